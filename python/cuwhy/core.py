@@ -1,4 +1,4 @@
-"""The C core's interface for adapters; src/driver/adapter.h states its contract.
+"""The C core's interface for adapters; src/ledger/adapter.h states its contract.
 
 Importing this module raises ImportError unless the process's libcuda is cuwhy's.
 """

@@ -1,7 +1,7 @@
 #include "checks/access.h"
 
 #include "base/text.h"
-#include "driver/c_source.h"
+#include "ledger/c_source.h"
 
 typedef VECTOR(const struct ptx_location *) location_stack;
 

@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "checks/wording.h"
-#include "driver/decode.h"
+#include "ledger/decode.h"
 
 #include <string.h>
 
@@ -96,7 +96,7 @@ static void (*const causes[])(struct call *call, struct finding *finding) = {
 
 void api_error_report(struct call *call) {
     struct finding *finding = wording_begin(call, FINDING_API_ERROR, "call");
-    const char *error = wording_error(call->result), *meaning = NULL;
+    const char *error = decode_error(call->result), *meaning = NULL;
     finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
     finding_key(finding, "%s %s", call_name(call), error);
     if (backend.cuGetErrorString(call->result, &meaning) != CUDA_SUCCESS || !meaning)

@@ -1,7 +1,7 @@
 /* `api-error`: a failed call with no better kind. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 void api_error_report(struct call *call);
 /* Adds the cause and the fix for a device number that does not exist. */

@@ -1,7 +1,7 @@
 /* Arguments that differ from what the kernel declares. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 struct argument_findings {
     VECTOR(struct finding *) list;

@@ -1,8 +1,8 @@
 /* `context`: a call made before CUDA started, after a fork, with no context, or in a dead one. */
 #pragma once
 
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "ledger/call.h"
+#include "ledger/ledger.h"
 
 /* Call when cuInit has its result. */
 void context_note_start(struct call *call);

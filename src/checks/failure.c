@@ -7,8 +7,8 @@
 #include "checks/handles.h"
 #include "checks/out_of_memory.h"
 #include "checks/sticky.h"
-#include "driver/runtime_call.h"
-#include "driver/site.h"
+#include "ledger/runtime_call.h"
+#include "ledger/site.h"
 
 #include <stdatomic.h>
 #include <string.h>

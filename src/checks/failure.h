@@ -1,7 +1,7 @@
 /* What becomes of a failed call that its handler did not explain. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 /* Stays silent for a question or a follow-on, else finds the cause or reports an `api-error`. */
 void failure_check(struct call *call);

@@ -1,7 +1,7 @@
 /* Turns what went wrong inside a kernel into findings. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 /* Reports one launch's faults, in the order that they happened, leaving out those that merely
  * follow from another. Marks the context's failure as explained if one of them fails the launch.

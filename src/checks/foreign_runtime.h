@@ -1,7 +1,7 @@
 /* A copy of NVIDIA's runtime that could not be redirected to ours, and so cannot start. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 /* For cuGetExportTable on the virtual GPU. Other libraries ask for other tables, and go on without.
  */

@@ -2,9 +2,7 @@
 
 #include "base/bitset.h"
 #include "base/heap.h"
-#include "checks/copy.h"
 #include "checks/stream_race.h"
-#include "vgpu/vgpu.h"
 
 #include <stdatomic.h>
 
@@ -27,49 +25,22 @@ static atomic_bool graphs_signal;
 
 /* ---- Inside a graph ---- */
 
-static const void *node_origin(void) {
-    return call_in_progress() ? call_in_progress()->site : NULL;
-}
-
-static void order_transfer(struct call *call, const struct vgpu_node *node) {
-    const CUDA_MEMSET_NODE_PARAMS *fill = node->fill;
-    struct copy copy =
-        fill ? copy_of_fill(fill->dst, fill->pitch, fill->width * fill->elementSize, fill->height)
-             : copy_from_3d(node->copy);
-    struct copy_spans spans = {0};
-    ledger_lock();
-    copy_add_spans(&copy, &spans);
-    ledger_unlock();
-    order_work(call, (CUstream)call->arguments[1], fill ? "a graph's memset" : "a graph's copy",
-               spans.all.items, spans.all.count);
-    VECTOR_FREE(&spans.all);
-}
-
-static void node_starts(const struct vgpu_node *node) {
-    struct call *call = call_in_progress();
-    if (!call || !order_wants_spans())
-        return;
+void graph_order_start_node(struct call *call, uint32_t index, const uint32_t *dependencies,
+                            size_t dependency_count, const struct site *origin) {
     if (!call->graph)
         call->graph = HEAP_NEW(struct graph_launch);
     struct graph_launch *graph = call->graph;
-    graph->origin = node->origin;
-    graph->too_large = node->index >= MOST_NODES;
+    graph->origin = origin;
+    graph->too_large = index >= MOST_NODES;
     if (!graph->too_large) {
         struct graph_node added = {0};
-        for (size_t i = 0; i < node->dependency_count; i++) {
-            bitset_add(added.ancestors, node->dependencies[i]);
-            bitset_merge(added.ancestors, graph->nodes.items[node->dependencies[i]].ancestors,
+        for (size_t i = 0; i < dependency_count; i++) {
+            bitset_add(added.ancestors, dependencies[i]);
+            bitset_merge(added.ancestors, graph->nodes.items[dependencies[i]].ancestors,
                          COUNT_OF(added.ancestors));
         }
         VECTOR_PUSH(&graph->nodes, added);
     }
-    if (node->copy || node->fill)
-        order_transfer(call, node);
-}
-
-void graph_order_set_virtual_hooks(struct vgpu_hooks *hooks) {
-    hooks->node_origin = node_origin;
-    hooks->node_starts = node_starts;
 }
 
 static void check_nodes(struct call *call, const struct footprint_work *work,
@@ -108,22 +79,6 @@ void graph_order_end(struct call *call) {
     free(call->graph);
 }
 
-/* These make nodes with no handler of their own, and node_origin() cannot take a stack. */
-
-CUresult on_cuGraphAddMemcpyNode(struct call *call, CUgraphNode *node, CUgraph graph,
-                                 const CUgraphNode *after, size_t count, const CUDA_MEMCPY3D *copy,
-                                 CUcontext context) {
-    call_site(call);
-    return FORWARD(call, cuGraphAddMemcpyNode, node, graph, after, count, copy, context);
-}
-
-CUresult on_cuGraphAddMemsetNode(struct call *call, CUgraphNode *node, CUgraph graph,
-                                 const CUgraphNode *after, size_t count,
-                                 const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context) {
-    call_site(call);
-    return FORWARD(call, cuGraphAddMemsetNode, node, graph, after, count, fill, context);
-}
-
 /* ---- Graphs that reach outside themselves ---- */
 
 static bool signals(CUgraph graph) {
@@ -146,26 +101,7 @@ static bool signals(CUgraph graph) {
     return found;
 }
 
-static CUresult instantiated(struct call *call, CUgraph graph) {
-    if (call->result == CUDA_SUCCESS && order_wants_spans() && signals(graph))
+void graph_order_note_instantiated(CUgraph graph) {
+    if (order_wants_spans() && signals(graph))
         graphs_signal = true;
-    return call->result;
-}
-
-CUresult on_cuGraphInstantiate_v2(struct call *call, CUgraphExec *result, CUgraph graph,
-                                  CUgraphNode *bad_node, char *log, size_t log_size) {
-    FORWARD(call, cuGraphInstantiate_v2, result, graph, bad_node, log, log_size);
-    return instantiated(call, graph);
-}
-
-CUresult on_cuGraphInstantiateWithFlags(struct call *call, CUgraphExec *result, CUgraph graph,
-                                        unsigned long long flags) {
-    FORWARD(call, cuGraphInstantiateWithFlags, result, graph, flags);
-    return instantiated(call, graph);
-}
-
-CUresult on_cuGraphInstantiateWithParams(struct call *call, CUgraphExec *result, CUgraph graph,
-                                         CUDA_GRAPH_INSTANTIATE_PARAMS *parameters) {
-    FORWARD(call, cuGraphInstantiateWithParams, result, graph, parameters);
-    return instantiated(call, graph);
 }

@@ -5,8 +5,12 @@
 #include "checks/footprint.h"
 #include "checks/order.h"
 
-struct vgpu_hooks;
-void graph_order_set_virtual_hooks(struct vgpu_hooks *hooks);
+/* Call when a graph has been made ready to launch. */
+void graph_order_note_instantiated(CUgraph graph);
+/* Call inside a graph's launch, before each node's work. Indices count from 0, and `origin`, which
+ * may be null, is the site that made the node. */
+void graph_order_start_node(struct call *call, uint32_t index, const uint32_t *dependencies,
+                            size_t dependency_count, const struct site *origin);
 
 /* If the call launches a graph: checks the work against the nodes that it does not depend on, and
  * gives it the site that made its node. Needs the ledger's lock. */

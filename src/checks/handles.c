@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "checks/context.h"
 #include "checks/wording.h"
-#include "driver/module.h"
+#include "ledger/module.h"
 
 #include <string.h>
 

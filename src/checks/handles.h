@@ -1,7 +1,7 @@
 /* Streams, events and contexts that a call was given after their end, or from another context. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 /* For a call that failed or is crashing. Says whether that is accounted for. */
 bool handles_explain(struct call *call);

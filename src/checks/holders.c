@@ -1,6 +1,6 @@
 #include "checks/holders.h"
 
-#include "driver/site.h"
+#include "ledger/site.h"
 
 static void count(struct holders *holders, struct map *indexes,
                   const struct allocation *allocation) {

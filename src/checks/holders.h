@@ -1,7 +1,7 @@
 /* Live memory, totalled by the user's line that allocated it. */
 #pragma once
 
-#include "driver/ledger.h"
+#include "ledger/ledger.h"
 
 struct holder {
     const struct site *site;

@@ -5,11 +5,10 @@
 #include "channel/channel.h"
 #include "checks/copy.h"
 #include "checks/handles.h"
+#include "checks/segfault.h"
 #include "checks/wording.h"
-#include "driver/runtime_call.h"
-#include "driver/segfault.h"
-#include "driver/site.h"
-#include "vgpu/vgpu.h"
+#include "ledger/runtime_call.h"
+#include "ledger/site.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -28,18 +27,6 @@ union values {
     int32_t integers[4];
 };
 
-static bool read_device(const struct allocation *allocation, void *to, uint64_t address,
-                        size_t size) {
-    if (backend_is_virtual())
-        return vgpu_read_memory(to, address, size);
-    bool pushed = allocation->context &&
-                  backend.cuCtxPushCurrent_v2(allocation->context->handle) == CUDA_SUCCESS;
-    bool read = backend.cuMemcpyDtoH_v2(to, address, size) == CUDA_SUCCESS;
-    if (pushed)
-        backend.cuCtxPopCurrent_v2(&(CUcontext){NULL});
-    return read;
-}
-
 /* The type is not known, so only readings that give everyday numbers are shown. */
 static void add_reading(struct text *text, const char *type, const double *numbers, size_t count,
                         double largest) {
@@ -56,7 +43,8 @@ static void show_values(struct finding *finding, const struct allocation *alloca
                         uint64_t address) {
     union values values = {0};
     size_t size = min_u64(sizeof values, allocation->node.start + allocation->size - address);
-    if (!read_device(allocation, &values, address, size))
+    CUcontext context = allocation->context ? allocation->context->handle : NULL;
+    if (!backend_read_memory(context, &values, address, size))
         return;
     double singles[4], integers[4];
     bool zeros = true;

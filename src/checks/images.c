@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "checks/wording.h"
-#include "driver/c_source.h"
+#include "ledger/c_source.h"
 
 #include <limits.h>
 #include <string.h>

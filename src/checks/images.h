@@ -2,8 +2,8 @@
  * leaves the call's failure unexplained. */
 #pragma once
 
-#include "driver/call.h"
-#include "driver/module.h"
+#include "ledger/call.h"
+#include "ledger/module.h"
 
 /* After a failed load of `image`. `path` is null for an image in memory. */
 void images_explain_load(struct call *call, struct image *image, const char *path);

@@ -154,7 +154,7 @@ static void suggest_allocating(const struct inquiry *inquiry, struct finding *fi
 
 static struct finding *check_pointer(const struct inquiry *inquiry, const struct end *end) {
     const void *pointer = (const void *)end->side->address;
-    if (end->allocation || peek_readable(pointer, 1) || wording_driver_knows(end->side->address))
+    if (end->allocation || peek_readable(pointer, 1) || backend_knows_address(end->side->address))
         return NULL;
     struct finding *finding = begin(inquiry);
     const struct allocation *before = allocation_before(end->side->address);
@@ -303,7 +303,7 @@ static struct end examine(const struct inquiry *inquiry, const struct copy_side 
     if (side->space != COPY_NOWHERE)
         end.allocation = allocation_or_block_at(side->address);
     if (end.allocation && end.allocation->freed_at &&
-        !wording_is_still_freed(end.allocation, side->address))
+        !allocation_is_still_freed(end.allocation, side->address))
         end.allocation = NULL;
     if (end.allocation)
         end.allocation->used = true;

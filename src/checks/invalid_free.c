@@ -86,7 +86,7 @@ static bool is_harmless(struct call *call, struct allocation *allocation, uint64
 
 static struct finding *diagnose(struct call *call, uint64_t address, enum free_kind kind) {
     struct allocation *allocation = allocation_at(address);
-    if (allocation && allocation->freed_at && !wording_is_still_freed(allocation, address))
+    if (allocation && allocation->freed_at && !allocation_is_still_freed(allocation, address))
         allocation = NULL;
     if (is_harmless(call, allocation, address)) {
         call->explained = true;
@@ -94,7 +94,7 @@ static struct finding *diagnose(struct call *call, uint64_t address, enum free_k
     }
     bool is_right = allocation ? !allocation->freed_at && allocation->node.start == address &&
                                      kind_that_frees(allocation) == kind && !allocation->name
-                               : !address || wording_driver_knows(address);
+                               : !address || backend_knows_address(address);
     if (is_right)
         return NULL;
     bool with_context = allocation && allocation->freed_with_context;

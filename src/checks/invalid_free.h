@@ -1,7 +1,7 @@
 /* Why a call refused to free something: `invalid-free`. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 enum free_kind { FREE_DEVICE, FREE_PINNED, FREE_REGISTERED };
 

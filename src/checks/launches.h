@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/wording.h"
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 /* After a failed launch: reports the limit of the card that it breaks, if there is one. */
 void limits_explain_launch(struct call *call, const struct launch_request *request,
@@ -10,6 +10,9 @@ void limits_explain_launch(struct call *call, const struct launch_request *reque
 
 /* Likewise, for a block shape that was refused ahead of its launch. */
 void limits_explain_block(struct call *call, CUfunction function, const uint32_t block[3]);
+/* Likewise, after a call that sets a kernel's attribute. */
+void limits_explain_attribute(struct call *call, CUfunction function,
+                              CUfunction_attribute attribute, int size);
 
 /* A finding about the launch, with it as the main place. */
 struct finding *launches_begin(const struct launch *launch, enum finding_kind kind,

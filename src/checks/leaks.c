@@ -4,7 +4,7 @@
 #include "channel/channel.h"
 #include "checks/holders.h"
 #include "checks/wording.h"
-#include "driver/site.h"
+#include "ledger/site.h"
 
 #include <inttypes.h>
 #include <pthread.h>

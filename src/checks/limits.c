@@ -328,21 +328,21 @@ void limits_explain_block(struct call *call, CUfunction function, const uint32_t
     launch_release(launch);
 }
 
-static CUresult check_opt_in(struct call *call, CUfunction function, CUfunction_attribute attribute,
-                             int size) {
+void limits_explain_attribute(struct call *call, CUfunction function,
+                              CUfunction_attribute attribute, int size) {
     struct context *context = context_current();
     if (call->result != CUDA_ERROR_INVALID_VALUE || !context || size < 0 ||
         attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-        return call->result;
+        return;
     struct kernel *kernel = kernel_find(function, context->device);
     if (!kernel || kernel->module->unloaded_at)
-        return call->result;
+        return;
     const struct profile *card = device_profile(context->device);
     uint32_t most = max_u64(card->shared_per_block_opt_in, card->shared_per_block);
     uint32_t fixed =
         kernel_attribute(function, context->device, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     if ((uint64_t)size + fixed <= most)
-        return call->result;
+        return;
     struct finding *finding = wording_begin(call, FINDING_LAUNCH_RESOURCES, "call");
     /* Libraries try a large size first, and fall back. */
     finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
@@ -354,17 +354,4 @@ static CUresult check_opt_in(struct call *call, CUfunction function, CUfunction_
         finding_note(finding, "the kernel declares %u bytes besides", fixed);
     finding_fix(finding, "ask for at most %u bytes, as with smaller tiles", most - fixed);
     call_report(call, finding);
-    return call->result;
-}
-
-CUresult on_cuFuncSetAttribute(struct call *call, CUfunction function,
-                               CUfunction_attribute attribute, int value) {
-    FORWARD(call, cuFuncSetAttribute, function, attribute, value);
-    return check_opt_in(call, function, attribute, value);
-}
-
-CUresult on_cuKernelSetAttribute(struct call *call, CUfunction_attribute attribute, int value,
-                                 CUkernel kernel, CUdevice device) {
-    FORWARD(call, cuKernelSetAttribute, attribute, value, kernel, device);
-    return check_opt_in(call, (CUfunction)kernel, attribute, value);
 }

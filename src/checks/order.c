@@ -7,7 +7,6 @@
 #include "checks/graph_order.h"
 #include "checks/lane.h"
 #include "checks/stream_race.h"
-#include "driver/trace.h"
 
 #include <stdatomic.h>
 
@@ -82,7 +81,7 @@ static void queue(struct call *call, CUstream stream, struct footprint_work work
     struct lane *lane = advance(stream);
     if (lane) {
         work.tick = lane->tick;
-        trace_work(call, lane->stream.number, work.is_launch ? work.what : NULL);
+        call_note_work(call, lane->stream.number, work.is_launch ? work.what : NULL);
         if (work.is_launch)
             remember_launch(lane, &work);
         if (checked)

@@ -2,8 +2,8 @@
  * ledger's lock themselves. */
 #pragma once
 
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "ledger/call.h"
+#include "ledger/ledger.h"
 
 /* Bytes that an operation surely reads or writes. */
 struct order_span {

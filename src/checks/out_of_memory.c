@@ -4,7 +4,7 @@
 #include "checks/failure.h"
 #include "checks/holders.h"
 #include "checks/wording.h"
-#include "driver/site.h"
+#include "ledger/site.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* `out-of-memory`: what was asked, what is free, and who holds the rest. */
 #pragma once
 
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "ledger/call.h"
+#include "ledger/ledger.h"
 
 /* `size` is 0 where it is not known. */
 void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t size);

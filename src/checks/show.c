@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "channel/channel.h"
 #include "checks/launches.h"
-#include "driver/c_source.h"
-#include "vgpu/vgpu.h"
+#include "ledger/c_source.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -27,12 +26,6 @@ struct snapshot {
     uint64_t count;
     uint8_t *items;
 };
-
-static bool read_device(void *to, uint64_t address, size_t size) {
-    return !size ||
-           (backend_is_virtual() ? vgpu_read_memory(to, address, size)
-                                 : backend.cuMemcpyDtoH_v2(to, address, size) == CUDA_SUCCESS);
-}
 
 /* A bare pointer is shown from where it points to the end of its allocation. */
 static struct argument view_of(struct arena *arena, const struct launch *launch,
@@ -64,7 +57,7 @@ static struct argument view_of(struct arena *arena, const struct launch *launch,
 static uint8_t *gather(const struct argument *view) {
     uint64_t count = argument_element_count(view), size = view->type->size;
     uint8_t *span = malloc(view->size + 1);
-    if (!span || !read_device(span, view->start, view->size)) {
+    if (!span || (view->size && !backend_read_memory(NULL, span, view->start, view->size))) {
         free(span);
         return NULL;
     }

@@ -1,7 +1,7 @@
 /* --show and --dump: a kernel's array arguments, as they are around a launch. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 enum show_moment { SHOW_BEFORE, SHOW_AFTER };
 

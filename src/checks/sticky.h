@@ -1,7 +1,7 @@
 /* An error that a kernel leaves in its context, and that every later call returns. */
 #pragma once
 
-#include "driver/call.h"
+#include "ledger/call.h"
 
 /* If the call returned one, blames the launch for it, once for each context, and says so. */
 bool sticky_explain(struct call *call);

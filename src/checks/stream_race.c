@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/numbers.h"
 #include "checks/wording.h"
-#include "driver/site.h"
+#include "ledger/site.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -4,8 +4,7 @@
 #include "checks/access.h"
 #include "checks/launches.h"
 #include "checks/wording.h"
-#include "driver/c_source.h"
-#include "vgpu/vgpu.h"
+#include "ledger/c_source.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -210,12 +209,11 @@ static void describe_pointer(struct subject *subject, struct arena *arena,
 
 static void describe_by_address(struct subject *subject, struct arena *arena,
                                 const struct launch *launch, const struct fault *fault) {
-    uint64_t address = fault->access.address, base;
+    uint64_t address = fault->access.address;
     bool is_inside = address - subject->base < subject->size;
     const struct kernel_pointer *pointer =
         launch_pointer_to(launch, is_inside ? address : subject->base);
-    const struct ptx_variable *variable =
-        backend_is_virtual() ? vgpu_variable_at(subject->base, &base) : NULL;
+    const struct ptx_variable *variable = backend_variable_at(subject->base);
     if (variable)
         describe_variable(subject, arena, launch, fault, variable);
     else if (pointer &&

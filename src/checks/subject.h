@@ -1,7 +1,7 @@
 /* The object that a fault is about, in the user's terms. A name is given only where it is sure. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 struct subject {
     const char *name; /* The user's, or else a phrase: "argument 2", "a shared array". */

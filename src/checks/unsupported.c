@@ -3,7 +3,7 @@
 #include "base/heap.h"
 #include "base/text.h"
 #include "channel/channel.h"
-#include "driver/site.h"
+#include "ledger/site.h"
 
 #include <string.h>
 
@@ -83,7 +83,7 @@ void unsupported_code(const struct launch *launch, const char *symbol, const cha
     const struct module *module = launch ? launch->kernel->module : module_looked_in();
     explain_call();
     if (launch)
-        launch_list_unchecked(launch->kernel,
+        kernel_list_unchecked(launch->kernel,
                               parse_error ? "cuwhy cannot read its PTX" : "it has no PTX");
     if (!parse_error && module && module->object && !claim_object(module->object))
         return;

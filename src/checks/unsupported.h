@@ -1,7 +1,7 @@
 /* What a card could do and the virtual GPU cannot. Each explains the call in progress. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 /* `detail` may be null. */
 void unsupported_feature(const char *feature, const char *detail);

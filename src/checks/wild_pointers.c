@@ -4,7 +4,7 @@
 #include "base/peek.h"
 #include "base/text.h"
 #include "checks/wording.h"
-#include "driver/site.h"
+#include "ledger/site.h"
 
 #include <inttypes.h>
 #include <string.h>

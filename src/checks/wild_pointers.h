@@ -2,7 +2,7 @@
  * the crash would be in our code, the call is refused with a finding. */
 #pragma once
 
-#include "driver/parameter.h"
+#include "ledger/parameter.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -3,9 +3,8 @@
 #include "base/heap.h"
 #include "base/peek.h"
 #include "base/text.h"
-#include "driver/decode.h"
-#include "driver/runtime_call.h"
-#include "driver/site.h"
+#include "ledger/runtime_call.h"
+#include "ledger/site.h"
 
 #include <inttypes.h>
 
@@ -83,13 +82,6 @@ void wording_never_ran(const struct call *call, struct finding *finding) {
         finding_note(finding, "the kernel never ran");
 }
 
-const char *wording_error(CUresult result) {
-    const char *name = decode_constant("CUresult", result);
-    if (!name && backend.cuGetErrorName(result, &name) != CUDA_SUCCESS)
-        name = NULL;
-    return name ? name : "an unknown error";
-}
-
 const char *wording_amount(struct finding *finding, uint64_t size) {
     static const char *const units[] = {"MiB", "GiB", "TiB", "PiB", "EiB"};
     if (size < MEBIBYTE)
@@ -156,12 +148,6 @@ const char *wording_host_memory(const void *address) {
     }
 }
 
-bool wording_driver_knows(uint64_t address) {
-    CUmemorytype type;
-    return backend.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
-           CUDA_SUCCESS;
-}
-
 struct allocation *wording_pointee(uint64_t address) {
     uint64_t stored;
     if (allocation_at(address) || !peek(&stored, (const void *)address, sizeof stored))
@@ -189,16 +175,6 @@ bool wording_truncated(struct finding *finding, uint64_t value) {
 }
 
 /* ---- Freed memory ---- */
-
-bool wording_is_still_freed(const struct allocation *allocation, uint64_t address) {
-    /* Pools keep what is given back to them, so the driver still knows it. */
-    const struct allocation *pool = allocation_at(address);
-    if (allocation->kind == ALLOCATION_BLOCK && pool && !pool->freed_at)
-        return true;
-    if (peek_readable((const void *)address, 1))
-        return false;
-    return allocation->kind == ALLOCATION_STREAM_ORDERED || !wording_driver_knows(address);
-}
 
 static bool is_numba_close(const struct site *site) {
     return site && site->frame_count && site_framework(site) == CUWHY_NUMBA &&

@@ -2,8 +2,8 @@
  * finding's arena, or for ever. */
 #pragma once
 
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "ledger/call.h"
+#include "ledger/ledger.h"
 
 /* One phrase in each spelling. A missing one falls back to `other`, then to `runtime`. */
 struct spellings {
@@ -23,8 +23,6 @@ struct finding *wording_begin(struct call *call, enum finding_kind kind, const c
 const char *wording_call(struct call *call);
 /* If the call is a launch, notes that its kernel did not run. */
 void wording_never_ran(const struct call *call, struct finding *finding);
-/* "CUDA_ERROR_INVALID_VALUE" */
-const char *wording_error(CUresult result);
 /* "1 byte", "1200 bytes", "67108864 bytes (64 MiB)" */
 const char *wording_bytes(struct finding *finding, uint64_t size);
 /* "1200 bytes", "64 MiB" */
@@ -42,11 +40,6 @@ enum finding_kind wording_freed_kind(const struct allocation *allocation);
 /* True only the first time for freed memory, or for all the memory of a destroyed context: later
  * uses follow from the same mistake. Needs the ledger's lock. */
 bool wording_claim_freed(struct allocation *allocation);
-/* False if the address of a freed allocation has since become something that we did not see made.
- */
-bool wording_is_still_freed(const struct allocation *allocation, uint64_t address);
-/* Whether the back end has memory at an address. */
-bool wording_driver_knows(uint64_t address);
 /* The live allocation whose start is stored at a host address, or null. Needs the ledger's lock. */
 struct allocation *wording_pointee(uint64_t address);
 

@@ -3,6 +3,7 @@
 #include "checks/order.h"
 #include "checks/out_of_memory.h"
 #include "checks/wording.h"
+#include "driver/intercept.h"
 
 static void record(struct call *call, enum allocation_kind kind, uint64_t address, uint64_t size) {
     const struct site *site = call_site(call);

@@ -5,8 +5,8 @@
 #include "checks/host_access.h"
 #include "checks/leaks.h"
 #include "checks/order.h"
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "driver/intercept.h"
+#include "ledger/ledger.h"
 
 #include <pthread.h>
 

@@ -2,6 +2,7 @@
 #include "base/peek.h"
 #include "checks/copy.h"
 #include "checks/wording.h"
+#include "driver/intercept.h"
 
 static bool is_on_device(const struct copy_side *side) {
     const struct allocation *allocation = allocation_at(side->address);

@@ -5,10 +5,10 @@
 #include "base/peek.h"
 #include "base/settings.h"
 #include "checks/order.h"
-#include "checks/wording.h"
 #include "driver/checked/compiler.h"
 #include "driver/checked/table.h"
 #include "driver/checked/twin.h"
+#include "driver/launch_submit.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -82,11 +82,37 @@ static void make_plan(struct instrumented_kernel *state, const struct launch *la
         module->target >= LARGE_PARAMETERS_CAPABILITY && module->version >= LARGE_PARAMETERS_PTX;
 }
 
+static void destroy_twin(struct twin **link) {
+    struct twin *twin = *link;
+    *link = twin->next;
+    map_remove(&originals, (uintptr_t)twin->function);
+    twin_destroy(twin);
+}
+
+static void free_module_state(struct module *module) {
+    while (module->instrumented && module->instrumented->kernels) {
+        struct instrumented_kernel *state = module->instrumented->kernels;
+        module->instrumented->kernels = state->next;
+        while (state->twins)
+            destroy_twin(&state->twins);
+        state->kernel->instrumented = NULL;
+        check_prover_free(state->prover);
+        check_plan_free(state->plan);
+        text_free(&state->why_no_plan);
+        text_free(&state->why_no_twin);
+        free(state);
+    }
+    free(module->instrumented);
+    module->instrumented = NULL;
+}
+
 static struct instrumented_kernel *state_of(const struct launch *launch, CUfunction handle) {
     struct kernel *kernel = launch->kernel;
     if (!kernel->instrumented) {
-        if (!kernel->module->instrumented)
+        if (!kernel->module->instrumented) {
             kernel->module->instrumented = HEAP_NEW(struct instrumented_module);
+            kernel->module->free_instrumented = free_module_state;
+        }
         struct instrumented_kernel *state = kernel->instrumented =
             HEAP_NEW(struct instrumented_kernel);
         state->kernel = kernel;
@@ -105,7 +131,7 @@ static void list_host_pointers(struct attempt *attempt) {
     for (size_t i = 0; i < count; i++) {
         uint64_t address = check_launch_address(&attempt->checked, offsets[i]);
         if (address < CHECK_NEAR_BYTES || check_launch_pointer(&attempt->checked, offsets[i]) ||
-            wording_driver_knows(address) || !peek_readable((const void *)address, 1))
+            backend_knows_address(address) || !peek_readable((const void *)address, 1))
             continue;
         while (attempt->pointers.count < attempt->launch->pointers.count)
             VECTOR_PUSH(&attempt->pointers,
@@ -186,13 +212,6 @@ static struct twin *add_twin(struct attempt *attempt, const struct check_proof *
     }
     text_free(&why_not);
     return twin;
-}
-
-static void destroy_twin(struct twin **link) {
-    struct twin *twin = *link;
-    *link = twin->next;
-    map_remove(&originals, (uintptr_t)twin->function);
-    twin_destroy(twin);
 }
 
 static struct twin *find_twin(struct attempt *attempt, const struct check_proof *proof) {
@@ -348,23 +367,6 @@ void instrumented_after_call(const struct call *call) {
                                 string_ends_with(name, "Query") ||
                                 (string_starts_with(name, "cuMemcpy") && !strstr(name, "Async"));
     mailbox_collect(has_waited ? COLLECT_AFTER_WAIT : COLLECT_ENDED);
-}
-
-void instrumented_module_retire(struct module *module) {
-    while (module->instrumented && module->instrumented->kernels) {
-        struct instrumented_kernel *state = module->instrumented->kernels;
-        module->instrumented->kernels = state->next;
-        while (state->twins)
-            destroy_twin(&state->twins);
-        state->kernel->instrumented = NULL;
-        check_prover_free(state->prover);
-        check_plan_free(state->plan);
-        text_free(&state->why_no_plan);
-        text_free(&state->why_no_twin);
-        free(state);
-    }
-    free(module->instrumented);
-    module->instrumented = NULL;
 }
 
 /* A captured node holds the twin, whose parameters begin with the original's. */

@@ -2,7 +2,7 @@
  * kernel; any other runs a twin that checks the rest. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 /* Makes the launch, through launch_forward(), and leaves its result in the call. Returns null if
  * the kernel runs with checks, or else the reason why it ran untouched. Faults go to
@@ -18,6 +18,3 @@ void instrumented_collect(void);
  * context goes. */
 void instrumented_before_call(const struct call *call);
 void instrumented_after_call(const struct call *call);
-
-/* Called under the ledger's lock when a module or its context goes, before its PTX is freed. */
-void instrumented_module_retire(struct module *module);

@@ -1,6 +1,6 @@
 /* Every call that launches a kernel or puts one in a graph, turned into one request. */
 #include "base/peek.h"
-#include "driver/launch.h"
+#include "driver/launch_submit.h"
 
 CUresult on_cuLaunchKernel(struct call *call, CUfunction function, unsigned grid_x, unsigned grid_y,
                            unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,

@@ -8,7 +8,9 @@
 #include "checks/show.h"
 #include "checks/wording.h"
 #include "driver/instrumented.h"
+#include "driver/launch_submit.h"
 #include "driver/replay.h"
+#include "ledger/decode.h"
 
 #include <string.h>
 
@@ -44,7 +46,7 @@ static int64_t find_host_pointer(const struct launch *launch) {
         uint32_t offset = signature->slots[parameter->slot].offset;
         uint64_t value = launch_slot_value(launch, parameter->slot);
 
-        if (value && !is_held(launch, offset) && !wording_driver_knows(value) &&
+        if (value && !is_held(launch, offset) && !backend_knows_address(value) &&
             peek_readable((const void *)value, 1))
             return offset;
     }
@@ -97,9 +99,9 @@ static void report_failure(const struct launch *launch, CUresult error, int64_t 
         ledger_lock();
         faults_word_stray(finding, launch, (uint32_t)host_pointer);
         ledger_unlock();
-        finding_note(finding, "the kernel then failed with %s", wording_error(error));
+        finding_note(finding, "the kernel then failed with %s", decode_error(error));
     } else {
-        finding_title(finding, "%s fails with %s", launch->kernel->name, wording_error(error));
+        finding_title(finding, "%s fails with %s", launch->kernel->name, decode_error(error));
         finding_note(finding, "its stream was free of errors just before this launch");
         finding_fix(finding, "check this launch's sizes and pointers; built with -lineinfo or with "
                              "PTX, the kernel can be checked line by line");
@@ -143,7 +145,7 @@ CUresult launch_on_card(struct call *call, const struct launch_request *request,
     if (!replay)
         replay_note_unseen_launch();
     if (unchecked) {
-        launch_list_unchecked(kernel, unchecked);
+        kernel_list_unchecked(kernel, unchecked);
         report_freed_arguments(launch);
     } else {
         channel_count(CHANNEL_CHECKED);

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/peek.h"
 #include "checks/launches.h"
+#include "driver/launch_submit.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* The path that every launch takes, on either back end. */
+#include "driver/launch_submit.h"
+
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
@@ -33,14 +34,9 @@ CUresult launch_forward(struct call *call, const struct launch_request *request,
     return call->result = target(words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-void launch_list_unchecked(struct kernel *kernel, const char *reason) {
-    if (!__atomic_exchange_n(&kernel->listed_unchecked, true, __ATOMIC_RELAXED))
-        channel_send_unchecked(kernel->name, reason);
-}
-
 void launch_note_result(const struct launch *launch, const struct exec_result *result) {
     if (result->races_incomplete)
-        launch_list_unchecked(launch->kernel,
+        kernel_list_unchecked(launch->kernel,
                               "it outgrew the race check's history, so races may have been missed");
 }
 

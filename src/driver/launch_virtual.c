@@ -5,6 +5,7 @@
 #include "checks/order.h"
 #include "checks/show.h"
 #include "checks/unsupported.h"
+#include "driver/launch_submit.h"
 #include "vgpu/vgpu.h"
 
 /* The call that this thread is in. A kernel may instead run later, on a worker thread. */
@@ -88,11 +89,11 @@ static void start_launch(void *cookie, const struct vgpu_launch *started, struct
         run->checks &= CHECK_API;
         run->pointer_count = 0;
         run->host.find_pool_block = NULL;
-        launch_list_unchecked(launch->kernel, "--kernel does not select it");
+        kernel_list_unchecked(launch->kernel, "--kernel does not select it");
     } else if (run->checks & ~CHECK_API) {
         channel_count(CHANNEL_CHECKED);
     } else {
-        launch_list_unchecked(launch->kernel, "--check selects no check inside kernels");
+        kernel_list_unchecked(launch->kernel, "--check selects no check inside kernels");
     }
     run->has_one_stream =
         submission.call && order_has_one_stream(submission.call, submission.stream);

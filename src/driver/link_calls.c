@@ -2,7 +2,8 @@
 #include "base/heap.h"
 #include "base/peek.h"
 #include "checks/images.h"
-#include "driver/c_source.h"
+#include "driver/intercept.h"
+#include "ledger/c_source.h"
 
 #include <limits.h>
 #include <string.h>

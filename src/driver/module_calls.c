@@ -1,6 +1,8 @@
-/* The calls that load code and look up names in it. */
+/* The calls that load code, look up names in it and set up its kernels. */
 #include "base/peek.h"
 #include "checks/images.h"
+#include "checks/launches.h"
+#include "driver/intercept.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -185,4 +187,18 @@ CUresult on_cuLibraryGetGlobal(struct call *call, CUdeviceptr *address, size_t *
 CUresult on_cuLibraryGetManaged(struct call *call, CUdeviceptr *address, size_t *size,
                                 CUlibrary handle, const char *name) {
     return get_variable(call, address, size, handle, true, name);
+}
+
+CUresult on_cuFuncSetAttribute(struct call *call, CUfunction function,
+                               CUfunction_attribute attribute, int value) {
+    FORWARD(call, cuFuncSetAttribute, function, attribute, value);
+    limits_explain_attribute(call, function, attribute, value);
+    return call->result;
+}
+
+CUresult on_cuKernelSetAttribute(struct call *call, CUfunction_attribute attribute, int value,
+                                 CUkernel kernel, CUdevice device) {
+    FORWARD(call, cuKernelSetAttribute, attribute, value, kernel, device);
+    limits_explain_attribute(call, (CUfunction)kernel, attribute, value);
+    return call->result;
 }

@@ -2,7 +2,8 @@
 #include "base/map.h"
 #include "base/peek.h"
 #include "base/text.h"
-#include "driver/call.h"
+#include "driver/exports.h"
+#include "driver/intercept.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -50,7 +51,7 @@ static void substitute(const char *name, void **function, int version, cuuint64_
     if (entry && entry->version && backend_entry(entry - api_entries) &&
         backend.cuGetProcAddress(name, &same, entry->version, flags) == CUDA_SUCCESS &&
         same == *function)
-        *function = entry->exported;
+        *function = exports_by_id[entry - api_entries];
 }
 
 static CUresult find_virtual(const char *name, void **function, int version, cuuint64_t flags,
@@ -59,7 +60,7 @@ static CUresult find_virtual(const char *name, void **function, int version, cuu
         flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
         return CUDA_ERROR_INVALID_VALUE;
     const struct api_entry *entry = choose(name, version, flags);
-    *function = entry ? entry->exported : NULL;
+    *function = entry ? exports_by_id[entry - api_entries] : NULL;
     if (status)
         *status = entry                 ? CU_GET_PROC_ADDRESS_SUCCESS
                   : entries_named(name) ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT

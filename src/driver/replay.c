@@ -6,6 +6,7 @@
 #include "checks/faults.h"
 #include "checks/launches.h"
 #include "checks/order.h"
+#include "driver/launch_submit.h"
 #include "ptx/uses.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * to find the races, unwritten reads and barrier faults that the card cannot show. */
 #pragma once
 
-#include "driver/launch.h"
+#include "ledger/launch.h"
 
 enum {
     REPLAY_LAUNCHES = 3,       /* Of each kernel. */

@@ -1,57 +1,27 @@
 #include "driver/runtime.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "channel/channel.h"
 #include "checks/api_error.h"
 #include "checks/foreign_runtime.h"
 #include "checks/wild_pointers.h"
-#include "driver/call.h"
-#include "driver/ledger.h"
-#include "driver/runtime_call.h"
-#include "driver/site.h"
-
-enum { MOST_HELD = 8 };
-
-static _Thread_local struct {
-    unsigned depth;
-    const char *name;
-    bool explained;
-    struct finding *held[MOST_HELD];
-    size_t held_count;
-} current;
-
-static struct map runtime_objects; /* By the address of the interned path. */
-
-const char *runtime_call_name(void) {
-    return current.depth ? current.name : NULL;
-}
-
-bool runtime_call_hold(struct finding *finding) {
-    if (!current.depth || current.held_count == MOST_HELD)
-        return false;
-    current.held[current.held_count++] = finding;
-    return true;
-}
-
-void runtime_call_explained(void) {
-    current.explained = true;
-}
+#include "driver/backend_start.h"
+#include "driver/intercept.h"
+#include "ledger/runtime_call.h"
+#include "ledger/site.h"
 
 void cuwhy_runtime_enter(const char *name) {
-    if (current.depth++)
-        return;
-    current.name = name;
-    current.explained = false;
+    runtime_call_enter(name);
 }
 
-static struct finding *plain_failure(const char *error_name, const char *arguments) {
+static struct finding *plain_failure(const char *name, const char *error_name,
+                                     const char *arguments) {
     struct finding *finding = finding_create(FINDING_API_ERROR, FINDING_ERROR_IF_PROGRAM_FAILS);
     finding_place(finding, "call", site_of_failure());
-    finding_title(finding, "%s failed with %s", current.name, error_name);
-    finding_key(finding, "%s %s", current.name, error_name);
+    finding_title(finding, "%s failed with %s", name, error_name);
+    finding_key(finding, "%s %s", name, error_name);
     if (arguments)
-        finding_note(finding, "the call was %s(%s)", current.name, arguments);
+        finding_note(finding, "the call was %s(%s)", name, arguments);
     finding_fix(finding, "`cuwhy explain %s` lists the usual causes", error_name);
     if (string_equals(error_name, "cudaErrorInvalidDevice")) {
         backend_start();
@@ -61,25 +31,14 @@ static struct finding *plain_failure(const char *error_name, const char *argumen
 }
 
 void cuwhy_runtime_leave(int error, const char *error_name, const char *arguments) {
-    if (!current.depth || --current.depth)
-        return;
-    if (error && error_name && !current.held_count && !current.explained)
-        channel_send_finding(plain_failure(error_name, arguments));
-    for (size_t i = 0; i < current.held_count; i++) {
-        struct finding *finding = current.held[i];
-        if (error && error_name)
-            finding_note(finding, "the program saw %s from %s", error_name, current.name);
-        if (error)
-            channel_send_finding(finding);
-        else
-            finding_free(finding);
-    }
-    current.held_count = 0;
+    const char *name = runtime_call_name();
+    if (runtime_call_leave(error, error_name))
+        channel_send_finding(plain_failure(name, error_name, arguments));
 }
 
 bool cuwhy_runtime_has_wild_pointer(const struct api_parameter *parameters, const uint64_t *words,
                                     size_t count) {
-    struct finding *finding = wild_pointers_find(current.name, parameters, words, count);
+    struct finding *finding = wild_pointers_find(runtime_call_name(), parameters, words, count);
     if (finding && !runtime_call_hold(finding))
         channel_send_finding(finding);
     return finding;
@@ -112,19 +71,8 @@ void cuwhy_runtime_raise(const char *kind_name, const char *title, const char *n
 /* NVIDIA's runtime, static or shared, gives itself away by asking for the driver's private tables.
  */
 CUresult on_cuGetExportTable(struct call *call, const void **table, const CUuuid *id) {
-    const struct site *site = call_site(call);
-    ledger_lock();
-    if (site->frame_count && site->frames[0].native)
-        map_put(&runtime_objects, (uintptr_t)site->frames[0].file, (void *)site);
-    ledger_unlock();
+    runtime_note_object(call_site(call));
     if (backend_is_virtual())
         foreign_runtime_check(call, id);
     return FORWARD(call, cuGetExportTable, table, id);
-}
-
-bool runtime_made_call(const struct site *site) {
-    ledger_lock();
-    bool known = site->frame_count && map_get(&runtime_objects, (uintptr_t)site->frames[0].file);
-    ledger_unlock();
-    return known;
 }

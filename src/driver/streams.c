@@ -1,8 +1,8 @@
 /* Calls on streams and events: they keep the ledger, and tell checks/order.h what waits for what.
  */
 #include "checks/order.h"
-#include "driver/call.h"
-#include "driver/ledger.h"
+#include "driver/intercept.h"
+#include "ledger/ledger.h"
 
 /* ---- Streams ---- */
 

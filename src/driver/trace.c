@@ -3,8 +3,8 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
-#include "checks/wording.h"
-#include "driver/decode.h"
+#include "ledger/decode.h"
+#include "ledger/ledger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -27,10 +27,6 @@ static const char *const chatter[] = {
 
 static const char *const timeline_parts[] = {"Alloc", "Free", "Synchronize", "Load"};
 
-void trace_work(struct call *call, uint32_t stream_number, const char *detail) {
-    call->work = (struct call_work){true, stream_number, detail};
-}
-
 static bool is_chatter(const struct call *call) {
     for (size_t i = 0; i < COUNT_OF(chatter); i++)
         if (string_starts_with(api_entries[call->id].name, chatter[i]))
@@ -46,7 +42,7 @@ static void send_line(struct call *call) {
     if (call->work.detail)
         text_format(&line, " runs %s", call->work.detail);
     if (call->result != CUDA_SUCCESS)
-        text_format(&line, " = %s", wording_error(call->result));
+        text_format(&line, " = %s", decode_error(call->result));
     channel_send_line(line.bytes, call_site(call));
     text_free(&line);
 }

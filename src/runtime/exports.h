@@ -1,7 +1,7 @@
 /* Runtime functions by their exported names. */
 #pragma once
 
-#include "driver/adapter.h"
+#include "ledger/adapter.h"
 
 typedef void runtime_function(void);
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "driver/backend.h"
+#include "ledger/backend.h"
 
 /* In the current context. On failure, adds the compiler's first complaint to `log`. */
 CUresult compiler_load(CUmodule *module, const char *ptx, size_t length, unsigned capability,

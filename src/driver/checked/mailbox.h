@@ -2,8 +2,8 @@
  * While no kernel has faulted, that costs one read of the host's memory for each context. */
 #pragma once
 
-#include "driver/launch.h"
 #include "instrument/record.h"
+#include "ledger/launch.h"
 
 /* Where one loaded kernel reports. */
 struct mail_drop {

@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "base/vector.h"
-#include "checks/wording.h"
-#include "driver/ledger.h"
+#include "ledger/backend.h"
+#include "ledger/ledger.h"
 
 /* The table travels with each launch, so that it needs no copy, no event and no memory of its own.
  * A few sizes keep it small without a new compilation for each allocation. */
@@ -77,7 +77,8 @@ const struct check_bounds *table_entries(uint32_t capacity, size_t *count) {
         table.entries.count = 0;
         for (size_t i = 0; i < table.candidates.count && table.entries.count < capacity; i++) {
             struct check_bounds bounds = table.candidates.items[i].bounds;
-            if (bounds.size > 0 || wording_is_still_freed(allocation_at(bounds.base), bounds.base))
+            if (bounds.size > 0 ||
+                allocation_is_still_freed(allocation_at(bounds.base), bounds.base))
                 VECTOR_PUSH(&table.entries, bounds);
         }
         if (table.entries.count)

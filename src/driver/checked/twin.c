@@ -2,9 +2,9 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "checks/wording.h"
 #include "driver/checked/compiler.h"
 #include "driver/checked/visit.h"
+#include "ledger/decode.h"
 
 static uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
     int value = 0;
@@ -112,7 +112,7 @@ static bool build(struct twin *twin, const struct check_plan *plan, const struct
     CUresult result = load(twin, plan, &log);
     if (result != CUDA_SUCCESS)
         text_format(why_not, "its checked form does not load (%s)",
-                    log.length ? log.bytes : wording_error(result));
+                    log.length ? log.bytes : decode_error(result));
     text_free(&log);
     return result == CUDA_SUCCESS;
 }

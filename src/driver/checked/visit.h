@@ -2,8 +2,8 @@
  * without disturbing a graph that is being captured. */
 #pragma once
 
-#include "driver/backend.h"
-#include "driver/ledger.h"
+#include "ledger/backend.h"
+#include "ledger/ledger.h"
 
 struct visit {
     CUstreamCaptureMode mode;

@@ -1,5 +1,5 @@
 #include "base/heap.h"
-#include "driver/c_source.h"
+#include "ledger/c_source.h"
 
 #include <setjmp.h>
 #include <string.h>

@@ -1,0 +1,64 @@
+#include "ledger/call.h"
+
+#include "channel/channel.h"
+#include "ledger/decode.h"
+#include "ledger/ledger.h"
+#include "ledger/runtime_call.h"
+#include "ledger/site.h"
+
+static _Thread_local struct call *in_progress;
+
+void call_enter(struct call *call, enum api_id id, const uint64_t *arguments) {
+    *call = (struct call){
+        .id = id, .arguments = arguments, .target = backend_entry(id), .outer = in_progress};
+    in_progress = call;
+}
+
+void call_leave(const struct call *call) {
+    in_progress = call->outer;
+}
+
+struct call *call_in_progress(void) {
+    return in_progress;
+}
+
+const struct site *call_site(struct call *call) {
+    if (!call->site)
+        call->site =
+            call->result != CUDA_SUCCESS && !ledger_is_held() ? site_of_failure() : site_here();
+    return call->site;
+}
+
+const char *call_name(const struct call *call) {
+    const char *runtime_name = runtime_call_name();
+    return runtime_name ? runtime_name : api_entries[call->id].name;
+}
+
+enum cuwhy_framework call_framework(struct call *call) {
+    return site_framework(call_site(call));
+}
+
+bool call_is_from_runtime(struct call *call) {
+    return runtime_call_name() || runtime_made_call(call_site(call));
+}
+
+CUstream call_stream(const struct call *call, CUstream stream) {
+    if (stream)
+        return stream;
+    return api_entries[call->id].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+void call_note_work(struct call *call, uint32_t stream_number, const char *detail) {
+    call->work = (struct call_work){true, stream_number, detail};
+}
+
+void call_report(struct call *call, struct finding *finding) {
+    bool failed = call->result != CUDA_SUCCESS;
+    call->explained |= failed;
+    if (failed && runtime_call_hold(finding))
+        return;
+    if (failed)
+        finding_note(finding, "the program saw %s from %s", decode_error(call->result),
+                     api_entries[call->id].name);
+    channel_send_finding(finding);
+}

@@ -1,0 +1,51 @@
+/* The record of one call that the program has made to the driver API. */
+#pragma once
+
+#include "base/finding.h"
+#include "ledger/adapter.h"
+#include "ledger/backend.h"
+
+struct call {
+    enum api_id id;
+    const uint64_t *arguments;  /* The first 8 bytes of each, zero-extended. */
+    void *target;               /* The back end's function. */
+    CUresult result;            /* Of FORWARD. */
+    bool explained;             /* Set it to keep a failure from being reported. */
+    const struct site *site;    /* Use call_site(). */
+    const struct copy *copy;    /* What a copy or a fill was asked to do. */
+    struct graph_launch *graph; /* Belongs to checks/graph_order.c. */
+    struct call *outer;         /* The call whose callback made this one. */
+    /* For driver/trace.h. */
+    uint64_t started, bytes;
+    struct call_work {
+        bool queued;
+        uint32_t stream_number;
+        const char *detail;
+    } work;
+};
+
+/* Starts the record, and makes it this thread's call in progress until call_leave(). */
+void call_enter(struct call *call, enum api_id id, const uint64_t *arguments);
+void call_leave(const struct call *call);
+/* The call that this thread is inside, or null. */
+struct call *call_in_progress(void);
+
+/* Who made the call. Interned: it lasts for ever, and equal stacks give equal pointers. */
+const struct site *call_site(struct call *call);
+/* The runtime call in progress where there is one ("cudaFree"), else the driver's ("cuMemFree"). */
+const char *call_name(const struct call *call);
+/* Whose spelling a fix should use. */
+enum cuwhy_framework call_framework(struct call *call);
+/* For CUWHY_CUDA_C: whether the program called the runtime API rather than the driver. */
+bool call_is_from_runtime(struct call *call);
+/* A stream argument, with 0 replaced by CU_STREAM_LEGACY or CU_STREAM_PER_THREAD. */
+CUstream call_stream(const struct call *call, CUstream stream);
+
+/* Says, before the call ends, that it queued work on a stream. `detail` must last until then, and
+ * may be null. */
+void call_note_work(struct call *call, uint32_t stream_number, const char *detail);
+
+/* Sends and frees the finding. If the call has failed, this adds "the program saw ERROR from CALL"
+ * and marks it explained; inside a runtime call, the finding waits for that call's own result. Add
+ * the places first: finding_place(finding, "call", call_site(call)). */
+void call_report(struct call *call, struct finding *finding);

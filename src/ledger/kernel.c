@@ -1,0 +1,224 @@
+/* The ledger's kernels, by the handles that stand for them. */
+#include "base/heap.h"
+#include "base/settings.h"
+#include "channel/channel.h"
+#include "image/names.h"
+#include "ledger/backend.h"
+#include "ledger/c_source.h"
+#include "ledger/module.h"
+#include "ledger/site.h"
+#include "vgpu/vgpu.h"
+
+#include <string.h>
+
+enum { MOST_SLOTS = 8192 };
+
+static struct arena kernel_memory;
+static struct map functions, portable_kernels; /* By CUfunction and by CUkernel. */
+
+struct kernel *kernel_add(struct module *module, const char *symbol, void *handle,
+                          bool is_portable) {
+    ledger_lock();
+    struct kernel *kernel = name_map_get(&module->kernels, symbol, strlen(symbol));
+    if (!kernel) {
+        kernel = ARENA_NEW(&kernel_memory, struct kernel);
+        kernel->module = module;
+        kernel->name = kernel->symbol = arena_string(&kernel_memory, symbol);
+        name_map_put(&module->kernels, kernel->symbol, strlen(symbol), kernel);
+    }
+    map_put(is_portable ? &portable_kernels : &functions, (uintptr_t)handle, kernel);
+    map_remove(is_portable ? &functions : &portable_kernels, (uintptr_t)handle);
+    ledger_unlock();
+    return kernel;
+}
+
+static struct kernel *known_kernel(const void *handle) {
+    ledger_lock();
+    struct kernel *kernel = map_get(&portable_kernels, (uintptr_t)handle);
+    if (!kernel)
+        kernel = map_get(&functions, (uintptr_t)handle);
+    ledger_unlock();
+    return kernel;
+}
+
+void kernel_add_alias(const void *known, CUfunction handle) {
+    struct kernel *kernel = known_kernel(known);
+    if (kernel && known != handle)
+        kernel_add(kernel->module, kernel->symbol, handle, false);
+}
+
+void kernel_forget(CUfunction handle) {
+    ledger_lock();
+    map_remove(&functions, (uintptr_t)handle);
+    map_remove(&portable_kernels, (uintptr_t)handle);
+    ledger_unlock();
+}
+
+void kernel_list_unchecked(struct kernel *kernel, const char *reason) {
+    if (!__atomic_exchange_n(&kernel->listed_unchecked, true, __ATOMIC_RELAXED))
+        channel_send_unchecked(kernel->name, reason);
+}
+
+bool kernel_is_portable(CUfunction handle) {
+    ledger_lock();
+    bool is_portable = map_get(&portable_kernels, (uintptr_t)handle) != NULL;
+    ledger_unlock();
+    return is_portable;
+}
+
+int kernel_attribute(CUfunction handle, CUdevice device, CUfunction_attribute attribute) {
+    int value = 0;
+    if (kernel_is_portable(handle))
+        backend.cuKernelGetAttribute(&value, attribute, (CUkernel)handle, device);
+    else
+        backend.cuFuncGetAttribute(&value, attribute, handle);
+    return value;
+}
+
+const struct ptx_function *kernel_ptx(struct kernel *kernel, CUfunction handle, CUdevice device,
+                                      const struct ptx_module **module) {
+    if (backend_is_virtual())
+        return vgpu_kernel_ptx(handle, module);
+    const struct ptx_module *ptx = module_ptx(kernel->module, device);
+    if (module)
+        *module = ptx;
+    return ptx ? ptx_find_function(ptx, kernel->symbol) : NULL;
+}
+
+bool kernel_runs_other_build(const struct kernel *kernel, CUfunction handle, CUdevice device,
+                             const struct ptx_module *ptx) {
+    const struct cuwhy_image *notes = kernel->module->notes;
+    unsigned built_from = (unsigned)kernel_attribute(handle, device, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+    return ptx->target > device_profile(device)->reported_capability ||
+           (built_from && built_from != ptx->target && !(notes && notes->ptx.count));
+}
+
+const struct cubin_kernel *kernel_cubin(const struct kernel *kernel, CUdevice device) {
+    struct image *image = kernel->module->image;
+    struct image_part *part =
+        image ? image_choose(image, device_profile(device)->reported_capability) : NULL;
+    const struct cubin *cubin = part ? image_part_cubin(part) : NULL;
+    return cubin ? cubin_find_kernel(cubin, kernel->symbol) : NULL;
+}
+
+/* For handles that came by enumeration, or through NVIDIA's export tables. */
+static struct kernel *ask_backend(CUfunction handle) {
+    const char *symbol = NULL;
+    void *owner = NULL;
+    bool is_portable = backend.cuFuncGetName(&symbol, handle) != CUDA_SUCCESS ||
+                       backend.cuFuncGetModule((CUmodule *)&owner, handle) != CUDA_SUCCESS;
+    if (is_portable) {
+        if (backend.cuKernelGetName(&symbol, (CUkernel)handle) != CUDA_SUCCESS)
+            return NULL;
+        backend.cuKernelGetLibrary((CUlibrary *)&owner, (CUkernel)handle);
+    }
+    struct module *module = module_find(owner);
+    if (!module || module->unloaded_at)
+        module = module_add(owner, is_portable, NULL, site_here());
+    return kernel_add(module, symbol, handle, is_portable);
+}
+
+struct slots {
+    VECTOR(struct slot) list;
+    bool known;
+};
+
+static void slots_from_driver(struct slots *slots, CUfunction handle) {
+    bool is_portable = kernel_is_portable(handle);
+    for (size_t i = 0; i < MOST_SLOTS; i++) {
+        size_t offset, size;
+        CUresult result = is_portable
+                              ? backend.cuKernelGetParamInfo((CUkernel)handle, i, &offset, &size)
+                              : backend.cuFuncGetParamInfo(handle, i, &offset, &size);
+        if (result != CUDA_SUCCESS) {
+            slots->known = result == CUDA_ERROR_INVALID_VALUE;
+            return;
+        }
+        VECTOR_PUSH(&slots->list, (struct slot){(uint32_t)offset, (uint32_t)size});
+    }
+}
+
+static struct slots find_slots(const struct kernel *kernel, CUfunction handle, CUdevice device,
+                               const struct ptx_function *ptx) {
+    struct slots slots = {.known = ptx != NULL};
+    for (uint32_t i = 0; ptx && i < ptx->parameter_count; i++)
+        VECTOR_PUSH(&slots.list,
+                    (struct slot){ptx->parameters[i]->offset, (uint32_t)ptx->parameters[i]->size});
+    if (!slots.known)
+        slots_from_driver(&slots, handle);
+    if (slots.known)
+        return slots;
+    slots.list.count = 0;
+    ledger_lock();
+    const struct cubin_kernel *cubin = kernel_cubin(kernel, device);
+    slots.known = cubin != NULL;
+    for (uint32_t i = 0; cubin && i < cubin->parameter_count; i++)
+        VECTOR_PUSH(&slots.list,
+                    (struct slot){cubin->parameters[i].offset, cubin->parameters[i].size});
+    ledger_unlock();
+    return slots;
+}
+
+/* The file that line information places the kernel in, if it is the user's CUDA C. */
+static const char *read_own_source(struct arena *arena, const struct ptx_function *ptx) {
+    for (uint32_t i = 0; ptx && i < ptx->instruction_count; i++) {
+        const struct ptx_location *location = ptx->instructions[i].location;
+        while (location && location->inlined_at)
+            location = location->inlined_at;
+        if (location && location->file)
+            return source_owner_of(location->file) == SOURCE_FRAMEWORK
+                       ? NULL
+                       : source_read(arena, location->file);
+    }
+    return NULL;
+}
+
+static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) {
+    bool wants_ptx = backend_is_virtual() || settings_get()->checks & ~CHECK_API;
+    const struct ptx_function *ptx = wants_ptx ? kernel_ptx(kernel, handle, device, NULL) : NULL;
+    struct slots slots = find_slots(kernel, handle, device, ptx);
+    struct arena scratch = {0};
+    ledger_lock();
+    if (!kernel->described) {
+        const struct cuwhy_image *notes = kernel->module->notes;
+        const struct kernel_note *note = notes_find_kernel(notes, kernel->symbol);
+        struct signature *signature = &kernel->signature;
+        signature->known = slots.known;
+        signature->slot_count = (uint32_t)slots.list.count;
+        if (slots.list.count) {
+            signature->slots = arena_copy(&kernel_memory, slots.list.items,
+                                          slots.list.count * sizeof(struct slot));
+            signature->size = VECTOR_LAST(&slots.list).offset + VECTOR_LAST(&slots.list).size;
+        }
+        const char *source = notes ? notes->source : read_own_source(&scratch, ptx);
+        signature_describe(signature, &kernel_memory, kernel->symbol, note, source);
+        kernel->name =
+            note && note->name
+                ? note->name
+                : arena_string(&kernel_memory, kernel_short_name(&scratch, kernel->symbol));
+        kernel->selected = settings_checks_kernel(kernel->name);
+        kernel->shown = settings_shows_kernel(kernel->name);
+        kernel->described = true;
+    }
+    ledger_unlock();
+    arena_free(&scratch);
+    VECTOR_FREE(&slots.list);
+}
+
+const char *kernel_short_name(struct arena *arena, const char *symbol) {
+    enum { LONGEST_USEFUL_NAME = 60 };
+    struct readable_name name = name_decode(arena, symbol);
+    return strlen(name.qualified) > LONGEST_USEFUL_NAME ? name.base : name.qualified;
+}
+
+struct kernel *kernel_find(CUfunction handle, CUdevice device) {
+    ledger_lock();
+    struct kernel *kernel = known_kernel(handle);
+    bool ready = kernel && (kernel->described || kernel->module->unloaded_at);
+    ledger_unlock();
+    if (!kernel && handle)
+        kernel = ask_backend(handle);
+    if (kernel && !ready)
+        describe(kernel, handle, device);
+    return kernel;
+}

@@ -1,0 +1,86 @@
+/* One launch of a kernel, from the call that asks for it until its faults have been reported. */
+#pragma once
+
+#include "exec/exec.h"
+#include "ledger/call.h"
+#include "ledger/module.h"
+
+#include <stdatomic.h>
+
+/* A launch as the program asked for it, through any call. Its pointers are the program's. */
+struct launch_request {
+    enum launch_form {
+        LAUNCH_PLAIN,
+        LAUNCH_COOPERATIVE,
+        LAUNCH_EXTENDED, /* cuLaunchKernelEx: `config` */
+        LAUNCH_OTHER,    /* A graph's node or a legacy call. */
+    } form;
+    CUfunction function;
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_size;
+    CUstream stream;
+    void **parameters, **extra;
+    const CUlaunchConfig *config;
+    bool is_node, cooperative;
+};
+
+/* An argument as the adapter saw it, or a Numba array as its parameters describe it. */
+struct argument {
+    enum cuwhy_argument_kind kind;
+    const struct value_type *type; /* Or null. */
+    uint64_t data;
+    uint64_t start, size; /* The bytes that an array or a buffer spans. */
+    uint32_t rank;
+    const int64_t *shape, *strides;
+};
+
+struct launch {
+    atomic_uint references;
+    struct kernel *kernel;
+    struct context *context;
+    const struct site *site;
+    enum cuwhy_framework framework;
+    bool from_runtime;
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_size;
+    bool cooperative;
+    struct launch_note note;
+
+    /* `kernel->signature.size` bytes, zero where the program's could not be read. */
+    uint8_t *bytes;
+    uint32_t readable_slots;      /* Fewer than the kernel has if its argument list is too short. */
+    uint64_t unreadable_entry;    /* The entry after those, if the list itself could be read. */
+    bool packed;                  /* The arguments came in one buffer, */
+    size_t packed_size;           /* of this size. */
+    VECTOR(struct argument) told; /* By the adapter; meaningful only with `note.words`. */
+    VECTOR(struct kernel_pointer) pointers;
+    VECTOR(uint64_t) untouched; /* Allocations and blocks that no earlier call was given. */
+
+    bool arguments_wrong;  /* A finding has said so, and faults that follow from it are left out. */
+    uint64_t shown_number; /* Among the launches that --show or --dump selected. */
+    const struct check_proof *proof; /* Belongs to driver/instrumented.c. */
+};
+
+/* Reads the request's arguments, and finds what each pointer may reach. */
+struct launch *launch_create(struct call *call, const struct launch_request *request,
+                             struct kernel *kernel, struct context *context);
+/* For use after the call has returned. Both are thread-safe. */
+struct launch *launch_retain(struct launch *launch);
+void launch_release(struct launch *launch);
+
+/* A slot's first eight bytes, zero-extended. */
+uint64_t launch_slot_value(const struct launch *launch, uint32_t slot);
+/* The parameter that holds this offset of the argument buffer, or null. */
+const struct parameter *launch_parameter_at(const struct launch *launch, uint32_t offset);
+/* Of the pointers that reach an address, the nearest before it; or null. */
+const struct kernel_pointer *launch_pointer_to(const struct launch *launch, uint64_t address);
+/* The user's name for the argument that reaches an address, or null. */
+const char *launch_name_at(const struct launch *launch, uint64_t address);
+/* What was passed for one of the signature's parameters; CUWHY_ARGUMENT_OTHER if unknown. */
+struct argument launch_argument(const struct launch *launch, const struct parameter *parameter);
+uint64_t argument_element_count(const struct argument *array);
+/* `order` is 'C' or 'F'. */
+bool argument_is_contiguous(const struct argument *array, char order);
+
+/* The part of an executor's host that knows the frameworks' pools. */
+bool launch_find_pool_block(void *unused, uint64_t address, struct kernel_pointer *block);

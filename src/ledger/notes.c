@@ -1,0 +1,209 @@
+#include "ledger/notes.h"
+
+#include "base/heap.h"
+#include "base/text.h"
+#include "channel/channel.h"
+#include "ledger/module.h"
+#include "ledger/site.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MOST_TYPES = 4096 };
+
+static struct arena strings;
+static struct value_type types[MOST_TYPES] = {[1] = {"value", 'V', 0, 1}};
+static atomic_uint type_count = 2; /* 0 is none, and 1 stands for those past the limit. */
+static struct map images;
+static _Thread_local struct launch_note next_launch;
+static _Thread_local uint64_t *held_words;
+static _Thread_local uint32_t held_word_count;
+
+uint32_t cuwhy_adapter_version(void) {
+    return CUWHY_ADAPTER_VERSION;
+}
+
+void cuwhy_adapter_steps_aside(const char *framework, const char *reason, const char *fix) {
+    struct finding *finding = finding_create(FINDING_UNSUPPORTED, FINDING_WARNING);
+    finding_place(finding, "call", site_here());
+    finding_title(finding, "the adapter for %s stepped aside: %s", framework, reason);
+    finding_note(finding, "CUDA calls are still checked, but findings may lack names, shapes and "
+                          "lines inside kernels");
+    finding_fix(finding, "%s",
+                fix ? fix : "upgrade cuwhy, or use a version of the framework that it supports");
+    finding_key(finding, "%s", finding->title);
+    channel_send_finding(finding);
+}
+
+uint32_t cuwhy_type(const char *name, uint32_t kind, uint32_t size) {
+    ledger_lock();
+    uint32_t number = 2;
+    while (number < type_count && (types[number].kind != (char)kind || types[number].size != size ||
+                                   !string_equals(types[number].name, name)))
+        number++;
+    if (number == MOST_TYPES) {
+        number = 1;
+    } else if (number == type_count) {
+        types[number] = (struct value_type){arena_string(&strings, name), (char)kind, size, 1};
+        type_count++;
+    }
+    ledger_unlock();
+    return number;
+}
+
+const struct value_type *notes_type(uint32_t number) {
+    return number && number < type_count ? &types[number] : NULL;
+}
+
+/* A framework's copy may end in a terminator or padding that the image's own header leaves out. */
+static uint64_t image_key(const uint8_t *bytes, size_t size) {
+    while (size && !bytes[size - 1])
+        size--;
+    return hash_bytes(bytes, size, 0);
+}
+
+struct cuwhy_image *cuwhy_image(const void *bytes, size_t size, uint32_t framework,
+                                uint32_t flags) {
+    uint64_t key = image_key(bytes, size);
+    ledger_lock();
+    struct cuwhy_image *notes = map_get(&images, key);
+    if (!notes || flags & CUWHY_NEW_NOTES) {
+        notes = ARENA_NEW(&strings, struct cuwhy_image);
+        notes->framework = framework;
+        notes->flags = flags & ~CUWHY_NEW_NOTES;
+        map_put(&images, key, notes);
+    }
+    ledger_unlock();
+    return notes;
+}
+
+struct cuwhy_image *notes_find_image(const void *bytes, size_t size) {
+    ledger_lock();
+    struct cuwhy_image *notes = images.count ? map_get(&images, image_key(bytes, size)) : NULL;
+    ledger_unlock();
+    return notes;
+}
+
+static void add_text(struct cuwhy_image *image, const char *ptx, size_t size) {
+    size = strnlen(ptx, size);
+    ledger_lock();
+    bool known = false;
+    for (size_t i = 0; i < image->ptx.count; i++)
+        known |= !strncmp(image->ptx.items[i], ptx, size) && !image->ptx.items[i][size];
+    if (!known)
+        VECTOR_PUSH(&image->ptx, arena_substring(&strings, ptx, size));
+    ledger_unlock();
+}
+
+void cuwhy_image_add_ptx(struct cuwhy_image *image, const char *bytes, size_t size) {
+    struct image *input = image_open(bytes, size);
+    struct context *context = context_current();
+    struct ptx_texts *texts = NULL;
+    if (input->kind == IMAGE_PTX)
+        add_text(image, bytes, size);
+    else if (input->problem == IMAGE_SOUND)
+        texts = image_find_ptx(input, context ? device_profile(context->device)->reported_capability
+                                              : UINT32_MAX);
+    for (size_t i = 0; texts && i < texts->count; i++)
+        add_text(image, texts->texts[i], texts->lengths[i]);
+    if (input->kind != IMAGE_PTX && !texts)
+        cuwhy_image_lacks_ptx(image, "it is linked with code that has no PTX");
+    free(texts);
+    image_free(input);
+}
+
+static void keep_string(const char **field, const char *string) {
+    ledger_lock();
+    if (!*field || !string || strcmp(*field, string) != 0)
+        *field = arena_string(&strings, string);
+    ledger_unlock();
+}
+
+void cuwhy_image_lacks_ptx(struct cuwhy_image *image, const char *reason) {
+    keep_string(&image->why_no_ptx, reason);
+}
+
+void cuwhy_image_add_source(struct cuwhy_image *image, const char *source) {
+    keep_string(&image->source, source);
+}
+
+void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const char *name,
+                            uint32_t flags, const struct cuwhy_parameter *parameters,
+                            uint32_t count) {
+    ledger_lock();
+    struct cuwhy_parameter *copies = ARENA_ARRAY(&strings, struct cuwhy_parameter, count);
+    for (uint32_t i = 0; i < count; i++) {
+        copies[i] = parameters[i];
+        copies[i].name = arena_string(&strings, parameters[i].name);
+    }
+    struct kernel_note *note = ARENA_NEW(&strings, struct kernel_note);
+    *note = (struct kernel_note){arena_string(&strings, name), flags, copies, count};
+    name_map_put(&image->kernels, arena_string(&strings, symbol), strlen(symbol), note);
+    ledger_unlock();
+}
+
+void cuwhy_image_add_variable(struct cuwhy_image *image, const char *symbol, uint32_t number,
+                              const char *name, uint32_t type, const int64_t *shape,
+                              uint32_t rank) {
+    ledger_lock();
+    struct variable_note *note = ARENA_NEW(&strings, struct variable_note);
+    note->name = arena_string(&strings, name);
+    note->type = notes_type(type);
+    note->shape = shape ? arena_copy(&strings, shape, rank * sizeof *shape) : NULL;
+    note->rank = rank;
+    if (symbol)
+        name_map_put(&image->variables, arena_string(&strings, symbol), strlen(symbol), note);
+    if (number)
+        map_put(&image->numbered_variables, number, note);
+    ledger_unlock();
+}
+
+const struct kernel_note *notes_find_kernel(const struct cuwhy_image *notes, const char *symbol) {
+    return notes ? name_map_get(&notes->kernels, symbol, strlen(symbol)) : NULL;
+}
+
+const struct variable_note *notes_find_variable(const struct cuwhy_image *notes,
+                                                const char *symbol) {
+    return notes ? name_map_get(&notes->variables, symbol, strlen(symbol)) : NULL;
+}
+
+const struct variable_note *notes_numbered_variable(const struct cuwhy_image *notes,
+                                                    uint32_t number) {
+    return notes ? map_get(&notes->numbered_variables, number) : NULL;
+}
+
+void cuwhy_next_launch(const int64_t *words, uint32_t word_count, uint32_t flags) {
+    free(next_launch.words);
+    next_launch = (struct launch_note){.flags = flags};
+    if (words) {
+        next_launch.words = heap_copy(words, word_count * sizeof *words);
+        next_launch.word_count = word_count;
+    }
+}
+
+void cuwhy_hold_buffers(const int64_t *words, uint32_t word_count) {
+    free(held_words);
+    held_words = word_count ? heap_copy(words, word_count * sizeof *words) : NULL;
+    held_word_count = word_count;
+}
+
+bool notes_find_buffer(uint64_t address, uint64_t *start, uint64_t *size) {
+    for (uint32_t i = 0; i + 3 <= held_word_count; i += 3) {
+        if (address - held_words[i] < held_words[i + 1]) {
+            *start = held_words[i];
+            *size = held_words[i + 1];
+            return true;
+        }
+    }
+    return false;
+}
+
+void cuwhy_set_break_hook(void (*hook)(void)) {
+    channel_set_break_hook(hook);
+}
+
+struct launch_note notes_take_launch(void) {
+    struct launch_note note = next_launch;
+    next_launch = (struct launch_note){0};
+    return note;
+}

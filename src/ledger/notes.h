@@ -1,0 +1,67 @@
+/* What the adapters have told (adapter.h), as the rest of the driver reads it. Types last for ever
+ * and need no lock; an image's notes last for ever too, and change under the ledger's lock. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vector.h"
+#include "ledger/adapter.h"
+
+#include <stdbool.h>
+
+/* An element's or a scalar's type. */
+struct value_type {
+    const char *name;
+    char kind;      /* NumPy's letter; V for a record and for whatever is unknown. */
+    uint32_t size;  /* 0 if unknown. */
+    uint32_t lanes; /* 4 for float4, whose `kind` is that of one lane; else 1. */
+};
+
+/* Null for 0 or a number that was never given out. */
+const struct value_type *notes_type(uint32_t number);
+
+struct kernel_note {
+    const char *name;
+    uint32_t flags; /* enum cuwhy_kernel_flag */
+    const struct cuwhy_parameter *parameters;
+    uint32_t parameter_count;
+};
+
+struct variable_note {
+    const char *name;
+    const struct value_type *type;
+    const int64_t *shape; /* Null where it is only known at run time. */
+    uint32_t rank;
+};
+
+struct cuwhy_image {
+    enum cuwhy_framework framework;
+    uint32_t flags; /* enum cuwhy_image_flag */
+    VECTOR(const char *) ptx;
+    const char *why_no_ptx;
+    const char *source;
+    struct name_map kernels, variables; /* By symbol. */
+    struct map numbered_variables;
+};
+
+/* Null if no adapter knows these bytes. */
+struct cuwhy_image *notes_find_image(const void *bytes, size_t size);
+/* These take null notes, and give null for what was never told. */
+const struct kernel_note *notes_find_kernel(const struct cuwhy_image *notes, const char *symbol);
+const struct variable_note *notes_find_variable(const struct cuwhy_image *notes,
+                                                const char *symbol);
+const struct variable_note *notes_numbered_variable(const struct cuwhy_image *notes,
+                                                    uint32_t number);
+
+/* What cuwhy_next_launch() said. */
+struct launch_note {
+    int64_t *words; /* To free(); null if nothing was said about the arguments. */
+    uint32_t word_count;
+    uint32_t flags; /* enum cuwhy_launch_flag */
+};
+
+/* Whether a buffer given to cuwhy_hold_buffers() holds the address; if so, gives its extent. */
+bool notes_find_buffer(uint64_t address, uint64_t *start, uint64_t *size);
+
+/* Uses up the calling thread's note. */
+struct launch_note notes_take_launch(void);

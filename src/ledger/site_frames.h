@@ -1,0 +1,35 @@
+/* The two stacks that a site is made of. Frames are interned, so a pointer names one.
+ *
+ * These functions take the ledger's lock for their caches. On first meeting a frame they also take
+ * the loader's, so they are best called without the ledger's. */
+#pragma once
+
+#include "base/finding.h"
+#include "ledger/adapter.h"
+
+enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
+
+struct site_stack {
+    const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
+    size_t count;
+};
+
+/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. */
+void site_native_walk(struct site_stack *stack);
+/* Likewise from a signal handler, starting at the interrupted instruction. */
+void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
+
+/* An address in the object that holds Python's interpreter, or 0. */
+uintptr_t site_python_interpreter(void);
+/* Adds the calling thread's Python frames, if the interpreter's layout is known. */
+void site_python_walk(struct site_stack *stack);
+/* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
+ * ours may be held. */
+void site_python_ask(struct site_stack *stack);
+
+/* Whether a Python file or a native object is a framework's, a toolkit's or the system's. */
+bool site_path_is_foreign(const char *path);
+/* Whether it is one of the libraries that NVIDIA builds on CUDA, such as cuBLAS. */
+bool site_path_is_library(const char *path);
+/* CUWHY_CUDA_C if the path is in no framework. */
+enum cuwhy_framework site_path_framework(const char *path);
