@@ -138,7 +138,12 @@ static size_t text_length(struct source *source) {
     }
 }
 
-/* Steps over space and comments. */
+static const char *find_or_end(const char *at, const char *end, char wanted) {
+    const char *found = memchr(at, wanted, end - at);
+    return found ? found : end;
+}
+
+/* Steps over space, comments and the lines that a preprocessor left. */
 static const char *skip_space(const char *at, const char *end) {
     while (at < end) {
         const char *close = end - at < 2 || at[0] != '/' ? NULL
@@ -148,6 +153,8 @@ static const char *skip_space(const char *at, const char *end) {
         if (close) {
             const char *found = memmem(at + 2, end - at - 2, close, strlen(close));
             at = found ? found + strlen(close) : end;
+        } else if (*at == '#') {
+            at = find_or_end(at, end, '\n');
         } else if (isspace((unsigned char)*at)) {
             at++;
         } else {
@@ -172,21 +179,31 @@ static unsigned read_number(const char **at, const char *end) {
     return value;
 }
 
-/* The number of braces that are still open at the end. */
+/* Steps over the string that opens at `at`. None goes past its line. */
+static const char *skip_string(const char *at, const char *end) {
+    for (at++; at < end && *at != '"' && *at != '\n'; at++)
+        at += *at == '\\' && at + 1 < end;
+    return at + (at < end);
+}
+
+/* The number of braces that are still open at the end. Few bytes bear on it, so each kind of them
+ * is searched for on its own, which is several times faster than looking at every byte. */
 static long open_braces(const char *at, const char *end) {
-    long depth = 0;
-    for (; at < end; at++) {
-        if (*at == '/') {
-            const char *after = skip_space(at, end);
-            at = after > at ? after - 1 : at;
-        } else if (*at == '"') {
-            const char *close = memchr(at + 1, '"', end - at - 1);
-            at = close ? close : end - 1;
-        } else {
-            depth += (*at == '{') - (*at == '}');
+    static const char marks[] = {'{', '}', '"', '/', '#'};
+    const char *next[COUNT_OF(marks)] = {0};
+    for (long depth = 0;;) {
+        const char *nearest = end;
+        for (size_t i = 0; i < COUNT_OF(marks); i++) {
+            if (!next[i] || next[i] < at)
+                next[i] = find_or_end(at, end, marks[i]);
+            nearest = next[i] < nearest ? next[i] : nearest;
         }
+        if (nearest == end)
+            return depth;
+        depth += (*nearest == '{') - (*nearest == '}');
+        at = *nearest == '"' ? skip_string(nearest, end) : skip_space(nearest, end);
+        at += at == nearest;
     }
-    return depth;
 }
 
 static bool open_ptx(struct image *image) {

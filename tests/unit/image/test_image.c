@@ -172,6 +172,21 @@ static void test_bad_images(void **state) {
     image_free(sound);
 }
 
+static void test_braces_that_are_not_code(void **state) {
+    (void)state;
+    static const char *const asides[] = {".file 1 \"a\\\"b{\"", "#line 1 {", "// {", "/* \" { */"};
+    for (size_t i = 0; i < COUNT_OF(asides); i++) {
+        struct text text = {0};
+        text_format(&text, "# 1 \"k.ptx\"\n.version 8.0\n.target sm_80\n%s\n", asides[i]);
+        text_add(&text, ".entry k() { .pragma \"nounroll\"; }");
+        struct image *whole = image_open(text.bytes, text.length);
+        assert_int_equal(whole->problem, IMAGE_SOUND);
+        image_free(whole);
+        expect_problem(image_open(text.bytes, text.length - 1), IMAGE_TRUNCATED, "inside");
+        text_free(&text);
+    }
+}
+
 /* Whatever a damaged image is taken for, its parts lie inside it and can be read. */
 static void test_damage_anywhere(void **state) {
     (void)state;
@@ -210,6 +225,7 @@ int main(void) {
         cmocka_unit_test(test_ptx_from_line_info),
         cmocka_unit_test(test_pointer_that_ends_at_a_hole),
         cmocka_unit_test(test_bad_images),
+        cmocka_unit_test(test_braces_that_are_not_code),
         cmocka_unit_test(test_damage_anywhere),
         cmocka_unit_test(test_ptx_versions),
     };
