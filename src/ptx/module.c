@@ -35,17 +35,38 @@ static bool is_from_system(const char *name) {
            string_starts_with(name, "__nv_aligned_device_malloc");
 }
 
+static bool is_missing_function(const struct ptx_function *function) {
+    return !function->is_defined && !is_from_system(function->name);
+}
+
+static bool is_missing_variable(const struct ptx_variable *variable) {
+    return variable->linkage == PTX_EXTERN && variable->space != PTX_SHARED;
+}
+
+static bool lacks_definitions(const struct ptx_module *module) {
+    for (uint32_t i = 0; i < module->function_count; i++) {
+        if (is_missing_function(module->functions[i]))
+            return true;
+    }
+    for (uint32_t i = 0; i < module->variable_count; i++) {
+        if (is_missing_variable(module->variables[i]))
+            return true;
+    }
+    return false;
+}
+
 static void note_unresolved(const struct ptx_operand *operand, void *context) {
     const char **missing = context;
-    if (operand->kind == PTX_FUNCTION && !operand->function->is_defined &&
-        !is_from_system(operand->function->name))
+    if (operand->kind == PTX_FUNCTION && is_missing_function(operand->function))
         *missing = operand->function->name;
-    if (operand->kind == PTX_VARIABLE && operand->variable->linkage == PTX_EXTERN &&
-        operand->variable->space != PTX_SHARED)
+    if (operand->kind == PTX_VARIABLE && is_missing_variable(operand->variable))
         *missing = operand->variable->name;
 }
 
 const char *ptx_find_unresolved(const struct ptx_module *module) {
+    /* Most modules define all that they declare, and their code need not be walked. */
+    if (!lacks_definitions(module))
+        return NULL;
     const char *missing = NULL;
     for (uint32_t i = 0; i < module->function_count && !missing; i++)
         ptx_walk_function(module->functions[i], note_unresolved, (void *)&missing);

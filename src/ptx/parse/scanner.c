@@ -52,7 +52,7 @@ static const char *skip_block_comment(struct scanner *scanner, const char *next)
     return scanner->next;
 }
 
-char scan_peek(struct scanner *scanner) {
+char scan_skip_space(struct scanner *scanner) {
     const char *next = scanner->next;
     for (;;) {
         if (*next == ' ' || (*next >= '\t' && *next <= '\r')) {
@@ -66,13 +66,6 @@ char scan_peek(struct scanner *scanner) {
             return *next;
         }
     }
-}
-
-bool scan_accept(struct scanner *scanner, char character) {
-    if (scan_peek(scanner) != character)
-        return false;
-    scanner->next++;
-    return true;
 }
 
 void scan_expect(struct scanner *scanner, char character) {

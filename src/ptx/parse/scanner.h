@@ -43,8 +43,22 @@ void scan_fail_too_large(struct scanner *scanner, const char *what);
 void scan_fail_expected(struct scanner *scanner, const char *what);
 
 /* Skips spaces and comments, and gives the next character without taking it; 0 at the end. */
-char scan_peek(struct scanner *scanner);
-bool scan_accept(struct scanner *scanner, char character);
+char scan_skip_space(struct scanner *scanner);
+
+/* The same, with no call where a token follows at once or after one space, as most do. */
+static inline char scan_peek(struct scanner *scanner) {
+    scanner->next += *scanner->next == ' ';
+    char next = *scanner->next;
+    return next > '#' && next != '/' ? next : scan_skip_space(scanner);
+}
+
+static inline bool scan_accept(struct scanner *scanner, char character) {
+    if (scan_peek(scanner) != character)
+        return false;
+    scanner->next++;
+    return true;
+}
+
 void scan_expect(struct scanner *scanner, char character);
 /* Counts one more level of nesting, or fails. The caller takes it off `nesting` again. */
 bool scan_enter(struct scanner *scanner);

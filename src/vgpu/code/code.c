@@ -141,14 +141,22 @@ CUresult vgpu_code_choose(struct image *image, const struct jit_log *log,
     return CUDA_SUCCESS;
 }
 
+/* Bare PTX is parsed inside the call that loads it, so it is read where it lies and never again. */
+static CUresult accept_text(struct code *code, const struct jit_log *log) {
+    const char *text = (const char *)code->image->bytes;
+    code->parsed = true;
+    code->ptx = ptx_link(&text, &code->image->size, 1, &code->error);
+    return code->ptx ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);
+}
+
 /* What is in a fatbin came from a compiler, and is not looked at until it is needed. */
 static CUresult accept(struct code *code, bool borrows, const struct jit_log *log) {
     struct image *image = code->image;
-    if (!borrows && !image->problem)
-        image_own(image);
     TRY(vgpu_code_choose(image, log, &code->part));
     if (image->kind == IMAGE_PTX)
-        return vgpu_code_ptx(code) ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);
+        return accept_text(code, log);
+    if (!borrows)
+        image_own(image);
     if (image->kind == IMAGE_CUBIN) {
         REQUIRE_OR(CUDA_ERROR_INVALID_IMAGE, image_part_cubin(code->part));
         code->texts = vgpu_ask_for_ptx(code->part);
