@@ -11,6 +11,8 @@
 
 enum { MAX_INSTRUCTIONS = 300000, MAX_DEPTH = 64 };
 
+static const char recursion[] = "it calls a recursive function that touches memory";
+
 enum treatment { UNDECIDED, DECIDING, KEPT, INLINED };
 
 struct flattener {
@@ -79,6 +81,9 @@ static void keep_callee(struct flattener *flattener, const struct ptx_function *
         return;
     struct ptx_uses uses = ptx_uses_of(flattener->arena, flattener->module, callee);
     for (uint32_t i = 0; i < uses.function_count; i++) {
+        /* The callee was judged while a function that it calls back was still undecided. */
+        if (must_inline(flattener, uses.functions[i], 0))
+            flattener->failure = recursion;
         if (!flattener->listed[uses.functions[i]->id])
             VECTOR_PUSH(&flattener->callees, uses.functions[i]);
         flattener->listed[uses.functions[i]->id] = true;
@@ -246,7 +251,7 @@ static void inline_call(struct flattener *flattener, const struct frame *outer,
     const struct ptx_function *callee = call->operands[1].function;
     for (const struct ptx_source *active = &source; active; active = active->caller) {
         if (active->function == callee || outer->depth == MAX_DEPTH) {
-            flattener->failure = "it calls a recursive function that touches memory";
+            flattener->failure = recursion;
             return;
         }
     }

@@ -105,7 +105,9 @@ static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruct
     case PTX_OP_MOV:
         return range_narrow(ranges, reads[1], result);
     case PTX_OP_CVT:
-        if (ranges->values[reads[1]].width != operation.width)
+        /* A register wider than its type holds bits that the conversion does not carry over. */
+        if (ranges->values[reads[1]].width != operation.width ||
+            width != 8 * ptx_type_size(instruction->mnemonic->types[0]))
             return true;
         if (width > operation.width)
             return range_narrow(ranges, reads[1], interval_truncate(result, operation.width));

@@ -1,7 +1,9 @@
 /* Counted loops: how often they repeat, and how far their counters and pointers get. */
 #include "ptx/analysis/range_state.h"
 
+#include "base/heap.h"
 #include "ptx/mnemonic.h"
+#include "ptx/walk.h"
 
 enum { MAX_CHAIN = 64, MAX_DEPTH = 8, MAX_TESTS = 16 };
 
@@ -12,6 +14,28 @@ struct linear {
     bool is_steady; /* The addend is the same on every pass. */
 };
 
+/* Of the special registers, these are sure to stay as they are while a thread runs. */
+static bool is_launch_index(const char *name) {
+    static const char *const prefixes[] = {"%tid.", "%ntid.", "%ctaid.", "%nctaid.", "%laneid"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (string_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the result depends on more than the values that the instruction's step lists. */
+static bool has_unlisted_input(const struct ptx_instruction *instruction) {
+    for (uint32_t i = 1; i < instruction->operand_count; i++) {
+        const struct ptx_operand *operand = &instruction->operands[i];
+        if (ptx_has_elements(operand) ||
+            (operand->kind == PTX_SPECIAL && !is_launch_index(operand->name)))
+            return true;
+    }
+    enum ptx_opcode opcode = instruction->mnemonic->opcode;
+    return opcode == PTX_OP_ADDC || opcode == PTX_OP_SUBC || opcode == PTX_OP_MADC;
+}
+
 /* Whether the value is the same on every pass through the loop. */
 static bool is_invariant(const struct ptx_ranges *ranges, uint32_t value, uint32_t header,
                          unsigned depth) {
@@ -21,7 +45,8 @@ static bool is_invariant(const struct ptx_ranges *ranges, uint32_t value, uint32
         return true;
     const struct ptx_instruction *instruction = ptx_sole_definition(ssa, value);
     enum ptx_opcode opcode = ranges->values[value].operation.opcode;
-    if (!instruction || depth == MAX_DEPTH || !ptx_opcode_is(opcode, PTX_PURE) || !opcode)
+    if (!instruction || depth == MAX_DEPTH || !ptx_opcode_is(opcode, PTX_PURE) || !opcode ||
+        has_unlisted_input(instruction))
         return false;
     for (uint32_t i = 1; i < instruction->operand_count; i++) {
         if (!is_invariant(ranges, ptx_step_of(ssa, instruction)->reads[i], header, depth + 1))
