@@ -76,7 +76,8 @@ static size_t read_through_kernel(char *to, const char *from, size_t size) {
     return done;
 }
 
-size_t peek_some(void *to, const void *from, size_t size) {
+/* Copies as many leading bytes as can be read, and returns that number. */
+static size_t peek_some(void *to, const void *from, size_t size) {
     if (is_on_stack(from, size)) {
         memcpy(to, from, size);
         return size;

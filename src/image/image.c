@@ -1,7 +1,6 @@
 #include "image/image.h"
 
 #include "base/heap.h"
-#include "base/map.h"
 #include "image/fatbin.h"
 
 #include <stdlib.h>
@@ -32,10 +31,6 @@ void image_free(struct image *image) {
     VECTOR_FREE(&image->inputs);
     arena_free(&image->arena);
     free(image);
-}
-
-uint64_t image_hash(const struct image *image) {
-    return hash_bytes(image->size ? image->bytes : (const uint8_t *)"", image->size, 0);
 }
 
 const void *image_part_bytes(struct image_part *part, size_t *size) {

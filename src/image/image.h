@@ -67,9 +67,6 @@ void image_own(struct image *image);
 /* Takes null. */
 void image_free(struct image *image);
 
-/* Of the content: the same for a buffer and for a pointer to it. Reads the whole image. */
-uint64_t image_hash(const struct image *image);
-
 /* The unpacked content, which lives as long as the image; null if it is damaged. PTX is followed by
  * a NUL that `size` leaves out. */
 const void *image_part_bytes(struct image_part *part, size_t *size);

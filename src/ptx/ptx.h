@@ -200,9 +200,8 @@ struct ptx_function {
     uint32_t label_count;
     const struct ptx_instruction *instructions;
     uint32_t instruction_count;
-    /* From .maxntid, .reqntid, .reqnctapercluster, .maxnreg and .minnctapersm; 0 where not given.
-     */
-    uint32_t max_threads[3], required_threads[3], cluster[3], max_registers, min_blocks;
+    /* From .maxntid, .reqntid, .reqnctapercluster and .maxnreg; 0 where not given. */
+    uint32_t max_threads[3], required_threads[3], cluster[3], max_registers;
     const char *directives; /* The text of those and any others between signature and body. */
     const struct ptx_pragma *pragmas;
     uint32_t pragma_count;

@@ -26,9 +26,7 @@ static void add_variable(struct search *search, const struct ptx_variable *varia
         return;
     }
     uses->variables[uses->variable_count++] = variable;
-    if (variable->space == PTX_SHARED && !variable->size)
-        uses->has_dynamic_shared = true;
-    else if (variable->space == PTX_SHARED)
+    if (variable->space == PTX_SHARED && variable->size)
         uses->static_shared_size =
             round_up(uses->static_shared_size, variable->alignment) + variable->size;
 }

@@ -10,7 +10,7 @@ struct ptx_uses {
     const struct ptx_variable **variables; /* Shared, global and constant. */
     uint32_t variable_count;
     uint64_t static_shared_size, local_size;
-    bool has_dynamic_shared, calls_indirectly;
+    bool calls_indirectly;
 };
 
 struct ptx_uses ptx_uses_of(struct arena *arena, const struct ptx_module *module,

@@ -271,14 +271,20 @@ static int reject_symbol(const void *pointer) {
     return cudaErrorInvalidSymbol;
 }
 
-static int resolve_symbol(struct entity *entity, struct runtime_symbol *symbol) {
+struct symbol {
+    const char *name;
+    CUdeviceptr address;
+    size_t size;
+};
+
+static int resolve_symbol(struct entity *entity, struct symbol *symbol) {
     TRY(load(entity->module));
     symbol->name = entity->name;
     return (entity->managed_pointer ? cuLibraryGetManaged : cuLibraryGetGlobal)(
         &symbol->address, &symbol->size, entity->module->library, entity->name);
 }
 
-int runtime_find_symbol(const void *host_address, struct runtime_symbol *symbol) {
+static int find_symbol(const void *host_address, struct symbol *symbol) {
     lock();
     struct entity *entity = entity_at(host_address);
     bool is_variable = entity && !entity->is_kernel;
@@ -289,8 +295,8 @@ int runtime_find_symbol(const void *host_address, struct runtime_symbol *symbol)
 
 int runtime_find_symbol_range(const void *host_address, size_t offset, size_t size,
                               void **address) {
-    struct runtime_symbol symbol;
-    TRY(runtime_find_symbol(host_address, &symbol));
+    struct symbol symbol;
+    TRY(find_symbol(host_address, &symbol));
     *address = (void *)(symbol.address + offset);
     if (offset <= symbol.size && size <= symbol.size - offset)
         return 0;
@@ -327,9 +333,9 @@ RUNTIME_CALL(cudaGetSymbolAddress, CONTEXT, (void **, address), (const void *, s
 }
 
 RUNTIME_CALL(cudaGetSymbolSize, CONTEXT, (size_t *, size), (const void *, symbol)) {
-    struct runtime_symbol found;
+    struct symbol found;
     REQUIRE(size);
-    TRY(runtime_find_symbol(symbol, &found));
+    TRY(find_symbol(symbol, &found));
     *size = found.size;
     return 0;
 }

@@ -11,13 +11,6 @@ int runtime_find_function(const void *function, CUfunction *result);
 /* The host address that a kernel was registered under, or else the handle itself. */
 const void *runtime_host_function(const void *handle);
 
-struct runtime_symbol {
-    const char *name;
-    CUdeviceptr address;
-    size_t size;
-};
-
-int runtime_find_symbol(const void *host_address, struct runtime_symbol *symbol);
 /* The device address of `size` bytes at `offset` in a variable; an error if they do not fit. */
 int runtime_find_symbol_range(const void *host_address, size_t offset, size_t size, void **address);
 /* Fails, with a finding, if the pointer is the host's stand-in for a device variable. */

@@ -8,7 +8,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     fuzz_read(image->detail);
     if (image->problem == IMAGE_SOUND) {
         image_own(image);
-        image_hash(image);
         for (size_t i = 0; i < image->part_count; i++) {
             size_t part_size;
             image_part_bytes(&image->parts[i], &part_size);

@@ -192,8 +192,6 @@ static void read_tuning(struct parser *parser, struct ptx_function *function) {
             memcpy(function->cluster, values, sizeof values);
         else if (word_is(word, "maxnreg"))
             function->max_registers = values[0];
-        else if (word_is(word, "minnctapersm"))
-            function->min_blocks = values[0];
     }
     function->directives = arena_string(parser->arena, text_string(&text));
     text_free(&text);

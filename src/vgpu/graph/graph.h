@@ -48,8 +48,6 @@ const char *vgpu_operation_name(const struct operation *operation);
 /* An operation's copy holds what it names: a launch, a child graph, a graph's memory. */
 struct operation vgpu_operation_copy(const struct operation *operation);
 void vgpu_operation_release(const struct operation *operation);
-/* Checks a node's parameters. The caller releases the operation. Lets go. */
-CUresult vgpu_operation_from(CUgraphNodeParams *parameters, struct operation *operation);
 /* Memory keeps its address for as long as a graph can allocate it again. */
 CUresult vgpu_operation_allocating(struct device *device, uint64_t size,
                                    struct operation *operation);

@@ -119,7 +119,8 @@ static CUresult from_free(CUdeviceptr address, struct operation *operation) {
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_operation_from(CUgraphNodeParams *parameters, struct operation *operation) {
+/* Checks a node's parameters. The caller releases the operation. Lets go. */
+static CUresult from_parameters(CUgraphNodeParams *parameters, struct operation *operation) {
     REQUIRE(parameters);
     *operation = (struct operation){0};
     switch (parameters->type) {
@@ -162,7 +163,7 @@ CUresult vgpu_cuGraphAddNode(CUgraphNode *node, CUgraph handle, const CUgraphNod
     TRY(vgpu_graph(handle, &graph));
     TRY(vgpu_graph_check_nodes(graph, dependencies, count));
     REQUIRE(node);
-    TRY(vgpu_operation_from(parameters, &operation));
+    TRY(from_parameters(parameters, &operation));
     *node = HANDLE_OF(vgpu_graph_add(graph, &operation, dependencies, count));
     vgpu_operation_release(&operation);
     return CUDA_SUCCESS;
@@ -188,7 +189,7 @@ CUresult vgpu_cuGraphNodeSetParams(CUgraphNode handle, CUgraphNodeParams *parame
     struct node *node;
     struct operation operation;
     TRY(find_typed(handle, parameters->type, parameters, &node));
-    TRY(vgpu_operation_from(parameters, &operation));
+    TRY(from_parameters(parameters, &operation));
     if (operation.kind == OPERATION_LAUNCH)
         operation.launch->cooperative = node->operation.launch->cooperative;
     vgpu_node_set(node, &operation);

@@ -3,9 +3,6 @@
 
 #include "vgpu/graph/graph.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 enum { PITCH_UNIT = 512 };
 
 static CUresult allocate(enum allocation_kind kind, size_t size, unsigned flags,
@@ -104,18 +101,13 @@ CUresult vgpu_cuMemFreeHost(void *pointer) {
     return release((uint64_t)pointer);
 }
 
-static bool is_mapped(uint64_t address, uint64_t size) {
-    uint64_t lead = address % (uint64_t)sysconf(_SC_PAGESIZE);
-    return msync((void *)(address - lead), size + lead, MS_ASYNC) == 0;
-}
-
 CUresult vgpu_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
     unsigned known = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
                      CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY;
     uint64_t address = (uint64_t)pointer;
     REQUIRE(pointer && size && size <= UINT64_MAX - address && !(flags & ~known));
-    REQUIRE(!vgpu_space_holds(address) && is_mapped(address, size));
+    REQUIRE(!vgpu_space_holds(address) && peek_is_mapped(pointer, size));
     REQUIRE_OR(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, !vgpu_allocation_overlaps(address, size));
     TRY(vgpu_capture_forbid_unsafe());
     struct allocation_request request = {

@@ -51,7 +51,8 @@ struct stream *vgpu_stream_create(struct context *context, unsigned flags) {
     return stream;
 }
 
-struct stream *vgpu_stream_find(CUstream handle) {
+/* Null unless it is the stream's own handle. */
+static struct stream *find_stream(CUstream handle) {
     return vgpu_object_find(&stream_type, handle);
 }
 
@@ -68,7 +69,7 @@ static CUresult resolve(CUstream handle, struct stream **stream) {
         TRY(vgpu_context(NULL, &context));
         handle = handle == CU_STREAM_PER_THREAD ? own_stream(context) : context->legacy_stream;
     }
-    *stream = vgpu_stream_find(handle);
+    *stream = find_stream(handle);
     REQUIRE_HANDLE(*stream);
     return CUDA_SUCCESS;
 }
@@ -104,7 +105,7 @@ CUresult vgpu_cuStreamCreate(CUstream *handle, unsigned flags) {
 
 CUresult vgpu_cuStreamDestroy_v2(CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream = vgpu_stream_find(handle);
+    struct stream *stream = find_stream(handle);
     REQUIRE_HANDLE(stream && !stream->lane.legacy);
     TRY(stream->lane.context->sticky_error);
     vgpu_object_destroy(&stream->object);

@@ -79,8 +79,6 @@ struct event {
 struct stream *vgpu_stream_create(struct context *context, unsigned flags);
 /* Takes the default streams' handles too, and fails with the context's sticky error. */
 CUresult vgpu_stream(CUstream handle, struct stream **stream);
-/* Null unless it is the stream's own handle. */
-struct stream *vgpu_stream_find(CUstream handle);
 int vgpu_greatest_priority(void);
 struct event *vgpu_event(CUevent handle);
 

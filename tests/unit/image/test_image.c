@@ -31,6 +31,11 @@ static void expect_problem(struct image *image, enum image_problem problem, cons
     image_free(image);
 }
 
+static void expect_same_bytes(const struct image *image, const struct image *original) {
+    assert_int_equal(image->size, original->size);
+    assert_memory_equal(image->bytes, original->bytes, original->size);
+}
+
 static void test_cubin_resources(void **state) {
     (void)state;
     struct image *image = open_sample(samples[0]);
@@ -126,7 +131,7 @@ static void test_pointer_that_ends_at_a_hole(void **state) {
         struct fatbin_wrapper wrapper = {FATBIN_WRAPPER_MAGIC, 1, hole - whole->size, NULL};
         memcpy(hole - whole->size, whole->bytes, whole->size);
         struct image *image = image_open_pointer(&wrapper);
-        assert_int_equal(image_hash(image), image_hash(whole));
+        expect_same_bytes(image, whole);
         image_free(image);
 
         size_t half = whole->size / 3;
@@ -157,7 +162,7 @@ static void test_bad_images(void **state) {
     struct image *sound = open_sample(samples[0]);
     uint8_t *bytes = (uint8_t *)sound->bytes;
     struct image *from_cupy = image_open(bytes, sound->size - 1);
-    assert_int_equal(image_hash(from_cupy), image_hash(sound));
+    expect_same_bytes(from_cupy, sound);
     image_free(from_cupy);
     expect_problem(image_open(bytes, sound->size - 2), IMAGE_TRUNCATED, "promises");
     memset(bytes + sound->size / 2, 0, sound->size / 2);

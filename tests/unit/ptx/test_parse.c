@@ -130,7 +130,7 @@ static void finds_what_a_kernel_uses(void **state) {
     struct arena arena = {0};
     const struct ptx_function *kernel = ptx_find_function(*state, "kernel");
     struct ptx_uses uses = ptx_uses_of(&arena, *state, kernel);
-    assert_true(uses.function_count == 2 && uses.calls_indirectly && uses.has_dynamic_shared);
+    assert_true(uses.function_count == 2 && uses.calls_indirectly);
     assert_true(uses.static_shared_size == 100 && uses.local_size == 40);
     uint32_t count;
     const struct ptx_local *locals = ptx_locals_of(&arena, kernel, &count);
