@@ -1,7 +1,11 @@
 /* Restores the PTX that ptxas keeps in a cubin. Its lines end in NUL, and each .loc, .file and line
  * of section data has been blanked. So the lines between two blanks, a run, shared one .loc.
  * Machine code that one table maps to a line of the run, the other table maps to that .loc. A run
- * that left no machine code gets line 0, and never its neighbour's line. */
+ * that left no machine code gets line 0, and never its neighbour's line.
+ *
+ *   \0ld.param.u64 %rd1, [p];\0\0mov.u32 %r1, 1;\0st.global.u32 [%rd1], %r1;\0\0ret;\0    three
+ * runs
+ */
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -149,8 +153,8 @@ static void write_tables(struct restorer *restorer) {
     struct text *out = &restorer->out;
     for (size_t i = 0; i < restorer->sources.files.count; i++) {
         text_format(out, ".file %zu \"", i + 1);
-        for (const char *c = restorer->sources.files.items[i]; *c; c++)
-            text_add_bytes(out, strchr("\"\n", *c) ? "?" : c, 1);
+        for (const char *next = restorer->sources.files.items[i]; *next; next++)
+            text_format(out, strchr("\"\n\\", *next) ? "\\%03o" : "%c", *next);
         text_add(out, "\"\n");
     }
     if (!restorer->used_names.count)

@@ -1,3 +1,10 @@
+/* A unit is a header, with its folders and files, and then a program that makes rows:
+ *
+ *   00 09 02  00 00 00 00 00 00 00 00    set the address, which a relocation fills in
+ *   04 01  03 00  01                     file 1, line + 0, add a row
+ *   f0                                   address + 16 and line + 1, add a row
+ *   02 b0 01  00 01 01                   address + 176, end the sequence
+ */
 #include "image/line_table.h"
 
 #include "base/map.h"

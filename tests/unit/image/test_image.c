@@ -120,6 +120,22 @@ static void test_ptx_from_line_info(void **state) {
     image_free(image);
 }
 
+static void test_odd_path_in_line_info(void **state) {
+    (void)state;
+    struct image *image = open_sample(samples[0]);
+    struct elf_file file;
+    struct elf_section lines;
+    assert_true(elf_open(&file, image->bytes, image->size));
+    assert_true(elf_find_section(&file, ".debug_line", &lines));
+    char *name = memmem(lines.bytes, lines.size, "kernels.cu", sizeof "kernels.cu");
+    name[0] = '"';
+    name[strlen(name) - 1] = '\\';
+    struct ptx_texts *ptx = image_find_ptx(image, 90);
+    assert_non_null(strstr(ptx->texts[0], "samples/\\042ernels.c\\134\"\n"));
+    free(ptx);
+    image_free(image);
+}
+
 static void test_pointer_that_ends_at_a_hole(void **state) {
     (void)state;
     const size_t room = 1 << 16;
@@ -228,6 +244,7 @@ int main(void) {
         cmocka_unit_test(test_older_abi),
         cmocka_unit_test(test_choice_of_part),
         cmocka_unit_test(test_ptx_from_line_info),
+        cmocka_unit_test(test_odd_path_in_line_info),
         cmocka_unit_test(test_pointer_that_ends_at_a_hole),
         cmocka_unit_test(test_bad_images),
         cmocka_unit_test(test_braces_that_are_not_code),
