@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/handover.h"
 #include "cli/outputs.h"
+#include "report/escape.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +17,8 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 static const char *describe_command(struct arena *arena, char **arguments) {
     struct text text = {0};
     for (char **argument = arguments; *argument; argument++) {
-        const char *quote = !**argument || strpbrk(*argument, " \t\n") ? "'" : "";
-        text_format(&text, "%s%s%s%s", argument == arguments ? "" : " ", quote, *argument, quote);
+        text_add(&text, argument == arguments ? "" : " ");
+        escape_shell(&text, *argument);
     }
     const char *command = arena_string(arena, text.bytes);
     text_free(&text);

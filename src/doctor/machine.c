@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 
+void machine_gather_hardware(struct machine *machine) {
+    driver_examine(&machine->driver, DRIVER_RAN_KERNEL, false);
+    machine_gather_system(machine, "");
+    machine_gather_follow_ups(machine);
+}
+
 void machine_free(struct machine *machine) {
     VECTOR_FREE(&machine->system.cards);
     VECTOR_FREE(&machine->system.xids);

@@ -120,6 +120,8 @@ void driver_examine(struct driver_facts *driver, enum driver_stage goal, bool un
 /* The same in this process. */
 void driver_exercise(struct driver_facts *driver, enum driver_stage goal);
 
+/* The driver's facts, the system's, and the follow-ups. */
+void machine_gather_hardware(struct machine *machine);
 /* Reads /proc, /sys and /dev below `root`, which is "" for this machine. */
 void machine_gather_system(struct machine *machine, const char *root);
 /* These need the driver's facts. The first asks what a failure of the driver calls for. */

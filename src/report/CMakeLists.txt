@@ -1,4 +1,3 @@
 cuwhy_part(report base image jansson dw)
-set(style ${CMAKE_CURRENT_SOURCE_DIR}/html/page.css)
-set_source_files_properties(html/page.c PROPERTIES
-  COMPILE_DEFINITIONS HTML_STYLE_FILE="${style}" OBJECT_DEPENDS ${style})
+target_compile_definitions(report PRIVATE EMBED_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/")
+set_property(SOURCE html/page.c PROPERTY OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/html/page.css)

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static bool is_control(uint32_t point) {
     return (point < ' ' && point != '\t') || (point >= 0x7F && point <= 0x9F);
@@ -52,4 +53,19 @@ void escape_html(struct text *text, const char *string) {
         else
             add_next_character(text, &string);
     }
+}
+
+void escape_shell(struct text *text, const char *word) {
+    if (*word && !strpbrk(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!")) {
+        text_add(text, word);
+        return;
+    }
+    text_add(text, "'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            text_add(text, "'\\''");
+        else
+            text_add_bytes(text, word, 1);
+    }
+    text_add(text, "'");
 }

@@ -15,3 +15,5 @@ void escape_line(struct text *text, const char *string);
 void escape_lines(struct text *text, const char *string, const char *indent);
 /* For an element or a quoted attribute. */
 void escape_html(struct text *text, const char *string);
+/* One word for a shell, in quotes if it needs them. Unlike the others, it keeps every byte. */
+void escape_shell(struct text *text, const char *word);

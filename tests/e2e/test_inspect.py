@@ -59,6 +59,13 @@ def test_object_archive_and_folder(inspect, nvcc, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("names", [b"", b"\x93CUPYNE\0\1\0\0\0\2\0\0\0_Z"])
+def test_an_entry_of_cupys_cache_is_read_past_its_header(inspect, nvcc, tmp_path, names):
+    (tmp_path / "a.cubin").write_bytes(b"0f" * 20 + names + nvcc(SOURCE, "-cubin").read_bytes())
+    result = inspect(tmp_path)
+    assert (result.findings, result.report["files"][0]["kernel_count"]) == ([], 2), result
+
+
 def test_ptx_too_new(inspect, nvcc, tmp_path):
     text = nvcc(SOURCE, "-ptx").read_text()
     (tmp_path / "k.ptx").write_text(re.sub(r"\.version .*", ".version 12.0", text))

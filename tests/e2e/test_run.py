@@ -42,6 +42,11 @@ def test_the_program_inherits_nothing_of_ours(cuwhy):
     assert cuwhy.run(*look).stdout == run_process(look).stdout
 
 
+def test_the_reported_command_can_be_pasted_into_a_shell(cuwhy):
+    words = ["echo", "it's $HOME", "", "a;b"]
+    assert shlex.split(cuwhy.run(*words).report["program"]["command"]) == words
+
+
 def test_a_signal_gives_128_plus_its_number(cuwhy):
     result = cuwhy.run("sh", "-c", "kill -SEGV $$")
     assert result.status == 128 + signal.SIGSEGV

@@ -1,6 +1,6 @@
 #include "doctor/explain/articles.h"
 
-#include "doctor/embed.h"
+#include "report/embed.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,15 +1,15 @@
 /* The frameworks' caches of compiled kernels. Each keys its entries by target, so one for another
  * card is normal, as in a home folder that several machines share. */
 #include "base/text.h"
+#include "doctor/facts/cupy_entry.h"
 #include "doctor/facts/tools.h"
 #include "doctor/machine.h"
-#include "image/cursor.h"
 #include "image/elf.h"
 #include "report/paths.h"
 
 #include <string.h>
 
-enum { MOST_ENTRIES = 50000, CUPY_HASH_SIZE = 40, PICKLE_START = 0x80, PICKLE_STOP = '.' };
+enum { MOST_ENTRIES = 50000, PICKLE_START = 0x80, PICKLE_STOP = '.' };
 
 struct scan {
     struct machine *machine;
@@ -38,23 +38,6 @@ static void judge_pickle(struct cache_entry *entry, const uint8_t *bytes, size_t
     entry->detail = size ? "it is not a whole pickle" : "it is empty";
 }
 
-/* CuPy puts a hash before the image. A module with name expressions then has its mangled names:
- *
- *   93 "CUPYNE" 00   01 00 00 00   0c 00 00 00 "_Z2tkIfEvPT_"      count, and each length and name
- */
-static struct cursor skip_cupy_header(struct cursor file) {
-    static const char names_magic[] = "\x93"
-                                      "CUPYNE";
-    struct cursor rest = file;
-    cursor_take(&rest, CUPY_HASH_SIZE);
-    if (rest.left >= sizeof names_magic && !memcmp(rest.at, names_magic, sizeof names_magic)) {
-        cursor_take(&rest, sizeof names_magic);
-        for (uint64_t count = cursor_integer(&rest, 4); count && !rest.overrun; count--)
-            cursor_take(&rest, cursor_integer(&rest, 4));
-    }
-    return rest.left ? rest : file;
-}
-
 static void visit_entry(void *data, const char *path) {
     const struct scan *scan = data;
     struct arena *arena = &scan->machine->arena;
@@ -69,7 +52,7 @@ static void visit_entry(void *data, const char *path) {
     struct cache_entry entry = {0};
     struct cursor content = {.at = file.bytes, .left = file.size};
     if (scan->id == CACHE_CUPY)
-        content = skip_cupy_header(content);
+        content = cupy_entry_image(content);
     if (scan->id == CACHE_NUMBA)
         judge_pickle(&entry, file.bytes, file.size);
     else

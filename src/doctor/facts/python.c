@@ -1,8 +1,8 @@
 /* The Python on PATH: its packages, and whether its frameworks can compile. */
 #include "base/text.h"
-#include "doctor/embed.h"
 #include "doctor/facts/tools.h"
 #include "doctor/machine.h"
+#include "report/embed.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "doctor/facts/cupy_entry.h"
 #include "doctor/facts/tools.h"
 #include "image/fatbin.h"
 
@@ -98,12 +99,8 @@ static void read_file(struct arena *arena, struct code_file *file) {
         file->format = formats[IMAGE_FATBIN];
         add_fatbins(file, bytes, size, (struct code_unit){0});
     } else {
-        /* CuPy's cache puts 40 hex digits of a hash before each image. */
-        size_t hash = size > 44 && strspn(arena_substring(arena, (const char *)bytes, 40),
-                                          "0123456789abcdef") == 40
-                          ? 40
-                          : 0;
-        struct image *image = image_open(bytes + hash, size - hash);
+        struct cursor content = cupy_entry_image((struct cursor){.at = bytes, .left = size});
+        struct image *image = image_open(content.at, content.left);
         file->format = formats[image->kind];
         VECTOR_PUSH(&file->units, (struct code_unit){.image = image});
     }

@@ -1,6 +1,7 @@
 /* Cached kernels that cannot load here. */
 #include "base/text.h"
 #include "doctor/rules/rules.h"
+#include "report/escape.h"
 
 enum { MOST_LISTED = 10 };
 
@@ -34,7 +35,8 @@ static void judge_cache(struct diagnosis *diagnosis, const struct machine *machi
         if (entry->problem && id != CACHE_CUPY)
             finding->severity = FINDING_ERROR;
         finding_note(finding, "%s: %s", entry->path, fault);
-        text_format(&command, " %s", shell_quoted(&arena, entry->remove));
+        text_add(&command, " ");
+        escape_shell(&command, entry->remove);
     }
     if (count > MOST_LISTED)
         finding_note(finding, "there are %zu more; the whole cache is safe to delete",

@@ -1,9 +1,6 @@
 #include "doctor/rules/rules.h"
 
 #include "base/heap.h"
-#include "base/text.h"
-
-#include <string.h>
 
 struct finding *diagnosis_add(struct diagnosis *diagnosis, const char *rule,
                               enum finding_severity severity, const char *title_format, ...) {
@@ -37,15 +34,4 @@ unsigned cuda_driver_series(unsigned version) {
         if (series[i][0] == version)
             return series[i][1];
     return 0;
-}
-
-const char *shell_quoted(struct arena *arena, const char *word) {
-    if (*word && !strpbrk(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!"))
-        return word;
-    struct text text = {0};
-    for (; *word; word++)
-        text_add_bytes(&text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    const char *quoted = arena_format(arena, "'%s'", text_string(&text));
-    text_free(&text);
-    return quoted;
 }

@@ -29,5 +29,3 @@ bool rules_judge_xids(struct diagnosis *diagnosis, const struct machine *machine
 const char *cuda_version_text(struct arena *arena, unsigned version);
 /* The oldest driver series that runs a CUDA version, such as 580; 0 if we do not know it. */
 unsigned cuda_driver_series(unsigned version);
-/* For a command line. */
-const char *shell_quoted(struct arena *arena, const char *word);

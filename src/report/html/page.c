@@ -1,16 +1,12 @@
 #include "report/html/parts.h"
 
+#include "report/embed.h"
 #include "report/escape.h"
 #include "report/render.h"
 
 #include <inttypes.h>
 
-/* The build passes the path of page.css. */
-extern const char html_style[] __attribute__((visibility("hidden")));
-__asm__(".pushsection .rodata\n"
-        "html_style: .incbin \"" HTML_STYLE_FILE "\"\n"
-        ".byte 0\n"
-        ".popsection");
+EMBED_TEXT(html_style, "html/page.css");
 
 enum { CONTEXT_LINES = 3 };
 

@@ -1,0 +1,163 @@
+/* Finds the fault of the machine that is behind what a run has met. */
+#include "doctor/doctor.h"
+
+#include "base/heap.h"
+#include "channel/channel.h"
+#include "doctor/rules/rules.h"
+
+#include <string.h>
+
+static bool has_rule(const struct finding *finding, const char *rule) {
+    return string_starts_with(finding->key, rule) && finding->key[strlen(rule)] == ':';
+}
+
+void doctor_explain_fallback(struct report *report, const struct driver_facts *driver) {
+    struct machine machine = {.driver = *driver};
+    struct diagnosis diagnosis = {0};
+    machine_gather_system(&machine, "");
+    machine_gather_follow_ups(&machine);
+    rules_judge_start(&diagnosis, &machine);
+    /* With no library, a container or a machine with no card is most likely meant to be so. */
+    bool is_meant = driver->stage == DRIVER_ABSENT &&
+                    (machine.system.is_container || !machine.system.cards.count);
+    for (size_t i = 0; i < diagnosis.findings.count; i++) {
+        struct finding *finding = diagnosis.findings.items[i];
+        if (is_meant || finding->severity == FINDING_WARNING || has_rule(finding, "driver-fails"))
+            continue;
+        finding->severity = FINDING_WARNING;
+        finding_note(finding, "so the program runs on the virtual GPU");
+        report_add(report, finding, NULL);
+    }
+    diagnosis_free(&diagnosis);
+    machine_free(&machine);
+}
+
+/* The rules that can be behind a finding that has certain words. Null stands for any of start-up.
+ */
+static const struct suspicion {
+    const char *words, *rule;
+} suspicions[] = {
+    {"cuInit", NULL},
+    {"CUDA_ERROR_STUB_LIBRARY", NULL},
+    {"CUDA_ERROR_NO_DEVICE", NULL},
+    {"CUDA_ERROR_DEVICE_UNAVAILABLE", "compute-mode"},
+    {"CUDA_ERROR_OUT_OF_MEMORY", "memory-held"},
+    {"CUDA_ERROR_LAUNCH_TIMEOUT", "watchdog"},
+    {"CUDA_ERROR_JIT_COMPILER_NOT_FOUND", "kernel-fails"},
+    {"CUDA_ERROR_ECC_UNCORRECTABLE", "xid"},
+    {"CUDA_ERROR_UNKNOWN", "xid"},
+    {"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "toolkit-newer"},
+    {"CUDA_ERROR_NO_BINARY_FOR_GPU", "toolkit-card"},
+    {"32-bit", "cache"},
+    {"truncated", "cache"},
+    {"damaged", "cache"},
+    {"it is empty", "cache"},
+};
+
+static bool says(const struct report_finding *finding, const char *words) {
+    for (size_t i = 0; i < finding->notes.count; i++)
+        if (strstr(finding->notes.items[i], words))
+            return true;
+    return strstr(finding->title, words);
+}
+
+static bool is_about_cache(const struct suspicion *suspicion) {
+    return suspicion->rule && string_equals(suspicion->rule, "cache");
+}
+
+static struct report_finding *find_symptom(const struct report *report,
+                                           const struct suspicion *suspicion) {
+    for (size_t i = 0; i < report->findings.count; i++) {
+        struct report_finding *finding = report->findings.items[i];
+        bool is_relevant = is_about_cache(suspicion) ? finding->kind == FINDING_MODULE_IMAGE
+                                                     : !report->device_is_virtual;
+        if (is_relevant && says(finding, suspicion->words))
+            return finding;
+    }
+    return NULL;
+}
+
+/* Keeps the symptom's places, and what the program saw. */
+static void replace_symptom(struct report_finding *symptom, const struct finding *cause) {
+    const char *seen = symptom->title;
+    symptom->kind = FINDING_ENVIRONMENT;
+    symptom->title = arena_string(&symptom->arena, cause->title);
+    symptom->fix = arena_string(&symptom->arena, cause->fix);
+    symptom->notes.count = 0;
+    for (size_t i = 0; i < cause->notes.count; i++)
+        VECTOR_PUSH(&symptom->notes, arena_string(&symptom->arena, cause->notes.items[i]));
+    VECTOR_PUSH(&symptom->notes, seen);
+}
+
+/* Both name a cache as "CuPy's cache", the symptom only if that framework made the call. */
+static bool names_same_cache(const struct report_finding *symptom, const struct finding *cause) {
+    size_t length = strcspn(cause->title, " ");
+    return symptom->fix && memmem(symptom->fix, strlen(symptom->fix), cause->title, length);
+}
+
+/* A driver that cannot start is behind any failure; another fault needs its own symptom. */
+static void explain_with(struct report *report, struct finding *cause, bool stops_driver) {
+    bool is_relevant = stops_driver;
+    for (const struct suspicion *each = suspicions; each < suspicions + COUNT_OF(suspicions);
+         each++) {
+        bool fits = each->rule ? has_rule(cause, each->rule) : stops_driver;
+        struct report_finding *symptom = fits ? find_symptom(report, each) : NULL;
+        if (symptom && is_about_cache(each) && !names_same_cache(symptom, cause))
+            continue;
+        if (symptom && symptom->kind == FINDING_API_ERROR && !symptom->printed) {
+            replace_symptom(symptom, cause);
+            return;
+        }
+        is_relevant |= symptom != NULL;
+    }
+    /* The program may have meant to go on without the card. */
+    if (cause->severity == FINDING_ERROR)
+        cause->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
+    if (is_relevant)
+        report_add(report, cause, NULL);
+}
+
+/* A failed cuInit is a mere question, and NVIDIA's runtime can give up with no failed call at all.
+ */
+static bool gave_up_quietly(const struct report *report) {
+    if (report->device_is_virtual || !report->calls || report->launches || report->findings.count)
+        return false;
+    return report->status || string_equals(report->device_name, CHANNEL_UNNAMED_DEVICE);
+}
+
+void doctor_explain_run(struct report *report) {
+    bool suspects_hardware = gave_up_quietly(report);
+    bool suspects_cache = false;
+    for (const struct suspicion *each = suspicions; each < suspicions + COUNT_OF(suspicions);
+         each++)
+        if (find_symptom(report, each))
+            *(is_about_cache(each) ? &suspects_cache : &suspects_hardware) = true;
+
+    struct machine machine = {0};
+    struct diagnosis diagnosis = {0};
+    if (suspects_hardware) {
+        machine_gather_hardware(&machine);
+        machine_gather_toolkit(&machine, false);
+        rules_judge_start(&diagnosis, &machine);
+        rules_judge_cards(&diagnosis, &machine);
+        rules_judge_toolkit(&diagnosis, &machine);
+    }
+    if (suspects_cache) {
+        machine_gather_caches(&machine);
+        rules_judge_caches(&diagnosis, &machine);
+    }
+    for (size_t i = 0; i < diagnosis.findings.count; i++) {
+        struct finding *cause = diagnosis.findings.items[i];
+        bool stops_driver = machine.driver.stage < DRIVER_STARTED && !has_rule(cause, "cache");
+        /* This keeps the toolkit's runtime from starting, but the program may have another. */
+        if (has_rule(cause, "toolkit-newer") && cause->severity == FINDING_ERROR &&
+            gave_up_quietly(report)) {
+            cause->severity = FINDING_WARNING;
+            stops_driver = true;
+        }
+        if (!has_rule(cause, "driver-fails"))
+            explain_with(report, cause, stops_driver);
+    }
+    diagnosis_free(&diagnosis);
+    machine_free(&machine);
+}
