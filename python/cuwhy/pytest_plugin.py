@@ -70,6 +70,7 @@ class _Checker:
         self._workers_lines: list[str] = []
         self._lines: list[str] = []
         self._fails_run = False
+        self._calls = 0
 
     def _is_failure(self, finding: Finding) -> bool:
         return self._is_strict or finding.severity == "error"
@@ -88,16 +89,15 @@ class _Checker:
         self._of_this_test += news.findings
         if texts := [*news.lines, *(finding.text for finding in news.findings)]:
             item.add_report_section(call.when, "cuwhy", "\n".join(texts))
-        complaints = self._judge(item, news.findings, is_call=call.when == "call")
-        if complaints and (
-            call.excinfo is None or call.excinfo.errisinstance(pytest.skip.Exception)
-        ):
+        skipped = call.excinfo is not None and call.excinfo.errisinstance(pytest.skip.Exception)
+        complaints = self._judge(item, news.findings, has_run=call.when == "call" and not skipped)
+        if complaints and (call.excinfo is None or skipped):
             call.excinfo = pytest.CallInfo.from_call(
                 lambda: pytest.fail("\n".join(complaints), pytrace=False), call.when
             ).excinfo
         yield
 
-    def _judge(self, item: pytest.Item, findings: list[Finding], *, is_call: bool) -> list[str]:
+    def _judge(self, item: pytest.Item, findings: list[Finding], *, has_run: bool) -> list[str]:
         """Why this phase of the test fails, if it does."""
         marks = list(item.iter_markers(_MARKER))
         complaints = [f"{_MARKER} needs a kind of finding" for mark in marks if not mark.args]
@@ -109,7 +109,7 @@ class _Checker:
                     complaints.append(title)
                 else:
                     self._lines.append(f"{item.nodeid}: {finding.text}")
-        for mark in marks if is_call else ():
+        for mark in marks if has_run else ():
             if not any(
                 _is_expected(each, *mark.args, **mark.kwargs) for each in self._of_this_test
             ):
@@ -119,7 +119,8 @@ class _Checker:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        lines, fails_run = getattr(node, "workeroutput", {}).get("cuwhy", ((), False))
+        lines, fails_run, calls = getattr(node, "workeroutput", {}).get("cuwhy", ((), False, 0))
+        self._calls += calls
         self._workers_lines += [f"[{node.gateway.id}] {line}" for line in lines]
         self._fails_run |= fails_run
 
@@ -129,11 +130,22 @@ class _Checker:
         self._lines += [f"outside any test: {finding.text}" for finding in self._outside_tests]
         self._fails_run |= any(map(self._is_failure, self._outside_tests))
         if self._link.is_own and not self._workers_lines:
-            self._lines.append(self._link.finish(int(session.exitstatus)).summary)
+            self._finish_report(int(session.exitstatus))
         if hasattr(session.config, "workeroutput"):
-            session.config.workeroutput["cuwhy"] = (self._lines, self._fails_run)
+            session.config.workeroutput["cuwhy"] = (self._lines, self._fails_run, self._calls)
+        elif self._link.is_own and self._is_strict and not self._calls:
+            self._fails_run = True  # One idle worker is no failure, but a whole idle run is.
         if self._fails_run and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _finish_report(self, status: int) -> None:
+        ending = self._link.finish(status)
+        self._calls += ending.calls
+        self._fails_run |= self._is_strict and ending.unchecked > 0
+        if ending.write_failure:
+            self._lines.append(f"cuwhy: {ending.write_failure}")
+            self._fails_run = True
+        self._lines.append(ending.summary)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if lines := self._lines + self._workers_lines:

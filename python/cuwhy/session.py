@@ -32,6 +32,9 @@ class News(NamedTuple):
 class Ending(NamedTuple):
     summary: str
     status: int
+    calls: int
+    unchecked: int  # Kernels.
+    write_failure: str | None
 
 
 class Session:
@@ -43,22 +46,19 @@ class Session:
 
     def take(self, **request: Any) -> News:
         """What has been raised since the last call."""
-        from cuwhy import core
-
-        core.settle()
         answer = self._ask({"type": "take", **request})
         findings = [Finding(f["kind"], f["severity"], f["text"]) for f in answer["findings"]]
         return News(findings, answer.get("lines", []))
 
     def finish(self, status: int) -> Ending:
         """Write the reports that the options asked for."""
-        from cuwhy import core
-
-        core.settle()
         answer = self._ask({"type": "finish", "status": status})
-        return Ending(answer["summary"], answer["status"])
+        return Ending(*map(answer.get, Ending._fields))
 
     def _ask(self, request: dict[str, Any]) -> Any:
+        from cuwhy import core  # It can be imported only once our libcuda is loaded.
+
+        core.settle()
         try:
             with socket.socket(socket.AF_UNIX) as connection:
                 connection.connect(self._socket)

@@ -77,6 +77,14 @@ bool collector_react(struct collector *collector, struct report_finding *finding
     return false;
 }
 
+static bool raised_by_program(const struct collector *collector,
+                              const struct report_finding *finding) {
+    for (size_t i = 0; i < finding->processes.count; i++)
+        if (finding->processes.items[i].pid == collector->program)
+            return true;
+    return false;
+}
+
 static void release_held_findings(struct collector *collector) {
     const struct report *report = collector->report;
     uint64_t now = channel_clock();
@@ -92,7 +100,7 @@ static void release_held_findings(struct collector *collector) {
         print_finding(collector, finding);
         if (has_option(collector, OPTION_HALT) && !report->halted &&
             is_worth_stopping(collector, finding))
-            halt(collector, collector->program);
+            halt(collector, raised_by_program(collector, finding) ? collector->program : 0);
     }
 }
 
@@ -127,7 +135,7 @@ int collector_conclude(struct collector *collector) {
     report->omitted_events = events > WIRE_MOST_EVENTS ? events - WIRE_MOST_EVENTS : 0;
     if (collector->program)
         doctor_explain_run(report);
-    outputs_write(report, collector->options);
+    collector->write_failure = outputs_write(report, collector->options);
     if (!collector->concluded && !has_option(collector, OPTION_QUIET))
         outputs_print(report);
     collector->concluded = true;

@@ -18,7 +18,8 @@ struct collector {
     bool has_stopped;          /* For `--break`, which stops once. */
     const char *stop_function; /* The user's native function there, or null. */
     pid_t debugger;
-    bool concluded; /* And no finding has come since. */
+    const char *write_failure; /* Why a report was not written when it concluded, or null. */
+    bool concluded;            /* And no finding has come since. */
 };
 
 /* The mailbox is the caller's to open. */

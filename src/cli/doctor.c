@@ -48,8 +48,9 @@ int command_doctor(const struct options *options) {
     struct text summary = {0};
     if (!doctor_examine(report, &summary))
         try_virtual_gpu(report, &summary);
-    printf("%s\n", text_string(&summary));
-    fflush(stdout);
+    FILE *out = outputs_listing_stream(options);
+    fprintf(out, "%s\n", text_string(&summary));
+    fflush(out);
     text_free(&summary);
     int status = outputs_finish(report, options);
     report_free(report);

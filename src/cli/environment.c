@@ -79,8 +79,10 @@ static const char *find_library_folder(struct arena *arena) {
 static void prepend(struct environment *environment, const char *name, const char *ours) {
     struct text value = {0};
     text_add(&value, ours);
-    char *rest = arena_string(&environment->arena, getenv(name));
-    for (const char *entry; rest && *rest && (entry = strsep(&rest, ":"));)
+    /* An empty entry, even the last, is the current folder, but an empty variable has no entry. */
+    const char *theirs = getenv(name);
+    char *rest = theirs && *theirs ? arena_string(&environment->arena, theirs) : NULL;
+    for (const char *entry; (entry = strsep(&rest, ":"));)
         if (!strstr(entry, "/lib/cuwhy/") && !string_ends_with(entry, "/lib/cuwhy"))
             text_format(&value, ":%s", entry);
     environment_set(environment, name, value.bytes);

@@ -36,7 +36,7 @@ static bool choose_card(struct inspection *inspection, const char *wanted,
 }
 
 static void inspect_files(struct inspection *inspection, const struct contents *contents,
-                          struct report *report) {
+                          struct report *report, FILE *out) {
     json_t *files = json_array();
     inspection->is_brief = contents->files.count > MOST_FILES_IN_FULL;
     for (size_t i = 0; i < contents->files.count; i++) {
@@ -45,14 +45,14 @@ static void inspect_files(struct inspection *inspection, const struct contents *
             inspect_describe(inspection, file, inspect_judge(inspection, file, report));
         struct text text = {0};
         inspect_render(&text, inspection, description);
-        fputs(text_string(&text), stdout);
+        fputs(text_string(&text), out);
         text_free(&text);
         json_array_append_new(files, description);
     }
     if (!contents->files.count)
-        puts("no file there holds device code\n");
-    fflush(stdout);
-    report->details = json_pack("{so}", "files", files);
+        fputs("no file there holds device code\n\n", out);
+    fflush(out);
+    report->files = files;
     report->device_name = inspection->card->name;
     report->device_is_virtual = inspection->card->id != NULL;
 }
@@ -78,7 +78,7 @@ int command_inspect(const struct options *options) {
         const char *pattern = options->values[OPTION_KERNEL];
         if (pattern && regcomp(&wanted, pattern, REG_EXTENDED | REG_NOSUB) == 0)
             inspection.wanted_kernels = &wanted;
-        inspect_files(&inspection, &contents, report);
+        inspect_files(&inspection, &contents, report, outputs_listing_stream(options));
         status = outputs_finish(report, options);
         if (inspection.wanted_kernels)
             regfree(&wanted);

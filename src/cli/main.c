@@ -91,8 +91,11 @@ static int dispatch(char **arguments) {
 int main(int count, char **arguments) {
     fill_closed_standard_descriptors();
     int status = dispatch(arguments + (count > 0));
-    if (fflush(stdout) == 0)
+    if (fflush(stdout) != 0)
+        console_say("cannot write to stdout: %s", strerror(errno));
+    else if (ferror(stdout))
+        console_say("cannot write to stdout");
+    else
         return status;
-    console_say("cannot write to stdout: %s", strerror(errno));
     return REPORT_EXIT_FAILED;
 }

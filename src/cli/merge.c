@@ -1,12 +1,9 @@
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "report/json.h"
-#include "report/paths.h"
-
-#include <errno.h>
-#include <string.h>
 
 enum { MOST_REPORT_BYTES = 256 << 20 };
 
@@ -27,11 +24,11 @@ static bool merge_content(struct report *report, const struct text *content, str
 
 static bool merge_file(struct report *report, const char *path) {
     struct text content = {0}, error = {0};
-    bool was_read =
-        path_read(string_equals(path, "-") ? "/dev/stdin" : path, MOST_REPORT_BYTES, &content);
-    bool merged = was_read && merge_content(report, &content, &error);
-    if (!merged)
-        console_say("cannot read %s: %s", path, was_read ? error.bytes : strerror(errno));
+    path = string_equals(path, "-") ? "/dev/stdin" : path;
+    bool merged =
+        input_read(path, MOST_REPORT_BYTES, &content) && merge_content(report, &content, &error);
+    if (error.length)
+        console_say("cannot read %s: %s", path, error.bytes);
     text_free(&content);
     text_free(&error);
     return merged;
@@ -46,7 +43,8 @@ int command_report(const struct options *options) {
     for (size_t i = 0; i < options->operands.count; i++)
         merged += merge_file(report, options->operands.items[i]);
     report->failed = merged < options->operands.count;
-    int status = merged ? outputs_finish(report, options) : REPORT_EXIT_FAILED;
+    bool has_something = merged || report->findings.count;
+    int status = has_something ? outputs_finish(report, options) : REPORT_EXIT_FAILED;
     report_free(report);
     return status;
 }

@@ -187,8 +187,11 @@ static void on_finish(const struct message *message) {
     struct text summary = {0};
     render_closing(&summary, collector->report, false);
     summary.bytes[summary.length - 1] = '\0';
-    field_dump(message->answer,
-               json_pack("{so si}", "summary", field_text(summary.bytes), "status", status));
+    json_t *answer = json_pack("{so si}", "summary", field_text(summary.bytes), "status", status);
+    field_set_count(answer, "calls", collector->report->calls);
+    field_set_count(answer, "unchecked", collector->report->unchecked.count);
+    field_set_string(answer, "write_failure", collector->write_failure);
+    field_dump(message->answer, answer);
     text_free(&summary);
 }
 

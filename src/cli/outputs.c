@@ -2,38 +2,48 @@
 
 #include "base/heap.h"
 #include "cli/console.h"
+#include "cli/input.h"
 #include "report/paths.h"
 #include "report/render.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST_SUPPRESSION_BYTES = 16 << 20 };
 
-static bool load_suppressions(struct report *report, const char *path) {
-    struct text content = {0}, error = {0};
-    bool loaded = false;
-    if (!path_read(path, MOST_SUPPRESSION_BYTES, &content))
-        console_say("cannot read %s: %s", path, strerror(errno));
-    else if (strlen(text_string(&content)) != content.length)
-        console_say("%s is not plain text; if it is UTF-16, save it as UTF-8", path);
-    else if (!suppressions_parse(&report->suppressions, text_string(&content), &error))
+/* Leaves the file's text in `content`. */
+static bool load_suppressions(struct suppressions *rules, const char *path, struct text *content) {
+    struct text error = {0};
+    bool loaded = input_read(path, MOST_SUPPRESSION_BYTES, content) &&
+                  suppressions_parse(rules, text_string(content), &error);
+    if (error.length)
         console_say("%s:%s", path, error.bytes);
-    else
-        loaded = true;
-    text_free(&content);
     text_free(&error);
     return loaded;
 }
 
+/* Rules are added only to a file that this version understands. */
+static bool read_earlier_rules(const char *path, struct text *content) {
+    struct suppressions rules = {0};
+    bool is_new = path_is_stream(path) || access(path, F_OK) != 0;
+    bool usable = is_new || load_suppressions(&rules, path, content);
+    suppressions_free(&rules);
+    return usable;
+}
+
 bool outputs_configure(struct report *report, const struct options *options) {
+    const char *generated = options->values[OPTION_GENERATE];
     report->strict = options->values[OPTION_STRICT];
-    for (size_t i = 0; i < options->suppression_files.count; i++)
-        if (!load_suppressions(report, options->suppression_files.items[i]))
-            return false;
-    return true;
+    struct text content = {0};
+    bool usable = !generated || read_earlier_rules(generated, &content);
+    for (size_t i = 0; usable && i < options->suppression_files.count; i++) {
+        text_clear(&content);
+        usable =
+            load_suppressions(&report->suppressions, options->suppression_files.items[i], &content);
+    }
+    text_free(&content);
+    return usable;
 }
 
 struct report *outputs_begin(const struct options *options) {
@@ -78,37 +88,50 @@ void outputs_print(struct report *report) {
     console_flush(&text);
 }
 
-static bool read_if_present(const char *path, struct text *content) {
-    struct stat status;
-    return stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-           string_starts_with(path, "/dev/std") || path_read(path, MOST_SUPPRESSION_BYTES, content);
+static const struct format {
+    enum option_id option;
+    void (*render)(struct text *text, struct report *report);
+} formats[] = {
+    {OPTION_JSON, render_json},
+    {OPTION_SARIF, render_sarif},
+    {OPTION_HTML, render_html},
+    {OPTION_GENERATE, render_suppressions},
+};
+
+FILE *outputs_listing_stream(const struct options *options) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const char *path = options->values[formats[i].option];
+        if (path && string_equals(path, PATH_STDOUT))
+            return stderr;
+    }
+    return stdout;
 }
 
-void outputs_write(struct report *report, const struct options *options) {
-    static const struct format {
-        enum option_id option;
-        void (*render)(struct text *text, struct report *report);
-        bool adds_to_file;
-    } formats[] = {
-        {OPTION_JSON, render_json, false},
-        {OPTION_SARIF, render_sarif, false},
-        {OPTION_HTML, render_html, false},
-        {OPTION_GENERATE, render_suppressions, true},
-    };
+/* Returns why it could not, or null. */
+static const char *write_format(struct report *report, const struct format *format,
+                                const char *path) {
+    struct text content = {0};
+    const char *reason = "it is no longer a file of rules";
+    if (format->option != OPTION_GENERATE || read_earlier_rules(path, &content)) {
+        format->render(&content, report);
+        reason = path_write(path, &content) ? NULL : strerror(errno);
+    }
+    text_free(&content);
+    return reason;
+}
+
+const char *outputs_write(struct report *report, const struct options *options) {
+    const char *complaint = NULL;
     for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
         const char *path = options->values[format->option];
-        if (!path)
+        const char *reason = path ? write_format(report, format, path) : NULL;
+        if (!reason)
             continue;
-        struct text content = {0};
-        bool ready = !format->adds_to_file || read_if_present(path, &content);
-        if (ready)
-            format->render(&content, report);
-        if (!ready || !path_write(path, &content)) {
-            console_say("cannot write %s: %s", path, strerror(errno));
-            report->failed = true;
-        }
-        text_free(&content);
+        complaint = arena_format(&report->arena, "cannot write %s: %s", path, reason);
+        console_say("%s", complaint);
+        report->failed = true;
     }
+    return complaint;
 }
 
 int outputs_finish(struct report *report, const struct options *options) {

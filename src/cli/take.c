@@ -55,12 +55,12 @@ static json_t *labelled(struct text *text, const json_t *request) {
 
 static json_t *take_finding(struct report *report, struct report_finding *finding,
                             const json_t *request) {
-    if (finding->severity == FINDING_ERROR_IF_PROGRAM_FAILS && field_boolean(request, "failed"))
-        finding->severity = FINDING_ERROR;
     find_missing_sources(report, finding);
-    /* The repeats of earlier tests or cells are not this one's. */
+    /* The repeats and the failures of other tests or cells are not this one's. */
     struct report_finding recent = *finding;
     recent.repeats -= finding->taken;
+    if (recent.severity == FINDING_ERROR_IF_PROGRAM_FAILS && field_boolean(request, "failed"))
+        recent.severity = FINDING_ERROR;
     finding->taken = finding->repeats + 1;
     struct text text = {0};
     render_finding(&text, report, &recent, field_boolean(request, "color"));

@@ -134,7 +134,7 @@ const char *value_check(struct arena *arena, enum option_type type, const char *
     case OPTION_TYPE_FOLDER:
         return expand_path(arena, value);
     case OPTION_TYPE_OUTPUT:
-        return check_output(string_equals(value, "-") ? "/dev/stdout" : expand_path(arena, value),
+        return check_output(string_equals(value, "-") ? PATH_STDOUT : expand_path(arena, value),
                             problem);
     default:
         return value;

@@ -106,6 +106,7 @@ static void explain_with(struct report *report, struct finding *cause, bool stop
             continue;
         if (symptom && symptom->kind == FINDING_API_ERROR && !symptom->printed) {
             replace_symptom(symptom, cause);
+            report_reconsider(report, symptom);
             return;
         }
         is_relevant |= symptom != NULL;

@@ -55,7 +55,7 @@ static void read_lists(struct report_finding *finding, const json_t *json) {
 /* A report from elsewhere may have only the fields that the schema requires. */
 static uint64_t read_fingerprint(const struct report_finding *finding, const json_t *json) {
     const char *saved = field_string(json, "fingerprint");
-    if (saved)
+    if (saved && *saved && !saved[strspn(saved, "0123456789abcdefABCDEF")])
         return strtoull(saved, NULL, 16);
     struct text identity = {0};
     text_add(&identity, finding->title);
@@ -88,6 +88,7 @@ static struct report_finding *read_finding(const json_t *json) {
     return finding;
 }
 
+/* Several devices are named as in "virtual Tesla T4 and a real NVIDIA A10", less the first word. */
 static void merge_device(struct report *report, const json_t *device) {
     const char *name = field_string(device, "name");
     if (!name)
@@ -96,10 +97,15 @@ static void merge_device(struct report *report, const json_t *device) {
     if (!report->device_name) {
         report->device_name = arena_string(&report->arena, name);
         report->device_is_virtual = is_virtual;
-    } else if (!strstr(report->device_name, name)) {
-        report->device_name = arena_format(&report->arena, "%s and a %s %s", report->device_name,
-                                           is_virtual ? "virtual" : "real", name);
+        return;
     }
+    struct arena *arena = &report->arena;
+    const char *added = arena_format(arena, " and a %s %s", is_virtual ? "virtual" : "real", name);
+    const char *known =
+        arena_format(arena, " and a %s %s and a ", report->device_is_virtual ? "virtual" : "real",
+                     report->device_name);
+    if (!strstr(known, arena_format(arena, "%s and a ", added)))
+        report->device_name = arena_format(arena, "%s%s", report->device_name, added);
 }
 
 /* The first failure stands for the job. */
@@ -153,35 +159,71 @@ struct report_event *report_add_json_event(struct report *report, const json_t *
     return &VECTOR_LAST(&report->events);
 }
 
-bool report_merge_json(struct report *report, const json_t *saved, struct text *error) {
-    const json_t *findings = json_object_get(saved, "findings"), *item;
-    int schema = field_number(saved, "schema");
-    if (schema > REPORT_SCHEMA) {
-        text_format(error, "it has schema %d, and this cuwhy reads %d", schema, REPORT_SCHEMA);
-        return false;
+static void advise_update(struct text *error, const json_t *saved) {
+    const char *version = field_string(saved, "version");
+    text_format(error, "; this is cuwhy " CUWHY_VERSION ", so update it to %s",
+                version && !string_equals(version, CUWHY_VERSION) ? version : "a later version");
+}
+
+static void explain_unread_finding(struct text *error, const json_t *saved, size_t index) {
+    const json_t *finding = json_array_get(json_object_get(saved, "findings"), index);
+    const char *name = field_string(finding, "kind");
+    enum finding_kind kind;
+    if (!name || report_find_kind(name, &kind)) {
+        text_format(error, "finding %zu lacks a kind, a severity or a title", index + 1);
+        return;
     }
-    if (schema != REPORT_SCHEMA || !json_is_array(findings)) {
-        text_add(error, "it is not a cuwhy report");
-        return false;
-    }
+    text_format(error, "finding %zu is of the unknown kind '%s'", index + 1, name);
+    advise_update(error, saved);
+}
+
+static void merge_findings(struct report *report, const json_t *saved, struct text *error) {
     size_t i;
-    json_array_foreach (findings, i, item) {
+    const json_t *item;
+    json_array_foreach (json_object_get(saved, "findings"), i, item) {
         struct report_finding *finding = read_finding(item);
-        if (!finding) {
-            text_format(error, "finding %zu lacks a known kind, a severity or a title", i + 1);
-            return false;
-        }
-        report_merge(report, finding);
+        if (finding)
+            report_merge(report, finding);
+        else if (!error->length)
+            explain_unread_finding(error, saved, i);
     }
-    merge_device(report, json_object_get(saved, "device"));
-    merge_program(report, json_object_get(saved, "program"));
-    merge_coverage(report, json_object_get(saved, "coverage"));
     report->suppressed += field_count(saved, "suppressed");
     report->omitted_errors += field_count(json_object_get(saved, "omitted"), "errors");
     report->omitted_warnings += field_count(json_object_get(saved, "omitted"), "warnings");
-    const json_t *timeline = json_object_get(saved, "timeline");
+}
+
+static void merge_timeline(struct report *report, const json_t *timeline) {
+    size_t i;
+    const json_t *item;
     report->omitted_events += field_count(timeline, "omitted");
     json_array_foreach (json_object_get(timeline, "events"), i, item)
         report_add_json_event(report, item);
-    return true;
+}
+
+static void merge_files(struct report *report, json_t *files) {
+    if (!json_is_array(files))
+        return;
+    if (!report->files)
+        report->files = json_array();
+    json_array_extend(report->files, files);
+}
+
+bool report_merge_json(struct report *report, const json_t *saved, struct text *error) {
+    int schema = field_number(saved, "schema");
+    if (schema > REPORT_SCHEMA) {
+        text_format(error, "it has schema %d, which is newer than %d", schema, REPORT_SCHEMA);
+        advise_update(error, saved);
+        return false;
+    }
+    if (schema < 1 || !json_is_array(json_object_get(saved, "findings"))) {
+        text_add(error, "it is not a cuwhy report");
+        return false;
+    }
+    merge_findings(report, saved, error);
+    merge_device(report, json_object_get(saved, "device"));
+    merge_program(report, json_object_get(saved, "program"));
+    merge_coverage(report, json_object_get(saved, "coverage"));
+    merge_timeline(report, json_object_get(saved, "timeline"));
+    merge_files(report, json_object_get(saved, "files"));
+    return !error->length;
 }

@@ -164,8 +164,8 @@ json_t *report_to_json(const struct report *report) {
         json_object_set_new(json, "coverage", coverage_to_json(report));
     if (report->events.count)
         json_object_set_new(json, "timeline", timeline_to_json(report));
-    if (report->details)
-        json_object_update(json, report->details);
+    if (report->files)
+        json_object_set(json, "files", report->files);
     return json;
 }
 

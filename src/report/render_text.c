@@ -2,6 +2,7 @@
 
 #include "report/escape.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -88,7 +89,9 @@ static bool is_mentioned(const struct report_finding *finding, const struct fram
     text_add(&words, finding->title);
     render_explanation(&words, finding);
     text_format(&name, "%s:%" PRIu32, basename(place->file), place->line);
-    bool mentioned = strstr(words.bytes, name.bytes);
+    bool mentioned = false;
+    for (const char *at = words.bytes; !mentioned && (at = strstr(at, name.bytes)); at++)
+        mentioned = !isdigit((unsigned char)at[name.length]);
     text_free(&words);
     text_free(&name);
     return mentioned;

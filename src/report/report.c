@@ -30,9 +30,9 @@ void report_free(struct report *report) {
     VECTOR_FREE(&report->unchecked);
     VECTOR_FREE(&report->events);
     map_free(&report->findings_by_fingerprint);
-    map_free(&report->suppressed_fingerprints);
+    map_free(&report->counted);
     name_map_free(&report->unchecked_by_text);
-    json_decref(report->details);
+    json_decref(report->files);
     suppressions_free(&report->suppressions);
     symbols_free(&report->symbols);
     sources_free(&report->sources);
@@ -107,15 +107,19 @@ static void absorb(struct report_finding *finding, struct report_finding *repeat
         add_process(finding, repeat->processes.items[i]);
 }
 
+/* Whether a finding that is only counted is one that has not been counted yet. */
+static bool is_uncounted(struct report *report, uint64_t identity) {
+    bool is_new = !map_get(&report->counted, identity);
+    map_put(&report->counted, identity, report);
+    return is_new;
+}
+
 static bool suppress(struct report *report, const struct report_finding *finding) {
     const struct report_location *location = report_main_location(finding);
     if (!suppressions_match(&report->suppressions, finding->kind, finding->kernel,
                             location ? location->place.file : NULL))
         return false;
-    if (!map_get(&report->suppressed_fingerprints, finding->fingerprint)) {
-        map_put(&report->suppressed_fingerprints, finding->fingerprint, report);
-        report->suppressed++;
-    }
+    report->suppressed += is_uncounted(report, finding->fingerprint);
     return true;
 }
 
@@ -134,9 +138,10 @@ struct report_finding *report_merge(struct report *report, struct report_finding
         VECTOR_PUSH(&report->findings, finding);
         return finding;
     } else if (finding->severity == FINDING_ERROR) {
-        report->omitted_errors++;
+        /* It counts even if it has been counted as a warning. */
+        report->omitted_errors += is_uncounted(report, ~finding->fingerprint);
     } else {
-        report->omitted_warnings++;
+        report->omitted_warnings += is_uncounted(report, finding->fingerprint);
     }
     report_finding_free(finding);
     return known;
@@ -167,12 +172,10 @@ static void remove_process(struct report_finding *finding, int pid) {
         finding->repeats = finding->count - 1;
 }
 
-void report_withdraw(struct report *report, enum finding_kind kind, const char *key, int pid) {
+static void drop_emptied_findings(struct report *report) {
     size_t kept = 0;
     for (size_t i = 0; i < report->findings.count; i++) {
         struct report_finding *finding = report->findings.items[i];
-        if (finding->kind == kind && same_string(finding->key, key))
-            remove_process(finding, pid);
         if (finding->count) {
             report->findings.items[kept++] = finding;
         } else {
@@ -181,6 +184,21 @@ void report_withdraw(struct report *report, enum finding_kind kind, const char *
         }
     }
     report->findings.count = kept;
+}
+
+void report_withdraw(struct report *report, enum finding_kind kind, const char *key, int pid) {
+    for (size_t i = 0; i < report->findings.count; i++) {
+        struct report_finding *finding = report->findings.items[i];
+        if (finding->kind == kind && same_string(finding->key, key))
+            remove_process(finding, pid);
+    }
+    drop_emptied_findings(report);
+}
+
+void report_reconsider(struct report *report, struct report_finding *finding) {
+    if (suppress(report, finding))
+        finding->count = 0;
+    drop_emptied_findings(report);
 }
 
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason) {

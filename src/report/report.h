@@ -78,7 +78,7 @@ struct report {
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
     uint64_t omitted_errors, omitted_warnings, suppressed;
-    struct map suppressed_fingerprints;
+    struct map counted; /* Those three, so that a repeat counts once. */
 
     unsigned checks;
     uint64_t calls, launches, checked, replayed;
@@ -88,7 +88,7 @@ struct report {
     VECTOR(struct report_event) events;
     uint64_t omitted_events;
 
-    struct json_t *details; /* More fields for the JSON report, or null. The report owns it. */
+    struct json_t *files; /* What `inspect` found, as an array, or null. The report owns it. */
 
     struct suppressions suppressions;
     struct symbols symbols;
@@ -106,6 +106,8 @@ struct report_finding *report_add(struct report *report, const struct finding *f
 struct report_finding *report_merge(struct report *report, struct report_finding *finding);
 /* Takes back what one process added with a kind and key. */
 void report_withdraw(struct report *report, enum finding_kind kind, const char *key, int pid);
+/* Applies the suppressions again to a finding whose kind has changed, which may free it. */
+void report_reconsider(struct report *report, struct report_finding *finding);
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason);
 
 void report_finding_free(struct report_finding *finding);

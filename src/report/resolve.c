@@ -110,12 +110,19 @@ struct resolver {
     size_t place_count;
 };
 
-/* Two places in one helper, such as a destructor, differ only in who called it. */
+static bool is_destructor(const struct frame *frame) {
+    return frame->function && (frame->function[0] == '~' || strstr(frame->function, "::~"));
+}
+
+/* A destructor's line does not say which object ended, and two places in one helper differ only in
+ * who called it. */
 static const struct frame *distinguishing_caller(const struct resolver *resolver,
                                                  const struct report_location *location) {
     const struct frame *caller, *other_caller;
     if (!report_find_callers(location, &caller, 1))
         return NULL;
+    if (is_destructor(&location->place))
+        return caller;
     for (size_t i = 0; i < resolver->place_count; i++) {
         const struct report_location *other = &resolver->places[i];
         if (frame_is_same_line(&other->place, &location->place) &&
@@ -212,10 +219,8 @@ static uint64_t take_fingerprint(const struct finding *raw, const struct report_
 }
 
 static bool repeats_a_line(const struct report_location *places, size_t index) {
-    const struct frame *own = &places[index].place;
-    for (size_t i = 0; own->line && i < index; i++)
-        if (places[i].role && places[i].place.line == own->line &&
-            string_equals(places[i].place.file, own->file))
+    for (size_t i = 0; i < index; i++)
+        if (places[i].role && frame_is_same_line(&places[index].place, &places[i].place))
             return true;
     return false;
 }

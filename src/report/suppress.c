@@ -2,22 +2,25 @@
 
 #include "base/utf8.h"
 #include "report/escape.h"
+#include "report/paths.h"
 #include "report/report.h"
 #include "report/suggest.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 enum word_result { WORD_FOUND, WORD_NONE, WORD_UNCLOSED };
 
 /* Drops the quotes, and keeps backslashes for fnmatch(). */
 static enum word_result next_word(const char **cursor, struct text *word) {
-    const char *at = *cursor + strspn(*cursor, " \t\r");
+    const char *at = *cursor + strspn(*cursor, " \t");
     if (!*at || *at == '#')
         return WORD_NONE;
     text_clear(word);
     bool quoted = false;
-    for (; *at && (quoted || !strchr(" \t\r", *at)); at++) {
+    for (; *at && (quoted || !strchr(" \t", *at)); at++) {
         if (*at == '\\' && at[1])
             text_add_bytes(word, at++, 2);
         else if (*at == '"')
@@ -38,6 +41,8 @@ static bool parse_kind(struct suppression *rule, const char *word, struct text *
         suggestion_consider(&suggestion, finding_kind_name(kind));
     text_format(error, "'%s' is not a kind of finding", word);
     suggestion_add(error, &suggestion);
+    if (!suggestion.best)
+        text_add(error, " that cuwhy " CUWHY_VERSION " knows");
     return false;
 }
 
@@ -57,7 +62,23 @@ static bool parse_condition(struct arena *arena, struct suppression *rule, const
     return false;
 }
 
-static bool parse_line(struct suppressions *suppressions, const char *line, struct text *error) {
+static bool parse_version(const char *rest, struct text *error) {
+    char *end;
+    long version = strtol(rest, &end, 10);
+    end += strspn(end, " \t");
+    if (version < 1 || (*end && *end != '#'))
+        text_add(error, "expected a number after 'version'");
+    else if (version > SUPPRESSIONS_VERSION)
+        text_format(error,
+                    "these rules are of version %ld, and cuwhy " CUWHY_VERSION
+                    " reads up to %d; update cuwhy",
+                    version, SUPPRESSIONS_VERSION);
+    else
+        return true;
+    return false;
+}
+
+static bool parse_rule(struct suppressions *suppressions, const char *line, struct text *error) {
     struct suppression rule = {0};
     struct text word = {0};
     size_t count = 0;
@@ -78,20 +99,29 @@ static bool parse_line(struct suppressions *suppressions, const char *line, stru
     return valid;
 }
 
+static bool parse_line(struct suppressions *suppressions, const char *line, struct text *error) {
+    static const char keyword[] = "version";
+    line += strspn(line, " \t");
+    return strncasecmp(line, keyword, strlen(keyword)) == 0
+               ? parse_version(line + strlen(keyword), error)
+               : parse_rule(suppressions, line, error);
+}
+
 bool suppressions_parse(struct suppressions *suppressions, const char *content,
                         struct text *error) {
-    struct sources lines = {0};
-    struct text mistake = {0};
-    sources_provide(&lines, "", content);
-    const char *line;
+    struct text line = {0}, mistake = {0};
     bool valid = true;
-    for (uint32_t number = 1; valid && (line = sources_line(&lines, "", number)); number++) {
-        valid = parse_line(suppressions, line, &mistake);
+    for (unsigned number = 1; valid && *content; number++) {
+        text_clear(&line);
+        text_add_bytes(&line, content, strcspn(content, "\r\n"));
+        content += line.length;
+        content += string_starts_with(content, "\r\n") ? 2 : *content != '\0';
+        valid = parse_line(suppressions, text_string(&line), &mistake);
         if (!valid)
             text_format(error, "%u: %s", number, mistake.bytes);
     }
+    text_free(&line);
     text_free(&mistake);
-    sources_free(&lines);
     return valid;
 }
 
@@ -99,7 +129,23 @@ static bool name_matches(const char *pattern, const char *name) {
     return fnmatch(pattern, name ? name : "", FNM_CASEFOLD) == 0;
 }
 
+/* A finding's file is relative if it lies below the current folder. */
+static bool matches_from_here(const char *pattern, const char *path) {
+    char current[PATH_MAX];
+    const char *folder = pattern[0] == '/'                   ? getcwd(current, sizeof current)
+                         : string_starts_with(pattern, "./") ? "."
+                                                             : NULL;
+    if (!folder || !path)
+        return false;
+    struct arena arena = {0};
+    bool matches = name_matches(pattern, path_join(&arena, folder, path));
+    arena_free(&arena);
+    return matches;
+}
+
 static bool file_matches(const char *pattern, const char *path) {
+    if (matches_from_here(pattern, path))
+        return true;
     while (!name_matches(pattern, path)) {
         path = path ? strchr(path, '/') : NULL;
         if (!path)

@@ -3,11 +3,14 @@
  *   data-race kernel=histogram* file="third party/hist.cu"
  *
  * The kind may be `*`. Patterns are the shell's, and a file's may match any trailing part of the
- * path. Letter case makes no difference. */
+ * path. Letter case makes no difference. A line `version N` refuses the file to a cuwhy that knows
+ * only older grammars. docs/stability.md has the whole grammar. */
 #pragma once
 
 #include "base/finding.h"
 #include "base/text.h"
+
+enum { SUPPRESSIONS_VERSION = 1 };
 
 struct suppression {
     bool any_kind;

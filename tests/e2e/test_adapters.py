@@ -136,6 +136,14 @@ def python_with_module(cuwhy, folder, name, text, code):
     return cuwhy.run(sys.executable, "-c", code, env={"PYTHONPATH": folder})
 
 
+@pytest.mark.virtual
+def test_a_failure_of_the_adapter_for_cuda_bindings_stays_out_of_the_program(cuwhy):
+    code = "import cuda.bindings as b; b.__version__ = 'new'; import cuda.bindings.runtime"
+    result = cuwhy.run(sys.executable, "-c", f"{code}; print('ok')")
+    result.assert_finding("unsupported", says="cuda.bindings.*its adapter failed")
+    assert result.stdout == "ok\n"
+
+
 def test_the_programs_own_sitecustomize_runs(cuwhy, tmp_path):
     code = "import sys, sitecustomize; print(sitecustomize.MINE, 'ctypes' in sys.modules, sys.path)"
     result = python_with_module(cuwhy, tmp_path, "sitecustomize", "MINE = 42", code)

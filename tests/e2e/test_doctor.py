@@ -89,6 +89,16 @@ def test_exclusive_card_under_run(cuwhy, cc, one_card):
     result.assert_finding("environment", says="exclusive mode", blame="context")
 
 
+def test_a_generated_rule_hides_a_fault_of_the_machine(cuwhy, cc, one_card, tmp_path):
+    def run(flag):
+        options = [flag, tmp_path / "rules"]
+        return cuwhy.run(cc("doctor/start.c"), device="gpu", env=one_card, options=options)
+
+    assert run("--generate-suppressions").kinds == ["environment"]
+    hidden = run("--suppress")
+    assert (hidden.findings, hidden.report["suppressed"]) == ([], 1)
+
+
 def test_driver_that_hangs(doctor, cc):
     driver = cc("command/fake_driver.c", "-shared", "-fPIC", suffix=".so")
     result = doctor(CUWHY_DRIVER=driver, FAKE_DRIVER="hang", CUWHY_PROBE_TIMEOUT=1)

@@ -42,10 +42,26 @@ def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, w
     options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device}", "-n", workers]
     done, failures = run_pytest(tmp_path, environment, *options)
     assert failures["test_corrected"] is failures["test_expected"] is None, done.stdout
+    assert failures["test_expected_but_skipped"] is None
     assert "error[invalid-free]" in failures["test_faulty"]
     assert "error[invalid-free]" in failures["test_same_fault_again"]
     assert "no finding of kind 'invalid-free'" in failures["test_expected_in_vain"]
     assert "cuda.cuMemFree_v2(address)" in done.stdout and done.returncode == 1
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.parametrize(("test", "status"), [("corrected", 0), ("skipped", 1)])
+def test_strict_fails_a_run_that_made_no_call(cuwhy, environment, tmp_path, workers, test, status):
+    options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device} --strict", "-n", workers]
+    done, _ = run_pytest(tmp_path, environment, *options, "-k", test)
+    assert done.returncode == status, done.stdout
+
+
+def test_a_report_that_cannot_be_written_fails_the_run(environment, tmp_path):
+    options = ["--cuwhy", "--cuwhy-options=--json /dev/full", "-k", "corrected"]
+    done, failures = run_pytest(tmp_path, environment, *options)
+    assert (done.returncode, failures) == (1, {"test_corrected": None})
+    assert "cannot write /dev/full: No space left" in done.stdout
 
 
 def test_the_plugin_is_inert_without_its_flag(environment, tmp_path):

@@ -1,5 +1,6 @@
 """`cuwhy inspect` on each kind of file."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -64,6 +65,12 @@ def test_an_entry_of_cupys_cache_is_read_past_its_header(inspect, nvcc, tmp_path
     (tmp_path / "a.cubin").write_bytes(b"0f" * 20 + names + nvcc(SOURCE, "-cubin").read_bytes())
     result = inspect(tmp_path)
     assert (result.findings, result.report["files"][0]["kernel_count"]) == ([], 2), result
+
+
+def test_json_on_stdout_is_alone_there(cuwhy, nvcc):
+    done = cuwhy.command("inspect", "--device", "h200", "--json", "-", nvcc(SOURCE, "-cubin"))
+    assert json.loads(done.stdout)["files"][0]["loads"]
+    assert "machine code: sm_90" in done.stderr
 
 
 def test_ptx_too_new(inspect, nvcc, tmp_path):

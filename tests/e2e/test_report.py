@@ -49,6 +49,21 @@ def test_places_in_one_helper_are_told_apart_by_their_callers(cuwhy):
     assert "= called from a.cu:20\n   = freed at a.cu:4 (called from a.cu:11)\n" in result.stderr
 
 
+def test_a_destructor_is_named_with_the_line_that_ran_it(cuwhy):
+    freed = place("free", ("a.cu", 5), ("a.cu", 14))
+    freed["frames"][0]["function"] = "Buffer::~Buffer"
+    message = finding(notes=["freed at \x011\x02"], places=[place("copy", ("a.cu", 16)), freed])
+    assert cuwhy.run(*sender(message)).findings[0]["notes"] == [
+        "freed at a.cu:5 (called from a.cu:14)"
+    ]
+
+
+def test_a_line_is_not_taken_for_a_longer_one_in_the_words(cuwhy):
+    places = [place("access", ("a.cu", 17)), place("launch", ("a.cu", 1))]
+    result = cuwhy.run(*sender(finding(notes=["at \x010\x02"], places=places)))
+    assert "::: a.cu:1 (launch)" in result.stderr
+
+
 def test_an_installed_package_is_blamed_if_nothing_else_is_the_users(cuwhy):
     files = ["/v/site-packages/numba/a.py", "/v/site-packages/app/b.py", "/v/bin/app"]
     frames = [{"file": file, "line": 1, "foreign": "packages" in file} for file in files]
@@ -111,7 +126,7 @@ def test_strict_objects_to_what_was_not_checked(cuwhy, cc):
 
 def test_findings_past_the_limit_are_counted(cuwhy):
     warnings = [finding(line=line, severity="warning") for line in range(1, 1001)]
-    result = cuwhy.run(*sender(*warnings, finding(line=2000)))
+    result = cuwhy.run(*sender(*warnings, finding(line=2000), finding(line=2000)))
     assert (len(result.findings), result.status) == (1000, FOUND_ERRORS)
     assert "1 error, 1000 warnings (only the first 1000 were kept)" in result.stderr
 
@@ -124,6 +139,32 @@ def test_take_gives_each_test_its_own_findings(cuwhy):
     assert "--> In[3]:1\n   |\n 1 | x[9] = 1" in first["findings"][0]["text"]
     assert second["findings"] == []
     assert third["findings"][0]["text"] == first["findings"][0]["text"]
+
+
+def test_a_failed_call_is_an_error_only_for_the_test_that_failed(cuwhy):
+    steps = [API_ERROR, {"type": "take", "failed": True}, API_ERROR, {"type": "take"}]
+    answers = json.loads("[" + cuwhy.run(*sender(*steps)).stdout.replace("\n}\n{", "},{") + "]")
+    assert [answer["findings"][0]["severity"] for answer in answers] == ["error", "warning"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hides"),
+    [("./sub/a.py", True), ("{}/sub/*", True), ("./a.py", False), ("/sub/a.py", False)],
+)
+def test_a_rule_may_spell_a_path_in_full(cuwhy, tmp_path, pattern, hides):
+    (tmp_path / "rules").write_text(f"* file={pattern.format(tmp_path)}")
+    program = sender(finding(places=[place("access", (tmp_path / "sub/a.py", 7))]))
+    result = cuwhy.run(*program, options=["--suppress", "rules"], cwd=tmp_path)
+    assert result.report["suppressed"] == hides
+
+
+def test_rules_are_not_added_to_another_kind_of_file(cuwhy, tmp_path):
+    (tmp_path / "app.py").write_text("import numba\n")
+    done = cuwhy.command(
+        "run", "--generate-suppressions", "app.py", *sender(finding()), cwd=tmp_path
+    )
+    assert (done.returncode, (tmp_path / "app.py").read_text()) == (FAILED, "import numba\n")
+    assert "app.py:1: 'import' is not a kind" in done.stderr
 
 
 def test_suppressions_are_generated_then_hide_and_count(cuwhy, tmp_path):
@@ -161,7 +202,6 @@ def test_a_saved_report_renders_as_the_run_did(cuwhy, cc, tmp_path):
     [
         ('{"schema": 1, "find', "not JSON"),
         ("[]", "not a cuwhy report"),
-        ('{"schema": 2, "findings": []}', "schema 2"),
         ('{"schema": 1, "findings": [{"kind": 3}]}', "finding 1 lacks"),
     ],
 )
@@ -173,6 +213,21 @@ def test_a_damaged_report_is_named_and_the_others_are_kept(cuwhy, tmp_path, cont
     assert (result.status, result.kinds) == (FAILED, ["leak"])
     assert "cannot read bad.json" in result.stderr
     assert complaint in result.stderr
+
+
+def test_merged_reports_name_each_device_once(cuwhy, tmp_path):
+    devices = [("A100", True), ("A10", True), ("A100", False), ("A10", True)]
+    for number, (name, virtual) in enumerate(devices):
+        report = {"schema": 1, "findings": [], "device": {"name": name, "virtual": virtual}}
+        (tmp_path / f"{number}.json").write_text(json.dumps(report | {"program": {"status": 0}}))
+    done = cuwhy.command("report", *sorted(tmp_path.iterdir()))
+    assert done.stderr.endswith("on a virtual A100 and a virtual A10 and a real A100\n")
+
+
+def test_fingerprints_that_are_not_ours_merge_nothing(cuwhy, tmp_path):
+    found = [{"kind": "leak", "severity": "error", "title": t, "fingerprint": t} for t in "xy"]
+    (tmp_path / "other.json").write_text(json.dumps({"schema": 1, "findings": found}))
+    assert cuwhy.reporting("report", tmp_path / "other.json").kinds == ["leak", "leak"]
 
 
 def mpirun(*command):

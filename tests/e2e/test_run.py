@@ -1,5 +1,6 @@
 """`cuwhy run` as a parent: statuses, signals, the terminal, and how processes live and die."""
 
+import json
 import os
 import re
 import shlex
@@ -45,6 +46,28 @@ def test_the_program_inherits_nothing_of_ours(cuwhy):
 def test_the_reported_command_can_be_pasted_into_a_shell(cuwhy):
     words = ["echo", "it's $HOME", "", "a;b"]
     assert shlex.split(cuwhy.run(*words).report["program"]["command"]) == words
+
+
+@pytest.mark.parametrize(("theirs", "kept"), [("/a:", ["/a", ""]), (":/a", ["", "/a"]), ("", [])])
+def test_the_current_folder_stays_on_a_search_path(cuwhy, theirs, kept):
+    result = cuwhy.run("printenv", "PYTHONPATH", env={"PYTHONPATH": theirs})
+    assert result.stdout.strip().split(":")[1:] == kept
+
+
+def test_a_report_on_stdout_shares_a_log_with_stderr(cuwhy, tmp_path):
+    with open(tmp_path / "log", "w") as log:
+        cuwhy.command("run", "--json", "-", *sender(finding()), stdout=log, stderr=log)
+    text = (tmp_path / "log").read_text()
+    report, end = json.JSONDecoder().raw_decode(text)
+    assert report["findings"][0]["title"] == "a title"
+    assert "error[out-of-bounds]: a title" in text[end:]
+
+
+def test_a_replaced_report_keeps_its_permissions(cuwhy, tmp_path):
+    (tmp_path / "private.json").touch(mode=0o600)
+    cuwhy.command("run", "--json", "private.json", "true", cwd=tmp_path)
+    status = (tmp_path / "private.json").stat()
+    assert (status.st_mode & 0o777, status.st_size > 0) == (0o600, True)
 
 
 def test_a_signal_gives_128_plus_its_number(cuwhy):
@@ -186,19 +209,19 @@ def test_an_unusable_tmpdir_is_passed_over(cuwhy, process, tmp_path):
         cuwhy.run(process, "once", env={"TMPDIR": folder}).assert_finding("invalid-free")
 
 
-def test_a_full_disk_is_said_and_the_findings_still_print(cuwhy):
-    done = cuwhy.command("run", "--json", "/dev/full", *sender(finding(severity="warning")))
-    assert done.returncode == FAILED
-    assert "cannot write /dev/full: No space left" in done.stderr
-    assert "a title" in done.stderr
-
-
 def test_halt_ends_the_run_at_the_first_error(cuwhy, process):
     result = cuwhy.run(process, "two", options=["--halt"])
     result.assert_finding("invalid-free", blame="release")
     assert result.stdout == "before\n"
     assert "--halt ended the program" in result.stderr
     cuwhy.run(process, "once", "fixed", options=["--halt"]).assert_silent(prints="after")
+
+
+def test_halt_lets_a_launcher_clean_up_after_a_worker_that_ran_out_of_memory(cuwhy):
+    worker = sender(finding("out-of-memory"), ["sleep", 300])
+    launcher = ["sh", "-c", 'trap "kill \\$!; echo cleaned; exit" TERM; "$@" & wait', "-"]
+    result = cuwhy.run(*launcher, *worker, options=["--halt"], timeout=30)
+    assert (result.status, result.stdout) == (FOUND_ERRORS, "cleaned\n")
 
 
 def test_break_puts_gdb_at_the_users_line(cuwhy, process):

@@ -18,6 +18,7 @@ from cuwhy import core
 _TITLES = {
     "numba": "Numba",
     "pycuda": "PyCUDA",
+    "bindings": "cuda.bindings",
     "cupy": "CuPy",
     "triton": "Triton",
     "torch": "PyTorch",

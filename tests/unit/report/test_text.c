@@ -62,7 +62,7 @@ static void suppressions_match_by_kind_kernel_and_file(void **state) {
     struct suppressions rules = {0};
     struct text error = {0};
     assert_true(suppressions_parse(&rules,
-                                   "\xEF\xBB\xBF# known\r\n\r\n"
+                                   "version 1 # since the first release\r\n\r\n# known\r"
                                    "Data-Race KERNEL=hist* # why\r\n"
                                    "* file=\"third party/*.cu\"",
                                    &error));
@@ -78,6 +78,7 @@ static void mistakes_in_suppressions_have_their_line(void **state) {
     (void)state;
     static const char *const mistakes[][2] = {
         {"leak\nleak file=\"a", "2: a quote is not closed"},
+        {"version one", "1: expected a number after 'version'"},
         {"leak kernel=", "1: 'kernel=' has no pattern"},
         {"\n\nleak a.cu", "3: expected kernel=PATTERN or file=PATTERN, not 'a.cu'"},
         {"leak file=a file=b", "1: 'file=b' repeats a condition; write a rule for each"},

@@ -40,3 +40,8 @@ def test_expected(cuda):
 @pytest.mark.cuwhy_expect("invalid-free")
 def test_expected_in_vain(cuda):
     free(cuda, 1)
+
+
+@pytest.mark.cuwhy_expect("invalid-free")
+def test_expected_but_skipped():
+    pytest.skip("it cannot run here")
