@@ -40,11 +40,23 @@ def is_users(file: str) -> bool:
     )
 
 
+# CUDA C that a framework translated from the user's Python, and so is in no string of theirs.
+_translations: dict[str, Origin] = {}
+
+
+def note_origin(code: str, origin: Origin) -> None:
+    """Have find_origin() know this code, whatever is put before and after it."""
+    _translations[code] = origin
+
+
 def find_origin(source: str) -> Origin | None:
     """The user's file that holds most of this CUDA C, as a string or as the whole file.
 
     The source may have been formatted, joined from pieces, or wrapped in a framework's own code.
     """
+    for code, (file, lines) in reversed(list(_translations.items())):
+        if (start := source.find(code)) >= 0:
+            return Origin(file, [0] * source.count("\n", 0, start) + lines)
     texts = [line.strip() for line in source.split("\n")]
     best, best_score = None, 0
     for file, literals in _candidates():

@@ -34,6 +34,8 @@ FAULTS = {
         ("dtype", ARGUMENTS, ["float64"]),
         ("strided", ARGUMENTS, ["contiguous"]),
         ("elementwise", BOUNDS, [r"\b32\b"]),
+        ("translated", BOUNDS, [r"repeat writes y\[12\]"]),
+        ("translated_callee", BOUNDS, [r"look_ahead reads x\[14\]"]),
         ("reused_block", "uninitialized-read", [r"x\[0\]"]),
         ("full_pool", "out-of-memory", ["free"]),
     ],

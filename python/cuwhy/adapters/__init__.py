@@ -13,6 +13,7 @@ _ADAPTERS = {
     "cuda.bindings._internal.runtime": "bindings",
     "cuda.bindings._bindings.cyruntime": "bindings",
     "cupy": "cupy",
+    "cupyx.jit._compile": "cupy_jit",
     "triton": "triton",
     "torch": "torch",
 }

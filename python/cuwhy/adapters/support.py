@@ -20,6 +20,7 @@ _TITLES = {
     "pycuda": "PyCUDA",
     "bindings": "cuda.bindings",
     "cupy": "CuPy",
+    "cupy_jit": "CuPy",
     "triton": "Triton",
     "torch": "PyTorch",
 }

@@ -2,6 +2,7 @@ import threading
 
 import cupy as cp
 import numpy as np
+from cupyx import jit
 from scenarios import main, scenario
 
 HEADER = """
@@ -73,6 +74,34 @@ def elementwise(faulty):
         "y = x[i + by];",  # BLAME elementwise
     )
     shift(ones(8), int(faulty), ones(8))
+
+
+@scenario
+def translated(faulty):
+    @jit.rawkernel()
+    def repeat(x, y):
+        for turn in range(2):
+            if turn:
+                i = jit.grid(1)
+            else:
+                continue
+            y[i] = x[0]  # BLAME translated
+
+    repeat[1, 12 + faulty](ones(12), ones(12))
+
+
+@jit.rawkernel(device=True)
+def element(cells, i):
+    return cells[i]  # BLAME translated_callee
+
+
+@scenario
+def translated_callee(faulty):
+    @jit.rawkernel()
+    def look_ahead(x, y):
+        y[0] = element(x, 14)
+
+    look_ahead[1, 1](ones(15 - faulty), ones(1))
 
 
 @scenario
