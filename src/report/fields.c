@@ -10,9 +10,16 @@ const char *field_string(const json_t *object, const char *name) {
     return json_string_value(json_object_get(object, name));
 }
 
-int64_t field_integer(const json_t *object, const char *name, int64_t otherwise) {
-    const json_t *value = json_object_get(object, name);
+static int64_t whole_number(const json_t *value, int64_t otherwise) {
+    /* Some tools write every number back as "3.0". */
+    double real = json_real_value(value);
+    if (json_is_real(value) && real > -0x1p63 && real < 0x1p63 && real == (double)(int64_t)real)
+        return (int64_t)real;
     return json_is_integer(value) ? json_integer_value(value) : otherwise;
+}
+
+int64_t field_integer(const json_t *object, const char *name, int64_t otherwise) {
+    return whole_number(json_object_get(object, name), otherwise);
 }
 
 uint64_t field_count(const json_t *object, const char *name) {
@@ -31,7 +38,7 @@ bool field_boolean(const json_t *object, const char *name) {
 
 static void read_triple(const json_t *object, const char *name, uint32_t values[3]) {
     for (size_t i = 0; i < 3; i++)
-        values[i] = (uint32_t)json_integer_value(json_array_get(json_object_get(object, name), i));
+        values[i] = (uint32_t)whole_number(json_array_get(json_object_get(object, name), i), 0);
 }
 
 struct finding_picture field_picture(const json_t *object, struct arena *arena) {

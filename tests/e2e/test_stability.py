@@ -34,6 +34,14 @@ def test_a_stored_report_loses_nothing(cuwhy, sample, tmp_path):
     assert all(found["title"] in result.stderr for found in stored["findings"])
 
 
+@samples("report-run.json")
+def test_whole_numbers_may_have_gained_a_point(cuwhy, sample, tmp_path):
+    (tmp_path / "floats.json").write_text(
+        json.dumps(json.loads(sample.read_text(), parse_int=float))
+    )
+    assert cuwhy.reporting("report", tmp_path / "floats.json") == cuwhy.reporting("report", sample)
+
+
 @samples("rules.txt")
 def test_stored_rules_hide_what_they_did(cuwhy, sample, tmp_path):
     cases = json.loads(sample.with_name("rules-cases.json").read_text())
