@@ -7,12 +7,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 HERE = Path(__file__).parent
 COLUMNS = ("plain", "cuwhy", "general", "sanitizer")
 REPEATS = 30
 OVERHEADS = ("launch", "PyTorch")
+TRITON_KERNELS = ("softmax", "matmul", "gather")
 
 # By row: microseconds, and a checksum of the results.
 Rows = dict[str, tuple[float, str]]
@@ -21,9 +23,12 @@ Rows = dict[str, tuple[float, str]]
 def check_report(path: Path, rows: Rows) -> None:
     """A kernel that drew a finding, or ran unchecked, would make its time meaningless."""
     report = json.loads(path.read_text())
-    timed = ("softmax", "matmul") if "Triton matmul" in rows else None
+    # PyTorch's own kernels have no PTX, so beside them only ours can be asked for.
+    uses_torch = any("Triton" in name or "PyTorch" in name for name in rows)
     unchecked = [
-        item for item in report["coverage"]["unchecked"] if not timed or item["kernel"] in timed
+        item
+        for item in report["coverage"]["unchecked"]
+        if not uses_torch or item["kernel"] in TRITON_KERNELS
     ]
     if report["findings"] or unchecked:
         sys.exit(f"not a clean, checked run: {report['findings'] or unchecked}")
@@ -82,10 +87,15 @@ def print_table(results: dict[str, Rows]) -> None:
             row(name, *(cell(results, column, name) for column in results))
 
 
+def script(name: str) -> list[str]:
+    return [sys.executable, str(HERE / f"{name}.py")]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuwhy", default="cuwhy")
     parser.add_argument("--columns", nargs="+", choices=COLUMNS[1:], default=COLUMNS[1:])
+    parser.add_argument("--rounds", type=int, default=3, help="for the times spent on the host")
     options = parser.parse_args()
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv"], check=True)
     results: dict[str, Rows] = {column: {} for column in ("plain", *options.columns)}
@@ -96,10 +106,13 @@ def main() -> None:
             ["nvcc", "-O2", "-arch=native", "-lineinfo", HERE / "kernels.cu", "-o", kernels],
             check=True,
         )
-        scripts = [[sys.executable, str(HERE / script)] for script in ("founding.py", "tensors.py")]
-        for program in (scripts[0], [kernels], scripts[1]):
-            for column, rows in results.items():
-                rows.update(measure(program, column, options.cuwhy, folder))
+        runs = list(product([script("founding"), script("tensors"), [kernels]], results))
+        # The host's speed varies from one process to the next, so each keeps its best round.
+        on_host = [script("launches"), script("training")] * options.rounds
+        runs += product(on_host, [column for column in results if column in ("plain", "cuwhy")])
+        for program, column in runs:
+            for name, row in measure(program, column, options.cuwhy, folder).items():
+                results[column][name] = min(row, results[column].get(name, row))
     print_table(results)
     sys.exit(0 if len(results.get("cuwhy", results["plain"])) == len(results["plain"]) else 1)
 

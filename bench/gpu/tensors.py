@@ -1,8 +1,7 @@
-"""Times Triton kernels and a PyTorch training step: tensors.py REPEATS."""
+"""Times Triton kernels: tensors.py REPEATS."""
 
 import statistics
 import sys
-import time
 import zlib
 from itertools import pairwise
 
@@ -55,23 +54,6 @@ def measure(name, result, run):
     report(name, statistics.median(times) * 1e3, result)
 
 
-def measure_training(name, batch):
-    """Wall-clock time of a four-layer transformer's step. Small batches are bound by launches."""
-    layer = torch.nn.TransformerEncoderLayer(512, 8, 2048, dropout=0.0, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, 4).cuda()
-    optimizer = torch.optim.AdamW(model.parameters())
-    data = torch.randn(batch, 128, 512, device="cuda")
-    times = []
-    for _ in range(1 + 2 * REPEATS):
-        start = time.perf_counter()
-        optimizer.zero_grad()
-        model(data).square().mean().backward()
-        optimizer.step()
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    print(f"{name}\t{statistics.median(times[1:]) * 1e6:.3f}\t-")
-
-
 def main():
     torch.manual_seed(1)
     x = torch.randn(16384, 4000, device="cuda")
@@ -84,9 +66,6 @@ def main():
     c = torch.empty_like(a)
     launch = matmul[(size // 128, size // 128)]
     measure("Triton matmul", c, lambda: launch(c, a, b, size, size, size, 128, 64, num_warps=8))
-    if REPEATS > 1:
-        measure_training("PyTorch step, batch 128", 128)
-        measure_training("PyTorch step, batch 2", 2)
 
 
 if __name__ == "__main__":
