@@ -216,7 +216,9 @@ bool report_merge_json(struct report *report, const json_t *saved, struct text *
         return false;
     }
     if (schema < 1 || !json_is_array(json_object_get(saved, "findings"))) {
-        text_add(error, "it is not a cuwhy report");
+        text_add(
+            error,
+            "it is not a cuwhy report, which has a number in 'schema' and a list in 'findings'");
         return false;
     }
     merge_findings(report, saved, error);
