@@ -38,5 +38,6 @@ struct texture_object {
     bool normalized_coordinates;
     bool read_as_integer; /* CU_TRSF_READ_AS_INTEGER */
     bool srgb;
+    bool seamless; /* CU_TRSF_SEAMLESS_CUBEMAP */
     float border[4];
 };

@@ -23,8 +23,11 @@ static struct texture *find_texture(uint64_t number, bool is_surface) {
 
 static const struct texture_object *find_for_kernel(uint64_t number) {
     struct texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
-    bool backed = texture && vgpu_bytes(texture->address, texture->size) == texture->shown.data;
-    return backed ? &texture->shown : NULL;
+    void *data = texture ? vgpu_bytes(texture->address, texture->size) : NULL;
+    /* Sharing memory moves its bytes, though never while other threads are reading `data`. */
+    if (data && data != texture->shown.data)
+        texture->shown.data = data;
+    return data ? &texture->shown : NULL;
 }
 
 const struct texture_object *vgpu_find_texture(void *context, uint64_t number) {
@@ -128,6 +131,7 @@ static CUresult describe_sampling(struct texture *texture) {
     shown->normalized_coordinates = sampling->flags & CU_TRSF_NORMALIZED_COORDINATES;
     shown->read_as_integer = sampling->flags & CU_TRSF_READ_AS_INTEGER;
     shown->srgb = sampling->flags & CU_TRSF_SRGB;
+    shown->seamless = sampling->flags & CU_TRSF_SEAMLESS_CUBEMAP;
     memcpy(shown->border, sampling->borderColor, sizeof shown->border);
     return CUDA_SUCCESS;
 }

@@ -203,6 +203,23 @@ static void gather(const struct sample *sample, unsigned channel, uint32_t gathe
     }
 }
 
+/* Names a pairing of instruction and texture whose result on a card is not known here, or null. */
+static const char *unsupported_use(const struct texture_form *form, const struct sample *sample) {
+    const struct texture_object *image = sample->image;
+    struct image_geometry geometry = form->geometry;
+    bool fetches_element = form->integer_coordinates && geometry.dimensions == 1;
+    if (geometry.cube != image->cubemap)
+        return "a texture fetch where only one of the fetch and the texture is for a cubemap";
+    if (geometry.layered != image->layered)
+        return "a texture fetch where only one of the fetch and the texture is layered";
+    if (fetches_element && !image->is_buffer)
+        return "tex1Dfetch on a texture that is not over linear memory";
+    if (!fetches_element && image->is_buffer)
+        return "a fetch other than tex1Dfetch on a texture over linear memory";
+    return geometry.cube && image->seamless && sample->filters ? "seamless filtering of a cubemap"
+                                                               : NULL;
+}
+
 static void run_texture(WARP_PARAMETERS) {
     const struct texture_form *form = untyped_form;
     FOR_EACH_LANE(lane, active) {
@@ -212,6 +229,11 @@ static void run_texture(WARP_PARAMETERS) {
         bool gathers = form->gathered_channel != NO_GATHER;
         sample.filters = sample.image->linear_filter && !sample.image->is_buffer &&
                          !form->integer_coordinates && gives_floats(sample.image);
+        const char *unsupported = unsupported_use(form, &sample);
+        if (unsupported) {
+            services->unsupported(services, lane, unsupported);
+            return;
+        }
         place(form, sources, lane, gathers || sample.filters, &sample);
         uint32_t channels[CHANNELS];
         if (gathers)

@@ -9,8 +9,9 @@ const struct ops_warp_family ops_warp_families[] = {
     {PTX_OP_STMATRIX, ops_decode_matrix_move, "m8n8 of b16, with `.trans`"},
     {PTX_OP_MOVMATRIX, ops_decode_matrix_move, "m8n8 of b16"},
     {PTX_OP_TEX, ops_decode_texture,
-     "texture objects: 1d, 2d, 3d, layered and cube; no mipmaps, multisampling or depth "
-     "comparison"},
+     "texture objects: 1d, 2d, 3d, layered and cube, each on its own kind of texture; integer "
+     "coordinates in 1d on linear memory only; no mipmaps, multisampling, depth comparison or "
+     "seamless cubemaps"},
     {PTX_OP_TLD4, ops_decode_texture, "2d and layered 2d"},
     {PTX_OP_TXQ, ops_decode_query, "width, height, depth"},
     {PTX_OP_SULD, ops_decode_surface, "surface objects, `.b`: 1d, 2d, 3d and layered"},
