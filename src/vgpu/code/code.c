@@ -10,18 +10,28 @@
 /* Only ptxas knows what a kernel given as PTX needs. This few never makes a launch fail. */
 enum { ASSUMED_REGISTERS = 32 };
 
+static CUresult empty_log(char *buffer, size_t size) {
+    if (buffer && size) {
+        REQUIRE_HOST(buffer);
+        buffer[0] = '\0';
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult vgpu_jit_log_open(struct jit_log *log, unsigned count, const CUjit_option *options,
                            void **values) {
     *log = (struct jit_log){0};
     REQUIRE(count == 0 || (options && values));
+    char *info = NULL;
+    size_t info_size = 0;
     for (unsigned i = 0; i < count; i++) {
         REQUIRE((unsigned)options[i] < CU_JIT_NUM_OPTIONS);
         if (options[i] == CU_JIT_INFO_LOG_BUFFER) {
-            log->info = values[i];
+            info = values[i];
         } else if (options[i] == CU_JIT_ERROR_LOG_BUFFER) {
             log->errors = values[i];
         } else if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES) {
-            log->info_size = (unsigned)(uintptr_t)values[i];
+            info_size = (unsigned)(uintptr_t)values[i];
             values[i] = NULL;
         } else if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) {
             log->errors_size = (unsigned)(uintptr_t)values[i];
@@ -29,11 +39,8 @@ CUresult vgpu_jit_log_open(struct jit_log *log, unsigned count, const CUjit_opti
             values[i] = NULL;
         }
     }
-    if (log->info && log->info_size)
-        log->info[0] = '\0';
-    if (log->errors && log->errors_size)
-        log->errors[0] = '\0';
-    return CUDA_SUCCESS;
+    TRY(empty_log(info, info_size));
+    return empty_log(log->errors, log->errors_size);
 }
 
 __attribute__((format(printf, 2, 3))) static void log_error(const struct jit_log *log,

@@ -19,8 +19,8 @@ struct code {
 
 /* Where a load's or a link's errors go. */
 struct jit_log {
-    char *info, *errors;
-    size_t info_size, errors_size;
+    char *errors;
+    size_t errors_size;
     void **errors_written;
 };
 
@@ -28,7 +28,7 @@ CUresult vgpu_jit_log_open(struct jit_log *log, unsigned count, const CUjit_opti
                            void **values);
 /* Logs why PTX was refused, and returns the code for that. */
 CUresult vgpu_jit_refuse(const struct jit_log *log, const struct ptx_error *error);
-/* The whole file with a NUL after it, or CUDA_ERROR_FILE_NOT_FOUND. */
+/* The whole file with a NUL after it, or CUDA_ERROR_FILE_NOT_FOUND. Lets go. */
 CUresult vgpu_read_file(const char *path, struct text *content);
 
 /* The part that a card would load, or its reason for refusing the image. */

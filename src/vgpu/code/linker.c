@@ -107,6 +107,7 @@ CUresult vgpu_cuLinkAddData_v2(CUlinkState handle, CUjitInputType type, void *da
 
 CUresult vgpu_cuLinkAddFile_v2(CUlinkState handle, CUjitInputType type, const char *path,
                                unsigned count, CUjit_option *options, void **values) {
+    ENTER(NEEDS_TURN);
     struct text content = {0};
     TRY(vgpu_read_file(path, &content));
     CUresult error = CUDA_SUCCESS;

@@ -76,6 +76,8 @@ static CUresult from_kernel(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct ope
         .in_graph = true,
     };
     REQUIRE(request.function);
+    REQUIRE(!request.parameters || peek_readable((const void *)request.parameters, 1));
+    REQUIRE(!request.extra || peek_readable((const void *)request.extra, 1));
     struct context *context = NULL;
     if (!kernel->func && kernel->ctx)
         TRY(vgpu_context(kernel->ctx, &context));

@@ -114,7 +114,8 @@ CUresult vgpu_cuMemRangeGetAttribute(void *answer, size_t answer_size,
     ENTER(NEEDS_CONTEXT);
     struct advice *advice;
     TRY(find_advice(address, size, &advice));
-    REQUIRE(answer && answer_size && answer_size % sizeof(int) == 0);
+    REQUIRE_HOST(answer);
+    REQUIRE(answer_size && answer_size % sizeof(int) == 0);
     if (attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY) {
         list_accessors(advice, answer, answer_size / sizeof(int));
         return CUDA_SUCCESS;

@@ -13,7 +13,7 @@
 
 #define GIB ((size_t)1 << 30)
 
-static int accepted, released;
+static int accepted, released, lacks;
 static CUdevice trespassed_device = -1;
 
 static void *count_accepted(const struct vgpu_launch *launch) {
@@ -31,6 +31,11 @@ static void note_trespass(void *cookie, const struct exec_span *span, CUdevice d
     trespassed_device = device;
 }
 
+static void count_lack(enum vgpu_lack lack, const char *name, const char *detail) {
+    (void)lack, (void)name, (void)detail;
+    lacks++;
+}
+
 static void configure(void) {
     vgpu_configure(&(struct vgpu_options){
         .device_count = 2,
@@ -38,7 +43,8 @@ static void configure(void) {
         .threads = 1,
         .hooks = {.launch_accepted = count_accepted,
                   .launch_released = count_released,
-                  .launch_trespassed = note_trespass},
+                  .launch_trespassed = note_trespass,
+                  .unsupported = count_lack},
     });
 }
 
@@ -304,6 +310,53 @@ static void stale_and_wild_handles_are_refused(void **state) {
     }
 }
 
+static void wild_pointers_in_lists_are_refused(void **state) {
+    (void)state;
+    void *wild = (void *)0xdead000;
+    CUlinkState linker;
+    CUjit_option options[][2] = {{CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES},
+                                 {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES}};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        assert_int_equal(CU(cuLinkCreate)(2, options[i], (void *[]){wild, (void *)64}, &linker),
+                         CUDA_ERROR_INVALID_VALUE);
+
+    CUdeviceptr managed;
+    OK(cuMemAllocManaged, &managed, 4, CU_MEM_ATTACH_GLOBAL);
+    assert_int_equal(
+        CU(cuMemRangeGetAttribute)(wild, 4, CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY, managed, 4),
+        CUDA_ERROR_INVALID_VALUE);
+
+    CUgraph graph;
+    CUgraphNode node;
+    OK(cuGraphCreate, &graph, 0);
+    CUDA_KERNEL_NODE_PARAMS kernel = {card_increment(), 1, 1, 1, 1, 1, 1, .kernelParams = wild};
+    assert_int_equal(CU(cuGraphAddKernelNode)(&node, graph, NULL, 0, &kernel),
+                     CUDA_ERROR_INVALID_VALUE);
+    kernel.kernelParams = NULL;
+    kernel.extra = wild;
+    assert_int_equal(CU(cuGraphAddKernelNode)(&node, graph, NULL, 0, &kernel),
+                     CUDA_ERROR_INVALID_VALUE);
+    OK(cuGraphDestroy, graph);
+}
+
+static void linking_a_huge_file_fails_and_leaves_the_lock_free(void **state) {
+    (void)state;
+    char path[64];
+    FILE *file = tmpfile();
+    assert_int_equal(ftruncate(fileno(file), 3 * GIB), 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    CUlinkState linker;
+    lacks = 0;
+    OK(cuLinkCreate, 0, NULL, NULL, &linker);
+    assert_int_equal(CU(cuLinkAddFile)(linker, CU_JIT_INPUT_PTX, path, 0, NULL, NULL),
+                     CUDA_ERROR_NOT_SUPPORTED);
+    assert_int_equal(lacks, 1);
+    alarm(60);
+    OK(cuLinkDestroy, linker);
+    alarm(0);
+    fclose(file);
+}
+
 static void no_call_crashes_on_zeros(void **state) {
     (void)state;
     static const char *const symbols[] = {
@@ -341,6 +394,8 @@ int main(int count, char **arguments) {
         TEST(threads_work_at_once),
         TEST(another_process_shares_memory),
         TEST(stale_and_wild_handles_are_refused),
+        TEST(wild_pointers_in_lists_are_refused),
+        TEST(linking_a_huge_file_fails_and_leaves_the_lock_free),
         TEST(no_call_crashes_on_zeros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
