@@ -34,9 +34,29 @@ static int owner_of(CUcontext context) {
     return -1;
 }
 
+/* The program may have made a primary context current through the driver. The runtime then holds a
+ * reference of its own, and starts the context again after a reset. */
+static int adopt_if_primary(CUcontext current) {
+    int device, is_active;
+    unsigned flags;
+    CUcontext primary;
+    if (!current || owner_of(current) >= 0)
+        return 0;
+    TRY(cuCtxGetDevice(&device));
+    TRY(cuDevicePrimaryCtxGetState(device, &flags, &is_active));
+    if (!is_active || device >= DEVICE_LIMIT || primary_contexts[device])
+        return 0;
+    TRY(cuDevicePrimaryCtxRetain(&primary, device));
+    if (primary != current)
+        return cuDevicePrimaryCtxRelease(device);
+    primary_contexts[device] = primary;
+    return 0;
+}
+
 int runtime_ensure_context(void) {
     CUcontext current, primary;
     TRY(cuCtxGetCurrent(&current));
+    TRY(adopt_if_primary(current));
     int device = current ? owner_of(current) : runtime_thread.device;
     if (device < 0)
         return 0;
@@ -123,6 +143,9 @@ RUNTIME_CALL(cudaGetDeviceFlags, DRIVER, (unsigned *, flags)) {
 
 RUNTIME_CALL_WITHOUT_ARGUMENTS(cudaDeviceReset, DRIVER) {
     int device;
+    CUcontext current;
+    TRY(cuCtxGetCurrent(&current));
+    TRY(adopt_if_primary(current));
     TRY(runtime_current_device(&device));
     return cuDevicePrimaryCtxReset(device);
 }

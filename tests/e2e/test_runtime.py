@@ -35,6 +35,11 @@ def test_threads_on_two_devices(cuwhy, nvcc):
     cuwhy.run(nvcc(SOURCE), "threads", options=["--device-count", "2"]).assert_silent(prints="ok")
 
 
+@pytest.mark.parametrize("step", ["release", "reset"])
+def test_primary_context_that_the_program_made_current(cuwhy, nvcc, step):
+    cuwhy.run(nvcc("runtime/primary.cu", "-lcuda"), step).assert_silent(prints="cudaSuccess")
+
+
 def test_per_thread_default_stream(cuwhy, nvcc):
     program = nvcc(SOURCE, "--default-stream=per-thread")
     cuwhy.run(program, "works").assert_silent(prints="ok")
