@@ -3,6 +3,11 @@
 
 #include <cuda_occupancy.h>
 
+static CUresult create_array(size_t width, size_t height, size_t depth, unsigned flags) {
+    CUDA_ARRAY3D_DESCRIPTOR shape = {width, height, depth, CU_AD_FORMAT_UNSIGNED_INT8, 1, flags};
+    return CU(cuArray3DCreate)(&(CUarray){0}, &shape);
+}
+
 static void old_cards_pose_but_keep_their_limits(void **state) {
     (void)state;
     const struct profile *old = profile_find("GT610");
@@ -27,6 +32,11 @@ static void old_cards_pose_but_keep_their_limits(void **state) {
     assert_int_equal(major, 7);
     assert_int_equal(most, 65535);
     assert_int_equal(CU(cuMemAlloc)(&(CUdeviceptr){0}, (size_t)1 << 30), CUDA_ERROR_OUT_OF_MEMORY);
+    assert_int_equal(create_array(2048, 2, 2, 0), CUDA_SUCCESS);
+    assert_int_equal(create_array(2049, 2, 2, 0), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(create_array(16384, 2, 0, CUDA_ARRAY3D_TEXTURE_GATHER), CUDA_SUCCESS);
+    assert_int_equal(create_array(16385, 2, 0, CUDA_ARRAY3D_TEXTURE_GATHER),
+                     CUDA_ERROR_INVALID_VALUE);
 }
 
 static bool fits(const struct profile *profile, uint32_t registers, uint32_t threads) {
