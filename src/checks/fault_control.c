@@ -210,8 +210,7 @@ void fault_word_crash(struct telling *telling) {
         finding_title(finding, "%s is stopped by %s", telling->kernel, fault->detail);
         finding_fix(finding, fault->access.instruction->mnemonic->opcode == PTX_OP_BRX
                                  ? "give the switch a default for values that it does not list"
-                                 : "use an object that is not yet destroyed and whose memory is "
-                                   "not yet freed; keep inside a surface, whose x counts bytes");
+                                 : "keep inside the surface, whose x counts bytes");
     } else if (fault->kind == FAULT_TRAP) {
         finding->kind = FINDING_DEVICE_ASSERT;
         finding_title(finding, "%s stops itself with a trap", telling->kernel);

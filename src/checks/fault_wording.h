@@ -22,6 +22,7 @@ void fault_word_bad_free(struct telling *telling);
 void fault_word_far(struct telling *telling);
 void fault_word_misaligned(struct telling *telling);
 void fault_word_read_only(struct telling *telling);
+void fault_word_texture(struct telling *telling);
 void fault_word_race(struct telling *telling);
 void fault_word_uninitialized(struct telling *telling);
 void fault_word_barrier(struct telling *telling);

@@ -26,6 +26,7 @@ static void (*const wordings[])(struct telling *telling) = {
     [FAULT_READ_ONLY] = fault_word_read_only,
     [FAULT_ASSERT] = fault_word_assert,
     [FAULT_TRAP] = fault_word_crash,
+    [FAULT_BAD_TEXTURE] = fault_word_texture,
     [FAULT_BAD_CALL] = fault_word_crash,
     [FAULT_STACK_OVERFLOW] = fault_word_crash,
     [FAULT_DEADLOCK] = fault_word_deadlock,

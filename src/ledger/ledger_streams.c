@@ -1,31 +1,15 @@
 /* The ledger's streams and events. Destroyed ones stay until their handles are reused, or until
  * enough others have been destroyed after them. */
 #include "base/heap.h"
-#include "base/map.h"
 #include "ledger/backend.h"
+#include "ledger/handle_table.h"
 #include "ledger/ledger.h"
 
 #include <unistd.h>
 
-enum { MOST_DESTROYED = 1024 };
-
-struct handles {
-    struct map by_handle;
-    uint64_t destroyed[MOST_DESTROYED]; /* A ring. */
-    size_t destroyed_count;
-};
-
-static struct handles streams, events;
+static struct handle_table streams, events;
 static uint64_t last_serial;
 static uint32_t last_stream_number;
-
-/* Notes a destroyed handle, and returns the one that now drops out of the ring, or 0. */
-static uint64_t note_destroyed(struct handles *handles, const void *handle) {
-    uint64_t *slot = &handles->destroyed[handles->destroyed_count++ % MOST_DESTROYED];
-    uint64_t oldest = *slot;
-    *slot = (uintptr_t)handle;
-    return oldest == *slot ? 0 : oldest;
-}
 
 static struct stream *create_stream(CUstream handle, struct context *context) {
     struct stream *stream = HEAP_NEW(struct stream);
@@ -56,7 +40,7 @@ static struct stream *default_stream(CUstream handle) {
 struct stream *stream_find(CUstream handle) {
     if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
         return default_stream(handle);
-    return map_get(&streams.by_handle, (uintptr_t)handle);
+    return map_get(&streams.records, (uintptr_t)handle);
 }
 
 bool stream_any_numbered(void) {
@@ -65,11 +49,11 @@ bool stream_any_numbered(void) {
 
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site) {
-    free(map_remove(&streams.by_handle, (uintptr_t)handle));
+    free(map_remove(&streams.records, (uintptr_t)handle));
     struct stream *stream = create_stream(handle, context);
     stream->non_blocking = flags & CU_STREAM_NON_BLOCKING;
     stream->created_at = site;
-    map_put(&streams.by_handle, (uintptr_t)handle, stream);
+    map_put(&streams.records, (uintptr_t)handle, stream);
     return stream;
 }
 
@@ -88,18 +72,18 @@ struct stream *stream_accepted(CUstream handle) {
 
 void stream_retire(struct stream *stream, const struct site *site) {
     stream->destroyed_at = site;
-    uint64_t oldest = note_destroyed(&streams, stream->handle);
-    const struct stream *old = map_get(&streams.by_handle, oldest);
+    uint64_t oldest = handle_table_note_end(&streams, (uintptr_t)stream->handle);
+    const struct stream *old = map_get(&streams.records, oldest);
     if (old && old->destroyed_at)
-        free(map_remove(&streams.by_handle, oldest));
+        free(map_remove(&streams.records, oldest));
 }
 
 struct event *event_find(CUevent handle) {
-    return map_get(&events.by_handle, (uintptr_t)handle);
+    return map_get(&events.records, (uintptr_t)handle);
 }
 
 static void forget_event(uint64_t handle) {
-    struct event *event = map_remove(&events.by_handle, handle);
+    struct event *event = map_remove(&events.records, handle);
     if (event)
         free(event->order);
     free(event);
@@ -114,14 +98,14 @@ struct event *event_add(CUevent handle, struct context *context, unsigned flags,
                             .flags = flags,
                             .context = context,
                             .created_at = site};
-    map_put(&events.by_handle, (uintptr_t)handle, event);
+    map_put(&events.records, (uintptr_t)handle, event);
     return event;
 }
 
 void event_retire(struct event *event, const struct site *site) {
     event->destroyed_at = site;
-    uint64_t oldest = note_destroyed(&events, event->handle);
-    const struct event *old = map_get(&events.by_handle, oldest);
+    uint64_t oldest = handle_table_note_end(&events, (uintptr_t)event->handle);
+    const struct event *old = map_get(&events.records, oldest);
     if (old && old->destroyed_at)
         forget_event(oldest);
 }

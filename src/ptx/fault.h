@@ -34,7 +34,8 @@ enum fault_kind {
     FAULT_READ_ONLY,
     FAULT_ASSERT, /* `assertion` */
     FAULT_TRAP,
-    FAULT_BAD_CALL, /* Through `access.address`, which is no function. */
+    FAULT_BAD_TEXTURE, /* `access.address` is no live texture or surface object. */
+    FAULT_BAD_CALL,    /* Through `access.address`, which is no function. */
     FAULT_STACK_OVERFLOW,
     FAULT_DEADLOCK,    /* `waiters` */
     FAULT_TIMEOUT,     /* `access` is where it was. */

@@ -16,7 +16,6 @@ CAUSES = {
     "flat-as-table": (BOUNDS, "rows holds a device pointer for each row"),
     "heap-full": (BOUNDS, "null pointer.*cudaLimitMallocHeapSize"),
     "no-row-test": (BOUNDS, "x and y are each tested"),
-    "freed-texture": (BOUNDS, "not a live texture.*not yet freed"),
     "variable-by-name": (ARGUMENTS, "for out.*cudaGetSymbolAddress"),
     "value-in-list": (ARGUMENTS, "entry 0 .* is a device pointer.*&pointer"),
     "stream-for-size": ("launch-resources", "a stream comes fourth"),

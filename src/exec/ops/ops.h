@@ -67,7 +67,9 @@ struct ops_services {
                  unsigned size);
     void (*write)(struct ops_services *self, unsigned lane, uint64_t address, const void *from,
                   unsigned size);
-    const struct texture_object *(*find_texture)(struct ops_services *self, uint64_t handle);
+    /* Null, having ended the launch, if the handle is no live texture or surface object. */
+    const struct texture_object *(*find_texture)(struct ops_services *self, unsigned lane,
+                                                 uint64_t handle);
     /* Ends the launch, as a surface access out of range in trap mode does. */
     void (*trap)(struct ops_services *self, unsigned lane, const char *reason);
     /* Ends the launch on something that only turns out to be unsupported when it runs. */

@@ -153,10 +153,18 @@ static void service_write(struct ops_services *services, unsigned lane, uint64_t
     lane_write(((struct warp_services *)services)->block, &access, from);
 }
 
-static const struct texture_object *service_texture(struct ops_services *services,
+static const struct texture_object *service_texture(struct ops_services *services, unsigned lane,
                                                     uint64_t handle) {
-    const struct exec_host *host = &((struct warp_services *)services)->block->run->launch->host;
-    return host->find_texture ? host->find_texture(host->context, handle) : NULL;
+    const struct warp_services *self = (const struct warp_services *)services;
+    const struct exec_host *host = &self->block->run->launch->host;
+    const struct texture_object *texture =
+        host->find_texture ? host->find_texture(host->context, handle) : NULL;
+    if (!texture)
+        fault_raise(self->block, &(struct fault_event){.kind = FAULT_BAD_TEXTURE,
+                                                       .op = self->op,
+                                                       .lane = self->first_lane + lane,
+                                                       .address = handle});
+    return texture;
 }
 
 static void service_trap(struct ops_services *services, unsigned lane, const char *reason) {

@@ -44,6 +44,7 @@ static CUresult error_of(const struct fault *fatal) {
     case FAULT_ASSERT:
         return CUDA_ERROR_ASSERT;
     case FAULT_TRAP:
+    case FAULT_BAD_TEXTURE:
     case FAULT_INTERRUPTED:
         return CUDA_ERROR_LAUNCH_FAILED;
     case FAULT_BAD_CALL:

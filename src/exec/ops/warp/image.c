@@ -36,14 +36,6 @@ bool image_decode(const struct ptx_mnemonic *mnemonic, const struct ptx_operand 
     return true;
 }
 
-const struct texture_object *image_find(struct ops_services *services, unsigned lane,
-                                        uint64_t handle) {
-    const struct texture_object *image = services->find_texture(services, handle);
-    if (!image)
-        services->trap(services, lane, "a handle that is not a live texture or surface object");
-    return image;
-}
-
 static uint32_t stated_extent(const struct texture_object *image, unsigned axis) {
     return axis == 0 ? image->width : axis == 1 ? image->height : image->depth;
 }
@@ -73,7 +65,8 @@ struct query_form {
 static void run_query(WARP_PARAMETERS) {
     const struct query_form *form = untyped_form;
     FOR_EACH_LANE(lane, active) {
-        const struct texture_object *image = image_find(services, lane, sources[0][lane]);
+        const struct texture_object *image =
+            services->find_texture(services, lane, sources[0][lane]);
         if (!image)
             return;
         uint32_t extent = stated_extent(image, form->axis);

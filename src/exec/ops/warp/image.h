@@ -15,10 +15,6 @@ bool image_decode(const struct ptx_mnemonic *mnemonic, const struct ptx_operand 
                   enum ptx_type coordinate_type, struct image_geometry *geometry,
                   struct ops_warp_operation *operation);
 
-/* Ends the launch and returns null if the handle is not a live one. */
-const struct texture_object *image_find(struct ops_services *services, unsigned lane,
-                                        uint64_t handle);
-
 /* At least 1. */
 int64_t image_extent(const struct texture_object *image, unsigned axis);
 unsigned image_channel_size(const struct texture_object *image);

@@ -50,7 +50,8 @@ static void run_surface(WARP_PARAMETERS) {
     const struct surface_form *form = untyped_form;
     unsigned first = 1 + form->geometry.layered, first_value = first + form->geometry.dimensions;
     FOR_EACH_LANE(lane, active) {
-        const struct texture_object *image = image_find(services, lane, sources[0][lane]);
+        const struct texture_object *image =
+            services->find_texture(services, lane, sources[0][lane]);
         if (!image)
             return;
         int64_t at[3] = {0, 0, form->geometry.layered ? (uint16_t)sources[1][lane] : 0};

@@ -223,7 +223,7 @@ static const char *unsupported_use(const struct texture_form *form, const struct
 static void run_texture(WARP_PARAMETERS) {
     const struct texture_form *form = untyped_form;
     FOR_EACH_LANE(lane, active) {
-        struct sample sample = {.image = image_find(services, lane, sources[0][lane])};
+        struct sample sample = {.image = services->find_texture(services, lane, sources[0][lane])};
         if (!sample.image)
             return;
         bool gathers = form->gathered_channel != NO_GATHER;

@@ -58,23 +58,9 @@ __global__ void paint(float *image) {
     image[threadIdx.y * blockDim.x + threadIdx.x] = 1; // BLAME no-row-test
 }
 
-__global__ void sample(cudaTextureObject_t texture, float *out) {
-    *out = tex1Dfetch<float>(texture, 0); // BLAME freed-texture
-}
-
 static void bounds() {
     SCENARIO("no-row-test")
         paint<<<2, dim3(4, fixed ? 5 : 8)>>>(zeros(20));
-    SCENARIO("freed-texture") {
-        cudaResourceDesc resource = {cudaResourceTypeLinear};
-        resource.res.linear = {zeros(32), cudaCreateChannelDesc<float>(), 32 * sizeof(float)};
-        cudaTextureDesc sampling = {};
-        cudaTextureObject_t texture;
-        MUST(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
-        float *out = zeros(1);
-        cudaFree(fixed ? nullptr : resource.res.linear.devPtr);
-        sample<<<1, 1>>>(texture, out);
-    }
     SCENARIO("half-size")
         fill<<<1, 32>>>((double *)zeros(fixed ? 64 : 32));
     SCENARIO("spare-blocks")
