@@ -77,3 +77,8 @@ CUresult on_cuGraphInstantiateWithParams(struct call *call, CUgraphExec *result,
     FORWARD(call, cuGraphInstantiateWithParams, result, graph, parameters);
     return instantiated(call, graph);
 }
+
+CUresult on_cuGraphInstantiate(struct call *call, CUgraphExec *result, CUgraph graph,
+                               CUgraphNode *bad_node, char *log, size_t log_size) {
+    return on_cuGraphInstantiate_v2(call, result, graph, bad_node, log, log_size);
+}

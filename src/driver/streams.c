@@ -113,6 +113,11 @@ CUresult on_cuStreamBatchMemOp_v2(struct call *call, CUstream stream, unsigned c
     return stream_untracked(call, stream);
 }
 
+CUresult on_cuStreamBatchMemOp(struct call *call, CUstream stream, unsigned count,
+                               CUstreamBatchMemOpParams *operations, unsigned flags) {
+    return on_cuStreamBatchMemOp_v2(call, stream, count, operations, flags);
+}
+
 CUresult on_cuSignalExternalSemaphoresAsync(struct call *call, const CUexternalSemaphore *which,
                                             const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *values,
                                             unsigned count, CUstream stream) {
