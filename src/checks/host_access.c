@@ -5,6 +5,7 @@
 #include "channel/channel.h"
 #include "checks/copy.h"
 #include "checks/handles.h"
+#include "checks/host_race.h"
 #include "checks/segfault.h"
 #include "checks/wording.h"
 #include "ledger/runtime_call.h"
@@ -71,12 +72,6 @@ static void show_values(struct finding *finding, const struct allocation *alloca
 
 /* ---- Findings ---- */
 
-static const char *verb_of(const struct segfault *fault) {
-    return fault->access == SEGFAULT_WRITE  ? "writes"
-           : fault->access == SEGFAULT_READ ? "reads"
-                                            : "touches";
-}
-
 static const char *fix_for(const struct allocation *allocation, bool writes) {
     switch (site_framework(allocation->allocated_at)) {
     case CUWHY_NUMBA:
@@ -108,13 +103,13 @@ static struct finding *describe_access(const struct segfault *fault,
         dangling ? wording_freed_kind(allocation) : FINDING_HOST_ACCESS, FINDING_ERROR);
     finding_place(finding, "access", site);
     if (dangling) {
-        finding_title(finding, "host code %s %s that has been freed", verb_of(fault),
+        finding_title(finding, "host code %s %s that has been freed", segfault_verb(fault),
                       wording_memory_kind(allocation));
         wording_freed(finding, allocation);
         return finding;
     }
     finding_title(finding, "host code %s device memory, which only the GPU can reach",
-                  verb_of(fault));
+                  segfault_verb(fault));
     finding_note(finding, "the address is byte %" PRIu64 " of %s",
                  fault->address - allocation->node.start, wording_allocation(finding, allocation));
     if (allocation->freed_at)
@@ -162,7 +157,8 @@ static bool is_ours(const struct segfault *fault) {
     if (ledger_is_held())
         return false;
     ledger_lock();
-    bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault);
+    bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault) ||
+                host_race_may_have_caused(fault);
     ledger_unlock();
     return ours;
 }
@@ -172,8 +168,7 @@ static bool explain_call(struct call *call, const struct segfault *fault, const 
     return (call->copy && copy_check(call, &fault->address)) || handles_explain(call);
 }
 
-static void report(const struct segfault *fault) {
-    const struct site *site = site_interrupted(fault->instruction);
+static void report(const struct segfault *fault, const struct site *site) {
     if (call_in_progress() && explain_call(call_in_progress(), fault, site))
         return;
     bool freeing = is_in_free(fault);
@@ -190,8 +185,16 @@ static void report(const struct segfault *fault) {
     }
 }
 
+static bool examine(const struct segfault *fault) {
+    const struct site *site = site_interrupted(fault->instruction);
+    if (host_race_resolve(fault, site))
+        return true;
+    report(fault, site);
+    return false;
+}
+
 static void start(void) {
-    static const struct segfault_watcher watcher = {is_ours, report};
+    static const struct segfault_watcher watcher = {is_ours, examine};
     segfault_watch(&watcher);
 }
 

@@ -205,6 +205,7 @@ static void explain(struct call *call, struct image *image, const char *path,
     if (load != call_site(call))
         finding_note(finding, "the driver looked at it only when it was first used, at %s",
                      finding_place(finding, "use", call_site(call)));
+    wording_unplaced_variables(call, finding);
     if (strstr(call_name(call), "Launch"))
         finding_note(finding, "the kernel never ran");
     call_report(call, finding);

@@ -44,6 +44,11 @@ uint64_t lane_knows(const struct lane *lane, const struct lane *other) {
     return max_u64(other->finished, time ? time->tick : 0);
 }
 
+bool lane_has_finished(const struct stream *stream, uint64_t tick) {
+    const struct lane *lane = lane_of(stream->serial);
+    return !lane || lane->finished >= tick;
+}
+
 struct order_clock *lane_snapshot(const struct lane *lane) {
     size_t size = lane->clock.count * sizeof(struct lane_time);
     struct order_clock *clock = heap_allocate(sizeof *clock + size);

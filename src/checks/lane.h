@@ -36,6 +36,8 @@ struct lane *lane_advance(const struct stream *stream);
 void lane_follow(struct lane *lane, const struct lane_time *times, size_t count);
 /* The tick up to which the other lane's work comes before this one's next. */
 uint64_t lane_knows(const struct lane *lane, const struct lane *other);
+/* Whether the host has seen the stream's work end, up to this tick. */
+bool lane_has_finished(const struct stream *stream, uint64_t tick);
 /* To free(). */
 struct order_clock *lane_snapshot(const struct lane *lane);
 

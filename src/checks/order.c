@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "checks/graph_order.h"
+#include "checks/host_race.h"
 #include "checks/lane.h"
 #include "checks/stream_race.h"
 
@@ -88,6 +89,7 @@ static void queue(struct call *call, CUstream stream, struct footprint_work work
             graph_order_check(call, &work, spans, count);
         if (checked && !stream_find(stream)->untracked && !graph_order_is_unknown(call))
             check_spans(call, lane, &work, spans, count);
+        host_race_note_work(&lane->stream, &work, spans, checked ? count : 0);
     }
     ledger_unlock();
 }
@@ -111,6 +113,9 @@ void order_work(struct call *call, CUstream stream, const char *what,
 void order_call_ended(struct call *call) {
     const struct api_entry *entry = &api_entries[call->id];
     graph_order_end(call);
+    /* A wait that fails is not followed, though the work is over. */
+    if (call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_NOT_READY)
+        host_race_forget();
     if (call->result != CUDA_SUCCESS || call->work.queued || !order_wants_spans() ||
         !string_ends_with(entry->name, "Async"))
         return;
@@ -151,6 +156,8 @@ void order_record_event(CUevent handle, CUstream stream) {
         free(event->order);
         event->order = lane_snapshot(lane);
     }
+    if (!event || event->untracked)
+        host_race_forget();
     ledger_unlock();
 }
 

@@ -78,6 +78,7 @@ static struct segfault describe(const siginfo_t *information, const ucontext_t *
 
 static void handle(int number, siginfo_t *information, void *context) {
     int saved = errno;
+    bool is_mended = false;
     struct segfault fault = describe(information, context);
     if (information->si_code > 0 && watcher->is_ours(&fault)) {
         stack_t stack;
@@ -88,11 +89,12 @@ static void handle(int number, siginfo_t *information, void *context) {
             errno = saved;
             return;
         }
-        watcher->report(&fault);
+        is_mended = watcher->examine(&fault);
         install(0);
     }
     errno = saved;
-    pass_on(number, information, context);
+    if (!is_mended)
+        pass_on(number, information, context);
 }
 
 void segfault_watch(const struct segfault_watcher *new_watcher) {
@@ -102,6 +104,17 @@ void segfault_watch(const struct segfault_watcher *new_watcher) {
     program_action = &actions[0];
     watcher = new_watcher;
     install(0);
+}
+
+bool segfault_is_watched(void) {
+    struct sigaction present;
+    return real_sigaction(SIGSEGV, NULL, &present) == 0 && present.sa_sigaction == handle;
+}
+
+const char *segfault_verb(const struct segfault *fault) {
+    return fault->access == SEGFAULT_WRITE  ? "writes"
+           : fault->access == SEGFAULT_READ ? "reads"
+                                            : "touches";
 }
 
 /* ---- In place of the C library's ---- */

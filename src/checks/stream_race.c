@@ -105,21 +105,31 @@ static void explain_graph(struct call *call, struct finding *finding,
                          "stream and make the other stream wait for it");
 }
 
+/* Null if this pair of lines has had its finding. */
+static struct finding *begin(const struct stream_race *race, const char **first_place) {
+    uint64_t pair = site_user_hash(race->first.work.site) + site_user_hash(race->second.work.site);
+    if (map_get(&reported, pair))
+        return NULL;
+    map_put(&reported, pair, &reported);
+    struct finding *finding = finding_create(FINDING_STREAM_RACE, FINDING_ERROR);
+    finding_place(finding, "access", race->second.work.site);
+    *first_place = finding_place(finding, "other access", race->first.work.site);
+    finding_key(finding, "%" PRIx64, pair);
+    return finding;
+}
+
+static const char *describe_memory(struct finding *finding, const struct stream_race *race) {
+    return race->name ? arena_format(&finding->arena, "bytes of %s", race->name) : "memory";
+}
+
 void stream_race_report(struct call *call, const struct stream_race *race) {
     const struct stream_race_side *first = &race->first, *second = &race->second;
-    uint64_t pair = site_user_hash(first->work.site) + site_user_hash(second->work.site);
-    if (map_get(&reported, pair))
+    const char *first_place;
+    struct finding *finding = begin(race, &first_place);
+    if (!finding)
         return;
-    map_put(&reported, pair, &reported);
-
-    struct finding *finding = finding_create(FINDING_STREAM_RACE, FINDING_ERROR);
-    finding_place(finding, "access", second->work.site);
-    const char *first_place = finding_place(finding, "other access", first->work.site);
-    finding_key(finding, "%" PRIx64, pair);
     finding_title(finding, "%s %s %s that %s %s %s, with no order between them", second->work.what,
-                  verb(second),
-                  race->name ? arena_format(&finding->arena, "bytes of %s", race->name) : "memory",
-                  first->work.what, verb(first),
+                  verb(second), describe_memory(finding, race), first->work.what, verb(first),
                   first->stream ? "on another stream" : "in the same graph");
     if (second->work.is_launch || first->work.is_launch)
         finding->kernel = second->work.is_launch ? second->work.what : first->work.what;
@@ -129,4 +139,37 @@ void stream_race_report(struct call *call, const struct stream_race *race) {
     else
         explain_graph(call, finding, race, first_place);
     call_report(call, finding);
+}
+
+static const char *how_to_wait(const struct stream_race_side *side, bool from_runtime) {
+    static const struct spellings device = {.runtime = "cudaDeviceSynchronize()",
+                                            .driver = "cuCtxSynchronize()",
+                                            .numba = "cuda.synchronize()",
+                                            .pycuda = "Context.synchronize()",
+                                            .cupy = "cp.cuda.Device().synchronize()",
+                                            .pytorch = "torch.cuda.synchronize()"};
+    static const struct spellings stream = {.runtime = "cudaStreamSynchronize on that stream",
+                                            .driver = "cuStreamSynchronize on that stream",
+                                            .other = "that stream's synchronize()"};
+    return wording_spell_for(site_framework(side->work.site), from_runtime,
+                             side->stream->handle == CU_STREAM_LEGACY ? &device : &stream);
+}
+
+struct finding *stream_race_with_host(const struct stream_race *race, const char *host_verb) {
+    const struct stream_race_side *first = &race->first;
+    const struct allocation *allocation = allocation_or_block_at(race->start);
+    const char *first_place;
+    struct finding *finding = allocation ? begin(race, &first_place) : NULL;
+    if (!finding)
+        return NULL;
+    finding->kernel = first->work.is_launch ? first->work.what : NULL;
+    finding_title(finding, "host code %s %s that %s writes, without waiting for it", host_verb,
+                  describe_memory(finding, race), first->work.what);
+    finding_note(finding, "the address is byte %" PRIu64 " of %s",
+                 race->start - allocation->node.start, wording_allocation(finding, allocation));
+    finding_note(finding, "%s was queued at %s on %s", first->work.what, first_place,
+                 describe_stream(finding, first->stream));
+    finding_note(finding, "on a card that call returns at once, so the work may not have run yet");
+    finding_fix(finding, "call %s before this line", how_to_wait(first, allocation->from_runtime));
+    return finding;
 }

@@ -25,3 +25,7 @@ void stream_race_remember(struct footprint *reads, struct footprint *writes,
                           size_t count);
 /* Reports each pair of lines once. Needs the ledger's lock. */
 void stream_race_report(struct call *call, const struct stream_race *race);
+
+/* Likewise for host code, at `second.work.site`, that touched the byte at `start`; but this gives
+ * the finding, or null. */
+struct finding *stream_race_with_host(const struct stream_race *race, const char *host_verb);

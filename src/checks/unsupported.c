@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/text.h"
 #include "channel/channel.h"
+#include "checks/wording.h"
 #include "ledger/site.h"
 
 #include <string.h>
@@ -96,5 +97,6 @@ void unsupported_code(const struct launch *launch, const char *symbol, const cha
     } else {
         word_missing_ptx(finding, module, name);
     }
+    wording_unplaced_variables(call_in_progress(), finding);
     channel_send_finding(finding);
 }

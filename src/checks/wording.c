@@ -82,6 +82,15 @@ void wording_never_ran(const struct call *call, struct finding *finding) {
         finding_note(finding, "the kernel never ran");
 }
 
+/* nvcc's host code reaches each such variable through a pointer, and does not look at the result of
+ * the call that sets it. Memory of our own there would only hold made-up values. */
+void wording_unplaced_variables(const struct call *call, struct finding *finding) {
+    if (call && call->id == API_cuLibraryGetManaged && runtime_call_name() &&
+        !string_equals(runtime_call_name(), "cudaLibraryGetManaged"))
+        finding_note(finding, "its __managed__ variables get no memory, so host code that touches "
+                              "one gets a segmentation fault");
+}
+
 const char *wording_amount(struct finding *finding, uint64_t size) {
     static const char *const units[] = {"MiB", "GiB", "TiB", "PiB", "EiB"};
     if (size < MEBIBYTE)
@@ -110,7 +119,7 @@ const char *wording_memory_kind(const struct allocation *allocation) {
     case ALLOCATION_VARIABLE:
         return "a device variable";
     default:
-        return allocation->in_host_pool ? "pooled memory" : "device memory";
+        return allocation->host_reaches ? "pooled memory" : "device memory";
     }
 }
 

@@ -23,6 +23,9 @@ struct finding *wording_begin(struct call *call, enum finding_kind kind, const c
 const char *wording_call(struct call *call);
 /* If the call is a launch, notes that its kernel did not run. */
 void wording_never_ran(const struct call *call, struct finding *finding);
+/* If the call is our runtime's lookup of a __managed__ variable, notes what its failure leads to.
+ */
+void wording_unplaced_variables(const struct call *call, struct finding *finding);
 /* "1 byte", "1200 bytes", "67108864 bytes (64 MiB)" */
 const char *wording_bytes(struct finding *finding, uint64_t size);
 /* "1200 bytes", "64 MiB" */

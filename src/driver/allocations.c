@@ -131,10 +131,15 @@ static CUresult allocated_on(struct call *call, const CUdeviceptr *address, size
                              CUstream stream) {
     if (allocated(call, ALLOCATION_STREAM_ORDERED, address, size) != CUDA_SUCCESS)
         return call->result;
+    /* Only a pool that the program names can be of pinned or managed memory. */
+    bool host_reaches = api_entries[call->id].handled == API_cuMemAllocFromPoolAsync &&
+                        backend_host_reaches(*address);
     ledger_lock();
     struct allocation *allocation = allocation_at(*address);
-    if (allocation)
+    if (allocation) {
         allocation->in_graph = order_is_capturing(call_stream(call, stream));
+        allocation->host_reaches = host_reaches;
+    }
     ledger_unlock();
     order_work(call, stream, wording_call(call), &(struct order_span){*address, size, true, NULL},
                1);

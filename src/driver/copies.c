@@ -16,12 +16,19 @@ static bool is_pageable(const struct copy_side *side) {
            (!allocation || allocation->freed_at);
 }
 
+static bool is_on_host(const struct copy_side *side) {
+    const struct allocation *allocation = allocation_at(side->address);
+    return is_pageable(side) || (allocation && (allocation->kind == ALLOCATION_PINNED ||
+                                                allocation->kind == ALLOCATION_REGISTERED));
+}
+
 /* A plain copy from pageable memory may return while its last bytes are still on their way. That
  * is counted as a wait too: the gap is not one that programs allow for, or are seen to fall into.
  */
 static bool host_waits_for(const struct copy *copy) {
     if (copy->is_async)
-        return is_pageable(&copy->to) || (!is_on_device(&copy->to) && is_pageable(&copy->from));
+        return is_pageable(&copy->to) || (!is_on_device(&copy->to) && is_pageable(&copy->from)) ||
+               (is_on_host(&copy->to) && is_on_host(&copy->from));
     return !is_on_device(&copy->to) || !is_on_device(&copy->from);
 }
 

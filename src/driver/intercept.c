@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "checks/failure.h"
+#include "checks/host_race.h"
 #include "checks/order.h"
 #include "checks/wild_pointers.h"
 #include "driver/backend_start.h"
@@ -41,6 +42,7 @@ static bool refuses_wild_pointer(struct call *call) {
 bool intercept_begin(struct call *call, enum api_id id, const uint64_t *arguments) {
     backend_start();
     channel_count(CHANNEL_CALLS);
+    host_race_call_begins();
     call_enter(call, id, arguments);
     if (settings_get()->timeline)
         call->started = channel_clock();
@@ -60,5 +62,6 @@ CUresult intercept_end(struct call *call, CUresult result) {
     if (result != CUDA_SUCCESS)
         failure_check(call);
     call_leave(call);
+    host_race_call_ends();
     return result;
 }

@@ -2,6 +2,7 @@
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "checks/faults.h"
+#include "checks/host_race.h"
 #include "checks/order.h"
 #include "checks/show.h"
 #include "checks/unsupported.h"
@@ -123,6 +124,7 @@ static void end_launch(void *cookie, const struct vgpu_launch *ended,
         submission.ordered = true;
         submission.call->explained |= result->fatal != NULL;
     }
+    host_race_note_kernel(launch->kernel, ended->module, ended->kernel);
 }
 
 static void report_trespass(void *cookie, const struct exec_span *span, CUdevice owner) {

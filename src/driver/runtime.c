@@ -4,6 +4,7 @@
 #include "channel/channel.h"
 #include "checks/api_error.h"
 #include "checks/foreign_runtime.h"
+#include "checks/host_race.h"
 #include "checks/wild_pointers.h"
 #include "driver/backend_start.h"
 #include "driver/intercept.h"
@@ -11,6 +12,7 @@
 #include "ledger/site.h"
 
 void cuwhy_runtime_enter(const char *name) {
+    host_race_call_begins();
     runtime_call_enter(name);
 }
 
@@ -34,6 +36,7 @@ void cuwhy_runtime_leave(int error, const char *error_name, const char *argument
     const char *name = runtime_call_name();
     if (runtime_call_leave(error, error_name))
         channel_send_finding(plain_failure(name, error_name, arguments));
+    host_race_call_ends();
 }
 
 bool cuwhy_runtime_has_wild_pointer(const struct api_parameter *parameters, const uint64_t *words,

@@ -64,6 +64,14 @@ bool backend_knows_address(uint64_t address) {
            CUDA_SUCCESS;
 }
 
+bool backend_host_reaches(uint64_t address) {
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0, is_managed = 0;
+    backend.cuPointerGetAttributes(COUNT_OF(asked), asked, (void *[]){&type, &is_managed}, address);
+    return type == CU_MEMORYTYPE_HOST || is_managed;
+}
+
 bool backend_read_memory(CUcontext context, void *to, uint64_t address, size_t size) {
     if (backend_is_virtual())
         return vgpu_read_memory(to, address, size);
@@ -77,4 +85,8 @@ bool backend_read_memory(CUcontext context, void *to, uint64_t address, size_t s
 const struct ptx_variable *backend_variable_at(uint64_t address) {
     uint64_t base;
     return backend_is_virtual() ? vgpu_variable_at(address, &base) : NULL;
+}
+
+bool backend_has_queued_work(void) {
+    return vgpu_has_queued_work();
 }

@@ -32,8 +32,13 @@ int backend_attribute(CUdevice device, CUdevice_attribute attribute);
 
 /* Whether the back end has memory at an address. */
 bool backend_knows_address(uint64_t address);
+/* Whether that memory is pinned or managed. */
+bool backend_host_reaches(uint64_t address);
 
 /* Reads device memory. A real GPU does it in `context`, or in the current one if that is null. */
 bool backend_read_memory(CUcontext context, void *to, uint64_t address, size_t size);
 /* The module's variable that holds a device address. Only the virtual GPU can tell; else null. */
 const struct ptx_variable *backend_variable_at(uint64_t address);
+
+/* On the virtual GPU: whether work is left that will run outside any call. */
+bool backend_has_queued_work(void);

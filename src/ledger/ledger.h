@@ -73,7 +73,7 @@ struct allocation {
     const struct site *freed_at; /* Null while it is live. */
     bool freed_with_context;
     bool pooled;          /* It has held blocks. */
-    bool in_host_pool;    /* A block of pinned or managed memory. */
+    bool host_reaches;    /* A block, a variable or a pool's memory that is pinned or managed. */
     bool in_graph;        /* A graph allocates or frees it, each time that it runs. */
     bool from_runtime;    /* The program allocated it through the runtime API. */
     bool used;            /* A copy or launch has been given it; set this. */

@@ -5,6 +5,7 @@
 #include "base/peek.h"
 #include "ledger/backend.h"
 #include "ledger/ledger.h"
+#include "ledger/runtime_call.h"
 #include "ledger/site.h"
 #include "vgpu/vgpu.h"
 
@@ -71,7 +72,7 @@ struct allocation *allocation_block_after(uint64_t address) {
 
 bool allocation_is_on_device(const struct allocation *allocation) {
     return allocation->kind != ALLOCATION_PINNED && allocation->kind != ALLOCATION_REGISTERED &&
-           allocation->kind != ALLOCATION_MANAGED && !allocation->in_host_pool;
+           allocation->kind != ALLOCATION_MANAGED && !allocation->host_reaches;
 }
 
 bool allocation_is_still_freed(const struct allocation *allocation, uint64_t address) {
@@ -178,6 +179,7 @@ void allocation_retire_context(const struct context *context) {
 void allocation_add_variable(uint64_t address, uint64_t size, const char *name, const void *owner,
                              const struct site *site) {
     struct context *context = context_current();
+    bool is_managed = backend_host_reaches(address);
     ledger_lock();
     const struct allocation *known = allocation_at(address);
     if (!known || known->freed_at) {
@@ -185,6 +187,8 @@ void allocation_add_variable(uint64_t address, uint64_t size, const char *name, 
             allocation_add(ALLOCATION_VARIABLE, address, size, context, site);
         variable->name = heap_string(name);
         variable->owner = owner;
+        variable->from_runtime = runtime_call_name() != NULL;
+        variable->host_reaches = is_managed;
         if (!map_get(&variables, (uintptr_t)owner))
             map_put(&variables, (uintptr_t)owner, HEAP_NEW(struct addresses));
         struct addresses *owned = map_get(&variables, (uintptr_t)owner);
@@ -216,7 +220,7 @@ void cuwhy_pool_allocate(uint64_t address, uint64_t size, uint32_t framework) {
     if (pool && !pool->freed_at && size && size <= pool->size - (address - pool->node.start)) {
         is_reused = pool->pooled && allocation_is_on_device(pool);
         pool->pooled = true;
-        allocation_add(ALLOCATION_BLOCK, address, size, pool->context, site)->in_host_pool =
+        allocation_add(ALLOCATION_BLOCK, address, size, pool->context, site)->host_reaches =
             !allocation_is_on_device(pool);
     }
     ledger_unlock();

@@ -38,7 +38,8 @@ struct kernel {
     bool shown;            /* By --show or --dump. */
     bool listed_unchecked; /* Coverage has named it. */
     bool survives_host_pointers;
-    uint32_t readable_launches; /* How often its arguments were all readable. Atomic. */
+    bool signalling_known, can_signal; /* These belong to checks/host_race.c. */
+    uint32_t readable_launches;        /* How often its arguments were all readable. Atomic. */
     uint32_t replays;
     struct instrumented_kernel *instrumented; /* Belongs to driver/instrumented.c. */
 };

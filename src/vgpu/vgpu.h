@@ -3,6 +3,7 @@
  * Work runs to its end inside the call that submits it, unless its stream is held up by a host
  * callback or a wait on a value: then a worker thread runs it later. A kernel that fails is
  * reported as a card reports it, by success from the launch and a sticky error afterwards.
+ * Each pinned or managed allocation or variable has whole pages to itself.
  * Thread-safe. Raises no findings. */
 #pragma once
 
@@ -99,3 +100,6 @@ const struct ptx_variable *vgpu_variable_at(uint64_t address, uint64_t *base);
 bool vgpu_read_memory(void *to, uint64_t address, size_t size);
 /* Makes device memory count as unwritten again, as when a pool hands it to a new owner. */
 void vgpu_mark_unwritten(uint64_t address, uint64_t size);
+
+/* Whether the worker thread has anything left to run. */
+bool vgpu_has_queued_work(void);

@@ -29,3 +29,8 @@ def test_example(cuwhy, nvcc, kind):
 def test_trace_example(cuwhy, nvcc):
     line = re.search(r"## Tracing.*```text\n(.*?)\n```", PAGE, re.S)[1]
     assert line in cuwhy.run(nvcc("host/manual.cu"), "none", options=["--trace"], cwd=FOLDER).stderr
+
+
+def test_example_of_a_missing_wait(cuwhy, nvcc):
+    shown = re.search(r"\$ cuwhy run ./unwaited\n(.*?)```", PAGE, re.S)[1]
+    assert cuwhy.run(nvcc("host/unwaited.cu"), cwd=FOLDER).stderr.startswith(shown)

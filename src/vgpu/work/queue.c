@@ -259,6 +259,13 @@ bool vgpu_lane_is_busy(struct lane lane) {
     return is_held(lane, &nothing, NULL);
 }
 
+bool vgpu_has_queued_work(void) {
+    CUresult entered = vgpu_enter(NEEDS_INIT);
+    bool has_work = entered != CUDA_SUCCESS || queue.first;
+    vgpu_leave(&entered);
+    return has_work;
+}
+
 bool vgpu_event_is_pending(CUevent event) {
     const struct item *item = queue.first;
     while (item && !records(item, event))
