@@ -136,7 +136,7 @@ CUresult vgpu_cuMemHostUnregister(void *pointer) {
 CUresult vgpu_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
     const struct allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
-    REQUIRE(address && flags == 0 && allocation && allocation_is_on_host(allocation));
+    REQUIRE(address && flags == 0 && allocation && vgpu_allocation_is_on_host(allocation));
     *address = (CUdeviceptr)pointer;
     return CUDA_SUCCESS;
 }
@@ -144,7 +144,7 @@ CUresult vgpu_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, 
 CUresult vgpu_cuMemHostGetFlags(unsigned *flags, void *pointer) {
     ENTER(NEEDS_CONTEXT);
     const struct allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
-    REQUIRE(flags && allocation && allocation_is_on_host(allocation));
+    REQUIRE(flags && allocation && vgpu_allocation_is_on_host(allocation));
     *flags = allocation->flags | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;
 }

@@ -62,7 +62,7 @@ bool vgpu_allocation_overlaps(uint64_t address, uint64_t size);
 char *vgpu_bytes(uint64_t address, uint64_t size);
 uint64_t vgpu_free_memory(const struct device *device);
 
-static inline bool allocation_is_on_host(const struct allocation *allocation) {
+static inline bool vgpu_allocation_is_on_host(const struct allocation *allocation) {
     return allocation->kind >= ALLOCATION_PINNED;
 }
 

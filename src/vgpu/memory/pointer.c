@@ -43,7 +43,7 @@ static uint64_t attribute_of(const struct allocation *allocation, CUpointer_attr
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return allocation->owner ? allocation->owner->object.handle : 0;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return allocation_is_on_host(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        return vgpu_allocation_is_on_host(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return address;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:

@@ -1,8 +1,8 @@
+/* The operations of atom and red, as a table that the decoder and the manual both read. */
 #pragma once
 
 #include "exec/ops/lanes/mode.h"
 
-/* An operation of atom and red. */
 struct ops_atomic {
     const char *word;
     uint64_t types;

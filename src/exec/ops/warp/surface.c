@@ -1,10 +1,10 @@
 /* suld, sust and sured. Their x counts bytes. */
-#include "exec/ops/warp/image.h"
+#include "exec/ops/warp/texel.h"
 
 #include <string.h>
 
 struct surface_form {
-    struct image_geometry geometry;
+    struct texel_geometry geometry;
     enum { OUTSIDE_TRAPS, OUTSIDE_CLAMPS, OUTSIDE_IS_ZERO } outside;
     enum ptx_opcode opcode;
     unsigned size, count; /* Of elements. */
@@ -16,9 +16,9 @@ struct surface_form {
 static uint8_t *locate(const struct surface_form *form, const struct texture_object *image,
                        int64_t at[3]) {
     int64_t size = form->size * form->count;
-    int64_t row_size = image_extent(image, 0) * image->channels * image_channel_size(image);
-    int64_t last[] = {row_size / size * size - size, image_extent(image, 1) - 1,
-                      image_extent(image, 2) - 1};
+    int64_t row_size = texel_extent(image, 0) * image->channels * texel_channel_size(image);
+    int64_t last[] = {row_size / size * size - size, texel_extent(image, 1) - 1,
+                      texel_extent(image, 2) - 1};
     for (unsigned axis = 0; axis < 3; axis++) {
         if (at[axis] >= 0 && at[axis] <= last[axis])
             continue;
@@ -26,7 +26,7 @@ static uint8_t *locate(const struct surface_form *form, const struct texture_obj
             return NULL;
         at[axis] = at[axis] < 0 ? 0 : last[axis];
     }
-    return image_row(image, at[1], at[2]) + at[0];
+    return texel_row(image, at[1], at[2]) + at[0];
 }
 
 #define REDUCE(type, place, form, value)                                                           \
@@ -99,7 +99,7 @@ bool ops_decode_surface(struct arena *arena, const struct ptx_instruction *instr
     operation->run = run_surface;
     bool loads = form->opcode == PTX_OP_SULD;
     return ptx_has(mnemonic, "b") && form->size > 0 && form->size <= 8 &&
-           image_decode(mnemonic, &operands[loads], PTX_S32, &form->geometry, operation) &&
+           texel_decode_place(mnemonic, &operands[loads], PTX_S32, &form->geometry, operation) &&
            !form->geometry.cube &&
            form->count == (loads ? ops_add_results(operation, &operands[0], type)
                                  : ops_add_sources(operation, &operands[1], type));

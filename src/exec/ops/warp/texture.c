@@ -1,5 +1,5 @@
 /* tex and tld4. */
-#include "exec/ops/warp/image.h"
+#include "exec/ops/warp/texel.h"
 
 #include "exec/ops/lanes/formats.h"
 #include "exec/ops/lanes/integer.h"
@@ -11,7 +11,7 @@
 enum { CHANNELS = 4, NO_GATHER = -1 };
 
 struct texture_form {
-    struct image_geometry geometry;
+    struct texel_geometry geometry;
     enum ptx_type result_type;
     bool integer_coordinates, has_predicate;
     unsigned offset_count; /* They are the last sources. */
@@ -31,7 +31,7 @@ struct sample {
 
 static bool gives_floats(const struct texture_object *image) {
     return image->format == TEXEL_F16 || image->format == TEXEL_F32 ||
-           (!image->read_as_integer && image_channel_size(image) < 4);
+           (!image->read_as_integer && texel_channel_size(image) < 4);
 }
 
 static enum ptx_type channel_type(const struct texture_object *image) {
@@ -89,17 +89,17 @@ static void fetch(const struct sample *sample, unsigned corner, uint32_t channel
     bool is_border = false;
     for (unsigned axis = 0; axis < 3; axis++) {
         at[axis] = address_texel(sample->texel[axis] + (corner >> axis & 1),
-                                 image_extent(image, axis), sample->addressing[axis]);
+                                 texel_extent(image, axis), sample->addressing[axis]);
         is_border |= at[axis] < 0;
     }
-    unsigned size = image_channel_size(image);
+    unsigned size = texel_channel_size(image);
     memset(channels, 0, CHANNELS * sizeof *channels);
     for (unsigned i = 0; i < image->channels; i++) {
         if (is_border)
             channels[i] = sample->has_no_border ? 0 : border_channel(image, i);
         else
             memcpy(&channels[i],
-                   image_row(image, at[1], at[2]) + (at[0] * image->channels + i) * size, size);
+                   texel_row(image, at[1], at[2]) + (at[0] * image->channels + i) * size, size);
         channels[i] = widen_channel(image, channels[i], i, sample->filters);
     }
 }
@@ -140,7 +140,7 @@ static void place_on_axis(struct sample *sample, unsigned axis, double coordinat
     }
     int64_t fixed = (int64_t)floor((position - 0.5) * FILTER_ONE + 0.5);
     if (sample->addressing[axis] == TEXTURE_CLAMP && sample->filters)
-        fixed = integer_clamp(fixed, 0, (image_extent(sample->image, axis) - 1) * FILTER_ONE);
+        fixed = integer_clamp(fixed, 0, (texel_extent(sample->image, axis) - 1) * FILTER_ONE);
     sample->texel[axis] = fixed >> 8;
     sample->weight[axis] = fixed & (FILTER_ONE - 1);
 }
@@ -159,7 +159,7 @@ static unsigned project_on_cube(float at[3]) {
 static void place(const struct texture_form *form, const uint64_t (*sources)[WARP_LANES],
                   unsigned lane, bool between, struct sample *sample) {
     const struct texture_object *image = sample->image;
-    struct image_geometry geometry = form->geometry;
+    struct texel_geometry geometry = form->geometry;
     const uint64_t(*given)[WARP_LANES] = sources + 1 + geometry.layered;
     float at[3] = {0};
     for (unsigned axis = 0; axis < geometry.dimensions; axis++)
@@ -183,7 +183,7 @@ static void place(const struct texture_form *form, const uint64_t (*sources)[WAR
     }
     for (unsigned axis = 0; axis < sample->dimensions; axis++) {
         double position =
-            normalized ? to_texels(at[axis], image_extent(image, axis), sample->addressing[axis])
+            normalized ? to_texels(at[axis], texel_extent(image, axis), sample->addressing[axis])
                        : at[axis];
         if (form->integer_coordinates)
             sample->texel[axis] = (int32_t)given[axis][lane];
@@ -206,7 +206,7 @@ static void gather(const struct sample *sample, unsigned channel, uint32_t gathe
 /* Names a pairing of instruction and texture whose result on a card is not known here, or null. */
 static const char *unsupported_use(const struct texture_form *form, const struct sample *sample) {
     const struct texture_object *image = sample->image;
-    struct image_geometry geometry = form->geometry;
+    struct texel_geometry geometry = form->geometry;
     bool fetches_element = form->integer_coordinates && geometry.dimensions == 1;
     if (geometry.cube != image->cubemap)
         return "a texture fetch where only one of the fetch and the texture is for a cubemap";
@@ -279,7 +279,8 @@ bool ops_decode_texture(struct arena *arena, const struct ptx_instruction *instr
     operation->form = form;
     operation->run = run_texture;
     if (!decode_results(&operands[0], form, operation) ||
-        !image_decode(mnemonic, &operands[1], mnemonic->types[1], &form->geometry, operation) ||
+        !texel_decode_place(mnemonic, &operands[1], mnemonic->types[1], &form->geometry,
+                            operation) ||
         (form->geometry.cube && form->gathered_channel != NO_GATHER))
         return false;
     /* With one level only, a level or gradients change nothing. */

@@ -1,10 +1,10 @@
-#include "exec/ops/warp/image.h"
+#include "exec/ops/warp/texel.h"
 
 #include "base/heap.h"
 
 static const struct {
     const char *word;
-    struct image_geometry geometry;
+    struct texel_geometry geometry;
 } geometries[] = {
     {"1d", {1, false, false}},  {"2d", {2, false, false}}, {"3d", {3, false, false}},
     {"a1d", {1, true, false}},  {"a2d", {2, true, false}}, {"cube", {3, false, true}},
@@ -17,9 +17,9 @@ static bool add_handle(const struct ptx_operand *operand, struct ops_warp_operat
            ops_add_sources(operation, &operand->elements[0], PTX_U64);
 }
 
-bool image_decode(const struct ptx_mnemonic *mnemonic, const struct ptx_operand *operand,
-                  enum ptx_type coordinate_type, struct image_geometry *geometry,
-                  struct ops_warp_operation *operation) {
+bool texel_decode_place(const struct ptx_mnemonic *mnemonic, const struct ptx_operand *operand,
+                        enum ptx_type coordinate_type, struct texel_geometry *geometry,
+                        struct ops_warp_operation *operation) {
     size_t found = 0;
     while (found < COUNT_OF(geometries) && !ptx_has(mnemonic, geometries[found].word))
         found++;
@@ -40,12 +40,12 @@ static uint32_t stated_extent(const struct texture_object *image, unsigned axis)
     return axis == 0 ? image->width : axis == 1 ? image->height : image->depth;
 }
 
-int64_t image_extent(const struct texture_object *image, unsigned axis) {
+int64_t texel_extent(const struct texture_object *image, unsigned axis) {
     uint32_t extent = stated_extent(image, axis);
     return extent ? extent : 1;
 }
 
-unsigned image_channel_size(const struct texture_object *image) {
+unsigned texel_channel_size(const struct texture_object *image) {
     static const uint8_t sizes[] = {
         [TEXEL_U8] = 1,  [TEXEL_S8] = 1,  [TEXEL_U16] = 2, [TEXEL_S16] = 2,
         [TEXEL_F16] = 2, [TEXEL_U32] = 4, [TEXEL_S32] = 4, [TEXEL_F32] = 4,
@@ -53,7 +53,7 @@ unsigned image_channel_size(const struct texture_object *image) {
     return sizes[image->format];
 }
 
-uint8_t *image_row(const struct texture_object *image, int64_t y, int64_t z) {
+uint8_t *texel_row(const struct texture_object *image, int64_t y, int64_t z) {
     return (uint8_t *)image->data + z * image->slice_pitch + y * image->row_pitch;
 }
 
