@@ -1,4 +1,4 @@
-/* Copies and fills, other than those of the array functions. */
+/* Copies of bytes, of variables, and of rows and planes. */
 #include "runtime/copy.h"
 
 #include "runtime/device.h"
@@ -9,20 +9,6 @@ DECLARE_PER_THREAD(cuMemcpyHtoD);
 DECLARE_PER_THREAD(cuMemcpyDtoH);
 DECLARE_PER_THREAD(cuMemcpyDtoD);
 DECLARE_PER_THREAD(cuMemcpy3D);
-DECLARE_PER_THREAD(cuMemsetD8);
-DECLARE_PER_THREAD(cuMemsetD2D8);
-
-/* When a copy happens: on a stream, or else at once. */
-struct timing {
-    bool is_queued;
-    cudaStream_t stream;
-};
-
-static const struct timing now = {0};
-
-static struct timing queued(cudaStream_t stream) {
-    return (struct timing){true, stream};
-}
 
 static bool reads_device(enum cudaMemcpyKind kind) {
     return kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
@@ -80,12 +66,12 @@ static int copy_bytes(void *to, const void *from, size_t size, enum cudaMemcpyKi
 
 RUNTIME_STREAM_CALL(cudaMemcpy, _ptds, (void *, to), (const void *, from), (size_t, size),
                     (enum cudaMemcpyKind, kind)) {
-    return copy_bytes(to, from, size, kind, now);
+    return copy_bytes(to, from, size, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyAsync, _ptsz, (void *, to), (const void *, from), (size_t, size),
                     (enum cudaMemcpyKind, kind), (cudaStream_t, stream)) {
-    return copy_bytes(to, from, size, kind, queued(stream));
+    return copy_bytes(to, from, size, kind, timing_queued(stream));
 }
 
 /* The attributes are hints, or loosen an order that is kept anyway. */
@@ -95,7 +81,7 @@ RUNTIME_STREAM_CALL(cudaMemcpyBatchAsync, _ptsz, (void *const *, to), (const voi
                     (size_t, attribute_count), (cudaStream_t, stream)) {
     REQUIRE(to && from && sizes && attributes && attribute_starts && attribute_count && stream);
     for (size_t i = 0; i < count; i++)
-        TRY(copy_bytes(to[i], from[i], sizes[i], cudaMemcpyDefault, queued(stream)));
+        TRY(copy_bytes(to[i], from[i], sizes[i], cudaMemcpyDefault, timing_queued(stream)));
     return 0;
 }
 
@@ -121,24 +107,24 @@ static int copy_from_symbol(void *to, const void *symbol, size_t size, size_t of
 
 RUNTIME_STREAM_CALL(cudaMemcpyToSymbol, _ptds, (const void *, symbol), (const void *, from),
                     (size_t, size), (size_t, offset), (enum cudaMemcpyKind, kind)) {
-    return copy_to_symbol(symbol, from, size, offset, kind, now);
+    return copy_to_symbol(symbol, from, size, offset, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyToSymbolAsync, _ptsz, (const void *, symbol), (const void *, from),
                     (size_t, size), (size_t, offset), (enum cudaMemcpyKind, kind),
                     (cudaStream_t, stream)) {
-    return copy_to_symbol(symbol, from, size, offset, kind, queued(stream));
+    return copy_to_symbol(symbol, from, size, offset, kind, timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyFromSymbol, _ptds, (void *, to), (const void *, symbol),
                     (size_t, size), (size_t, offset), (enum cudaMemcpyKind, kind)) {
-    return copy_from_symbol(to, symbol, size, offset, kind, now);
+    return copy_from_symbol(to, symbol, size, offset, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyFromSymbolAsync, _ptsz, (void *, to), (const void *, symbol),
                     (size_t, size), (size_t, offset), (enum cudaMemcpyKind, kind),
                     (cudaStream_t, stream)) {
-    return copy_from_symbol(to, symbol, size, offset, kind, queued(stream));
+    return copy_from_symbol(to, symbol, size, offset, kind, timing_queued(stream));
 }
 
 static int copy_between_peers(void *to, int to_device, const void *from, int from_device,
@@ -156,12 +142,12 @@ static int copy_between_peers(void *to, int to_device, const void *from, int fro
 
 RUNTIME_CALL(cudaMemcpyPeer, CONTEXT, (void *, to), (int, to_device), (const void *, from),
              (int, from_device), (size_t, size)) {
-    return copy_between_peers(to, to_device, from, from_device, size, now);
+    return copy_between_peers(to, to_device, from, from_device, size, TIMING_NOW);
 }
 
 RUNTIME_CALL(cudaMemcpyPeerAsync, CONTEXT, (void *, to), (int, to_device), (const void *, from),
              (int, from_device), (size_t, size), (cudaStream_t, stream)) {
-    return copy_between_peers(to, to_device, from, from_device, size, queued(stream));
+    return copy_between_peers(to, to_device, from, from_device, size, timing_queued(stream));
 }
 
 /* ---- Copies of rows and planes. Each becomes one 3D copy. ---- */
@@ -279,12 +265,12 @@ static int copy_volume(const struct cudaMemcpy3DParms *copy, struct timing timin
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy3D, _ptds, (const struct cudaMemcpy3DParms *, copy)) {
-    return copy_volume(copy, now);
+    return copy_volume(copy, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy3DAsync, _ptsz, (const struct cudaMemcpy3DParms *, copy),
                     (cudaStream_t, stream)) {
-    return copy_volume(copy, queued(stream));
+    return copy_volume(copy, timing_queued(stream));
 }
 
 static int copy_peer_volume(const struct cudaMemcpy3DPeerParms *peer, struct timing timing) {
@@ -298,59 +284,59 @@ static int copy_peer_volume(const struct cudaMemcpy3DPeerParms *peer, struct tim
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy3DPeer, _ptds, (const struct cudaMemcpy3DPeerParms *, copy)) {
-    return copy_peer_volume(copy, now);
+    return copy_peer_volume(copy, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy3DPeerAsync, _ptsz, (const struct cudaMemcpy3DPeerParms *, copy),
                     (cudaStream_t, stream)) {
-    return copy_peer_volume(copy, queued(stream));
+    return copy_peer_volume(copy, timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2D, _ptds, (void *, to), (size_t, to_pitch), (const void *, from),
                     (size_t, from_pitch), (size_t, width), (size_t, height),
                     (enum cudaMemcpyKind, kind)) {
     return copy_rows(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind,
-                     now);
+                     TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DAsync, _ptsz, (void *, to), (size_t, to_pitch),
                     (const void *, from), (size_t, from_pitch), (size_t, width), (size_t, height),
                     (enum cudaMemcpyKind, kind), (cudaStream_t, stream)) {
     return copy_rows(in_memory(to, to_pitch), in_memory(from, from_pitch), width, height, kind,
-                     queued(stream));
+                     timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DToArray, _ptds, (cudaArray_t, to), (size_t, x), (size_t, y),
                     (const void *, from), (size_t, pitch), (size_t, width), (size_t, height),
                     (enum cudaMemcpyKind, kind)) {
-    return copy_rows(in_array(to, x, y), in_memory(from, pitch), width, height, kind, now);
+    return copy_rows(in_array(to, x, y), in_memory(from, pitch), width, height, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DToArrayAsync, _ptsz, (cudaArray_t, to), (size_t, x), (size_t, y),
                     (const void *, from), (size_t, pitch), (size_t, width), (size_t, height),
                     (enum cudaMemcpyKind, kind), (cudaStream_t, stream)) {
     return copy_rows(in_array(to, x, y), in_memory(from, pitch), width, height, kind,
-                     queued(stream));
+                     timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DFromArray, _ptds, (void *, to), (size_t, pitch),
                     (cudaArray_const_t, from), (size_t, x), (size_t, y), (size_t, width),
                     (size_t, height), (enum cudaMemcpyKind, kind)) {
-    return copy_rows(in_memory(to, pitch), in_array(from, x, y), width, height, kind, now);
+    return copy_rows(in_memory(to, pitch), in_array(from, x, y), width, height, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DFromArrayAsync, _ptsz, (void *, to), (size_t, pitch),
                     (cudaArray_const_t, from), (size_t, x), (size_t, y), (size_t, width),
                     (size_t, height), (enum cudaMemcpyKind, kind), (cudaStream_t, stream)) {
     return copy_rows(in_memory(to, pitch), in_array(from, x, y), width, height, kind,
-                     queued(stream));
+                     timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpy2DArrayToArray, _ptds, (cudaArray_t, to), (size_t, to_x),
                     (size_t, to_y), (cudaArray_const_t, from), (size_t, from_x), (size_t, from_y),
                     (size_t, width), (size_t, height), (enum cudaMemcpyKind, kind)) {
     return copy_rows(in_array(to, to_x, to_y), in_array(from, from_x, from_y), width, height, kind,
-                     now);
+                     TIMING_NOW);
 }
 
 /* The older array copies treat an array as its rows end to end: the rest of one row, some whole
@@ -378,82 +364,22 @@ static int copy_flat(struct side array, const void *memory, size_t size, bool to
 
 RUNTIME_STREAM_CALL(cudaMemcpyToArray, _ptds, (cudaArray_t, to), (size_t, x), (size_t, y),
                     (const void *, from), (size_t, size), (enum cudaMemcpyKind, kind)) {
-    return copy_flat(in_array(to, x, y), from, size, true, kind, now);
+    return copy_flat(in_array(to, x, y), from, size, true, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyToArrayAsync, _ptsz, (cudaArray_t, to), (size_t, x), (size_t, y),
                     (const void *, from), (size_t, size), (enum cudaMemcpyKind, kind),
                     (cudaStream_t, stream)) {
-    return copy_flat(in_array(to, x, y), from, size, true, kind, queued(stream));
+    return copy_flat(in_array(to, x, y), from, size, true, kind, timing_queued(stream));
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyFromArray, _ptds, (void *, to), (cudaArray_const_t, from),
                     (size_t, x), (size_t, y), (size_t, size), (enum cudaMemcpyKind, kind)) {
-    return copy_flat(in_array(from, x, y), to, size, false, kind, now);
+    return copy_flat(in_array(from, x, y), to, size, false, kind, TIMING_NOW);
 }
 
 RUNTIME_STREAM_CALL(cudaMemcpyFromArrayAsync, _ptsz, (void *, to), (cudaArray_const_t, from),
                     (size_t, x), (size_t, y), (size_t, size), (enum cudaMemcpyKind, kind),
                     (cudaStream_t, stream)) {
-    return copy_flat(in_array(from, x, y), to, size, false, kind, queued(stream));
-}
-
-/* ---- Fills ---- */
-
-static int fill_bytes(void *pointer, int value, size_t size, struct timing timing) {
-    if (!size)
-        return 0;
-    TRY(runtime_refuse_stand_in(pointer, "get its device address with cudaGetSymbolAddress"));
-    CUdeviceptr address = device_address(pointer);
-    return timing.is_queued ? cuMemsetD8Async(address, value, size, timing.stream)
-                            : ON_DEFAULT_STREAM(cuMemsetD8)(address, value, size);
-}
-
-static int fill_rows(void *pointer, size_t pitch, int value, size_t width, size_t height,
-                     struct timing timing) {
-    if (!width || !height)
-        return 0;
-    CUdeviceptr address = device_address(pointer);
-    return timing.is_queued ? cuMemsetD2D8Async(address, pitch, value, width, height, timing.stream)
-                            : ON_DEFAULT_STREAM(cuMemsetD2D8)(address, pitch, value, width, height);
-}
-
-static int fill_volume(struct cudaPitchedPtr volume, int value, struct cudaExtent extent,
-                       struct timing timing) {
-    if (!extent.width || !extent.height)
-        return 0;
-    REQUIRE(extent.depth <= 1 || extent.height <= volume.ysize);
-    for (size_t z = 0; z < extent.depth; z++)
-        TRY(fill_rows((void *)((uintptr_t)volume.ptr + z * volume.pitch * volume.ysize),
-                      volume.pitch, value, extent.width, extent.height, timing));
-    return 0;
-}
-
-RUNTIME_STREAM_CALL(cudaMemset, _ptds, (void *, pointer), (int, value), (size_t, size)) {
-    return fill_bytes(pointer, value, size, now);
-}
-
-RUNTIME_STREAM_CALL(cudaMemsetAsync, _ptsz, (void *, pointer), (int, value), (size_t, size),
-                    (cudaStream_t, stream)) {
-    return fill_bytes(pointer, value, size, queued(stream));
-}
-
-RUNTIME_STREAM_CALL(cudaMemset2D, _ptds, (void *, pointer), (size_t, pitch), (int, value),
-                    (size_t, width), (size_t, height)) {
-    return fill_rows(pointer, pitch, value, width, height, now);
-}
-
-RUNTIME_STREAM_CALL(cudaMemset2DAsync, _ptsz, (void *, pointer), (size_t, pitch), (int, value),
-                    (size_t, width), (size_t, height), (cudaStream_t, stream)) {
-    return fill_rows(pointer, pitch, value, width, height, queued(stream));
-}
-
-RUNTIME_STREAM_CALL(cudaMemset3D, _ptds, (struct cudaPitchedPtr, volume), (int, value),
-                    (struct cudaExtent, extent)) {
-    return fill_volume(volume, value, extent, now);
-}
-
-RUNTIME_STREAM_CALL(cudaMemset3DAsync, _ptsz, (struct cudaPitchedPtr, volume), (int, value),
-                    (struct cudaExtent, extent), (cudaStream_t, stream)) {
-    return fill_volume(volume, value, extent, queued(stream));
+    return copy_flat(in_array(from, x, y), to, size, false, kind, timing_queued(stream));
 }

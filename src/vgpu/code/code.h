@@ -26,6 +26,9 @@ struct jit_log {
 
 CUresult vgpu_jit_log_open(struct jit_log *log, unsigned count, const CUjit_option *options,
                            void **values);
+/* `log` may be null. */
+void vgpu_jit_log_error(const struct jit_log *log, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* Logs why PTX was refused, and returns the code for that. */
 CUresult vgpu_jit_refuse(const struct jit_log *log, const struct ptx_error *error);
 /* The whole file with a NUL after it, or CUDA_ERROR_FILE_NOT_FOUND. Lets go. */
