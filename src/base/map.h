@@ -14,6 +14,7 @@ struct map {
 };
 
 void *map_get(const struct map *map, uint64_t key);
+/* Replaces any value that the key had. */
 void map_put(struct map *map, uint64_t key, void *value);
 /* Returns the value that the key had, or null. */
 void *map_remove(struct map *map, uint64_t key);

@@ -1,4 +1,4 @@
-/* Small integer helpers. */
+/* Small integer helpers. Those that round take a unit other than 0, and wrap near 2^64. */
 #pragma once
 
 #include <stdint.h>

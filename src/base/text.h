@@ -22,6 +22,7 @@ char *text_take(struct text *text);
 void text_clear(struct text *text);
 void text_free(struct text *text);
 
+/* Null equals only null. */
 bool string_equals(const char *a, const char *b);
 bool string_starts_with(const char *string, const char *prefix);
 bool string_ends_with(const char *string, const char *suffix);

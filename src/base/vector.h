@@ -31,4 +31,5 @@
     (free((void *)(vector)->items), (vector)->items = NULL, \
      (vector)->count = (vector)->capacity = 0)
 
+/* For the macros: gives room for at least `wanted` items, and updates the capacity. */
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);

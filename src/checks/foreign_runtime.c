@@ -1,6 +1,7 @@
 #include "checks/foreign_runtime.h"
 
 #include "base/heap.h"
+#include "base/mapped_file.h"
 #include "base/peek.h"
 #include "base/text.h"
 #include "channel/channel.h"

@@ -38,13 +38,3 @@ struct elf_symbols elf_find_symbols(const struct elf_file *file, uint32_t type);
 const char *elf_symbol_at(const struct elf_symbols *symbols, size_t index, Elf64_Sym *symbol);
 /* The terminated string at an offset in a section, or "". */
 const char *elf_string_at(const struct elf_section *section, uint64_t offset);
-
-/* A whole file, mapped read-only. */
-struct mapped_file {
-    const uint8_t *bytes;
-    size_t size;
-};
-
-/* Regular files only. False with errno set. */
-bool mapped_file_open(struct mapped_file *file, const char *path);
-void mapped_file_close(struct mapped_file *file);

@@ -6,6 +6,7 @@
  * them. Defining it gives the moment without wrapping dlopen, whose search depends on its caller.
  */
 #include "base/heap.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "image/elf.h"

@@ -1,6 +1,6 @@
 /* Stands in for libFuzzer: runs a target once on each file that is named. */
+#include "base/mapped_file.h"
 #include "fuzz.h"
-#include "image/elf.h"
 
 int main(int count, char **paths) {
     for (int i = 1; i < count; i++) {

@@ -1,10 +1,10 @@
 /* The frameworks' caches of compiled kernels. Each keys its entries by target, so one for another
  * card is normal, as in a home folder that several machines share. */
+#include "base/mapped_file.h"
 #include "base/text.h"
 #include "doctor/facts/cupy_entry.h"
 #include "doctor/facts/tools.h"
 #include "doctor/machine.h"
-#include "image/elf.h"
 #include "report/paths.h"
 
 #include <string.h>

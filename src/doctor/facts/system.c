@@ -1,4 +1,5 @@
 /* What the kernel says about cards and their driver. test_system_facts.c has samples. */
+#include "base/mapped_file.h"
 #include "base/text.h"
 #include "doctor/facts/tools.h"
 #include "doctor/machine.h"

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/mapped_file.h"
 #include "base/vector.h"
 #include "image/elf.h"
 #include "image/image.h"

@@ -1,4 +1,5 @@
 #include "base/heap.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 #include "image/elf.h"
 #include "image/fatbin.h"
