@@ -1,7 +1,7 @@
 #include "checks/access.h"
 
 #include "base/text.h"
-#include "ledger/c_source.h"
+#include "ledger/source.h"
 
 typedef VECTOR(const struct ptx_location *) location_stack;
 

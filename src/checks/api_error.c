@@ -6,14 +6,12 @@
 
 #include <string.h>
 
-/* Each adds a cause and its fix where the evidence shows one. */
-
 void api_error_explain_device(struct finding *finding) {
     int count;
     if (backend.cuDeviceGetCount(&count) != CUDA_SUCCESS)
         return;
     finding_note(finding, "this process sees %d device%s, numbered from 0", count,
-                 count == 1 ? "" : "s");
+                 wording_plural(count));
     finding_fix(finding, "use a device number below %d%s", count,
                 backend_is_virtual() ? ", or give the virtual GPU more with --device-count" : "");
 }
@@ -90,6 +88,7 @@ static void explain_capture(struct call *call, struct finding *finding) {
                              "from each stream that joined it");
 }
 
+/* Each adds a cause and its fix where the evidence shows one. */
 static void (*const causes[])(struct call *call, struct finding *finding) = {
     explain_device, explain_timing, explain_empty_allocation, explain_registration, explain_capture,
 };

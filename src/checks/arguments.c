@@ -73,7 +73,7 @@ static void report_count(struct check *check, size_t given, const char *bound) {
     uint32_t count = check->signature->parameter_count;
     struct finding *finding = begin(check, FINDING_ERROR, "count");
     finding_title(finding, "%s takes %u argument%s, but is given %s%zu", check->kernel, count,
-                  plural(count), bound, given);
+                  wording_plural(count), bound, given);
     note_parameters(check, finding);
     if (check->launch->unreadable_entry && !check->launch->note.words)
         finding_fix(finding, "pass one entry for each parameter, in order, each the address of its "
@@ -265,13 +265,13 @@ static void check_numba_array(struct check *check, const struct parameter *param
     const struct value_type *type = parameter->type, *passed = array->type;
     if (array->rank != parameter->rank) {
         struct finding *finding = begin(check, FINDING_ERROR, parameter->name);
-        finding_title(finding,
-                      "%s takes %s as an array of %u dimension%s, but is given one of shape %s",
-                      check->kernel, parameter->name, parameter->rank, plural(parameter->rank),
-                      launches_tuple(finding, array->shape, array->rank));
+        finding_title(
+            finding, "%s takes %s as an array of %u dimension%s, but is given one of shape %s",
+            check->kernel, parameter->name, parameter->rank, wording_plural(parameter->rank),
+            launches_tuple(finding, array->shape, array->rank));
         finding_note(finding, "with one explicit signature, Numba does not check the arguments");
         finding_fix(finding, "reshape it, or give it %u dimension%s in the signature", array->rank,
-                    plural(array->rank));
+                    wording_plural(array->rank));
     } else if (type && (type->size != passed->size || type->kind != passed->kind)) {
         bool only_sign = type->size == passed->size && is_integer(type) && is_integer(passed);
         report_element_type(check, parameter, passed, only_sign ? FINDING_WARNING : FINDING_ERROR);

@@ -44,7 +44,7 @@ static bool has_spare_threads(const struct telling *telling) {
     const struct subject *subject = &telling->subject;
     const struct launch *launch = telling->launch;
     uint64_t rank = telling_rank_in_grid(launch, &telling->fault->access);
-    uint64_t threads = volume(launch->grid) * volume(launch->block);
+    uint64_t threads = launch_volume(launch->grid) * launch_volume(launch->block);
     if (!subject->allocation || !telling_is_tail(launch, telling->fault))
         return false;
     if (!subject->item_size)
@@ -108,9 +108,10 @@ static void fix_overrun(const struct telling *telling) {
         finding_fix(finding, "the grid has more threads than there are items; return early where "
                              "the index is past the end");
         /* Rounding a grid up never leaves a whole block spare. */
-        if (is_flat && fault->thread_count >= volume(launch->block))
+        if (is_flat && fault->thread_count >= launch_volume(launch->block))
             finding_fix(finding, "%s, or give %s an element for each of the %" PRIu64 " threads",
-                        finding->fix, name, volume(launch->grid) * volume(launch->block));
+                        finding->fix, name,
+                        launch_volume(launch->grid) * launch_volume(launch->block));
     } else if (is_flat && fault->lowest == fault->highest &&
                (uint64_t)subject_index(subject, fault->lowest) == length && length) {
         finding_fix(finding,
@@ -195,12 +196,13 @@ void fault_word_index(struct telling *telling) {
     if (subject->named && subject->rank == 1)
         finding_title(finding, "%s %s %s[%" PRId64 "], but %s has %" PRId64 " element%s",
                       telling->kernel, verb, subject->name, index, subject->name, extent,
-                      plural((uint64_t)extent));
+                      wording_plural((uint64_t)extent));
     else
-        finding_title(
-            finding,
-            "%s %s %s at index %" PRId64 " of axis %u, but that axis has %" PRId64 " element%s",
-            telling->kernel, verb, subject->name, index, axis, extent, plural((uint64_t)extent));
+        finding_title(finding,
+                      "%s %s %s at index %" PRId64 " of axis %u, but that axis has %" PRId64
+                      " element%s",
+                      telling->kernel, verb, subject->name, index, axis, extent,
+                      wording_plural((uint64_t)extent));
     telling_note_threads(telling);
     draw(telling, (uint64_t)extent, index, index);
     if (subject->shape)

@@ -46,12 +46,11 @@ void fault_word_barrier(struct telling *telling) {
 }
 
 void fault_word_mask(struct telling *telling) {
-    enum { WARP_SIZE = 32 };
     const struct fault *fault = telling->fault;
     struct finding *finding = telling->finding;
     uint32_t mask = fault->warp.mask;
-    uint32_t lane = telling_rank_in_block(telling->launch, &fault->access) % WARP_SIZE;
-    uint32_t other = telling_rank_in_block(telling->launch, &fault->other) % WARP_SIZE;
+    uint32_t lane = telling_rank_in_block(telling->launch, &fault->access) % LAUNCH_WARP_SIZE;
+    uint32_t other = telling_rank_in_block(telling->launch, &fault->other) % LAUNCH_WARP_SIZE;
     const char *ballot = TELLING_SPELL(telling, "cuda.ballot_sync", "__ballot_sync");
     finding->kind = FINDING_BARRIER_DIVERGENCE;
     telling_place(telling, "warp operation", &fault->access);

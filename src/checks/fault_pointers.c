@@ -156,7 +156,6 @@ static bool calls_malloc(const struct ptx_function *function) {
 }
 
 static void word_wild(struct telling *telling) {
-    enum { NULL_REACH = 1 << 24 };
     const struct fault_access *access = &telling->fault->access;
     struct finding *finding = telling->finding;
     const char *host = wording_host_memory((const void *)access->address);
@@ -174,14 +173,14 @@ static void word_wild(struct telling *telling) {
                     peek_classify((const void *)access->address) == HOST_STATIC
                         ? "; construct an object that has virtual functions in a kernel"
                         : "");
-    } else if (access->address < NULL_REACH && calls_malloc(access->function)) {
+    } else if (access->address < TELLING_NULL_REACH && calls_malloc(access->function)) {
         finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, telling->kernel,
                       telling_verb(access), access->address);
         finding_note(finding, "it calls malloc or new, which give null once the device's heap is "
                               "full");
         finding_fix(finding, "test the pointer for null; if it is from the heap, free more, or "
                              "raise cudaLimitMallocHeapSize before the first launch");
-    } else if (access->address < NULL_REACH) {
+    } else if (access->address < TELLING_NULL_REACH) {
         finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, telling->kernel,
                       telling_verb(access), access->address);
         finding_fix(finding, "point it at device memory before the launch, or test it for null");

@@ -5,13 +5,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { WARP_SIZE = 32 };
-
 /* Whether each block's threads took the same elements, one each. */
 static bool ignores_block(const struct telling *telling) {
     const struct fault *fault = telling->fault;
     const struct subject *subject = &telling->subject;
-    uint64_t threads = volume(telling->launch->block), spread = fault->highest - fault->lowest;
+    uint64_t threads = launch_volume(telling->launch->block),
+             spread = fault->highest - fault->lowest;
     if (threads == 1 ||
         memcmp(fault->access.thread, fault->other.thread, sizeof fault->other.thread) != 0)
         return false;
@@ -49,7 +48,7 @@ static void fix_with_barrier(const struct telling *telling, const char *barrier,
                              "; in code that only one warp runs, use __syncwarp()");
     /* The first pair found is of one block even where blocks race too. */
     if (!is_volatile(&fault->access) && telling->subject.space != PTX_SHARED &&
-        volume(telling->launch->grid) > 1) {
+        launch_volume(telling->launch->grid) > 1) {
         finding_fix(telling->finding,
                     "write to a separate array, or do the later step in a second kernel; %s "
                     "between the two accesses is enough only if blocks share no elements",
@@ -80,19 +79,13 @@ static const char *atomic_example(const struct telling *telling) {
         name);
 }
 
-static bool has_opcode(const struct ptx_function *function, enum ptx_opcode opcode) {
-    for (uint32_t i = 0; function && i < function->instruction_count; i++)
-        if (function->instructions[i].mnemonic->opcode == opcode)
-            return true;
-    return false;
-}
-
 /* Whether the kernel has the makings of a flag or a lock. */
 static bool signals(const struct ptx_function *function) {
     for (uint32_t i = 0; function && i < function->instruction_count; i++)
-        if (ptx_has(function->instructions[i].mnemonic, "volatile"))
+        if (ptx_has(function->instructions[i].mnemonic, "volatile") ||
+            function->instructions[i].mnemonic->opcode == PTX_OP_ATOM)
             return true;
-    return has_opcode(function, PTX_OP_ATOM);
+    return false;
 }
 
 /* The name of another array argument that starts where the subject does; else null. */
@@ -199,8 +192,8 @@ void fault_word_race(struct telling *telling) {
     const struct fault_access *first = swap ? &fault->other : &fault->access;
     const struct fault_access *second = swap ? &fault->access : &fault->other;
     bool same_block = !memcmp(first->block, second->block, sizeof first->block);
-    bool same_warp = same_block && telling_rank_in_block(launch, first) / WARP_SIZE ==
-                                       telling_rank_in_block(launch, second) / WARP_SIZE;
+    bool same_warp = same_block && telling_rank_in_block(launch, first) / LAUNCH_WARP_SIZE ==
+                                       telling_rank_in_block(launch, second) / LAUNCH_WARP_SIZE;
     finding->kind = FINDING_DATA_RACE;
     finding_title(finding, "%s %s %s while %s %s it", telling->kernel, telling_verb(first),
                   subject_element(finding, &telling->subject, fault->access.address),

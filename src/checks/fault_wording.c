@@ -34,7 +34,7 @@ const char *telling_verb(const struct fault_access *access) {
 }
 
 static uint64_t thread_total(const struct launch *launch) {
-    return volume(launch->grid) * volume(launch->block);
+    return launch_volume(launch->grid) * launch_volume(launch->block);
 }
 
 void telling_note_threads(const struct telling *telling) {
@@ -71,7 +71,7 @@ uint32_t telling_rank_in_block(const struct launch *launch, const struct fault_a
 }
 
 uint64_t telling_rank_in_grid(const struct launch *launch, const struct fault_access *access) {
-    return rank_in(access->block, launch->grid) * volume(launch->block) +
+    return rank_in(access->block, launch->grid) * launch_volume(launch->block) +
            telling_rank_in_block(launch, access);
 }
 

@@ -5,6 +5,9 @@
 #include "checks/launches.h"
 #include "checks/subject.h"
 
+/* An address below this is taken for an offset from a null pointer. */
+enum { TELLING_NULL_REACH = 1 << 24 };
+
 /* A fault, and the finding being made of it. */
 struct telling {
     const struct launch *launch;

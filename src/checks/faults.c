@@ -203,9 +203,9 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
 
 /* Whether the fault comes of a pointer or a size that an earlier call's finding showed wrong. */
 static bool follows_a_call(const struct fault *fault) {
-    enum { NULL_REACH = 1 << 24, WIDEST_ELEMENT = 64 };
+    enum { WIDEST_ELEMENT = 64 };
     if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
-        return fault->access.address < NULL_REACH && failure_explains_null();
+        return fault->access.address < TELLING_NULL_REACH && failure_explains_null();
     if (fault->kind == FAULT_INDEX || !is_overrun(fault) || fault->object.variable)
         return false;
     const struct allocation *allocation = allocation_or_block_at(fault->object.base);

@@ -1,9 +1,8 @@
-/* Why an image does not load. */
 #include "checks/images.h"
 
 #include "base/text.h"
 #include "checks/wording.h"
-#include "ledger/c_source.h"
+#include "ledger/source.h"
 
 #include <limits.h>
 #include <string.h>

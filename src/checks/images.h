@@ -1,4 +1,4 @@
-/* Why an image does not load, or lacks a name. Each reports only what it can show, and otherwise
+/* Why an image does not load. Each reports only what it can show, and otherwise
  * leaves the call's failure unexplained. */
 #pragma once
 
@@ -14,11 +14,3 @@ void images_explain_lazy_load(struct call *call, const struct module *module);
 void images_explain_missing_file(struct call *call, const char *path);
 /* After a failed link of these PTX texts. */
 void images_explain_link(struct call *call, const struct ptx_texts *texts);
-
-enum symbol_kind { SYMBOL_KERNEL, SYMBOL_VARIABLE };
-
-/* After a failed lookup of a name, which is the program's pointer. Takes a null module. */
-void symbols_explain_lookup(struct call *call, struct module *module, const char *name,
-                            enum symbol_kind kind);
-/* After a failure with the handle of an unloaded module, or of a kernel in it. */
-void symbols_explain_unloaded(struct call *call, const struct module *module, const char *what);

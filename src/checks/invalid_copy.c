@@ -1,4 +1,5 @@
 /* What is wrong with a copy: `invalid-copy`, or `use-after-free` and `context` for freed memory. */
+#include "base/heap.h"
 #include "base/peek.h"
 #include "checks/copy.h"
 #include "checks/failure.h"
@@ -315,7 +316,7 @@ static struct finding *diagnose(const struct inquiry *inquiry, const struct end 
     const struct end *ends[] = {&inquiry->to, &inquiry->from};
     for (size_t i = 0; !finding && i < 2 && inquiry->call->result != CUDA_SUCCESS; i++)
         finding = copy_check_array(inquiry->call, ends[i]->side, ends[i]->role);
-    for (size_t rule = 0; !finding && rule < sizeof rules / sizeof rules[0]; rule++)
+    for (size_t rule = 0; !finding && rule < COUNT_OF(rules); rule++)
         for (size_t i = 0; !finding && i < 2; i++)
             if (ends[i]->side->space != COPY_NOWHERE &&
                 (inquiry->refused || !rules[rule].only_if_refused))

@@ -45,7 +45,7 @@ static void report_holder(const struct holder *holder, const char *until) {
     finding_title(finding, "%s of %s %s never freed", wording_bytes(finding, holder->bytes),
                   wording_memory_kind(&holder->example), holder->bytes == 1 ? "was" : "were");
     finding_note(finding, "%" PRIu64 " allocation%s from this line %s still live %s", holder->count,
-                 holder->count == 1 ? "" : "s", holder->count == 1 ? "was" : "were", until);
+                 wording_plural(holder->count), holder->count == 1 ? "was" : "were", until);
     /* What CuPy holds outside its pool is a raw pointer, which no object frees. */
     if (is_python &&
         (holder->example.kind == ALLOCATION_BLOCK || site_framework(holder->site) != CUWHY_CUPY))

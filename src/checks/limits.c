@@ -1,12 +1,11 @@
-/* The limit of the card that a failed launch breaks, and the largest launch that would work. */
+#include "checks/limits.h"
+
 #include "base/numbers.h"
 #include "checks/launches.h"
 #include "checks/wording.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { WARP_SIZE = 32 };
 
 /* The evidence, and the finding being worded from it. */
 struct misfit {
@@ -119,7 +118,7 @@ static const char *smaller_block(const struct misfit *misfit) {
         block[axis] = min_u64(misfit->launch->block[axis], misfit->card->max_block[axis]);
     if (block[1] == 1 && block[2] == 1)
         block[0] = min_u64(block[0], largest);
-    while (volume(block) > max_u64(largest, 1)) {
+    while (launch_volume(block) > max_u64(largest, 1)) {
         unsigned longest = block[1] >= block[0];
         longest = block[2] >= block[longest] ? 2 : longest;
         block[longest] = divide_up(block[longest], 2);
@@ -146,8 +145,8 @@ static void word_block(const struct misfit *misfit, bool is_axis) {
     if (misfit->threads != launch->block[0])
         finding_note(finding, "the block is %s, and its dimensions multiply",
                      shape(misfit, launch->block));
-    uint64_t blocks = volume(launch->grid);
-    bool looks_swapped = blocks % WARP_SIZE == 0 && blocks <= misfit->card->max_threads;
+    uint64_t blocks = launch_volume(launch->grid);
+    bool looks_swapped = blocks % LAUNCH_WARP_SIZE == 0 && blocks <= misfit->card->max_threads;
     finding_fix(finding, "use a block of %s threads and more blocks%s", smaller_block(misfit),
                 looks_swapped ? "; check too that the grid comes first and the block second" : "");
 }
@@ -246,16 +245,16 @@ static bool word_cooperative(const struct misfit *misfit) {
     finding_title(misfit->finding,
                   "%s is a cooperative launch of %" PRIu64 " blocks, but %s holds %" PRIu64
                   " at once",
-                  misfit->name, volume(launch->grid), misfit->card->name, most);
+                  misfit->name, launch_volume(launch->grid), misfit->card->name, most);
     finding_note(misfit->finding, "each of its %u multiprocessors holds %u such block%s",
-                 misfit->card->multiprocessors, each, plural(each));
+                 misfit->card->multiprocessors, each, wording_plural(each));
     finding_fix(misfit->finding,
                 "launch at most %" PRIu64
                 " blocks, as %s tells, and let each thread take several items",
                 most,
                 SPELL_LAUNCH(launch, .numba = "max_cooperative_grid_blocks()",
                              .other = "the occupancy calculator"));
-    return volume(launch->grid) > most;
+    return launch_volume(launch->grid) > most;
 }
 
 /* Whether a limit is broken. */
@@ -305,7 +304,7 @@ void limits_explain_launch(struct call *call, const struct launch_request *reque
         .name = launch->kernel->name,
         .card = device_profile(device),
         .needs = find_needs(launch->kernel, request->function, device),
-        .threads = volume(launch->block),
+        .threads = launch_volume(launch->block),
         .finding = launches_begin(launch, FINDING_LAUNCH_CONFIG, FINDING_ERROR),
     };
     if (word(&misfit, call->result)) {

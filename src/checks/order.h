@@ -9,7 +9,7 @@
 struct order_span {
     uint64_t address, size;
     bool written;
-    const char *name; /* The user's name for the array, or null. Copied. */
+    const char *name; /* The user's name for the array, or null. Lasts for ever. */
 };
 
 /* Whether kernels' spans are wanted at all. */

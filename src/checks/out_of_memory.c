@@ -37,7 +37,7 @@ static uint64_t describe_holders(struct finding *finding, const struct holders *
             finding_note(finding, "%s holds %s in %" PRIu64 " allocation%s",
                          finding_place(finding, "allocation", holder->site),
                          wording_amount(finding, holder->bytes), holder->count,
-                         holder->count == 1 ? "" : "s");
+                         wording_plural(holder->count));
     }
     if (rest)
         finding_note(finding, "other lines hold %s", wording_amount(finding, rest));

@@ -1,5 +1,6 @@
 #include "checks/segfault.h"
 
+#include "base/heap.h"
 #include "ledger/adapter.h"
 
 #include <dlfcn.h>
@@ -41,7 +42,7 @@ static void install(int flags_left_out) {
 }
 
 static void set_program_action(const struct sigaction *action) {
-    struct sigaction *slot = &actions[action_count++ % (sizeof actions / sizeof actions[0])];
+    struct sigaction *slot = &actions[action_count++ % COUNT_OF(actions)];
     *slot = *action;
     program_action = slot;
     install(0);

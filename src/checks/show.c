@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "channel/channel.h"
 #include "checks/launches.h"
-#include "ledger/c_source.h"
+#include "ledger/source.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -132,7 +132,7 @@ static void add_values(struct text *out, const struct snapshot *array) {
         add_number(out, highest, kind);
     }
     if (kind == 'f' || kind == 'c')
-        text_format(out, ", %" PRIu64 " NaN%s", nans, plural(nans));
+        text_format(out, ", %" PRIu64 " NaN%s", nans, wording_plural(nans));
 }
 
 static void add_file_name(struct text *path, const char *name) {

@@ -5,6 +5,7 @@
 #include "checks/launches.h"
 #include "checks/wording.h"
 #include "ledger/c_source.h"
+#include "ledger/source.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -348,7 +349,7 @@ const char *subject_extent(struct finding *finding, const struct subject *subjec
     if (!subject->item_size)
         return wording_bytes(finding, subject->base + subject->size - subject->data);
     uint64_t length = subject_length(subject);
-    return arena_format(&finding->arena, "%" PRIu64 " element%s", length, plural(length));
+    return arena_format(&finding->arena, "%" PRIu64 " element%s", length, wording_plural(length));
 }
 
 const char *subject_description(struct finding *finding, const struct subject *subject) {

@@ -1,4 +1,5 @@
-/* A name that a module does not have, and the names that it does. */
+#include "checks/symbols.h"
+
 #include "base/peek.h"
 #include "base/text.h"
 #include "checks/images.h"

@@ -94,7 +94,7 @@ void wording_unplaced_variables(const struct call *call, struct finding *finding
 const char *wording_amount(struct finding *finding, uint64_t size) {
     static const char *const units[] = {"MiB", "GiB", "TiB", "PiB", "EiB"};
     if (size < MEBIBYTE)
-        return arena_format(&finding->arena, "%" PRIu64 " byte%s", size, size == 1 ? "" : "s");
+        return arena_format(&finding->arena, "%" PRIu64 " byte%s", size, wording_plural(size));
     double amount = (double)size / MEBIBYTE;
     size_t unit = 0;
     for (; amount >= 1024; unit++)

@@ -26,6 +26,11 @@ void wording_never_ran(const struct call *call, struct finding *finding);
 /* If the call is our runtime's lookup of a __managed__ variable, notes what its failure leads to.
  */
 void wording_unplaced_variables(const struct call *call, struct finding *finding);
+/* The ending of a noun that is counted. */
+static inline const char *wording_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 /* "1 byte", "1200 bytes", "67108864 bytes (64 MiB)" */
 const char *wording_bytes(struct finding *finding, uint64_t size);
 /* "1200 bytes", "64 MiB" */

@@ -2,7 +2,7 @@
  */
 #include "base/heap.h"
 #include "base/peek.h"
-#include "checks/launches.h"
+#include "checks/limits.h"
 #include "driver/launch_submit.h"
 
 #include <string.h>

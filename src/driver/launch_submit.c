@@ -6,8 +6,9 @@
 #include "checks/arguments.h"
 #include "checks/faults.h"
 #include "checks/images.h"
-#include "checks/launches.h"
+#include "checks/limits.h"
 #include "checks/order.h"
+#include "checks/symbols.h"
 
 CUresult launch_forward(struct call *call, const struct launch_request *request,
                         CUfunction function, void **parameters, void **extra) {

@@ -3,7 +3,7 @@
 #include "base/peek.h"
 #include "checks/images.h"
 #include "driver/intercept.h"
-#include "ledger/c_source.h"
+#include "ledger/source.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 /* The calls that load code, look up names in it and set up its kernels. */
 #include "base/peek.h"
 #include "checks/images.h"
-#include "checks/launches.h"
+#include "checks/limits.h"
+#include "checks/symbols.h"
 #include "driver/intercept.h"
 
 #include <fcntl.h>

@@ -28,14 +28,3 @@ struct c_array {
 
 /* The last __shared__, __constant__ or __device__ array of this name. */
 bool c_find_array(struct arena *arena, const char *source, const char *name, struct c_array *array);
-
-/* A source file's text, or null if it is unreadable or very large. */
-const char *source_read(struct arena *arena, const char *path);
-/* The start of a line, counted from 1; null past the end. Takes null. */
-const char *source_line(const char *text, uint32_t number);
-
-/* Whose a file is, the nearest to the user first. */
-enum source_owner { SOURCE_USER, SOURCE_PACKAGE, SOURCE_FRAMEWORK };
-
-enum source_owner source_owner_of(const char *path);
-bool source_is_word(char letter);

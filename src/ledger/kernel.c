@@ -4,9 +4,9 @@
 #include "channel/channel.h"
 #include "image/names.h"
 #include "ledger/backend.h"
-#include "ledger/c_source.h"
 #include "ledger/module.h"
 #include "ledger/site.h"
+#include "ledger/source.h"
 #include "vgpu/vgpu.h"
 
 #include <string.h>

@@ -68,6 +68,13 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
 struct launch *launch_retain(struct launch *launch);
 void launch_release(struct launch *launch);
 
+enum { LAUNCH_WARP_SIZE = 32 };
+
+/* The blocks in a grid, or the threads in a block. */
+static inline uint64_t launch_volume(const uint32_t extent[3]) {
+    return (uint64_t)extent[0] * extent[1] * extent[2];
+}
+
 /* A slot's first eight bytes, zero-extended. */
 uint64_t launch_slot_value(const struct launch *launch, uint32_t slot);
 /* The parameter that holds this offset of the argument buffer, or null. */

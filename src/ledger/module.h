@@ -4,10 +4,10 @@
 #pragma once
 
 #include "image/image.h"
+#include "ledger/device.h"
 #include "ledger/ledger.h"
 #include "ledger/signature.h"
 #include "ptx/ptx.h"
-#include "vgpu/profile.h"
 
 /* A CUmodule or a CUlibrary. */
 struct module {
@@ -82,6 +82,3 @@ bool kernel_runs_other_build(const struct kernel *kernel, CUfunction handle, CUd
                              const struct ptx_module *ptx);
 /* What the cubin that this device runs says of it, or null. Hold the lock while using it. */
 const struct cubin_kernel *kernel_cubin(const struct kernel *kernel, CUdevice device);
-
-/* The device's true limits, on either back end. */
-const struct profile *device_profile(CUdevice device);

@@ -1,0 +1,9 @@
+/* A device's true limits, on either back end. */
+#pragma once
+
+#include "vgpu/profile.h"
+
+#include <cuda.h>
+
+/* Never null, and valid for ever. Thread-safe. */
+const struct profile *device_profile(CUdevice device);
