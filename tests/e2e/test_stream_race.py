@@ -10,6 +10,7 @@ ORDERS = [
     "event",
     "event-too-early",
     "wait-before-record",
+    "event-in-graph",
     "chain",
     "pageable-copy",
     "free",

@@ -46,6 +46,18 @@ static void orders(void) {
         MUST(cuEventRecord(event, first));
         MUST(fixed && cuStreamWaitEvent(second, event, 0));
     }
+    SCENARIO("event-in-graph") {
+        CUgraph graph;
+        CUgraphNode node;
+        CUgraphExec ready;
+        CUresult (*instantiate)(CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t);
+        MUST(cuGetProcAddress("cuGraphInstantiate", (void **)&instantiate, 10000, 0, NULL));
+        MUST(cuGraphCreate(&graph, 0));
+        MUST(cuGraphAddEventRecordNode(&node, graph, NULL, 0, event));
+        MUST(instantiate(&ready, graph, NULL, NULL, 0));
+        MUST(fixed && cuGraphLaunch(ready, first));
+        MUST(cuEventSynchronize(event));
+    }
     SCENARIO("chain") {
         MUST(cuEventRecord(event, first));
         MUST(fixed && cuStreamWaitEvent(blocking, event, 0));
