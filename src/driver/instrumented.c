@@ -130,7 +130,7 @@ static void list_host_pointers(struct attempt *attempt) {
     const uint32_t *offsets = check_prover_pointers(attempt->state->prover, &count);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = check_launch_address(&attempt->checked, offsets[i]);
-        if (address < CHECK_NEAR_BYTES || check_launch_pointer(&attempt->checked, offsets[i]) ||
+        if (address < FAULT_NEAR_BYTES || check_launch_pointer(&attempt->checked, offsets[i]) ||
             backend_knows_address(address) || !peek_readable((const void *)address, 1))
             continue;
         while (attempt->pointers.count < attempt->launch->pointers.count)

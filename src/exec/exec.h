@@ -17,11 +17,6 @@ enum exec_region_flag {
     EXEC_REGION_READ_ONLY = 1 << 1,
 };
 
-/* An invalid access within this many bytes of an object, or within the object's own size, is
- * skipped; one further out fails the launch. A pointer whose origin was lost is judged by the
- * nearest region, so regions are best kept twice that far apart. */
-#define EXEC_NEAR_BYTES ((uint64_t)2 << 20)
-
 struct exec_memory *exec_memory_create(void);
 void exec_memory_destroy(struct exec_memory *memory);
 /* Device addresses [address, address + size) are backed by `host`, which is aligned as `address`

@@ -84,7 +84,7 @@ struct exec_memory *exec_memory_create(void) {
     struct exec_memory *memory = HEAP_NEW(struct exec_memory);
     pthread_mutex_init(&memory->lock, NULL);
     pthread_mutex_init(&memory->heap.lock, NULL);
-    memory->heap.next_address = HEAP_WINDOW + 2 * EXEC_NEAR_BYTES;
+    memory->heap.next_address = HEAP_WINDOW + 2 * FAULT_NEAR_BYTES;
     return memory;
 }
 
@@ -199,7 +199,7 @@ uint64_t exec_heap_allocate(struct exec_memory *memory, uint64_t size, uint64_t 
     void *host = size <= limit && memory->heap.used + size <= limit ? calloc(1, rounded) : NULL;
     if (host) {
         address = memory->heap.next_address;
-        memory->heap.next_address += rounded + 2 * max_u64(rounded, EXEC_NEAR_BYTES);
+        memory->heap.next_address += rounded + 2 * max_u64(rounded, FAULT_NEAR_BYTES);
         memory->heap.used += size;
         add_region(&memory->heap.regions, address, host, size, 0);
     }

@@ -111,7 +111,7 @@ static bool has_window(const struct emitter *emitter, const struct check_site *s
            emitter->words.count < MAX_WINDOW_WORDS;
 }
 
-void checks_emit_quick(struct emitter *emitter, const struct check_group *group, uint32_t number) {
+void emit_quick_check(struct emitter *emitter, const struct check_group *group, uint32_t number) {
     const struct check_site *site = group->first;
     const char *pass = arena_format(&emitter->scratch, "%%$pass%u", number);
     if (!(group->needs & NEED_BOUNDS)) {
@@ -175,7 +175,7 @@ static void shorten_access(struct emitter *emitter, const struct check_site *sit
          emit_operand_text(emitter, size));
 }
 
-void checks_emit_exact(struct emitter *emitter, uint32_t index, const char *skip) {
+void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip) {
     const struct check_site *site = &emitter->plan->sites[index];
     const char *fine = emit_new_label(emitter);
     load_bounds(emitter, site);
@@ -199,13 +199,13 @@ void checks_emit_exact(struct emitter *emitter, uint32_t index, const char *skip
              "@%%$q mov.u64 %%$base, %" PRIu64 ";",
              WINDOW_BIAS, CHECK_WILD_BASE);
     emit(emitter, "mov.u32 %%$shape, %u;", site->access.alignment - 1);
-    report_emit(emitter, index);
+    emit_report(emitter, index);
     if (skip)
         emit(emitter, "bra %s;", skip);
     emit(emitter, "%s:", fine);
 }
 
-void checks_emit_failure(struct emitter *emitter, uint32_t index) {
+void emit_failure_check(struct emitter *emitter, uint32_t index) {
     const struct check_site *site = &emitter->plan->sites[index];
     const struct ptx_instruction *instruction = &emitter->function->instructions[site->reported_as];
     const char *done = emit_new_label(emitter);
@@ -223,6 +223,6 @@ void checks_emit_failure(struct emitter *emitter, uint32_t index) {
         bounds_of_object(emitter, 0, true);
         emit(emitter, "mov.u64 %%$address, 0;\nmov.u32 %%$shape, %d;", SHAPE_STOPS);
     }
-    report_emit(emitter, index);
+    emit_report(emitter, index);
     emit(emitter, "%s:", done);
 }

@@ -74,18 +74,18 @@ struct check_group {
 
 /* Sets %$passN, for group N, if none of its accesses can fault, whatever their guard. Clears %$ok
  * if one that runs may. */
-void checks_emit_quick(struct emitter *emitter, const struct check_group *group, uint32_t number);
+void emit_quick_check(struct emitter *emitter, const struct check_group *group, uint32_t number);
 /* Reports the site's fault if there is one, and then goes to `skip`, unless that is null. */
-void checks_emit_exact(struct emitter *emitter, uint32_t site, const char *skip);
+void emit_exact_check(struct emitter *emitter, uint32_t site, const char *skip);
 /* For a site that is no access. */
-void checks_emit_failure(struct emitter *emitter, uint32_t site);
+void emit_failure_check(struct emitter *emitter, uint32_t site);
 
 /* ---- report.c ---- */
 
-/* What report_emit() may call. */
-void report_emit_function(struct emitter *emitter);
+/* What emit_report() may call. */
+void emit_report_function(struct emitter *emitter);
 /* Reports %$address, %$base, %$size, %$object and %$shape, in a new slot. */
-void report_emit(struct emitter *emitter, uint32_t site);
+void emit_report(struct emitter *emitter, uint32_t site);
 
 /* ---- runs.c ---- */
 

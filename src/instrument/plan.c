@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* So that the distance between two offsets cannot overflow. */
+#define LARGEST_OFFSET ((int64_t)1 << 60)
+
 typedef VECTOR(struct check_site) site_list;
 
 static void refuse_special_operands(const struct ptx_operand *operand, void *why_not) {
@@ -114,6 +117,9 @@ static void add_sites(const struct check_plan *plan, uint32_t index, site_list *
     if (count < 0)
         text_format(why_not, "cuwhy cannot tell what %s touches", instruction->mnemonic->spelling);
     for (int i = 0; i < count; i++) {
+        int64_t offset = instruction->operands[accesses[i].operand].value;
+        if (!why_not->length && (offset > LARGEST_OFFSET || offset < -LARGEST_OFFSET))
+            text_add(why_not, "an address has a constant offset larger than any memory");
         site.kind = SITE_ACCESS;
         site.access = accesses[i];
         site.object = object_of(plan, instruction, &accesses[i]);

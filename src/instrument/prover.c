@@ -15,6 +15,9 @@ enum { SHAPE_GRID = 0, SHAPE_BLOCK = 3, SHAPE_DYNAMIC_SHARED = 6, SHAPE_POINTERS
 enum { POINTER_LOWEST, POINTER_END, POINTER_ALIGNMENT, POINTER_WORDS };
 #define UNKNOWN INT64_MIN
 
+/* A wider load has no place in `origins.argument`, so each scalar fits one number of a shape. */
+enum { SCALAR_SIZES = sizeof(int64_t) + 1 };
+
 struct scalar {
     uint32_t offset, size;
 };
@@ -43,7 +46,7 @@ struct attempt {
 
 static void find_inputs(struct check_prover *prover) {
     const struct check_plan *plan = prover->plan;
-    bool *is_listed = ARENA_ARRAY(&prover->arena, bool, plan->kernel->parameter_size * 9);
+    bool *is_listed = ARENA_ARRAY(&prover->arena, bool, plan->kernel->parameter_size *SCALAR_SIZES);
     for (uint32_t value = 1; value < plan->ssa.value_count; value++) {
         uint32_t place = plan->origins.argument[value], object = plan->origins.introduced[value];
         if (!place || !ptx_ranges_need(plan->ranges, value))
@@ -56,9 +59,9 @@ static void find_inputs(struct check_prover *prover) {
             continue;
         }
         uint32_t size = ptx_type_size(plan->ssa.values[value].instruction->mnemonic->types[0]);
-        if (!is_listed[(place - 1) * 9 + size])
+        if (!is_listed[(place - 1) * SCALAR_SIZES + size])
             VECTOR_PUSH(&prover->scalars, (struct scalar){place - 1, size});
-        is_listed[(place - 1) * 9 + size] = true;
+        is_listed[(place - 1) * SCALAR_SIZES + size] = true;
     }
 }
 

@@ -44,9 +44,6 @@ enum check_shape {
     SHAPE_STOPS = 1 << 11, /* The kernel's own next instruction fails the launch. */
 };
 
-/* As the executor's EXEC_NEAR_BYTES. */
-#define CHECK_NEAR_BYTES ((int64_t)2 << 20)
-
 /* `tally` is null if it could not be read. The fault points into the plan's module. */
 struct fault check_fault_of(const struct check_plan *plan, const struct check_launch *launch,
                             const struct check_record *record, const struct check_tally *tally,

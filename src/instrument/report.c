@@ -28,11 +28,11 @@ static void emit_severity(struct emitter *emitter) {
          "setp.gt.s64 %%$mine, %%$x, 0;\n"
          "@%%$mine sub.s64 %%$x, %%$y, %%$x;\n"
          "neg.s64 %%$x, %%$x;\n"
-         "max.s64 %%$y, %%$y, %" PRId64 ";\n"
+         "max.s64 %%$y, %%$y, %" PRIu64 ";\n"
          "setp.gt.or.s64 %%$late, %%$x, %%$y, %%$late;\n"
          "and.pred %%$fatal, %%$fatal, %%$late;\n"
          "or.pred %%$fatal, %%$fatal, %%$askew;",
-         SHAPE_INDEX, SHAPE_ALIGNMENT_MASK, CHECK_WILD_BASE, CHECK_NEAR_BYTES);
+         SHAPE_INDEX, SHAPE_ALIGNMENT_MASK, CHECK_WILD_BASE, FAULT_NEAR_BYTES);
 }
 
 /* Into %$y. */
@@ -154,7 +154,7 @@ static void emit_routine(struct emitter *emitter) {
     emit(emitter, "$reported:\n}");
 }
 
-void report_emit_function(struct emitter *emitter) {
+void emit_report_function(struct emitter *emitter) {
     if (emitter->inlines_reports)
         return;
     emit(emitter, ".func $cuwhy_report(.reg .b64 %%$note)\n{");
@@ -163,7 +163,7 @@ void report_emit_function(struct emitter *emitter) {
 }
 
 /* A thread remembers that it was counted in one bit of %$seen, which several sites may share. */
-void report_emit(struct emitter *emitter, uint32_t site) {
+void emit_report(struct emitter *emitter, uint32_t site) {
     uint32_t slot = emitter->slot_count++, bit = 1u << slot % 32;
     emit(emitter,
          "st.local.u64 [$cuwhy_note+16], %%$address;\n"

@@ -91,7 +91,7 @@ static void emit_callees(struct emitter *emitter) {
         emit(emitter, "}");
     }
     emitter->function = &flat->function;
-    report_emit_function(emitter);
+    emit_report_function(emitter);
 }
 
 static void emit_directives(struct emitter *emitter) {

@@ -205,7 +205,7 @@ static void form_groups(const struct emitter *emitter, struct run *run) {
         if (!needs_site(emitter, i, true))
             continue;
         const struct check_site *site = &plan->sites[i];
-        int64_t low = (int32_t)offset_of(emitter, site), end = low + site->access.size;
+        int64_t low = offset_of(emitter, site), end = low + site->access.size;
         struct check_group *group = &run->groups[group_of(emitter, run, site)];
         if (group == &run->groups[run->group_count])
             run->groups[run->group_count++] = (struct check_group){site, low, end, 0};
@@ -236,7 +236,7 @@ static void emit_quick_arm(struct emitter *emitter, const struct run *run, const
         for (; group < run->group_count &&
                (i == run->branch || run->groups[group].first->instruction == i);
              group++)
-            checks_emit_quick(emitter, &run->groups[group], group);
+            emit_quick_check(emitter, &run->groups[group], group);
         if (i == run->branch)
             emit(emitter, "@!%%$ok bra %s;", exact);
         if (i == run->end)
@@ -254,7 +254,7 @@ static void emit_exactly(struct emitter *emitter, uint32_t index, bool is_copied
     for (uint32_t i = emitter->plan->first_site[index]; i < emitter->plan->first_site[index + 1];
          i++) {
         if (needs_site(emitter, i, true))
-            checks_emit_exact(emitter, i, skip);
+            emit_exact_check(emitter, i, skip);
     }
     if (!is_copied)
         return;
@@ -308,7 +308,7 @@ static void emit_unchecked(struct emitter *emitter, uint32_t index) {
     for (uint32_t i = emitter->plan->first_site[index]; i < emitter->plan->first_site[index + 1];
          i++) {
         if (needs_site(emitter, i, false))
-            checks_emit_failure(emitter, i);
+            emit_failure_check(emitter, i);
     }
     if (opcode == PTX_OP_CALL &&
         string_equals(instruction->operands[1].function->name, FAULT_INDEX_FUNCTION))

@@ -17,6 +17,11 @@ struct kernel_pointer {
  * address of the array's first element. */
 #define FAULT_INDEX_FUNCTION "__cuwhy_index_fault"
 
+/* An invalid access within this many bytes of an object, or within the object's own size, is
+ * skipped; one further out fails the launch. A pointer whose origin was lost is judged by the
+ * nearest region, so regions are best kept twice that far apart. */
+#define FAULT_NEAR_BYTES ((uint64_t)2 << 20)
+
 enum fault_kind {
     /* The access is skipped, and the launch goes on. */
     FAULT_OUT_OF_BOUNDS,

@@ -33,11 +33,12 @@ FAULTS = {
     "chase": ("use-after-free", ["freed"]),
     "null": ("out-of-bounds", ["null"]),
     "far": ("out-of-bounds", ["leap reads"]),
+    "displaced": ("out-of-bounds", ["displace reads"]),
     "misaligned": ("misaligned", ["16"]),
     "assertion": ("device-assert", ["<= most"]),
 }
 # A card stops at the first thread that gets there, whichever that is.
-FATAL = {"null", "far", "misaligned", "assertion"}
+FATAL = {"null", "far", "displaced", "misaligned", "assertion"}
 CHECKS = ["--check", "api,bounds"]
 
 
@@ -169,6 +170,8 @@ def test_cache_is_reused_and_survives_damage(on_card, program, tmp_path):
 
 def test_rewritten_kernels_assemble(on_card, program, folders):
     on_card(program, "merged")
-    for path in folders["CUWHY_KEEP_PTX"].iterdir():
+    kept = list(folders["CUWHY_KEEP_PTX"].iterdir())
+    assert kept
+    for path in kept:
         done = harness.run_process(["ptxas", "-arch=sm_90a", "-c", "-O0", path, "-o", "/dev/null"])
         assert done.returncode == 0, done.stderr

@@ -322,8 +322,8 @@ static bool is_near(const struct object *object, uint64_t address) {
     const struct fault_object *description = &object->description;
     if (description->space == PTX_SHARED || description->space == PTX_LOCAL)
         return address_space(address) == description->space;
-    uint64_t reach =
-        max_u64(EXEC_NEAR_BYTES, object->region ? object->region->backing.size : description->size);
+    uint64_t reach = max_u64(FAULT_NEAR_BYTES,
+                             object->region ? object->region->backing.size : description->size);
     return address - (description->base - reach) < description->size + 2 * reach;
 }
 

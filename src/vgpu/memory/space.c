@@ -48,7 +48,7 @@ static void reserve_space(void) {
 
 /* The first room at or after `start`. */
 static bool place(struct span *span, uint64_t start, uint64_t size, uint64_t alignment) {
-    uint64_t gap = max_u64(size, EXEC_NEAR_BYTES);
+    uint64_t gap = max_u64(size, FAULT_NEAR_BYTES);
     for (;;) {
         span->node.start = start;
         span->address = round_up(start + gap, max_u64(alignment, HUGE_PAGE));

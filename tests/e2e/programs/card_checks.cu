@@ -146,6 +146,14 @@ __global__ void leap(int *to, const int *from, long by) {
     to[place()] = from[to[place()] + by]; // BLAME far
 }
 
+// The instruction's own offset does not fit 32 bits.
+__global__ void displace(int *to, const int *from, long by) {
+    const int *at = from + place() + by;
+    int value;
+    asm volatile("ld.u32 %0, [%1+0x1000000000];" : "=r"(value) : "l"(at)); // BLAME displaced
+    to[place()] = value;
+}
+
 __global__ void insist(const int *from, int most) {
     assert(from[place()] <= most); // BLAME assertion
 }
@@ -360,6 +368,8 @@ static void run(const char *name) {
         load_four<<<1, 64>>>(out, in + extra);
     } else if (is("far")) {
         leap<<<1, 64>>>(out, in, (long)extra << 36);
+    } else if (is("displaced")) {
+        displace<<<1, 64>>>(out, in, extra ? 0 : -(1L << 34));
     } else if (is("assertion")) {
         insist<<<1, 64>>>(in, 441 - extra);
     } else if (is("async")) {

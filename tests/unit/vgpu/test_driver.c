@@ -110,7 +110,7 @@ static void allocations_lie_apart_at_fresh_addresses(void **state) {
     size_t available = free_bytes();
     for (int i = 0; i < COUNT; i++, previous = address) {
         address = card_int(i);
-        assert_true(address >= previous + 2 * EXEC_NEAR_BYTES);
+        assert_true(address >= previous + 2 * FAULT_NEAR_BYTES);
         if (i % 2)
             OK(cuMemFree, address);
     }
