@@ -2,6 +2,8 @@
 #include "exec/lower/lowering.h"
 #include "exec/ops/contract.h"
 
+#include <stdlib.h>
+
 enum { MOST_CALL_WORDS = 8192 };
 
 static uint32_t new_mark(struct lowering *lowering) {
@@ -234,6 +236,9 @@ const struct program *program_lower(struct arena *arena, const struct ptx_module
     program->prologue_count = lowering.prologue.count;
     program->prologue =
         arena_copy(arena, lowering.prologue.items, lowering.prologue.count * sizeof(struct op));
+
+    if (getenv("CUWHY_DUMP_OPS"))
+        lower_dump(program);
 
     VECTOR_FREE(&lowering.ops);
     VECTOR_FREE(&lowering.prologue);

@@ -163,3 +163,7 @@ void lower_find_targets(struct lowering *lowering);
 void lower_hoist(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);
+
+/* ---- dump.c ---- */
+
+void lower_dump(const struct program *program);
