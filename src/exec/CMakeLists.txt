@@ -7,8 +7,14 @@ target_compile_options(exec PRIVATE -mpopcnt -fno-strict-aliasing)
 # Small structs are written a field at a time, and reading them back by vectors stalls.
 target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)
 
-set_source_files_properties(run/simd_baseline.c shadow/race.c shadow/stamps.c run/affine.c
+set_source_files_properties(run/simd_baseline.c shadow/race.c shadow/stamps.c
   PROPERTIES COMPILE_OPTIONS "-O3")
+set_source_files_properties(run/affine.c run/access.c
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")
 set_source_files_properties(run/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mtune=haswell")
 set_source_files_properties(run/simd_avx512.c PROPERTIES
   COMPILE_OPTIONS "-O3;-mavx512f;-mavx512vl;-mavx512bw;-mavx512dq")
+# gcc would otherwise merge the interpreter's jumps into one, which the processor predicts worse.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(run/interpret.c PROPERTIES COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping")
+endif()

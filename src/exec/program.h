@@ -47,12 +47,7 @@ enum op_rule {
     RULE_MULTIPLY, /* The low half, plus the third source. */
     RULE_MULTIPLY_WIDE,
     RULE_NEGATE,
-    RULE_LESS,
-    RULE_LESS_OR_EQUAL,
-    RULE_GREATER,
-    RULE_GREATER_OR_EQUAL,
-    RULE_EQUAL,
-    RULE_NOT_EQUAL,
+    RULE_COMPARE,
     RULE_MINIMUM,
     RULE_MAXIMUM,
     RULE_DIVIDE,
@@ -65,24 +60,40 @@ enum op_rule {
     RULE_RESIZE, /* Between 32 and 64 bits. */
     RULE_SELECT,
     RULE_WRAP, /* Adds the second source to the first where that is negative. */
+    RULE_COUNT,
 };
 
-/* How the interpreter's loop takes an op. The first few are what loop counters and addresses are
- * made of, and it does them in line when their sources are uniform and nothing waits. */
-enum op_dispatch {
-    DISPATCH_ADD,
-    DISPATCH_AND,
-    DISPATCH_XOR,
-    DISPATCH_SHIFT_LEFT,
-    DISPATCH_SHIFT_RIGHT,
-    DISPATCH_MULTIPLY,
-    DISPATCH_MOVE,
-    DISPATCH_COMPUTE,
-    DISPATCH_BRANCH,
-    DISPATCH_LOAD,
-    DISPATCH_STORE,
-    DISPATCH_OTHER,
-};
+/* How the interpreter's loop takes an op. It does the commonest in line when their sources are
+ * uniform: those are what loop counters and addresses are made of. */
+#define OP_DISPATCHES(X) \
+    X(ADD)               \
+    X(SUBTRACT)          \
+    X(AND)               \
+    X(OR)                \
+    X(XOR)               \
+    X(SHIFT_LEFT)        \
+    X(SHIFT_RIGHT)       \
+    X(MULTIPLY)          \
+    X(WIDEN_SIGNED)      \
+    X(RESIZE)            \
+    X(COMPARE)           \
+    X(SELECT)            \
+    X(COMPUTE)           \
+    X(MOVE)              \
+    X(BLOCK_INDEX)       \
+    X(LOAD_4)            \
+    X(LOAD_8)            \
+    X(LOAD)              \
+    X(STORE)             \
+    X(JUMP)              \
+    X(BRANCH)            \
+    X(OTHER)
+
+#define OP_DISPATCH_NAME(name) DISPATCH_##name,
+enum op_dispatch { OP_DISPATCHES(OP_DISPATCH_NAME) DISPATCH_COUNT };
+
+/* What comparing two numbers can show. */
+enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_ANY = 7 };
 
 enum op_scope { SCOPE_NONE, SCOPE_BLOCK, SCOPE_DEVICE };
 
@@ -174,10 +185,12 @@ struct op {
     bool negated;     /* A branch is taken where its predicate is false. */
     bool moves_bits;  /* A computation only moves and masks bits, so it may be part of a copy. */
     bool source_dies; /* Nothing reads a move's source afterwards. */
+    uint8_t true_outcomes; /* Of a comparison. */
     uint16_t result_count, source_count;
     uint8_t source_sizes[OPS_MAX_SOURCES];    /* How many bytes of each a computation reads. */
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
     uint64_t result_mask;                     /* All ones, at the width of the result. */
+    uint64_t sign_bit; /* Of the first source, if that is signed; else 0. */
     uint32_t site;                            /* Indexes what a frame remembers about the op. */
     union {
         struct {

@@ -86,19 +86,20 @@ static bool is_whole_lane(enum ptx_type type) {
     return is_integer(type) && (ptx_type_size(type) == 4 || ptx_type_size(type) == 8);
 }
 
-static enum op_rule comparison_rule(const struct ptx_mnemonic *mnemonic) {
+/* The outcomes for which a comparison of integers holds, or none if it is of another sort. */
+static uint8_t true_outcomes(const struct ptx_mnemonic *mnemonic) {
     static const struct {
         const char *word;
-        enum op_rule rule;
+        uint8_t outcomes;
     } comparisons[] = {
-        {"lt", RULE_LESS},    {"le", RULE_LESS_OR_EQUAL},
-        {"gt", RULE_GREATER}, {"ge", RULE_GREATER_OR_EQUAL},
-        {"eq", RULE_EQUAL},   {"ne", RULE_NOT_EQUAL},
+        {"lt", OUTCOME_LESS},    {"le", OUTCOME_LESS | OUTCOME_EQUAL},
+        {"gt", OUTCOME_GREATER}, {"ge", OUTCOME_GREATER | OUTCOME_EQUAL},
+        {"eq", OUTCOME_EQUAL},   {"ne", OUTCOME_LESS | OUTCOME_GREATER},
     };
     for (size_t i = 0; i < COUNT_OF(comparisons); i++)
         if (ptx_has(mnemonic, comparisons[i].word))
-            return comparisons[i].rule;
-    return RULE_NONE;
+            return comparisons[i].outcomes;
+    return 0;
 }
 
 static enum op_rule rule_of(const struct ptx_mnemonic *mnemonic, const struct ops_step *step) {
@@ -140,7 +141,7 @@ static enum op_rule rule_of(const struct ptx_mnemonic *mnemonic, const struct op
                : ptx_has(mnemonic, "wide") ? RULE_MULTIPLY_WIDE
                                            : RULE_NONE;
     case PTX_OP_SETP:
-        return step->source_count == 2 ? comparison_rule(mnemonic) : RULE_NONE;
+        return step->source_count == 2 && true_outcomes(mnemonic) ? RULE_COMPARE : RULE_NONE;
     case PTX_OP_CVT:
         return mnemonic->type_count == 2 && is_whole_lane(mnemonic->types[1]) ? RULE_RESIZE
                                                                               : RULE_NONE;
@@ -213,6 +214,8 @@ bool lower_computation(struct lowering *lowering) {
         op->compute.mode = step->mode;
         if (count == 1 && has_plain_operands(lowering->instruction, step))
             op->rule = rule_of(mnemonic, step);
+        if (op->rule == RULE_COMPARE)
+            op->true_outcomes = true_outcomes(mnemonic);
         op->is_signed = ptx_type_is_signed(mnemonic->types[mnemonic->opcode == PTX_OP_CVT]);
         op->moves_bits = only_moves_bits(mnemonic);
         for (unsigned i = 0; i < step->source_count; i++) {

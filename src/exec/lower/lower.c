@@ -228,6 +228,7 @@ const struct program *program_lower(struct arena *arena, const struct ptx_module
     lower_simplify(&lowering);
     lower_find_targets(&lowering);
     lower_hoist(&lowering);
+    lower_choose_dispatch(&lowering);
     lower_assign_slots(&lowering);
 
     program->function = function;

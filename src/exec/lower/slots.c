@@ -186,44 +186,10 @@ static void list_undefined(struct packing *packing) {
     program->parameters = lowering->parameters;
 }
 
-static enum op_dispatch dispatch_of_computation(const struct lowering *lowering,
-                                                const struct op *op) {
-    bool zero_extends = !op->is_signed || lower_is_wide(lowering, op->source[0]) >=
-                                              lower_is_wide(lowering, op->result);
-    switch (op->rule) {
-    case RULE_ADD:
-        return DISPATCH_ADD;
-    case RULE_AND:
-        return DISPATCH_AND;
-    case RULE_XOR:
-        return DISPATCH_XOR;
-    case RULE_MULTIPLY:
-        return DISPATCH_MULTIPLY;
-    case RULE_SHIFT_LEFT:
-        return DISPATCH_SHIFT_LEFT;
-    case RULE_SHIFT_RIGHT:
-        return op->is_signed ? DISPATCH_COMPUTE : DISPATCH_SHIFT_RIGHT;
-    case RULE_RESIZE:
-        return zero_extends ? DISPATCH_MOVE : DISPATCH_COMPUTE;
-    default:
-        return DISPATCH_COMPUTE;
-    }
-}
-
-static void choose_dispatch(const struct lowering *lowering, struct op *op) {
-    op->result_mask = lower_is_wide(lowering, op->result) ? UINT64_MAX : UINT32_MAX;
-    op->dispatch = op->code == OP_COMPUTE ? dispatch_of_computation(lowering, op)
-                   : op->code == OP_MOVE  ? DISPATCH_MOVE
-                   : op->code == OP_BRANCH || op->code == OP_JUMP ? DISPATCH_BRANCH
-                   : op->code == OP_LOAD                          ? DISPATCH_LOAD
-                   : op->code == OP_STORE                         ? DISPATCH_STORE
-                                                                  : DISPATCH_OTHER;
-}
-
 static void rename_operands(struct lowering *lowering, struct op *ops, size_t count) {
     const uint32_t *marks = lowering->marks.items;
     for (struct op *op = ops; count--; op++) {
-        choose_dispatch(lowering, op);
+        
         uint32_t *results = (uint32_t *)op_results(op), *sources = (uint32_t *)op_sources(op);
         for (unsigned i = 0; i < op->result_count; i++)
             results[i] = lowering->values.items[results[i]].slot;

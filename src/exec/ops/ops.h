@@ -27,6 +27,15 @@ typedef uint64_t (*ops_scalar)(uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
 typedef void (*ops_vector)(void *result, const void *const *sources, const size_t *wraps,
                            size_t count, uint32_t mode);
 
+/* Goes before such a function's loop over a unit, so that it is vectorised though `result` may be a
+ * source. */
+#ifdef __clang__
+#define INDEPENDENT_LANES \
+    _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
+#else
+#define INDEPENDENT_LANES _Pragma("GCC ivdep")
+#endif
+
 /* Stands for the carry flag, a 4-byte lane of 0 or 1, as a step's source or result. */
 extern const struct ptx_operand ops_carry;
 

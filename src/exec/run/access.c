@@ -43,34 +43,33 @@ static void spread_over_stacks(struct block *block, struct access *access) {
             access->step[axis] += (int64_t)stride;
 }
 
-/* The commonest access of all, as in a[i] for a row of threads, takes one range check. */
-static inline bool plan_contiguous(struct block *block, const struct op *op,
-                                   enum fault_access_kind kind, struct access *access) {
+/* The commonest accesses of all, as in a[i] or a[y][x], take one range check. */
+static inline bool plan_regular(struct block *block, const struct op *op,
+                                enum fault_access_kind kind, struct access *access) {
     const struct active *active = &block->active;
-    const struct value *address = block_source(block, op, 0);
+    const struct value *address = &block->frame->values[op_sources(op)[0]];
     const struct object *object = block->objects.items[address->origin];
-    uint64_t size = op->memory.size, skipped = active->first * size, length = active->count * size;
-    if ((address->state & STATE_IRREGULAR) != AFFINE || address->step[0] != (int64_t)size ||
-        !active->solid || !object || object->description.space == PTX_LOCAL ||
-        !shape_is_linear(block->shape, address->step))
+    if ((address->state & STATE_IRREGULAR) != AFFINE || !object ||
+        object->description.space == PTX_LOCAL || !object_allows(object, kind))
         return false;
-    uint64_t start = address_to_generic(op->memory.window,
-                                        address->base + (uint64_t)op->memory.offset + skipped);
-    if (!object_holds(object, start, length) || start & (size - 1) || !object_allows(object, kind))
+    const int64_t step[3] = {address->step[0], address->step[1], address->step[2]};
+    int64_t size = op->memory.size, least = active->first * size, greatest = (active->end - 1) * size;
+    bool linear = shape_is_linear(block->shape, step);
+    bool contiguous = linear && step[0] == size && active->solid;
+    if (!contiguous && !affine_reach(active, step, &least, &greatest))
+        return false;
+    uint64_t start = address_to_generic(
+        op->memory.window, address->base + (uint64_t)op->memory.offset + (uint64_t)least);
+    uint64_t length = greatest - least + size;
+    if (!object_holds(object, start, length) || (start | step[0] | step[1] | step[2]) & (size - 1))
         return false;
     uint64_t low = object->offset + (start - object->description.base);
-    *access = (struct access){op,
-                              object,
-                              low - skipped,
-                              NULL,
-                              {address->step[0], address->step[1], address->step[2]},
-                              low,
-                              low + length,
-                              true};
+    *access = (struct access){op,  object,       low - (uint64_t)least, NULL, {step[0], step[1], step[2]},
+                              low, low + length, linear,                contiguous};
     return true;
 }
 
-static bool plan_general(struct block *block, const struct op *op, enum fault_access_kind kind,
+__attribute__((noinline)) static bool plan_general(struct block *block, const struct op *op, enum fault_access_kind kind,
                          struct access *access) {
     const struct active *active = &block->active;
     const struct op_memory *memory = &op->memory;
@@ -105,8 +104,8 @@ static bool plan_general(struct block *block, const struct op *op, enum fault_ac
     }
     if (description->space == PTX_LOCAL)
         spread_over_stacks(block, access);
-    access->contiguous = !access->offsets && active->solid && access->step[0] == memory->size &&
-                         shape_is_linear(block->shape, access->step);
+    access->linear = !access->offsets && shape_is_linear(block->shape, access->step);
+    access->contiguous = access->linear && active->solid && access->step[0] == memory->size;
     if (access->contiguous) {
         access->low = access->offset + (uint64_t)active->first * memory->size;
         access->high = access->offset + (uint64_t)active->end * memory->size;
@@ -114,9 +113,9 @@ static bool plan_general(struct block *block, const struct op *op, enum fault_ac
     return true;
 }
 
-inline bool access_plan(struct block *block, const struct op *op, enum fault_access_kind kind,
+__attribute__((always_inline)) inline bool access_plan(struct block *block, const struct op *op, enum fault_access_kind kind,
                         struct access *access) {
-    return plan_contiguous(block, op, kind, access) || plan_general(block, op, kind, access);
+    return plan_regular(block, op, kind, access) || plan_general(block, op, kind, access);
 }
 
 static bool is_one_place(const struct block *block, const struct access *access) {
@@ -126,21 +125,16 @@ static bool is_one_place(const struct block *block, const struct access *access)
 
 /* Whether the active threads are exactly the rows that transfer_rows covers. */
 static bool fills_rows(const struct block *block, const struct access *access) {
-    const struct active *active = &block->active;
-    unsigned volume = 1;
-    for (unsigned axis = 0; axis < 3; axis++)
-        volume *= active->high[axis] - active->low[axis] + 1;
-    return !access->offsets &&
-           (shape_is_linear(block->shape, access->step) ? active->solid : volume == active->count);
+    return !access->offsets && (access->linear ? block->active.solid : block->active.fills_box);
 }
 
 /* Moves one element for each thread in the active ones' box, which the plan has checked whole. */
-static void transfer_rows(const struct block *block, const struct access *access, unsigned element,
+static inline void transfer_rows(const struct block *block, const struct access *access, unsigned element,
                           void *lanes, bool is_store) {
     const struct active *active = &block->active;
     const struct shape *shape = block->shape;
     const struct op_memory *memory = &access->op->memory;
-    bool linear = shape_is_linear(shape, access->step);
+    bool linear = access->linear;
     struct rows rows = {
         .step = access->step[0],
         .pitch = access->step[1],
@@ -212,28 +206,39 @@ void access_acquire(struct block *block, const struct access *access) {
 }
 
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
- * this block's other ops run hides most of the wait for memory. */
-static inline void prefetch_beyond(const struct block *block, const struct access *access) {
+ * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this for a function that does nothing, and drop it. */
+__attribute__((always_inline)) static inline void prefetch_beyond(const struct block *block, const struct access *access) {
     enum { CACHE_LINE = 64, LARGER_THAN_CACHE = 4 << 20 };
     const struct active *active = &block->active;
     const struct backing *backing = access->object->backing;
     if (backing->size < LARGER_THAN_CACHE || access->offsets ||
         access->step[0] != access->op->memory.size)
         return;
-    unsigned length = access->contiguous ? active->count : block->shape->size[0];
-    uint64_t size = (uint64_t)length * access->op->memory.size;
-    for (unsigned lane = active->first; lane < active->end; lane += length) {
-        const uint8_t *next = backing->host + access_offset(block, access, lane) + size;
+    uint64_t size = access->linear ? access->high - access->low
+                                   : (uint64_t)block->shape->size[0] * access->op->memory.size;
+    unsigned rows = access->linear ? 1 : active->high[1] - active->low[1] + 1;
+    const uint8_t *next = backing->host + access->low + size;
+    for (; rows--; next += access->step[1])
         for (uint64_t at = 0; at < size; at += CACHE_LINE)
-            __builtin_prefetch(next + at, 0, 2);
-    }
+            __builtin_prefetch(next + at);
+}
+
+/* A block of the device's heap can be freed during the launch, and a stack can move. */
+static void allow_direct_reads(const struct block *block, struct object *object) {
+    const struct run *run = block->run;
+    if (object->description.space == PTX_LOCAL || object->description.base >= HEAP_WINDOW ||
+        (run->checks_init && object->backing->written) ||
+        (run->checks_races && race_applies(object, FAULT_READ)))
+        return;
+    object->direct = object->backing->host + object->offset;
+    object->direct_size = object->description.size;
 }
 
 /* The commonest load of a lone thread, and of a loop that all threads walk together. */
 static inline bool load_plain_scalar(struct block *block, const struct op *op) {
     const struct value *address = &block->frame->values[op->source[0]];
-    const struct object *object = block->objects.items[address->origin];
-    if (op->slots || op->memory.scope || address->state & STATE_IRREGULAR || !object)
+    struct object *object = block->objects.items[address->origin];
+    if (op->slots || op->memory.scope || !object)
         return false;
     unsigned size = op->memory.size;
     uint64_t generic =
@@ -242,6 +247,7 @@ static inline bool load_plain_scalar(struct block *block, const struct op *op) {
         !object_allows(object, FAULT_READ) ||
         (object->description.space == PTX_LOCAL && block->active.count > 1) || block->plain)
         return false;
+    allow_direct_reads(block, object);
     uint64_t offset = object_offset(block, object, generic, block->active.first);
     if (block->run->checks_init && !backing_is_written(object->backing, offset, size))
         return false;
@@ -288,8 +294,13 @@ __attribute__((noinline)) static bool load_together(struct block *block, const s
     return true;
 }
 
-bool access_load(struct block *block, const struct op *op) {
+__attribute__((noinline)) static bool load_uniform(struct block *block, const struct op *op) {
     return load_plain_scalar(block, op) || load_together(block, op);
+}
+
+bool access_load(struct block *block, const struct op *op) {
+    return block->frame->values[op->source[0]].state & STATE_IRREGULAR ? load_together(block, op)
+                                                                       : load_uniform(block, op);
 }
 
 static void scatter(const struct block *block, const struct access *access, unsigned element,
@@ -310,7 +321,7 @@ static void mark_written(const struct block *block, const struct access *access)
     if (access->contiguous) {
         backing_mark_written(backing, access->low, access->high - access->low);
     } else if (!access->offsets && access->step[0] == size &&
-               !shape_is_linear(block->shape, access->step) && fills_rows(block, access)) {
+               !access->linear && fills_rows(block, access)) {
         for (unsigned lane = active->first; lane < active->end; lane += row)
             backing_mark_written(backing, access_offset(block, access, lane), row * size);
     } else {

@@ -16,6 +16,7 @@ struct access {
     const uint64_t *offsets; /* By lane; or null, and then `step` times the thread's index. */
     int64_t step[3];
     uint64_t low, high; /* No byte outside [low, high) of the backing is touched. */
+    bool linear;        /* The steps come to `step[0]` for each lane. */
     bool contiguous;    /* Each lane's bytes follow the last one's, from `low` on. */
 };
 
@@ -71,6 +72,21 @@ bool access_plan(struct block *block, const struct op *op, enum fault_access_kin
 bool access_reads_only_written(const struct block *block, const struct access *access);
 /* What follows any atomic or volatile read. */
 void access_acquire(struct block *block, const struct access *access);
+
+/* The bytes that a load of one number for all threads reads, if nothing more needs checking. */
+static inline const void *access_direct(const struct block *block, const struct op *op,
+                                        const struct value *address, unsigned size) {
+    const struct object *object = block->objects.items[address->origin];
+    if (address->state & STATE_IRREGULAR || !object)
+        return NULL;
+    uint64_t generic =
+        address_to_generic(op->memory.window, address->base + (uint64_t)op->memory.offset);
+    uint64_t offset = generic - object->description.base;
+    return offset < object->direct_size && offset + size <= object->direct_size &&
+                   !(generic & (size - 1))
+               ? object->direct + offset
+               : NULL;
+}
 
 /* False if the launch has failed. */
 bool access_load(struct block *block, const struct op *op);

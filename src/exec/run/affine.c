@@ -1,14 +1,17 @@
 #include "exec/run/affine.h"
 
+#include "exec/run/origin.h"
+
 struct affine {
     uint64_t base;
     int64_t step[3];
 };
 
-/* An affine value over the true integers, which it is wherever it does not wrap. */
-struct exact {
-    __int128 base, low, high;
-    int64_t step[3];
+/* The least and greatest of a value that does not wrap among the active threads. Both have their
+ * sign bit flipped, if they have one, so that they compare as unsigned numbers. */
+struct range {
+    uint64_t low, high;
+    int64_t least; /* What the steps add to the base to give `low`. */
 };
 
 static struct affine affine_of(const struct value *value) {
@@ -29,193 +32,198 @@ static struct affine constant(uint64_t bits) {
     return (struct affine){.base = bits};
 }
 
-static __int128 as_integer(uint64_t bits, bool wide, bool is_signed) {
-    if (wide)
-        return is_signed ? (__int128)(int64_t)bits : (__int128)bits;
-    return is_signed ? (__int128)(int32_t)bits : (__int128)(uint32_t)bits;
-}
-
-static bool make_exact(const struct block *block, const struct value *value, bool is_signed,
-                       struct exact *exact) {
-    struct affine affine = affine_of(value);
-    int64_t least = 0, greatest = 0;
-    if (value->form == AFFINE && !affine_reach(&block->active, affine.step, &least, &greatest))
+static bool find_range(const struct block *block, const struct value *value, uint64_t sign_bit,
+                       struct range *range) {
+    if (value->form == UNIFORM) {
+        *range = (struct range){value->base ^ sign_bit, value->base ^ sign_bit, 0};
+        return true;
+    }
+    int64_t least, greatest;
+    if (!affine_reach(&block->active, value->step, &least, &greatest))
         return false;
-    exact->low = as_integer(affine.base + (uint64_t)least, value->wide, is_signed);
-    exact->base = exact->low - least;
-    exact->high = exact->base + greatest;
-    for (unsigned axis = 0; axis < 3; axis++)
-        exact->step[axis] = affine.step[axis];
-    return exact->high == as_integer((uint64_t)exact->high, value->wide, is_signed);
+    uint64_t largest = value->wide ? UINT64_MAX : UINT32_MAX, span = greatest - least;
+    uint64_t low = ((value->base + (uint64_t)least) ^ sign_bit) & largest;
+    *range = (struct range){low, low + span, least};
+    return span <= largest - low;
 }
 
-static bool widen(const struct block *block, const struct value *value, bool is_signed,
+static bool widen(const struct block *block, const struct value *value, uint64_t sign_bit,
                   struct affine *result) {
-    struct exact exact;
-    if (!make_exact(block, value, is_signed, &exact))
+    struct range range;
+    if (!find_range(block, value, sign_bit, &range))
         return false;
-    *result = (struct affine){(uint64_t)exact.base, {exact.step[0], exact.step[1], exact.step[2]}};
+    *result = affine_of(value);
+    result->base = range.low - sign_bit - (uint64_t)range.least;
     return true;
 }
 
-static bool multiply(const struct block *block, const struct op *op, struct affine *result) {
-    const struct value *a = block_source(block, op, 0), *b = block_source(block, op, 1);
-    if (a->form != UNIFORM && b->form != UNIFORM)
+static bool multiply(const struct block *block, const struct op *op, bool widens,
+                     const struct value *a, const struct value *b, struct affine *result) {
+    const struct value *factor = b->form == UNIFORM ? b : a, *other = factor == b ? a : b;
+    struct affine product = affine_of(other);
+    if (factor->form != UNIFORM || (widens && !widen(block, other, op->sign_bit, &product)))
         return false;
-    struct affine left = affine_of(a), right = affine_of(b),
-                  addend = affine_of(block_source(block, op, 2));
-    if (op->rule == RULE_MULTIPLY_WIDE &&
-        !(widen(block, a, op->is_signed, &left) && widen(block, b, op->is_signed, &right)))
-        return false;
-    *result =
-        b->form == UNIFORM ? combine(left, right.base, addend) : combine(right, left.base, addend);
+    *result = combine(product, widens ? (factor->base ^ op->sign_bit) - op->sign_bit : factor->base,
+                      affine_of(&block->frame->values[op->source[2]]));
     return true;
 }
 
-enum { MAY_BE_LESS = 1, MAY_BE_EQUAL = 2, MAY_BE_GREATER = 4, MAY_BE_ANY = 7 };
-
-static unsigned compare(const struct block *block, const struct op *op) {
-    struct exact a, b;
+/* Two values that both vary may still keep their distance. */
+__attribute__((noinline)) static unsigned
+compare_overlapping(const struct block *block, const struct value *a, const struct value *b,
+                    __int128 difference) {
     int64_t step[3], least, greatest;
-    if (!make_exact(block, block_source(block, op, 0), op->is_signed, &a) ||
-        !make_exact(block, block_source(block, op, 1), op->is_signed, &b))
-        return MAY_BE_ANY;
     for (unsigned axis = 0; axis < 3; axis++)
-        step[axis] = a.step[axis] - b.step[axis];
-    __int128 low = a.low - b.high, high = a.high - b.low;
-    /* Two values that both vary may still keep their distance. */
-    if (a.low != a.high && b.low != b.high &&
-        affine_reach(&block->active, step, &least, &greatest)) {
-        low = a.base - b.base + least;
-        high = a.base - b.base + greatest;
-    }
-    return (low < 0 ? MAY_BE_LESS : 0) | (low <= 0 && high >= 0 ? MAY_BE_EQUAL : 0) |
-           (high > 0 ? MAY_BE_GREATER : 0);
+        step[axis] = a->step[axis] - b->step[axis];
+    if (!affine_reach(&block->active, step, &least, &greatest))
+        return OUTCOME_ANY;
+    __int128 low = difference + least, high = difference + greatest;
+    return (low < 0 ? OUTCOME_LESS : 0) | (low <= 0 && high >= 0 ? OUTCOME_EQUAL : 0) |
+           (high > 0 ? OUTCOME_GREATER : 0);
 }
 
-static bool decide(const struct block *block, const struct op *op, struct affine *result) {
-    static const uint8_t true_if[] = {
-        [RULE_LESS] = MAY_BE_LESS,       [RULE_LESS_OR_EQUAL] = MAY_BE_LESS | MAY_BE_EQUAL,
-        [RULE_GREATER] = MAY_BE_GREATER, [RULE_GREATER_OR_EQUAL] = MAY_BE_GREATER | MAY_BE_EQUAL,
-        [RULE_EQUAL] = MAY_BE_EQUAL,     [RULE_NOT_EQUAL] = MAY_BE_LESS | MAY_BE_GREATER,
-    };
-    unsigned outcomes = compare(block, op), if_true = outcomes & true_if[op->rule];
-    *result = constant(if_true != 0);
-    return !if_true || if_true == outcomes;
+/* Every outcome that some active thread may have. */
+static unsigned compare(const struct block *block, const struct op *op, const struct value *a,
+                        const struct value *b) {
+    struct range left, right;
+    if (!find_range(block, a, op->sign_bit, &left) || !find_range(block, b, op->sign_bit, &right))
+        return OUTCOME_ANY;
+    if (left.high < right.low)
+        return OUTCOME_LESS;
+    if (left.low > right.high)
+        return OUTCOME_GREATER;
+    if (a->form == AFFINE && b->form == AFFINE)
+        return compare_overlapping(
+            block, a, b, ((__int128)left.low - left.least) - ((__int128)right.low - right.least));
+    return (left.low < right.high ? OUTCOME_LESS : 0) | OUTCOME_EQUAL |
+           (left.high > right.low ? OUTCOME_GREATER : 0);
 }
 
-static bool choose_extreme(const struct block *block, const struct op *op, struct affine *result) {
-    unsigned outcomes = compare(block, op);
-    bool first_is_smaller = !(outcomes & MAY_BE_GREATER);
-    *result = affine_of(block_source(block, op, first_is_smaller != (op->rule == RULE_MINIMUM)));
-    return first_is_smaller || !(outcomes & MAY_BE_LESS);
-}
-
-static bool divide(const struct block *block, const struct op *op, struct affine *result) {
-    const struct value *a = block_source(block, op, 0), *b = block_source(block, op, 1);
-    __int128 divisor = as_integer(b->base, b->wide, op->is_signed);
-    struct exact exact;
-    if (b->form != UNIFORM || divisor <= 0 || !make_exact(block, a, op->is_signed, &exact) ||
-        exact.low < 0)
+static bool divide(const struct block *block, const struct op *op, const struct value *a,
+                   const struct value *b, struct affine *result) {
+    struct range range;
+    uint64_t divisor = b->base;
+    if (b->form != UNIFORM || !divisor || divisor & op->sign_bit ||
+        !find_range(block, a, op->sign_bit, &range) || range.low < op->sign_bit)
         return false;
-    uint64_t quotient = (uint64_t)exact.low / (uint64_t)divisor;
-    *result = op->rule == RULE_DIVIDE
-                  ? constant(quotient)
-                  : combine(constant(quotient), -(uint64_t)divisor, affine_of(a));
-    return exact.high - (__int128)(quotient * (uint64_t)divisor) < divisor;
+    uint64_t quotient = (range.low - op->sign_bit) / divisor;
+    *result = op->rule == RULE_DIVIDE ? constant(quotient)
+                                      : combine(constant(quotient), -divisor, affine_of(a));
+    return range.high - op->sign_bit - quotient * divisor < divisor;
 }
 
-static bool shift(const struct block *block, const struct op *op, struct affine *result) {
-    const struct value *a = block_source(block, op, 0), *amount = block_source(block, op, 1);
-    if (amount->form != UNIFORM || amount->base >= (a->wide ? 64 : 32))
+static bool shift_right(const struct block *block, const struct op *op, const struct value *a,
+                        unsigned amount, struct affine *result) {
+    struct range range;
+    if (!find_range(block, a, op->sign_bit, &range))
         return false;
-    uint64_t unit = (uint64_t)1 << amount->base;
-    if (op->rule == RULE_SHIFT_LEFT) {
-        *result = combine(affine_of(a), unit, constant(0));
+    *result = constant((range.low >> amount) - (op->sign_bit >> amount));
+    if (range.low >> amount == range.high >> amount)
         return true;
-    }
-    struct exact exact;
-    if (!make_exact(block, a, op->is_signed, &exact))
-        return false;
-    *result = constant((uint64_t)(exact.low >> amount->base));
-    if (exact.low >> amount->base == exact.high >> amount->base)
-        return true;
-    result->base = (uint64_t)(exact.base >> amount->base);
+    result->base -= (uint64_t)(range.least >> amount);
     for (unsigned axis = 0; axis < 3; axis++)
-        result->step[axis] = exact.step[axis] >> amount->base;
-    return !((uint64_t)(exact.step[0] | exact.step[1] | exact.step[2]) & (unit - 1));
+        result->step[axis] = a->step[axis] >> amount;
+    return !((uint64_t)(a->step[0] | a->step[1] | a->step[2]) & (((uint64_t)1 << amount) - 1));
 }
 
 /* A mask that treats all the bits which differ between threads alike only adds a constant. */
-static bool apply_mask(const struct block *block, const struct op *op, struct affine *result) {
-    unsigned which = block_source(block, op, 0)->form == UNIFORM;
-    const struct value *a = block_source(block, op, which), *mask = block_source(block, op, !which);
+static bool apply_mask(const struct block *block, enum op_rule rule, const struct value *a,
+                       const struct value *mask, struct affine *result) {
     if (mask->form != UNIFORM)
         return false;
     uint64_t steps = (uint64_t)(a->step[0] | a->step[1] | a->step[2]), sample = a->base;
     uint64_t varying = -(steps & -steps) & (a->wide ? UINT64_MAX : UINT32_MAX);
-    struct exact exact;
-    if (make_exact(block, a, false, &exact)) {
-        sample = (uint64_t)exact.low;
-        varying &= UINT64_MAX >> __builtin_clzll((sample ^ (uint64_t)exact.high) | 1);
+    struct range range;
+    if (find_range(block, a, 0, &range)) {
+        sample = range.low;
+        varying &= UINT64_MAX >> __builtin_clzll((range.low ^ range.high) | 1);
     }
-    uint64_t masked = op->rule == RULE_AND ? sample & mask->base : sample | mask->base;
-    uint64_t passes = (op->rule == RULE_AND ? mask->base : ~mask->base) & varying;
+    uint64_t masked = rule == RULE_AND ? sample & mask->base : sample | mask->base;
+    uint64_t passes = (rule == RULE_AND ? mask->base : ~mask->base) & varying;
     *result = passes ? combine(constant(masked - sample), 1, affine_of(a)) : constant(masked);
     return !passes || passes == varying;
 }
 
-static bool apply_rule(const struct block *block, const struct op *op, struct affine *result) {
-    const struct value *a = block_source(block, op, 0), *b = block_source(block, op, 1);
-    switch ((enum op_rule)op->rule) {
+static bool apply_rule(const struct block *block, const struct op *op, enum op_rule rule,
+                       struct affine *result) {
+    const struct value *values = block->frame->values;
+    const struct value *a = &values[op->source[0]], *b = &values[op->source[1]];
+    struct range range;
+    unsigned outcomes;
+    switch (rule) {
     case RULE_ADD:
     case RULE_SUBTRACT:
-        *result = combine(affine_of(b), op->rule == RULE_ADD ? 1 : -1, affine_of(a));
+        *result = combine(affine_of(b), rule == RULE_ADD ? 1 : -1, affine_of(a));
         return true;
     case RULE_NEGATE:
         *result = combine(affine_of(a), -1, constant(0));
         return true;
     case RULE_MULTIPLY:
     case RULE_MULTIPLY_WIDE:
-        return multiply(block, op, result);
-    case RULE_LESS:
-    case RULE_LESS_OR_EQUAL:
-    case RULE_GREATER:
-    case RULE_GREATER_OR_EQUAL:
-    case RULE_EQUAL:
-    case RULE_NOT_EQUAL:
-        return decide(block, op, result);
+        return multiply(block, op, rule == RULE_MULTIPLY_WIDE, a, b, result);
+    case RULE_COMPARE:
+        outcomes = compare(block, op, a, b);
+        *result = constant((outcomes & op->true_outcomes) != 0);
+        return !result->base || !(outcomes & ~op->true_outcomes);
     case RULE_MINIMUM:
     case RULE_MAXIMUM:
-        return choose_extreme(block, op, result);
+        outcomes = compare(block, op, a, b);
+        *result = affine_of(!(outcomes & OUTCOME_GREATER) == (rule == RULE_MINIMUM) ? a : b);
+        return !(outcomes & OUTCOME_GREATER) || !(outcomes & OUTCOME_LESS);
     case RULE_DIVIDE:
     case RULE_REMAINDER:
-        return divide(block, op, result);
+        return divide(block, op, a, b, result);
     case RULE_SHIFT_LEFT:
     case RULE_SHIFT_RIGHT:
-        return shift(block, op, result);
+        if (b->form != UNIFORM || b->base >= (a->wide ? 64 : 32))
+            return false;
+        if (rule == RULE_SHIFT_RIGHT)
+            return shift_right(block, op, a, b->base, result);
+        *result = combine(affine_of(a), (uint64_t)1 << b->base, constant(0));
+        return true;
     case RULE_AND:
     case RULE_OR:
-        return apply_mask(block, op, result);
-    case RULE_WRAP: {
-        struct exact exact;
+        return a->form == UNIFORM ? apply_mask(block, rule, b, a, result)
+                                  : apply_mask(block, rule, a, b, result);
+    case RULE_WRAP:
         *result = affine_of(a);
-        return make_exact(block, a, true, &exact) && exact.low >= 0;
-    }
+        return find_range(block, a, 0, &range) && range.high <= INT64_MAX;
     case RULE_RESIZE:
         *result = affine_of(a);
-        return a->wide || !block->frame->values[op->result].wide ||
-               widen(block, a, op->is_signed, result);
+        return a->wide || !values[op->result].wide || widen(block, a, op->sign_bit, result);
     default:
         return false;
     }
 }
 
-__attribute__((flatten)) bool affine_compute(struct block *block, const struct op *op,
-                                             uint32_t origin) {
+static bool run_rule(struct block *block, const struct op *op, enum op_rule rule, uint64_t states) {
     struct affine result;
-    if (!apply_rule(block, op, &result))
+    if (!apply_rule(block, op, rule, &result))
         return false;
-    value_set_affine(block, op->result, result.base, result.step, origin);
+    value_set_affine(block, op->result, result.base, result.step,
+                     origin_of_result(block->frame->values, op, rule, states));
     return true;
 }
+
+/* The rules that most addresses and guards go through each get a copy of run_rule with all the other
+ * cases left out. */
+#define SPECIALISE(name, rule)                                                               \
+    __attribute__((flatten)) static bool name(struct block *block, const struct op *op,      \
+                                              uint64_t states) {                             \
+        return run_rule(block, op, rule, states);                                            \
+    }
+
+SPECIALISE(run_add, RULE_ADD)
+SPECIALISE(run_multiply, RULE_MULTIPLY)
+SPECIALISE(run_multiply_wide, RULE_MULTIPLY_WIDE)
+SPECIALISE(run_compare, RULE_COMPARE)
+SPECIALISE(run_wrap, RULE_WRAP)
+SPECIALISE(run_any, op->rule)
+
+bool (*const affine_rules[RULE_COUNT])(struct block *, const struct op *, uint64_t) = {
+    [RULE_NONE] = run_any,          [RULE_ADD] = run_add,
+    [RULE_SUBTRACT] = run_any,      [RULE_MULTIPLY] = run_multiply,
+    [RULE_MULTIPLY_WIDE] = run_multiply_wide, [RULE_NEGATE] = run_any,
+    [RULE_COMPARE] = run_compare,   [RULE_MINIMUM ... RULE_SELECT] = run_any,
+    [RULE_WRAP] = run_wrap,
+};

@@ -21,5 +21,7 @@ static inline bool affine_reach(const struct active *active, const int64_t *step
     return true;
 }
 
-/* False if the op's rule does not give the result, which is then left alone. */
-bool affine_compute(struct block *block, const struct op *op, uint32_t origin);
+/* By rule. `states` are the sources', none of them varying or tainted. False if the rule does not
+ * give the result, which is then left alone. */
+extern bool (*const affine_rules[RULE_COUNT])(struct block *block, const struct op *op,
+                                              uint64_t states);

@@ -42,6 +42,9 @@ enum {
     STATE_ORIGIN_SHIFT = 32
 };
 
+/* The state without the part that only says what is cached. */
+#define STATE_MEANING (~((uint64_t)UINT16_MAX << STATE_SPREAD_SHIFT))
+
 /* Something that a pointer may point into. */
 struct object {
     struct fault_object description; /* Its base is a generic address. */
@@ -51,6 +54,10 @@ struct object {
     uint32_t origin;
     bool freed, read_only;
     bool reads_unstamped; /* Nothing in this launch writes it, so reading it cannot race. */
+    /* Where its bytes are, once it is known that a read needs no check but of its bounds. Until
+     * then `direct_size` is 0. */
+    const uint8_t *direct;
+    uint64_t direct_size;
 };
 
 /* The calls that led to a frame. Kept for the whole launch, so that a fault can name them later. */
@@ -95,6 +102,7 @@ struct active {
     unsigned vector_first, vector_end; /* Widened to whole warps. */
     unsigned low[3], high[3];          /* A box of thread indices around them. */
     bool solid;                        /* Every lane from `first` to `end`. */
+    bool fills_box;
     bool sparse;                       /* So few that they are best taken one by one. */
 };
 
@@ -181,6 +189,13 @@ void active_set(struct active *active, const struct shape *shape, const struct m
 /* Sets threads aside. Those that were running stop doing so when the op returns false. */
 void path_park(struct block *block, const struct mask *mask, struct frame *frame,
                const struct op *op, unsigned state);
+/* Parks some of the running threads, and returns `op`, at which the rest run on. No path of this
+ * frame may be ready before `op`. */
+const struct op *path_part(struct block *block, const struct mask *running, const struct op *op,
+                           const struct mask *parked, const struct op *parked_op, unsigned state);
+/* The running threads have come to `op`, at or past the block's `meeting`. True if they run on from
+ * there, with those who waited for them; false if they were parked. */
+bool path_meet(struct block *block, const struct op *op);
 /* Moves those of `lanes` that are in path `index` on to the next op. */
 void path_advance(struct block *block, size_t index, const struct mask *lanes);
 void paths_drop_empty(struct block *block);

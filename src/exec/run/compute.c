@@ -1,50 +1,9 @@
-/* Runs an OP_COMPUTE by the cheapest means that its operands allow, and follows pointers through
- * it. */
+/* Runs an OP_COMPUTE by the cheapest means that its operands allow. */
 #include "exec/run/compute.h"
 
-#include "exec/run/affine.h"
+
+#include "exec/run/origin.h"
 #include "exec/shadow/taint.h"
-
-static uint32_t origin_of_sum(uint32_t a, uint32_t b) {
-    return a && b ? ORIGIN_LOST : a | b;
-}
-
-/* A difference of two pointers, added to a third, can reach anything. So whatever is not plainly a
- * pointer plus a number loses its origin, and is judged by its address. */
-uint32_t compute_origin(const struct value *values, const struct op *op) {
-    const struct value *first = &values[op->source[0]], *second = &values[op->source[1]];
-    uint32_t a = first->origin, b = second->origin, c = values[op->source[2]].origin;
-    switch ((enum op_rule)op->rule) {
-    case RULE_ADD:
-    case RULE_OR:
-        return origin_of_sum(a, b);
-    case RULE_SUBTRACT:
-        return !b ? a : a == b && a != ORIGIN_LOST ? ORIGIN_NONE : ORIGIN_LOST;
-    case RULE_MULTIPLY:
-    case RULE_MULTIPLY_WIDE:
-        return a || b ? ORIGIN_LOST : c;
-    case RULE_RESIZE:
-        return a;
-    case RULE_AND:
-        /* Aligning a pointer keeps it, and what that drops is a small number. */
-        if (b || second->form != UNIFORM)
-            return ORIGIN_LOST;
-        return second->base < 4096 ? ORIGIN_NONE : (uint32_t)~second->base < 4096 ? a : ORIGIN_LOST;
-    case RULE_SELECT:
-        if (values[op->source[2]].form == UNIFORM)
-            return values[op->source[2]].base ? a : b;
-        return a == b ? a : ORIGIN_LOST;
-    case RULE_LESS:
-    case RULE_LESS_OR_EQUAL:
-    case RULE_GREATER:
-    case RULE_GREATER_OR_EQUAL:
-    case RULE_EQUAL:
-    case RULE_NOT_EQUAL:
-        return ORIGIN_NONE;
-    default:
-        return ORIGIN_LOST;
-    }
-}
 
 static uint64_t compute_lane(const struct block *block, const struct op *op, unsigned lane) {
     const struct value *values = block->frame->values;
@@ -66,59 +25,68 @@ static const void *one_warp_of(struct block *block, struct value *value, void *e
     return value->lanes;
 }
 
-static void compute_lanes(struct block *block, const struct op *op, uint32_t origin) {
+static inline void run_vector(struct block *block, const struct op *op, char *result, bool wide) {
     const struct active *active = &block->active;
     struct value *values = block->frame->values;
-    bool wide = values[op->result].wide;
-    char *result = value_buffer(block, op->result);
-    if (!op->compute.vector || active->sparse || block->plain) {
-        FOR_ACTIVE (lane, block)
-            lanes_put(result, wide, lane, compute_lane(block, op, lane));
-    } else {
-        const void *sources[OPS_MAX_SOURCES] = {result, result, result, result};
-        size_t wraps[OPS_MAX_SOURCES] = {0};
-        for (unsigned i = 0; i < op->source_count; i++) {
-            struct value *source = &values[op->source[i]];
-            wraps[i] = source->form == UNIFORM ? 0 : SIZE_MAX;
-            sources[i] =
-                source->form == UNIFORM
-                    ? one_warp_of(block, source,
-                                  source->lanes == result ? block->worker->scratch[1 + i] : NULL)
-                    : (const char *)value_lanes(block, source) +
-                          (active->vector_first << (2 + source->wide));
+    size_t first = active->vector_first;
+    const void *sources[OPS_MAX_SOURCES] = {result, result, result, result};
+    size_t wraps[OPS_MAX_SOURCES] = {0};
+    for (unsigned i = 0; i < op->source_count; i++) {
+        struct value *source = &values[op->source[i]];
+        if (source->form == UNIFORM) {
+            sources[i] = one_warp_of(block, source,
+                                     source->lanes == result ? block->worker->scratch[1 + i] : NULL);
+        } else {
+            sources[i] = (const char *)value_lanes(block, source) + (first << (2 + source->wide));
+            wraps[i] = SIZE_MAX;
         }
-        op->compute.vector(result + (active->vector_first << (2 + wide)), sources, wraps,
-                           active->vector_end - active->vector_first, op->compute.mode);
     }
+    op->compute.vector(result + (first << (2 + wide)), sources, wraps, active->vector_end - first,
+                       op->compute.mode);
+}
+
+__attribute__((noinline)) static void run_each_lane(struct block *block, const struct op *op,
+                                                    char *result, bool wide) {
+    FOR_ACTIVE (lane, block)
+        lanes_put(result, wide, lane, compute_lane(block, op, lane));
+}
+
+static inline void compute_lanes(struct block *block, const struct op *op, uint32_t origin) {
+    bool wide = block->frame->values[op->result].wide;
+    char *result = value_buffer(block, op->result);
+    if (!op->compute.vector || block->active.sparse || block->plain)
+        run_each_lane(block, op, result, wide);
+    else
+        run_vector(block, op, result, wide);
     value_set_lanes(block, op->result, result, origin);
 }
 
-static void compute_values(struct block *block, const struct op *op, uint64_t states) {
+__attribute__((noinline)) static void compute_values(struct block *block, const struct op *op,
+                                                     uint64_t states) {
     struct value *values = block->frame->values;
-    uint32_t origin = states >> STATE_ORIGIN_SHIFT ? compute_origin(values, op) : ORIGIN_NONE;
-    unsigned forms = (uint8_t)states;
-    if (forms == UNIFORM || block->active.count == 1) {
+    uint32_t origin = origin_of_result(values, op, op->rule, states);
+    if ((uint8_t)states == UNIFORM || block->active.count == 1)
         value_set_uniform(block, op->result, compute_lane(block, op, block->active.first), origin);
-        return;
-    }
-    if (op->rule != RULE_NONE && !block->plain) {
-        if (op->rule == RULE_SELECT && values[op->source[2]].form == UNIFORM &&
-            !(states & STATE_TAINTED)) {
-            value_copy(block, op->result, &values[op->source[!values[op->source[2]].base]]);
-            return;
-        }
-        if (forms == AFFINE && affine_compute(block, op, origin))
-            return;
-    }
-    compute_lanes(block, op, origin);
+    else if (op->rule == RULE_SELECT && values[op->source[2]].form == UNIFORM &&
+             !(states & STATE_TAINTED) && !block->plain)
+        value_copy(block, op->result, &values[op->source[!values[op->source[2]].base]]);
+    else
+        compute_lanes(block, op, origin);
 }
 
-void compute_run(struct block *block, const struct op *op, uint64_t states) {
-    if (!(states & STATE_TAINTED)) {
-        compute_values(block, op, states);
-        return;
-    }
+__attribute__((noinline)) static void compute_tainted(struct block *block, const struct op *op,
+                                                      uint64_t states) {
     taint_stage_computation(block, op);
     compute_values(block, op, states);
     taint_commit(block);
+}
+
+void compute_run(struct block *block, const struct op *op, uint64_t states) {
+    if (states & STATE_TAINTED)
+        compute_tainted(block, op, states);
+    else if (!(states & VARYING) || states >> STATE_ORIGIN_SHIFT || block->active.count == 1 ||
+             op->rule == RULE_SELECT)
+        compute_values(block, op, states);
+    else
+        compute_lanes(block, op, ORIGIN_NONE);
 }

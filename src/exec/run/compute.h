@@ -1,7 +1,7 @@
 /* Running an OP_COMPUTE. */
 #pragma once
 
-#include "exec/run/value.h"
+#include "exec/run/affine.h"
 
 /* The states of the op's sources, ORed together. */
 static inline uint64_t compute_states(const struct value *values, const struct op *op) {
@@ -9,6 +9,11 @@ static inline uint64_t compute_states(const struct value *values, const struct o
            values[op->source[3]].state;
 }
 
-/* Where the result came from, given that one of the sources has an origin. */
-uint32_t compute_origin(const struct value *values, const struct op *op);
 void compute_run(struct block *block, const struct op *op, uint64_t states);
+
+/* Like compute_run, but tries the op's affine rule first. */
+static inline void compute_irregular(struct block *block, const struct op *op, uint64_t states) {
+    if ((states & STATE_IRREGULAR) != AFFINE || block->active.count == 1 ||
+        !affine_rules[op->rule](block, op, states))
+        compute_run(block, op, states);
+}

@@ -3,6 +3,7 @@
 #include "exec/run/compute.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
+#include "exec/run/origin.h"
 #include "exec/run/stack.h"
 #include "exec/shadow/order.h"
 #include "exec/shadow/race.h"
@@ -34,7 +35,7 @@ static inline unsigned state_after_jump(struct block *block, const struct op *op
     return should_yield(block, op, thread_count) ? PATH_YIELDED : PATH_READY;
 }
 
-/* These return the op that all the active threads go on to, or null once they are parked. */
+/* These return the op that the active threads go on to, or null once they are all parked. */
 static inline const struct op *jump(struct block *block, const struct op *op) {
     const struct op *target = block->frame->program->ops + op->jump.target;
     if (state_after_jump(block, op, target, block->active.count) == PATH_READY)
@@ -57,9 +58,10 @@ static const struct op *branch_by_lanes(struct block *block, const struct op *op
         return jump(block, op);
     const struct op *target = block->frame->program->ops + op->jump.target;
     mask_exclude(&rest, &taken);
-    path_park(block, &taken, block->frame, target, state_after_jump(block, op, target, count));
-    path_park(block, &rest, block->frame, op + 1, PATH_READY);
-    return NULL;
+    unsigned state = state_after_jump(block, op, target, count);
+    if (state == PATH_READY && target <= op)
+        return path_part(block, &taken, target, &rest, op + 1, PATH_READY);
+    return path_part(block, &rest, op + 1, &taken, target, state);
 }
 
 static void switch_lanes(struct block *block, const struct op *op) {
@@ -91,7 +93,7 @@ static void read_active_mask(struct block *block, const struct op *op) {
 static bool run_other(struct block *block, const struct op *op) {
     switch ((enum op_code)op->code) {
     case OP_COMPUTE:
-        compute_run(block, op, compute_states(block->frame->values, op));
+        compute_irregular(block, op, compute_states(block->frame->values, op));
         return true;
     case OP_MOVE:
         if (op->source_dies)
@@ -164,91 +166,138 @@ static bool run_other(struct block *block, const struct op *op) {
     }
 }
 
-static inline void compute(struct block *block, const struct op *op, struct value *values,
-                           const uint64_t *kept) {
-    uint64_t states = compute_states(values, op);
-    if (states & STATE_IRREGULAR || bitset_has(kept, op->result)) {
-        compute_run(block, op, states);
-        return;
-    }
-    uint64_t origin = states >> STATE_ORIGIN_SHIFT ? compute_origin(values, op) : ORIGIN_NONE;
-    values[op->result].base = op->compute.scalar(
-        values[op->source[0]].base, values[op->source[1]].base, values[op->source[2]].base,
-        values[op->source[3]].base, op->compute.mode);
-    values[op->result].state = origin << STATE_ORIGIN_SHIFT;
+static inline void set_uniform(struct value *value, uint64_t bits, uint64_t state) {
+    value->base = bits;
+    value->state = state;
 }
 
-static inline const struct op *branch(struct block *block, const struct op *op,
-                                      const struct value *predicate) {
-    if (predicate->state & STATE_IRREGULAR)
-        return branch_by_lanes(block, op);
-    return op->code == OP_JUMP || (predicate->base != 0) != op->negated ? jump(block, op) : op + 1;
+static inline bool comparison_holds(const struct op *op, uint64_t a, uint64_t b) {
+    a ^= op->sign_bit;
+    b ^= op->sign_bit;
+    return op->true_outcomes >> ((a > b) + (a >= b)) & 1;
 }
+
+#define SOURCE(index) (values + op->source[index])
+#define STATES(first, second) (SOURCE(first)->state | SOURCE(second)->state)
+#define GO_TO(next) goto *labels[(op = (next))->dispatch]
 
 /* Does a computation in line if `numbers`, the states of some sources, show plain uniform numbers.
  * The result has the state `carried`, which may have an origin. */
-#define QUICKLY(numbers, carried, expression)               \
-    if (((numbers) | ((carried)&STATE_IRREGULAR)) ||        \
-        (has_company && bitset_has(kept, op->result)))      \
-        break;                                              \
-    state = (carried);                                      \
-    values[op->result].base = (expression)&op->result_mask; \
-    values[op->result].state = state;                       \
-    op++;                                                   \
-    continue
+#define QUICKLY(numbers, carried, expression)                                          \
+    if (__builtin_expect((numbers)&STATE_MEANING || (carried)&STATE_IRREGULAR, false)) \
+        goto COMPUTE;                                                                  \
+    set_uniform(values + op->result, (expression)&op->result_mask,                     \
+                (carried)&STATE_MEANING);                                              \
+    GO_TO(op + 1)
 
+#define QUICKLY_LOAD(type)                                            \
+    if (!(memory = access_direct(block, op, SOURCE(0), sizeof(type)))) \
+        goto LOAD;                                                    \
+    set_uniform(values + op->result, *(const type *)memory, 0);       \
+    GO_TO(op + 1)
+
+#define OWN_LABEL(name) &&name,
+#define COMPANY_LABEL(name) &&with_company,
+
+/* Each op jumps straight to the next one's code. That code assumes that no other thread waits; where
+ * some do, every op first goes through `with_company`. */
 void interpret(struct block *block) {
+    static const void *const alone[] = {OP_DISPATCHES(OWN_LABEL)};
+    static const void *const accompanied[] = {OP_DISPATCHES(COMPANY_LABEL)};
+    const void *const *labels = block->paths.count ? accompanied : alone;
     struct value *values = block->frame->values;
-    const uint64_t *kept = block->frame->kept;
-    const struct op *op = block->op, *meeting = block->meeting;
-    bool has_company = block->paths.count != 0;
-    while (op < meeting) {
-        const struct value *a = &values[op->source[0]], *b = &values[op->source[1]];
-        uint64_t state;
-        switch ((enum op_dispatch)op->dispatch) {
-        case DISPATCH_ADD:
-            QUICKLY(value_meaning(b), value_meaning(a), a->base + b->base);
-        case DISPATCH_AND:
-            QUICKLY(value_meaning(a) | value_meaning(b), 0, a->base & b->base);
-        case DISPATCH_XOR:
-            QUICKLY(value_meaning(a) | value_meaning(b), 0, a->base ^ b->base);
-        case DISPATCH_SHIFT_LEFT:
-            QUICKLY(value_meaning(a) | value_meaning(b) | b->base / 64, 0, a->base << b->base);
-        case DISPATCH_SHIFT_RIGHT:
-            QUICKLY(value_meaning(a) | value_meaning(b) | b->base / 64, 0, a->base >> b->base);
-        case DISPATCH_MULTIPLY:
-            QUICKLY(value_meaning(a) | value_meaning(b), value_meaning(&values[op->source[2]]),
-                    a->base * b->base + values[op->source[2]].base);
-        case DISPATCH_MOVE:
-            QUICKLY(0, value_meaning(a), a->base);
-        case DISPATCH_COMPUTE:
-            break;
-        case DISPATCH_BRANCH:
-            if (!(op = branch(block, op, a)))
-                return;
-            continue;
-        case DISPATCH_LOAD:
-            if (!access_load(block, op++))
-                return;
-            continue;
-        case DISPATCH_STORE:
-            if (!access_store(block, op++))
-                return;
-            continue;
-        case DISPATCH_OTHER:
-            if (!run_other(block, op++))
-                return;
-            continue;
-        default:
-            __builtin_unreachable();
-        }
-        if (op->code == OP_COMPUTE)
-            compute(block, op, values, kept);
-        else
-            run_other(block, op);
-        op++;
+    const struct op *op, *next;
+    const void *memory;
+    uint64_t states;
+    GO_TO(block->op);
+
+with_company:
+    if (op >= block->meeting) {
+        if (!path_meet(block, op))
+            return;
+        labels = block->paths.count ? accompanied : alone;
+        GO_TO(op);
     }
-    path_park(block, &block->active.mask, block->frame, op, PATH_READY);
+    if (op->dispatch >= DISPATCH_LOAD || !slot_is_kept(block->frame, op->result))
+        goto *alone[op->dispatch];
+    if (op->code == OP_LOAD)
+        goto LOAD;
+    goto OTHER;
+ADD:
+    QUICKLY(SOURCE(1)->state, SOURCE(0)->state, SOURCE(0)->base + SOURCE(1)->base);
+SUBTRACT:
+    QUICKLY(SOURCE(1)->state, SOURCE(0)->state, SOURCE(0)->base - SOURCE(1)->base);
+AND:
+    QUICKLY(STATES(0, 1), 0, SOURCE(0)->base & SOURCE(1)->base);
+OR:
+    QUICKLY(STATES(0, 1), 0, SOURCE(0)->base | SOURCE(1)->base);
+XOR:
+    QUICKLY(STATES(0, 1), 0, SOURCE(0)->base ^ SOURCE(1)->base);
+SHIFT_LEFT:
+    QUICKLY(STATES(0, 1) | (SOURCE(1)->base > 63), 0, SOURCE(0)->base << SOURCE(1)->base);
+SHIFT_RIGHT:
+    QUICKLY(STATES(0, 1) | (SOURCE(1)->base > 63), 0, SOURCE(0)->base >> SOURCE(1)->base);
+MULTIPLY:
+    QUICKLY(STATES(0, 1), SOURCE(2)->state, SOURCE(0)->base * SOURCE(1)->base + SOURCE(2)->base);
+WIDEN_SIGNED:
+    QUICKLY(0, SOURCE(0)->state, (uint64_t)(int32_t)SOURCE(0)->base);
+RESIZE:
+    QUICKLY(0, SOURCE(0)->state, SOURCE(0)->base);
+COMPARE:
+    QUICKLY(STATES(0, 1) & STATE_IRREGULAR, 0,
+            comparison_holds(op, SOURCE(0)->base, SOURCE(1)->base));
+SELECT:
+    QUICKLY((STATES(0, 1) | SOURCE(2)->state) & STATE_IRREGULAR, SOURCE(!SOURCE(2)->base)->state,
+            SOURCE(!SOURCE(2)->base)->base);
+COMPUTE:
+    states = compute_states(values, op);
+    if (states & STATE_IRREGULAR) {
+        compute_irregular(block, op, states);
+        GO_TO(op + 1);
+    }
+    states = (uint64_t)origin_of_result(values, op, op->rule, states) << STATE_ORIGIN_SHIFT;
+    set_uniform(values + op->result,
+                op->compute.scalar(SOURCE(0)->base, SOURCE(1)->base, SOURCE(2)->base,
+                                   SOURCE(3)->base, op->compute.mode),
+                states);
+    GO_TO(op + 1);
+MOVE:
+    if (SOURCE(0)->state & STATE_IRREGULAR)
+        goto OTHER;
+    set_uniform(values + op->result, SOURCE(0)->base & op->result_mask, value_meaning(SOURCE(0)));
+    GO_TO(op + 1);
+BLOCK_INDEX:
+    set_uniform(values + op->result, block->index[op->special.part], 0);
+    GO_TO(op + 1);
+LOAD_4:
+    QUICKLY_LOAD(uint32_t);
+LOAD_8:
+    QUICKLY_LOAD(uint64_t);
+LOAD:
+    if (!access_load(block, op))
+        return;
+    GO_TO(op + 1);
+STORE:
+    if (!access_store(block, op))
+        return;
+    GO_TO(op + 1);
+BRANCH:
+    if (SOURCE(0)->state & STATE_IRREGULAR) {
+        if (!(next = branch_by_lanes(block, op)))
+            return;
+        labels = block->paths.count ? accompanied : alone;
+        GO_TO(next);
+    }
+    if ((SOURCE(0)->base != 0) == op->negated)
+        GO_TO(op + 1);
+JUMP:
+    if (!(next = jump(block, op)))
+        return;
+    GO_TO(next);
+OTHER:
+    if (!run_other(block, op))
+        return;
+    GO_TO(op + 1);
 }
 
 void interpret_prologue(struct block *block) {

@@ -24,12 +24,15 @@ void active_set(struct active *active, const struct shape *shape, const struct m
     active->vector_end = (end + WARP_SIZE - 1) & -WARP_SIZE;
     active->solid = count == end - first;
     active->sparse = count * SCALAR_COST < active->vector_end - active->vector_first;
+    unsigned volume = 1;
     bool spans = false; /* Whether the threads differ in an outer axis. */
     for (unsigned axis = 3; axis-- > 0;) {
         active->low[axis] = spans ? 0 : shape->index[axis][first];
         active->high[axis] = spans ? shape->size[axis] - 1 : shape->index[axis][end - 1];
         spans |= active->low[axis] != active->high[axis];
+        volume *= active->high[axis] - active->low[axis] + 1;
     }
+    active->fills_box = volume == count;
 }
 
 void path_park(struct block *block, const struct mask *mask, struct frame *frame,
@@ -96,6 +99,36 @@ void path_enter_frame(struct block *block, struct frame *frame) {
         if (at == frame)
             bitset_merge(frame->kept, op->live, words);
     }
+}
+
+const struct op *path_part(struct block *block, const struct mask *running, const struct op *op,
+                           const struct mask *parked, const struct op *parked_op, unsigned state) {
+    struct frame *frame = block->frame;
+    path_park(block, parked, frame, parked_op, state);
+    bitset_merge(frame->kept, parked_op->live, bitset_words(frame->program->slot_count));
+    if (state == PATH_READY && parked_op < block->meeting)
+        block->meeting = parked_op;
+    active_set(&block->active, block->shape, running);
+    return op;
+}
+
+bool path_meet(struct block *block, const struct op *op) {
+    for (size_t i = 0; op == block->meeting && i < block->paths.count; i++) {
+        struct path *path = &block->paths.items[i];
+        if (path->op != op || path->frame != block->frame || path->state != PATH_READY)
+            continue;
+        if (block->active.count + mask_count(&path->mask) == block->everyone.count) {
+            block->active = block->everyone;
+        } else {
+            mask_include(&path->mask, &block->active.mask);
+            active_set(&block->active, block->shape, &path->mask);
+        }
+        remove_path(block, path);
+        path_enter_frame(block, block->frame);
+        return true;
+    }
+    path_park(block, &block->active.mask, block->frame, op, PATH_READY);
+    return false;
 }
 
 /* A callee goes before its caller, so that threads return together. */

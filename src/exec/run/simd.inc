@@ -3,6 +3,7 @@
 #include "exec/run/simd.h"
 
 #include <immintrin.h>
+#include <stdlib.h>
 
 #define BITS_FROM(n) \
     1u << (n), 2u << (n), 4u << (n), 8u << (n), 16u << (n), 32u << (n), 64u << (n), 128u << (n)
@@ -90,7 +91,12 @@ static bool offsets(uint64_t *results, const void *addresses, bool wide, unsigne
 
 static uint32_t true_lanes(const uint32_t *predicates) {
     uint32_t bits = 0;
-#ifdef __AVX2__
+#ifdef __AVX512F__
+    for (unsigned i = 0; i < WARP_SIZE; i += 16)
+        bits |= (uint32_t)_mm512_test_epi32_mask(_mm512_load_si512(predicates + i),
+                                                 _mm512_set1_epi32(1))
+                << i;
+#elif defined(__AVX2__)
     for (unsigned i = 0; i < WARP_SIZE; i += 8) {
         __m256i signs = _mm256_slli_epi32(_mm256_load_si256((const __m256i *)(predicates + i)), 31);
         bits |= (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(signs)) << i;
@@ -115,53 +121,77 @@ static unsigned select_lanes(struct mask *mask, const uint32_t *predicates, unsi
     return count;
 }
 
-/* Rows are often short, so they are copied by vectors in line and not by calls. */
+/* Rows are often a vector or two long. So the inner loop goes down a column of vectors. */
+#ifdef __AVX512F__
+enum { CHUNK = 64 };
+#else
 enum { CHUNK = 32 };
+#endif
 
-#define FOR_ROWS(lane_type)                             \
-    struct rows local = *rows;                          \
-    lane_type *row = lanes + local.first_lane;          \
-    for (uint8_t *memory = local.memory; local.count--; \
-         memory += local.pitch, row += local.lane_pitch)
+/* For element `i` of each row. */
+#define FOR_COLUMN(lane_type, statement)                                 \
+    do {                                                                 \
+        lane_type *lane = lanes + local.first_lane + i;                  \
+        uint8_t *memory = local.memory + (int64_t)i * local.step;        \
+        for (unsigned left = local.count; left--;                        \
+             memory += local.pitch, lane += local.lane_pitch)            \
+            statement;                                                   \
+    } while (false)
+
+#define FOR_ROWS_FROM_HERE(lane_type, statement)                                      \
+    for (size_t row = 0; i < local.length && row < local.count; row++) {              \
+        lane_type *lane = lanes + local.first_lane + row * local.lane_pitch + i;      \
+        uint8_t *memory = local.memory + (int64_t)row * local.pitch + (int64_t)i * local.step; \
+        for (size_t left = local.length - i; left--; memory += local.step, lane++)    \
+            statement;                                                                \
+    }
 
 #define UNALIGNED_VECTOR(type, count) \
     type __attribute__((vector_size((count) * sizeof(type)), aligned(1)))
 
-#define DEFINE_LOAD(name, lane_type, element_type)                                               \
-    static void name(lane_type *lanes, const struct rows *rows) {                                \
-        enum { RUN = CHUNK / sizeof(lane_type) };                                                \
-        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                       \
-        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                                 \
-        FOR_ROWS(lane_type) {                                                                    \
-            const element_type *elements = (const element_type *)memory;                         \
-            size_t i = 0, whole = local.length / RUN * RUN;                                      \
-            if (local.step == sizeof(element_type))                                              \
-                for (; i < whole; i += RUN)                                                      \
-                    *(lane_run *)(row + i) =                                                     \
-                        __builtin_convertvector(*(const element_run *)(elements + i), lane_run); \
-            else if (local.step == 0)                                                            \
-                for (lane_run same = (lane_run){0} + (lane_type)*elements; i < whole; i += RUN)  \
-                    *(lane_run *)(row + i) = same;                                               \
-            for (; i < local.length; i++)                                                        \
-                row[i] = (lane_type) * (const element_type *)(memory + (int64_t)i * local.step); \
-        }                                                                                        \
+/* These two take columns of `bytes` of lanes for as long as there are any. */
+#define LOAD_COLUMNS(lane_type, element_type, bytes)                                            \
+    do {                                                                                        \
+        enum { RUN = (bytes) / sizeof(lane_type) };                                             \
+        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                      \
+        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                                \
+        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)         \
+            FOR_COLUMN(lane_type, *(lane_run *)lane =                                           \
+                                      __builtin_convertvector(*(element_run *)memory, lane_run)); \
+        for (; !local.step && i + RUN <= local.length; i += RUN)                                \
+            FOR_COLUMN(lane_type,                                                               \
+                       *(lane_run *)lane = (lane_run){0} + (lane_type) * (element_type *)memory); \
+    } while (false)
+
+#define STORE_COLUMNS(lane_type, element_type, bytes)                                          \
+    do {                                                                                       \
+        enum { RUN = (bytes) / sizeof(lane_type) };                                            \
+        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                     \
+        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                               \
+        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)        \
+            FOR_COLUMN(const lane_type, *(element_run *)memory = __builtin_convertvector(      \
+                                            *(const lane_run *)lane, element_run));            \
+    } while (false)
+
+#define DEFINE_LOAD(name, lane_type, element_type)                                \
+    static void name(lane_type *lanes, const struct rows *rows) {                 \
+        const struct rows local = *rows;                                          \
+        size_t i = 0;                                                             \
+        LOAD_COLUMNS(lane_type, element_type, CHUNK);                             \
+        LOAD_COLUMNS(lane_type, element_type, CHUNK / 2);                         \
+        FOR_ROWS_FROM_HERE(lane_type, *lane = (lane_type) * (element_type *)memory) \
     }
 
-#define DEFINE_STORE(name, lane_type, element_type)                                           \
-    static void name(const lane_type *lanes, const struct rows *rows) {                       \
-        enum { RUN = CHUNK / sizeof(lane_type) };                                             \
-        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                    \
-        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                              \
-        FOR_ROWS(const lane_type) {                                                           \
-            element_type *elements = (element_type *)memory;                                  \
-            size_t i = 0,                                                                     \
-                   whole = local.step == sizeof(element_type) ? local.length / RUN * RUN : 0; \
-            for (; i < whole; i += RUN)                                                       \
-                *(element_run *)(elements + i) =                                              \
-                    __builtin_convertvector(*(const lane_run *)(row + i), element_run);       \
-            for (; i < local.length; i++)                                                     \
-                *(element_type *)(memory + (int64_t)i * local.step) = (element_type)row[i];   \
-        }                                                                                     \
+/* Where rows overlap, the last thread's store must be the one that stays. */
+#define DEFINE_STORE(name, lane_type, element_type)                                         \
+    static void name(const lane_type *lanes, const struct rows *rows) {                     \
+        const struct rows local = *rows;                                                    \
+        size_t i = 0;                                                                       \
+        if (local.count == 1 || (uint64_t)llabs(local.pitch) >= local.length * sizeof(element_type)) { \
+            STORE_COLUMNS(lane_type, element_type, CHUNK);                                  \
+            STORE_COLUMNS(lane_type, element_type, CHUNK / 2);                              \
+        }                                                                                   \
+        FOR_ROWS_FROM_HERE(const lane_type, *(element_type *)memory = (element_type)*lane)  \
     }
 
 DEFINE_LOAD(load_u8, uint32_t, uint8_t)
@@ -194,12 +224,6 @@ static void store_rows(const void *lanes, const struct rows *rows) {
          : rows->element_size == 2 ? store_16
                                    : store_8)(lanes, rows);
 }
-
-#ifdef __clang__
-#define INDEPENDENT_LANES _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define INDEPENDENT_LANES _Pragma("GCC ivdep")
-#endif
 
 #define DEFINE_JOINED(name, first_type, expression)                                               \
     static void name(void *result, const void *const *sources, const size_t *wraps, size_t count, \

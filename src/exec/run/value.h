@@ -31,9 +31,8 @@ static inline uint64_t value_get(const struct block *block, const struct value *
     return value->wide ? bits : (uint32_t)bits;
 }
 
-/* The state without the part that only says what is cached. */
 static inline uint64_t value_meaning(const struct value *value) {
-    return value->state & ~((uint64_t)UINT16_MAX << STATE_SPREAD_SHIFT);
+    return value->state & STATE_MEANING;
 }
 
 static inline bool slot_is_kept(const struct frame *frame, uint32_t slot) {

@@ -8,10 +8,6 @@
 
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
-#define INDEPENDENT_LANES \
-    _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
-#else
-#define INDEPENDENT_LANES _Pragma("GCC ivdep")
 #endif
 
 /* Padded, so that there is a letter for each of the four operands. */

@@ -1,0 +1,76 @@
+/* Chooses how the interpreter's loop takes each op, and gives it the constants that that needs. */
+#include "exec/lower/lowering.h"
+
+static enum op_dispatch dispatch_of_computation(const struct lowering *lowering,
+                                                const struct op *op) {
+    bool widens = lower_is_wide(lowering, op->result) && !lower_is_wide(lowering, op->source[0]);
+    switch (op->rule) {
+    case RULE_ADD:
+        return DISPATCH_ADD;
+    case RULE_SUBTRACT:
+        return DISPATCH_SUBTRACT;
+    case RULE_AND:
+        return DISPATCH_AND;
+    case RULE_OR:
+        return DISPATCH_OR;
+    case RULE_XOR:
+        return DISPATCH_XOR;
+    case RULE_MULTIPLY:
+        return DISPATCH_MULTIPLY;
+    case RULE_MULTIPLY_WIDE:
+        return op->is_signed ? DISPATCH_COMPUTE : DISPATCH_MULTIPLY;
+    case RULE_SHIFT_LEFT:
+        return DISPATCH_SHIFT_LEFT;
+    case RULE_SHIFT_RIGHT:
+        return op->is_signed ? DISPATCH_COMPUTE : DISPATCH_SHIFT_RIGHT;
+    case RULE_RESIZE:
+        return op->is_signed && widens ? DISPATCH_WIDEN_SIGNED : DISPATCH_RESIZE;
+    case RULE_COMPARE:
+        return DISPATCH_COMPARE;
+    case RULE_SELECT:
+        return DISPATCH_SELECT;
+    default:
+        return DISPATCH_COMPUTE;
+    }
+}
+
+static enum op_dispatch dispatch_of_load(const struct op *op) {
+    if (op->slots || op->memory.scope || op->memory.size < 4)
+        return DISPATCH_LOAD;
+    return op->memory.size == 4 ? DISPATCH_LOAD_4 : DISPATCH_LOAD_8;
+}
+
+static enum op_dispatch dispatch_of(const struct lowering *lowering, const struct op *op) {
+    switch (op->code) {
+    case OP_COMPUTE:
+        return dispatch_of_computation(lowering, op);
+    case OP_MOVE:
+        return DISPATCH_MOVE;
+    case OP_SPECIAL:
+        return op->special.kind == SPECIAL_BLOCK_INDEX ? DISPATCH_BLOCK_INDEX : DISPATCH_OTHER;
+    case OP_LOAD:
+        return dispatch_of_load(op);
+    case OP_STORE:
+        return DISPATCH_STORE;
+    case OP_JUMP:
+        return DISPATCH_JUMP;
+    case OP_BRANCH:
+        return DISPATCH_BRANCH;
+    default:
+        return DISPATCH_OTHER;
+    }
+}
+
+static void choose_for_each(const struct lowering *lowering, struct op *ops, size_t count) {
+    for (struct op *op = ops; count--; op++) {
+        op->dispatch = dispatch_of(lowering, op);
+        op->result_mask = lower_is_wide(lowering, op->result) ? UINT64_MAX : UINT32_MAX;
+        if (op->code == OP_COMPUTE && op->is_signed)
+            op->sign_bit = (uint64_t)1 << (lower_is_wide(lowering, op->source[0]) ? 63 : 31);
+    }
+}
+
+void lower_choose_dispatch(struct lowering *lowering) {
+    choose_for_each(lowering, lowering->ops.items, lowering->ops.count);
+    choose_for_each(lowering, lowering->prologue.items, lowering->prologue.count);
+}
