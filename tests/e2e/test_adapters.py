@@ -21,6 +21,8 @@ FAULTS = {
         ("linked_source", BOUNDS, ["cells"]),
         ("gufunc", BOUNDS, ["samples", r"\b4\b"]),
         ("assertion", "device-assert", ["too many threads", r"thread \(3, 0, 0\)"]),
+        ("division", "device-assert", ["share raises ZeroDivisionError"]),
+        ("raise_in_callee", "device-assert", ["split raises ZeroDivisionError"]),
         ("grid_sync", "launch-config", ["cooperative", "100000 blocks"]),
         ("dtype", ARGUMENTS, ["vector", "float64", "float32"]),
         ("no_blocks", "launch-config", ["0 blocks along x", "round up"]),
@@ -53,8 +55,8 @@ FAULTS = {
         ("extension", BOUNDS, ["10|40"]),
     ],
 }
-# The last two are warnings because the program catches the exception, and succeeds.
-WARNINGS = {"strided", "full_pool", "assertion"}
+# All but the first are warnings because the program catches the exception, and succeeds.
+WARNINGS = {"strided", "full_pool", "assertion", "division", "raise_in_callee"}
 NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block", "extension"}
 
 

@@ -27,12 +27,13 @@ def install() -> None:
             "pip install numba-cuda, which needs no change to the program",
         )
     elif knows_version("numba", importlib.import_module("numba_cuda").__version__, "0.30", "1.0"):
-        from cuwhy.adapters.numba import images, launches, lowering, memory
+        from cuwhy.adapters.numba import images, launches, lowering, memory, raises
 
         lowering.install()
         images.install()
         launches.install()
         memory.install()
+        raises.install()
 
 
 def _ask_built_in_target_for_lines() -> None:

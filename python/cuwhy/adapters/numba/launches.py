@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,16 +15,11 @@ from numba.cuda.args import ArgHint
 
 from cuwhy import core
 from cuwhy.adapters import arguments
-from cuwhy.adapters.numba import signatures
+from cuwhy.adapters.numba import raises, signatures
 from cuwhy.adapters.support import guarded, report_failure, wrap
 
 _GRID_TOO_LARGE = re.compile(
     r"The specified grid size \((\d+) \* (\d+) \* (\d+)\) exceeds the limit \((\d+)\)"
-)
-_KERNEL_RAISED = re.compile(
-    r"(In function .*?, file (?P<file>.*?), line (?P<line>\d+), )?"
-    r"tid=\[(?P<thread>.*?)\] ctaid=\[(?P<block>.*?)\](: (?P<message>.*))?",
-    re.DOTALL,
 )
 
 
@@ -41,7 +35,7 @@ def install() -> None:
             return call(owner, args, launch_config)
         except Exception as error:
             with guarded("numba"):
-                _explain(owner.py_func.__name__, launch_config, error)
+                _explain(owner, launch_config, error)
             raise
         finally:
             if announced:
@@ -58,8 +52,9 @@ def install() -> None:
             core.cancel_launch()
 
 
-def _explain(kernel: str, launch_config: Any, error: Exception) -> None:
+def _explain(owner: Any, launch_config: Any, error: Exception) -> None:
     """Report the kinds of failed launch that never show in a driver call."""
+    kernel = owner.py_func.__name__
     text = str(error.args[0]) if error.args else ""
     extents = (*launch_config.griddim, *launch_config.blockdim)
     if isinstance(error, ValueError) and min(extents) < 1:
@@ -67,15 +62,8 @@ def _explain(kernel: str, launch_config: Any, error: Exception) -> None:
     elif found := _GRID_TOO_LARGE.fullmatch(text):
         *grid, limit = map(int, found.groups())
         core.refused_cooperative_grid(kernel.encode(), math.prod(grid), limit)
-    elif found := _KERNEL_RAISED.fullmatch(text):
-        # Numba lists z first.
-        where = [int(n) for name in ("thread", "block") for n in reversed(found[name].split(","))]
-        core.kernel_raised(
-            *(word.encode() for word in (kernel, type(error).__name__, found["message"] or "")),
-            found["file"] and os.fsencode(found["file"]),
-            int(found["line"] or 0),
-            (ctypes.c_uint32 * len(where))(*where),
-        )
+    else:
+        raises.report(owner, error)
 
 
 def _announce_mismatch(owner: Any, args: Sequence[Any]) -> bool:

@@ -136,6 +136,28 @@ def assertion(faulty):
 
 
 @scenario
+def division(faulty):
+    @cuda.jit(debug=True, opt=False)
+    def share(out, parts):
+        out[0] = 12 / parts  # BLAME division
+
+    share[1, 1](zeros(1), 1 - faulty)
+
+
+@scenario
+def raise_in_callee(faulty):
+    @cuda.jit(device=True, debug=True, opt=False)
+    def ratio(whole, parts):
+        return whole // parts  # BLAME raise_in_callee
+
+    @cuda.jit(debug=True, opt=False)
+    def split(out, parts):
+        out[0] = ratio(12, parts)
+
+    split[1, 1](zeros(1), 1 - faulty)
+
+
+@scenario
 def grid_sync(faulty):
     @cuda.jit
     def swap(cells, out):
