@@ -74,15 +74,24 @@ static bool reads_reserved_shared(const struct ptx_instruction *instruction) {
            string_equals(instruction->operands[1].name, RESERVED_SHARED_REGISTER);
 }
 
-static void note_access(struct exec_kernel *kernel, const struct ptx_mnemonic *mnemonic,
-                        bool in_callee) {
+static void note_callees_access(struct exec_kernel *kernel, const struct ptx_mnemonic *mnemonic) {
     enum ptx_opcode opcode = mnemonic->opcode;
     if (mnemonic->space != PTX_GENERIC && mnemonic->space != PTX_GLOBAL)
         return;
     kernel->may_wait |=
         opcode == PTX_OP_ATOM || (opcode == PTX_OP_LD && program_scope_of(mnemonic) != SCOPE_NONE);
-    kernel->callees_store |= in_callee && (opcode == PTX_OP_ST || opcode == PTX_OP_ATOM ||
-                                           opcode == PTX_OP_RED || opcode == PTX_OP_WMMA);
+    kernel->callees_store |= opcode == PTX_OP_ST || opcode == PTX_OP_ATOM || opcode == PTX_OP_RED ||
+                             opcode == PTX_OP_WMMA;
+}
+
+/* Its ops show, as its instructions do not, which atomics' results are never read. */
+static bool reads_strongly(const struct program *program) {
+    for (const struct op *op = program->ops; op < program->ops + program->op_count; op++)
+        if (((op->code == OP_ATOMIC && op->result_count) ||
+             (op->code == OP_LOAD && op->memory.scope)) &&
+            !op->memory.window)
+            return true;
+    return false;
 }
 
 static const struct exec_kernel *describe_kernel(struct exec_module *module,
@@ -95,11 +104,13 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
     for (uint32_t i = 0; i < uses.variable_count; i++)
         if (uses.variables[i]->space == PTX_SHARED && uses.variables[i]->size)
             kernel->shared[kernel->shared_count++] = uses.variables[i];
+    kernel->may_wait = reads_strongly(module->programs[function->id]);
     bool uses_reserved = false;
     for (uint32_t which = 0; which < uses.function_count; which++)
         for (uint32_t i = 0; i < uses.functions[which]->instruction_count; i++) {
             const struct ptx_instruction *instruction = &uses.functions[which]->instructions[i];
-            note_access(kernel, instruction->mnemonic, which > 0);
+            if (which > 0)
+                note_callees_access(kernel, instruction->mnemonic);
             uses_reserved |= reads_reserved_shared(instruction);
         }
     if (uses_reserved)
@@ -111,6 +122,7 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
 const struct exec_kernel *exec_module_kernel(struct exec_module *module,
                                              const struct ptx_function *kernel) {
     if (!module->kernels[kernel->id]) {
+        exec_module_program(module, kernel);
         pthread_mutex_lock(&module->lock);
         if (!module->kernels[kernel->id])
             module->kernels[kernel->id] = describe_kernel(module, kernel);

@@ -118,11 +118,6 @@ __attribute__((always_inline)) inline bool access_plan(struct block *block, cons
     return plan_regular(block, op, kind, access) || plan_general(block, op, kind, access);
 }
 
-static bool is_one_place(const struct block *block, const struct access *access) {
-    return block->active.count == 1 ||
-           (!access->offsets && !(access->step[0] | access->step[1] | access->step[2]));
-}
-
 /* Whether the active threads are exactly the rows that transfer_rows covers. */
 static bool fills_rows(const struct block *block, const struct access *access) {
     return !access->offsets && (access->linear ? block->active.solid : block->active.fills_box);
@@ -271,7 +266,7 @@ __attribute__((noinline)) static bool load_together(struct block *block, const s
     unsigned size = op->memory.element_size;
     for (unsigned i = 0; i < op->result_count; i++) {
         uint32_t slot = op_results(op)[i];
-        if (is_one_place(block, &access)) {
+        if (access_is_one_place(block, &access)) {
             value_set_uniform(block, slot,
                               element_read(access.object->backing->host + access.offset + i * size,
                                            size, op->is_signed),

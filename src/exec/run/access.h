@@ -26,6 +26,11 @@ static inline uint64_t access_offset(const struct block *block, const struct acc
                            : affine_at(block->shape, access->offset, access->step, lane);
 }
 
+static inline bool access_is_one_place(const struct block *block, const struct access *access) {
+    return block->active.count == 1 ||
+           (!access->offsets && !(access->step[0] | access->step[1] | access->step[2]));
+}
+
 /* Aligned elements are read and written whole, since other host threads may be looking. */
 static inline uint64_t element_read(const void *memory, unsigned size, bool is_signed) {
     switch (size) {
@@ -91,6 +96,10 @@ static inline const void *access_direct(const struct block *block, const struct 
 /* False if the launch has failed. */
 bool access_load(struct block *block, const struct op *op);
 bool access_store(struct block *block, const struct op *op);
+
+/* An atomic add of integers whose result is not wanted, to memory that no other host thread uses.
+ * `memory` takes the place of the backing's. */
+void access_add_privately(struct block *block, const struct access *access, uint8_t *memory);
 
 /* ---- lane_access.c: one thread at a time ---- */
 

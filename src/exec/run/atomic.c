@@ -1,5 +1,5 @@
 /* atom and red. Threads take their turns in lane order. */
-#include "exec/run/access.h"
+#include "exec/run/tally.h"
 #include "exec/shadow/order.h"
 #include "exec/shadow/race.h"
 #include "exec/shadow/taint.h"
@@ -86,6 +86,7 @@ static void update_lane(struct block *block, const struct op *op, unsigned lane,
             lanes_put(block->worker->scratch[i], op->memory.element_size == 8, lane, 0);
         return;
     }
+    tally_settle(block, object);
     struct backing *backing = object->backing;
     uint64_t offset = object_offset(block, object, access.address, lane);
     if (run->checks_init && (tainted || !backing_is_written(backing, offset, access.size)))
@@ -102,20 +103,49 @@ static void update_lane(struct block *block, const struct op *op, unsigned lane,
     }
 }
 
-/* Counters and histograms. */
-static void add_words(struct block *block, const struct access *access) {
-    const uint32_t *addends = value_lanes(block, block_source(block, access->op, 1));
-    const struct backing *backing = access->object->backing;
-    uint32_t *olds = (uint32_t *)block->worker->scratch[0], any = 0;
-    bool is_contended = backing->space == PTX_GLOBAL && block->run->worker_count > 1;
+#define ADD_PRIVATELY(type)                                                                  \
+    if (places.offsets && block->active.solid)                                               \
+        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++) \
+            *(type *)(memory + places.offset + places.offsets[lane]) += ((type *)addends)[lane]; \
+    else                                                                                     \
+        FOR_ACTIVE (lane, block)                                                             \
+            *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
+
+void access_add_privately(struct block *block, const struct access *access, uint8_t *memory) {
+    const void *addends = value_lanes(block, block_source(block, access->op, 1));
     const struct access places = *access;
-    uint8_t *host = backing->host;
-    if (!is_contended && !access->op->result_count && places.offsets && block->active.solid) {
-        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++)
-            *(uint32_t *)(host + places.offset + places.offsets[lane]) += addends[lane];
-        block->has_advanced = true;
-        return;
+    if (access->op->memory.size == 4) {
+        ADD_PRIVATELY(uint32_t);
+    } else {
+        ADD_PRIVATELY(uint64_t);
     }
+    block->has_advanced = true;
+}
+
+/* All the threads' updates of one global counter, total or maximum, in a single exchange. */
+static void update_one_place(struct block *block, const struct access *access) {
+    const struct op_atomic *atomic = access->op->memory.atomic;
+    unsigned size = access->op->memory.size;
+    const void *operands = value_lanes(block, block_source(block, access->op, 1));
+    uint8_t *memory =
+        access->object->backing->host + access_offset(block, access, block->active.first);
+    uint64_t first, last;
+    do {
+        first = last = element_read(memory, size, false);
+        FOR_ACTIVE (lane, block) {
+            lanes_put(block->worker->scratch[0], size == 8, lane, last);
+            last = atomic->update[0](last, lanes_get(operands, size == 8, lane), 0, 0,
+                                     atomic->mode[0]);
+        }
+    } while (last != first && !swap(memory, size, first, last));
+    block->has_advanced |= last != first;
+}
+
+static void add_words(struct block *block, const struct access *access, bool is_contended) {
+    const uint32_t *addends = value_lanes(block, block_source(block, access->op, 1));
+    uint32_t *olds = (uint32_t *)block->worker->scratch[0], any = 0;
+    const struct access places = *access;
+    uint8_t *host = access->object->backing->host;
     FOR_ACTIVE (lane, block) {
         uint32_t *word = (uint32_t *)(host + access_offset(block, &places, lane)),
                  addend = addends[lane];
@@ -126,6 +156,24 @@ static void add_words(struct block *block, const struct access *access) {
     block->has_advanced |= any != 0;
 }
 
+static void update_places(struct block *block, const struct access *access) {
+    const struct op *op = access->op;
+    const struct backing *backing = access->object->backing;
+    bool is_contended = backing->space == PTX_GLOBAL && block->run->worker_count > 1;
+    bool is_plain = op->source_count == 2 && op->memory.size >= 4;
+    if (is_contended && tally_add(block, access))
+        return;
+    if (!is_contended && op->memory.atomic->adds_integers && !op->result_count)
+        access_add_privately(block, access, backing->host);
+    else if (is_plain && is_contended && access_is_one_place(block, access))
+        update_one_place(block, access);
+    else if (op->memory.atomic->adds_integers && op->memory.size == 4)
+        add_words(block, access, is_contended);
+    else
+        FOR_ACTIVE (lane, block)
+            update_place(block, op, lane, backing, access_offset(block, access, lane));
+}
+
 static bool update_together(struct block *block, const struct op *op) {
     struct access access;
     if (order_may_release(block, op) || !access_plan(block, op, FAULT_ATOMIC, &access) ||
@@ -133,12 +181,7 @@ static bool update_together(struct block *block, const struct op *op) {
         return false;
     if (block->run->checks_races)
         race_atomics(block, &access);
-    if (op->memory.atomic->adds_integers && op->memory.size == 4)
-        add_words(block, &access);
-    else
-        FOR_ACTIVE (lane, block)
-            update_place(block, op, lane, access.object->backing,
-                         access_offset(block, &access, lane));
+    update_places(block, &access);
     if (op->result_count)
         access_acquire(block, &access);
     return true;

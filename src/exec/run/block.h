@@ -58,6 +58,12 @@ struct object {
      * then `direct_size` is 0. */
     const uint8_t *direct;
     uint64_t direct_size;
+    struct tally {
+        uint8_t *sums; /* Or null. See tally.h. */
+        uint64_t adds;
+        uint8_t size;
+        bool is_refused;
+    } tally;
 };
 
 /* The calls that led to a frame. Kept for the whole launch, so that a fault can name them later. */
@@ -143,7 +149,7 @@ struct block {
     struct call_chain root_chain;
     struct map chains; /* By caller and call. */
 
-    VECTOR(struct object *) objects;
+    VECTOR(struct object *) objects, tallied;
     struct map objects_by_address, objects_by_variable;
     struct object **arguments; /* For each of the launch's pointers, as needed. */
     struct object **shared;    /* The kernel's static variables, then the dynamic one. */

@@ -4,6 +4,7 @@
 #include "exec/addresses.h"
 #include "exec/run/access.h"
 #include "exec/run/faults.h"
+#include "exec/run/tally.h"
 
 #include <string.h>
 
@@ -19,6 +20,7 @@ static struct object *add_object(struct block *block, struct fault_object descri
                               .offset = offset,
                               .origin = block->objects.count};
     VECTOR_PUSH(&block->objects, object);
+    tally_settle_around(block, object);
     return object;
 }
 
@@ -80,6 +82,7 @@ void objects_destroy(struct block *block) {
     backing_release(&block->local);
     sparse_free(block->local.host, block->local.size);
     VECTOR_FREE(&block->objects);
+    VECTOR_FREE(&block->tallied);
     map_free(&block->objects_by_address);
     map_free(&block->objects_by_variable);
 }
@@ -337,6 +340,8 @@ const struct object *object_judge(struct block *block, const struct lane_access 
         if (there && object_holds(there, address, access->size))
             object = there;
     }
+    if (object)
+        tally_settle(block, object);
     struct fault_event event = {.op = access->op,
                                 .lane = access->lane,
                                 .object = object,

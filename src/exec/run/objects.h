@@ -23,7 +23,8 @@ static inline bool object_holds(const struct object *object, uint64_t address, u
 
 static inline bool object_allows(const struct object *object, enum fault_access_kind kind) {
     return !object->freed && !(object->region && object->region->freed) &&
-           (kind == FAULT_READ || !object->read_only);
+           (kind == FAULT_READ || !object->read_only) &&
+           (kind == FAULT_ATOMIC || !object->tally.sums);
 }
 
 /* Where a generic address lies in the object's backing, for one thread. */

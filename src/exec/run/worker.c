@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/run/faults.h"
+#include "exec/run/tally.h"
 #include "exec/shadow/race.h"
 
 #include <sched.h>
@@ -237,6 +238,8 @@ void worker_work(struct worker *worker) {
             wait_for_others(worker, progress, &stuck_since);
         }
     }
+    for (size_t i = 0; i < worker->blocks.count; i++)
+        tally_settle_around(worker->blocks.items[i], NULL);
     worker->stuck_at = WORKER_IDLE;
     _mm_setcsr(float_control);
 }

@@ -1,0 +1,13 @@
+/* Host threads that add to the same counters spend their time passing cache lines about. So where
+ * no thread could tell, a block keeps its own sums for an object and adds them in later. Until then
+ * the object refuses reads and writes, which sends them to object_judge, and that settles it. */
+#pragma once
+
+#include "exec/run/access.h"
+
+/* For an atomic that has been checked. False if it has to be made in memory, now. */
+bool tally_add(struct block *block, const struct access *access);
+/* Adds the sums to memory, for good: the object keeps none for the rest of the launch. */
+void tally_settle(struct block *block, const struct object *object);
+/* Settles each object that shares a byte with this one; or every object, if it is null. */
+void tally_settle_around(struct block *block, const struct object *object);
