@@ -190,7 +190,7 @@ struct op {
     uint8_t source_sizes[OPS_MAX_SOURCES];    /* How many bytes of each a computation reads. */
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
     uint64_t result_mask;                     /* All ones, at the width of the result. */
-    uint64_t sign_bit; /* Of the first source, if that is signed; else 0. */
+    uint64_t sign_bit;                        /* Of the first source, if that is signed; else 0. */
     uint32_t site;                            /* Indexes what a frame remembers about the op. */
     union {
         struct {
@@ -247,6 +247,7 @@ struct program {
     const struct op *ops, *prologue;
     uint32_t op_count, prologue_count;
     uint32_t slot_count, site_count;
+    uint32_t live_words; /* In each op's `live`. */
     const bool *slot_is_wide;
     const uint32_t *parameters; /* The slots of a device function's parameter words. */
     uint32_t parameter_count;

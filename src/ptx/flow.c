@@ -201,22 +201,3 @@ struct ptx_flow ptx_flow_build(struct arena *arena, const struct ptx_function *f
     arena_free(&graph.arena);
     return (struct ptx_flow){blocks, count, block_of};
 }
-
-void ptx_flow_solve_liveness(const struct ptx_flow *flow, size_t words, const uint64_t *written,
-                             uint64_t *live_in) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (size_t i = flow->block_count; i--;) {
-            const struct ptx_block *block = &flow->blocks[i];
-            for (uint32_t j = 0; j < block->successor_count; j++) {
-                const uint64_t *after = live_in + block->successors[j] * words;
-                for (size_t word = 0; word < words; word++) {
-                    uint64_t *live = &live_in[i * words + word];
-                    uint64_t added = after[word] & ~written[i * words + word] & ~*live;
-                    *live |= added;
-                    changed |= added != 0;
-                }
-            }
-        }
-    }
-}

@@ -1,4 +1,4 @@
-/* A function's control flow, and liveness over it. */
+/* A function's control flow. */
 #pragma once
 
 #include "ptx/ptx.h"
@@ -25,9 +25,3 @@ struct ptx_flow {
 };
 
 struct ptx_flow ptx_flow_build(struct arena *arena, const struct ptx_function *function);
-
-/* Solves liveness for any numbering of values. Each array holds a bitset of `words` words for each
- * block. On entry `live_in` has what the block reads before writing it, and `written` what it
- * always writes. On return `live_in` has all that is live at the block's start. */
-void ptx_flow_solve_liveness(const struct ptx_flow *flow, size_t words, const uint64_t *written,
-                             uint64_t *live_in);

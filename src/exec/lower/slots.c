@@ -1,9 +1,7 @@
 /* Packs values into few slots, so that a block's registers stay in the cache, and records which
  * slots are live wherever threads can wait. */
 #include "base/bitset.h"
-#include "exec/lower/lowering.h"
-
-#include <string.h>
+#include "exec/lower/liveness.h"
 
 #define NOWHERE UINT32_MAX
 
@@ -16,9 +14,7 @@ struct lifetime {
 struct packing {
     struct lowering *lowering;
     struct lifetime *lifetimes;
-    size_t words;      /* Of a set of values. */
-    uint64_t *live_in; /* By block. */
-    uint64_t *live;
+    struct liveness liveness;
     VECTOR(bool) slot_is_wide;
 };
 
@@ -30,52 +26,17 @@ static uint32_t block_start(const struct packing *packing, uint32_t block) {
     return packing->lowering->marks.items[block];
 }
 
-/* Turns what is live after an op into what is live before it. */
-static void step_back(const struct packing *packing, const struct op *op, uint64_t *live,
-                      uint64_t *written) {
-    bool guarded = op->instruction && op->instruction->guard;
-    for (unsigned i = 0; i < op->result_count; i++) {
-        uint32_t value = op_results(op)[i];
-        if (guarded && value < packing->lowering->first_temporary)
-            continue;
-        bitset_remove(live, value);
-        if (written)
-            bitset_add(written, value);
-    }
-    for (unsigned i = 0; i < op->source_count; i++)
-        if (!is_pinned(packing, op_sources(op)[i]))
-            bitset_add(live, op_sources(op)[i]);
-}
-
-static void solve_liveness(struct packing *packing) {
-    struct lowering *lowering = packing->lowering;
-    size_t words = packing->words, blocks = lowering->flow.block_count;
-    uint64_t *written = ARENA_ARRAY(&lowering->scratch, uint64_t, words * blocks);
-    packing->live_in = ARENA_ARRAY(&lowering->scratch, uint64_t, words * (blocks + 1));
-    for (uint32_t block = 0; block < blocks; block++)
-        for (uint32_t i = block_start(packing, block + 1); i-- > block_start(packing, block);)
-            step_back(packing, &lowering->ops.items[i], packing->live_in + block * words,
-                      written + block * words);
-    ptx_flow_solve_liveness(&lowering->flow, words, written, packing->live_in);
-}
-
-static void load_live_out(struct packing *packing, uint32_t index) {
-    const struct ptx_block *block = &packing->lowering->flow.blocks[index];
-    memset(packing->live, 0, packing->words * sizeof(uint64_t));
-    for (uint32_t i = 0; i < block->successor_count; i++)
-        bitset_merge(packing->live, packing->live_in + block->successors[i] * packing->words,
-                     packing->words);
-}
-
 static void extend(struct packing *packing, uint32_t value, uint32_t position) {
     struct lifetime *lifetime = &packing->lifetimes[value];
     lifetime->start = position < lifetime->start ? position : lifetime->start;
     lifetime->end = position > lifetime->end ? position : lifetime->end;
 }
 
-#define FOR_EACH_VALUE(value, packing, set)                                                   \
-    for (size_t value = bitset_next(set, (packing)->words, 0); value < (packing)->words * 64; \
-         value = bitset_next(set, (packing)->words, value + 1))
+static void extend_live(struct packing *packing, uint32_t position) {
+    const struct value_set *live = &packing->liveness.live;
+    for (uint32_t i = 0; i < live->count; i++)
+        extend(packing, live->members[i], position);
+}
 
 static void measure_lifetimes(struct packing *packing) {
     struct lowering *lowering = packing->lowering;
@@ -83,15 +44,14 @@ static void measure_lifetimes(struct packing *packing) {
         packing->lifetimes[i].start = NOWHERE;
     for (uint32_t i = 0; i < lowering->program->parameter_count; i++)
         extend(packing, lowering->parameters[i], 0);
-    FOR_EACH_VALUE (value, packing, packing->live_in)
-        extend(packing, value, 0);
+    liveness_go_to_start(&packing->liveness, 0);
+    extend_live(packing, 0);
     for (uint32_t block = 0; block < lowering->flow.block_count; block++) {
         uint32_t start = block_start(packing, block), end = block_start(packing, block + 1);
-        FOR_EACH_VALUE (value, packing, packing->live_in + block * packing->words)
-            extend(packing, value, 2 * start);
-        load_live_out(packing, block);
-        FOR_EACH_VALUE (value, packing, packing->live)
-            extend(packing, value, end > start ? 2 * end - 1 : 2 * end);
+        liveness_go_to_start(&packing->liveness, block);
+        extend_live(packing, 2 * start);
+        liveness_go_to_end(&packing->liveness, block);
+        extend_live(packing, end > start ? 2 * end - 1 : 2 * end);
     }
     for (uint32_t at = 0; at < lowering->ops.count; at++) {
         const struct op *op = &lowering->ops.items[at];
@@ -117,14 +77,13 @@ static void scan_lifetimes(struct packing *packing) {
     uint32_t *ending = ARENA_ARRAY(&lowering->scratch, uint32_t, positions);
     for (uint32_t value = 0; value < lowering->values.count; value++) {
         struct lifetime *lifetime = &packing->lifetimes[value];
-        if (values[value].pinned) {
-            values[value].slot = new_slot(packing, values[value].wide);
-        } else if (lifetime->start != NOWHERE) {
+        if (!values[value].pinned && lifetime->start != NOWHERE) {
             lifetime->next_starting = starting[lifetime->start];
             lifetime->next_ending = ending[lifetime->end];
             starting[lifetime->start] = ending[lifetime->end] = value;
         }
     }
+    values[ZERO_VALUE].slot = new_slot(packing, false);
     VECTOR(uint32_t) spare[2] = {{0}};
     for (size_t position = 0; position < positions; position++) {
         for (uint32_t value = starting[position]; value;
@@ -141,6 +100,15 @@ static void scan_lifetimes(struct packing *packing) {
     VECTOR_FREE(&spare[1]);
 }
 
+/* These come last, so that sets of live slots need no room for them. */
+static void place_pinned(struct packing *packing) {
+    struct lowering *lowering = packing->lowering;
+    lowering->program->live_words = bitset_words(packing->slot_is_wide.count);
+    for (uint32_t value = ZERO_VALUE + 1; value < lowering->values.count; value++)
+        if (is_pinned(packing, value))
+            lowering->values.items[value].slot = new_slot(packing, lower_is_wide(lowering, value));
+}
+
 static bool may_wait_at(const struct op *op) {
     return op->code == OP_BARRIER || op->code == OP_WARP || op->code == OP_WARP_UNIT ||
            op->code == OP_CALL;
@@ -149,22 +117,23 @@ static bool may_wait_at(const struct op *op) {
 static void record_live_slots(struct packing *packing) {
     struct lowering *lowering = packing->lowering;
     struct op *ops = lowering->ops.items;
-    size_t slot_words = bitset_words(packing->slot_is_wide.count);
+    const struct value_set *live = &packing->liveness.live;
+    size_t slot_words = lowering->program->live_words;
     const bool *is_marked = lower_marked_ops(lowering);
     for (uint32_t block = 0; block < lowering->flow.block_count; block++) {
-        load_live_out(packing, block);
+        liveness_go_to_end(&packing->liveness, block);
         for (uint32_t at = block_start(packing, block + 1); at-- > block_start(packing, block);) {
             struct op *op = &ops[at];
             if (op->code == OP_MOVE && !op->instruction->guard)
                 op->source_dies =
-                    !is_pinned(packing, op->source[0]) && !bitset_has(packing->live, op->source[0]);
-            step_back(packing, op, packing->live, NULL);
+                    !is_pinned(packing, op->source[0]) && !value_set_has(live, op->source[0]);
+            liveness_step_back(&packing->liveness, op);
             if (at && !is_marked[at] && !may_wait_at(op) && !may_wait_at(op - 1) &&
                 op[-1].code != OP_BRANCH)
                 continue;
             uint64_t *slots = ARENA_ARRAY(lowering->arena, uint64_t, slot_words);
-            FOR_EACH_VALUE (value, packing, packing->live)
-                bitset_add(slots, lowering->values.items[value].slot);
+            for (uint32_t i = 0; i < live->count; i++)
+                bitset_add(slots, lowering->values.items[live->members[i]].slot);
             op->live = slots;
         }
     }
@@ -175,13 +144,15 @@ static void record_live_slots(struct packing *packing) {
 static void list_undefined(struct packing *packing) {
     struct lowering *lowering = packing->lowering;
     struct program *program = lowering->program;
-    uint32_t *undefined = ARENA_ARRAY(lowering->arena, uint32_t, packing->slot_is_wide.count);
+    struct value_set *live = &packing->liveness.live;
+    liveness_go_to_start(&packing->liveness, 0);
+    uint32_t *undefined = ARENA_ARRAY(lowering->arena, uint32_t, live->count);
     for (uint32_t i = 0; i < program->parameter_count; i++) {
-        bitset_remove(packing->live_in, lowering->parameters[i]);
+        value_set_remove(live, lowering->parameters[i]);
         lowering->parameters[i] = lowering->values.items[lowering->parameters[i]].slot;
     }
-    FOR_EACH_VALUE (value, packing, packing->live_in)
-        undefined[program->undefined_count++] = lowering->values.items[value].slot;
+    for (uint32_t i = 0; i < live->count; i++)
+        undefined[program->undefined_count++] = lowering->values.items[live->members[i]].slot;
     program->undefined = undefined;
     program->parameters = lowering->parameters;
 }
@@ -189,7 +160,7 @@ static void list_undefined(struct packing *packing) {
 static void rename_operands(struct lowering *lowering, struct op *ops, size_t count) {
     const uint32_t *marks = lowering->marks.items;
     for (struct op *op = ops; count--; op++) {
-        
+
         uint32_t *results = (uint32_t *)op_results(op), *sources = (uint32_t *)op_sources(op);
         for (unsigned i = 0; i < op->result_count; i++)
             results[i] = lowering->values.items[results[i]].slot;
@@ -206,12 +177,11 @@ static void rename_operands(struct lowering *lowering, struct op *ops, size_t co
 }
 
 void lower_assign_slots(struct lowering *lowering) {
-    struct packing packing = {.lowering = lowering, .words = bitset_words(lowering->values.count)};
+    struct packing packing = {.lowering = lowering, .liveness = liveness_solve(lowering)};
     packing.lifetimes = ARENA_ARRAY(&lowering->scratch, struct lifetime, lowering->values.count);
-    packing.live = ARENA_ARRAY(&lowering->scratch, uint64_t, packing.words);
-    solve_liveness(&packing);
     measure_lifetimes(&packing);
     scan_lifetimes(&packing);
+    place_pinned(&packing);
     record_live_slots(&packing);
     list_undefined(&packing);
     rename_operands(lowering, lowering->ops.items, lowering->ops.count);

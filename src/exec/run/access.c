@@ -53,7 +53,8 @@ static inline bool plan_regular(struct block *block, const struct op *op,
         object->description.space == PTX_LOCAL || !object_allows(object, kind))
         return false;
     const int64_t step[3] = {address->step[0], address->step[1], address->step[2]};
-    int64_t size = op->memory.size, least = active->first * size, greatest = (active->end - 1) * size;
+    int64_t size = op->memory.size, least = active->first * size,
+            greatest = (active->end - 1) * size;
     bool linear = shape_is_linear(block->shape, step);
     bool contiguous = linear && step[0] == size && active->solid;
     if (!contiguous && !affine_reach(active, step, &least, &greatest))
@@ -64,13 +65,21 @@ static inline bool plan_regular(struct block *block, const struct op *op,
     if (!object_holds(object, start, length) || (start | step[0] | step[1] | step[2]) & (size - 1))
         return false;
     uint64_t low = object->offset + (start - object->description.base);
-    *access = (struct access){op,  object,       low - (uint64_t)least, NULL, {step[0], step[1], step[2]},
-                              low, low + length, linear,                contiguous};
+    *access = (struct access){op,
+                              object,
+                              low - (uint64_t)least,
+                              NULL,
+                              {step[0], step[1], step[2]},
+                              low,
+                              low + length,
+                              linear,
+                              contiguous};
     return true;
 }
 
-__attribute__((noinline)) static bool plan_general(struct block *block, const struct op *op, enum fault_access_kind kind,
-                         struct access *access) {
+__attribute__((noinline)) static bool plan_general(struct block *block, const struct op *op,
+                                                   enum fault_access_kind kind,
+                                                   struct access *access) {
     const struct active *active = &block->active;
     const struct op_memory *memory = &op->memory;
     struct value *address = block_source(block, op, 0);
@@ -113,8 +122,9 @@ __attribute__((noinline)) static bool plan_general(struct block *block, const st
     return true;
 }
 
-__attribute__((always_inline)) inline bool access_plan(struct block *block, const struct op *op, enum fault_access_kind kind,
-                        struct access *access) {
+__attribute__((always_inline)) inline bool access_plan(struct block *block, const struct op *op,
+                                                       enum fault_access_kind kind,
+                                                       struct access *access) {
     return plan_regular(block, op, kind, access) || plan_general(block, op, kind, access);
 }
 
@@ -124,8 +134,8 @@ static bool fills_rows(const struct block *block, const struct access *access) {
 }
 
 /* Moves one element for each thread in the active ones' box, which the plan has checked whole. */
-static inline void transfer_rows(const struct block *block, const struct access *access, unsigned element,
-                          void *lanes, bool is_store) {
+static inline void transfer_rows(const struct block *block, const struct access *access,
+                                 unsigned element, void *lanes, bool is_store) {
     const struct active *active = &block->active;
     const struct shape *shape = block->shape;
     const struct op_memory *memory = &access->op->memory;
@@ -201,8 +211,10 @@ void access_acquire(struct block *block, const struct access *access) {
 }
 
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
- * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this for a function that does nothing, and drop it. */
-__attribute__((always_inline)) static inline void prefetch_beyond(const struct block *block, const struct access *access) {
+ * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this
+ * for a function that does nothing, and drop it. */
+__attribute__((always_inline)) static inline void prefetch_beyond(const struct block *block,
+                                                                  const struct access *access) {
     enum { CACHE_LINE = 64, LARGER_THAN_CACHE = 4 << 20 };
     const struct active *active = &block->active;
     const struct backing *backing = access->object->backing;
@@ -315,8 +327,8 @@ static void mark_written(const struct block *block, const struct access *access)
         return;
     if (access->contiguous) {
         backing_mark_written(backing, access->low, access->high - access->low);
-    } else if (!access->offsets && access->step[0] == size &&
-               !access->linear && fills_rows(block, access)) {
+    } else if (!access->offsets && access->step[0] == size && !access->linear &&
+               fills_rows(block, access)) {
         for (unsigned lane = active->first; lane < active->end; lane += row)
             backing_mark_written(backing, access_offset(block, access, lane), row * size);
     } else {

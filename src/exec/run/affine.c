@@ -69,9 +69,10 @@ static bool multiply(const struct block *block, const struct op *op, bool widens
 }
 
 /* Two values that both vary may still keep their distance. */
-__attribute__((noinline)) static unsigned
-compare_overlapping(const struct block *block, const struct value *a, const struct value *b,
-                    __int128 difference) {
+__attribute__((noinline)) static unsigned compare_overlapping(const struct block *block,
+                                                              const struct value *a,
+                                                              const struct value *b,
+                                                              __int128 difference) {
     int64_t step[3], least, greatest;
     for (unsigned axis = 0; axis < 3; axis++)
         step[axis] = a->step[axis] - b->step[axis];
@@ -205,12 +206,12 @@ static bool run_rule(struct block *block, const struct op *op, enum op_rule rule
     return true;
 }
 
-/* The rules that most addresses and guards go through each get a copy of run_rule with all the other
- * cases left out. */
-#define SPECIALISE(name, rule)                                                               \
-    __attribute__((flatten)) static bool name(struct block *block, const struct op *op,      \
-                                              uint64_t states) {                             \
-        return run_rule(block, op, rule, states);                                            \
+/* The rules that most addresses and guards go through each get a copy of run_rule with all the
+ * other cases left out. */
+#define SPECIALISE(name, rule)                                                          \
+    __attribute__((flatten)) static bool name(struct block *block, const struct op *op, \
+                                              uint64_t states) {                        \
+        return run_rule(block, op, rule, states);                                       \
     }
 
 SPECIALISE(run_add, RULE_ADD)
@@ -221,9 +222,13 @@ SPECIALISE(run_wrap, RULE_WRAP)
 SPECIALISE(run_any, op->rule)
 
 bool (*const affine_rules[RULE_COUNT])(struct block *, const struct op *, uint64_t) = {
-    [RULE_NONE] = run_any,          [RULE_ADD] = run_add,
-    [RULE_SUBTRACT] = run_any,      [RULE_MULTIPLY] = run_multiply,
-    [RULE_MULTIPLY_WIDE] = run_multiply_wide, [RULE_NEGATE] = run_any,
-    [RULE_COMPARE] = run_compare,   [RULE_MINIMUM ... RULE_SELECT] = run_any,
+    [RULE_NONE] = run_any,
+    [RULE_ADD] = run_add,
+    [RULE_SUBTRACT] = run_any,
+    [RULE_MULTIPLY] = run_multiply,
+    [RULE_MULTIPLY_WIDE] = run_multiply_wide,
+    [RULE_NEGATE] = run_any,
+    [RULE_COMPARE] = run_compare,
+    [RULE_MINIMUM... RULE_SELECT] = run_any,
     [RULE_WRAP] = run_wrap,
 };

@@ -103,13 +103,13 @@ static void update_lane(struct block *block, const struct op *op, unsigned lane,
     }
 }
 
-#define ADD_PRIVATELY(type)                                                                  \
-    if (places.offsets && block->active.solid)                                               \
-        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++) \
+#define ADD_PRIVATELY(type)                                                                      \
+    if (places.offsets && block->active.solid)                                                   \
+        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++)     \
             *(type *)(memory + places.offset + places.offsets[lane]) += ((type *)addends)[lane]; \
-    else                                                                                     \
-        FOR_ACTIVE (lane, block)                                                             \
-            *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
+    else                                                                                         \
+        FOR_ACTIVE (lane, block)                                                                 \
+        *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
 
 void access_add_privately(struct block *block, const struct access *access, uint8_t *memory) {
     const void *addends = value_lanes(block, block_source(block, access->op, 1));

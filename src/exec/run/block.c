@@ -61,7 +61,7 @@ void block_start(struct block *block, uint64_t number) {
 
 static uint64_t hash_registers(const struct block *block, const struct mask *lanes,
                                const struct frame *frame, const struct op *op, uint64_t hash) {
-    size_t words = bitset_words(frame->program->slot_count);
+    size_t words = frame->program->live_words;
     for (size_t slot = bitset_next(op->live, words, 0); slot < words * 64;
          slot = bitset_next(op->live, words, slot + 1))
         FOR_LANES (lane, lanes)

@@ -109,7 +109,7 @@ struct active {
     unsigned low[3], high[3];          /* A box of thread indices around them. */
     bool solid;                        /* Every lane from `first` to `end`. */
     bool fills_box;
-    bool sparse;                       /* So few that they are best taken one by one. */
+    bool sparse; /* So few that they are best taken one by one. */
 };
 
 enum { BARRIER_LIMIT = 16 };

@@ -1,7 +1,6 @@
 /* Runs an OP_COMPUTE by the cheapest means that its operands allow. */
 #include "exec/run/compute.h"
 
-
 #include "exec/run/origin.h"
 #include "exec/shadow/taint.h"
 
@@ -34,8 +33,8 @@ static inline void run_vector(struct block *block, const struct op *op, char *re
     for (unsigned i = 0; i < op->source_count; i++) {
         struct value *source = &values[op->source[i]];
         if (source->form == UNIFORM) {
-            sources[i] = one_warp_of(block, source,
-                                     source->lanes == result ? block->worker->scratch[1 + i] : NULL);
+            sources[i] = one_warp_of(
+                block, source, source->lanes == result ? block->worker->scratch[1 + i] : NULL);
         } else {
             sources[i] = (const char *)value_lanes(block, source) + (first << (2 + source->wide));
             wraps[i] = SIZE_MAX;

@@ -183,24 +183,23 @@ static inline bool comparison_holds(const struct op *op, uint64_t a, uint64_t b)
 
 /* Does a computation in line if `numbers`, the states of some sources, show plain uniform numbers.
  * The result has the state `carried`, which may have an origin. */
-#define QUICKLY(numbers, carried, expression)                                          \
-    if (__builtin_expect((numbers)&STATE_MEANING || (carried)&STATE_IRREGULAR, false)) \
-        goto COMPUTE;                                                                  \
-    set_uniform(values + op->result, (expression)&op->result_mask,                     \
-                (carried)&STATE_MEANING);                                              \
+#define QUICKLY(numbers, carried, expression)                                                \
+    if (__builtin_expect((numbers)&STATE_MEANING || (carried)&STATE_IRREGULAR, false))       \
+        goto COMPUTE;                                                                        \
+    set_uniform(values + op->result, (expression)&op->result_mask, (carried)&STATE_MEANING); \
     GO_TO(op + 1)
 
-#define QUICKLY_LOAD(type)                                            \
+#define QUICKLY_LOAD(type)                                             \
     if (!(memory = access_direct(block, op, SOURCE(0), sizeof(type)))) \
-        goto LOAD;                                                    \
-    set_uniform(values + op->result, *(const type *)memory, 0);       \
+        goto LOAD;                                                     \
+    set_uniform(values + op->result, *(const type *)memory, 0);        \
     GO_TO(op + 1)
 
 #define OWN_LABEL(name) &&name,
 #define COMPANY_LABEL(name) &&with_company,
 
-/* Each op jumps straight to the next one's code. That code assumes that no other thread waits; where
- * some do, every op first goes through `with_company`. */
+/* Each op jumps straight to the next one's code. That code assumes that no other thread waits;
+ * where some do, every op first goes through `with_company`. */
 void interpret(struct block *block) {
     static const void *const alone[] = {OP_DISPATCHES(OWN_LABEL)};
     static const void *const accompanied[] = {OP_DISPATCHES(COMPANY_LABEL)};

@@ -83,7 +83,7 @@ bool paths_wake(struct block *block, enum path_state state) {
 }
 
 void path_enter_frame(struct block *block, struct frame *frame) {
-    size_t words = bitset_words(frame->program->slot_count);
+    size_t words = frame->program->live_words;
     for (size_t i = 0; i < words; i++)
         frame->kept[i] = 0;
     block->frame = frame;
@@ -105,7 +105,7 @@ const struct op *path_part(struct block *block, const struct mask *running, cons
                            const struct mask *parked, const struct op *parked_op, unsigned state) {
     struct frame *frame = block->frame;
     path_park(block, parked, frame, parked_op, state);
-    bitset_merge(frame->kept, parked_op->live, bitset_words(frame->program->slot_count));
+    bitset_merge(frame->kept, parked_op->live, frame->program->live_words);
     if (state == PATH_READY && parked_op < block->meeting)
         block->meeting = parked_op;
     active_set(&block->active, block->shape, running);

@@ -48,7 +48,8 @@ static void a_thread_sees_its_own_adds(void **state) {
     run_with_ending(rig, "red.global.max.u32 [%d1], 6;");
     assert_int_equal(rig->words[9], 7);
     /* Through a pointer whose origin is lost. */
-    run_with_ending(rig, "xor.b64 %d3, %d1, 0; ld.global.u32 %r1, [%d3]; st.global.u32 [%d2], %r1;");
+    run_with_ending(rig,
+                    "xor.b64 %d3, %d1, 0; ld.global.u32 %r1, [%d3]; st.global.u32 [%d2], %r1;");
     assert_int_equal(rig->words[SECOND_HALF + 9], 7);
     rig->pointers[1].base = RIG_ADDRESS + 4;
     run_with_ending(rig, "ld.global.u32 %r1, [%d2]; st.global.u32 [%d2+1024], %r1;");

@@ -117,12 +117,6 @@ static void orders_blocks_by_flow(void **state) {
     uint32_t back = flow.block_of[kernel->instruction_count - 3];
     assert_true(cold + 1 == back && back + 1 == done && done + 1 == flow.block_count);
     assert_true(flow.blocks[cold].loop_depth == 1 && flow.blocks[done].loop_depth == 0);
-
-    uint64_t written[16] = {0}, live[16] = {0};
-    live[cold] = 1;
-    written[1] = 1;
-    ptx_flow_solve_liveness(&flow, 1, written, live);
-    assert_true(live[back] && !live[done] && !live[0]);
     arena_free(&arena);
 }
 
