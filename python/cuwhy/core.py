@@ -94,7 +94,7 @@ _add_variable = declare(
     c_void_p,
     c_uint32,
 )
-pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64, c_uint32)
+pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
 pool_free = declare("cuwhy_pool_free", None, c_uint64)
 refused_context = declare("cuwhy_refused_context", None)
 refused_free = declare("cuwhy_refused_free", None, c_uint64)

@@ -35,5 +35,11 @@ void name_map_put(struct name_map *map, const char *name, size_t length, void *v
 void name_map_free(struct name_map *map);
 
 uint64_t hash_integer(uint64_t value);
+/* Adds a word to a running hash, in a few cycles. */
+static inline uint64_t hash_step(uint64_t hash, uint64_t word) {
+    unsigned __int128 product = (unsigned __int128)(hash ^ word ^ 0x2545f4914f6cdd1dU) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /* Not cryptographic. Stable between runs. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);

@@ -119,7 +119,11 @@ static void read_settings(void) {
 
 const struct settings *settings_get(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_settings);
+    static bool is_read; /* Saves each of a launch's many uses a call into the C library. */
+    if (!__atomic_load_n(&is_read, __ATOMIC_ACQUIRE)) {
+        pthread_once(&once, read_settings);
+        __atomic_store_n(&is_read, true, __ATOMIC_RELEASE);
+    }
     return &settings;
 }
 

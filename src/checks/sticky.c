@@ -53,11 +53,20 @@ static void report(struct call *call, const struct context *context,
     call_report(call, finding);
 }
 
-bool sticky_explain(struct call *call) {
-    const struct sticky_error *error = NULL;
+static const struct sticky_error *find_error(CUresult result) {
     for (size_t i = 0; i < COUNT_OF(sticky_errors); i++)
-        if (sticky_errors[i].result == call->result)
-            error = &sticky_errors[i];
+        if (sticky_errors[i].result == result)
+            return &sticky_errors[i];
+    return NULL;
+}
+
+enum finding_kind sticky_kind(CUresult result) {
+    const struct sticky_error *error = find_error(result);
+    return error ? error->kind : FINDING_API_ERROR;
+}
+
+bool sticky_explain(struct call *call) {
+    const struct sticky_error *error = find_error(call->result);
     if (!error)
         return false;
     struct context *context = context_current();

@@ -5,3 +5,5 @@
 
 /* If the call returned one, blames the launch for it, once for each context, and says so. */
 bool sticky_explain(struct call *call);
+/* The kind of finding for a kernel that failed with this error. */
+enum finding_kind sticky_kind(CUresult result);

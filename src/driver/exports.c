@@ -5,11 +5,34 @@
 #define WORD(argument) api_first_word(&(argument), sizeof(argument))
 #define DEFAULT_TO_OWN_STREAM(stream) ((stream) = (stream) ? (stream) : CU_STREAM_PER_THREAD)
 #define DEFAULT_HANDLER __attribute__((weak))
-#define INTERCEPT(symbol, handle, ...)      \
-    const uint64_t words[] = {__VA_ARGS__}; \
-    struct call call;                       \
-    return intercept_end(&call,             \
+#define INTERCEPT(symbol, handle, ...)                                                         \
+    struct call call;                                                                          \
+    if (is_frequent_question(API_##symbol) && (call.target = intercept_bypass(API_##symbol)) && \
+        (handle) == CUDA_SUCCESS)                                                              \
+        return intercept_bypassed();                                                           \
+    const uint64_t words[] = {__VA_ARGS__};                                                    \
+    return intercept_end(&call,                                                                \
                          intercept_begin(&call, API_##symbol, words) ? (handle) : call.result)
+
+/* Frameworks ask these several times for each launch. They change nothing and have no handlers, so
+ * one that fails can be asked again, in the usual way. */
+static inline bool is_frequent_question(enum api_id id) {
+    switch (id) {
+    case API_cuCtxGetCurrent:
+    case API_cuCtxGetDevice:
+    case API_cuCtxGetDevice_v2:
+    case API_cuDeviceGetAttribute:
+    case API_cuDevicePrimaryCtxGetState:
+    case API_cuFuncGetAttribute:
+    case API_cuKernelGetAttribute:
+    case API_cuStreamGetCaptureInfo_v2:
+    case API_cuStreamGetCaptureInfo_v3:
+    case API_cuStreamIsCapturing:
+        return true;
+    default:
+        return false;
+    }
+}
 
 #include "api_exports.def"
 

@@ -245,9 +245,7 @@ static struct twin *obtain_twin(struct attempt *attempt, const struct check_proo
 /* The launch's parameters and then the briefing, in one piece of memory. */
 static void **make_parameters(const struct attempt *attempt, struct twin *twin) {
     CUstream stream = call_stream(attempt->call, attempt->request->stream);
-    CUstreamCaptureStatus status;
-    bool is_captured =
-        !backend.cuStreamIsCapturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+    bool is_captured = order_is_capturing(stream);
     const struct ptx_function *kernel = attempt->state->plan->kernel;
     void **parameters = heap_resize(NULL, (kernel->parameter_count + 1) * sizeof *parameters +
                                               twin->rewrite.briefing_size);

@@ -2,19 +2,12 @@
 #include "base/peek.h"
 #include "base/settings.h"
 #include "channel/channel.h"
-#include "checks/faults.h"
-#include "checks/launches.h"
 #include "checks/order.h"
 #include "checks/show.h"
-#include "checks/wording.h"
+#include "checks/unchecked.h"
 #include "driver/instrumented.h"
 #include "driver/launch_submit.h"
 #include "driver/replay.h"
-#include "ledger/decode.h"
-
-#include <string.h>
-
-static atomic_bool has_launched;
 
 static bool runs_now(const struct call *call, const struct launch_request *request) {
     CUstreamCaptureStatus status;
@@ -53,62 +46,6 @@ static int64_t find_host_pointer(const struct launch *launch) {
     return -1;
 }
 
-static struct finding *word_freed_argument(const struct launch *launch,
-                                           const struct kernel_pointer *pointer) {
-    const struct parameter *parameter = launch_parameter_at(launch, pointer->offset);
-    struct allocation *allocation = allocation_or_block_at(pointer->base);
-    if (!parameter ||
-        (parameter->kind != PARAMETER_POINTER && parameter->kind != PARAMETER_NUMBA_ARRAY) ||
-        !allocation || !allocation->freed_at || !wording_claim_freed(allocation))
-        return NULL;
-    struct finding *finding = launches_begin(launch, wording_freed_kind(allocation), FINDING_ERROR);
-    finding_title(finding, "%s is given memory that was already freed for %s", launch->kernel->name,
-                  parameter->name);
-    finding_key(finding, "%s %s", launch->kernel->name, parameter->name);
-    wording_freed(finding, allocation);
-    return finding;
-}
-
-/* Inside a checked kernel, the access itself reports this. */
-static void report_freed_arguments(const struct launch *launch) {
-    for (size_t i = 0; i < launch->pointers.count; i++) {
-        if (!launch->pointers.items[i].freed)
-            continue;
-        ledger_lock();
-        struct finding *finding = word_freed_argument(launch, &launch->pointers.items[i]);
-        ledger_unlock();
-        if (finding)
-            channel_send_finding(finding);
-    }
-}
-
-static void report_failure(const struct launch *launch, CUresult error, int64_t host_pointer) {
-    ledger_lock();
-    bool explained = launch->context->failure_explained || launch->arguments_wrong;
-    launch->context->failure_explained = true;
-    ledger_unlock();
-    if (explained)
-        return;
-    enum finding_kind kind = error == CUDA_ERROR_ILLEGAL_ADDRESS      ? FINDING_OUT_OF_BOUNDS
-                             : error == CUDA_ERROR_MISALIGNED_ADDRESS ? FINDING_MISALIGNED
-                             : error == CUDA_ERROR_ASSERT             ? FINDING_DEVICE_ASSERT
-                                                                      : FINDING_API_ERROR;
-    struct finding *finding = launches_begin(launch, kind, FINDING_ERROR);
-    if (kind == FINDING_OUT_OF_BOUNDS && host_pointer >= 0) {
-        finding->kind = FINDING_KERNEL_ARGUMENTS;
-        ledger_lock();
-        faults_word_stray(finding, launch, (uint32_t)host_pointer);
-        ledger_unlock();
-        finding_note(finding, "the kernel then failed with %s", decode_error(error));
-    } else {
-        finding_title(finding, "%s fails with %s", launch->kernel->name, decode_error(error));
-        finding_note(finding, "its stream was free of errors just before this launch");
-        finding_fix(finding, "check this launch's sizes and pointers; built with -lineinfo or with "
-                             "PTX, the kernel can be checked line by line");
-    }
-    channel_send_finding(finding);
-}
-
 /* Null if the kernel ran with checks, else why not. */
 static const char *make_launch(struct call *call, const struct launch_request *request,
                                struct launch *launch) {
@@ -119,6 +56,21 @@ static const char *make_launch(struct call *call, const struct launch_request *r
         return instrumented_launch(call, request, launch);
     launch_forward(call, request, request->function, request->parameters, request->extra);
     return reason;
+}
+
+static bool may_go_bare(const struct launch *launch) {
+    const struct settings *settings = settings_get();
+    return launch->framework == CUWHY_PYTORCH && launch->kernel->module->why_no_ptx &&
+           !launch->kernel->shown && !settings->sync_launches && !(settings->checks & CHECK_INIT);
+}
+
+CUresult launch_bare(struct call *call, const struct launch_request *request,
+                     const struct kernel *kernel) {
+    if (launch_forward(call, request, request->function, request->parameters, request->extra))
+        return call->result;
+    channel_count(CHANNEL_LAUNCHES);
+    order_launch(call, request->stream, kernel->name, NULL, 0);
+    return CUDA_SUCCESS;
 }
 
 CUresult launch_on_card(struct call *call, const struct launch_request *request,
@@ -140,13 +92,14 @@ CUresult launch_on_card(struct call *call, const struct launch_request *request,
     if (call->result != CUDA_SUCCESS)
         return call->result;
 
-    atomic_store_explicit(&has_launched, true, memory_order_relaxed);
     channel_count(CHANNEL_LAUNCHES);
     if (!replay)
         replay_note_unseen_launch();
     if (unchecked) {
         kernel_list_unchecked(kernel, unchecked);
-        report_freed_arguments(launch);
+        unchecked_report_freed_arguments(launch);
+        if (may_go_bare(launch))
+            __atomic_store_n(&kernel->goes_bare, true, __ATOMIC_RELAXED);
     } else {
         channel_count(CHANNEL_CHECKED);
     }
@@ -156,7 +109,7 @@ CUresult launch_on_card(struct call *call, const struct launch_request *request,
         CUresult error = wait_for(call, request->stream);
         instrumented_collect();
         if (error != CUDA_SUCCESS)
-            report_failure(launch, error, host_pointer);
+            unchecked_report_failure(launch, error, host_pointer);
         else if (kernel->shown)
             show_arguments(launch, SHOW_AFTER);
         kernel->survives_host_pointers |= host_pointer >= 0;
@@ -165,7 +118,7 @@ CUresult launch_on_card(struct call *call, const struct launch_request *request,
 }
 
 void cuwhy_settle(void) {
-    if (!atomic_load(&has_launched))
+    if (!order_has_launched())
         return;
     backend.cuCtxSynchronize();
     instrumented_collect();

@@ -89,6 +89,10 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
     if (!kernel || kernel->module->unloaded_at)
         return submit_unknown(call, request, kernel);
 
+    bool is_bare = __atomic_load_n(&kernel->goes_bare, __ATOMIC_RELAXED) && !request->is_node;
+    if (is_bare && launch_bare(call, request, kernel) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+
     struct launch *launch = launch_create(call, request, kernel, context);
     struct argument_findings findings = {0};
     if (settings_get()->checks & CHECK_API)
@@ -100,7 +104,7 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
 
     if (backend_is_virtual())
         launch_on_virtual(call, request, launch);
-    else
+    else if (!is_bare)
         launch_on_card(call, request, launch);
 
     report_all(call, &findings);

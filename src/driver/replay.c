@@ -14,7 +14,7 @@
 
 enum { REPLAYED_CHECKS = CHECK_INIT | CHECK_RACE | CHECK_SYNC, HOST_ALIGNMENT = 256 };
 
-struct copy {
+struct host_copy {
     uint64_t address, size;
     uint8_t *mapping;
 };
@@ -23,7 +23,7 @@ struct replay {
     struct launch *launch;
     struct exec_memory *memory;
     struct exec_module *module;
-    VECTOR(struct copy) copies;
+    VECTOR(struct host_copy) copies;
     struct map copied;      /* By address. */
     struct arena variables; /* Those that exist only here. */
     uint64_t bytes;
@@ -61,7 +61,7 @@ static void copy_region(struct replay *replay, uint64_t address, uint64_t size, 
         return;
     }
     uint8_t *host = mapping + address % HOST_ALIGNMENT;
-    VECTOR_PUSH(&replay->copies, (struct copy){address, size, mapping});
+    VECTOR_PUSH(&replay->copies, (struct host_copy){address, size, mapping});
     map_put(&replay->copied, address, mapping);
     if (backend.cuMemcpy((CUdeviceptr)(uintptr_t)host, address, size) != CUDA_SUCCESS)
         replay->refusal = "its memory could not be copied";
@@ -101,7 +101,7 @@ static void copy_reachable(struct replay *replay) {
         copy_allocation_at(replay, pointer->base + pointer->size - (pointer->size > 0));
     }
     for (size_t i = 0; i < replay->copies.count && !replay->refusal; i++) {
-        struct copy copy = replay->copies.items[i];
+        struct host_copy copy = replay->copies.items[i];
         const uint8_t *host = copy.mapping + copy.address % HOST_ALIGNMENT;
         for (uint64_t at = -copy.address % 8; at + 8 <= copy.size; at += 8) {
             uint64_t word = *(const uint64_t *)(host + at);

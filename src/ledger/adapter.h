@@ -132,7 +132,7 @@ CUWHY_EXPORT void cuwhy_settle(void);
 
 /* A pool handed out, or took back, part of an allocation. `size` is what was asked for, before the
  * pool rounded it. The caller's Python line is remembered. */
-CUWHY_EXPORT void cuwhy_pool_allocate(uint64_t address, uint64_t size, uint32_t framework);
+CUWHY_EXPORT void cuwhy_pool_allocate(uint64_t address, uint64_t size);
 CUWHY_EXPORT void cuwhy_pool_free(uint64_t address);
 
 /* ---- Refusals ---- */

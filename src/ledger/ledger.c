@@ -16,16 +16,13 @@ static struct map contexts; /* By handle. */
 static struct context *latest;
 static VECTOR(void *) destroy_listeners;
 
-static void guard_forks(void) {
+__attribute__((constructor)) static void guard_forks(void) {
     pthread_atfork(ledger_lock, ledger_unlock, ledger_unlock);
 }
 
 void ledger_lock(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (lock_depth++)
-        return;
-    pthread_once(&once, guard_forks);
-    pthread_mutex_lock(&lock);
+    if (!lock_depth++)
+        pthread_mutex_lock(&lock);
 }
 
 void ledger_unlock(void) {
@@ -80,7 +77,10 @@ struct context *context_current(void) {
     CUcontext handle = NULL;
     if (backend.cuCtxGetCurrent(&handle) != CUDA_SUCCESS || !handle)
         return NULL;
-    struct context *context = context_find(handle);
+    static _Thread_local struct context *last;
+    struct context *context = last;
+    if (!context || context->handle != handle || context->destroyed)
+        context = last = context_find(handle);
     if (context && !context->destroyed)
         return context;
     /* NVIDIA's runtime can make or revive a context unseen. */

@@ -211,8 +211,7 @@ void allocation_retire_variables(const void *owner, const struct site *site) {
     free(owned);
 }
 
-void cuwhy_pool_allocate(uint64_t address, uint64_t size, uint32_t framework) {
-    (void)framework; /* The site tells it too. */
+void cuwhy_pool_allocate(uint64_t address, uint64_t size) {
     const struct site *site = site_in_python();
     ledger_lock();
     struct allocation *pool = allocation_at(address);

@@ -10,14 +10,15 @@
 
 struct interned_site {
     struct site site;
-    bool framework_known;
-    enum cuwhy_framework framework;
+    _Atomic int framework; /* Or -1, until it is first asked for. */
 };
 
 static struct map sites; /* By the hash of their frames' addresses. */
 
 static const struct site *intern(const struct site_stack *stack) {
-    uint64_t hash = hash_bytes(stack->frames, stack->count * sizeof stack->frames[0], 0);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        hash = hash_step(hash, (uintptr_t)stack->frames[i]);
     ledger_lock();
     struct interned_site *interned = map_get(&sites, hash);
     if (!interned) {
@@ -25,7 +26,7 @@ static const struct site *intern(const struct site_stack *stack) {
         for (size_t i = 0; i < stack->count; i++)
             frames[i] = *stack->frames[i];
         interned = HEAP_NEW(struct interned_site);
-        interned->site = (struct site){frames, stack->count};
+        *interned = (struct interned_site){{frames, stack->count}, -1};
         map_put(&sites, hash, interned);
     }
     ledger_unlock();
@@ -78,11 +79,8 @@ static enum cuwhy_framework find_framework(const struct site *site) {
 
 enum cuwhy_framework site_framework(const struct site *site) {
     struct interned_site *interned = (struct interned_site *)site;
-    ledger_lock();
-    if (!interned->framework_known)
-        interned->framework = find_framework(site);
-    interned->framework_known = true;
-    ledger_unlock();
+    if (interned->framework < 0)
+        interned->framework = (int)find_framework(site);
     return interned->framework;
 }
 

@@ -61,6 +61,12 @@ struct frame_key {
 
 static struct name_map frames; /* By the bytes of a frame_key, or of "file:line". */
 
+/* The latest frames, by their code and offset. */
+static struct recent_frame {
+    struct frame_key key;
+    const struct site_frame *frame;
+} recent_frames[512];
+
 static void find_python(void) {
     python.version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
     python.this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
@@ -142,9 +148,24 @@ static const struct site_frame *add_frame(const void *key, size_t key_size, char
     return frame;
 }
 
-static uint64_t hash_tail(const char *bytes, size_t size, uint64_t seed) {
-    size_t tail = size < 32 ? size : 32;
-    return hash_bytes(bytes + size - tail, tail, seed + size);
+static uint64_t hash_tail(const char *bytes, size_t size, uint64_t hash) {
+    enum { TAIL = 32 };
+    hash = hash_step(hash, size);
+    if (size < sizeof hash)
+        return hash_bytes(bytes, size, hash);
+    for (size_t back = sizeof hash; back <= TAIL; back += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, bytes + (back < size ? size - back : 0), sizeof word);
+        hash = hash_step(hash, word);
+    }
+    return hash;
+}
+
+static uint64_t hash_content(const char *code) {
+    const char *table = pointer_at(code, python.layout->code_line_table);
+    struct characters file = characters_of(pointer_at(code, python.layout->code_file));
+    return hash_tail(table + BYTES_DATA, (size_t)pointer_at(table, OBJECT_LENGTH),
+                     hash_tail(file.data, file.count * file.width, 0));
 }
 
 static const struct site_frame *describe(const char *frame) {
@@ -155,22 +176,32 @@ static const struct site_frame *describe(const char *frame) {
         (const char *)((uintptr_t)pointer_at(frame, layout->frame_code) & ~REFERENCE_TAGS);
     if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
         return NULL;
-    const char *table = pointer_at(code, layout->code_line_table);
-    struct characters file = characters_of(pointer_at(code, layout->code_file));
     struct frame_key key = {
         .code = code,
         .file = pointer_at(code, layout->code_file),
         .name = pointer_at(code, layout->code_name),
-        .content = hash_tail(table + BYTES_DATA, (size_t)pointer_at(table, OBJECT_LENGTH),
-                             hash_tail(file.data, file.count * file.width, 0)),
         .first_line = integer_at(code, layout->code_first_line),
         .offset = layout->code_instructions ? pointer_at(frame, layout->frame_instruction) -
                                                   (code + layout->code_instructions)
                                             : integer_at(frame, layout->frame_instruction) * 2};
+    struct recent_frame *recent =
+        &recent_frames[hash_step(key.offset, (uintptr_t)code) % COUNT_OF(recent_frames)];
+    bool is_same_place = recent->key.code == code && recent->key.offset == key.offset &&
+                         recent->key.file == key.file && recent->key.name == key.name &&
+                         recent->key.first_line == key.first_line;
+    /* A framework's functions stay loaded, so their addresses are not reused. A module's own code,
+     * which starts at line 1, does not. */
+    if (is_same_place && recent->frame->foreign && key.first_line > 1)
+        return recent->frame;
+    key.content = hash_content(code);
+    if (is_same_place && recent->key.content == key.content)
+        return recent->frame;
     const struct site_frame *known = name_map_get(&frames, (const char *)&key, sizeof key);
-    return known ? known
-                 : add_frame(&key, sizeof key, utf8_of(key.file), utf8_of(key.name),
-                             python.line_at(code, key.offset));
+    if (!known)
+        known = add_frame(&key, sizeof key, utf8_of(key.file), utf8_of(key.name),
+                          python.line_at(code, key.offset));
+    *recent = (struct recent_frame){key, known};
+    return known;
 }
 
 void site_python_walk(struct site_stack *stack) {

@@ -22,7 +22,6 @@ class _ThreadState(threading.local):
     watches_pool = False
 
 
-_CUPY = int(core.Framework.CUPY)
 _thread = _ThreadState()
 _pool_devices: set[int] = set()
 
@@ -152,7 +151,7 @@ class _PoolHook(cupy.cuda.MemoryHook):  # type: ignore[misc]
         self, device_id: int, size: int, mem_size: int, mem_ptr: int, pmem_id: int
     ) -> None:
         if mem_ptr:
-            core.pool_allocate(mem_ptr, size, _CUPY)
+            core.pool_allocate(mem_ptr, size)
 
     def alloc_preprocess(self, device_id: int, **_: int) -> None:
         _pool_devices.add(device_id)

@@ -225,6 +225,10 @@ static void store_rows(const void *lanes, const struct rows *rows) {
                                    : store_8)(lanes, rows);
 }
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define DEFINE_JOINED(name, first_type, expression)                                               \
     static void name(void *result, const void *const *sources, const size_t *wraps, size_t count, \
                      uint32_t mode) {                                                             \

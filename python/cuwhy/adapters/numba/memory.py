@@ -20,7 +20,7 @@ def install() -> None:
         finalize = original(manager, pointer, key, size)
         with guarded("numba"):
             address = int(pointer)
-            core.pool_allocate(address, size, core.Framework.NUMBA)
+            core.pool_allocate(address, size)
 
             def release() -> None:
                 core.pool_free(address)

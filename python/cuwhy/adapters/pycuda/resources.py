@@ -27,7 +27,7 @@ def _watch_pool() -> None:
     def allocate(original: Callable[..., Any], pool: Any, size: int) -> Any:
         block = original(pool, size)
         with guarded("pycuda"):
-            core.pool_allocate(int(block), int(size), core.Framework.PYCUDA)
+            core.pool_allocate(int(block), int(size))
             block._cuwhy_release = weakref.finalize(block, core.pool_free, int(block))
             block._cuwhy_release.atexit = False
         return block
