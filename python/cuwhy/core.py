@@ -110,6 +110,7 @@ _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)
 # Keeping the GIL, and giving ctypes no argument types to convert through, halves this call's cost.
 _next_launch = ctypes.PyDLL(_NAME).cuwhy_next_launch
 _next_launch.restype = None
+_announcer = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(("cuwhy_announcer", library))
 
 
 def _encode(text: str | None) -> bytes | None:
@@ -141,6 +142,11 @@ def _packer(word_count: int) -> Callable[..., bytes]:
 def next_launch(words: Sequence[int], flags: int = 0) -> None:
     count = len(words)
     _next_launch(_packer(count)(*words), count, flags)
+
+
+def announcer(describers: object, heads: object) -> Callable[[tuple[Any, ...]], object]:
+    announce: Callable[[tuple[Any, ...]], object] = _announcer((describers, heads))
+    return announce
 
 
 def cancel_launch() -> None:

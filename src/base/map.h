@@ -37,7 +37,8 @@ void name_map_free(struct name_map *map);
 uint64_t hash_integer(uint64_t value);
 /* Adds a word to a running hash, in a few cycles. */
 static inline uint64_t hash_step(uint64_t hash, uint64_t word) {
-    unsigned __int128 product = (unsigned __int128)(hash ^ word ^ 0x2545f4914f6cdd1dU) * 0x9e3779b97f4a7c15U;
+    unsigned __int128 product =
+        (unsigned __int128)(hash ^ word ^ 0x2545f4914f6cdd1dU) * 0x9e3779b97f4a7c15U;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 

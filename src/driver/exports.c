@@ -5,13 +5,13 @@
 #define WORD(argument) api_first_word(&(argument), sizeof(argument))
 #define DEFAULT_TO_OWN_STREAM(stream) ((stream) = (stream) ? (stream) : CU_STREAM_PER_THREAD)
 #define DEFAULT_HANDLER __attribute__((weak))
-#define INTERCEPT(symbol, handle, ...)                                                         \
-    struct call call;                                                                          \
+#define INTERCEPT(symbol, handle, ...)                                                          \
+    struct call call;                                                                           \
     if (is_frequent_question(API_##symbol) && (call.target = intercept_bypass(API_##symbol)) && \
-        (handle) == CUDA_SUCCESS)                                                              \
-        return intercept_bypassed();                                                           \
-    const uint64_t words[] = {__VA_ARGS__};                                                    \
-    return intercept_end(&call,                                                                \
+        (handle) == CUDA_SUCCESS)                                                               \
+        return intercept_bypassed();                                                            \
+    const uint64_t words[] = {__VA_ARGS__};                                                     \
+    return intercept_end(&call,                                                                 \
                          intercept_begin(&call, API_##symbol, words) ? (handle) : call.result)
 
 /* Frameworks ask these several times for each launch. They change nothing and have no handlers, so

@@ -24,8 +24,8 @@ CUresult launch_on_virtual(struct call *call, const struct launch_request *reque
 CUresult launch_on_card(struct call *call, const struct launch_request *request,
                         struct launch *launch);
 
-/* Only counts the launch and notes its place. For PyTorch's own kernels on a card, which come by the
- * thousand, have no PTX, and take pointers into a cache that is never freed. */
+/* Only counts the launch and notes its place. For PyTorch's own kernels on a card, which come by
+ * the thousand, have no PTX, and take pointers into a cache that is never freed. */
 CUresult launch_bare(struct call *call, const struct launch_request *request,
                      const struct kernel *kernel);
 

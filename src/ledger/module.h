@@ -38,7 +38,7 @@ struct kernel {
     bool shown;            /* By --show or --dump. */
     bool listed_unchecked; /* Coverage has named it. */
     bool survives_host_pointers;
-    bool goes_bare; /* See launch_bare(). Atomic. */
+    bool goes_bare;                    /* See launch_bare(). Atomic. */
     bool signalling_known, can_signal; /* These belong to checks/host_race.c. */
     uint32_t readable_launches;        /* How often its arguments were all readable. Atomic. */
     uint32_t replays;

@@ -176,14 +176,14 @@ static const struct site_frame *describe(const char *frame) {
         (const char *)((uintptr_t)pointer_at(frame, layout->frame_code) & ~REFERENCE_TAGS);
     if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
         return NULL;
-    struct frame_key key = {
-        .code = code,
-        .file = pointer_at(code, layout->code_file),
-        .name = pointer_at(code, layout->code_name),
-        .first_line = integer_at(code, layout->code_first_line),
-        .offset = layout->code_instructions ? pointer_at(frame, layout->frame_instruction) -
-                                                  (code + layout->code_instructions)
-                                            : integer_at(frame, layout->frame_instruction) * 2};
+    struct frame_key key = {.code = code,
+                            .file = pointer_at(code, layout->code_file),
+                            .name = pointer_at(code, layout->code_name),
+                            .first_line = integer_at(code, layout->code_first_line),
+                            .offset = layout->code_instructions
+                                          ? pointer_at(frame, layout->frame_instruction) -
+                                                (code + layout->code_instructions)
+                                          : integer_at(frame, layout->frame_instruction) * 2};
     struct recent_frame *recent =
         &recent_frames[hash_step(key.offset, (uintptr_t)code) % COUNT_OF(recent_frames)];
     bool is_same_place = recent->key.code == code && recent->key.offset == key.offset &&

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from cuwhy import core
-from cuwhy.adapters.support import report_failure
+from cuwhy.adapters.announcer import UNKNOWN as UNKNOWN
+from cuwhy.adapters.announcer import Describer
 
-Words = Sequence[int]
-Describer = Callable[[Any], Words]
-
-UNKNOWN: Words = (core.OTHER,)
+Words = tuple[int, ...]
 
 
 @functools.cache
@@ -55,23 +53,12 @@ def any_array(value: Any) -> Words:
     return (array_head(dtype, len(shape)), interface["data"][0], *shape, *strides)
 
 
-class Announcer(dict[type, Describer]):
-    """Tells the core of each launch, having chosen once for each Python type how to describe it."""
+def chooser(describers: dict[Any, Describer], fallback: Describer) -> Callable[[type], Describer]:
+    """For announcer.create(). The first class that fits counts, except for NumPy's numbers."""
 
-    def __init__(self, adapter: str, describers: dict[Any, Describer], fallback: Describer) -> None:
-        self._adapter = adapter
-        self._describers = describers
-        self._fallback = fallback
+    def choose(type_: type) -> Describer:
+        if issubclass(type_, np.number) and np.dtype(type_).kind in "iufc":
+            return dtype_scalar(np.dtype(type_))
+        return next((how for base, how in describers.items() if issubclass(type_, base)), fallback)
 
-    def __missing__(self, type_: type) -> Describer:
-        fitting = (how for base, how in self._describers.items() if issubclass(type_, base))
-        return self.setdefault(type_, next(fitting, self._fallback))
-
-    def announce(self, arguments: Iterable[Any]) -> None:
-        try:
-            words: list[int] = []
-            for argument in arguments:
-                words += self[type(argument)](argument)
-            core.next_launch(words)
-        except Exception as error:
-            report_failure(self._adapter, error)
+    return choose

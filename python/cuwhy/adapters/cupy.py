@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import threading
 import types
 from collections.abc import Callable
@@ -13,8 +14,8 @@ import numpy as np
 from cupy.cuda import compiler
 
 from cuwhy import core
-from cuwhy.adapters import arguments, cuda_source
-from cuwhy.adapters.support import before_leak_check, guarded, knows_version, wrap
+from cuwhy.adapters import announcer, arguments, cuda_source
+from cuwhy.adapters.support import before_leak_check, guarded, knows_version, report_failure, wrap
 
 
 class _ThreadState(threading.local):
@@ -89,38 +90,28 @@ def _compile_ptx(request: dict[str, Any]) -> bytes:
     return bytes(program.compile(options)[0])
 
 
-def _describe_array(array: Any) -> arguments.Words:
-    shape = array.shape
-    return (arguments.array_head(array.dtype, len(shape)), array.data.ptr, *shape, *array.strides)
-
-
-def _python_scalar(name: str, kind: str, size: int) -> arguments.Describer:
-    words = arguments.scalar(f"Python {name}", kind, size)
-    return lambda _: words
-
-
 def _watch_raw_kernels() -> None:
     """RawKernel and RawModule are compiled types that cannot be patched, so subclass them."""
-    announcer = arguments.Announcer(
-        "cupy",
-        {
-            cupy.ndarray: _describe_array,
-            (np.generic, np.ndarray): arguments.numpy_value,
-            bool: _python_scalar("bool", "b", 1),
-            int: _python_scalar("int", "i", 8),
-            float: _python_scalar("float", "f", 8),
-            complex: _python_scalar("complex", "c", 16),
-        },
-        lambda _: arguments.UNKNOWN,
-    )
+    describers: dict[Any, announcer.Describer] = {
+        cupy.ndarray: operator.attrgetter("dtype", "data.ptr", "shape", "strides"),
+        (np.generic, np.ndarray): arguments.numpy_value,
+        bool: arguments.scalar("Python bool", "b", 1),
+        int: arguments.scalar("Python int", "i", 8),
+        float: arguments.scalar("Python float", "f", 8),
+        complex: arguments.scalar("Python complex", "c", 16),
+    }
+    announce = announcer.create(arguments.chooser(describers, arguments.UNKNOWN))
     launch = cupy.RawKernel.__call__
 
     class RawKernel(cupy.RawKernel):  # type: ignore[misc]
         __doc__, __module__, __qualname__ = cupy.RawKernel.__doc__, "cupy", "RawKernel"
 
         def __call__(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
-            if isinstance(args, tuple):
-                announcer.announce(args)
+            try:
+                announce(args)
+            except Exception as error:
+                if isinstance(args, tuple):  # CuPy is about to refuse anything else.
+                    report_failure("cupy", error)
             try:
                 launch(self, grid, block, args, **keywords)
             except BaseException:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 from cuwhy import core
@@ -16,10 +15,11 @@ def type_number(dtype: Any) -> int:
     return core.type_number(name, kind, dtype.itemsize)
 
 
-def describe(value: Any) -> Sequence[int]:
-    try:
-        storage = value.untyped_storage()
-    except AttributeError:
-        return (core.OTHER,)
-    head = core.BUFFER | type_number(value.dtype) << core.TYPE_SHIFT
-    return (head, value.data_ptr(), storage.data_ptr(), storage.nbytes())
+@functools.cache
+def _head(dtype: Any) -> int:
+    return core.BUFFER | type_number(dtype) << core.TYPE_SHIFT
+
+
+def describe(tensor: Any) -> tuple[int, ...]:
+    storage = tensor.untyped_storage()
+    return (_head(tensor.dtype), tensor.data_ptr(), storage.data_ptr(), storage.nbytes())

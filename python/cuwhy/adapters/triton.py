@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import triton
 
 from cuwhy import core, sources
-from cuwhy.adapters import tensors
+from cuwhy.adapters import announcer, tensors
 from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
 from cuwhy.imports import when_imported
 
 # Where a parameter's value is among the kernel's arguments: an index, then indices into tuples.
 Path = tuple[int, ...]
+Picker = Callable[[Any], tuple[Any, ...]]
 
 
 def install() -> None:
@@ -71,28 +74,36 @@ def _watch_launcher(driver: Any) -> None:
             original(launcher, src, metadata)
             with guarded("triton"):
                 if (found := _parameters(src)) is not None:
-                    paths = [path if type_[0] == "*" else () for _, type_, path in found]
-                    launcher.launch = _announcing(launcher.launch, paths, len(src.signature))
+                    count = len(src.signature)
+                    paths = [(first - count, *rest) for _, _, (first, *rest) in found]
+                    launcher.launch = _announcing(launcher.launch, _picker(paths))
 
 
-def _announcing(launch: Callable[..., None], paths: Sequence[Path], count: int) -> Any:
-    """The kernel's `count` arguments come last in a call of `launch`. A scalar's path is empty."""
+def _picker(paths: Sequence[Path]) -> Picker:
+    if len(paths) > 1 and all(len(path) == 1 for path in paths):
+        return operator.itemgetter(*(index for (index,) in paths))
+    return lambda args: tuple(functools.reduce(operator.getitem, path, args) for path in paths)
+
+
+def _choose_describer(type_: type) -> announcer.Describer:
+    return tensors.describe if hasattr(type_, "untyped_storage") else announcer.UNKNOWN
+
+
+def _announcing(launch: Callable[..., None], pick: Picker) -> Callable[..., None]:
+    """A call of `launch` begins with the grid, and ends with the kernel's arguments."""
+    announce = announcer.create(_choose_describer)
 
     def announce_and_launch(*args: Any) -> None:
         try:
-            arguments = args[len(args) - count :]
-            words: list[int] = []
-            for path in paths:
-                value: Any = arguments
-                for index in path:
-                    value = value[index]
-                words += tensors.describe(value) if path else (core.OTHER,)
-            core.next_launch(words)
+            # Triton skips a launch whose grid is empty.
+            if args[0] * args[1] * args[2] > 0:
+                announce(pick(args))
         except Exception as error:
             report_failure("triton", error)
         try:
             launch(*args)
-        finally:
-            core.cancel_launch()  # Triton skips a launch whose grid is empty.
+        except BaseException:
+            core.cancel_launch()
+            raise
 
     return announce_and_launch

@@ -286,9 +286,9 @@ static void late_race() {
 // Two arrays that touch, as a card's allocations do. Here a pool makes sure of it.
 static void neighbours() {
     int *first = numbers(256), *second = first + 128;
-    auto tell = (void (*)(int *, size_t, int))dlsym(RTLD_DEFAULT, "cuwhy_pool_allocate");
-    tell(first, 128 * sizeof(int), 0);
-    tell(second, 128 * sizeof(int), 0);
+    auto tell = (void (*)(int *, size_t))dlsym(RTLD_DEFAULT, "cuwhy_pool_allocate");
+    tell(first, 128 * sizeof(int));
+    tell(second, 128 * sizeof(int));
     from_end<<<1, 64>>>(out + 128, first, second);
     look_back<<<2, 64>>>(out, second, extra);
 }

@@ -13,7 +13,7 @@ import numpy as np
 from pycuda import driver
 
 from cuwhy import core
-from cuwhy.adapters import arguments
+from cuwhy.adapters import announcer, arguments
 from cuwhy.adapters.support import guarded, report_failure, wrap
 from cuwhy.imports import when_imported
 
@@ -55,6 +55,10 @@ def _describe_numpy_array(array: Any) -> arguments.Words:
         head = arguments.array_head(array.dtype, array.ndim)
         return (head, int(array.base), *array.shape, *array.strides)
     return arguments.numpy_value(array)
+
+
+def _describe_gpu_array(array: Any) -> announcer.Description:
+    return array.dtype, int(array.gpudata or 0), tuple(array.shape), array.strides
 
 
 def _describe_allocation(allocation: Any) -> arguments.Words:
@@ -102,25 +106,32 @@ def _announce_prepared(function: Any, values: Sequence[Any]) -> None:
 
 
 def _watch_calls() -> None:
-    announcer = arguments.Announcer(
-        "pycuda",
-        {
-            np.generic: arguments.numpy_value,
-            np.ndarray: _describe_numpy_array,
-            driver.DeviceAllocation: _describe_allocation,
-            driver.ArgumentHandler: _describe_copied,
-        },
-        arguments.any_array,
+    describers: dict[Any, announcer.Describer] = {
+        np.generic: arguments.numpy_value,
+        np.ndarray: _describe_numpy_array,
+        driver.DeviceAllocation: _describe_allocation,
+        driver.ArgumentHandler: _describe_copied,
+    }
+    when_imported(
+        "pycuda.gpuarray", lambda module: describers.update({module.GPUArray: _describe_gpu_array})
     )
+    announce = announcer.create(arguments.chooser(describers, arguments.any_array))
+    launch = driver.Function.__call__
 
-    @wrap(driver.Function, "__call__")
-    def call(original: Callable[..., Any], function: Any, *args: Any, **keywords: Any) -> Any:
-        announcer.announce(args)
+    # This runs at every launch, so it does without wrap()'s second call.
+    @functools.wraps(launch)
+    def call(function: Any, *args: Any, **keywords: Any) -> Any:
         try:
-            return original(function, *args, **keywords)
+            announce(args)
+        except Exception as error:
+            report_failure("pycuda", error)
+        try:
+            return launch(function, *args, **keywords)
         except BaseException:
             core.cancel_launch()
             raise
+
+    driver.Function.__call__ = call
 
     def prepared(original: Callable[..., Any], function: Any, *args: Any, **keywords: Any) -> Any:
         _announce_prepared(function, args)
