@@ -44,13 +44,10 @@ COLUMNS = {
     "simulator": Column(
         "Numba's simulator", "numba", environment={"NUMBA_ENABLE_CUDASIM": "1"}, options=SLOW
     ),
-    "cores": Column(
-        "cuwhy, bounds, all cores",
-        "cuda",
-        cuwhy("api,bounds"),
-        options=["--size", "large", "--wall"],
-    ),
 }
+LARGE = ["--size", "large", "--wall", "--repeats"]
+ONE_CORE = Column("one core", "cuda", cuwhy("api,bounds"), {"CUWHY_THREADS": "1"}, [*LARGE, "2"])
+ALL_CORES = Column("all cores", "cuda", cuwhy("api,bounds"), options=[*LARGE, "10"])
 
 
 def run_column(column: Column, plain: Path, names: list[str]) -> Results:
@@ -111,8 +108,8 @@ def print_comparison(results: dict[str, Results], slower: str, faster: str, labe
             for name, r in results[faster].items()
         }
         most = max(each, key=lambda name: each[name])
-        mean, worst = figure(statistics.geometric_mean(each.values())), figure(each[most])
-        print(f"{label}: {mean}× by geometric mean, at most {worst}× ({most})")
+        mean = statistics.geometric_mean(each.values())
+        print(f"{label}: {mean:,.2f}× by geometric mean, at most {figure(each[most])}× ({most})")
 
 
 def print_memory(results: Results) -> None:
@@ -124,48 +121,63 @@ def print_memory(results: Results) -> None:
     print("Memory with all checks, against the device memory used:", ", ".join(shares))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
-    parser.add_argument("--kernels", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        library, source = Path(folder) / "plain.so", Path(__file__).with_name("plain.c")
-        subprocess.run(
-            [
-                "cc",
-                "-O3",
-                "-march=native",
-                "-shared",
-                "-fPIC",
-                str(source),
-                "-o",
-                str(library),
-                "-lm",
-            ],
-            check=True,
-        )
-        results = {
-            key: run_column(COLUMNS[key], library, options.kernels) for key in options.columns
-        }
+def run_columns(options: argparse.Namespace, plain: Path) -> dict[str, Results]:
+    """The quick columns take turns and keep their best, as the machine's speed drifts."""
+    results: dict[str, Results] = {key: {} for key in options.columns}
+    quick = [key for key in options.columns if not COLUMNS[key].options]
+    for key in options.columns + quick * (options.rounds - 1):
+        for name, found in run_column(COLUMNS[key], plain, options.kernels).items():
+            best = results[key].setdefault(name, found)
+            best.update({time: min(best[time], found[time]) for time in ("seconds", "plain")})
+    return results
+
+
+def compare_engines(options: argparse.Namespace, library: Path) -> None:
+    results = run_columns(options, library)
     full = [results[key] for key in results if not COLUMNS[key].options]
     plain = {name: min(column[name]["plain"] for column in full) for name in options.kernels}
     ratios = {
         key: {name: r["seconds"] / plain[name] for name, r in column.items()}
         for key, column in results.items()
     }
-    print("Time relative to plain C, on one core unless it says otherwise:\n")
+    print("Time relative to plain C, on one core:\n")
     print_table(ratios, plain)
     print()
+    print_comparison(results, "pocl", "bounds", "PoCL against bounds alone")
     print_comparison(results, "all", "bounds", "All checks against bounds alone")
     print_comparison(results, "oclgrind", "all", "Oclgrind against all checks")
-    print_comparison(results, "bounds", "cores", f"Gain from {len(os.sched_getaffinity(0))} cores")
     if "all" in results:
         print_memory(results["all"])
     if options.chart:
-        series = {COLUMNS[key].title: column for key, column in ratios.items() if key != "cores"}
+        series = {COLUMNS[key].title: column for key, column in ratios.items()}
         options.chart.write_text(draw(series, options.kernels))
+
+
+def compare_cores(kernels: list[str], library: Path) -> None:
+    names = [name for name in kernels if WORKLOADS[name].large_size]
+    one, many = (run_column(column, library, names) for column in (ONE_CORE, ALL_CORES))
+    gains = {name: one[name]["seconds"] / many[name]["seconds"] for name in names}
+    print(f"Gain from {len(os.sched_getaffinity(0))} cores on a large grid, with bounds checks:")
+    print(", ".join(f"{name} {figure(gain)}×" for name, gain in gains.items()))
+    print(f"Geometric mean: {figure(statistics.geometric_mean(gains.values()))}×")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
+    parser.add_argument("--kernels", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument("--cores", action="store_true", help="compare all cores with one instead")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        library, source = Path(folder) / "plain.so", Path(__file__).with_name("plain.c")
+        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
+        if options.cores:
+            compare_cores(options.kernels, library)
+        else:
+            compare_engines(options, library)
 
 
 if __name__ == "__main__":

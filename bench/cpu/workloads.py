@@ -20,7 +20,7 @@ class Workload:
     make: Callable[[np.random.Generator, int], Job]
     size: int
     small_size: int
-    large_size: int
+    large_size: int  # 0 if it cannot use more cores.
     description: str
     in_numba: bool = False
 
@@ -109,8 +109,8 @@ WORKLOADS = {
     "stencil": Workload(stencil, 512, 1, 2048, "5 points, 4096×2048"),
     "gravity": Workload(gravity, 64, 1, 1024, "16,384 × 1,024 bodies"),
     "mandelbrot": Workload(mandelbrot, 32, 1, 512, "1024×512, divergent"),
-    "gather": Workload(gather, 16_384, 100, 16_384, "4M random reads"),
-    "histogram": Workload(histogram, 16_384, 100, 16_384, "4M atomics"),
+    "gather": Workload(gather, 16_384, 100, 65_536, "4M random reads"),
+    "histogram": Workload(histogram, 16_384, 100, 131_072, "4M atomics"),
     "reduce": Workload(reduce, 16_384, 20, 131_072, "4M floats, 9 barriers a block"),
-    "one_lane": Workload(one_lane, 4_000_000, 50_000, 4_000_000, "one thread, 4M rounds"),
+    "one_lane": Workload(one_lane, 4_000_000, 50_000, 0, "one thread, 4M rounds"),
 }
