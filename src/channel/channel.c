@@ -125,6 +125,13 @@ void channel_send_line(const char *text, const struct site *site) {
     send_message(&message, NULL);
 }
 
+void channel_send_failure(const char *text) {
+    struct text message = {0};
+    wire_begin(&message, "failure");
+    wire_string(&message, "text", text);
+    send_message(&message, NULL);
+}
+
 uint64_t channel_clock(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -30,6 +30,8 @@ void channel_send_unchecked(const char *kernel, const char *reason);
 /* Text for the user that is not a finding, such as a line of `--trace`. It may span lines. With a
  * site, the user's "file:line" is added to the end of the first. */
 void channel_send_line(const char *text, const struct site *site);
+/* A line that says what cuwhy could not do. The exit status then shows it. */
+void channel_send_failure(const char *text);
 
 /* A call on the report's timeline. */
 struct channel_event {

@@ -152,7 +152,7 @@ static void dump(const struct launch *launch, const struct snapshot *array, cons
                    array->rank, array->items)) {
         struct text line = {0};
         text_format(&line, "cannot write %s: %s", text_string(&path), strerror(errno));
-        channel_send_line(text_string(&line), NULL);
+        channel_send_failure(text_string(&line));
         text_free(&line);
     }
     text_free(&path);

@@ -141,6 +141,12 @@ static void on_line(const struct message *message) {
     text_free(&shown);
 }
 
+static void on_failure(const struct message *message) {
+    message->collector->report->failed = true;
+    if (message->answer)
+        on_line(message);
+}
+
 static void on_event(const struct message *message) {
     struct collector *collector = message->collector;
     struct report *report = collector->report;
@@ -210,7 +216,7 @@ static const struct message_type {
     {"line", on_line, false},         {"event", on_event, false},
     {"progress", on_progress, false}, {"debug", on_debug, false},
     {"take", on_take, false},         {"finish", on_finish, false},
-    {"exit", on_exit_message, false},
+    {"exit", on_exit_message, false}, {"failure", on_failure, true},
 };
 
 static const struct message_type *find_type(const json_t *json) {

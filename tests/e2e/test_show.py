@@ -1,6 +1,7 @@
 """--show and --dump."""
 
 import numpy as np
+from harness import FAILED
 
 
 def test_views_are_shown_and_dumped_around_a_launch(cuwhy, tmp_path):
@@ -15,6 +16,14 @@ def test_views_are_shown_and_dumped_around_a_launch(cuwhy, tmp_path):
     assert sorted(arrays) == ["out-after", "out-before", "x-after", "x-before"]
     assert (arrays["x-before"].dtype, arrays["x-before"].shape) == (np.float32, (4, 3))
     np.testing.assert_array_equal(arrays["out-after"], arrays["x-before"] / 2)
+
+
+def test_a_dump_that_cannot_be_written_fails_the_run(cuwhy, nvcc, tmp_path):
+    folder = tmp_path / "arrays"
+    program = ["sh", "-c", 'rmdir "$1" && "$0" all fixed', nvcc("kernels/faults.cu"), folder]
+    result = cuwhy.run(*program, options=["--show", "count_into", "--dump", folder])
+    assert f"cannot write {folder}" in result.stderr
+    assert (result.status, result.findings) == (FAILED, [])
 
 
 def test_c_pointers_are_shown_with_their_declared_type(cuwhy, nvcc):
