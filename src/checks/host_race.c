@@ -105,6 +105,16 @@ void host_race_forget(void) {
     ledger_unlock();
 }
 
+void host_race_note_call(const struct call *call) {
+    /* A wait that fails is not followed, though the work is over. */
+    bool has_failed = call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_NOT_READY;
+    /* A card waits for its work before it gives up memory that the work may use. */
+    if (has_failed || call->id == API_cuArrayDestroy || call->id == API_cuMipmappedArrayDestroy ||
+        call->id == API_cuModuleUnload || call->id == API_cuLibraryUnload ||
+        call->id == API_cuCtxSetLimit)
+        host_race_forget();
+}
+
 /* ---- What is watched ---- */
 
 /* The virtual GPU gives each of these pages of its own. Registered memory has the program's. */

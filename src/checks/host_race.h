@@ -8,6 +8,7 @@
 
 #include "checks/segfault.h"
 #include "checks/stream_race.h"
+#include "ledger/call.h"
 #include "ledger/module.h"
 
 /* These bracket every driver or runtime call, and may nest. */
@@ -20,6 +21,8 @@ void host_race_note_work(const struct stream *stream, const struct footprint_wor
 /* Call after that for a kernel that has run, with its PTX. */
 void host_race_note_kernel(struct kernel *kernel, const struct ptx_module *module,
                            const struct ptx_function *function);
+/* A call has ended, which may have waited. */
+void host_race_note_call(const struct call *call);
 /* The host may learn that the work so far has ended, in a way that we cannot follow. */
 void host_race_forget(void);
 

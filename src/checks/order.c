@@ -113,9 +113,7 @@ void order_work(struct call *call, CUstream stream, const char *what,
 void order_call_ended(struct call *call) {
     const struct api_entry *entry = &api_entries[call->id];
     graph_order_end(call);
-    /* A wait that fails is not followed, though the work is over. */
-    if (call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_NOT_READY)
-        host_race_forget();
+    host_race_note_call(call);
     if (call->result != CUDA_SUCCESS || call->work.queued || !order_wants_spans() ||
         !string_ends_with(entry->name, "Async"))
         return;

@@ -1,6 +1,9 @@
 """Pinned and managed memory, which the host's own code may touch too early."""
 
+import re
+
 import pytest
+from harness import PROGRAMS
 
 RACES = {
     "read": r"reads bytes of out that fill writes.*byte 8000 of 12288 bytes of managed memory"
@@ -25,6 +28,7 @@ CORRECT = [
     "variable-as-host-side",
     "host-pool-as-host-side",
 ]
+WAITS = re.findall(r'SCENARIO\("(.*)"', (PROGRAMS / "host/waits.cu").read_text())
 NO_MEMORY = "__managed__ variables get no memory.*segmentation fault"
 
 pytestmark = pytest.mark.virtual
@@ -53,6 +57,16 @@ def test_missing_wait_in_numba(cuwhy):
 @pytest.mark.parametrize("scenario", CORRECT)
 def test_correct_program(cuwhy, program, scenario):
     cuwhy.run(program, scenario).assert_silent(prints="ok")
+
+
+@pytest.mark.parametrize("scenario", WAITS)
+def test_each_way_of_waiting(cuwhy, nvcc, scenario):
+    cuwhy.run(nvcc("host/waits.cu"), scenario).assert_silent(prints="ok")
+
+
+@pytest.mark.parametrize("framework", ["numba", "cupy", "pycuda"])
+def test_each_frameworks_ways_of_waiting(cuwhy, framework):
+    cuwhy.run("host/waits.py", framework).assert_silent(prints="ok")
 
 
 def test_blocking_launches_need_no_wait(cuwhy, program):

@@ -163,16 +163,18 @@ def _watch_uploads() -> None:
         allocation._cuwhy_size = size
         return allocation
 
-    def upload(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
+    def upload(waits: bool, original: Callable[..., None], *args: Any, **keywords: Any) -> None:
         original(*args, **keywords)
         with guarded("pycuda"):
             # A GPUArray's memory may be viewed as another type. The frame between is wrap()'s.
             is_users = not sys._getframe(2).f_globals.get("__name__", "").startswith("pycuda.")
             if len(args) > 1:
-                _note_contents(args[0], args[1] if is_users else None)
+                # Earlier work may still be writing memory that NumPy does not own.
+                is_settled = waits or getattr(args[1], "base", None) is None
+                _note_contents(args[0], args[1] if is_users and is_settled else None)
 
-    wrap(driver, "memcpy_htod")(upload)
-    wrap(driver, "memcpy_htod_async")(upload)
+    wrap(driver, "memcpy_htod")(functools.partial(upload, True))
+    wrap(driver, "memcpy_htod_async")(functools.partial(upload, False))
 
     @wrap(driver, "to_device")
     def to_device(original: Callable[..., Any], bf_obj: Any) -> Any:
