@@ -6,6 +6,7 @@ import ast
 import difflib
 import functools
 import linecache
+import operator
 import os
 import re
 import sys
@@ -21,6 +22,7 @@ _KERNEL_MARKS = ("__global__", "__device__", "Kernel(")
 _SOURCE_SUFFIXES = (".cu", ".cuh")
 # A line this short, such as a brace, is in every kernel and is no evidence of where one came from.
 _SHORTEST_EVIDENCE = 8
+_PLACEHOLDER = re.compile(r"[\0$]|%[(a-z]|\{\w*\}|\b[A-Z_]{2,}\b")
 
 
 class Origin(NamedTuple):
@@ -64,6 +66,14 @@ def find_origin(source: str) -> Origin | None:
         if score > best_score:
             best, best_score = Origin(file, lines), score
     return best
+
+
+def names_kernel_of(source: str) -> bool:
+    """Whether the user named this generated kernel, or left it its framework's default name."""
+    names = set(re.findall(r"__global__ void (\w+)", source))
+    return "kernel" in names or any(
+        each.texts[0] in names for _, literals in _candidates() for each in literals
+    )
 
 
 def point_at(ptx: bytes, compiled_name: str, origin: Origin) -> bytes:
@@ -178,7 +188,9 @@ def _match(texts: list[str], literal: _Literal, evidence: set[str]) -> tuple[int
     if len(own) == 1 and own[0] not in evidence:
         # A one-line operation, which a framework pastes into a line of its own.
         number = literal.numbers[literal.texts.index(own[0])]
-        placed = {i: number for i, text in enumerate(texts) if _resembles(text, own[0])}
+        # Short lines resemble each other by chance, so only a template may differ.
+        fits = _resembles if _PLACEHOLDER.search(own[0]) else operator.contains
+        placed = {i: number for i, text in enumerate(texts) if fits(text, own[0])}
         return (len(own[0]) // 2, placed) if len(placed) == 1 else (0, {})
     if evidence.isdisjoint(own):
         return 0, {}

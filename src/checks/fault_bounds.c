@@ -1,4 +1,5 @@
 /* Accesses outside the object that their pointer came from. */
+#include "base/numbers.h"
 #include "checks/fault_wording.h"
 #include "checks/wording.h"
 
@@ -68,6 +69,76 @@ static bool counts_pitch_in_elements(const struct telling *telling) {
            last / step < subject->size / pitch;
 }
 
+/* The byte at which the element [row, column] starts. */
+static uint64_t corner_of(const struct subject *subject, int64_t row, int64_t column) {
+    return subject->data + (uint64_t)(row * subject->strides[0] + column * subject->strides[1]);
+}
+
+/* Whether the first two indices run over exactly the transposed shape. The executor gives the
+ * furthest address of an overrun, but of a wrong index only how many threads had one. */
+static bool has_swapped_axes(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    const struct fault *fault = telling->fault;
+    const struct launch *launch = telling->launch;
+    if (!subject->has_axes || subject->rank < 2 || subject->strides[0] <= 0 ||
+        subject->strides[1] <= 0)
+        return false;
+    int64_t rows = subject->shape[0], columns = subject->shape[1];
+    if (fault->kind != FAULT_INDEX)
+        return rows != columns && fault->highest - corner_of(subject, columns - 1, rows - 1) <
+                                      min_u64(subject->strides[0], subject->strides[1]);
+    uint32_t axis = fault->index.axis & 0xff;
+    if (axis > 1 || fault->index.index != subject->shape[axis])
+        return false;
+    int64_t shorter = subject->shape[axis], longer = subject->shape[!axis];
+    bool is_coordinate = false;
+    for (unsigned i = 0; i < 2; i++)
+        is_coordinate |=
+            (int64_t)fault->access.block[i] * launch->block[i] + fault->access.thread[i] ==
+                shorter &&
+            (int64_t)launch->grid[i] * launch->block[i] >= longer;
+    return is_coordinate && (int64_t)fault->thread_count == (longer - shorter) * shorter;
+}
+
+static void fix_swapped_axes(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    finding_note(telling->finding,
+                 "the first index runs to %" PRId64 " and the second to %" PRId64
+                 ", so each fits the other's axis",
+                 subject->shape[1] - 1, subject->shape[0] - 1);
+    finding_fix(telling->finding,
+                "swap the two indices, or else the extents that they run over; a further test "
+                "would only leave part of %s out",
+                subject_again(subject));
+}
+
+static bool has_barrier(const struct ptx_function *function) {
+    for (uint32_t i = 0; function && i < function->instruction_count; i++) {
+        const struct ptx_mnemonic *mnemonic = function->instructions[i].mnemonic;
+        if ((mnemonic->opcode == PTX_OP_BAR || mnemonic->opcode == PTX_OP_BARRIER) &&
+            !ptx_has(mnemonic, "warp"))
+            return true;
+    }
+    return false;
+}
+
+static void fix_each_axis(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    const char *example =
+        subject->spelled_in_c || !subject->named
+            ? ""
+            : TELLING_FORMAT(telling, ", as in i < %s.shape[0] and j < %s.shape[1],", subject->name,
+                             subject->name);
+    finding_fix(telling->finding, "compare each index with its own axis%s before each access",
+                example);
+    if (subject->allocation && telling->fault->access.kind == FAULT_READ &&
+        has_barrier(telling->fault->access.function))
+        finding_fix(telling->finding,
+                    "%s; a thread that is outside should take a neutral value such as 0, and still "
+                    "reach %s",
+                    telling->finding->fix, telling->dialect->barrier);
+}
+
 static void fix_overrun(const struct telling *telling) {
     const struct subject *subject = &telling->subject;
     const struct fault *fault = telling->fault;
@@ -82,6 +153,8 @@ static void fix_overrun(const struct telling *telling) {
     int64_t below_wrap = is_flat ? (1LL << 32) - subject_index(subject, fault->access.address) : 0;
     if (launch->framework == CUWHY_TRITON) {
         finding_fix(finding, "mask the access, as in mask=offsets < n");
+    } else if (has_swapped_axes(telling)) {
+        fix_swapped_axes(telling);
     } else if (is_global && !subject->shape && subject->item_size > 1 &&
                needed == subject->size * subject->item_size) {
         finding_fix(finding,
@@ -132,14 +205,23 @@ static void fix_overrun(const struct telling *telling) {
                           "swapped in the index"
                         : "");
     } else if (subject->has_axes) {
-        finding_fix(finding, "compare each index with its own axis%s before the access",
-                    subject->spelled_in_c || !subject->named
-                        ? ""
-                        : TELLING_FORMAT(telling, ", as in i < %s.shape[0],", name));
+        fix_each_axis(telling);
     } else {
         finding_fix(finding, "keep the index inside %s, or make it at least %s", name,
                     wording_bytes(finding, needed));
     }
+}
+
+/* The bytes that the kernel needs, where the likely mistake is the allocation's size, and not a
+ * test or a step at the edge that each kernel must get right by itself; else 0. */
+static uint64_t size_if_short(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    uint64_t needed = telling->fault->highest + telling->fault->access.size - subject->data;
+    bool is_multiple = subject->item_size > 1 && needed == subject->size * subject->item_size;
+    return subject->allocation && !subject->has_axes && telling->launch->block[1] == 1 &&
+                   needed >= 2 * subject->size && (is_multiple || !has_spare_threads(telling))
+               ? needed
+               : 0;
 }
 
 void fault_word_bounds(struct telling *telling) {
@@ -182,6 +264,7 @@ void fault_word_bounds(struct telling *telling) {
                     "check its arithmetic for overflow");
     else
         fix_overrun(telling);
+    telling->size_needed = is_negative ? 0 : size_if_short(telling);
 }
 
 void fault_word_index(struct telling *telling) {
@@ -214,6 +297,11 @@ void fault_word_index(struct telling *telling) {
                             : TELLING_FORMAT(telling, "%" PRId64, extent);
     if (index < 0)
         finding_fix(finding, "keep that index from 0 to %" PRId64, extent - 1);
+    else if (has_swapped_axes(telling))
+        fix_swapped_axes(telling);
+    else if (subject->rank > 1 && telling->launch->block[1] > 1 && fault->thread_count > 1 &&
+             subject->allocation)
+        fix_each_axis(telling);
     else
         finding_fix(finding, "keep that index below %s; the last valid one is %" PRId64, bound,
                     extent - 1);

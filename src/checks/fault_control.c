@@ -27,10 +27,6 @@ static void note_waiters(const struct telling *telling) {
     }
 }
 
-static const char *barrier_name(const struct telling *telling) {
-    return TELLING_SPELL(telling, "cuda.syncthreads()", "__syncthreads()");
-}
-
 void fault_word_barrier(struct telling *telling) {
     struct finding *finding = telling->finding;
     finding->kind = FINDING_BARRIER_DIVERGENCE;
@@ -42,7 +38,7 @@ void fault_word_barrier(struct telling *telling) {
     finding_fix(finding,
                 "move %s out of the branch or loop that differs between threads, so that "
                 "all of them reach the same one",
-                barrier_name(telling));
+                telling->dialect->barrier);
 }
 
 void fault_word_mask(struct telling *telling) {
@@ -51,13 +47,12 @@ void fault_word_mask(struct telling *telling) {
     uint32_t mask = fault->warp.mask;
     uint32_t lane = telling_rank_in_block(telling->launch, &fault->access) % LAUNCH_WARP_SIZE;
     uint32_t other = telling_rank_in_block(telling->launch, &fault->other) % LAUNCH_WARP_SIZE;
-    const char *ballot = TELLING_SPELL(telling, "cuda.ballot_sync", "__ballot_sync");
     finding->kind = FINDING_BARRIER_DIVERGENCE;
     telling_place(telling, "warp operation", &fault->access);
     finding_fix(finding,
                 "pass a mask of exactly the lanes that make this call: work it out with %s "
                 "before the branch, or let the whole warp make the call",
-                ballot);
+                telling->dialect->ballot);
     switch (fault->warp.problem) {
     case FAULT_MASK_OMITS_SELF:
         finding_title(finding,

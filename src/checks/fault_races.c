@@ -1,5 +1,6 @@
 /* Data races, and reads of memory that nothing wrote. */
 #include "checks/fault_wording.h"
+#include "checks/library_code.h"
 #include "checks/wording.h"
 
 #include <inttypes.h>
@@ -43,9 +44,9 @@ static void fix_with_barrier(const struct telling *telling, const char *barrier,
     const char *more = "";
     if (same_warp && is_volatile(&fault->access))
         more = "; volatile does not order a warp";
-    else if (same_warp && telling->launch->framework != CUWHY_TRITON)
-        more = TELLING_SPELL(telling, "; in code that only one warp runs, use cuda.syncwarp()",
-                             "; in code that only one warp runs, use __syncwarp()");
+    else if (same_warp && telling->dialect->warp_barrier)
+        more = TELLING_FORMAT(telling, "; in code that only one warp runs, use %s",
+                              telling->dialect->warp_barrier);
     /* The first pair found is of one block even where blocks race too. */
     if (!is_volatile(&fault->access) && telling->subject.space != PTX_SHARED &&
         launch_volume(telling->launch->grid) > 1) {
@@ -67,16 +68,43 @@ static void fix_with_barrier(const struct telling *telling, const char *barrier,
                 barrier, more);
 }
 
-static const char *atomic_example(const struct telling *telling) {
-    const char *name = telling->subject.named ? telling->subject.name : "array";
-    if (telling->launch->framework == CUWHY_TRITON)
-        return "tl.atomic_add";
-    if (telling->subject.is_scalar)
-        return TELLING_FORMAT(telling, "atomicAdd(&%s, value)", name);
-    return TELLING_FORMAT(
-        telling,
-        TELLING_SPELL(telling, "cuda.atomic.add(%s, index, value)", "atomicAdd(&%s[index], value)"),
-        name);
+static const char *atomic_example(const struct telling *telling, struct update update) {
+    const struct subject *subject = &telling->subject;
+    const char *name = subject->named ? subject->name : "array";
+    const char *function = telling->dialect->atomics[update.kind];
+    if (telling->dialect->atomic_form == ATOMIC_TAKES_POINTERS)
+        return function;
+    if (telling->dialect->atomic_form == ATOMIC_TAKES_INDEX)
+        return TELLING_FORMAT(telling, "%s(%s, index, value)", function, name);
+    bool needs_cast =
+        update.kind == UPDATE_ADD && !update.is_float && telling->fault->access.size == 8;
+    return TELLING_FORMAT(telling, "%s(%s&%s%s, value)", function,
+                          needs_cast ? "(unsigned long long *)" : "", name,
+                          subject->is_scalar ? "" : "[index]");
+}
+
+static void fix_update(const struct telling *telling, const char *fence) {
+    const struct fault *fault = telling->fault;
+    const struct dialect *dialect = telling->dialect;
+    struct update update =
+        update_of(fault->access.kind == FAULT_WRITE ? &fault->access : &fault->other);
+    bool is_extreme = update.kind == UPDATE_MAX || update.kind == UPDATE_MIN;
+    const char *widening = !update.is_float && fault->access.size < sizeof(uint32_t)
+                               ? "; atomics need elements of 4 or 8 bytes"
+                               : "";
+    if (update.kind == UPDATE_UNKNOWN)
+        finding_fix(telling->finding,
+                    "make the read and the write one atomic operation; if no atomic function does "
+                    "this update, use %s, and try again where it finds the element changed%s%s",
+                    dialect->compare_and_swap, widening, fence);
+    else if (is_extreme && update.is_float && !dialect->has_float_extremes)
+        finding_fix(telling->finding,
+                    "make the update atomic; %s takes no floats, so use %s on the value's bits, "
+                    "and try again where it finds the element changed%s",
+                    dialect->atomics[update.kind], dialect->compare_and_swap, fence);
+    else
+        finding_fix(telling->finding, "make the update atomic, as in %s%s%s",
+                    atomic_example(telling, update), widening, fence);
 }
 
 /* Whether the kernel has the makings of a flag or a lock. */
@@ -88,18 +116,14 @@ static bool signals(const struct ptx_function *function) {
     return false;
 }
 
-/* The name of another array argument that starts where the subject does; else null. */
-static const char *find_alias(const struct telling *telling) {
-    const struct launch *launch = telling->launch;
-    const struct parameter *own = telling->subject.parameter;
-    for (size_t i = 0; own && i < launch->pointers.count; i++) {
-        uint32_t offset = launch->pointers.items[i].offset;
-        const struct parameter *parameter = launch_parameter_at(launch, offset);
-        if (parameter && parameter != own &&
-            !memcmp(launch->bytes + offset, &telling->subject.data, sizeof(uint64_t)))
-            return parameter->name;
-    }
-    return NULL;
+/* The array as the race's other access knows it. */
+static struct subject other_subject(const struct telling *telling) {
+    if (!telling->fault->race.through_alias)
+        return telling->subject;
+    struct fault mirrored = *telling->fault;
+    mirrored.access = mirrored.other;
+    mirrored.object.pointer = mirrored.race.other_pointer;
+    return subject_of(telling->finding, telling->launch, &mirrored);
 }
 
 /* Whether the function names more than one array of dynamic shared memory. */
@@ -122,16 +146,15 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
     const struct fault *fault = telling->fault;
     struct finding *finding = telling->finding;
     const char *name = subject_again(&telling->subject);
-    const char *barrier = SPELL_LAUNCH(telling->launch, .numba = "cuda.syncthreads()",
-                                       .triton = "tl.debug_barrier()", .other = "__syncthreads()");
+    const char *barrier = telling->dialect->barrier;
     bool updates = is_update(fault);
     bool has_atomic = fault->access.kind == FAULT_ATOMIC || fault->other.kind == FAULT_ATOMIC;
     const char *fence =
-        !has_atomic && signals(fault->access.function)
+        !has_atomic && telling->dialect->fence && signals(fault->access.function)
             ? TELLING_FORMAT(telling,
                              "; if a flag or a lock is meant to order them, it needs %s "
                              "before it is released and after it is taken",
-                             TELLING_SPELL(telling, "cuda.threadfence()", "__threadfence()"))
+                             telling->dialect->fence)
             : "";
     if (fault->race.narrow_scope) {
         finding_fix(finding, "use an atomic whose scope holds both threads: atomicAdd and not "
@@ -141,17 +164,19 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
                     "wait for the copy before its memory is used, and then call %s if another "
                     "thread uses it",
                     barrier);
-    } else if (find_alias(telling) && !updates && fault->access.kind != fault->other.kind) {
+    } else if (fault->race.through_alias && !updates) {
         finding_note(finding, "the launch passes the same memory for %s and %s",
-                     telling->subject.name, find_alias(telling));
-        finding_fix(finding, "pass a separate array for the output, and swap the two between "
-                             "launches");
+                     telling->subject.name, other_subject(telling).name);
+        finding_fix(
+            finding, "%s",
+            fault->access.kind == fault->other.kind
+                ? "pass a separate array for each"
+                : "pass a separate array for the output, and swap the two between launches");
     } else if (!same_block && ignores_block(telling)) {
         finding_fix(finding,
                     "every block uses the same elements of %s; give each thread its own, "
                     "with %s as the index%s",
-                    name,
-                    TELLING_SPELL(telling, "cuda.grid(1)", "blockIdx.x * blockDim.x + threadIdx.x"),
+                    name, telling->dialect->grid_index,
                     updates && telling->subject.item_size
                         ? ", or use an atomic if the blocks are meant to add up"
                         : "");
@@ -161,7 +186,7 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
             "give each thread its own element of %s, or update that member with an atomic%s", name,
             fence);
     } else if (updates) {
-        finding_fix(finding, "make the update atomic, as in %s%s", atomic_example(telling), fence);
+        fix_update(telling, fence);
     } else if (fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
                access_same_line(&fault->access, &fault->other)) {
         finding_fix(finding,
@@ -183,7 +208,41 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
     }
 }
 
+/* Only these two get past library_code_excuses(). */
+static void word_race_of_call(struct telling *telling) {
+    struct finding *finding = telling->finding;
+    const char *element =
+        subject_element(finding, &telling->subject, telling->fault->access.address);
+    finding->kind = FINDING_DATA_RACE;
+    telling_place(telling, "access", &telling->fault->access);
+    if (telling->fault->race.through_alias) {
+        finding_title(
+            finding,
+            "%s is given the same memory twice, and overwrites %s while another thread uses it",
+            telling->kernel, element);
+        finding_fix(finding,
+                    "pass a copy of the input, as in x.copy(), or another array for the output");
+    } else {
+        /* The frameworks allow it, and any one of the values may do. */
+        finding->severity = FINDING_WARNING;
+        finding_title(finding,
+                      "%s stores different values in %s, and any of them may be the one that stays",
+                      telling->kernel, element);
+        finding_note(finding, "the call's indices repeat, or its output is a view whose elements "
+                              "overlap; NumPy would keep the last value");
+        finding_fix(finding, "give each element only one value%s",
+                    SPELL_LAUNCH(telling->launch,
+                                 .cupy = ", or add them up with cp.add.at(array, indices, values)",
+                                 .other = ""));
+    }
+    telling_note_subject(telling);
+}
+
 void fault_word_race(struct telling *telling) {
+    if (library_code_has(telling->launch, telling->fault)) {
+        word_race_of_call(telling);
+        return;
+    }
     const struct fault *fault = telling->fault;
     const struct launch *launch = telling->launch;
     struct finding *finding = telling->finding;
@@ -195,10 +254,18 @@ void fault_word_race(struct telling *telling) {
     bool same_warp = same_block && telling_rank_in_block(launch, first) / LAUNCH_WARP_SIZE ==
                                        telling_rank_in_block(launch, second) / LAUNCH_WARP_SIZE;
     finding->kind = FINDING_DATA_RACE;
-    finding_title(finding, "%s %s %s while %s %s it", telling->kernel, telling_verb(first),
-                  subject_element(finding, &telling->subject, fault->access.address),
-                  same_block ? "another thread" : "a thread of another block",
-                  telling_verb(second));
+    struct subject other = other_subject(telling);
+    const char *element =
+        subject_element(finding, swap ? &other : &telling->subject, fault->access.address);
+    const char *again =
+        fault->race.through_alias
+            ? TELLING_FORMAT(telling, "it as %s",
+                             subject_element(finding, swap ? &telling->subject : &other,
+                                             fault->access.address))
+            : "it";
+    finding_title(finding, "%s %s %s while %s %s %s", telling->kernel, telling_verb(first), element,
+                  same_block ? "another thread" : "a thread of another block", telling_verb(second),
+                  again);
     const char *here = telling_at(telling, "access", first);
     const char *there = telling_at(telling, "other access", second);
     finding_note(finding, "%s %s it at %s, and %s %s it at %s, with nothing to order them",
@@ -213,7 +280,7 @@ void fault_word_race(struct telling *telling) {
     if (fault->object.kind == FAULT_DYNAMIC_SHARED &&
         has_several_dynamic_arrays(fault->access.function)) {
         finding_note(finding, "the kernel has several %s arrays, which all start at the same byte",
-                     TELLING_SPELL(telling, "dynamic shared", "extern __shared__"));
+                     telling->dialect->dynamic_shared);
         finding_fix(finding, "start each where the one before it ends; if they do already, %s",
                     finding->fix);
     }
@@ -245,7 +312,7 @@ static void fix_uninitialized(const struct telling *telling) {
             finding,
             "shared memory starts with arbitrary contents: write every element "
             "that will be read, then call %s%s",
-            TELLING_SPELL(telling, "cuda.syncthreads()", "__syncthreads()"),
+            telling->dialect->barrier,
             written ? "; a thread with no item should write a neutral value, and not return early"
                     : "");
     else if (subject->space == PTX_LOCAL || telling->fault->object.kind == FAULT_HEAP)
@@ -287,6 +354,12 @@ void fault_word_uninitialized(struct telling *telling) {
     finding_note(finding, "a value computed from it %s at %s", uses[fault->uninitialized.use],
                  telling_at(telling, "use", &fault->other));
     note_written_part(telling);
+    /* An operation on a whole array is the usual way to work on its written part. */
+    if (library_code_has(telling->launch, fault) && fault->uninitialized.written_bytes &&
+        fault->uninitialized.use == FAULT_USE_STORE) {
+        finding->severity = FINDING_WARNING;
+        finding_note(finding, "that is harmless only if those results are never used");
+    }
     telling_note_threads(telling);
     telling_note_subject(telling);
     fix_uninitialized(telling);

@@ -13,10 +13,13 @@ const char *telling_place(const struct telling *telling, const char *role,
 
 const char *telling_at(const struct telling *telling, const char *role,
                        const struct fault_access *access) {
+    const struct cuwhy_image *notes = telling->launch->kernel->module->notes;
     if (access_location(access))
         return telling_place(telling, role, access);
     if (!telling->finding->places.count)
         telling_place(telling, role, access);
+    if (notes && notes->ptx.count)
+        return finding_place(telling->finding, NULL, telling->launch->site);
     return TELLING_FORMAT(telling, "line %u of the PTX",
                           access->instruction ? access->instruction->text_line : 0);
 }
@@ -50,7 +53,8 @@ void telling_note_threads(const struct telling *telling) {
 const char *telling_launch(const struct telling *telling) {
     bool is_placed = false;
     for (size_t i = 0; i < telling->finding->places.count; i++)
-        is_placed |= string_equals(telling->finding->places.items[i].role, "launch");
+        is_placed |= telling->finding->places.items[i].role &&
+                     string_equals(telling->finding->places.items[i].role, "launch");
     return TELLING_FORMAT(
         telling, "launched at %s",
         finding_place(telling->finding, is_placed ? NULL : "launch", telling->launch->site));

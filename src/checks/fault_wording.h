@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checks/access.h"
+#include "checks/dialect.h"
 #include "checks/launches.h"
 #include "checks/subject.h"
 
@@ -15,6 +16,8 @@ struct telling {
     const char *kernel;
     struct finding *finding;
     struct subject subject;
+    const struct dialect *dialect;
+    uint64_t size_needed; /* Set by a wording that finds the array far too short. */
 };
 
 /* Each sets the finding's kind, title, notes, places and fix. */
@@ -40,7 +43,8 @@ void fault_word_unsupported(struct telling *telling);
  * the launch. */
 const char *telling_place(const struct telling *telling, const char *role,
                           const struct fault_access *access);
-/* Likewise for use in a sentence, where such code is named by its line of PTX. */
+/* Likewise for use in a sentence, where such code is named by its line of PTX if the user has
+ * that PTX to look at. */
 const char *telling_at(const struct telling *telling, const char *role,
                        const struct fault_access *access);
 /* "thread 232 of block 3" */
@@ -60,6 +64,3 @@ uint64_t telling_rank_in_grid(const struct launch *launch, const struct fault_ac
 bool telling_is_tail(const struct launch *launch, const struct fault *fault);
 
 #define TELLING_FORMAT(telling, ...) arena_format(&(telling)->finding->arena, __VA_ARGS__)
-/* In the kernel's own language. */
-#define TELLING_SPELL(telling, python, c) \
-    ((telling)->launch->framework == CUWHY_NUMBA ? (python) : (c))

@@ -6,11 +6,12 @@
 #include "channel/channel.h"
 #include "checks/failure.h"
 #include "checks/fault_wording.h"
+#include "checks/library_code.h"
 #include "checks/wording.h"
 
 #include <string.h>
 
-enum { MOST_FINDINGS_A_LAUNCH = 32, MOST_FOLLOWERS = 3 };
+enum { MOST_FINDINGS_A_LAUNCH = 32, MOST_FOLLOWERS = 5 };
 
 static void (*const wordings[])(struct telling *telling) = {
     [FAULT_OUT_OF_BOUNDS] = fault_word_bounds,
@@ -37,6 +38,8 @@ static void (*const wordings[])(struct telling *telling) = {
 
 /* By serial: allocations that a finding left with unwritten parts. */
 static struct map excused;
+/* By serial: the kernel whose finding showed an allocation to be too short. Its repeats count. */
+static struct map outgrown;
 
 void faults_excuse(uint64_t address) {
     struct allocation *allocation = allocation_or_block_at(address);
@@ -94,6 +97,19 @@ enum relation {
     IMPLIED,   /* The later is left out. */
 };
 
+/* Where the blocks of a 2D grid reach past the edges of the data, they do so in each of the arrays
+ * that are used side by side, but in different threads, as in the tiles of a matrix product. */
+static bool overhang_together(const struct launch *launch, const struct fault *a,
+                              const struct fault *b) {
+    enum { MOST_LINES_APART = 2 };
+    const struct ptx_location *first = access_location(&a->access),
+                              *second = access_location(&b->access);
+    return launch->block[1] > 1 && a->thread_count > 1 && b->thread_count > 1 && same_side(a, b) &&
+           a->access.kind == b->access.kind && a->object.space == b->object.space && first &&
+           second && string_equals(first->file, second->file) &&
+           llabs((long long)first->line - second->line) <= MOST_LINES_APART;
+}
+
 static enum relation relate_accesses(const struct launch *launch, const struct fault *cause,
                                      const struct fault *fault) {
     bool same_thread = telling_rank_in_grid(launch, &cause->access) ==
@@ -109,7 +125,7 @@ static enum relation relate_accesses(const struct launch *launch, const struct f
             return IMPLIED;
         if (access_same_line(&cause->access, &fault->access))
             return same_end ? IMPLIED : MENTIONED;
-        if (same_end)
+        if (same_end || overhang_together(launch, cause, fault))
             return MENTIONED;
         if (telling_is_tail(launch, cause) && telling_is_tail(launch, fault))
             return MENTIONED;
@@ -202,7 +218,7 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
 }
 
 /* Whether the fault comes of a pointer or a size that an earlier call's finding showed wrong. */
-static bool follows_a_call(const struct fault *fault) {
+static bool follows_a_call(const struct launch *launch, const struct fault *fault) {
     enum { WIDEST_ELEMENT = 64 };
     if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
         return fault->access.address < TELLING_NULL_REACH && failure_explains_null();
@@ -210,6 +226,7 @@ static bool follows_a_call(const struct fault *fault) {
         return false;
     const struct allocation *allocation = allocation_or_block_at(fault->object.base);
     return allocation && allocation->size_needed &&
+           map_get(&outgrown, allocation->serial) != launch->kernel &&
            allocation->node.start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT;
 }
 
@@ -217,12 +234,12 @@ static bool is_left_out(const struct launch *launch, const struct fault *faults,
                         const struct fault *fault) {
     bool reads_memory =
         is_invalid_access(fault) || fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
-    if (launch->arguments_wrong && reads_memory)
+    if ((launch->arguments_wrong && reads_memory) || library_code_excuses(launch, fault))
         return true;
-    if ((fault->kind == FAULT_UNINITIALIZED && is_excused(fault)) || follows_a_call(fault))
+    if ((fault->kind == FAULT_UNINITIALIZED && is_excused(fault)) || follows_a_call(launch, fault))
         return true;
     for (size_t i = 0; i < count; i++)
-        if (is_symptom(launch, fault, &faults[i]))
+        if (is_symptom(launch, fault, &faults[i]) && !library_code_excuses(launch, &faults[i]))
             return true;
     struct allocation *freed =
         fault->kind == FAULT_USE_AFTER_FREE ? allocation_or_block_at(fault->object.base) : NULL;
@@ -287,11 +304,25 @@ static void mention(const struct telling *telling, const struct fault *fault) {
                      subject_element(finding, &subject, fault->access.address), place);
 }
 
+/* Later kernels and copies that need as much of the allocation are then no news. */
+static void note_shortage(const struct telling *telling) {
+    struct allocation *allocation = allocation_or_block_at(telling->subject.base);
+    if (!allocation || !telling->size_needed)
+        return;
+    allocation->size_needed = telling->subject.data - allocation->node.start + telling->size_needed;
+    map_put(&outgrown, allocation->serial, telling->launch->kernel);
+}
+
 static struct finding *word(const struct launch *launch, const struct told *told) {
     const struct fault *fault = &told->fault;
     struct finding *finding = finding_create(FINDING_INTERNAL_ERROR, FINDING_ERROR);
-    struct telling telling = {launch, fault, launch->kernel->name, finding,
-                              subject_of(finding, launch, fault)};
+    struct telling telling = {launch,
+                              fault,
+                              launch->kernel->name,
+                              finding,
+                              subject_of(finding, launch, fault),
+                              dialect_of(launch),
+                              0};
     finding->kernel = telling.kernel;
     finding->count = max_u64(fault->thread_count, 1);
     struct finding_picture *picture = &finding->picture;
@@ -300,6 +331,7 @@ static struct finding *word(const struct launch *launch, const struct told *told
     memcpy(picture->first_block, fault->access.block, sizeof picture->first_block);
     memcpy(picture->first_thread, fault->access.thread, sizeof picture->first_thread);
     wordings[fault->kind](&telling);
+    note_shortage(&telling);
     for (size_t i = 0; i < told->follower_count; i++)
         mention(&telling, told->followers[i]);
     const struct ptx_instruction *instruction = fault->access.instruction;

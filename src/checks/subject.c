@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "checks/access.h"
+#include "checks/dialect.h"
 #include "checks/launches.h"
+#include "checks/library_code.h"
 #include "checks/wording.h"
 #include "ledger/c_source.h"
 #include "ledger/source.h"
@@ -48,6 +50,9 @@ static void describe_parameter(struct subject *subject, struct arena *arena,
     subject->parameter = parameter;
     subject->name = parameter->name;
     subject->named = parameter->named;
+    /* CuPy passes an elementwise kernel's x as _raw_x, and makes x stand for one element. */
+    if (launch->framework == CUWHY_CUPY && string_starts_with(subject->name, "_raw_"))
+        subject->name += strlen("_raw_");
     memcpy(&subject->data, launch->bytes + offset, sizeof subject->data);
     if (parameter->kind != PARAMETER_NUMBA_ARRAY && slot->size != sizeof(void *)) {
         /* CuPy's own array class begins with its pointer, and is indexed as it stands. */
@@ -179,6 +184,8 @@ static void describe_variable(struct subject *subject, struct arena *arena,
         [PTX_SHARED] = "a shared array",  [PTX_LOCAL] = "a local array",
         [PTX_CONST] = "a constant array", [PTX_PARAM] = "a parameter"};
     const char *name = variable ? variable_name(arena, variable->name) : NULL;
+    if (dialect_of(launch)->is_translated)
+        name = NULL;
     const struct variable_note *note =
         variable ? notes_find_variable(launch->kernel->module->notes, variable->name) : NULL;
     if (!name && !(note && note->name))
@@ -271,6 +278,11 @@ struct subject subject_of(struct finding *finding, const struct launch *launch,
     } else if (object->kind == FAULT_PARAMETERS) {
         subject.name = "a struct passed by value";
         subject.item_size = 0;
+    }
+    /* A framework's names for its parameters are not the user's. */
+    if (subject.parameter && library_code_has(launch, fault)) {
+        subject.name = "an array";
+        subject.named = false;
     }
     if (subject.parameter || (object->kind == FAULT_ALLOCATION && fault->kind != FAULT_INDEX))
         subject.allocation = allocation_or_block_at(subject.base);

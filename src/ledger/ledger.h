@@ -78,7 +78,7 @@ struct allocation {
     bool from_runtime;    /* The program allocated it through the runtime API. */
     bool used;            /* A copy or launch has been given it; set this. */
     bool reported;        /* A finding has named it as misused or lost, so it is not also a leak. */
-    uint64_t size_needed; /* By a copy that a finding showed to be too long for it; or 0. */
+    uint64_t size_needed; /* By a copy or kernel for which a finding showed it too short; or 0. */
     uint64_t pitch;       /* Or 0. */
     const char *name;     /* A variable's; else null. */
     const void *owner;    /* A variable's module. */

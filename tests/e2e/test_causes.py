@@ -31,6 +31,7 @@ CAUSES = {
     "read-only": ("invalid-copy", "destination is read-only"),
     "stale-after-failure": ("out-of-memory", "the size is -4"),
     "short-buffers": ("invalid-copy", r"only 32 bytes.*the same goes for causes.cu:\d+"),
+    "short-throughout": (BOUNDS, "at least 192 bytes"),
     "null-throughout": ("invalid-copy", "destination is a null pointer"),
     "never-filled": ("invalid-copy", "are swapped"),
     "two-owners": ("invalid-free", "already been freed.*the same goes for"),
@@ -58,6 +59,16 @@ def test_cause(cuwhy, program, scenario):
 @pytest.mark.virtual
 def test_overruns_of_different_lengths_are_both_told(cuwhy, program):
     assert cuwhy.run(program, "short-for-copy-and-kernel").kinds == ["invalid-copy", BOUNDS]
+
+
+@pytest.mark.virtual
+def test_an_allocation_that_is_too_short_counts_its_first_kernels_repeats(cuwhy, program):
+    assert "this happened 2 times" in cuwhy.run(program, "short-throughout").stderr
+
+
+@pytest.mark.virtual
+def test_each_kernel_needs_its_own_guard(cuwhy, program):
+    assert cuwhy.run(program, "two-without-guards").kinds == [BOUNDS, BOUNDS]
 
 
 @pytest.mark.virtual

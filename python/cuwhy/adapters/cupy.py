@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+import sys
 import threading
 import types
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import cupy
 import numpy as np
 from cupy.cuda import compiler
 
-from cuwhy import core
+from cuwhy import core, sources
 from cuwhy.adapters import announcer, arguments, cuda_source
 from cuwhy.adapters.support import before_leak_check, guarded, knows_version, report_failure, wrap
 
@@ -21,8 +22,10 @@ from cuwhy.adapters.support import before_leak_check, guarded, knows_version, re
 class _ThreadState(threading.local):
     on_load: Callable[[bytes], None] | None = None
     watches_pool = False
+    is_in_cupy = False
 
 
+_MACHINERY = ("cuwhy.", "cupy.cuda.compiler")
 _thread = _ThreadState()
 _pool_devices: set[int] = set()
 
@@ -67,8 +70,18 @@ def _describe(image: bytes, request: dict[str, Any]) -> None:
         request["source"],
         request["options"],
         lambda: _compile_ptx(request),
-        generated="cupy/carray.cuh" in request["source"],
+        generated=_is_cupys(request["source"]),
     )
+
+
+def _is_cupys(source: str) -> bool:
+    """Whether CuPy wrote the source, apart from any of it that is found in the user's files."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_MACHINERY):
+        frame = frame.f_back
+    if _thread.is_in_cupy or frame.f_globals.get("__name__", "").startswith(("cupy.", "cupyx.")):
+        return True
+    return "cupy/carray.cuh" in source and not sources.names_kernel_of(source)
 
 
 def _compile_ptx(request: dict[str, Any]) -> bytes:
@@ -122,7 +135,12 @@ def _watch_raw_kernels() -> None:
         __doc__, __module__, __qualname__ = cupy.RawModule.__doc__, "cupy", "RawModule"
 
         def get_function(self, name: str) -> Any:
-            kernel = super().get_function(name)
+            # CuPy's compiled code leaves no frame, so the nearest one then does not name this.
+            _thread.is_in_cupy = "get_function" not in sys._getframe(1).f_code.co_names
+            try:
+                kernel = super().get_function(name)
+            finally:
+                _thread.is_in_cupy = False
             with guarded("cupy"):
                 watched = RawKernel.__new__(RawKernel)
                 watched.__setstate__(kernel.__getstate__())

@@ -84,6 +84,17 @@ static bool is_update(const struct op *a, enum fault_access_kind a_kind, const s
     return false;
 }
 
+static void note_alias(struct fault *fault, const struct exec_launch *launch,
+                       const struct race_record *record) {
+    if (!record->pointer_plus_one || fault->object.kind != FAULT_ARGUMENT)
+        return;
+    uint32_t number = record->pointer_plus_one - 1u;
+    const struct kernel_pointer *pointer = &launch->pointers[number];
+    fault->race.other_pointer = number;
+    fault->race.through_alias =
+        number != fault->object.pointer && fault->other.address - pointer->base < pointer->size;
+}
+
 static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cell, uint32_t stamp,
                    const struct race_record *record) {
     const struct object *object = cursor->object;
@@ -110,6 +121,7 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
     fault->race.narrow_scope = record->scope && cursor->scope;
     fault->race.in_flight = record->in_flight;
     fault->race.updates = is_update(cursor->op, cursor->kind, record->op, record->kind);
+    note_alias(fault, cursor->block->run->launch, record);
 }
 
 static uint32_t stamp_in(const struct race_cursor *cursor, enum race_plane plane, uint64_t cell) {

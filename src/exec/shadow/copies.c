@@ -13,8 +13,8 @@ struct stamper {
 static void stamp_copy(struct block *block, struct stamper *stamper,
                        const struct async_copy *copy) {
     if (stamper->op != copy->op) {
-        struct race_record record = {copy->op,    NULL,       block->number,     block->races.time,
-                                     FAULT_WRITE, SCOPE_NONE, stamper->in_flight};
+        struct race_record record = {copy->op,    NULL,       block->number,      block->races.time,
+                                     FAULT_WRITE, SCOPE_NONE, stamper->in_flight, 0};
         stamper->stamp =
             race_new_stamp(block, true, &record) | (stamper->in_flight ? STAMP_ODD : 0);
         stamper->op = copy->op;

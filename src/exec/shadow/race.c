@@ -21,8 +21,15 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
     uint8_t scope = op->code <= OP_ATOMIC ? op->memory.scope : SCOPE_NONE;
     struct race_site *site = &block->frame->sites[op->site].races[is_shared];
     if (site->epoch != races->epoch || site->chain != block->frame->chain) {
-        struct race_record record = {
-            op, block->frame->chain, block->number, races->time, kind, scope, false};
+        const struct fault_object *place = &object->description;
+        bool is_numbered = place->kind == FAULT_ARGUMENT && place->pointer < UINT8_MAX;
+        struct race_record record = {.op = op,
+                                     .chain = block->frame->chain,
+                                     .block = block->number,
+                                     .time = races->time,
+                                     .kind = kind,
+                                     .scope = scope,
+                                     .pointer_plus_one = is_numbered ? place->pointer + 1 : 0};
         uint32_t stamp = race_new_stamp(block, is_shared, &record);
         *site = (struct race_site){races->epoch, block->frame->chain, stamp};
     }

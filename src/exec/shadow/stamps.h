@@ -29,6 +29,7 @@ struct race_record {
     uint8_t kind;  /* enum fault_access_kind */
     uint8_t scope; /* enum op_scope */
     bool in_flight;
+    uint8_t pointer_plus_one; /* The argument that the op first went through, or 0. */
 };
 
 enum race_plane { PLANE_WRITE, PLANE_READ, PLANE_SPARE, PLANE_COUNT };

@@ -15,6 +15,18 @@ template <class T = float> static T *zeros(size_t count) {
 
 __device__ float table[32];
 
+struct Body {
+    double x, y, mass;
+};
+
+__global__ void place_bodies(Body *bodies) {
+    bodies[threadIdx.x] = {0, 0, 1}; // BLAME short-throughout
+}
+
+__global__ void move_bodies(Body *bodies) {
+    bodies[threadIdx.x].x += 1;
+}
+
 __global__ void fill(double *out) {
     out[blockIdx.x * blockDim.x + threadIdx.x] = 1; // BLAME half-size spare-blocks
 }
@@ -200,6 +212,20 @@ static void cascades() {
     SCENARIO("short-for-copy-and-kernel") {
         cudaMemcpy(x, zeros(64), 64 * sizeof *x, cudaMemcpyDeviceToDevice);
         accumulate<<<1, 33>>>(x, zeros(33), 33);
+    }
+    SCENARIO("short-throughout") {
+        Body *bodies, copies[8];
+        MUST(cudaMalloc(&bodies, 8 * (fixed ? sizeof *bodies : sizeof bodies)));
+        for (int round = 0; round < 2; round++)
+            place_bodies<<<1, 8>>>(bodies);
+        move_bodies<<<1, 8>>>(bodies);
+        cudaMemcpy(copies, bodies, sizeof copies, cudaMemcpyDeviceToHost);
+    }
+    SCENARIO("two-without-guards") {
+        Body *bodies;
+        MUST(cudaMalloc(&bodies, 8 * sizeof *bodies));
+        place_bodies<<<1, 32>>>(bodies);
+        move_bodies<<<1, 32>>>(bodies);
     }
     SCENARIO("null-throughout") {
         x = fixed ? x : nullptr;

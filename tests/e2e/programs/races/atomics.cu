@@ -40,7 +40,7 @@ PAIR(running_maximum, 4, 64) {
     if (Fixed)
         atomicMax(a, in[i]);
     else
-        a[0] = max(a[0], in[i]); // EXPECT atomic
+        a[0] = max(a[0], in[i]); // EXPECT atomicMax
 }
 
 PAIR(sum_of_blocks, 4, 32) {
@@ -55,7 +55,7 @@ PAIR(bit_set, 1, 64) {
     if (Fixed)
         atomicOr(&a[t / 32], 1 << t % 32);
     else
-        a[t / 32] |= 1 << t % 32; // EXPECT atomic
+        a[t / 32] |= 1 << t % 32; // EXPECT atomicOr
 }
 
 PAIR(state_by_thread, 4, 64) {

@@ -22,7 +22,7 @@ PAIR(push_rank, 4, 64) {
         if (Fixed)
             atomicAdd(&rank[target(in, edge)], 0.25f * i);
         else
-            rank[target(in, edge)] += 0.25f * i; // EXPECT atomic
+            rank[target(in, edge)] += 0.25f * i; // EXPECT atomicAdd
 }
 
 PAIR(pull_rank_in_place, 4, 64) {
@@ -64,7 +64,7 @@ PAIR(relax_edges, 4, 64) {
     int *distance = &a[target(in, i)], through = -in[i + 256];
     if (Fixed)
         atomicMin(distance, through);
-    else if (through < *distance) // EXPECT atomic
+    else if (through < *distance) // EXPECT atomicMin
         *distance = through;
 }
 
@@ -92,12 +92,23 @@ PAIR(scatter, 4, 64) {
     a[Fixed ? in[i] : target(in, i)] = i + 1; // EXPECT own element
 }
 
+PAIR(heaviest_edge, 4, 64) {
+    float *heaviest = reinterpret_cast<float *>(a), weight = 0.5f * in[i];
+    if (Fixed) {
+        for (int old = 0, found; __int_as_float(old) < weight; old = found)
+            if ((found = atomicCAS(a, old, __float_as_int(weight))) == old)
+                break;
+    } else if (weight > *heaviest) { // EXPECT atomicMax takes no floats, so use atomicCAS
+        *heaviest = weight;
+    }
+}
+
 PAIR(insert_keys, 2, 64) {
     int slot = target(in, i);
     if (Fixed) {
         while (atomicCAS(&a[slot], 0, i + 1))
             slot++;
-    } else if (!a[slot]) { // EXPECT atomic
+    } else if (!a[slot]) { // EXPECT atomicCAS
         a[slot] = i + 1;
     }
 }

@@ -1,0 +1,9 @@
+/* Faults in code that a framework wrote. The user cannot change it, and it may race or compute with
+ * unwritten bytes on purpose, so only what the user's own call brings about is a finding. */
+#pragma once
+
+#include "ledger/launch.h"
+
+bool library_code_has(const struct launch *launch, const struct fault *fault);
+/* Whether the fault is in such code, and nothing ties it to the call. Needs the ledger's lock. */
+bool library_code_excuses(const struct launch *launch, const struct fault *fault);
