@@ -7,10 +7,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from .chart import draw
+from .measure import best_time, prepare_plain
 from .workloads import WORKLOADS
 
 Results = dict[str, dict[str, float]]
@@ -128,7 +133,7 @@ def run_columns(options: argparse.Namespace, plain: Path) -> dict[str, Results]:
     for key in options.columns + quick * (options.rounds - 1):
         for name, found in run_column(COLUMNS[key], plain, options.kernels).items():
             best = results[key].setdefault(name, found)
-            best.update({time: min(best[time], found[time]) for time in ("seconds", "plain")})
+            best.update({kind: min(best[kind], found[kind]) for kind in ("seconds", "plain")})
     return results
 
 
@@ -153,13 +158,24 @@ def compare_engines(options: argparse.Namespace, library: Path) -> None:
         options.chart.write_text(draw(series, options.kernels))
 
 
+def machine_gain(library: Path, cores: int) -> float:
+    """What the cores give plain C's matmul, each with a job of its own: the most to hope for."""
+    job = WORKLOADS["matmul"].make(np.random.default_rng(1), 4 * WORKLOADS["matmul"].size)
+    runs = [prepare_plain(str(library), "matmul", job)[0] for _ in range(cores)]
+    with ThreadPoolExecutor(cores) as pool:
+        together = best_time(lambda: list(pool.map(lambda run: run(), runs)), 5, time.perf_counter)
+    return cores * best_time(runs[0], 5, time.perf_counter) / together
+
+
 def compare_cores(kernels: list[str], library: Path) -> None:
     names = [name for name in kernels if WORKLOADS[name].large_size]
     one, many = (run_column(column, library, names) for column in (ONE_CORE, ALL_CORES))
     gains = {name: one[name]["seconds"] / many[name]["seconds"] for name in names}
-    print(f"Gain from {len(os.sched_getaffinity(0))} cores on a large grid, with bounds checks:")
+    cores = len(os.sched_getaffinity(0))
+    print(f"Gain from {cores} cores on a large grid, with bounds checks:")
     print(", ".join(f"{name} {figure(gain)}×" for name, gain in gains.items()))
     print(f"Geometric mean: {figure(statistics.geometric_mean(gains.values()))}×")
+    print(f"Separate copies of plain C's matmul: {figure(machine_gain(library, cores))}×")
 
 
 def main() -> None:

@@ -7,12 +7,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from itertools import product
+from collections.abc import Iterable
+from itertools import product, takewhile
 from pathlib import Path
 
 HERE = Path(__file__).parent
 COLUMNS = ("plain", "cuwhy", "general", "sanitizer")
 REPEATS = 30
+ROUNDS = 40
 OVERHEADS = ("launch", "PyTorch")
 TRITON_KERNELS = ("softmax", "matmul", "gather")
 
@@ -34,26 +36,55 @@ def check_report(path: Path, rows: Rows) -> None:
         sys.exit(f"not a clean, checked run: {report['findings'] or unchecked}")
 
 
-def measure(program: list[str], column: str, cuwhy: str, folder: Path) -> Rows:
-    report = folder / "report.json"
+def start(program: list[str], column: str, cuwhy: str, folder: Path) -> subprocess.Popen[str]:
     prefix = {"plain": [], "sanitizer": ["compute-sanitizer", "--tool", "memcheck"]}.get(
-        column, [cuwhy, "run", "--device", "gpu", "--json", str(report), "--"]
+        column, [cuwhy, "run", "--device", "gpu", "--json", str(folder / "report.json"), "--"]
     )
-    done = subprocess.run(
-        [*prefix, *program, "1" if column == "sanitizer" else str(REPEATS)],
+    return subprocess.Popen(
+        [*prefix, *program],
         env=os.environ | {"CUWHY_GENERAL_CHECKS": str(int(column == "general"))},
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        check=False,
     )
-    if done.returncode:
-        print(f"{program[-1]} failed in column {column}:\n{done.stdout}", file=sys.stderr)
+
+
+def parse(lines: Iterable[str]) -> Rows:
+    fields = [line.rstrip("\n").split("\t") for line in lines if line.count("\t") == 2]
+    return {name: (float(time), checksum) for name, time, checksum in fields}
+
+
+def measure(program: list[str], column: str, cuwhy: str, folder: Path) -> Rows:
+    process = start(
+        [*program, "1" if column == "sanitizer" else str(REPEATS)], column, cuwhy, folder
+    )
+    output, _ = process.communicate()
+    if process.returncode:
+        print(f"{program[-1]} failed in column {column}:\n{output}", file=sys.stderr)
         return {}
-    fields = [line.split("\t") for line in done.stdout.splitlines() if line.count("\t") == 2]
-    rows = {name: (float(time), checksum) for name, time, checksum in fields}
+    rows = parse(output.splitlines())
     if column in ("cuwhy", "general"):
-        check_report(report, rows)
+        check_report(folder / "report.json", rows)
     return rows
+
+
+def measure_in_turns(program: list[str], cuwhy: str, folder: Path) -> dict[str, Rows]:
+    """Plain and under cuwhy, for a program that uses rounds.py. The first round warms it up."""
+    processes = {column: start(program, column, cuwhy, folder) for column in ("plain", "cuwhy")}
+    rounds: dict[str, list[Rows]] = {column: [] for column in processes}
+    for _, (column, process) in product(range(1 + ROUNDS), processes.items()):
+        assert process.stdin and process.stdout
+        print(file=process.stdin, flush=True)
+        rounds[column].append(parse(takewhile(str.strip, process.stdout)))
+        if not rounds[column][-1]:
+            sys.exit(f"{program[-1]} failed in column {column}")
+    for process in processes.values():
+        process.communicate()
+    check_report(folder / "report.json", rounds["cuwhy"][0])
+    return {
+        column: {name: (statistics.median(r[name][0] for r in rest), "-") for name in first}
+        for column, (first, *rest) in rounds.items()
+    }
 
 
 def cell(results: dict[str, Rows], column: str, name: str) -> str:
@@ -94,11 +125,16 @@ def script(name: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuwhy", default="cuwhy")
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS[1:], default=COLUMNS[1:])
-    parser.add_argument("--rounds", type=int, default=3, help="for the times spent on the host")
+    parser.add_argument(
+        "--columns",
+        nargs="*",
+        choices=COLUMNS[2:],
+        default=COLUMNS[2:],
+        help="besides the first two",
+    )
     options = parser.parse_args()
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv"], check=True)
-    results: dict[str, Rows] = {column: {} for column in ("plain", *options.columns)}
+    results: dict[str, Rows] = {column: {} for column in (*COLUMNS[:2], *options.columns)}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         kernels = str(folder / "kernels")
@@ -106,15 +142,14 @@ def main() -> None:
             ["nvcc", "-O2", "-arch=native", "-lineinfo", HERE / "kernels.cu", "-o", kernels],
             check=True,
         )
-        runs = list(product([script("founding"), script("tensors"), [kernels]], results))
-        # The host's speed varies from one process to the next, so each keeps its best round.
-        on_host = [script("launches"), script("training")] * options.rounds
-        runs += product(on_host, [column for column in results if column in ("plain", "cuwhy")])
-        for program, column in runs:
-            for name, row in measure(program, column, options.cuwhy, folder).items():
-                results[column][name] = min(row, results[column].get(name, row))
+        for program, column in product([script("founding"), script("tensors"), [kernels]], results):
+            results[column].update(measure(program, column, options.cuwhy, folder))
+        for program in (script("launches"), script("training")):
+            for column, rows in measure_in_turns(program, options.cuwhy, folder).items():
+                results[column].update(rows)
     print_table(results)
-    sys.exit(0 if len(results.get("cuwhy", results["plain"])) == len(results["plain"]) else 1)
+    sys.exit(0 if len(results["cuwhy"]) == len(results["plain"]) else 1)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,16 +1,13 @@
-"""Times the host's part of a launch from each Python framework: launches.py REPEATS.
+"""Times the host's part of a launch from each Python framework, in rounds.
 
 Each kernel takes three arrays and a count, and indexes by loaded values, so that it is rewritten.
 """
 
 import importlib.util
-import statistics
-import sys
-import time
 
 import numpy as np
+from rounds import seconds, serve
 
-REPEATS = int(sys.argv[1])
 BATCH = 200  # Too few to fill the driver's queue.
 COUNT = 32
 SOURCE = """
@@ -22,15 +19,16 @@ extern "C" __global__ void gather(float *out, const float *values, const int *in
 HOST = np.zeros(COUNT, np.float32), np.ones(COUNT, np.float32), np.arange(COUNT, dtype=np.int32)
 
 
-def measure(framework, launch, wait):
-    times = []
-    for _ in range(1 + REPEATS):
-        start = time.perf_counter()
+def in_batches(launch, wait):
+    def batch():
         for _ in range(BATCH):
             launch()
-        times.append(time.perf_counter() - start)
+
+    def timed():
         wait()
-    print(f"launch from {framework}\t{statistics.median(times) / BATCH * 1e6:.3f}\t-")
+        return seconds(batch) / BATCH
+
+    return timed, 5
 
 
 def from_numba():
@@ -42,7 +40,7 @@ def from_numba():
             out[cuda.threadIdx.x] = values[index[cuda.threadIdx.x]]
 
     arguments = (*map(cuda.to_device, HOST), COUNT)
-    measure("Numba", lambda: gather[1, COUNT](*arguments), cuda.synchronize)
+    return in_batches(lambda: gather[1, COUNT](*arguments), cuda.synchronize)
 
 
 def from_cupy():
@@ -50,7 +48,7 @@ def from_cupy():
 
     gather = cupy.RawKernel(SOURCE, "gather")
     arguments = (*map(cupy.asarray, HOST), np.int32(COUNT))
-    measure("CuPy", lambda: gather((1,), (COUNT,), arguments), cupy.cuda.Device().synchronize)
+    return in_batches(lambda: gather((1,), (COUNT,), arguments), cupy.cuda.Device().synchronize)
 
 
 def from_pycuda():
@@ -59,7 +57,7 @@ def from_pycuda():
     gather = compiler.SourceModule(SOURCE, no_extern_c=True).get_function("gather")
     arguments = (*map(gpuarray.to_gpu, HOST), np.int32(COUNT))
     wait = autoprimaryctx.context.synchronize
-    measure("PyCUDA", lambda: gather(*arguments, block=(COUNT, 1, 1)), wait)
+    return in_batches(lambda: gather(*arguments, block=(COUNT, 1, 1)), wait)
 
 
 def from_triton():
@@ -75,9 +73,14 @@ def from_triton():
         tl.store(out + lanes, found, mask=inside)
 
     arguments = (*(torch.from_numpy(array).cuda() for array in HOST), COUNT, COUNT)
-    measure("Triton", lambda: gather[(1,)](*arguments), torch.cuda.synchronize)
+    return in_batches(lambda: gather[(1,)](*arguments), torch.cuda.synchronize)
 
 
-for launcher in (from_numba, from_cupy, from_pycuda, from_triton):
-    if importlib.util.find_spec(launcher.__name__.removeprefix("from_")):
-        launcher()
+FRAMEWORKS = {"Numba": from_numba, "CuPy": from_cupy, "PyCUDA": from_pycuda, "Triton": from_triton}
+serve(
+    {
+        f"launch from {name}": prepare()
+        for name, prepare in FRAMEWORKS.items()
+        if importlib.util.find_spec(name.lower())
+    }
+)

@@ -1,30 +1,24 @@
-"""Times a four-layer transformer's training step in PyTorch, by the clock: training.py REPEATS."""
-
-import statistics
-import sys
-import time
+"""Times a four-layer transformer's training step in PyTorch, by the clock and in rounds."""
 
 import torch
+from rounds import seconds, serve
 
-REPEATS = int(sys.argv[1])
 
-
-def measure(batch):
+def prepare(batch):
     layer = torch.nn.TransformerEncoderLayer(512, 8, 2048, dropout=0.0, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
     data = torch.randn(batch, 128, 512, device="cuda")
-    times = []
-    for _ in range(1 + REPEATS):
-        start = time.perf_counter()
+
+    def step():
         optimizer.zero_grad()
         model(data).square().mean().backward()
         optimizer.step()
         torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    print(f"PyTorch step, batch {batch}\t{statistics.median(times[1:]) * 1e6:.3f}\t-")
+
+    return lambda: seconds(step)
 
 
 torch.manual_seed(1)
-measure(128)
-measure(2)  # Its time is all spent launching kernels.
+# The small batch's time is all spent launching kernels.
+serve({"PyTorch step, batch 128": (prepare(128), 1), "PyTorch step, batch 2": (prepare(2), 5)})

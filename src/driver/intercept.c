@@ -10,10 +10,6 @@
 #include "driver/instrumented.h"
 #include "driver/trace.h"
 
-#include <stdatomic.h>
-
-static atomic_bool may_bypass;
-
 static void report_missing_entry(struct call *call) {
     struct finding *finding = finding_create(FINDING_UNSUPPORTED, FINDING_WARNING);
     finding->stops_program = true;
@@ -43,21 +39,12 @@ static bool refuses_wild_pointer(struct call *call) {
     return true;
 }
 
-void *intercept_bypass(enum api_id id) {
-    return atomic_load_explicit(&may_bypass, memory_order_acquire) ? backend_entry(id) : NULL;
-}
-
-CUresult intercept_bypassed(void) {
-    channel_count(CHANNEL_CALLS);
-    return CUDA_SUCCESS;
+bool intercept_may_be_skipped(void) {
+    return !backend_is_virtual() && !settings_get()->trace;
 }
 
 bool intercept_begin(struct call *call, enum api_id id, const uint64_t *arguments) {
-    if (!atomic_load_explicit(&may_bypass, memory_order_acquire)) {
-        backend_start();
-        if (!backend_is_virtual() && !settings_get()->trace)
-            may_bypass = true;
-    }
+    backend_start();
     channel_count(CHANNEL_CALLS);
     host_race_call_begins();
     call_enter(call, id, arguments);

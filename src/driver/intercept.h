@@ -22,10 +22,8 @@
 #define FORWARD(call, symbol, ...) \
     ((call)->result = ((__typeof__(backend.symbol))(call)->target)(__VA_ARGS__))
 
-/* For a call that only asks: the real driver's function, or null if the call must go the whole way.
- * If that function succeeds, return intercept_bypassed(). */
-void *intercept_bypass(enum api_id id);
-CUresult intercept_bypassed(void);
+/* Whether a call that only asks, and succeeds, could do without the two functions below. */
+bool intercept_may_be_skipped(void);
 
 /* False if the handler must not run, for a missing entry or a wild pointer. */
 bool intercept_begin(struct call *call, enum api_id id, const uint64_t *arguments);

@@ -8,6 +8,7 @@
 #include "driver/instrumented.h"
 #include "driver/launch_submit.h"
 #include "driver/replay.h"
+#include "ledger/site.h"
 
 static bool runs_now(const struct call *call, const struct launch_request *request) {
     CUstreamCaptureStatus status;
@@ -58,10 +59,20 @@ static const char *make_launch(struct call *call, const struct launch_request *r
     return reason;
 }
 
+/* On the threads that run a backward pass, only a library's frames may show. */
+static bool is_pytorchs(const struct launch *launch) {
+    static atomic_bool has_seen_pytorch;
+    if (launch->framework == CUWHY_PYTORCH)
+        has_seen_pytorch = true;
+    return launch->framework == CUWHY_PYTORCH ||
+           (has_seen_pytorch && launch->framework == CUWHY_CUDA_C &&
+            site_is_in_library(launch->site));
+}
+
 static bool may_go_bare(const struct launch *launch) {
     const struct settings *settings = settings_get();
-    return launch->framework == CUWHY_PYTORCH && launch->kernel->module->why_no_ptx &&
-           !launch->kernel->shown && !settings->sync_launches && !(settings->checks & CHECK_INIT);
+    return launch->kernel->module->why_no_ptx && !launch->kernel->shown &&
+           !settings->sync_launches && !(settings->checks & CHECK_INIT) && is_pytorchs(launch);
 }
 
 CUresult launch_bare(struct call *call, const struct launch_request *request,
@@ -69,6 +80,7 @@ CUresult launch_bare(struct call *call, const struct launch_request *request,
     if (launch_forward(call, request, request->function, request->parameters, request->extra))
         return call->result;
     channel_count(CHANNEL_LAUNCHES);
+    call->site = site_in_python();
     order_launch(call, request->stream, kernel->name, NULL, 0);
     return CUDA_SUCCESS;
 }

@@ -290,7 +290,6 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
     launch->context = context;
     launch->site = call_site(call);
     launch->framework = call_framework(call);
-    launch->from_runtime = call_is_from_runtime(call);
     memcpy(launch->grid, request->grid, sizeof launch->grid);
     memcpy(launch->block, request->block, sizeof launch->block);
     launch->dynamic_shared_size = request->dynamic_shared_size;
@@ -314,6 +313,7 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
         __atomic_fetch_add(&kernel->readable_launches, 1, __ATOMIC_RELAXED);
 
     ledger_lock();
+    launch->from_runtime = call_is_from_runtime(call);
     find_pointers(launch);
     ledger_unlock();
     return launch;

@@ -33,29 +33,44 @@ static const struct site *intern(const struct site_stack *stack) {
     return &interned->site;
 }
 
-static const struct site *collect(bool may_take_gil) {
+const struct site *site_here(void) {
     struct site_stack stack;
     stack.count = 0;
-    site_native_walk(&stack);
+    site_python_interpreter(); /* Its first call takes the loader's lock. */
+    ledger_lock();
+    if (!site_native_walk_known(&stack)) {
+        ledger_unlock();
+        site_native_unwind(&stack);
+        ledger_lock();
+    }
     site_python_walk(&stack);
-    if (may_take_gil)
-        site_python_ask(&stack);
-    return intern(&stack);
-}
-
-const struct site *site_here(void) {
-    return collect(false);
+    const struct site *site = intern(&stack);
+    ledger_unlock();
+    return site;
 }
 
 const struct site *site_in_python(void) {
     struct site_stack stack;
     stack.count = 0;
+    site_python_interpreter();
+    ledger_lock();
     site_python_walk(&stack);
-    return intern(&stack);
+    const struct site *site = intern(&stack);
+    ledger_unlock();
+    return site;
 }
 
 const struct site *site_of_failure(void) {
-    return collect(true);
+    struct site_stack stack;
+    stack.count = 0;
+    ledger_lock();
+    bool is_known = site_native_walk_known(&stack);
+    ledger_unlock();
+    if (!is_known)
+        site_native_unwind(&stack);
+    site_python_walk(&stack);
+    site_python_ask(&stack);
+    return intern(&stack);
 }
 
 const struct site *site_interrupted(uintptr_t address) {

@@ -52,7 +52,7 @@ FAULTS = {
     ],
     "torch": [
         ("missing_mask", BOUNDS, [r"source\[100\]"]),
-        ("extension", BOUNDS, ["10|40"]),
+        ("extension", BOUNDS, ["fill writes", r"\b(10 elements|40 bytes)"]),
     ],
 }
 # All but the first are warnings because the program catches the exception, and succeeds.

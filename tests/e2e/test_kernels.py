@@ -94,7 +94,13 @@ def run(cuwhy, nvcc):
     return run
 
 
-@pytest.mark.parametrize("scenario", CUDA_C)
+def marked(scenario):
+    """A card does not follow pointers from memory to the host's, nor the device's heap."""
+    is_virtual = scenario in ("shallow_copy", "device_free")
+    return pytest.param(scenario, marks=[pytest.mark.virtual] if is_virtual else [])
+
+
+@pytest.mark.parametrize("scenario", [marked(scenario) for scenario in CUDA_C])
 def test_cuda_c_fault(run, scenario):
     kind, *says = CUDA_C[scenario]
     run("faults.cu", scenario).assert_finding(kind, blame=scenario, says=says)
