@@ -80,8 +80,10 @@ CUresult launch_bare(struct call *call, const struct launch_request *request,
     if (launch_forward(call, request, request->function, request->parameters, request->extra))
         return call->result;
     channel_count(CHANNEL_LAUNCHES);
+    ledger_lock();
     call->site = site_in_python();
     order_launch(call, request->stream, kernel->name, NULL, 0);
+    ledger_unlock();
     return CUDA_SUCCESS;
 }
 

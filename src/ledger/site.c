@@ -33,41 +33,34 @@ static const struct site *intern(const struct site_stack *stack) {
     return &interned->site;
 }
 
-const struct site *site_here(void) {
+/* A stack that is known takes one turn of the lock. */
+static const struct site *collect(bool with_native) {
     struct site_stack stack;
     stack.count = 0;
     site_python_interpreter(); /* Its first call takes the loader's lock. */
     ledger_lock();
-    if (!site_native_walk_known(&stack)) {
-        ledger_unlock();
-        site_native_unwind(&stack);
-        ledger_lock();
-    }
+    if (with_native)
+        site_native_walk(&stack);
     site_python_walk(&stack);
     const struct site *site = intern(&stack);
     ledger_unlock();
     return site;
 }
 
+const struct site *site_here(void) {
+    return collect(true);
+}
+
 const struct site *site_in_python(void) {
-    struct site_stack stack;
-    stack.count = 0;
-    site_python_interpreter();
-    ledger_lock();
-    site_python_walk(&stack);
-    const struct site *site = intern(&stack);
-    ledger_unlock();
-    return site;
+    return collect(false);
 }
 
 const struct site *site_of_failure(void) {
     struct site_stack stack;
     stack.count = 0;
     ledger_lock();
-    bool is_known = site_native_walk_known(&stack);
+    site_native_walk(&stack);
     ledger_unlock();
-    if (!is_known)
-        site_native_unwind(&stack);
     site_python_walk(&stack);
     site_python_ask(&stack);
     return intern(&stack);

@@ -14,11 +14,10 @@ struct site_stack {
     size_t count;
 };
 
-/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. */
-void site_native_unwind(struct site_stack *stack);
-/* Likewise and quickly, or gives false if a frame is new. Needs the ledger's lock, and no other. */
-bool site_native_walk_known(struct site_stack *stack);
-/* Likewise from a signal handler, starting at the interrupted instruction. */
+/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Call
+ * it with the ledger's lock, which it lets go of while it learns a new frame. */
+void site_native_walk(struct site_stack *stack);
+/* Likewise from a signal handler, without the lock, starting at the interrupted instruction. */
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
 
 /* An address in the object that holds Python's interpreter, or 0. */

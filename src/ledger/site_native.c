@@ -162,12 +162,13 @@ __attribute__((no_sanitize("address"))) static bool follow_hops(struct site_stac
     return false;
 }
 
-__attribute__((noinline)) bool site_native_walk_known(struct site_stack *stack) {
-    return follow_hops(stack, (const uintptr_t *)__builtin_frame_address(0) + 1);
-}
-
-void site_native_unwind(struct site_stack *stack) {
+/* Both ways start from this function's return address, so that the slow one teaches the quick. */
+__attribute__((noinline)) void site_native_walk(struct site_stack *stack) {
+    if (follow_hops(stack, (const uintptr_t *)__builtin_frame_address(0) + 1))
+        return;
+    ledger_unlock();
     unwind(stack, 0);
+    ledger_lock();
 }
 
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction) {

@@ -44,6 +44,12 @@ def test_entry_points_by_name_version_and_flags(cuwhy, cc):
     assert result.stdout.split() == list(expected.values())
 
 
+def test_a_known_stack_is_not_unwound_again(cuwhy, cc):
+    result = cuwhy.run(cc("host/known_stack.c", "-rdynamic"))
+    result.assert_silent()
+    assert 0 < int(result.stdout) < 20
+
+
 def find_python(version):
     """Return a working interpreter of that version from PATH or pyenv, or None."""
     candidates = [sys.executable, shutil.which(f"python{version}")]

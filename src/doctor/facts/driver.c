@@ -1,5 +1,6 @@
 /* What the driver does when it is loaded, started, and given a small kernel. */
 #include "doctor/explain/codes.h"
+#include "doctor/facts/tools.h"
 #include "doctor/machine.h"
 
 #include <cuda.h>
@@ -166,7 +167,7 @@ static _Noreturn void examine(struct driver_facts *driver, enum driver_stage goa
     int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
-    setenv("CUDA_CACHE_DISABLE", "1", 1);
+    tool_disable_cuda_cache();
     struct session session = {.facts = driver};
     if (load(&session) && dlsym(session.library, "cuwhy_adapter_version")) {
         *driver = (struct driver_facts){0};

@@ -16,6 +16,11 @@
 
 enum { MOST_OUTPUT = 1 << 20 };
 
+void tool_disable_cuda_cache(void) {
+    setenv("CUDA_CACHE_DISABLE", "1", 1);
+    setenv("CUDA_CACHE_PATH", "/dev/null", 1);
+}
+
 static _Noreturn void become_tool(const char *const *arguments, int output) {
     setpgid(0, 0);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -23,6 +28,7 @@ static _Noreturn void become_tool(const char *const *arguments, int output) {
     dup2(output, STDERR_FILENO);
     /* The rules know the tools' messages in English. */
     setenv("LC_MESSAGES", "C", 1);
+    tool_disable_cuda_cache();
     execvp(arguments[0], (char *const *)arguments);
     _exit(127);
 }

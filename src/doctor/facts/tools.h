@@ -12,6 +12,8 @@ struct tool_result {
 
 enum { TOOL_TIMED_OUT = 124 };
 
+/* For a child process: keeps the driver and NVRTC from making a cache in the user's home. */
+void tool_disable_cuda_cache(void);
 /* `arguments` ends with a null. The tool and its children are ended at the time limit. */
 struct tool_result tool_run(struct arena *arena, const char *const *arguments, unsigned seconds);
 /* On PATH, or null. */
