@@ -77,30 +77,32 @@ static void unpack_note(struct launch *launch) {
     const int64_t *word = launch->note.words, *end = word + launch->note.word_count;
     while (word < end) {
         int64_t head = *word++;
-        struct argument argument = {.kind = head & 0xff,
-                                    .type = notes_type((uint32_t)(head >> 16))};
+        VECTOR_PUSH(&launch->told, (struct argument){.kind = head & 0xff});
+        struct argument *argument = &VECTOR_LAST(&launch->told);
+        argument->type = notes_type((uint32_t)(head >> 16));
         uint32_t rank = head >> 8 & 0xff;
-        bool is_array = argument.kind == CUWHY_ARGUMENT_ARRAY;
-        ptrdiff_t length = is_array ? 1 + 2 * rank : argument.kind == CUWHY_ARGUMENT_BUFFER ? 3 : 0;
-        if (length > end - word || (is_array && !argument.type)) {
+        bool is_array = argument->kind == CUWHY_ARGUMENT_ARRAY;
+        ptrdiff_t length = is_array                                  ? 1 + 2 * rank
+                           : argument->kind == CUWHY_ARGUMENT_BUFFER ? 3
+                                                                     : 0;
+        if (length > end - word || (is_array && !argument->type)) {
             free(launch->note.words);
             launch->note.words = NULL;
             launch->told.count = 0;
             return;
         }
         if (is_array) {
-            argument.data = (uint64_t)word[0];
-            argument.rank = rank;
-            argument.shape = word + 1;
-            argument.strides = word + 1 + rank;
-            find_extent(&argument, argument.type->size);
+            argument->data = (uint64_t)word[0];
+            argument->rank = rank;
+            argument->shape = word + 1;
+            argument->strides = word + 1 + rank;
+            find_extent(argument, argument->type->size);
         } else if (length) {
-            argument.data = (uint64_t)word[0];
-            argument.start = (uint64_t)word[1];
-            argument.size = (uint64_t)word[2];
+            argument->data = (uint64_t)word[0];
+            argument->start = (uint64_t)word[1];
+            argument->size = (uint64_t)word[2];
         }
         word += length;
-        VECTOR_PUSH(&launch->told, argument);
     }
 }
 
@@ -194,14 +196,16 @@ bool argument_is_contiguous(const struct argument *array, char order) {
     return true;
 }
 
-static void mark_used(struct launch *launch, uint64_t address) {
-    struct allocation *whole = allocation_at(address);
+/* `whole` is the allocation at the address. Gives its block there, if it has one, or itself. */
+static struct allocation *mark_used(struct launch *launch, struct allocation *whole,
+                                    uint64_t address) {
     if (!whole)
-        return;
+        return NULL;
     struct allocation *own = whole->pooled ? allocation_or_block_at(address) : whole;
     if (!own->used && !own->pooled && whole->kind == ALLOCATION_DEVICE)
         VECTOR_PUSH(&launch->untouched, own->node.start);
     own->used = whole->used = true;
+    return own;
 }
 
 static bool is_really_freed(const struct allocation *allocation, uint64_t address) {
@@ -210,13 +214,13 @@ static bool is_really_freed(const struct allocation *allocation, uint64_t addres
 
 static void hold_to_view(struct launch *launch, uint32_t offset, const struct argument *view) {
     struct allocation *allocation = allocation_at(view->start);
-    mark_used(launch, view->start);
+    const struct allocation *own = mark_used(launch, allocation, view->start);
     /* A view of anything else is not believed: the driver's ledger decides what is valid. */
     if (!allocation && view->size)
         return;
     struct kernel_pointer pointer = {offset, view->start, view->size, false};
     if (allocation && view->size) {
-        pointer.freed = is_really_freed(allocation_or_block_at(view->start), view->start);
+        pointer.freed = is_really_freed(own, view->start);
         pointer.size = min_u64(view->size, allocation->node.start + allocation->size - view->start);
     }
     VECTOR_PUSH(&launch->pointers, pointer);
@@ -251,7 +255,8 @@ static void hold_to_allocation(struct launch *launch, uint32_t offset) {
     else
         pointer.freed = inside->freed_at != NULL;
     pointer.size = end - pointer.base;
-    mark_used(launch, inside ? address : address - 1);
+    address -= !inside;
+    mark_used(launch, allocation_at(address), address);
     VECTOR_PUSH(&launch->pointers, pointer);
 }
 
@@ -284,7 +289,7 @@ static void find_pointers(struct launch *launch) {
 struct launch *launch_create(struct call *call, const struct launch_request *request,
                              struct kernel *kernel, struct context *context) {
     struct launch *launch = heap_allocate(sizeof *launch + kernel->signature.size);
-    launch->references = 1;
+    atomic_init(&launch->references, 1);
     launch->bytes = (uint8_t *)(launch + 1);
     launch->kernel = kernel;
     launch->context = context;
