@@ -61,10 +61,12 @@ static void explain_copy(struct finding *finding, const char *name, const struct
 void foreign_runtime_check(struct call *call, const CUuuid *table_id) {
     CUuuid id;
     const struct site *site = call_site(call);
-    if (!peek(&id, table_id, sizeof id) || memcmp(&id, runtime_table, sizeof id) != 0 ||
-        !site->frame_count || !site->frames[0].native || !site->frames[0].file)
+    if (!site->frame_count || !site->frames[0].native || !site->frames[0].file)
         return;
     const char *path = site->frames[0].file, *name = basename(path);
+    if (!is_nvidia_library(name) &&
+        (!peek(&id, table_id, sizeof id) || memcmp(&id, runtime_table, sizeof id) != 0))
+        return;
     struct finding *finding = finding_create(FINDING_UNSUPPORTED, FINDING_WARNING);
     finding->stops_program = true;
     finding_place(finding, "call", site);

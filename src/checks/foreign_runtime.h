@@ -3,6 +3,7 @@
 
 #include "ledger/call.h"
 
-/* For cuGetExportTable on the virtual GPU. Other libraries ask for other tables, and go on without.
+/* For cuGetExportTable on the virtual GPU. The compilers' libraries ask for tables too, and go on
+ * without.
  */
 void foreign_runtime_check(struct call *call, const CUuuid *table_id);

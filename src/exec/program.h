@@ -95,6 +95,8 @@ enum op_dispatch { OP_DISPATCHES(OP_DISPATCH_NAME) DISPATCH_COUNT };
 /* What comparing two numbers can show. */
 enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_ANY = 7 };
 
+enum { LARGEST_ACCESS = 32, LARGEST_STACK = 512 << 10 };
+
 enum op_scope { SCOPE_NONE, SCOPE_BLOCK, SCOPE_DEVICE };
 
 enum special_register {

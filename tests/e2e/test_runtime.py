@@ -69,11 +69,17 @@ def test_stripped_executable_says_how_to_rebuild(cuwhy, nvcc, tmp_path):
     assert result.status == FAILED
 
 
-def test_cublas_needs_a_card(cuwhy, cc):
-    if not os.path.exists(f"{toolkit()}/lib64/libcublas.so.13"):
-        pytest.skip("this toolkit has no cuBLAS")
-    result = cuwhy.run(cc("runtime/cublas.c"), f"{toolkit()}/lib64/libcublas.so.13")
-    result.assert_finding("unsupported", says=["libcublas", "real GPU"])
+@pytest.mark.parametrize(
+    ("library", "create"),
+    [("libcublas.so.13", "cublasCreate_v2"), ("libcufft.so.12", "cufftCreate")],
+)
+def test_a_library_needs_a_card_once_it_is_used(cuwhy, cc, library, create):
+    program, path = cc("runtime/library.c"), f"{toolkit()}/lib64/{library}"
+    if not os.path.exists(path):
+        pytest.skip(f"this toolkit has no {library}")
+    assert cuwhy.run(program, path).findings == []
+    result = cuwhy.run(program, path, create)
+    result.assert_finding("unsupported", says=[library, "real GPU"])
     assert result.status == FAILED
 
 

@@ -1,10 +1,9 @@
 /* Lowers the instructions that touch or order memory. */
-
 #include "base/heap.h"
 #include "exec/addresses.h"
 #include "exec/lower/lowering.h"
 
-enum { MOST_ELEMENTS = 8, LARGEST_ACCESS = 32 };
+enum { MOST_ELEMENTS = 8 };
 
 enum op_scope program_scope_of(const struct ptx_mnemonic *mnemonic) {
     static const char *const strong[] = {"volatile", "relaxed", "acquire", "release", "mmio", "cv"};

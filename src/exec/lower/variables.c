@@ -5,8 +5,6 @@
 #include "exec/addresses.h"
 #include "exec/lower/lowering.h"
 
-enum { LARGEST_FRAME = 512 << 10 };
-
 static unsigned word_count(const struct ptx_variable *variable) {
     return variable->in_register ? 1 : divide_up(variable->size, 8);
 }
@@ -41,7 +39,7 @@ static void put_in_memory(struct lowering *lowering, const struct ptx_variable *
     place->in_memory = true;
     place->offset = round_up(program->local_size, alignment);
     /* A frame past the limit overflows the stack when it is entered. */
-    program->local_size = min_u64(place->offset + round_up(variable->size, 8), LARGEST_FRAME + 8);
+    program->local_size = min_u64(place->offset + round_up(variable->size, 8), LARGEST_STACK + 8);
     program->local_alignment = max_u64(program->local_alignment, alignment);
 }
 

@@ -6,8 +6,6 @@
 #include "exec/run/objects.h"
 #include "exec/run/value.h"
 
-enum { LARGEST_ACCESS = 32 };
-
 /* The places that the active threads access, all valid and in one object. */
 struct access {
     const struct op *op;
@@ -96,10 +94,6 @@ static inline const void *access_direct(const struct block *block, const struct 
 /* False if the launch has failed. */
 bool access_load(struct block *block, const struct op *op);
 bool access_store(struct block *block, const struct op *op);
-
-/* An atomic add of integers whose result is not wanted, to memory that no other host thread uses.
- * `memory` takes the place of the backing's. */
-void access_add_privately(struct block *block, const struct access *access, uint8_t *memory);
 
 /* ---- lane_access.c: one thread at a time ---- */
 

@@ -78,7 +78,6 @@ static inline void update_place(struct block *block, const struct op *op, unsign
 
 static void update_lane(struct block *block, const struct op *op, unsigned lane, bool tainted) {
     const struct run *run = block->run;
-
     struct lane_access access = lane_access_of(block, op, lane, FAULT_ATOMIC);
     const struct object *object = object_check(block, &access);
     if (!object) {
@@ -101,25 +100,6 @@ static void update_lane(struct block *block, const struct op *op, unsigned lane,
         if (order_has_releases(block))
             order_acquire(block, op, lane, backing, offset);
     }
-}
-
-#define ADD_PRIVATELY(type)                                                                      \
-    if (places.offsets && block->active.solid)                                                   \
-        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++)     \
-            *(type *)(memory + places.offset + places.offsets[lane]) += ((type *)addends)[lane]; \
-    else                                                                                         \
-        FOR_ACTIVE (lane, block)                                                                 \
-        *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
-
-void access_add_privately(struct block *block, const struct access *access, uint8_t *memory) {
-    const void *addends = value_lanes(block, block_source(block, access->op, 1));
-    const struct access places = *access;
-    if (access->op->memory.size == 4) {
-        ADD_PRIVATELY(uint32_t);
-    } else {
-        ADD_PRIVATELY(uint64_t);
-    }
-    block->has_advanced = true;
 }
 
 /* All the threads' updates of one global counter, total or maximum, in a single exchange. */
@@ -164,7 +144,7 @@ static void update_places(struct block *block, const struct access *access) {
     if (is_contended && tally_add(block, access))
         return;
     if (!is_contended && op->memory.atomic->adds_integers && !op->result_count)
-        access_add_privately(block, access, backing->host);
+        tally_add_into(block, access, backing->host);
     else if (is_plain && is_contended && access_is_one_place(block, access))
         update_one_place(block, access);
     else if (op->memory.atomic->adds_integers && op->memory.size == 4)

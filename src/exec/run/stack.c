@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { DEEPEST_CALL = 4096, LARGEST_STACK = 512 << 10 };
+enum { DEEPEST_CALL = 4096 };
 
 static bool grow_stacks(struct block *block, uint32_t size) {
     struct backing old = block->local;

@@ -35,6 +35,25 @@ static bool begin_tally(struct block *block, struct object *object, unsigned siz
     return true;
 }
 
+#define ADD_ALL(type)                                                                            \
+    if (places.offsets && block->active.solid)                                                   \
+        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++)     \
+            *(type *)(memory + places.offset + places.offsets[lane]) += ((type *)addends)[lane]; \
+    else                                                                                         \
+        FOR_ACTIVE (lane, block)                                                                 \
+        *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
+
+void tally_add_into(struct block *block, const struct access *access, uint8_t *memory) {
+    const void *addends = value_lanes(block, block_source(block, access->op, 1));
+    const struct access places = *access;
+    if (access->op->memory.size == 4) {
+        ADD_ALL(uint32_t);
+    } else {
+        ADD_ALL(uint64_t);
+    }
+    block->has_advanced = true;
+}
+
 bool tally_add(struct block *block, const struct access *access) {
     const struct op *op = access->op;
     struct object *object = block->objects.items[access->object->origin];
@@ -46,7 +65,7 @@ bool tally_add(struct block *block, const struct access *access) {
     }
     struct access places = *access;
     places.offset -= object->offset;
-    access_add_privately(block, &places, object->tally.sums);
+    tally_add_into(block, &places, object->tally.sums);
     return true;
 }
 

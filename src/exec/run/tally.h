@@ -5,6 +5,9 @@
 
 #include "exec/run/access.h"
 
+/* Makes an atomic add of integers whose result is not wanted, in memory that no other host thread
+ * uses. That takes the place of the backing's. */
+void tally_add_into(struct block *block, const struct access *access, uint8_t *memory);
 /* For an atomic that has been checked. False if it has to be made in memory, now. */
 bool tally_add(struct block *block, const struct access *access);
 /* Adds the sums to memory, for good: the object keeps none for the rest of the launch. */

@@ -12,7 +12,6 @@
 
 static bool begin(struct race_cursor *cursor, struct block *block, const struct op *op,
                   const struct object *object, enum fault_access_kind kind, unsigned element_size) {
-
     if (!race_applies(object, kind))
         return false;
     const struct race_run *run = &block->run->races;
@@ -46,7 +45,6 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
         .op = op,
         .object = object,
         .shadow = shadow,
-
         .kind = kind,
         .scope = scope,
         .is_shared = is_shared,

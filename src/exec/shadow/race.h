@@ -54,23 +54,28 @@ void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t 
 /* A barrier does not wait for copies, so their stamps must outlive it. */
 void race_restamp_copies(struct block *block);
 
-/* ---- stamps.c: shadows and stamps ---- */
+/* ---- shadows.c ---- */
+
+/* The object's shadow, with cells of at most `size` bytes. Null if the host has no room for it. */
+struct race_shadow *race_shadow_of(struct block *block, const struct object *object, unsigned size);
+void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high);
+void race_forget(struct backing *backing);
+/* Adds what the launch has touched so far to its footprint. No block may be running. */
+void race_retire_shadows(struct run *run);
+
+/* ---- stamps.c ---- */
 
 void race_begin_launch(struct run *run);
 /* Starts the stamps again from the lowest, forgetting all accesses so far. No block may be running.
  */
 void race_renew_stamps(struct run *run);
 void race_end_launch(struct run *run, struct exec_result *result);
-void race_forget(struct backing *backing);
 void race_worker_destroy(struct worker *worker);
 void race_block_start(struct block *block);
 void race_block_resume(struct block *block);
 void race_block_barrier(struct block *block);
 void race_block_destroy(struct block *block);
 
-/* The object's shadow, with cells of at most `size` bytes. Null if the host has no room for it. */
-struct race_shadow *race_shadow_of(struct block *block, const struct object *object, unsigned size);
-void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high);
 /* Returns the stamp of lane 0, or 0 if there are none left. */
 uint32_t race_new_stamp(struct block *block, bool is_shared, const struct race_record *record);
 const struct race_record *race_record_of(const struct block *block, bool is_shared, uint32_t stamp);
