@@ -92,7 +92,7 @@ def run_shard(shard, options, deadline):
         *("--continue-on-collection-errors", "--pyargs", *shard.targets),
         *("-p", "pytest_timeout", f"--timeout={options.timeout}", "--timeout-method=thread"),
     ]
-    records = {}
+    records, output = {}, ""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         log.touch()
@@ -118,6 +118,8 @@ def run_shard(shard, options, deadline):
                     file.write(json.dumps(entries[-1]) + "\n")
             elif len(records) == before or re.search(r" in \d+\.\d+s", output):
                 break
+    if "ERROR collecting" in output:
+        print(f"could not collect from {shard.targets}:\n{output[-1500:]}", file=sys.stderr)
     return records
 
 

@@ -64,7 +64,8 @@ enum op_rule {
 };
 
 /* How the interpreter's loop takes an op. It does the commonest in line when their sources are
- * uniform: those are what loop counters and addresses are made of. */
+ * uniform: those are what loop counters and addresses are made of. All before LOAD write their one
+ * result without asking whether a waiting thread needs its old value. */
 #define OP_DISPATCHES(X) \
     X(ADD)               \
     X(SUBTRACT)          \
