@@ -2,15 +2,24 @@
 #include "exec/module.h"
 #include "fuzz.h"
 
+#include <string.h>
+
 enum { MOST_INITIALIZED_BYTES = 1 << 16 };
 
-static void compare_operands(const struct ptx_operand *a, const struct ptx_operand *b,
-                             uint32_t count) {
+struct pair {
+    const struct ptx_function *a, *b;
+};
+
+static void compare_operands(struct pair functions, const struct ptx_operand *a,
+                             const struct ptx_operand *b, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         REQUIRE(a[i].kind == b[i].kind && a[i].value == b[i].value && a[i].count == b[i].count);
         REQUIRE(a[i].negated == b[i].negated && a[i].selector == b[i].selector);
+        if (a[i].kind == PTX_REGISTER)
+            REQUIRE(functions.a->registers[a[i].index].type ==
+                    functions.b->registers[b[i].index].type);
         if (a[i].kind >= PTX_ADDRESS)
-            compare_operands(a[i].elements, b[i].elements, a[i].count);
+            compare_operands(functions, a[i].elements, b[i].elements, a[i].count);
     }
 }
 
@@ -22,9 +31,23 @@ static void compare_functions(const struct ptx_function *a, const struct ptx_fun
         const struct ptx_instruction *first = &a->instructions[i], *second = &b->instructions[i];
         REQUIRE(string_equals(first->mnemonic->spelling, second->mnemonic->spelling));
         REQUIRE(first->operand_count == second->operand_count && !first->guard == !second->guard);
-        compare_operands(first->operands, second->operands, first->operand_count);
-        compare_operands(first->guard, second->guard, first->guard != NULL);
+        compare_operands((struct pair){a, b}, first->operands, second->operands,
+                         first->operand_count);
+        compare_operands((struct pair){a, b}, first->guard, second->guard, first->guard != NULL);
     }
+}
+
+/* A vector register is printed as its elements, which the parser then lists as they are used. */
+static void drop_register_declarations(char *text) {
+    char *to = text;
+    for (const char *line = text; *line;) {
+        size_t length = strcspn(line, "\n");
+        length += line[length] != 0;
+        if (!string_starts_with(line, "\t.reg "))
+            to = (char *)memmove(to, line, length) + length;
+        line += length;
+    }
+    *to = 0;
 }
 
 static void print_and_parse_again(const struct ptx_module *module) {
@@ -36,6 +59,8 @@ static void print_and_parse_again(const struct ptx_module *module) {
         fprintf(stderr, "%s\nline %u: %s\n", first.bytes, error.line, error.message);
     REQUIRE(again);
     ptx_print(&second, again);
+    drop_register_declarations(first.bytes);
+    drop_register_declarations(second.bytes);
     if (!string_equals(first.bytes, second.bytes))
         fprintf(stderr, "%s\nbecame\n%s\n", first.bytes, second.bytes);
     REQUIRE(string_equals(first.bytes, second.bytes));

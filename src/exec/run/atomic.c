@@ -6,6 +6,15 @@
 
 #define SWAP(type) __sync_bool_compare_and_swap((type *)memory, (type)old, (type)updated)
 
+#define LOAD(type) __atomic_load_n((const type *)memory, __ATOMIC_RELAXED)
+
+static uint64_t load(const void *memory, unsigned size) {
+    return size == 4   ? LOAD(uint32_t)
+           : size == 8 ? LOAD(uint64_t)
+           : size == 2 ? LOAD(uint16_t)
+                       : LOAD(uint8_t);
+}
+
 static bool swap(void *memory, unsigned size, uint64_t old, uint64_t updated) {
     return size == 4   ? SWAP(uint32_t)
            : size == 8 ? SWAP(uint64_t)
@@ -21,7 +30,7 @@ static uint64_t update_element(struct block *block, const struct op *op,
     bool is_private = backing->space != PTX_GLOBAL;
     uint8_t *memory = backing->host + offset;
     for (;;) {
-        uint64_t old = element_read(memory, size, false);
+        uint64_t old = load(memory, size);
         uint64_t updated = atomic->update[is_private](old, b, c, 0, atomic->mode[is_private]);
         if ((old ^ updated) << (64 - 8 * size) == 0)
             return old;
@@ -111,7 +120,7 @@ static void update_one_place(struct block *block, const struct access *access) {
         access->object->backing->host + access_offset(block, access, block->active.first);
     uint64_t first, last;
     do {
-        first = last = element_read(memory, size, false);
+        first = last = load(memory, size);
         FOR_ACTIVE (lane, block) {
             lanes_put(block->worker->scratch[0], size == 8, lane, last);
             last = atomic->update[0](last, lanes_get(operands, size == 8, lane), 0, 0,
