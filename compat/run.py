@@ -88,6 +88,7 @@ def run_shard(shard, options, deadline):
     launcher = [] if options.record else ["cuwhy", "run", "--device", options.device, "--"]
     command = [
         *(*launcher, sys.executable, "-m", "pytest", "-q", "-p", "recorder"),
+        *("-c", os.devnull),  # This project's own settings are not for these tests.
         *("-p", "no:cacheprovider", "-o", "consider_namespace_packages=true"),
         *("--continue-on-collection-errors", "--pyargs", *shard.targets),
         *("-p", "pytest_timeout", f"--timeout={options.timeout}", "--timeout-method=thread"),
