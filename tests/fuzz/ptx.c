@@ -2,8 +2,6 @@
 #include "exec/module.h"
 #include "fuzz.h"
 
-#include <string.h>
-
 enum { MOST_INITIALIZED_BYTES = 1 << 16 };
 
 struct pair {
@@ -37,19 +35,6 @@ static void compare_functions(const struct ptx_function *a, const struct ptx_fun
     }
 }
 
-/* A vector register is printed as its elements, which the parser then lists as they are used. */
-static void drop_register_declarations(char *text) {
-    char *to = text;
-    for (const char *line = text; *line;) {
-        size_t length = strcspn(line, "\n");
-        length += line[length] != 0;
-        if (!string_starts_with(line, "\t.reg "))
-            to = (char *)memmove(to, line, length) + length;
-        line += length;
-    }
-    *to = 0;
-}
-
 static void print_and_parse_again(const struct ptx_module *module) {
     struct text first = {0}, second = {0};
     struct ptx_error error;
@@ -59,8 +44,6 @@ static void print_and_parse_again(const struct ptx_module *module) {
         fprintf(stderr, "%s\nline %u: %s\n", first.bytes, error.line, error.message);
     REQUIRE(again);
     ptx_print(&second, again);
-    drop_register_declarations(first.bytes);
-    drop_register_declarations(second.bytes);
     if (!string_equals(first.bytes, second.bytes))
         fprintf(stderr, "%s\nbecame\n%s\n", first.bytes, second.bytes);
     REQUIRE(string_equals(first.bytes, second.bytes));

@@ -330,7 +330,7 @@ struct ptx_variable *parse_parameter(struct parser *parser) {
         return variable;
     struct ptx_operand *operand = ARENA_NEW(parser->arena, struct ptx_operand);
     operand->kind = PTX_REGISTER;
-    operand->index = scope_use_register(parser, VECTOR_LAST(&parser->body.symbols), name, 0);
+    operand->index = scope_use_register(parser, VECTOR_LAST(&parser->body.symbols), name, 0, 0);
     variable->in_register = operand;
     return variable;
 }

@@ -97,27 +97,34 @@ static void set_selector(struct scanner *scanner, struct ptx_operand *operand, s
     }
 }
 
-static struct ptx_operand read_register(struct parser *parser, uint32_t index, unsigned width) {
-    struct scanner *scanner = &parser->scanner;
-    struct ptx_operand operand = {.kind = PTX_REGISTER, .index = index};
-    struct word suffix = *scanner->next == '.' ? scan_directive(scanner) : (struct word){"", 0};
-    if (width == 1) {
-        if (suffix.length)
-            set_selector(scanner, &operand, suffix);
-        return operand;
-    }
-    if (!suffix.length) {
-        size_t mark = parser->body.operands.count;
-        for (; operand.index < index + width; operand.index++)
-            push_operand(parser, operand);
-        return pop_operands(parser, mark, PTX_VECTOR);
-    }
+static unsigned find_element(struct scanner *scanner, struct word suffix, unsigned width) {
     static const char elements[] = "xyzwrgba";
     const char *element = suffix.length == 1 ? strchr(elements, suffix.start[0]) : NULL;
     if (element && (unsigned)(element - elements) % 4 < width)
-        operand.index += (uint32_t)(element - elements) % 4;
-    else
-        scan_fail(scanner, "a vector has no element '.%.*s'", (int)suffix.length, suffix.start);
+        return (unsigned)(element - elements) % 4;
+    scan_fail(scanner, "a vector has no element '.%.*s'", (int)suffix.length, suffix.start);
+    return 0;
+}
+
+static struct ptx_operand read_register(struct parser *parser, struct symbol *symbol,
+                                        struct word name, uint32_t number) {
+    struct scanner *scanner = &parser->scanner;
+    struct ptx_operand operand = {.kind = PTX_REGISTER};
+    struct word suffix = *scanner->next == '.' ? scan_directive(scanner) : (struct word){"", 0};
+    unsigned width = symbol->registers.width, element = 0;
+    if (width > 1 && !suffix.length) {
+        size_t mark = parser->body.operands.count;
+        for (; element < width; element++) {
+            operand.index = scope_use_register(parser, symbol, name, number, element);
+            push_operand(parser, operand);
+        }
+        return pop_operands(parser, mark, PTX_VECTOR);
+    }
+    if (width > 1)
+        element = find_element(scanner, suffix, width);
+    else if (suffix.length)
+        set_selector(scanner, &operand, suffix);
+    operand.index = scope_use_register(parser, symbol, name, number, element);
     return operand;
 }
 
@@ -145,8 +152,7 @@ static struct ptx_operand read_named(struct parser *parser) {
     uint32_t number;
     struct symbol *symbol = scope_find(parser, name, &number);
     if (symbol && symbol->kind == SYMBOL_REGISTERS)
-        return read_register(parser, scope_use_register(parser, symbol, name, number),
-                             symbol->registers.width);
+        return read_register(parser, symbol, name, number);
     if (symbol && symbol->kind == SYMBOL_VARIABLE)
         return read_variable(parser, symbol->variable);
     if (symbol)

@@ -111,9 +111,9 @@ void scope_declare_registers(struct parser *parser, struct word name, enum ptx_t
 const char *scope_flat_name(struct parser *parser, const struct symbol *symbol, struct word name);
 /* Null if there is none. Sets `number` to a register's number in its range. */
 struct symbol *scope_find(struct parser *parser, struct word name, uint32_t *number);
-/* The index of a register, or of a vector register's first element. */
+/* The index of a register, or of one element of a vector register. */
 uint32_t scope_use_register(struct parser *parser, struct symbol *symbol, struct word name,
-                            uint32_t number);
+                            uint32_t number, unsigned element);
 /* What earlier declarations made of a name at module scope, or else a new symbol with no value. */
 struct symbol *scope_declare_global(struct parser *parser, struct word name, enum symbol_kind kind,
                                     enum ptx_linkage linkage);

@@ -94,7 +94,7 @@ struct symbol *scope_declare(struct parser *parser, struct name_map *table, stru
 void scope_declare_registers(struct parser *parser, struct word name, enum ptx_type type,
                              uint8_t width, uint32_t count) {
     struct body *body = &parser->body;
-    body->declared_registers += count;
+    body->declared_registers += (uint64_t)count * width;
     if (body->declared_registers > PARSE_MAX_REGISTERS) {
         scan_fail_too_large(&parser->scanner, "the number of registers");
         return;
@@ -104,7 +104,7 @@ void scope_declare_registers(struct parser *parser, struct word name, enum ptx_t
     symbol->registers.type = type;
     symbol->registers.width = width;
     symbol->registers.count = count;
-    symbol->registers.indices = ARENA_ARRAY(&body->scratch, uint32_t, max_u64(count, 1));
+    symbol->registers.indices = ARENA_ARRAY(&body->scratch, uint32_t, max_u64(count, 1) * width);
 }
 
 const char *scope_flat_name(struct parser *parser, const struct symbol *symbol, struct word name) {
@@ -125,19 +125,17 @@ struct symbol *scope_find(struct parser *parser, struct word name, uint32_t *num
 }
 
 uint32_t scope_use_register(struct parser *parser, struct symbol *symbol, struct word name,
-                            uint32_t number) {
+                            uint32_t number, unsigned element) {
     struct body *body = &parser->body;
-    uint32_t *index = &symbol->registers.indices[number];
+    uint32_t *index = &symbol->registers.indices[number * symbol->registers.width + element];
     if (!*index) {
         if (symbol->registers.count)
             refuse_twin(parser, find_in(&body->names, name), symbol->scope, name);
-        *index = (uint32_t)body->registers.count + 1;
         const char *flat = scope_flat_name(parser, symbol, name);
-        for (unsigned i = 0; i < symbol->registers.width; i++) {
-            const char *element =
-                symbol->registers.width > 1 ? arena_format(parser->arena, "%s$e%u", flat, i) : flat;
-            VECTOR_PUSH(&body->registers, (struct ptx_register){element, symbol->registers.type});
-        }
+        if (symbol->registers.width > 1)
+            flat = arena_format(parser->arena, "%s$e%u", flat, element);
+        VECTOR_PUSH(&body->registers, (struct ptx_register){flat, symbol->registers.type});
+        *index = (uint32_t)body->registers.count;
     }
     return *index - 1;
 }
