@@ -1,6 +1,7 @@
 #include "checks/update.h"
 
 #include "ptx/mnemonic.h"
+#include "ptx/walk.h"
 
 enum { LOOK_BACK = 200 };
 
@@ -30,14 +31,8 @@ static const struct ptx_instruction *input(const struct fault_access *store,
 }
 
 static bool is_old_value(const struct fault_access *store, const struct ptx_instruction *load) {
-    if (!load || load->mnemonic->opcode != PTX_OP_LD)
-        return false;
-    const struct ptx_operand *from = &load->operands[1], *to = &store->instruction->operands[0];
-    if (from->value != to->value || from->elements->kind != to->elements->kind)
-        return false;
-    return from->elements->kind == PTX_REGISTER
-               ? from->elements->index == to->elements->index
-               : from->elements->variable == to->elements->variable;
+    return load && load->mnemonic->opcode == PTX_OP_LD &&
+           ptx_is_same_address(&load->operands[1], &store->instruction->operands[0]);
 }
 
 static struct update update(enum update_kind kind, const struct ptx_instruction *operation) {

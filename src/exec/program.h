@@ -91,7 +91,7 @@ enum op_rule {
     X(OTHER)
 
 #define OP_DISPATCH_NAME(name) DISPATCH_##name,
-enum op_dispatch { OP_DISPATCHES(OP_DISPATCH_NAME) DISPATCH_COUNT };
+enum op_dispatch { OP_DISPATCHES(OP_DISPATCH_NAME) };
 
 /* What comparing two numbers can show. */
 enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_ANY = 7 };

@@ -5,6 +5,14 @@
 
 typedef void ptx_visitor(const struct ptx_operand *operand, void *context);
 
+/* Whether two address operands of one function are spelled alike. */
+static inline bool ptx_is_same_address(const struct ptx_operand *a, const struct ptx_operand *b) {
+    if (a->value != b->value || a->elements->kind != b->elements->kind)
+        return false;
+    return a->elements->kind == PTX_REGISTER ? a->elements->index == b->elements->index
+                                             : a->elements->variable == b->elements->variable;
+}
+
 static inline bool ptx_has_elements(const struct ptx_operand *operand) {
     return operand->kind == PTX_ADDRESS || operand->kind == PTX_VECTOR ||
            operand->kind == PTX_LIST || operand->kind == PTX_PAIR;

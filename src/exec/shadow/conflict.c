@@ -2,6 +2,7 @@
 
 #include "exec/run/faults.h"
 #include "exec/shadow/order.h"
+#include "ptx/walk.h"
 
 #include <string.h>
 
@@ -60,12 +61,7 @@ static const struct ptx_operand *address_in(const struct ptx_instruction *instru
 static bool loads_from_same_place(const struct ptx_instruction *load,
                                   const struct ptx_instruction *store) {
     const struct ptx_operand *from = address_in(load), *to = address_in(store);
-    if (load->mnemonic->opcode != PTX_OP_LD || !from || !to || from->value != to->value ||
-        from->elements->kind != to->elements->kind)
-        return false;
-    return from->elements->kind == PTX_REGISTER
-               ? from->elements->index == to->elements->index
-               : from->elements->variable == to->elements->variable;
+    return load->mnemonic->opcode == PTX_OP_LD && from && to && ptx_is_same_address(from, to);
 }
 
 /* Whether the two accesses are parts of an `x += 1`. */

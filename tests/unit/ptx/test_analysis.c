@@ -1,21 +1,7 @@
 /* Code on which an analysis could wrongly conclude that an access needs no check. */
 #include "base/heap.h"
+#include "parse.h"
 #include "ptx/analysis/ranges.h"
-
-#include <setjmp.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#define HEAD ".version 8.0\n.target sm_80\n.address_size 64\n"
-
-static struct ptx_module *parse(const char *text) {
-    struct ptx_error error;
-    struct ptx_module *module = ptx_parse(text, strlen(text), &error);
-    if (!module)
-        fail_msg("line %u: %s", error.line, error.message);
-    return module;
-}
 
 static void recursion_through_a_plain_function_is_refused(void **state) {
     (void)state;

@@ -1,25 +1,12 @@
 #include "base/heap.h"
+#include "parse.h"
 #include "ptx/flow.h"
 #include "ptx/uses.h"
 
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#define HEAD ".version 8.0\n.target sm_80\n.address_size 64\n"
 
 static char sample[8192];
-
-static struct ptx_module *parse(const char *text) {
-    struct ptx_error error;
-    struct ptx_module *module = ptx_parse(text, strlen(text), &error);
-    if (!module)
-        fail_msg("line %u: %s", error.line, error.message);
-    return module;
-}
 
 static int read_sample(void **state) {
     FILE *file = fopen("sample.ptx", "r");
