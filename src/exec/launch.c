@@ -93,6 +93,8 @@ void exec_run(const struct exec_launch *launch, struct exec_result *result) {
     for (;;) {
         worker_work(run.workers[0]);
         helpers_wait(&run);
+        if (run.deadlocked && !run.stopped)
+            fault_deadlock(run.deadlocked);
         if (run.stopped || run.next_block >= run.block_count)
             break;
         if (run.races.wants_renewal)

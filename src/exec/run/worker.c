@@ -201,9 +201,9 @@ static void wait_for_others(struct worker *worker, uint64_t progress, double *st
     worker->stuck_at = progress;
     if (all_are_stuck(run, progress, &waits_for_host)) {
         *stuck_since = *stuck_since ? *stuck_since : run_clock();
-        if (!waits_for_host && !atomic_exchange(&run->stopped, true))
-            fault_deadlock(block);
-        else if (waits_for_host && run_clock() - *stuck_since > HOST_PATIENCE_SECONDS)
+        if (!waits_for_host)
+            run->deadlocked = block;
+        else if (run_clock() - *stuck_since > HOST_PATIENCE_SECONDS)
             fault_stop(block, FAULT_UNSUPPORTED, block->op, block->active.first,
                        "a kernel that waits for the host while it runs");
     }
@@ -215,7 +215,7 @@ void worker_work(struct worker *worker) {
     unsigned float_control = _mm_getcsr();
     _mm_setcsr(DEFAULT_FLOAT_CONTROL);
     worker->stuck_at = WORKER_BUSY;
-    for (double stuck_since = 0; !run->stopped;) {
+    for (double stuck_since = 0; !run->stopped && !run->deadlocked;) {
         uint64_t progress = run->progress;
         bool advanced = worker->waiting.count && resume_waiting(worker);
         if (may_start_more(worker)) {

@@ -29,6 +29,9 @@ struct run {
     _Atomic uint64_t resident_blocks;
     _Atomic uint64_t progress; /* Counts whatever could end a waiting block's wait. */
     _Alignas(64) _Atomic bool stopped;
+    /* A block that waits in vain. The fault is raised once every host thread has parked its blocks,
+     * so that all who wait are counted. */
+    struct block *_Atomic deadlocked;
     struct fault_entry *_Atomic fatal;
     pthread_mutex_t lock;
     struct text output;
