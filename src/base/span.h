@@ -1,0 +1,21 @@
+/* Bytes that a piece of work reads or writes: `count` runs of `size` bytes, `stride` apart. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct span {
+    uint64_t address, size;
+    uint64_t count;  /* At least 1. */
+    uint64_t stride; /* More than `size` where there are several runs. */
+    bool written;
+};
+
+static inline struct span span_of(uint64_t address, uint64_t size, bool written) {
+    return (struct span){.address = address, .size = size, .count = 1, .written = written};
+}
+
+/* The address after its last byte. */
+static inline uint64_t span_end(const struct span *span) {
+    return span->address + (span->count - 1) * span->stride + span->size;
+}
