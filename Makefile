@@ -7,9 +7,9 @@ JOBS ?= $(shell nproc)
 TESTS ?=
 WERROR ?= $(if $(filter test,$(MAKECMDGOALS)),ON,OFF)
 
-BUILD_PACKAGES := gcc cmake ninja-build python3-venv libdw-dev libjansson-dev libzstd-dev \
+BUILD_PACKAGES := gcc g++ cmake ninja-build python3-venv libdw-dev libjansson-dev libzstd-dev \
 	liblz4-dev zlib1g-dev libcmocka-dev
-TEST_PACKAGES := g++ python3-dev clang-format clang-tidy gdb openmpi-bin chromium zsh groff-base
+TEST_PACKAGES := python3-dev clang-format clang-tidy gdb openmpi-bin chromium zsh groff-base
 
 ifndef VENV
 VENV := .venv

@@ -174,7 +174,8 @@ static bool suits(struct twin *twin, const struct attempt *attempt,
     if (twin->rewrite.table_capacity &&
         twin->rewrite.table_capacity < table_capacity_wanted(attempt->state->has_large_parameters))
         return false;
-    for (uint32_t i = 0; twin->last_covered != proof && i < attempt->state->plan->site_count; i++) {
+    for (uint32_t i = 0; twin->last_covered != proof && i < attempt->state->plan->point_count;
+         i++) {
         if (proof->needs[i] & ~twin->rewrite.needs[i])
             return false;
     }
@@ -190,12 +191,12 @@ static void add_needs(uint8_t *needs, const uint8_t *more, uint32_t count) {
 /* Lets go of the ledger's lock while it compiles. */
 static struct twin *add_twin(struct attempt *attempt, const struct check_proof *proof) {
     struct instrumented_kernel *state = attempt->state;
-    uint32_t site_count = state->plan->site_count, earlier = 0;
-    uint8_t *needs = heap_copy(proof->needs, site_count);
+    uint32_t point_count = state->plan->point_count, earlier = 0;
+    uint8_t *needs = heap_copy(proof->needs, point_count);
     for (const struct twin *twin = state->twins; twin; twin = twin->next)
         earlier += twin->context == attempt->launch->context;
     if (earlier >= SPECIAL_TWINS)
-        add_needs(needs, check_prove_any(state->prover)->needs, site_count);
+        add_needs(needs, check_prove_any(state->prover)->needs, point_count);
     uint32_t capacity = table_capacity_wanted(state->has_large_parameters);
     struct text why_not = {0};
     ledger_unlock();
@@ -248,7 +249,7 @@ static void **make_parameters(const struct attempt *attempt, struct twin *twin) 
     bool is_captured = order_is_capturing(stream);
     const struct ptx_function *kernel = attempt->state->plan->kernel;
     void **parameters = heap_resize(NULL, (kernel->parameter_count + 1) * sizeof *parameters +
-                                              twin->rewrite.briefing_size);
+                                              twin->rewrite.parameter_size);
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         parameters[i] = attempt->launch->bytes + kernel->parameters[i]->offset;
     void *briefing = parameters[kernel->parameter_count] = parameters + kernel->parameter_count + 1;
@@ -259,11 +260,11 @@ static void **make_parameters(const struct attempt *attempt, struct twin *twin) 
         twin->rewrite.table_capacity && !is_captured
             ? table_entries(twin->rewrite.table_capacity, &table_count)
             : NULL;
-    struct briefing_head head = {
+    struct check_head head = {
         .records = twin->drop.device_records,
         .launch = mailbox_expect(&twin->drop, attempt->launch, stream, is_captured)};
-    check_brief(&twin->rewrite, &attempt->checked, twin->addresses, head, table, table_count,
-                briefing);
+    check_fill_parameter(&twin->rewrite, &attempt->checked, twin->addresses, head, table,
+                         table_count, briefing);
     return parameters;
 }
 

@@ -24,7 +24,7 @@ static void lay_out_threads(struct shape *shape, const uint32_t *size) {
     }
 }
 
-static unsigned count_workers(const struct run *run) {
+static unsigned count_workers(const struct exec_run *run) {
     cpu_set_t cores;
     uint64_t wanted = run->launch->threads;
     if (!wanted && run->block_count > 1)
@@ -32,7 +32,7 @@ static unsigned count_workers(const struct run *run) {
     return max_u64(min_u64(min_u64(wanted, run->block_count), MOST_WORKERS), 1);
 }
 
-static void hire_workers(struct run *run) {
+static void hire_workers(struct exec_run *run) {
     struct exec_memory *memory = run->launch->memory;
     run->worker_count = count_workers(run);
     while (memory->workers.count < run->worker_count)
@@ -45,8 +45,8 @@ static void hire_workers(struct run *run) {
     }
 }
 
-static void begin(struct run *run, const struct exec_launch *launch) {
-    memset(run, 0, offsetof(struct run, shape));
+static void begin(struct exec_run *run, const struct exec_launch *launch) {
+    memset(run, 0, offsetof(struct exec_run, shape));
     run->launch = launch;
     run->kernel = exec_module_kernel(launch->module, launch->kernel);
     run->program = exec_module_program(launch->module, launch->kernel);
@@ -68,7 +68,7 @@ static void begin(struct run *run, const struct exec_launch *launch) {
     }
 }
 
-static void end(struct run *run, struct exec_result *result) {
+static void end(struct exec_run *run, struct exec_result *result) {
     faults_collect(run, result);
     if (run->output.length) {
         result->output = arena_substring(&result->arena, run->output.bytes, run->output.length);
@@ -84,7 +84,7 @@ static void end(struct run *run, struct exec_result *result) {
 }
 
 void exec_run(const struct exec_launch *launch, struct exec_result *result) {
-    struct run run;
+    struct exec_run run;
     *result = (struct exec_result){0};
     pthread_mutex_lock(&launch->memory->lock);
     begin(&run, launch);

@@ -58,8 +58,8 @@ void exec_module_initialize(const struct exec_module *module, const struct ptx_v
     }
 }
 
-const struct program *exec_module_program(struct exec_module *module,
-                                          const struct ptx_function *function) {
+const struct exec_program *exec_module_program(struct exec_module *module,
+                                               const struct ptx_function *function) {
     if (!module->programs[function->id]) {
         pthread_mutex_lock(&module->lock);
         if (!module->programs[function->id])
@@ -85,7 +85,7 @@ static void note_callees_access(struct exec_kernel *kernel, const struct ptx_mne
 }
 
 /* Its ops show, as its instructions do not, which atomics' results are never read. */
-static bool reads_strongly(const struct program *program) {
+static bool reads_strongly(const struct exec_program *program) {
     for (const struct op *op = program->ops; op < program->ops + program->op_count; op++)
         if (((op->code == OP_ATOMIC && op->result_count) ||
              (op->code == OP_LOAD && op->memory.scope)) &&

@@ -194,7 +194,7 @@ struct op {
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
     uint64_t result_mask;                     /* All ones, at the width of the result. */
     uint64_t sign_bit;                        /* Of the first source, if that is signed; else 0. */
-    uint32_t site;                            /* Indexes what a frame remembers about the op. */
+    uint32_t cache;                           /* Indexes what a frame remembers about the op. */
     union {
         struct {
             ops_scalar scalar;
@@ -245,11 +245,11 @@ static inline uint64_t target_bit(uint32_t argument_offset) {
     return (uint64_t)2 << argument_offset / 8 % 63;
 }
 
-struct program {
+struct exec_program {
     const struct ptx_function *function;
     const struct op *ops, *prologue;
     uint32_t op_count, prologue_count;
-    uint32_t slot_count, site_count;
+    uint32_t slot_count, cache_count;
     uint32_t live_words; /* In each op's `live`. */
     const bool *slot_is_wide;
     const uint32_t *parameters; /* The slots of a device function's parameter words. */
@@ -262,8 +262,8 @@ struct program {
 };
 
 /* Never fails: what is not supported becomes an op that says so when a thread reaches it. */
-const struct program *program_lower(struct arena *arena, const struct ptx_module *module,
-                                    const struct ptx_function *function);
+const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
+                                         const struct ptx_function *function);
 
 /* Shared memory that a card sets aside in each block, where cooperative groups keep their state. */
 #define RESERVED_SHARED_REGISTER "%reserved_smem_offset_1"

@@ -1,1 +1,1 @@
-cuwhy_part(image base zstd lz4 ${CMAKE_DL_LIBS})
+cuwhy_part(image base zstd lz4 demangler)

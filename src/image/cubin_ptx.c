@@ -22,7 +22,7 @@ struct ptx_line {
     const struct line_row *source;
 };
 
-struct listing {
+struct ptx_listing {
     VECTOR(struct ptx_line) lines;
 };
 
@@ -50,7 +50,7 @@ struct ptx_texts *ptx_texts_copy(const char *const *texts, const size_t *lengths
     return copy;
 }
 
-static void split_lines(struct listing *listing, const struct elf_section *section) {
+static void split_lines(struct ptx_listing *listing, const struct elf_section *section) {
     for (size_t at = 0; at < section->size;) {
         const char *text = (const char *)section->bytes + at;
         size_t length = strnlen(text, section->size - at);
@@ -60,7 +60,7 @@ static void split_lines(struct listing *listing, const struct elf_section *secti
 }
 
 /* A row with no file of its own is about the only listing. */
-static void place_lines(struct listing *listing, const char *name, bool is_only,
+static void place_lines(struct ptx_listing *listing, const char *name, bool is_only,
                         const struct line_table *code, const struct line_table *sources) {
     for (size_t i = 0; i < code->rows.count; i++) {
         const struct line_row *row = &code->rows.items[i];
@@ -104,7 +104,7 @@ static void write_location(struct restorer *restorer, const struct line_row *row
 }
 
 /* The run's first known place. Loads of parameters are left out: ptxas moves them to their uses. */
-static const struct line_row *source_of_run(const struct listing *listing, size_t start) {
+static const struct line_row *source_of_run(const struct ptx_listing *listing, size_t start) {
     for (size_t i = start; i < listing->lines.count && listing->lines.items[i].length; i++) {
         const struct ptx_line *line = &listing->lines.items[i];
         if (line->source && is_instruction(line) && !line_starts_with(line, "ld.param"))
@@ -113,7 +113,7 @@ static const struct line_row *source_of_run(const struct listing *listing, size_
     return NULL;
 }
 
-static void write_lines(struct restorer *restorer, const struct listing *listing) {
+static void write_lines(struct restorer *restorer, const struct ptx_listing *listing) {
     const struct line_row *run = NULL, *written = NULL;
     bool run_starts = true, in_section = false, in_statement = false;
     for (size_t i = 0; i < listing->lines.count; i++) {
@@ -198,7 +198,7 @@ struct ptx_texts *cubin_extract_ptx(const struct cubin *cubin) {
     char **texts = HEAP_ARRAY(char *, sections.count);
     size_t *lengths = HEAP_ARRAY(size_t, sections.count);
     for (size_t i = 0; i < sections.count; i++) {
-        struct listing listing = {0};
+        struct ptx_listing listing = {0};
         split_lines(&listing, &sections.items[i]);
         place_lines(&listing, sections.items[i].name, sections.count == 1, &code,
                     &restorer.sources);

@@ -27,7 +27,7 @@ enum {
     EXTENDED_FUNCTION_NAME,
 };
 
-struct reader {
+struct line_reader {
     struct line_table *table;
     const uint8_t *section;
     struct map addresses; /* From an offset in the section to the code address relocated there. */
@@ -44,7 +44,8 @@ struct reader {
     size_t sequence_start;
 };
 
-static void read_relocations(struct reader *reader, const struct elf_file *file, const char *name) {
+static void read_relocations(struct line_reader *reader, const struct elf_file *file,
+                             const char *name) {
     struct elf_symbols symbols = elf_find_symbols(file, SHT_SYMTAB);
     for (size_t i = 0; i < file->section_count; i++) {
         struct elf_section section = elf_section_at(file, i);
@@ -64,7 +65,7 @@ static void read_relocations(struct reader *reader, const struct elf_file *file,
     }
 }
 
-static void read_files(struct reader *reader, struct cursor *header) {
+static void read_files(struct line_reader *reader, struct cursor *header) {
     struct line_table *table = reader->table;
     VECTOR(const char *) folders = {0};
     for (const char *folder; *(folder = cursor_string(header));)
@@ -82,7 +83,7 @@ static void read_files(struct reader *reader, struct cursor *header) {
     VECTOR_FREE(&folders);
 }
 
-static bool read_header(struct reader *reader, struct cursor *unit) {
+static bool read_header(struct line_reader *reader, struct cursor *unit) {
     uint64_t version = cursor_integer(unit, 2);
     if (version < 2 || version > 4)
         return false;
@@ -99,19 +100,19 @@ static bool read_header(struct reader *reader, struct cursor *unit) {
     return is_whole && reader->line_range;
 }
 
-static void start_sequence(struct reader *reader) {
+static void start_sequence(struct line_reader *reader) {
     reader->row = (struct line_row){.line = 1};
     reader->file = 1;
     reader->sequence_start = reader->table->rows.count;
 }
 
-static void add_row(struct reader *reader) {
+static void add_row(struct line_reader *reader) {
     bool is_known = reader->file && reader->file <= reader->file_count;
     reader->row.file = is_known ? reader->first_file + reader->file : 0;
     VECTOR_PUSH(&reader->table->rows, reader->row);
 }
 
-static void run_extended(struct reader *reader, struct cursor operation) {
+static void run_extended(struct line_reader *reader, struct cursor operation) {
     switch (cursor_integer(&operation, 1)) {
     case EXTENDED_END_SEQUENCE:
         reader->row.ends_sequence = true;
@@ -137,7 +138,7 @@ static void run_extended(struct reader *reader, struct cursor operation) {
     }
 }
 
-static void run_operation(struct reader *reader, struct cursor *program) {
+static void run_operation(struct line_reader *reader, struct cursor *program) {
     struct line_row *row = &reader->row;
     unsigned opcode = cursor_integer(program, 1);
     if (opcode >= reader->opcode_base) {
@@ -194,7 +195,7 @@ void line_table_read(struct line_table *table, const struct elf_file *file, cons
     struct elf_section lines;
     if (!elf_find_section(file, section, &lines))
         return;
-    struct reader reader = {.table = table, .section = lines.bytes};
+    struct line_reader reader = {.table = table, .section = lines.bytes};
     read_relocations(&reader, file, section);
     for (struct cursor units = {.at = lines.bytes, .left = lines.size}; units.left;) {
         struct cursor unit = cursor_take(&units, cursor_integer(&units, 4));

@@ -1,4 +1,4 @@
-/* C++ names go to libstdc++'s demangler. Numba uses a small subset of the same scheme, with its own
+/* C++ names go to GCC's demangler. Numba uses a small subset of the same scheme, with its own
  * types and a version tag:
  *
  *   _ZN8__main__5scaleB2v1B4cw51E5ArrayIfLi1E1C7mutable7alignedEx    scale(float32[::1], int64)
@@ -10,8 +10,6 @@
 #include "base/vector.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { NESTING_LIMIT = 16, SYMBOL_LIMIT = 1 << 14 };
@@ -31,20 +29,20 @@ static void keep_parameters(struct arena *arena, struct readable_name *name,
 
 /* ---- Numba ---- */
 
-struct decoder {
+struct numba_decoder {
     struct arena *arena;
     const char *at;
     bool failed, has_version_tag;
 };
 
-static bool accept(struct decoder *decoder, const char *word) {
+static bool accept(struct numba_decoder *decoder, const char *word) {
     if (!string_starts_with(decoder->at, word))
         return false;
     decoder->at += strlen(word);
     return true;
 }
 
-static const char *read_word(struct decoder *decoder) {
+static const char *read_word(struct numba_decoder *decoder) {
     char *start = NULL;
     size_t length = isdigit((unsigned char)*decoder->at) ? strtoul(decoder->at, &start, 10) : 0;
     if (!length || strnlen(start, length) < length) {
@@ -77,7 +75,7 @@ static const char *unescape(struct arena *arena, const char *word) {
     return plain;
 }
 
-static const char *read_type(struct decoder *decoder, unsigned depth);
+static const char *read_type(struct numba_decoder *decoder, unsigned depth);
 
 static const char *spell_array(struct arena *arena, const char *const *arguments) {
     struct text text = {0};
@@ -102,7 +100,7 @@ static const char *spell_call(struct arena *arena, const char *name, const char 
 }
 
 /* Gives the last part of a dotted name, with its arguments. */
-static const char *read_name(struct decoder *decoder, unsigned depth) {
+static const char *read_name(struct numba_decoder *decoder, unsigned depth) {
     bool is_nested = accept(decoder, "N");
     const char *name = read_word(decoder);
     while (is_nested && !decoder->failed && isdigit((unsigned char)*decoder->at))
@@ -128,7 +126,7 @@ static const char *read_name(struct decoder *decoder, unsigned depth) {
     return name;
 }
 
-static const char *read_type(struct decoder *decoder, unsigned depth) {
+static const char *read_type(struct numba_decoder *decoder, unsigned depth) {
     static const char *const scalars[][2] = {
         {"v", "none"},     {"b", "bool"},    {"h", "uint8"},   {"a", "int8"},   {"t", "uint16"},
         {"s", "int16"},    {"j", "uint32"},  {"i", "int32"},   {"y", "uint64"}, {"x", "int64"},
@@ -149,7 +147,7 @@ static const char *read_type(struct decoder *decoder, unsigned depth) {
 }
 
 static bool decode_numba(struct arena *arena, const char *symbol, struct readable_name *name) {
-    struct decoder decoder = {.arena = arena, .at = symbol + 2};
+    struct numba_decoder decoder = {.arena = arena, .at = symbol + 2};
     const char *base = read_name(&decoder, 0);
     if (decoder.failed || !(decoder.has_version_tag || string_starts_with(symbol, "_ZN6cudapy")))
         return false;
@@ -170,16 +168,9 @@ static bool decode_numba(struct arena *arena, const char *symbol, struct readabl
 
 /* ---- C++ ---- */
 
-typedef char *demangler(const char *symbol, char *buffer, size_t *size, int *status);
-
-static demangler *find_demangler(void) {
-    static _Atomic(demangler *) found;
-    if (!found) {
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
-        found = library ? (demangler *)dlsym(library, "__cxa_demangle") : NULL;
-    }
-    return found;
-}
+/* From libsupc++, which is linked statically. Its header, cxxabi.h, is for C++ only. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 
 static int nesting_step(char c) {
     return (c == '(' || c == '<' || c == '[' || c == '{') -
@@ -211,9 +202,8 @@ static void split_parameters(struct arena *arena, const char *at, const char *en
 }
 
 static bool decode_cxx(struct arena *arena, const char *symbol, struct readable_name *name) {
-    demangler *demangle = find_demangler();
     int status;
-    char *text = demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
+    char *text = __cxa_demangle(symbol, NULL, NULL, &status);
     if (!text)
         return false;
     const char *start = text, *end = text + strlen(text);

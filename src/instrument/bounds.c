@@ -1,5 +1,5 @@
-/* Brings each pointer's object to its accesses: from the briefing, from the register that it was
- * computed from, or from the table if it was loaded. */
+/* Brings each pointer's object to its accesses: from the check parameter, from the register that it
+ * was computed from, or from the table if it was loaded. */
 #include "instrument/emitter.h"
 
 #include "ptx/mnemonic.h"
@@ -17,10 +17,10 @@ void bounds_find_carriers(struct emitter *emitter) {
     const struct check_plan *plan = emitter->plan;
     const struct ptx_ssa *ssa = &plan->ssa;
     VECTOR(uint32_t) pending = {0};
-    for (uint32_t i = 0; i < plan->site_count; i++) {
-        const struct check_site *site = &plan->sites[i];
-        if (site->object == PTX_VARYING_OBJECT && emitter->options->needs[i])
-            VECTOR_PUSH(&pending, ssa->steps[site->instruction].reads[site->access.operand]);
+    for (uint32_t i = 0; i < plan->point_count; i++) {
+        const struct check_point *point = &plan->points[i];
+        if (point->object == PTX_VARYING_OBJECT && emitter->options->needs[i])
+            VECTOR_PUSH(&pending, ssa->steps[point->instruction].reads[point->access.operand]);
     }
     while (pending.count) {
         uint32_t index = pending.items[--pending.count];
@@ -107,9 +107,9 @@ void bounds_of_object(struct emitter *emitter, uint32_t index, bool is_generic) 
     emit(emitter, "mov.u32 %%$object, %u;", index);
     if (!variable) {
         emit_word(emitter, "%$base",
-                  (struct briefing_word){.kind = WORD_BASE, .subject = object->offset});
+                  (struct check_word){.kind = WORD_BASE, .subject = object->offset});
         emit_word(emitter, "%$size",
-                  (struct briefing_word){.kind = WORD_SIZE, .subject = object->offset});
+                  (struct check_word){.kind = WORD_SIZE, .subject = object->offset});
         return;
     }
     emit_variable_address(emitter, "%$base", variable, is_generic);
@@ -191,7 +191,7 @@ void bounds_search(struct emitter *emitter, const char *address) {
     const char *loop = emit_new_label(emitter);
     emit(emitter,
          "mov.u32 %%$found, 0;\n"
-         "ld.param.u32 %%$i, [$cuwhy_briefing+%zu];\n"
+         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
          "%s:\n"
          ".pragma \"nounroll\";\n"
          "add.u32 %%$j, %%$found, %%$i;\n"
@@ -205,8 +205,7 @@ void bounds_search(struct emitter *emitter, const char *address) {
          "mad.wide.u32 %%$a, %%$found, 1, %%$table;\n"
          "ld.param.u64 %%$found_base, [%%$a];\n"
          "ld.param.u64 %%$found_size, [%%$a+8];",
-         offsetof(struct briefing_head, table_step), loop, address, sizeof(struct check_bounds),
-         loop);
+         offsetof(struct check_head, table_step), loop, address, sizeof(struct check_bounds), loop);
 }
 
 static void look_up_value(struct emitter *emitter, uint32_t index) {

@@ -5,32 +5,32 @@
 
 #include <inttypes.h>
 
-/* So many words of the briefing may go to saving the kernel a subtraction. */
+/* So many words of the check parameter may go to saving the kernel a subtraction. */
 enum { MAX_WINDOW_WORDS = 96 };
 
 /* Added to addresses in a window of 32 bits, so that they are never taken for null. */
 #define WINDOW_BIAS ((uint64_t)1 << 40)
 
 static const struct ptx_instruction *instruction_of(const struct emitter *emitter,
-                                                    const struct check_site *site) {
-    return &emitter->function->instructions[site->instruction];
+                                                    const struct check_point *point) {
+    return &emitter->function->instructions[point->instruction];
 }
 
 static const struct ptx_operand *address_of(const struct emitter *emitter,
-                                            const struct check_site *site) {
-    return &instruction_of(emitter, site)->operands[site->access.operand];
+                                            const struct check_point *point) {
+    return &instruction_of(emitter, point)->operands[point->access.operand];
 }
 
-static bool is_windowed(const struct emitter *emitter, const struct check_site *site) {
-    enum ptx_space space = emit_space(emitter, site->access.space);
+static bool is_windowed(const struct emitter *emitter, const struct check_point *point) {
+    enum ptx_space space = emit_space(emitter, point->access.space);
     return space != PTX_GENERIC && space != PTX_GLOBAL;
 }
 
-static void load_address(struct emitter *emitter, const struct check_site *site, int64_t offset) {
-    const struct ptx_operand *base = address_of(emitter, site)->elements;
+static void load_address(struct emitter *emitter, const struct check_point *point, int64_t offset) {
+    const struct ptx_operand *base = address_of(emitter, point)->elements;
     if (base->kind == PTX_VARIABLE)
         emit_variable_address(emitter, "%$address", base->variable,
-                              site->access.space == PTX_GENERIC);
+                              point->access.space == PTX_GENERIC);
     else if (base->kind == PTX_REGISTER &&
              ptx_type_size(emitter->function->registers[base->index].type) == 4)
         emit(emitter, "cvt.u64.u32 %%$address, %s;", emit_operand_text(emitter, base));
@@ -38,36 +38,36 @@ static void load_address(struct emitter *emitter, const struct check_site *site,
         emit(emitter, "mov.u64 %%$address, %s;", emit_operand_text(emitter, base));
     if (offset)
         emit(emitter, "add.s64 %%$address, %%$address, %" PRId64 ";", offset);
-    if (site->access.stride_operand)
+    if (point->access.stride_operand)
         emit(emitter, "mad.wide.s32 %%$address, %s, %u, %%$address;",
              emit_operand_text(
-                 emitter, &instruction_of(emitter, site)->operands[site->access.stride_operand]),
-             site->access.stride_bytes);
+                 emitter, &instruction_of(emitter, point)->operands[point->access.stride_operand]),
+             point->access.stride_bytes);
 }
 
 /* In the access's own space. For a window, sets %$q if the object is unknown. */
-static void load_bounds(struct emitter *emitter, const struct check_site *site) {
-    if (site->object == PTX_VARYING_OBJECT)
-        bounds_of_register(emitter, address_of(emitter, site)->elements->index);
+static void load_bounds(struct emitter *emitter, const struct check_point *point) {
+    if (point->object == PTX_VARYING_OBJECT)
+        bounds_of_register(emitter, address_of(emitter, point)->elements->index);
     else
-        bounds_of_object(emitter, site->object, site->access.space == PTX_GENERIC);
-    if (!is_windowed(emitter, site))
+        bounds_of_object(emitter, point->object, point->access.space == PTX_GENERIC);
+    if (!is_windowed(emitter, point))
         return;
-    if (site->object != PTX_VARYING_OBJECT) {
-        emit(emitter, "setp.eq.u32 %%$q, %u, 0;", site->object);
+    if (point->object != PTX_VARYING_OBJECT) {
+        emit(emitter, "setp.eq.u32 %%$q, %u, 0;", point->object);
         return;
     }
-    const char *space = ptx_space_name(site->access.space);
+    const char *space = ptx_space_name(point->access.space);
     emit(emitter, "isspacep.%s %%$q, %%$base;\nnot.pred %%$q, %%$q;", space);
     emit(emitter, "cvta.to.%s.u64 %%$base, %%$base;", space);
 }
 
 /* Sets `to` if the `span` bytes at %$address are inside the bounds. */
-static void compare(struct emitter *emitter, const struct check_site *site, const char *to,
+static void compare(struct emitter *emitter, const struct check_point *point, const char *to,
                     int64_t span) {
     emit(emitter, "sub.s64 %%$a, %%$address, %%$base;\nsub.s64 %%$b, %%$size, %" PRId64 ";",
          span - 1);
-    if (is_windowed(emitter, site))
+    if (is_windowed(emitter, point))
         emit(emitter,
              "max.s64 %%$b, %%$b, 0;\n"
              "cvt.u32.u64 %%$i, %%$a;\n"
@@ -78,26 +78,26 @@ static void compare(struct emitter *emitter, const struct check_site *site, cons
         emit(emitter, "setp.ge.s64 %s, %%$a, 0;\nsetp.lt.and.s64 %s, %%$a, %%$b, %s;", to, to, to);
 }
 
-static void require_alignment(struct emitter *emitter, const struct check_site *site,
+static void require_alignment(struct emitter *emitter, const struct check_point *point,
                               const char *to) {
     emit(emitter, "cvt.u32.u64 %%$i, %%$address;\nand.b32 %%$i, %%$i, %u;",
-         site->access.alignment - 1);
+         point->access.alignment - 1);
     emit(emitter, "setp.eq.and.u32 %s, %%$i, 0, %s;", to, to);
 }
 
 /* Sets `to` as well for the threads that make no access. */
-static void excuse_idle(struct emitter *emitter, const struct check_site *site, const char *to) {
-    const struct ptx_instruction *instruction = instruction_of(emitter, site);
+static void excuse_idle(struct emitter *emitter, const struct check_point *point, const char *to) {
+    const struct ptx_instruction *instruction = instruction_of(emitter, point);
     if (instruction->guard)
         emit(emitter, "setp.ne.or.u32 %s, 0, 0, %s%s;\nor.pred %s, %s, %%$p;", "%$p",
              instruction->guard->negated ? "" : "!",
              emitter->function->registers[instruction->guard->index].name, to, to);
-    if (site->access.lanes)
+    if (point->access.lanes)
         emit(emitter, "mov.u32 %%$i, %%laneid;\nsetp.ge.or.u32 %s, %%$i, %u, %s;", to,
-             site->access.lanes, to);
-    if (!site->access.size_operand)
+             point->access.lanes, to);
+    if (!point->access.size_operand)
         return;
-    const struct ptx_operand *size = &instruction->operands[site->access.size_operand];
+    const struct ptx_operand *size = &instruction->operands[point->access.size_operand];
     const char *text = emit_operand_text(emitter, size);
     if (size->kind == PTX_REGISTER && emitter->function->registers[size->index].type == PTX_PRED)
         emit(emitter, "or.pred %s, %s, %s;", to, to, text);
@@ -105,42 +105,42 @@ static void excuse_idle(struct emitter *emitter, const struct check_site *site, 
         emit(emitter, "setp.eq.or.u32 %s, %s, 0, %s;", to, text, to);
 }
 
-static bool has_window(const struct emitter *emitter, const struct check_site *site) {
-    return site->object != PTX_VARYING_OBJECT &&
-           !emitter->plan->origins.objects[site->object].variable &&
+static bool has_window(const struct emitter *emitter, const struct check_point *point) {
+    return point->object != PTX_VARYING_OBJECT &&
+           !emitter->plan->origins.objects[point->object].variable &&
            emitter->words.count < MAX_WINDOW_WORDS;
 }
 
 void emit_quick_check(struct emitter *emitter, const struct check_group *group, uint32_t number) {
-    const struct check_site *site = group->first;
+    const struct check_point *point = group->first;
     const char *pass = arena_format(&emitter->scratch, "%%$pass%u", number);
     if (!(group->needs & NEED_BOUNDS)) {
         emit(emitter, "setp.eq.u32 %s, 0, 0;", pass);
-    } else if (has_window(emitter, site)) {
-        uint32_t argument = emitter->plan->origins.objects[site->object].offset;
-        load_address(emitter, site, 0);
-        emit_word(emitter, "%$a", (struct briefing_word){WORD_START, argument, group->low, 0});
+    } else if (has_window(emitter, point)) {
+        uint32_t argument = emitter->plan->origins.objects[point->object].offset;
+        load_address(emitter, point, 0);
+        emit_word(emitter, "%$a", (struct check_word){WORD_START, argument, group->low, 0});
         emit_word(emitter, "%$b",
-                  (struct briefing_word){WORD_LIMIT, argument, 0, group->end - group->low});
+                  (struct check_word){WORD_LIMIT, argument, 0, group->end - group->low});
         emit(emitter, "sub.s64 %%$a, %%$address, %%$a;\nsetp.lt.u64 %s, %%$a, %%$b;", pass);
     } else {
-        load_bounds(emitter, site);
-        load_address(emitter, site, group->low);
-        compare(emitter, site, pass, group->end - group->low);
+        load_bounds(emitter, point);
+        load_address(emitter, point, group->low);
+        compare(emitter, point, pass, group->end - group->low);
     }
     if (group->needs & NEED_ALIGNMENT) {
-        load_address(emitter, site, address_of(emitter, site)->value % site->access.alignment);
-        require_alignment(emitter, site, pass);
+        load_address(emitter, point, address_of(emitter, point)->value % point->access.alignment);
+        require_alignment(emitter, point, pass);
     }
     emit(emitter, "mov.pred %%$fine, %s;", pass);
-    excuse_idle(emitter, site, "%$fine");
+    excuse_idle(emitter, point, "%$fine");
     emit(emitter, "and.pred %%$ok, %%$ok, %%$fine;");
 }
 
 /* A loaded pointer may lie outside the object that it is for: one past its end, or offset so that
  * indices start at 1. So an access inside another live allocation is a fault only if it runs on
  * from the very start of a live one. */
-static void excuse_neighbour(struct emitter *emitter, const struct check_site *site) {
+static void excuse_neighbour(struct emitter *emitter, const struct check_point *point) {
     const char *done = emit_new_label(emitter);
     emit(emitter,
          "and.b32 %%$i, %%$object, %u;\n"
@@ -157,13 +157,13 @@ static void excuse_neighbour(struct emitter *emitter, const struct check_site *s
          "max.s64 %%$b, %%$b, 0;\n"
          "setp.lt.u64 %%$fine, %%$a, %%$b;\n"
          "%s:",
-         site->access.size - 1, done);
+         point->access.size - 1, done);
 }
 
 /* An asynchronous copy may read only its first bytes. */
-static void shorten_access(struct emitter *emitter, const struct check_site *site) {
+static void shorten_access(struct emitter *emitter, const struct check_point *point) {
     const struct ptx_operand *size =
-        &instruction_of(emitter, site)->operands[site->access.size_operand];
+        &instruction_of(emitter, point)->operands[point->access.size_operand];
     if (size->kind == PTX_REGISTER && emitter->function->registers[size->index].type == PTX_PRED)
         return;
     emit(emitter,
@@ -176,19 +176,19 @@ static void shorten_access(struct emitter *emitter, const struct check_site *sit
 }
 
 void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip) {
-    const struct check_site *site = &emitter->plan->sites[index];
+    const struct check_point *point = &emitter->plan->points[index];
     const char *fine = emit_new_label(emitter);
-    load_bounds(emitter, site);
-    load_address(emitter, site, address_of(emitter, site)->value);
-    compare(emitter, site, "%$fine", site->access.size);
-    if (site->access.size_operand)
-        shorten_access(emitter, site);
-    if (site->object == PTX_VARYING_OBJECT && emitter->looks_up && !is_windowed(emitter, site))
-        excuse_neighbour(emitter, site);
-    require_alignment(emitter, site, "%$fine");
-    excuse_idle(emitter, site, "%$fine");
+    load_bounds(emitter, point);
+    load_address(emitter, point, address_of(emitter, point)->value);
+    compare(emitter, point, "%$fine", point->access.size);
+    if (point->access.size_operand)
+        shorten_access(emitter, point);
+    if (point->object == PTX_VARYING_OBJECT && emitter->looks_up && !is_windowed(emitter, point))
+        excuse_neighbour(emitter, point);
+    require_alignment(emitter, point, "%$fine");
+    excuse_idle(emitter, point, "%$fine");
     emit(emitter, "@%%$fine bra %s;", fine);
-    if (is_windowed(emitter, site))
+    if (is_windowed(emitter, point))
         emit(emitter,
              "sub.s64 %%$a, %%$address, %%$base;\n"
              "cvt.u32.u64 %%$i, %%$a;\n"
@@ -198,7 +198,7 @@ void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip)
              "add.s64 %%$address, %%$base, %%$a;\n"
              "@%%$q mov.u64 %%$base, %" PRIu64 ";",
              WINDOW_BIAS, CHECK_WILD_BASE);
-    emit(emitter, "mov.u32 %%$shape, %u;", site->access.alignment - 1);
+    emit(emitter, "mov.u32 %%$shape, %u;", point->access.alignment - 1);
     emit_report(emitter, index);
     if (skip)
         emit(emitter, "bra %s;", skip);
@@ -206,12 +206,13 @@ void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip)
 }
 
 void emit_failure_check(struct emitter *emitter, uint32_t index) {
-    const struct check_site *site = &emitter->plan->sites[index];
-    const struct ptx_instruction *instruction = &emitter->function->instructions[site->reported_as];
+    const struct check_point *point = &emitter->plan->points[index];
+    const struct ptx_instruction *instruction =
+        &emitter->function->instructions[point->reported_as];
     const char *done = emit_new_label(emitter);
     if (instruction->guard)
         emit(emitter, "%sbra %s;", emit_guard_text(emitter, instruction, true), done);
-    if (site->kind == SITE_INDEX) {
+    if (point->kind == POINT_INDEX) {
         const struct ptx_operand *arguments = instruction->operands[2].elements;
         static const char *const moves[] = {"b64 %$base", "b64 %$address", "b64 %$size",
                                             "b32 %$object", "b32 %$i"};

@@ -34,16 +34,16 @@ const char *emit_guard_text(struct emitter *emitter, const struct ptx_instructio
                         emitter->function->registers[guard->index].name);
 }
 
-void emit_word(struct emitter *emitter, const char *to, struct briefing_word word) {
+void emit_word(struct emitter *emitter, const char *to, struct check_word word) {
     uintptr_t place =
         (uintptr_t)name_map_get(&emitter->word_places, (const char *)&word, sizeof word);
     if (!place) {
-        place = sizeof(struct briefing_head) + emitter->words.count * sizeof(uint64_t);
+        place = sizeof(struct check_head) + emitter->words.count * sizeof(uint64_t);
         VECTOR_PUSH(&emitter->words, word);
         name_map_put(&emitter->word_places, arena_copy(&emitter->scratch, &word, sizeof word),
                      sizeof word, (void *)place);
     }
-    emit(emitter, "ld.param.u64 %s, [$cuwhy_briefing+%" PRIuPTR "];", to, place);
+    emit(emitter, "ld.param.u64 %s, [$cuwhy_checks+%" PRIuPTR "];", to, place);
 }
 
 enum ptx_space emit_space(const struct emitter *emitter, enum ptx_space space) {
@@ -58,8 +58,7 @@ static bool is_borrowed(const struct emitter *emitter, const struct ptx_operand 
 void emit_variable_address(struct emitter *emitter, const char *to,
                            const struct ptx_variable *variable, bool is_generic) {
     if (is_borrowed(emitter, &(struct ptx_operand){.kind = PTX_VARIABLE, .variable = variable})) {
-        emit_word(emitter, to,
-                  (struct briefing_word){.kind = WORD_VARIABLE, .subject = variable->id});
+        emit_word(emitter, to, (struct check_word){.kind = WORD_VARIABLE, .subject = variable->id});
         return;
     }
     emit(emitter, "mov.u64 %s, %s;", to, variable->name);

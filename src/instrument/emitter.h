@@ -17,7 +17,7 @@ struct emitter {
     struct text *out; /* One of the next two. */
     struct text hot, cold;
     struct ptx_print_position position;
-    VECTOR(struct briefing_word) words;
+    VECTOR(struct check_word) words;
     struct name_map word_places;
     bool *carries_bounds;                  /* By value. */
     bool *has_bounds;                      /* By register. */
@@ -38,7 +38,7 @@ const char *emit_operand_text(struct emitter *emitter, const struct ptx_operand 
 /* "@%p " or "". With `inverted`, for the threads that do not run the instruction. */
 const char *emit_guard_text(struct emitter *emitter, const struct ptx_instruction *instruction,
                             bool inverted);
-void emit_word(struct emitter *emitter, const char *to, struct briefing_word word);
+void emit_word(struct emitter *emitter, const char *to, struct check_word word);
 /* Where accesses to the space really go. */
 enum ptx_space emit_space(const struct emitter *emitter, enum ptx_space space);
 /* Its address in its own space, or the generic one. */
@@ -67,7 +67,7 @@ void bounds_search(struct emitter *emitter, const char *address);
 
 /* Accesses that differ only by a constant, which one check covers. */
 struct check_group {
-    const struct check_site *first;
+    const struct check_point *first;
     int64_t low, end; /* From the address's base. */
     uint8_t needs;
 };
@@ -75,17 +75,17 @@ struct check_group {
 /* Sets %$passN, for group N, if none of its accesses can fault, whatever their guard. Clears %$ok
  * if one that runs may. */
 void emit_quick_check(struct emitter *emitter, const struct check_group *group, uint32_t number);
-/* Reports the site's fault if there is one, and then goes to `skip`, unless that is null. */
-void emit_exact_check(struct emitter *emitter, uint32_t site, const char *skip);
-/* For a site that is no access. */
-void emit_failure_check(struct emitter *emitter, uint32_t site);
+/* Reports the point's fault if there is one, and then goes to `skip`, unless that is null. */
+void emit_exact_check(struct emitter *emitter, uint32_t point, const char *skip);
+/* For a point that is no access. */
+void emit_failure_check(struct emitter *emitter, uint32_t point);
 
 /* ---- report.c ---- */
 
 /* What emit_report() may call. */
 void emit_report_function(struct emitter *emitter);
 /* Reports %$address, %$base, %$size, %$object and %$shape, in a new slot. */
-void emit_report(struct emitter *emitter, uint32_t site);
+void emit_report(struct emitter *emitter, uint32_t point);
 
 /* ---- runs.c ---- */
 

@@ -9,7 +9,7 @@
 /* So that the distance between two offsets cannot overflow. */
 #define LARGEST_OFFSET ((int64_t)1 << 60)
 
-typedef VECTOR(struct check_site) site_list;
+typedef VECTOR(struct check_point) point_list;
 
 static void refuse_special_operands(const struct ptx_operand *operand, void *why_not) {
     if (operand->kind != PTX_VARIABLE || ((struct text *)why_not)->length)
@@ -51,9 +51,10 @@ static const struct ptx_instruction *store_of_argument(const struct check_plan *
     return NULL;
 }
 
-const char *check_plan_assertion_part(const struct check_plan *plan, const struct check_site *site,
-                                      uint32_t argument, uint32_t *number) {
-    const struct ptx_instruction *store = store_of_argument(plan, site->reported_as, argument);
+const char *check_plan_assertion_part(const struct check_plan *plan,
+                                      const struct check_point *point, uint32_t argument,
+                                      uint32_t *number) {
+    const struct ptx_instruction *store = store_of_argument(plan, point->reported_as, argument);
     *number = 0;
     if (!store)
         return NULL;
@@ -80,38 +81,38 @@ static bool has_index_arguments(const struct ptx_function *function,
     return fits;
 }
 
-static void add_call(const struct check_plan *plan, uint32_t index, site_list *sites,
+static void add_call(const struct check_plan *plan, uint32_t index, point_list *points,
                      struct text *why_not) {
     const struct ptx_operand *operands = plan->flat.function.instructions[index].operands;
-    struct check_site site = {.kind = SITE_INDEX, .instruction = index, .reported_as = index};
+    struct check_point point = {.kind = POINT_INDEX, .instruction = index, .reported_as = index};
     if (string_equals(operands[1].function->name, FAULT_INDEX_FUNCTION)) {
         if (!has_index_arguments(&plan->flat.function, &operands[2]))
             text_add(why_not, "its index checks have an unknown form");
-        VECTOR_PUSH(sites, site);
+        VECTOR_PUSH(points, point);
     } else if (string_equals(operands[1].function->name, "__assertfail")) {
         /* Nothing may be called between a call and the stores of its arguments. */
-        site.kind = SITE_ASSERT;
+        point.kind = POINT_ASSERT;
         for (uint32_t i = 0; i < operands[2].count; i++) {
             const struct ptx_instruction *store = store_of_argument(plan, index, i);
-            if (store && store - plan->flat.function.instructions < site.instruction)
-                site.instruction = (uint32_t)(store - plan->flat.function.instructions);
+            if (store && store - plan->flat.function.instructions < point.instruction)
+                point.instruction = (uint32_t)(store - plan->flat.function.instructions);
         }
-        if (sites->count && VECTOR_LAST(sites).instruction >= site.instruction)
-            site.instruction = index;
-        VECTOR_PUSH(sites, site);
+        if (points->count && VECTOR_LAST(points).instruction >= point.instruction)
+            point.instruction = index;
+        VECTOR_PUSH(points, point);
     }
 }
 
-static void add_sites(const struct check_plan *plan, uint32_t index, site_list *sites,
-                      struct text *why_not) {
+static void add_points(const struct check_plan *plan, uint32_t index, point_list *points,
+                       struct text *why_not) {
     const struct ptx_instruction *instruction = &plan->flat.function.instructions[index];
-    struct check_site site = {.kind = SITE_TRAP, .instruction = index, .reported_as = index};
+    struct check_point point = {.kind = POINT_TRAP, .instruction = index, .reported_as = index};
     if (instruction->mnemonic->opcode == PTX_OP_CALL) {
-        add_call(plan, index, sites, why_not);
+        add_call(plan, index, points, why_not);
         return;
     }
     if (instruction->mnemonic->opcode == PTX_OP_TRAP)
-        VECTOR_PUSH(sites, site);
+        VECTOR_PUSH(points, point);
     struct ptx_access accesses[PTX_MAX_ACCESSES];
     int count = ptx_accesses_of(instruction, accesses);
     if (count < 0)
@@ -120,10 +121,10 @@ static void add_sites(const struct check_plan *plan, uint32_t index, site_list *
         int64_t offset = instruction->operands[accesses[i].operand].value;
         if (!why_not->length && (offset > LARGEST_OFFSET || offset < -LARGEST_OFFSET))
             text_add(why_not, "an address has a constant offset larger than any memory");
-        site.kind = SITE_ACCESS;
-        site.access = accesses[i];
-        site.object = object_of(plan, instruction, &accesses[i]);
-        VECTOR_PUSH(sites, site);
+        point.kind = POINT_ACCESS;
+        point.access = accesses[i];
+        point.object = object_of(plan, instruction, &accesses[i]);
+        VECTOR_PUSH(points, point);
     }
     for (uint32_t i = 0; i < instruction->operand_count && !why_not->length; i++) {
         if (instruction->operands[i].kind == PTX_FUNCTION)
@@ -131,22 +132,22 @@ static void add_sites(const struct check_plan *plan, uint32_t index, site_list *
     }
 }
 
-static void find_sites(struct check_plan *plan, struct text *why_not) {
+static void find_points(struct check_plan *plan, struct text *why_not) {
     uint32_t count = plan->flat.function.instruction_count;
-    site_list sites = {0};
+    point_list points = {0};
     for (uint32_t i = 0; i < count && !why_not->length; i++) {
         if (plan->ssa.flow.block_of[i] != PTX_NO_BLOCK)
-            add_sites(plan, i, &sites, why_not);
+            add_points(plan, i, &points, why_not);
     }
-    plan->site_count = (uint32_t)sites.count;
-    plan->sites = arena_copy(&plan->arena, sites.items, sites.count * sizeof *sites.items);
-    VECTOR_FREE(&sites);
-    plan->first_site = ARENA_ARRAY(&plan->arena, uint32_t, count + 1);
-    plan->has_site = ARENA_ARRAY(&plan->arena, bool, count);
-    for (uint32_t i = 0, site = 0; i < count; i++) {
-        for (; site < plan->site_count && plan->sites[site].instruction == i; site++)
-            plan->has_site[i] = true;
-        plan->first_site[i + 1] = site;
+    plan->point_count = (uint32_t)points.count;
+    plan->points = arena_copy(&plan->arena, points.items, points.count * sizeof *points.items);
+    VECTOR_FREE(&points);
+    plan->first_point = ARENA_ARRAY(&plan->arena, uint32_t, count + 1);
+    plan->has_point = ARENA_ARRAY(&plan->arena, bool, count);
+    for (uint32_t i = 0, point = 0; i < count; i++) {
+        for (; point < plan->point_count && plan->points[point].instruction == i; point++)
+            plan->has_point[i] = true;
+        plan->first_point[i + 1] = point;
     }
 }
 
@@ -170,7 +171,7 @@ struct check_plan *check_plan_create(const struct ptx_module *module,
         plan->ssa = ptx_ssa_build(&plan->arena, &plan->flat.function);
         plan->origins =
             ptx_origins_find(&plan->arena, &plan->flat, &plan->ssa, pointers, pointer_count);
-        find_sites(plan, why_not);
+        find_points(plan, why_not);
     }
     if (why_not->length) {
         check_plan_free(plan);

@@ -5,8 +5,8 @@
 #include "ptx/analysis/ranges.h"
 
 /* A place where something can go wrong. */
-struct check_site {
-    enum check_site_kind { SITE_ACCESS, SITE_INDEX, SITE_ASSERT, SITE_TRAP } kind;
+struct check_point {
+    enum check_point_kind { POINT_ACCESS, POINT_INDEX, POINT_ASSERT, POINT_TRAP } kind;
     uint32_t instruction; /* In the flat function. For an assertion, where its call begins. */
     uint32_t reported_as; /* The instruction that a fault names. */
     struct ptx_access access;
@@ -21,10 +21,10 @@ struct check_plan {
     struct ptx_ssa ssa;
     struct ptx_origins origins;
     struct ptx_ranges *ranges;
-    struct check_site *sites; /* In the order of their instructions. */
-    uint32_t site_count;
-    uint32_t *first_site; /* By instruction, with one more entry. */
-    bool *has_site;
+    struct check_point *points; /* In the order of their instructions. */
+    uint32_t point_count;
+    uint32_t *first_point; /* By instruction, with one more entry. */
+    bool *has_point;
 };
 
 /* Null if the kernel cannot be checked; `why_not` then gets the reason. `module` is borrowed.
@@ -36,5 +36,6 @@ struct check_plan *check_plan_create(const struct ptx_module *module,
 void check_plan_free(struct check_plan *plan);
 
 /* What a failed assertion passes as this argument: a string, or else null and a number. */
-const char *check_plan_assertion_part(const struct check_plan *plan, const struct check_site *site,
-                                      uint32_t argument, uint32_t *number);
+const char *check_plan_assertion_part(const struct check_plan *plan,
+                                      const struct check_point *point, uint32_t argument,
+                                      uint32_t *number);

@@ -35,7 +35,7 @@ struct check_prover {
 };
 
 /* The state of one analysis. */
-struct attempt {
+struct proof_attempt {
     const struct check_prover *prover;
     const int64_t *shape;
     struct ptx_facts facts;
@@ -124,7 +124,7 @@ static void describe(struct check_prover *prover, const struct check_launch *lau
     }
 }
 
-static uint32_t alignment_of(const struct attempt *attempt, uint32_t index) {
+static uint32_t alignment_of(const struct proof_attempt *attempt, uint32_t index) {
     const struct ptx_object *object = &attempt->prover->plan->origins.objects[index];
     if (object->variable) {
         uint32_t bits = object->variable->alignment | object->offset;
@@ -140,7 +140,7 @@ static struct interval dimension(int64_t known, int64_t largest) {
     return known == UNKNOWN ? interval_between(1, largest) : interval_of(known);
 }
 
-static void gather_facts(struct attempt *attempt, struct arena *scratch) {
+static void gather_facts(struct proof_attempt *attempt, struct arena *scratch) {
     const struct check_prover *prover = attempt->prover;
     const struct check_plan *plan = prover->plan;
     for (unsigned axis = 0; axis < 3; axis++) {
@@ -166,10 +166,10 @@ static void gather_facts(struct attempt *attempt, struct arena *scratch) {
     attempt->facts.alignments = alignments;
 }
 
-static bool is_inside(const struct attempt *attempt, const struct check_site *site,
+static bool is_inside(const struct proof_attempt *attempt, const struct check_point *point,
                       struct interval offset) {
-    const struct ptx_object *object = &attempt->prover->plan->origins.objects[site->object];
-    uint32_t place = attempt->prover->place_of[site->object];
+    const struct ptx_object *object = &attempt->prover->plan->origins.objects[point->object];
+    uint32_t place = attempt->prover->place_of[point->object];
     int64_t lowest = 0, end = (int64_t)object->size;
     if (place) {
         lowest = attempt->shape[place + POINTER_LOWEST];
@@ -179,21 +179,22 @@ static bool is_inside(const struct attempt *attempt, const struct check_site *si
                                                     : INT64_MAX;
     }
     return lowest != UNKNOWN && offset.low >= lowest &&
-           (__int128)offset.high + site->access.size <= end;
+           (__int128)offset.high + point->access.size <= end;
 }
 
-static struct interval offset_of(const struct attempt *attempt, const struct check_site *site) {
-    return ptx_range_of_address(attempt->prover->plan->ranges, site->instruction, &site->access);
+static struct interval offset_of(const struct proof_attempt *attempt,
+                                 const struct check_point *point) {
+    return ptx_range_of_address(attempt->prover->plan->ranges, point->instruction, &point->access);
 }
 
-static bool has_fixed_object(const struct check_site *site) {
-    return site->object && site->object != PTX_VARYING_OBJECT;
+static bool has_fixed_object(const struct check_point *point) {
+    return point->object && point->object != PTX_VARYING_OBJECT;
 }
 
 /* Whether the address is a pointer plus a multiple of a loaded number, as in x[index[i]]. */
-static bool is_indexed_by_data(const struct check_plan *plan, const struct check_site *site) {
+static bool is_indexed_by_data(const struct check_plan *plan, const struct check_point *point) {
     const struct ptx_ssa *ssa = &plan->ssa;
-    uint32_t address = ssa->steps[site->instruction].reads[site->access.operand];
+    uint32_t address = ssa->steps[point->instruction].reads[point->access.operand];
     const struct ptx_instruction *sum = ptx_sole_definition(ssa, address);
     if (!sum || sum->mnemonic->opcode != PTX_OP_ADD || !ptx_origin_source(&plan->origins, address))
         return false;
@@ -209,59 +210,60 @@ static bool is_indexed_by_data(const struct check_plan *plan, const struct check
     return false;
 }
 
-static void note_direction(const struct attempt *attempt, const struct check_site *site,
+static void note_direction(const struct proof_attempt *attempt, const struct check_point *point,
                            struct interval offset) {
-    uint32_t place = attempt->prover->place_of[site->object];
-    if (place && (offset.low >= 0 || is_indexed_by_data(attempt->prover->plan, site)))
+    uint32_t place = attempt->prover->place_of[point->object];
+    if (place && (offset.low >= 0 || is_indexed_by_data(attempt->prover->plan, point)))
         attempt->proof->is_start[(place - SHAPE_POINTERS) / POINTER_WORDS] = true;
 }
 
-static uint8_t most_needed(const struct check_site *site) {
-    if (site->kind != SITE_ACCESS)
+static uint8_t most_needed(const struct check_point *point) {
+    if (point->kind != POINT_ACCESS)
         return NEED_BOUNDS;
-    return (site->object ? NEED_BOUNDS : 0) | (site->access.alignment > 1 ? NEED_ALIGNMENT : 0);
+    return (point->object ? NEED_BOUNDS : 0) | (point->access.alignment > 1 ? NEED_ALIGNMENT : 0);
 }
 
-static uint8_t needs_of(const struct attempt *attempt, const struct check_site *site) {
-    uint8_t needs = most_needed(site);
-    if (site->kind != SITE_ACCESS)
+static uint8_t needs_of(const struct proof_attempt *attempt, const struct check_point *point) {
+    uint8_t needs = most_needed(point);
+    if (point->kind != POINT_ACCESS)
         return needs;
-    struct interval offset = offset_of(attempt, site);
+    struct interval offset = offset_of(attempt, point);
     if (interval_is_empty(offset))
         return 0;
-    if (!has_fixed_object(site))
+    if (!has_fixed_object(point))
         return needs;
-    note_direction(attempt, site, offset);
-    if (is_inside(attempt, site, offset))
+    note_direction(attempt, point, offset);
+    if (is_inside(attempt, point, offset))
         needs &= ~NEED_BOUNDS;
-    if (min_u64(interval_alignment(offset), attempt->facts.alignments[site->object]) >=
-        site->access.alignment)
+    if (min_u64(interval_alignment(offset), attempt->facts.alignments[point->object]) >=
+        point->access.alignment)
         needs &= ~NEED_ALIGNMENT;
     return needs;
 }
 
 static void judge(void *context, uint32_t instruction) {
-    struct attempt *attempt = context;
+    struct proof_attempt *attempt = context;
     const struct check_plan *plan = attempt->prover->plan;
-    for (uint32_t i = plan->first_site[instruction]; i < plan->first_site[instruction + 1]; i++)
-        attempt->proof->needs[i] = needs_of(attempt, &plan->sites[i]);
+    for (uint32_t i = plan->first_point[instruction]; i < plan->first_point[instruction + 1]; i++)
+        attempt->proof->needs[i] = needs_of(attempt, &plan->points[i]);
 }
 
 /* Atomics are left out, since they do not race with each other. */
 static void add_touch(void *context, uint32_t instruction) {
-    struct attempt *attempt = context;
+    struct proof_attempt *attempt = context;
     const struct check_plan *plan = attempt->prover->plan;
-    const struct check_site *site = &plan->sites[plan->first_site[instruction + 1] - 1];
+    const struct check_point *point = &plan->points[plan->first_point[instruction + 1] - 1];
     const struct ptx_mnemonic *mnemonic = plan->flat.function.instructions[instruction].mnemonic;
-    if (site->kind != SITE_ACCESS || !has_fixed_object(site) || site->access.kind == FAULT_ATOMIC ||
-        !attempt->prover->place_of[site->object] || ptx_is_ordered_access(mnemonic))
+    if (point->kind != POINT_ACCESS || !has_fixed_object(point) ||
+        point->access.kind == FAULT_ATOMIC || !attempt->prover->place_of[point->object] ||
+        ptx_is_ordered_access(mnemonic))
         return;
-    struct interval offset = offset_of(attempt, site);
-    if (!interval_is_single(offset) || !is_inside(attempt, site, offset))
+    struct interval offset = offset_of(attempt, point);
+    if (!interval_is_single(offset) || !is_inside(attempt, point, offset))
         return;
-    note_direction(attempt, site, offset);
-    struct check_touch touch = {plan->origins.objects[site->object].offset, site->access.size,
-                                offset.low, site->access.kind == FAULT_WRITE};
+    note_direction(attempt, point, offset);
+    struct check_touch touch = {plan->origins.objects[point->object].offset, point->access.size,
+                                offset.low, point->access.kind == FAULT_WRITE};
     for (size_t i = attempt->touch_limit - CHECK_MAX_TOUCHES / 2; i < attempt->touches.count; i++) {
         if (attempt->touches.items[i].argument == touch.argument &&
             attempt->touches.items[i].written == touch.written)
@@ -272,7 +274,7 @@ static void add_touch(void *context, uint32_t instruction) {
 }
 
 /* Follows the first thread, and one in the middle that a guard at the edges lets through. */
-static void sample_touches(struct attempt *attempt, struct arena *arena) {
+static void sample_touches(struct proof_attempt *attempt, struct arena *arena) {
     const struct check_plan *plan = attempt->prover->plan;
     for (unsigned halves = 0; halves < 2; halves++) {
         uint32_t block[3], thread[3];
@@ -281,7 +283,7 @@ static void sample_touches(struct attempt *attempt, struct arena *arena) {
             thread[axis] = (uint32_t)(attempt->facts.block[axis].low * halves / 2);
         }
         attempt->touch_limit = attempt->touches.count + CHECK_MAX_TOUCHES / 2;
-        ptx_ranges_follow(plan->ranges, &attempt->facts, block, thread, plan->has_site, add_touch,
+        ptx_ranges_follow(plan->ranges, &attempt->facts, block, thread, plan->has_point, add_touch,
                           attempt);
     }
     attempt->proof->touch_count = (uint32_t)attempt->touches.count;
@@ -293,16 +295,16 @@ static void sample_touches(struct attempt *attempt, struct arena *arena) {
 static struct check_proof *analyse(struct check_prover *prover) {
     const struct check_plan *plan = prover->plan;
     struct check_proof *proof = ARENA_NEW(&prover->arena, struct check_proof);
-    proof->needs = ARENA_ARRAY(&prover->arena, uint8_t, plan->site_count);
+    proof->needs = ARENA_ARRAY(&prover->arena, uint8_t, plan->point_count);
     proof->is_start = ARENA_ARRAY(&prover->arena, bool, prover->pointers.count);
-    struct attempt attempt = {.prover = prover, .shape = prover->shape, .proof = proof};
+    struct proof_attempt attempt = {.prover = prover, .shape = prover->shape, .proof = proof};
     struct arena scratch = {0};
     gather_facts(&attempt, &scratch);
-    bool solved = ptx_ranges_solve(plan->ranges, &attempt.facts, plan->has_site, judge, &attempt);
+    bool solved = ptx_ranges_solve(plan->ranges, &attempt.facts, plan->has_point, judge, &attempt);
     proof->needs_none = true;
-    for (uint32_t i = 0; i < plan->site_count; i++) {
+    for (uint32_t i = 0; i < plan->point_count; i++) {
         if (!solved)
-            proof->needs[i] = most_needed(&plan->sites[i]);
+            proof->needs[i] = most_needed(&plan->points[i]);
         proof->needs_none &= !proof->needs[i];
     }
     sample_touches(&attempt, &prover->arena);

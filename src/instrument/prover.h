@@ -5,7 +5,7 @@
 #include "instrument/launch.h"
 
 enum check_need {
-    NEED_BOUNDS = 1 << 0, /* For a site that is no access: that it can be reached. */
+    NEED_BOUNDS = 1 << 0, /* For a point that is no access: that it can be reached. */
     NEED_ALIGNMENT = 1 << 1,
 };
 
@@ -19,7 +19,7 @@ struct check_touch {
 enum { CHECK_MAX_TOUCHES = 48 };
 
 struct check_proof {
-    uint8_t *needs; /* By site. */
+    uint8_t *needs; /* By point. */
     bool needs_none;
     const struct check_touch *touches; /* A sample, from a few threads. */
     uint32_t touch_count;

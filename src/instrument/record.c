@@ -87,26 +87,26 @@ static void describe_index(struct fault *fault, const struct check_launch *launc
 }
 
 static void describe_assertion(struct fault *fault, const struct check_plan *plan,
-                               const struct check_site *site) {
+                               const struct check_point *point) {
     uint32_t unused;
     fault->kind = FAULT_ASSERT;
-    fault->assertion.expression = check_plan_assertion_part(plan, site, 0, &unused);
-    fault->assertion.file = check_plan_assertion_part(plan, site, 1, &unused);
-    check_plan_assertion_part(plan, site, 2, &fault->assertion.line);
-    fault->assertion.function = check_plan_assertion_part(plan, site, 3, &unused);
+    fault->assertion.expression = check_plan_assertion_part(plan, point, 0, &unused);
+    fault->assertion.file = check_plan_assertion_part(plan, point, 1, &unused);
+    check_plan_assertion_part(plan, point, 2, &fault->assertion.line);
+    fault->assertion.function = check_plan_assertion_part(plan, point, 3, &unused);
 }
 
 struct fault check_fault_of(const struct check_plan *plan, const struct check_launch *launch,
                             const struct check_record *record, const struct check_tally *tally,
                             bool is_fatal) {
-    const struct check_site *site = &plan->sites[record->site_plus_one - 1];
-    const struct ptx_source *source = &plan->flat.sources[site->reported_as];
+    const struct check_point *point = &plan->points[record->point_plus_one - 1];
+    const struct ptx_source *source = &plan->flat.sources[point->reported_as];
     struct fault fault = {.kind = FAULT_TRAP,
                           .access = {.function = source->function,
                                      .instruction = source->instruction,
-                                     .kind = site->access.kind,
+                                     .kind = point->access.kind,
                                      .address = record->address,
-                                     .size = site->access.size},
+                                     .size = point->access.size},
                           .thread_count = 1,
                           .lowest = record->address,
                           .highest = record->address};
@@ -116,15 +116,15 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
     if (tally && !is_fatal)
         add_tally(&fault, launch, tally);
 
-    if (site->kind == SITE_INDEX) {
+    if (point->kind == POINT_INDEX) {
         describe_index(&fault, launch, record);
-    } else if (site->kind == SITE_ASSERT) {
-        describe_assertion(&fault, plan, site);
-    } else if (site->kind == SITE_ACCESS) {
+    } else if (point->kind == POINT_ASSERT) {
+        describe_assertion(&fault, plan, point);
+    } else if (point->kind == POINT_ACCESS) {
         fault.object = object_of(plan, launch, record);
         if (is_fatal)
             fault.kind =
-                record->address % site->access.alignment ? FAULT_MISALIGNED : FAULT_FAR_ACCESS;
+                record->address % point->access.alignment ? FAULT_MISALIGNED : FAULT_FAR_ACCESS;
         else
             fault.kind = record->bounds.size < 0 ? FAULT_USE_AFTER_FREE : FAULT_OUT_OF_BOUNDS;
     }

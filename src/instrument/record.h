@@ -1,6 +1,6 @@
 /* How a running kernel reports faults, and what its reports mean.
  *
- * The first thread to fault at a site claims the site's slot, writes its record into the host's
+ * The first thread to fault at a point claims the point's slot, writes its record into the host's
  * memory, where it outlives the context, and rings a bell there. All threads add to the slot's
  * tally in the device's memory. The host frees the slot by zeroing both. */
 #pragma once
@@ -8,7 +8,7 @@
 #include "instrument/launch.h"
 
 struct check_record {
-    uint32_t site_plus_one; /* Written last. */
+    uint32_t point_plus_one; /* Written last. */
     uint32_t launch;
     uint32_t object; /* An object's index, or CHECK_FROM_TABLE. An index fault's axis. */
     uint32_t shape;  /* enum check_shape */
@@ -31,7 +31,7 @@ struct check_tally {
 
 enum { CHECK_ADDRESS_BITS = 24 };
 
-/* An object that was found in the briefing's table. The low bits are where. */
+/* An object that was found in the check parameter's table. The low bits are where. */
 #define CHECK_FROM_TABLE 0x80000000u
 #define CHECK_IS_LIVE 0x40000000u
 #define CHECK_IS_INTERIOR 0x20000000u /* The pointer was not at its start. */

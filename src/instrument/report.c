@@ -162,8 +162,8 @@ void emit_report_function(struct emitter *emitter) {
     emit(emitter, "ret;\n}");
 }
 
-/* A thread remembers that it was counted in one bit of %$seen, which several sites may share. */
-void emit_report(struct emitter *emitter, uint32_t site) {
+/* A thread remembers that it was counted in one bit of %$seen, which several points may share. */
+void emit_report(struct emitter *emitter, uint32_t point) {
     uint32_t slot = emitter->slot_count++, bit = 1u << slot % 32;
     emit(emitter,
          "st.local.u64 [$cuwhy_note+16], %%$address;\n"
@@ -177,12 +177,12 @@ void emit_report(struct emitter *emitter, uint32_t site) {
          "st.local.u32 [$cuwhy_note+12], %%$shape;\n"
          "st.local.u32 [$cuwhy_note], %u;\n"
          "st.local.u32 [$cuwhy_note+40], %u;\n"
-         "ld.param.u32 %%$i, [$cuwhy_briefing+%zu];\n"
+         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
          "st.local.u32 [$cuwhy_note+4], %%$i;\n"
-         "ld.param.u64 %%$a, [$cuwhy_briefing];\n"
+         "ld.param.u64 %%$a, [$cuwhy_checks];\n"
          "st.local.u64 [$cuwhy_note+48], %%$a;\n"
          "mov.u64 %%$note, $cuwhy_note;",
-         bit, bit, SHAPE_COUNTED, site + 1, slot, offsetof(struct briefing_head, launch));
+         bit, bit, SHAPE_COUNTED, point + 1, slot, offsetof(struct check_head, launch));
     if (emitter->inlines_reports)
         emit_routine(emitter);
     else

@@ -1,7 +1,5 @@
 #include "instrument/emitter.h"
 
-#include "base/numbers.h"
-
 #include <string.h>
 
 /* Calls cost a kernel registers, and inlined reports cost time to compile. */
@@ -28,7 +26,7 @@ static void survey(struct emitter *emitter) {
     if (newest && emitter->version >= 80)
         emitter->version = newest;
     uint32_t checked = 0;
-    for (uint32_t i = 0; i < plan->site_count; i++)
+    for (uint32_t i = 0; i < plan->point_count; i++)
         checked += emitter->options->needs[i] != 0;
     emitter->inlines_reports = checked <= MOST_INLINED_REPORTS;
     bounds_find_carriers(emitter);
@@ -118,14 +116,14 @@ static void emit_module(struct emitter *emitter, const struct check_rewrite *rew
     struct ptx_function kernel = *emitter->function;
     kernel.linkage = PTX_VISIBLE;
     ptx_print_open_signature(emitter->out, &kernel);
-    emit(emitter, "%s.param .align 8 .b8 $cuwhy_briefing[%u])", kernel.parameter_count ? ", " : "",
-         rewrite->briefing_size);
+    emit(emitter, "%s.param .align 8 .b8 $cuwhy_checks[%u])", kernel.parameter_count ? ", " : "",
+         rewrite->parameter_size);
     emit_directives(emitter);
     emit(emitter, "{\n.reg .pred %%$pass<%d>;\n%s", EMIT_MAX_GROUPS, own_declarations);
     ptx_print_declarations(emitter->out, &kernel);
     if (emitter->looks_up)
-        emit(emitter, "mov.u64 %%$table, $cuwhy_briefing;\nadd.u64 %%$table, %%$table, %zu;",
-             sizeof(struct briefing_head) + emitter->words.count * sizeof(uint64_t));
+        emit(emitter, "mov.u64 %%$table, $cuwhy_checks;\nadd.u64 %%$table, %%$table, %zu;",
+             sizeof(struct check_head) + emitter->words.count * sizeof(uint64_t));
     emit(emitter, "%s%s}", text_string(&emitter->hot), text_string(&emitter->cold));
 }
 
@@ -159,10 +157,9 @@ void check_rewrite(const struct check_plan *plan, const struct rewrite_options *
         .slot_count = emitter.slot_count,
         .word_count = (uint32_t)emitter.words.count,
         .table_capacity = emitter.looks_up ? options->table_capacity : 0,
-        .briefing_offset = (uint32_t)round_up(plan->kernel->parameter_size, sizeof(uint64_t)),
     };
-    rewrite->briefing_size = sizeof(struct briefing_head) + rewrite->word_count * sizeof(uint64_t) +
-                             rewrite->table_capacity * sizeof(struct check_bounds);
+    rewrite->parameter_size = sizeof(struct check_head) + rewrite->word_count * sizeof(uint64_t) +
+                              rewrite->table_capacity * sizeof(struct check_bounds);
     struct text module = {0};
     emitter.out = &module;
     emit_module(&emitter, rewrite);
@@ -170,7 +167,7 @@ void check_rewrite(const struct check_plan *plan, const struct rewrite_options *
     struct arena *arena = &rewrite->arena;
     rewrite->text = arena_string(arena, text_string(&module));
     rewrite->length = module.length;
-    rewrite->needs = arena_copy(arena, options->needs, plan->site_count);
+    rewrite->needs = arena_copy(arena, options->needs, plan->point_count);
     rewrite->words =
         arena_copy(arena, emitter.words.items, rewrite->word_count * sizeof *rewrite->words);
     text_free(&module);

@@ -14,7 +14,7 @@
 enum { MAX_RUN = 256, MAX_GAP = 48 };
 
 /* Instructions [first, end), with the branch before `branch`. */
-struct run {
+struct check_run {
     uint32_t first, branch, end;
     uint32_t checked_end; /* Past `end` if the last access cannot be copied. */
     struct check_group groups[EMIT_MAX_GROUPS];
@@ -30,15 +30,15 @@ static const struct ptx_instruction *at(const struct emitter *emitter, uint32_t 
     return &emitter->function->instructions[index];
 }
 
-static bool needs_site(const struct emitter *emitter, uint32_t site, bool is_access) {
-    return emitter->options->needs[site] &&
-           (emitter->plan->sites[site].kind == SITE_ACCESS) == is_access;
+static bool needs_point(const struct emitter *emitter, uint32_t point, bool is_access) {
+    return emitter->options->needs[point] &&
+           (emitter->plan->points[point].kind == POINT_ACCESS) == is_access;
 }
 
 static bool needs_any(const struct emitter *emitter, uint32_t instruction, bool is_access) {
-    for (uint32_t i = emitter->plan->first_site[instruction];
-         i < emitter->plan->first_site[instruction + 1]; i++) {
-        if (needs_site(emitter, i, is_access))
+    for (uint32_t i = emitter->plan->first_point[instruction];
+         i < emitter->plan->first_point[instruction + 1]; i++) {
+        if (needs_point(emitter, i, is_access))
             return true;
     }
     return false;
@@ -56,7 +56,7 @@ static bool can_copy(const struct emitter *emitter, uint32_t index) {
     if (parameter)
         return emitter->plan->flat.originals[parameter->id] == parameter;
     if (opcode == PTX_OP_CP)
-        return emitter->plan->has_site[index];
+        return emitter->plan->has_point[index];
     if (opcode == PTX_OP_ADDC || opcode == PTX_OP_SUBC || opcode == PTX_OP_MADC ||
         ptx_has(instruction->mnemonic, "cc"))
         return false;
@@ -96,7 +96,7 @@ static bool overwrites_input(struct emitter *emitter, const struct ptx_instructi
     return probe.found;
 }
 
-static void place_branch(struct emitter *emitter, struct run *run, uint32_t limit) {
+static void place_branch(struct emitter *emitter, struct check_run *run, uint32_t limit) {
     emitter->stamp++;
     run->branch = run->first;
     uint32_t checked = 0;
@@ -122,29 +122,30 @@ static void note_changed(const struct ptx_operand *operand, void *context) {
                     probe->emitter->written_in[operand->index] == probe->emitter->stamp;
 }
 
-static bool has_changed_since_branch(struct emitter *emitter, const struct check_site *site) {
-    const struct ptx_instruction *instruction = at(emitter, site->instruction);
+static bool has_changed_since_branch(struct emitter *emitter, const struct check_point *point) {
+    const struct ptx_instruction *instruction = at(emitter, point->instruction);
     struct probe probe = {emitter, false};
     ptx_walk_operand(instruction->guard, note_changed, &probe);
-    ptx_walk_operand(&instruction->operands[site->access.operand], note_changed, &probe);
-    if (site->access.size_operand)
-        ptx_walk_operand(&instruction->operands[site->access.size_operand], note_changed, &probe);
-    if (site->access.stride_operand)
-        ptx_walk_operand(&instruction->operands[site->access.stride_operand], note_changed, &probe);
+    ptx_walk_operand(&instruction->operands[point->access.operand], note_changed, &probe);
+    if (point->access.size_operand)
+        ptx_walk_operand(&instruction->operands[point->access.size_operand], note_changed, &probe);
+    if (point->access.stride_operand)
+        ptx_walk_operand(&instruction->operands[point->access.stride_operand], note_changed,
+                         &probe);
     return probe.found;
 }
 
 /* Later accesses join the run for as long as they can be checked before its branch. */
-static void find_end(struct emitter *emitter, struct run *run, uint32_t limit) {
+static void find_end(struct emitter *emitter, struct check_run *run, uint32_t limit) {
     const struct check_plan *plan = emitter->plan;
     emitter->stamp++;
     run->end = run->checked_end = run->branch;
-    uint32_t sites = 0;
+    uint32_t points = 0;
     for (uint32_t i = run->branch; i < limit && i - run->end < MAX_GAP; i++) {
-        for (uint32_t j = plan->first_site[i]; j < plan->first_site[i + 1]; j++) {
-            if (needs_site(emitter, j, true) &&
-                (has_changed_since_branch(emitter, &plan->sites[j]) ||
-                 ++sites > EMIT_MAX_GROUPS / 2))
+        for (uint32_t j = plan->first_point[i]; j < plan->first_point[i + 1]; j++) {
+            if (needs_point(emitter, j, true) &&
+                (has_changed_since_branch(emitter, &plan->points[j]) ||
+                 ++points > EMIT_MAX_GROUPS / 2))
                 return;
         }
         if (is_checked(emitter, i)) {
@@ -157,8 +158,8 @@ static void find_end(struct emitter *emitter, struct run *run, uint32_t limit) {
     }
 }
 
-static bool same_operand(const struct emitter *emitter, const struct check_site *a, uint32_t of_a,
-                         const struct check_site *b, uint32_t of_b) {
+static bool same_operand(const struct emitter *emitter, const struct check_point *a, uint32_t of_a,
+                         const struct check_point *b, uint32_t of_b) {
     const struct ptx_operand *x = &at(emitter, a->instruction)->operands[of_a];
     const struct ptx_operand *y = &at(emitter, b->instruction)->operands[of_b];
     uint32_t value = emitter->plan->ssa.steps[a->instruction].reads[of_a];
@@ -168,12 +169,12 @@ static bool same_operand(const struct emitter *emitter, const struct check_site 
            x->negated == y->negated;
 }
 
-static int64_t offset_of(const struct emitter *emitter, const struct check_site *site) {
-    return at(emitter, site->instruction)->operands[site->access.operand].value;
+static int64_t offset_of(const struct emitter *emitter, const struct check_point *point) {
+    return at(emitter, point->instruction)->operands[point->access.operand].value;
 }
 
-static bool belong_together(const struct emitter *emitter, const struct check_site *a,
-                            const struct check_site *b) {
+static bool belong_together(const struct emitter *emitter, const struct check_point *a,
+                            const struct check_point *b) {
     const struct ptx_operand *guard = at(emitter, a->instruction)->guard,
                              *other = at(emitter, b->instruction)->guard;
     const struct ptx_step *steps = emitter->plan->ssa.steps;
@@ -191,34 +192,35 @@ static bool belong_together(const struct emitter *emitter, const struct check_si
                 0);
 }
 
-static uint32_t group_of(const struct emitter *emitter, const struct run *run,
-                         const struct check_site *site) {
+static uint32_t group_of(const struct emitter *emitter, const struct check_run *run,
+                         const struct check_point *point) {
     uint32_t i = 0;
-    while (i < run->group_count && !belong_together(emitter, run->groups[i].first, site))
+    while (i < run->group_count && !belong_together(emitter, run->groups[i].first, point))
         i++;
     return i;
 }
 
-static void form_groups(const struct emitter *emitter, struct run *run) {
+static void form_groups(const struct emitter *emitter, struct check_run *run) {
     const struct check_plan *plan = emitter->plan;
-    for (uint32_t i = plan->first_site[run->first]; i < plan->first_site[run->checked_end]; i++) {
-        if (!needs_site(emitter, i, true))
+    for (uint32_t i = plan->first_point[run->first]; i < plan->first_point[run->checked_end]; i++) {
+        if (!needs_point(emitter, i, true))
             continue;
-        const struct check_site *site = &plan->sites[i];
-        int64_t low = offset_of(emitter, site), end = low + site->access.size;
-        struct check_group *group = &run->groups[group_of(emitter, run, site)];
+        const struct check_point *point = &plan->points[i];
+        int64_t low = offset_of(emitter, point), end = low + point->access.size;
+        struct check_group *group = &run->groups[group_of(emitter, run, point)];
         if (group == &run->groups[run->group_count])
-            run->groups[run->group_count++] = (struct check_group){site, low, end, 0};
+            run->groups[run->group_count++] = (struct check_group){point, low, end, 0};
         group->low = low < group->low ? low : group->low;
         group->end = end > group->end ? end : group->end;
         group->needs |= emitter->options->needs[i];
     }
 }
 
-static void emit_guarded_load(struct emitter *emitter, const struct run *run, uint32_t index) {
+static void emit_guarded_load(struct emitter *emitter, const struct check_run *run,
+                              uint32_t index) {
     const struct ptx_instruction *instruction = at(emitter, index);
     uint32_t group =
-        group_of(emitter, run, &emitter->plan->sites[emitter->plan->first_site[index]]);
+        group_of(emitter, run, &emitter->plan->points[emitter->plan->first_point[index]]);
     if (instruction->guard) {
         emit(emitter, "setp.eq.and.u32 %%$p, 0, 0, %s;\nand.pred %%$p, %%$p, %%$pass%u;",
              emit_operand_text(emitter, instruction->guard), group);
@@ -229,7 +231,8 @@ static void emit_guarded_load(struct emitter *emitter, const struct run *run, ui
     emit_original(emitter, index, "@%$p ");
 }
 
-static void emit_quick_arm(struct emitter *emitter, const struct run *run, const char *exact) {
+static void emit_quick_arm(struct emitter *emitter, const struct check_run *run,
+                           const char *exact) {
     uint32_t group = 0;
     emit(emitter, "setp.eq.u32 %%$ok, 0, 0;");
     for (uint32_t i = run->first; i <= run->end; i++) {
@@ -251,9 +254,9 @@ static void emit_quick_arm(struct emitter *emitter, const struct run *run, const
 
 static void emit_exactly(struct emitter *emitter, uint32_t index, bool is_copied) {
     const char *skip = is_copied && is_checked(emitter, index) ? emit_new_label(emitter) : NULL;
-    for (uint32_t i = emitter->plan->first_site[index]; i < emitter->plan->first_site[index + 1];
+    for (uint32_t i = emitter->plan->first_point[index]; i < emitter->plan->first_point[index + 1];
          i++) {
-        if (needs_site(emitter, i, true))
+        if (needs_point(emitter, i, true))
             emit_exact_check(emitter, i, skip);
     }
     if (!is_copied)
@@ -269,7 +272,7 @@ static void emit_exactly(struct emitter *emitter, uint32_t index, bool is_copied
     }
 }
 
-static void emit_run(struct emitter *emitter, const struct run *run) {
+static void emit_run(struct emitter *emitter, const struct check_run *run) {
     const char *exact = emit_new_label(emitter), *join = emit_new_label(emitter);
     emit_quick_arm(emitter, run, exact);
     emit(emitter, "%s:", join);
@@ -294,9 +297,9 @@ static bool is_disproved(const struct emitter *emitter, uint32_t instruction) {
     uint32_t block = plan->ssa.flow.block_of[instruction];
     if (block == PTX_NO_BLOCK)
         return false;
-    for (uint32_t i = plan->first_site[instruction];
-         i < plan->first_site[plan->ssa.flow.blocks[block].end]; i++) {
-        if (plan->sites[i].kind == SITE_INDEX && !at(emitter, plan->sites[i].instruction)->guard)
+    for (uint32_t i = plan->first_point[instruction];
+         i < plan->first_point[plan->ssa.flow.blocks[block].end]; i++) {
+        if (plan->points[i].kind == POINT_INDEX && !at(emitter, plan->points[i].instruction)->guard)
             return !emitter->options->needs[i];
     }
     return false;
@@ -305,9 +308,9 @@ static bool is_disproved(const struct emitter *emitter, uint32_t instruction) {
 static void emit_unchecked(struct emitter *emitter, uint32_t index) {
     const struct ptx_instruction *instruction = at(emitter, index);
     enum ptx_opcode opcode = instruction->mnemonic->opcode;
-    for (uint32_t i = emitter->plan->first_site[index]; i < emitter->plan->first_site[index + 1];
+    for (uint32_t i = emitter->plan->first_point[index]; i < emitter->plan->first_point[index + 1];
          i++) {
-        if (needs_site(emitter, i, false))
+        if (needs_point(emitter, i, false))
             emit_failure_check(emitter, i);
     }
     if (opcode == PTX_OP_CALL &&
@@ -339,7 +342,7 @@ void runs_emit_block(struct emitter *emitter, uint32_t first, uint32_t end) {
             emit_unchecked(emitter, i++);
             continue;
         }
-        struct run run = {.first = i};
+        struct check_run run = {.first = i};
         uint32_t limit = min_u64(end, i + MAX_RUN);
         place_branch(emitter, &run, limit);
         find_end(emitter, &run, limit);

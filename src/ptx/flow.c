@@ -9,7 +9,7 @@
 enum { MAX_LOOP_DEPTH = 64 };
 
 /* A block, numbered in the order of the text. */
-struct node {
+struct flow_node {
     uint32_t first, end;
     uint32_t *successors, successor_count;
     uint32_t position; /* In the final order. */
@@ -19,26 +19,26 @@ struct node {
     bool on_stack;
 };
 
-struct graph {
+struct flow_graph {
     struct arena arena;
-    struct node *nodes;
+    struct flow_node *nodes;
     uint32_t count, region_count;
     uint32_t *order, ordered; /* Filled from the last block to the first. */
 };
 
 typedef VECTOR(uint32_t) node_list;
 
-static void add_successor(struct node *node, uint32_t successor, uint32_t *seen_from) {
+static void add_successor(struct flow_node *node, uint32_t successor, uint32_t *seen_from) {
     if (successor == PTX_NO_BLOCK || seen_from[successor] == node->end)
         return;
     seen_from[successor] = node->end;
     node->successors[node->successor_count++] = successor;
 }
 
-static void connect(struct graph *graph, const struct ptx_function *function,
+static void connect(struct flow_graph *graph, const struct ptx_function *function,
                     const uint32_t *node_of) {
     uint32_t *seen_from = ARENA_ARRAY(&graph->arena, uint32_t, graph->count);
-    for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+    for (struct flow_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         const struct ptx_instruction *last = &function->instructions[node->end - 1];
         enum ptx_opcode opcode = last->mnemonic->opcode;
         const uint32_t *labels = NULL;
@@ -58,7 +58,7 @@ static void connect(struct graph *graph, const struct ptx_function *function,
     }
 }
 
-static void split(struct graph *graph, const struct ptx_function *function) {
+static void split(struct flow_graph *graph, const struct ptx_function *function) {
     uint32_t count = function->instruction_count;
     bool *starts = ARENA_ARRAY(&graph->arena, bool, count + 1);
     starts[0] = true;
@@ -78,7 +78,7 @@ static void split(struct graph *graph, const struct ptx_function *function) {
         node_of[i] = graph->count - 1;
     }
     node_of[count] = PTX_NO_BLOCK;
-    graph->nodes = ARENA_ARRAY(&graph->arena, struct node, graph->count);
+    graph->nodes = ARENA_ARRAY(&graph->arena, struct flow_node, graph->count);
     for (uint32_t i = 0; i < count; i++) {
         if (starts[i])
             graph->nodes[node_of[i]].first = i;
@@ -87,18 +87,18 @@ static void split(struct graph *graph, const struct ptx_function *function) {
     connect(graph, function, node_of);
 }
 
-static void order_region(struct graph *graph, uint32_t entry, uint32_t region, uint32_t depth);
+static void order_region(struct flow_graph *graph, uint32_t entry, uint32_t region, uint32_t depth);
 
 /* A strongly connected set of blocks is a loop, and the first one reached is its header. */
-static void order_component(struct graph *graph, const uint32_t *members, size_t count,
+static void order_component(struct flow_graph *graph, const uint32_t *members, size_t count,
                             uint32_t depth) {
-    struct node *header = &graph->nodes[members[0]];
+    struct flow_node *header = &graph->nodes[members[0]];
     bool is_loop = count > 1;
     for (uint32_t i = 0; i < header->successor_count; i++)
         is_loop |= header->successors[i] == members[0];
     uint32_t region = ++graph->region_count;
     for (size_t i = 0; i < count; i++) {
-        struct node *member = &graph->nodes[members[i]];
+        struct flow_node *member = &graph->nodes[members[i]];
         member->on_stack = false;
         member->loop_depth = depth + is_loop;
         member->region = region;
@@ -116,7 +116,8 @@ static void order_component(struct graph *graph, const uint32_t *members, size_t
 }
 
 /* Tarjan's search, which finishes components from the last to the first. */
-static void order_region(struct graph *graph, uint32_t entry, uint32_t region, uint32_t depth) {
+static void order_region(struct flow_graph *graph, uint32_t entry, uint32_t region,
+                         uint32_t depth) {
     if (graph->nodes[entry].region != region)
         return;
     node_list path = {0}, stack = {0};
@@ -124,7 +125,7 @@ static void order_region(struct graph *graph, uint32_t entry, uint32_t region, u
     VECTOR_PUSH(&path, entry);
     while (path.count) {
         uint32_t index = VECTOR_LAST(&path);
-        struct node *node = &graph->nodes[index];
+        struct flow_node *node = &graph->nodes[index];
         if (!node->number) {
             node->number = node->lowest = ++visited;
             node->on_stack = true;
@@ -132,7 +133,7 @@ static void order_region(struct graph *graph, uint32_t entry, uint32_t region, u
         }
         if (node->next_successor < node->successor_count) {
             uint32_t successor = node->successors[node->next_successor];
-            const struct node *next = &graph->nodes[successor];
+            const struct flow_node *next = &graph->nodes[successor];
             if (next->region == region && !next->number) {
                 VECTOR_PUSH(&path, successor);
                 continue;
@@ -172,7 +173,7 @@ static void add_predecessors(struct arena *arena, struct ptx_block *blocks, uint
 }
 
 struct ptx_flow ptx_flow_build(struct arena *arena, const struct ptx_function *function) {
-    struct graph graph = {0};
+    struct flow_graph graph = {0};
     split(&graph, function);
     graph.order = ARENA_ARRAY(&graph.arena, uint32_t, graph.count);
     if (graph.count)
@@ -185,7 +186,7 @@ struct ptx_flow ptx_flow_build(struct arena *arena, const struct ptx_function *f
     uint32_t *block_of = ARENA_ARRAY(arena, uint32_t, function->instruction_count + 1);
     memset(block_of, 0xff, (function->instruction_count + 1) * sizeof *block_of);
     for (uint32_t i = 0; i < count; i++) {
-        const struct node *node = &graph.nodes[graph.order[i]];
+        const struct flow_node *node = &graph.nodes[graph.order[i]];
         uint32_t *successors = ARENA_ARRAY(arena, uint32_t, node->successor_count);
         for (uint32_t j = 0; j < node->successor_count; j++)
             successors[j] = graph.nodes[node->successors[j]].position;

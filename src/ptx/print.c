@@ -245,14 +245,14 @@ void ptx_print_header(struct text *out, const struct ptx_module *module) {
                 module->pragmas ? module->pragmas : "");
 }
 
-struct printer {
+struct ptx_printer {
     struct text *out;
     struct name_map file_numbers;
     struct text files;
     bool has_inlining;
 };
 
-static void print_place(struct printer *printer, const struct ptx_location *location) {
+static void print_place(struct ptx_printer *printer, const struct ptx_location *location) {
     size_t length = strlen(location->file);
     size_t number = (size_t)name_map_get(&printer->file_numbers, location->file, length);
     if (!number) {
@@ -269,7 +269,7 @@ static void print_place(struct printer *printer, const struct ptx_location *loca
 }
 
 /* Callers come first, since "inlined_at" means the latest .loc of a place. */
-static void print_location(struct printer *printer, const struct ptx_location *location) {
+static void print_location(struct ptx_printer *printer, const struct ptx_location *location) {
     VECTOR(const struct ptx_location *) chain = {0};
     for (; location; location = location->inlined_at)
         VECTOR_PUSH(&chain, location);
@@ -297,7 +297,7 @@ static bool is_same_location(const struct ptx_location *a, const struct ptx_loca
     return a == b;
 }
 
-static void print_definition(struct printer *printer, const struct ptx_function *function) {
+static void print_definition(struct ptx_printer *printer, const struct ptx_function *function) {
     struct text *out = printer->out;
     ptx_print_open_signature(out, function);
     text_format(out, ")\n%s{\n", function->directives);
@@ -331,7 +331,7 @@ static void print_in_order(struct text *out, const struct ptx_variable *variable
 }
 
 void ptx_print(struct text *out, const struct ptx_module *module) {
-    struct printer printer = {.out = out};
+    struct ptx_printer printer = {.out = out};
     ptx_print_header(out, module);
     for (uint32_t i = 0; i < module->function_count; i++)
         ptx_print_prototype(out, module->functions[i]);

@@ -11,7 +11,12 @@ from harness import ROOT
 pytestmark = pytest.mark.virtual
 
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
-INSTRUCTION_SETS = {"baseline": "sse2", "avx2": "avx2", "avx512": "avx512vl"}
+# By the CPU flag that each needs: the setting that hides the next better one from the executor.
+INSTRUCTION_SETS = {
+    "sse2": {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"},
+    "avx2": {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512VL"},
+    "avx512vl": {},
+}
 
 
 def compare(cuwhy, suites, options=(), **environment):
@@ -28,10 +33,10 @@ def recorded(suites):
 
 @pytest.mark.parametrize("isa", INSTRUCTION_SETS)
 def test_arithmetic(cuwhy, isa):
-    if INSTRUCTION_SETS[isa] not in CPU_FLAGS:
+    if isa not in CPU_FLAGS:
         pytest.skip(f"this CPU has no {isa}")
     suites = ["arithmetic", "memory"]
-    assert compare(cuwhy, suites, CUWHY_ISA=isa) == recorded(suites)
+    assert compare(cuwhy, suites, **INSTRUCTION_SETS[isa]) == recorded(suites)
 
 
 @pytest.mark.parametrize("suite", sorted({*runner.SUITES} - {"arithmetic", "memory"}))
@@ -39,7 +44,7 @@ def test_suite(cuwhy, suite):
     assert compare(cuwhy, [suite]) == recorded([suite])
 
 
-@pytest.mark.parametrize("switch", [{"CUWHY_PLAIN": 1}, {"CUWHY_ISA": "baseline"}, {}])
+@pytest.mark.parametrize("switch", [{"CUWHY_PLAIN": 1}, INSTRUCTION_SETS["sse2"], {}])
 def test_random_kernels_with_bounds_checks_alone(cuwhy, switch):
     options = ["--check", "api,bounds"]
     assert compare(cuwhy, ["random_kernels"], options, **switch) == recorded(["random_kernels"])

@@ -97,7 +97,7 @@ static void wait_for_latest(struct mailbox *mailbox) {
 }
 
 static bool is_written(const struct check_record *record) {
-    return __atomic_load_n(&record->site_plus_one, __ATOMIC_ACQUIRE) != 0;
+    return __atomic_load_n(&record->point_plus_one, __ATOMIC_ACQUIRE) != 0;
 }
 
 static bool has_ended(struct mailbox *mailbox, const struct expected *expected,
@@ -132,10 +132,10 @@ static void deliver(struct mail_drop *drop, uint32_t number, struct launch *laun
         if (!is_written(&drop->records[slot]) || drop->records[slot].launch != number)
             continue;
         struct check_record record = drop->records[slot];
-        drop->records[slot].site_plus_one = 0;
+        drop->records[slot].point_plus_one = 0;
         struct check_tally tally = {0};
         bool has_tally = slot && take_tally(drop, slot, &tally);
-        if (!launch || record.site_plus_one > drop->plan->site_count)
+        if (!launch || record.point_plus_one > drop->plan->point_count)
             continue;
         struct check_launch checked = check_launch_of(launch);
         VECTOR_PUSH(&faults, check_fault_of(drop->plan, &checked, &record,

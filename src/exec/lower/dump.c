@@ -25,7 +25,7 @@ static void dump_ops(FILE *out, const char *title, const struct op *ops, uint32_
     }
 }
 
-void lower_dump(const struct program *program) {
+void lower_dump(const struct exec_program *program) {
     fprintf(stderr, "%s has %u slots\n", program->function->name, program->slot_count);
     dump_ops(stderr, "prologue", program->prologue, program->prologue_count);
     dump_ops(stderr, "body", program->ops, program->op_count);

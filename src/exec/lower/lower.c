@@ -214,9 +214,9 @@ static void lower_body(struct lowering *lowering) {
     lower_return(lowering);
 }
 
-const struct program *program_lower(struct arena *arena, const struct ptx_module *module,
-                                    const struct ptx_function *function) {
-    struct program *program = ARENA_NEW(arena, struct program);
+const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
+                                         const struct ptx_function *function) {
+    struct exec_program *program = ARENA_NEW(arena, struct exec_program);
     struct lowering lowering = {
         .arena = arena, .function = function, .program = program, .isa = ops_best_isa()};
     lowering.flow = ptx_flow_build(&lowering.scratch, function);

@@ -27,7 +27,7 @@ struct lowering {
     struct arena *arena; /* The program's. */
     struct arena scratch;
     const struct ptx_function *function;
-    struct program *program;
+    struct exec_program *program;
     struct ptx_flow flow;
     const struct ptx_instruction **fused; /* From ops_contract, or null. */
     enum ops_isa isa;
@@ -167,4 +167,4 @@ void lower_assign_slots(struct lowering *lowering);
 
 /* ---- dump.c ---- */
 
-void lower_dump(const struct program *program);
+void lower_dump(const struct exec_program *program);

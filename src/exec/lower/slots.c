@@ -143,7 +143,7 @@ static void record_live_slots(struct packing *packing) {
 
 static void list_undefined(struct packing *packing) {
     struct lowering *lowering = packing->lowering;
-    struct program *program = lowering->program;
+    struct exec_program *program = lowering->program;
     struct value_set *live = &packing->liveness.live;
     liveness_go_to_start(&packing->liveness, 0);
     uint32_t *undefined = ARENA_ARRAY(lowering->arena, uint32_t, live->count);
@@ -172,7 +172,7 @@ static void rename_operands(struct lowering *lowering, struct op *ops, size_t co
             op->jump.targets[i] = marks[op->jump.targets[i]];
         if ((op->code >= OP_VARIABLE && op->code <= OP_ASYNC_COPY) || op->code == OP_WARP_UNIT ||
             op->code == OP_CALL || op->code == OP_STACK)
-            op->site = lowering->program->site_count++;
+            op->cache = lowering->program->cache_count++;
     }
 }
 

@@ -34,7 +34,7 @@ static struct lowered_variable *declare(struct lowering *lowering,
 
 static void put_in_memory(struct lowering *lowering, const struct ptx_variable *variable,
                           struct lowered_variable *place) {
-    struct program *program = lowering->program;
+    struct exec_program *program = lowering->program;
     uint32_t alignment = max_u64(variable->alignment, 8);
     place->in_memory = true;
     place->offset = round_up(program->local_size, alignment);

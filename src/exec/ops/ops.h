@@ -12,7 +12,7 @@
 
 enum ops_isa { OPS_BASELINE, OPS_AVX2, OPS_AVX512 };
 
-/* The best that this CPU has, or less if CUWHY_ISA says baseline or avx2. */
+/* The best that glibc allows on this CPU. GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 lowers it. */
 enum ops_isa ops_best_isa(void);
 
 /* ---- Lane by lane: arithmetic, logic, comparison, conversion, mov's packing and unpacking ---- */

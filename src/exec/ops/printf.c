@@ -5,7 +5,7 @@
 
 enum { MAX_ARGUMENTS = 32, MAX_STRING = 1 << 20, MAX_WIDTH = 1 << 16 };
 
-struct printer {
+struct printf_state {
     struct ops_services *services;
     unsigned lane;
     uint64_t next_argument;
@@ -13,7 +13,7 @@ struct printer {
 };
 
 /* A byte at a time, since the next may be out of bounds. */
-static void read_string(const struct printer *printer, uint64_t address, int limit,
+static void read_string(const struct printf_state *printer, uint64_t address, int limit,
                         struct text *string) {
     for (int i = 0; i < limit; i++) {
         char byte = 0;
@@ -24,7 +24,7 @@ static void read_string(const struct printer *printer, uint64_t address, int lim
     }
 }
 
-static uint64_t take_argument(struct printer *printer, unsigned size) {
+static uint64_t take_argument(struct printf_state *printer, unsigned size) {
     uint64_t address = (printer->next_argument + size - 1) & -(uint64_t)size, value = 0;
     printer->services->read(printer->services, printer->lane, address, &value, size);
     printer->next_argument = address + size;
@@ -32,7 +32,7 @@ static uint64_t take_argument(struct printer *printer, unsigned size) {
     return value;
 }
 
-static int take_number(struct printer *printer, const char **cursor) {
+static int take_number(struct printf_state *printer, const char **cursor) {
     int64_t number = 0;
     if (**cursor == '*') {
         ++*cursor;
@@ -44,8 +44,8 @@ static int take_number(struct printer *printer, const char **cursor) {
     return number > MAX_WIDTH ? MAX_WIDTH : number < -MAX_WIDTH ? -MAX_WIDTH : (int)number;
 }
 
-static void print_string(struct printer *printer, struct text *out, const char *pattern, int width,
-                         int precision) {
+static void print_string(struct printf_state *printer, struct text *out, const char *pattern,
+                         int width, int precision) {
     uint64_t address = take_argument(printer, 8);
     struct text string = {0};
     if (address)
@@ -55,7 +55,8 @@ static void print_string(struct printer *printer, struct text *out, const char *
 }
 
 /* Prints the conversion that starts at `start`, and returns where it ends. */
-static const char *print_conversion(struct printer *printer, struct text *out, const char *start) {
+static const char *print_conversion(struct printf_state *printer, struct text *out,
+                                    const char *start) {
     const char *cursor = start + 1;
     size_t flag_count = strspn(cursor, "-+ #0");
     cursor += flag_count;
@@ -97,7 +98,7 @@ int ops_printf(struct text *out, unsigned lane, uint64_t format, uint64_t argume
                struct ops_services *services) {
     if (!format)
         return -1;
-    struct printer printer = {services, lane, arguments, 0};
+    struct printf_state printer = {services, lane, arguments, 0};
     struct text pattern = {0};
     read_string(&printer, format, MAX_STRING, &pattern);
     for (const char *cursor = text_string(&pattern); *cursor;) {

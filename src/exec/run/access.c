@@ -8,7 +8,7 @@
 #include <string.h>
 
 static bool plan_affine(const struct block *block, const struct value *address,
-                        const struct bounds *bounds, struct access *access) {
+                        const struct bounds *bounds, struct group_access *access) {
     const struct active *active = &block->active;
     int64_t start = (int64_t)(address->base - bounds->base), least = 0, greatest = 0;
     if (bounds->short_addresses)
@@ -30,7 +30,7 @@ static bool plan_affine(const struct block *block, const struct value *address,
 }
 
 /* Each thread has a stack of its own, at the same local addresses. */
-static void spread_over_stacks(struct block *block, struct access *access) {
+static void spread_over_stacks(struct block *block, struct group_access *access) {
     const struct shape *shape = block->shape;
     uint64_t stride = block->local_stride;
     access->low += block->active.first * stride;
@@ -45,10 +45,10 @@ static void spread_over_stacks(struct block *block, struct access *access) {
 
 /* The commonest accesses of all, as in a[i] or a[y][x], take one range check. */
 static inline bool plan_regular(struct block *block, const struct op *op,
-                                enum fault_access_kind kind, struct access *access) {
+                                enum fault_access_kind kind, struct group_access *access) {
     const struct active *active = &block->active;
     const struct value *address = &block->frame->values[op_sources(op)[0]];
-    const struct object *object = block->objects.items[address->origin];
+    const struct exec_object *object = block->objects.items[address->origin];
     if ((address->state & STATE_IRREGULAR) != AFFINE || !object ||
         object->description.space == PTX_LOCAL || !object_allows(object, kind))
         return false;
@@ -65,27 +65,27 @@ static inline bool plan_regular(struct block *block, const struct op *op,
     if (!object_holds(object, start, length) || (start | step[0] | step[1] | step[2]) & (size - 1))
         return false;
     uint64_t low = object->offset + (start - object->description.base);
-    *access = (struct access){op,
-                              object,
-                              low - (uint64_t)least,
-                              NULL,
-                              {step[0], step[1], step[2]},
-                              low,
-                              low + length,
-                              linear,
-                              contiguous};
+    *access = (struct group_access){op,
+                                    object,
+                                    low - (uint64_t)least,
+                                    NULL,
+                                    {step[0], step[1], step[2]},
+                                    low,
+                                    low + length,
+                                    linear,
+                                    contiguous};
     return true;
 }
 
 __attribute__((noinline)) static bool plan_general(struct block *block, const struct op *op,
                                                    enum fault_access_kind kind,
-                                                   struct access *access) {
+                                                   struct group_access *access) {
     const struct active *active = &block->active;
     const struct op_memory *memory = &op->memory;
     struct value *address = block_source(block, op, 0);
     if (address->tainted || block->plain || (active->sparse && address->form == VARYING))
         return false;
-    const struct object *object = block->objects.items[address->origin];
+    const struct exec_object *object = block->objects.items[address->origin];
     if (!object)
         object = object_for(block, op, address->origin,
                             lane_access_of(block, op, active->first, kind).address);
@@ -124,17 +124,17 @@ __attribute__((noinline)) static bool plan_general(struct block *block, const st
 
 __attribute__((always_inline)) inline bool access_plan(struct block *block, const struct op *op,
                                                        enum fault_access_kind kind,
-                                                       struct access *access) {
+                                                       struct group_access *access) {
     return plan_regular(block, op, kind, access) || plan_general(block, op, kind, access);
 }
 
 /* Whether the active threads are exactly the rows that transfer_rows covers. */
-static bool fills_rows(const struct block *block, const struct access *access) {
+static bool fills_rows(const struct block *block, const struct group_access *access) {
     return !access->offsets && (access->linear ? block->active.solid : block->active.fills_box);
 }
 
 /* Moves one element for each thread in the active ones' box, which the plan has checked whole. */
-static inline void transfer_rows(const struct block *block, const struct access *access,
+static inline void transfer_rows(const struct block *block, const struct group_access *access,
                                  unsigned element, void *lanes, bool is_store) {
     const struct active *active = &block->active;
     const struct shape *shape = block->shape;
@@ -164,12 +164,12 @@ static inline void transfer_rows(const struct block *block, const struct access 
 }
 
 /* Whether the lanes are laid out just as the memory is. */
-static inline bool is_plain_copy(const struct access *access) {
+static inline bool is_plain_copy(const struct group_access *access) {
     return access->contiguous && access->op->memory.size == access->op->memory.element_size &&
            access->op->memory.size >= 4;
 }
 
-static void gather(const struct block *block, const struct access *access, unsigned element,
+static void gather(const struct block *block, const struct group_access *access, unsigned element,
                    void *lanes) {
     const uint64_t *offsets = access->offsets;
     unsigned size = access->op->memory.element_size;
@@ -187,7 +187,7 @@ static void gather(const struct block *block, const struct access *access, unsig
                 element_read(memory + offsets[lane], size, access->op->is_signed);
 }
 
-bool access_reads_only_written(const struct block *block, const struct access *access) {
+bool access_reads_only_written(const struct block *block, const struct group_access *access) {
     enum { BYTES_SCANNED_PER_LANE = 256 };
     struct backing *backing = access->object->backing;
     uint64_t span = access->high - access->low;
@@ -202,7 +202,7 @@ bool access_reads_only_written(const struct block *block, const struct access *a
     return true;
 }
 
-void access_acquire(struct block *block, const struct access *access) {
+void access_acquire(struct block *block, const struct group_access *access) {
     access_note_polling(block, access->object);
     if (order_has_releases(block))
         FOR_ACTIVE (lane, block)
@@ -213,8 +213,8 @@ void access_acquire(struct block *block, const struct access *access) {
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
  * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this
  * for a function that does nothing, and drop it. */
-__attribute__((always_inline)) static inline void prefetch_beyond(const struct block *block,
-                                                                  const struct access *access) {
+__attribute__((always_inline)) static inline void
+prefetch_beyond(const struct block *block, const struct group_access *access) {
     enum { CACHE_LINE = 64, LARGER_THAN_CACHE = 4 << 20 };
     const struct active *active = &block->active;
     const struct backing *backing = access->object->backing;
@@ -231,8 +231,8 @@ __attribute__((always_inline)) static inline void prefetch_beyond(const struct b
 }
 
 /* A block of the device's heap can be freed during the launch, and a stack can move. */
-static void allow_direct_reads(const struct block *block, struct object *object) {
-    const struct run *run = block->run;
+static void allow_direct_reads(const struct block *block, struct exec_object *object) {
+    const struct exec_run *run = block->run;
     if (object->description.space == PTX_LOCAL || object->description.base >= HEAP_WINDOW ||
         (run->checks_init && object->backing->written) ||
         (run->checks_races && race_applies(object, FAULT_READ)))
@@ -244,7 +244,7 @@ static void allow_direct_reads(const struct block *block, struct object *object)
 /* The commonest load of a lone thread, and of a loop that all threads walk together. */
 static inline bool load_plain_scalar(struct block *block, const struct op *op) {
     const struct value *address = &block->frame->values[op->source[0]];
-    struct object *object = block->objects.items[address->origin];
+    struct exec_object *object = block->objects.items[address->origin];
     if (op->slots || op->memory.scope || !object)
         return false;
     unsigned size = op->memory.size;
@@ -260,7 +260,7 @@ static inline bool load_plain_scalar(struct block *block, const struct op *op) {
         return false;
     if (block->run->checks_races && race_applies(object, FAULT_READ))
         race_read(block,
-                  &(struct access){op, object, offset, .low = offset, .high = offset + size});
+                  &(struct group_access){op, object, offset, .low = offset, .high = offset + size});
     value_set_uniform(block, op->result,
                       element_read(object->backing->host + offset, size, op->is_signed),
                       ORIGIN_NONE);
@@ -268,8 +268,8 @@ static inline bool load_plain_scalar(struct block *block, const struct op *op) {
 }
 
 __attribute__((noinline)) static bool load_together(struct block *block, const struct op *op) {
-    const struct run *run = block->run;
-    struct access access;
+    const struct exec_run *run = block->run;
+    struct group_access access;
     if (block->active.count == 1 || !access_plan(block, op, FAULT_READ, &access) ||
         (run->checks_init && !access_reads_only_written(block, &access)))
         return lanes_load(block, op);
@@ -310,7 +310,7 @@ bool access_load(struct block *block, const struct op *op) {
                                                                        : load_uniform(block, op);
 }
 
-static void scatter(const struct block *block, const struct access *access, unsigned element,
+static void scatter(const struct block *block, const struct group_access *access, unsigned element,
                     const void *lanes) {
     unsigned size = access->op->memory.element_size;
     uint8_t *memory = access->object->backing->host + element * size;
@@ -319,7 +319,7 @@ static void scatter(const struct block *block, const struct access *access, unsi
                       lanes_get(lanes, size == 8, lane));
 }
 
-static void mark_written(const struct block *block, const struct access *access) {
+static void mark_written(const struct block *block, const struct group_access *access) {
     const struct active *active = &block->active;
     struct backing *backing = access->object->backing;
     unsigned size = access->op->memory.size, row = active->high[0] - active->low[0] + 1;
@@ -345,8 +345,8 @@ static bool stores_taint(const struct block *block, const struct op *op) {
 }
 
 bool access_store(struct block *block, const struct op *op) {
-    const struct run *run = block->run;
-    struct access access;
+    const struct exec_run *run = block->run;
+    struct group_access access;
     if (block->active.count == 1 || op->memory.scope || stores_taint(block, op) ||
         !access_plan(block, op, FAULT_WRITE, &access))
         return lanes_store(block, op);

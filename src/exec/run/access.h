@@ -7,9 +7,9 @@
 #include "exec/run/value.h"
 
 /* The places that the active threads access, all valid and in one object. */
-struct access {
+struct group_access {
     const struct op *op;
-    const struct object *object;
+    const struct exec_object *object;
     uint64_t offset;         /* In the object's backing, to which the rest is added. */
     const uint64_t *offsets; /* By lane; or null, and then `step` times the thread's index. */
     int64_t step[3];
@@ -18,13 +18,14 @@ struct access {
     bool contiguous;    /* Each lane's bytes follow the last one's, from `low` on. */
 };
 
-static inline uint64_t access_offset(const struct block *block, const struct access *access,
+static inline uint64_t access_offset(const struct block *block, const struct group_access *access,
                                      unsigned lane) {
     return access->offsets ? access->offset + access->offsets[lane]
                            : affine_at(block->shape, access->offset, access->step, lane);
 }
 
-static inline bool access_is_one_place(const struct block *block, const struct access *access) {
+static inline bool access_is_one_place(const struct block *block,
+                                       const struct group_access *access) {
     return block->active.count == 1 ||
            (!access->offsets && !(access->step[0] | access->step[1] | access->step[2]));
 }
@@ -71,15 +72,15 @@ static inline void bytes_write(uint8_t *memory, const void *from, unsigned size)
 
 /* False if the threads have to go one at a time. */
 bool access_plan(struct block *block, const struct op *op, enum fault_access_kind kind,
-                 struct access *access);
-bool access_reads_only_written(const struct block *block, const struct access *access);
+                 struct group_access *access);
+bool access_reads_only_written(const struct block *block, const struct group_access *access);
 /* What follows any atomic or volatile read. */
-void access_acquire(struct block *block, const struct access *access);
+void access_acquire(struct block *block, const struct group_access *access);
 
 /* The bytes that a load of one number for all threads reads, if nothing more needs checking. */
 static inline const void *access_direct(const struct block *block, const struct op *op,
                                         const struct value *address, unsigned size) {
-    const struct object *object = block->objects.items[address->origin];
+    const struct exec_object *object = block->objects.items[address->origin];
     if (address->state & STATE_IRREGULAR || !object)
         return NULL;
     uint64_t generic =
@@ -117,11 +118,12 @@ bool lanes_load(struct block *block, const struct op *op);
 bool lanes_store(struct block *block, const struct op *op);
 /* Checked copies, for what is not a plain load or store. They return the object, or null
  * if the access is skipped; a read then gives zeros. */
-const struct object *lane_read(struct block *block, const struct lane_access *access, void *to);
-const struct object *lane_write(struct block *block, const struct lane_access *access,
-                                const void *from);
+const struct exec_object *lane_read(struct block *block, const struct lane_access *access,
+                                    void *to);
+const struct exec_object *lane_write(struct block *block, const struct lane_access *access,
+                                     const void *from);
 /* Notes that a strong read of the object could be a wait for another thread, or for the host. */
-void access_note_polling(struct block *block, const struct object *object);
+void access_note_polling(struct block *block, const struct exec_object *object);
 
 /* The checked memory that ops/ is given, for one warp. */
 struct warp_services {

@@ -73,7 +73,7 @@ bool mbarrier_run(struct block *block, const struct op *op) {
     bool wide = op->result_count && block->frame->values[op->result].wide;
     FOR_ACTIVE (lane, block) {
         struct lane_access access = lane_access_of(block, op, lane, FAULT_ATOMIC);
-        const struct object *object = object_check(block, &access);
+        const struct exec_object *object = object_check(block, &access);
         /* A wait on a barrier that is not there ends at once. */
         lanes_put(results, wide, lane,
                   !object ? 1
@@ -96,8 +96,8 @@ static void copy_lane(struct block *block, const struct op *op, unsigned lane) {
     from.kind = FAULT_READ;
     from.size = wanted < to.size ? wanted : to.size;
     _Alignas(16) uint8_t data[LARGEST_ACCESS] = {0};
-    const struct object *read = from.size ? lane_read(block, &from, data) : NULL;
-    const struct object *written = lane_write(block, &to, data);
+    const struct exec_object *read = from.size ? lane_read(block, &from, data) : NULL;
+    const struct exec_object *written = lane_write(block, &to, data);
     if (written && read && block->run->checks_init)
         taint_copy_memory(block, &to, written, &from, read);
     if (written && block->run->checks_races)

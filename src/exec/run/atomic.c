@@ -1,5 +1,5 @@
 /* atom and red. Threads take their turns in lane order. */
-#include "exec/run/tally.h"
+#include "exec/run/partial_sums.h"
 #include "exec/shadow/order.h"
 #include "exec/shadow/race.h"
 #include "exec/shadow/taint.h"
@@ -86,15 +86,15 @@ static inline void update_place(struct block *block, const struct op *op, unsign
 }
 
 static void update_lane(struct block *block, const struct op *op, unsigned lane, bool tainted) {
-    const struct run *run = block->run;
+    const struct exec_run *run = block->run;
     struct lane_access access = lane_access_of(block, op, lane, FAULT_ATOMIC);
-    const struct object *object = object_check(block, &access);
+    const struct exec_object *object = object_check(block, &access);
     if (!object) {
         for (unsigned i = 0; i < element_count(op); i++)
             lanes_put(block->worker->scratch[i], op->memory.element_size == 8, lane, 0);
         return;
     }
-    tally_settle(block, object);
+    partial_sums_settle(block, object);
     struct backing *backing = object->backing;
     uint64_t offset = object_offset(block, object, access.address, lane);
     if (run->checks_init && (tainted || !backing_is_written(backing, offset, access.size)))
@@ -112,7 +112,7 @@ static void update_lane(struct block *block, const struct op *op, unsigned lane,
 }
 
 /* All the threads' updates of one global counter, total or maximum, in a single exchange. */
-static void update_one_place(struct block *block, const struct access *access) {
+static void update_one_place(struct block *block, const struct group_access *access) {
     const struct op_atomic *atomic = access->op->memory.atomic;
     unsigned size = access->op->memory.size;
     const void *operands = value_lanes(block, block_source(block, access->op, 1));
@@ -130,10 +130,10 @@ static void update_one_place(struct block *block, const struct access *access) {
     block->has_advanced |= last != first;
 }
 
-static void add_words(struct block *block, const struct access *access, bool is_contended) {
+static void add_words(struct block *block, const struct group_access *access, bool is_contended) {
     const uint32_t *addends = value_lanes(block, block_source(block, access->op, 1));
     uint32_t *olds = (uint32_t *)block->worker->scratch[0], any = 0;
-    const struct access places = *access;
+    const struct group_access places = *access;
     uint8_t *host = access->object->backing->host;
     FOR_ACTIVE (lane, block) {
         uint32_t *word = (uint32_t *)(host + access_offset(block, &places, lane)),
@@ -145,15 +145,15 @@ static void add_words(struct block *block, const struct access *access, bool is_
     block->has_advanced |= any != 0;
 }
 
-static void update_places(struct block *block, const struct access *access) {
+static void update_places(struct block *block, const struct group_access *access) {
     const struct op *op = access->op;
     const struct backing *backing = access->object->backing;
     bool is_contended = backing->space == PTX_GLOBAL && block->run->worker_count > 1;
     bool is_plain = op->source_count == 2 && op->memory.size >= 4;
-    if (is_contended && tally_add(block, access))
+    if (is_contended && partial_sums_add(block, access))
         return;
     if (!is_contended && op->memory.atomic->adds_integers && !op->result_count)
-        tally_add_into(block, access, backing->host);
+        partial_sums_add_into(block, access, backing->host);
     else if (is_plain && is_contended && access_is_one_place(block, access))
         update_one_place(block, access);
     else if (op->memory.atomic->adds_integers && op->memory.size == 4)
@@ -164,7 +164,7 @@ static void update_places(struct block *block, const struct access *access) {
 }
 
 static bool update_together(struct block *block, const struct op *op) {
-    struct access access;
+    struct group_access access;
     if (order_may_release(block, op) || !access_plan(block, op, FAULT_ATOMIC, &access) ||
         (block->run->checks_init && !access_reads_only_written(block, &access)))
         return false;

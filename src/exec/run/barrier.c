@@ -69,7 +69,7 @@ static void release(struct block *block, unsigned number, const struct mask *lan
         order_full_barrier(block);
     else if (block->run->checks_races)
         FOR_LANES (lane, &waiters)
-            order_learn(block, lane, barrier->knowledge);
+            order_learn(block, lane, barrier->facts);
     mask_exclude(&barrier->arrived, lanes);
     mask_exclude(&barrier->truths, lanes);
     if (mask_is_empty(&barrier->arrived))
@@ -116,8 +116,8 @@ static void arrive(struct block *block, const struct op *op, unsigned warp) {
             if (value_get(block, block_source(block, op, 2), lane))
                 mask_add(&barrier->truths, lane);
     if (barrier->expected && block->run->checks_races)
-        barrier->knowledge =
-            order_join(block, barrier->knowledge, order_snapshot(block, warp, lanes.warps[warp]));
+        barrier->facts =
+            order_join(block, barrier->facts, order_snapshot(block, warp, lanes.warps[warp]));
     if (op->sync.operation == BARRIER_ARRIVE)
         path_park(block, &lanes, block->frame, op + 1, PATH_READY);
     else

@@ -9,7 +9,7 @@
 enum { IDLE_ROUNDS = 4, BUSY_ROUNDS = 4096 };
 
 struct block *block_create(struct worker *worker) {
-    struct run *run = worker->run;
+    struct exec_run *run = worker->run;
     struct block *block = worker_allocate_zeroed(worker, sizeof *block);
     block->run = run;
     block->worker = worker;
@@ -33,7 +33,7 @@ void block_destroy(struct block *block) {
     text_free(&block->output);
 }
 
-void block_index_of(const struct run *run, uint64_t number, uint32_t index[3]) {
+void block_index_of(const struct exec_run *run, uint64_t number, uint32_t index[3]) {
     const uint32_t *grid = run->launch->grid;
     uint64_t row = number < grid[0] ? 0 : number / grid[0];
     index[0] = number - row * grid[0];
@@ -60,7 +60,7 @@ void block_start(struct block *block, uint64_t number) {
 }
 
 static uint64_t hash_registers(const struct block *block, const struct mask *lanes,
-                               const struct frame *frame, const struct op *op, uint64_t hash) {
+                               const struct exec_frame *frame, const struct op *op, uint64_t hash) {
     size_t words = frame->program->live_words;
     for (size_t slot = bitset_next(op->live, words, 0); slot < words * 64;
          slot = bitset_next(op->live, words, slot + 1))
@@ -105,7 +105,7 @@ static bool force_warp_operation(struct block *block) {
 }
 
 static void flush_output(struct block *block) {
-    struct run *run = block->run;
+    struct exec_run *run = block->run;
     uint64_t limit = run->launch->print_size;
     pthread_mutex_lock(&run->lock);
     if (!limit || run->output.length < limit * 16)

@@ -46,7 +46,7 @@ enum {
 #define STATE_MEANING (~((uint64_t)UINT16_MAX << STATE_SPREAD_SHIFT))
 
 /* Something that a pointer may point into. */
-struct object {
+struct exec_object {
     struct fault_object description; /* Its base is a generic address. */
     struct backing *backing;
     uint64_t offset; /* In the backing; for local memory, in each thread's part of it. */
@@ -58,12 +58,12 @@ struct object {
      * then `direct_size` is 0. */
     const uint8_t *direct;
     uint64_t direct_size;
-    struct tally {
-        uint8_t *sums; /* Or null. See tally.h. */
+    struct partial_sums {
+        uint8_t *sums; /* Or null. See partial_sums.h. */
         uint64_t adds;
         uint8_t size;
         bool is_refused;
-    } tally;
+    } partial;
 };
 
 /* The calls that led to a frame. Kept for the whole launch, so that a fault can name them later. */
@@ -73,21 +73,21 @@ struct call_chain {
 };
 
 /* What a frame remembers about an op from the last time. */
-struct op_site {
-    const struct object *object;
-    struct race_site races[2];
+struct op_cache {
+    const struct exec_object *object;
+    struct stamp_cache races[2];
 };
 
 /* A function's registers for the threads that called it together. */
-struct frame {
-    const struct program *program;
+struct exec_frame {
+    const struct exec_program *program;
     struct value *values;
-    struct op_site *sites;
+    struct op_cache *caches;
     uint64_t *kept; /* The slots that waiting threads still need, while this frame runs. */
-    struct frame *caller, *next_spare;
+    struct exec_frame *caller, *next_spare;
     const struct op *call;
     struct call_chain *chain;
-    const struct object *locals;
+    const struct exec_object *locals;
     uint32_t depth, thread_count;
     uint32_t stack_base, stack_top;
 };
@@ -96,7 +96,7 @@ enum path_state { PATH_READY, PATH_YIELDED, PATH_AT_WARP, PATH_AT_BARRIER /* plu
 
 struct path {
     struct mask mask;
-    struct frame *frame;
+    struct exec_frame *frame;
     const struct op *op;
     unsigned state;
 };
@@ -117,11 +117,11 @@ enum { BARRIER_LIMIT = 16 };
 struct barrier {
     struct mask arrived, truths;
     uint32_t expected;
-    const struct knowledge *knowledge;
+    const struct happens_before *facts;
 };
 
 struct block {
-    struct run *run;
+    struct exec_run *run;
     struct worker *worker;
     const struct simd *simd;
     const struct shape *shape;
@@ -129,7 +129,7 @@ struct block {
     uint32_t index[3];
     bool plain;
 
-    struct frame *frame;
+    struct exec_frame *frame;
     const struct op *op;
     const struct op *meeting; /* The earliest op at which another path of this frame is ready. */
     struct active active, everyone;
@@ -144,16 +144,16 @@ struct block {
     bool has_advanced; /* In a way that its registers do not show, as by changing memory. */
     uint64_t back_edges, state_hash;
 
-    struct frame *root;
+    struct exec_frame *root;
     struct map spare_frames; /* By function id. */
     struct call_chain root_chain;
     struct map chains; /* By caller and call. */
 
-    VECTOR(struct object *) objects, tallied;
+    VECTOR(struct exec_object *) objects, summed;
     struct map objects_by_address, objects_by_variable;
-    struct object **arguments; /* For each of the launch's pointers, as needed. */
-    struct object **shared;    /* The kernel's static variables, then the dynamic one. */
-    struct object *parameters;
+    struct exec_object **arguments; /* For each of the launch's pointers, as needed. */
+    struct exec_object **shared;    /* The kernel's static variables, then the dynamic one. */
+    struct exec_object *parameters;
     struct backing local;
     uint32_t local_stride;
 
@@ -187,13 +187,13 @@ void block_destroy(struct block *block);
 void block_start(struct block *block, uint64_t number);
 /* Runs until every thread has exited, the launch has failed, or all wait for another block. */
 enum block_status block_run(struct block *block);
-void block_index_of(const struct run *run, uint64_t number, uint32_t index[3]);
+void block_index_of(const struct exec_run *run, uint64_t number, uint32_t index[3]);
 
 /* ---- paths.c ---- */
 
 void active_set(struct active *active, const struct shape *shape, const struct mask *mask);
 /* Sets threads aside. Those that were running stop doing so when the op returns false. */
-void path_park(struct block *block, const struct mask *mask, struct frame *frame,
+void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,
                const struct op *op, unsigned state);
 /* Parks some of the running threads, and returns `op`, at which the rest run on. No path of this
  * frame may be ready before `op`. */
@@ -210,7 +210,7 @@ bool paths_wake(struct block *block, enum path_state state);
 /* Makes the earliest ready path the running one. False if there is none. */
 bool path_resume(struct block *block);
 /* Makes `frame` the running one, for the same threads. */
-void path_enter_frame(struct block *block, struct frame *frame);
+void path_enter_frame(struct block *block, struct exec_frame *frame);
 
 /* ---- interpret.c ---- */
 

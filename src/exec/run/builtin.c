@@ -37,7 +37,7 @@ static uint64_t release(const struct invocation *call) {
     uint64_t address = argument(call, 0);
     if (!address || exec_heap_free(call->block->run->launch->memory, address))
         return 0;
-    const struct object *object = object_for(call->block, call->op, ORIGIN_NONE, address);
+    const struct exec_object *object = object_for(call->block, call->op, ORIGIN_NONE, address);
     fault_raise(call->block,
                 &(struct fault_event){.kind = FAULT_BAD_FREE,
                                       .op = call->op,
@@ -50,7 +50,7 @@ static uint64_t release(const struct invocation *call) {
 
 static const char *string_argument(const struct invocation *call, unsigned index) {
     uint64_t address = argument(call, index);
-    const struct object *object = object_for(call->block, call->op, ORIGIN_NONE, address);
+    const struct exec_object *object = object_for(call->block, call->op, ORIGIN_NONE, address);
     if (!object || !object_holds(object, address, 1) || !object_allows(object, FAULT_READ))
         return "";
     const char *start = (const char *)object->backing->host +

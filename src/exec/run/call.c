@@ -9,14 +9,14 @@
 
 enum { CACHE_LINE = 64 };
 
-static struct frame *create_frame(struct block *block, const struct program *program,
-                                  uint32_t stack_base) {
+static struct exec_frame *create_frame(struct block *block, const struct exec_program *program,
+                                       uint32_t stack_base) {
     struct worker *worker = block->worker;
-    struct frame *frame = worker_allocate_zeroed(worker, sizeof *frame);
+    struct exec_frame *frame = worker_allocate_zeroed(worker, sizeof *frame);
     frame->program = program;
     frame->stack_base = stack_base;
     frame->values = worker_allocate_zeroed(worker, program->slot_count * sizeof(struct value));
-    frame->sites = worker_allocate_zeroed(worker, program->site_count * sizeof(struct op_site));
+    frame->caches = worker_allocate_zeroed(worker, program->cache_count * sizeof(struct op_cache));
     frame->kept =
         worker_allocate_zeroed(worker, bitset_words(program->slot_count) * sizeof(uint64_t));
     for (uint32_t slot = 0; slot < program->slot_count; slot++) {
@@ -26,7 +26,7 @@ static struct frame *create_frame(struct block *block, const struct program *pro
             worker_allocate(worker, (block->shape->width << (2 + wide)) + CACHE_LINE);
     }
 
-    struct frame *running = block->frame;
+    struct exec_frame *running = block->frame;
     struct active active = block->active;
     block->frame = frame;
     block->active = block->everyone;
@@ -37,15 +37,15 @@ static struct frame *create_frame(struct block *block, const struct program *pro
 }
 
 /* A frame's prologue has fixed its locals' addresses, so it is only reused at the same place. */
-static struct frame *obtain_frame(struct block *block, const struct program *program,
-                                  uint32_t stack_base) {
+static struct exec_frame *obtain_frame(struct block *block, const struct exec_program *program,
+                                       uint32_t stack_base) {
     uint64_t key = program->function->id | (uint64_t)(program->local_size ? stack_base : 0) << 32;
-    struct frame *list = map_get(&block->spare_frames, key);
+    struct exec_frame *list = map_get(&block->spare_frames, key);
     if (!list) {
         list = worker_allocate_zeroed(block->worker, sizeof *list);
         map_put(&block->spare_frames, key, list);
     }
-    struct frame *frame = list->next_spare;
+    struct exec_frame *frame = list->next_spare;
     if (frame)
         list->next_spare = frame->next_spare;
     else
@@ -55,17 +55,17 @@ static struct frame *obtain_frame(struct block *block, const struct program *pro
     return frame;
 }
 
-static void leave_frame(struct frame *frame, unsigned thread_count) {
+static void leave_frame(struct exec_frame *frame, unsigned thread_count) {
     frame->thread_count -= thread_count;
     if (frame->thread_count || !frame->caller)
         return;
-    struct frame *list = frame->next_spare;
+    struct exec_frame *list = frame->next_spare;
     frame->next_spare = list->next_spare;
     list->next_spare = frame;
 }
 
-static void begin_frame(struct block *block, struct frame *frame) {
-    const struct program *program = frame->program;
+static void begin_frame(struct block *block, struct exec_frame *frame) {
+    const struct exec_program *program = frame->program;
     frame->thread_count = block->active.count;
     for (uint32_t i = 0; i < program->undefined_count; i++)
         frame->values[program->undefined[i]].base = frame->values[program->undefined[i]].state = 0;
@@ -75,7 +75,7 @@ static void begin_frame(struct block *block, struct frame *frame) {
 }
 
 void call_enter_kernel(struct block *block) {
-    const struct program *program = block->run->program;
+    const struct exec_program *program = block->run->program;
     if (!block->root) {
         block->root = block->frame = create_frame(block, program, 0);
         block->root->chain = &block->root_chain;
@@ -86,7 +86,7 @@ void call_enter_kernel(struct block *block) {
     begin_frame(block, block->root);
 }
 
-static struct call_chain *extend_chain(struct block *block, const struct frame *caller,
+static struct call_chain *extend_chain(struct block *block, const struct exec_frame *caller,
                                        const struct op *call) {
     struct call_chain *chain = caller->chain;
     if (caller->depth >= FAULT_MAX_CALLERS)
@@ -102,20 +102,20 @@ static struct call_chain *extend_chain(struct block *block, const struct frame *
 }
 
 static void copy_words(struct block *block, const uint32_t *to, unsigned to_count,
-                       struct frame *from_frame, const uint32_t *from, unsigned from_count) {
+                       struct exec_frame *from_frame, const uint32_t *from, unsigned from_count) {
     for (unsigned i = 0; i < to_count; i++)
         value_copy(block, to[i], &from_frame->values[i < from_count ? from[i] : 0]);
 }
 
 /* Leaves the active threads parked at the function's start. */
 static void enter(struct block *block, const struct op *op, const struct ptx_function *function) {
-    struct frame *caller = block->frame;
-    const struct program *program = exec_module_program(block->run->launch->module, function);
+    struct exec_frame *caller = block->frame;
+    const struct exec_program *program = exec_module_program(block->run->launch->module, function);
     uint64_t base = round_up(caller->stack_top, program->local_alignment),
              top = base + program->local_size;
     if (!stack_reserve(block, op, top, caller->depth + 1))
         return;
-    struct frame *frame = obtain_frame(block, program, base);
+    struct exec_frame *frame = obtain_frame(block, program, base);
     frame->caller = caller;
     frame->call = op;
     frame->chain = extend_chain(block, caller, op);
@@ -169,7 +169,7 @@ bool call_run(struct block *block, const struct op *op) {
 }
 
 void call_return(struct block *block, const struct op *op) {
-    struct frame *frame = block->frame;
+    struct exec_frame *frame = block->frame;
     const struct op *call = frame->call;
     path_enter_frame(block, frame->caller);
     copy_words(block, op_results(call), call->result_count, frame, op_sources(op),
@@ -179,7 +179,7 @@ void call_return(struct block *block, const struct op *op) {
 }
 
 void call_exit(struct block *block) {
-    for (struct frame *frame = block->frame; frame; frame = frame->caller)
+    for (struct exec_frame *frame = block->frame; frame; frame = frame->caller)
         leave_frame(frame, block->active.count);
     block->alive_count -= block->active.count;
     if (!block->alive_count)

@@ -14,8 +14,9 @@ struct fault_entry {
     struct mask counted; /* Threads of that block that are already in the count. */
 };
 
-struct fault_access fault_access_at(const struct run *run, uint64_t block_number, unsigned lane,
-                                    const struct op *op, const struct call_chain *chain) {
+struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_number,
+                                    unsigned lane, const struct op *op,
+                                    const struct call_chain *chain) {
     struct fault_access access = {.function = op->function, .instruction = op->instruction};
     for (unsigned i = 0; i < FAULT_MAX_CALLERS && chain && chain->call; i++, chain = chain->caller)
         access.callers[i] = chain->call->instruction;
@@ -135,7 +136,7 @@ void fault_deadlock(struct block *block) {
 }
 
 /* Adds the other blocks that were stuck too, which only now no host thread is running. */
-static void complete_deadlock(const struct run *run, const struct fault_entry *entry,
+static void complete_deadlock(const struct exec_run *run, const struct fault_entry *entry,
                               struct fault *fault) {
     if (fault->waiters.groups[0].reason != FAULT_POLLING)
         return;
@@ -193,7 +194,7 @@ static void keep_strings(struct arena *arena, struct fault *fault) {
     fault->assertion.function = arena_string(arena, fault->assertion.function);
 }
 
-void faults_collect(struct run *run, struct exec_result *result) {
+void faults_collect(struct exec_run *run, struct exec_result *result) {
     VECTOR(struct fault_entry *) entries = {0};
     for (unsigned worker = 0; worker < run->worker_count; worker++)
         for (size_t i = 0; i < run->workers[worker]->faults.count; i++)

@@ -9,7 +9,7 @@ struct fault_event {
     const struct op *other_op;      /* Of a race, so that each pair is a fault of its own. */
     const struct call_chain *chain; /* Null for the running frame's. */
     unsigned lane;
-    const struct object *object;
+    const struct exec_object *object;
     uint64_t address;
     uint32_t size;
     enum fault_access_kind access;
@@ -22,10 +22,11 @@ struct fault *fault_raise(struct block *block, const struct fault_event *event);
  * launch. */
 void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, unsigned lane,
                 const char *detail);
-struct fault_access fault_access_at(const struct run *run, uint64_t block_number, unsigned lane,
-                                    const struct op *op, const struct call_chain *chain);
+struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_number,
+                                    unsigned lane, const struct op *op,
+                                    const struct call_chain *chain);
 /* Adds the path to the fault's waiters. */
 void fault_add_waiter(struct fault *fault, const struct block *block, const struct path *path);
 void fault_deadlock(struct block *block);
 
-void faults_collect(struct run *run, struct exec_result *result);
+void faults_collect(struct exec_run *run, struct exec_result *result);

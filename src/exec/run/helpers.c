@@ -7,7 +7,7 @@
 static struct helpers {
     pthread_mutex_t lock;
     pthread_cond_t has_work, is_done;
-    struct run *run;
+    struct exec_run *run;
     unsigned thread_count, next_worker, working;
 } helpers = {.lock = PTHREAD_MUTEX_INITIALIZER,
              .has_work = PTHREAD_COND_INITIALIZER,
@@ -53,7 +53,7 @@ static void add_threads(unsigned wanted) {
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
-void helpers_start(struct run *run) {
+void helpers_start(struct exec_run *run) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (run->worker_count == 1)
         return;
@@ -69,7 +69,7 @@ void helpers_start(struct run *run) {
     pthread_mutex_unlock(&helpers.lock);
 }
 
-void helpers_wait(struct run *run) {
+void helpers_wait(struct exec_run *run) {
     if (!run->has_helpers)
         return;
     pthread_mutex_lock(&helpers.lock);

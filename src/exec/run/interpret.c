@@ -300,7 +300,7 @@ OTHER:
 }
 
 void interpret_prologue(struct block *block) {
-    const struct program *program = block->frame->program;
+    const struct exec_program *program = block->frame->program;
     for (uint32_t i = 0; i < program->prologue_count; i++)
         run_other(block, &program->prologue[i]);
 }

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-void access_note_polling(struct block *block, const struct object *object) {
+void access_note_polling(struct block *block, const struct exec_object *object) {
     block->polled = true;
     block->polled_host |= object->region && object->region->flags & EXEC_REGION_WRITTEN;
 }
@@ -23,9 +23,9 @@ static void check_address(struct block *block, const struct op *op) {
 /* Gives the thread's elements, or leaves them zero. */
 static inline void load_lane(struct block *block, const struct op *op, unsigned lane,
                              uint64_t *elements) {
-    const struct run *run = block->run;
+    const struct exec_run *run = block->run;
     struct lane_access access = lane_access_of(block, op, lane, FAULT_READ);
-    const struct object *object = object_check(block, &access);
+    const struct exec_object *object = object_check(block, &access);
     if (!object) {
         memset(elements, 0, op->result_count * sizeof *elements);
         return;
@@ -69,10 +69,10 @@ bool lanes_load(struct block *block, const struct op *op) {
 }
 
 /* Returns the object that was written, or null. */
-static const struct object *write_lane(struct block *block, const struct lane_access *access,
-                                       const void *from, unsigned scope, bool tainted) {
-    const struct run *run = block->run;
-    const struct object *object = object_check(block, access);
+static const struct exec_object *write_lane(struct block *block, const struct lane_access *access,
+                                            const void *from, unsigned scope, bool tainted) {
+    const struct exec_run *run = block->run;
+    const struct exec_object *object = object_check(block, access);
     if (!object)
         return NULL;
     uint64_t offset = object_offset(block, object, access->address, access->lane);
@@ -108,8 +108,9 @@ bool lanes_store(struct block *block, const struct op *op) {
     return !block_has_failed(block);
 }
 
-const struct object *lane_read(struct block *block, const struct lane_access *access, void *to) {
-    const struct object *object = object_check(block, access);
+const struct exec_object *lane_read(struct block *block, const struct lane_access *access,
+                                    void *to) {
+    const struct exec_object *object = object_check(block, access);
     if (!object) {
         memset(to, 0, access->size);
         return NULL;
@@ -121,8 +122,8 @@ const struct object *lane_read(struct block *block, const struct lane_access *ac
     return object;
 }
 
-const struct object *lane_write(struct block *block, const struct lane_access *access,
-                                const void *from) {
+const struct exec_object *lane_write(struct block *block, const struct lane_access *access,
+                                     const void *from) {
     return write_lane(block, access, from, SCOPE_NONE, false);
 }
 

@@ -4,7 +4,7 @@
 #include "exec/addresses.h"
 #include "exec/run/access.h"
 #include "exec/run/faults.h"
-#include "exec/run/tally.h"
+#include "exec/run/partial_sums.h"
 
 #include <string.h>
 
@@ -12,29 +12,29 @@
 enum { SHARED_UNDERRUN = 16 << 10 };
 enum { SMALL_ARGUMENT = 256 << 10 };
 
-static struct object *add_object(struct block *block, struct fault_object description,
-                                 struct backing *backing, uint64_t offset) {
-    struct object *object = worker_allocate(block->worker, sizeof *object);
-    *object = (struct object){.description = description,
-                              .backing = backing,
-                              .offset = offset,
-                              .origin = block->objects.count};
+static struct exec_object *add_object(struct block *block, struct fault_object description,
+                                      struct backing *backing, uint64_t offset) {
+    struct exec_object *object = worker_allocate(block->worker, sizeof *object);
+    *object = (struct exec_object){.description = description,
+                                   .backing = backing,
+                                   .offset = offset,
+                                   .origin = block->objects.count};
     VECTOR_PUSH(&block->objects, object);
-    tally_settle_around(block, object);
+    partial_sums_settle_around(block, object);
     return object;
 }
 
-static struct object *add_in_region(struct block *block, struct fault_object description,
-                                    struct exec_region *region) {
-    struct object *object =
+static struct exec_object *add_in_region(struct block *block, struct fault_object description,
+                                         struct exec_region *region) {
+    struct exec_object *object =
         add_object(block, description, &region->backing, description.base - region->node.start);
     object->region = region;
     object->read_only = region->flags & EXEC_REGION_READ_ONLY;
     return object;
 }
 
-static struct object *add_with_memory(struct block *block, struct fault_object description,
-                                      bool tracked) {
+static struct exec_object *add_with_memory(struct block *block, struct fault_object description,
+                                           bool tracked) {
     struct backing *backing = worker_allocate(block->worker, sizeof *backing);
     backing_init(backing, description.space,
                  worker_allocate_zeroed(block->worker, description.size), description.size,
@@ -52,7 +52,7 @@ static struct exec_region *region_around(const struct block *block, uint64_t bas
 }
 
 void objects_create(struct block *block) {
-    const struct run *run = block->run;
+    const struct exec_run *run = block->run;
     uint32_t count = run->kernel->shared_count;
     for (unsigned i = 0; i < FIRST_ORIGIN; i++)
         VECTOR_PUSH(&block->objects, NULL);
@@ -82,7 +82,7 @@ void objects_destroy(struct block *block) {
     backing_release(&block->local);
     sparse_free(block->local.host, block->local.size);
     VECTOR_FREE(&block->objects);
-    VECTOR_FREE(&block->tallied);
+    VECTOR_FREE(&block->summed);
     map_free(&block->objects_by_address);
     map_free(&block->objects_by_variable);
 }
@@ -97,8 +97,8 @@ void objects_reset_shared(struct block *block) {
     }
 }
 
-static const struct object *add_local(struct block *block, const struct ptx_variable *variable,
-                                      uint32_t offset, uint64_t size) {
+static const struct exec_object *add_local(struct block *block, const struct ptx_variable *variable,
+                                           uint32_t offset, uint64_t size) {
     struct fault_object description = {.kind = FAULT_VARIABLE,
                                        .space = PTX_LOCAL,
                                        .base = LOCAL_WINDOW + LOCAL_START + offset,
@@ -107,9 +107,9 @@ static const struct object *add_local(struct block *block, const struct ptx_vari
     return add_object(block, description, &block->local, offset);
 }
 
-const struct object *objects_on_stack(struct block *block, const struct frame *frame,
-                                      const struct object *earlier, uint32_t offset,
-                                      uint32_t size) {
+const struct exec_object *objects_on_stack(struct block *block, const struct exec_frame *frame,
+                                           const struct exec_object *earlier, uint32_t offset,
+                                           uint32_t size) {
     static const struct ptx_variable unnamed = {.name = "stack memory",
                                                 .id = UINT32_MAX,
                                                 .space = PTX_LOCAL,
@@ -125,7 +125,7 @@ const struct object *objects_on_stack(struct block *block, const struct frame *f
     return add_local(block, variable, offset, size);
 }
 
-static const struct object *parameters_object(struct block *block) {
+static const struct exec_object *parameters_object(struct block *block) {
     const struct exec_launch *launch = block->run->launch;
     if (!block->parameters) {
         uint32_t size = launch->kernel->parameter_size;
@@ -143,7 +143,7 @@ static bool overlap(const struct kernel_pointer *a, const struct kernel_pointer 
     return a->base < b->base + b->size && b->base < a->base + a->size;
 }
 
-static bool may_be_written(const struct run *run, const struct kernel_pointer *pointer) {
+static bool may_be_written(const struct exec_run *run, const struct kernel_pointer *pointer) {
     const struct exec_launch *launch = run->launch;
     uint64_t pointers = TARGET_VARIABLE, aliases = 0;
     for (size_t i = 0; i < launch->pointer_count; i++) {
@@ -158,7 +158,7 @@ static bool may_be_written(const struct run *run, const struct kernel_pointer *p
     return run->kernel->callees_store;
 }
 
-static bool needs_read_stamps(const struct run *run, const struct kernel_pointer *pointer) {
+static bool needs_read_stamps(const struct exec_run *run, const struct kernel_pointer *pointer) {
     const struct exec_launch *launch = run->launch;
     bool is_in_footprint =
         launch->wants_footprint && (!launch->has_one_stream || pointer->size <= SMALL_ARGUMENT);
@@ -199,9 +199,9 @@ void objects_read_argument(struct block *block, const struct op *op) {
                       op->place.size == 8 ? argument_origin(block, op->place.offset) : ORIGIN_NONE);
 }
 
-static const struct object *module_variable(struct block *block,
-                                            const struct ptx_variable *variable) {
-    struct object *object = map_get(&block->objects_by_variable, variable->id);
+static const struct exec_object *module_variable(struct block *block,
+                                                 const struct ptx_variable *variable) {
+    struct exec_object *object = map_get(&block->objects_by_variable, variable->id);
     if (object)
         return object;
     if (variable->space == PTX_SHARED) {
@@ -225,12 +225,13 @@ static const struct object *module_variable(struct block *block,
 }
 
 /* The frame's own object for the local variable that the op names. */
-static const struct object *local_at_site(struct block *block, const struct op *op, uint64_t size) {
-    struct op_site *site = &block->frame->sites[op->site];
-    if (!site->object)
-        site->object =
+static const struct exec_object *local_named_by(struct block *block, const struct op *op,
+                                                uint64_t size) {
+    struct op_cache *cache = &block->frame->caches[op->cache];
+    if (!cache->object)
+        cache->object =
             add_local(block, op->place.variable, block->frame->stack_base + op->place.offset, size);
-    return site->object;
+    return cache->object;
 }
 
 void objects_take_address(struct block *block, const struct op *op) {
@@ -243,11 +244,11 @@ void objects_take_address(struct block *block, const struct op *op) {
         value_set_uniform(block, op->result, PARAMETER_WINDOW + variable->offset,
                           parameters_object(block)->origin);
     } else {
-        const struct object *object =
+        const struct exec_object *object =
             variable->space == PTX_LOCAL || variable->space == PTX_PARAM
-                ? local_at_site(block, op,
-                                variable->space == PTX_PARAM ? round_up(variable->size, 8)
-                                                             : variable->size)
+                ? local_named_by(block, op,
+                                 variable->space == PTX_PARAM ? round_up(variable->size, 8)
+                                                              : variable->size)
                 : module_variable(block, variable);
         value_set_uniform(block, op->result,
                           object->description.base - address_window(object->description.space),
@@ -257,10 +258,11 @@ void objects_take_address(struct block *block, const struct op *op) {
 
 void objects_confine(struct block *block, const struct op *op) {
     uint64_t address = value_get(block, block_source(block, op, 0), block->active.first);
-    value_set_uniform(block, op->result, address, local_at_site(block, op, op->place.size)->origin);
+    value_set_uniform(block, op->result, address,
+                      local_named_by(block, op, op->place.size)->origin);
 }
 
-static const struct object *global_at(struct block *block, uint64_t address) {
+static const struct exec_object *global_at(struct block *block, uint64_t address) {
     const struct exec_launch *launch = block->run->launch;
     struct exec_region *region = exec_memory_nearest(launch->memory, address);
     if (!region)
@@ -274,7 +276,7 @@ static const struct object *global_at(struct block *block, uint64_t address) {
         region_around(block, pooled.base, pooled.size) == region)
         extent = pooled;
     uint64_t key = extent.base ^ hash_integer(extent.size);
-    struct object *object = map_get(&block->objects_by_address, key);
+    struct exec_object *object = map_get(&block->objects_by_address, key);
     if (!object) {
         struct fault_object description = {.kind = in_heap ? FAULT_HEAP : FAULT_ALLOCATION,
                                            .space = PTX_GLOBAL,
@@ -287,9 +289,9 @@ static const struct object *global_at(struct block *block, uint64_t address) {
     return object;
 }
 
-static const struct object *local_at(const struct block *block, uint64_t address) {
-    const struct object *nearest = NULL;
-    for (const struct frame *frame = block->frame; frame; frame = frame->caller) {
+static const struct exec_object *local_at(const struct block *block, uint64_t address) {
+    const struct exec_object *nearest = NULL;
+    for (const struct exec_frame *frame = block->frame; frame; frame = frame->caller) {
         nearest = frame->locals ? frame->locals : nearest;
         if (nearest && address >= nearest->description.base)
             break;
@@ -297,7 +299,7 @@ static const struct object *local_at(const struct block *block, uint64_t address
     return nearest;
 }
 
-static const struct object *object_at(struct block *block, uint64_t address) {
+static const struct exec_object *object_at(struct block *block, uint64_t address) {
     uint64_t index = (((uint32_t)address + (uint64_t)SHARED_UNDERRUN) >> SHARED_SPACING_LOG) - 1;
     switch (address_space(address)) {
     case PTX_SHARED:
@@ -311,17 +313,17 @@ static const struct object *object_at(struct block *block, uint64_t address) {
     }
 }
 
-const struct object *object_for(struct block *block, const struct op *op, uint32_t origin,
-                                uint64_t address) {
+const struct exec_object *object_for(struct block *block, const struct op *op, uint32_t origin,
+                                     uint64_t address) {
     if (origin >= FIRST_ORIGIN)
         return block->objects.items[origin];
-    struct op_site *site = &block->frame->sites[op->site];
-    if (!site->object || !object_holds(site->object, address, 1))
-        site->object = object_at(block, address);
-    return site->object;
+    struct op_cache *cache = &block->frame->caches[op->cache];
+    if (!cache->object || !object_holds(cache->object, address, 1))
+        cache->object = object_at(block, address);
+    return cache->object;
 }
 
-static bool is_near(const struct object *object, uint64_t address) {
+static bool is_near(const struct exec_object *object, uint64_t address) {
     const struct fault_object *description = &object->description;
     if (description->space == PTX_SHARED || description->space == PTX_LOCAL)
         return address_space(address) == description->space;
@@ -330,18 +332,18 @@ static bool is_near(const struct object *object, uint64_t address) {
     return address - (description->base - reach) < description->size + 2 * reach;
 }
 
-const struct object *object_judge(struct block *block, const struct lane_access *access) {
+const struct exec_object *object_judge(struct block *block, const struct lane_access *access) {
     uint64_t address = access->address;
-    const struct object *object = object_for(block, access->op, access->origin, address);
+    const struct exec_object *object = object_for(block, access->op, access->origin, address);
     /* No overrun crosses the gap to another allocation and hits it. The pointer was rebased by
      * arithmetic that did not show, as when an offset is added to a pointer from memory. */
     if (object && access->origin >= FIRST_ORIGIN && !is_near(object, address)) {
-        const struct object *there = object_at(block, address);
+        const struct exec_object *there = object_at(block, address);
         if (there && object_holds(there, address, access->size))
             object = there;
     }
     if (object)
-        tally_settle(block, object);
+        partial_sums_settle(block, object);
     struct fault_event event = {.op = access->op,
                                 .lane = access->lane,
                                 .object = object,

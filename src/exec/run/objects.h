@@ -8,27 +8,28 @@ void objects_destroy(struct block *block);
 void objects_reset_shared(struct block *block);
 /* A stretch of the frame's stack. Returns `earlier`, which may be null, if it is the same stretch.
  */
-const struct object *objects_on_stack(struct block *block, const struct frame *frame,
-                                      const struct object *earlier, uint32_t offset, uint32_t size);
+const struct exec_object *objects_on_stack(struct block *block, const struct exec_frame *frame,
+                                           const struct exec_object *earlier, uint32_t offset,
+                                           uint32_t size);
 
 /* The ops from which pointers get their origins. */
 void objects_read_argument(struct block *block, const struct op *op);
 void objects_take_address(struct block *block, const struct op *op);
 void objects_confine(struct block *block, const struct op *op);
 
-static inline bool object_holds(const struct object *object, uint64_t address, uint64_t size) {
+static inline bool object_holds(const struct exec_object *object, uint64_t address, uint64_t size) {
     uint64_t offset = address - object->description.base;
     return offset < object->description.size && size <= object->description.size - offset;
 }
 
-static inline bool object_allows(const struct object *object, enum fault_access_kind kind) {
+static inline bool object_allows(const struct exec_object *object, enum fault_access_kind kind) {
     return !object->freed && !(object->region && object->region->freed) &&
            (kind == FAULT_READ || !object->read_only) &&
-           (kind == FAULT_ATOMIC || !object->tally.sums);
+           (kind == FAULT_ATOMIC || !object->partial.sums);
 }
 
 /* Where a generic address lies in the object's backing, for one thread. */
-static inline uint64_t object_offset(const struct block *block, const struct object *object,
+static inline uint64_t object_offset(const struct block *block, const struct exec_object *object,
                                      uint64_t address, unsigned lane) {
     uint64_t offset = object->offset + (address - object->description.base);
     return object->description.space == PTX_LOCAL ? offset + (uint64_t)lane * block->local_stride
@@ -36,8 +37,8 @@ static inline uint64_t object_offset(const struct block *block, const struct obj
 }
 
 /* The object that the origin names, or else the one at or near the address. May be null. */
-const struct object *object_for(struct block *block, const struct op *op, uint32_t origin,
-                                uint64_t address);
+const struct exec_object *object_for(struct block *block, const struct op *op, uint32_t origin,
+                                     uint64_t address);
 
 struct lane_access {
     const struct op *op;
@@ -47,14 +48,14 @@ struct lane_access {
     enum fault_access_kind kind;
 };
 
-const struct object *object_judge(struct block *block, const struct lane_access *access);
+const struct exec_object *object_judge(struct block *block, const struct lane_access *access);
 
 /* The object to access; or null, with a fault raised, if the access is invalid. */
-static inline const struct object *object_check(struct block *block,
-                                                const struct lane_access *access) {
-    const struct object *object = block->objects.items[access->origin];
+static inline const struct exec_object *object_check(struct block *block,
+                                                     const struct lane_access *access) {
+    const struct exec_object *object = block->objects.items[access->origin];
     if (!object)
-        object = block->frame->sites[access->op->site].object;
+        object = block->frame->caches[access->op->cache].object;
     if (object && object_holds(object, access->address, access->size) &&
         object_allows(object, access->kind) && !(access->address & (access->alignment - 1)))
         return object;

@@ -35,7 +35,7 @@ void active_set(struct active *active, const struct shape *shape, const struct m
     active->fills_box = volume == count;
 }
 
-void path_park(struct block *block, const struct mask *mask, struct frame *frame,
+void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,
                const struct op *op, unsigned state) {
     for (size_t i = 0; i < block->paths.count; i++) {
         struct path *path = &block->paths.items[i];
@@ -82,7 +82,7 @@ bool paths_wake(struct block *block, enum path_state state) {
     return woke;
 }
 
-void path_enter_frame(struct block *block, struct frame *frame) {
+void path_enter_frame(struct block *block, struct exec_frame *frame) {
     size_t words = frame->program->live_words;
     for (size_t i = 0; i < words; i++)
         frame->kept[i] = 0;
@@ -90,7 +90,7 @@ void path_enter_frame(struct block *block, struct frame *frame) {
     block->meeting = frame->program->ops + frame->program->op_count;
     for (size_t i = 0; i < block->paths.count; i++) {
         const struct path *path = &block->paths.items[i];
-        const struct frame *at = path->frame;
+        const struct exec_frame *at = path->frame;
         const struct op *op = path->op;
         if (at == frame && path->state == PATH_READY && op < block->meeting)
             block->meeting = op;
@@ -103,7 +103,7 @@ void path_enter_frame(struct block *block, struct frame *frame) {
 
 const struct op *path_part(struct block *block, const struct mask *running, const struct op *op,
                            const struct mask *parked, const struct op *parked_op, unsigned state) {
-    struct frame *frame = block->frame;
+    struct exec_frame *frame = block->frame;
     path_park(block, parked, frame, parked_op, state);
     bitset_merge(frame->kept, parked_op->live, frame->program->live_words);
     if (state == PATH_READY && parked_op < block->meeting)
@@ -145,7 +145,7 @@ bool path_resume(struct block *block) {
     }
     if (!best)
         return false;
-    struct frame *frame = best->frame;
+    struct exec_frame *frame = best->frame;
     active_set(&block->active, block->shape, &best->mask);
     block->op = best->op;
     remove_path(block, best);

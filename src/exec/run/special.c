@@ -21,7 +21,7 @@ static uint64_t per_thread(const struct block *block, const struct op *op, unsig
 
 static uint64_t per_block(struct block *block, const struct op *op) {
     enum { CYCLES_PER_NANOSECOND = 2 };
-    const struct run *run = block->run;
+    const struct exec_run *run = block->run;
     const struct exec_launch *launch = run->launch;
     unsigned part = op->special.part,
              multiprocessors = launch->multiprocessors ? launch->multiprocessors : 1;

@@ -42,7 +42,7 @@ bool stack_reserve(struct block *block, const struct op *op, uint64_t top, uint3
     return false;
 }
 
-static void claim(struct block *block, struct frame *frame, uint32_t start, uint32_t top) {
+static void claim(struct block *block, struct exec_frame *frame, uint32_t start, uint32_t top) {
     frame->stack_top = top;
     if (top == start)
         return;
@@ -57,14 +57,14 @@ static void claim(struct block *block, struct frame *frame, uint32_t start, uint
             backing_mark_unwritten(&block->local, lane * block->local_stride + start, top - start);
 }
 
-void stack_begin_frame(struct block *block, struct frame *frame) {
+void stack_begin_frame(struct block *block, struct exec_frame *frame) {
     if (!frame->program->local_size)
         frame->locals = NULL;
     claim(block, frame, frame->stack_base, frame->stack_base + frame->program->local_size);
 }
 
 static bool allocate(struct block *block, const struct op *op) {
-    struct frame *frame = block->frame;
+    struct exec_frame *frame = block->frame;
     uint64_t start = round_up(frame->stack_top, op->literal), size = 0;
     FOR_ACTIVE (lane, block)
         size = max_u64(
@@ -72,14 +72,14 @@ static bool allocate(struct block *block, const struct op *op) {
     if (!stack_reserve(block, op, start + size, frame->depth))
         return false;
     claim(block, frame, start, start + size);
-    struct op_site *site = &frame->sites[op->site];
-    site->object = objects_on_stack(block, frame, site->object, start, size);
-    value_set_uniform(block, op->result, LOCAL_START + start, site->object->origin);
+    struct op_cache *cache = &frame->caches[op->cache];
+    cache->object = objects_on_stack(block, frame, cache->object, start, size);
+    value_set_uniform(block, op->result, LOCAL_START + start, cache->object->origin);
     return true;
 }
 
 bool stack_run(struct block *block, const struct op *op) {
-    struct frame *frame = block->frame;
+    struct exec_frame *frame = block->frame;
     if (op->result_count && op->source_count)
         return allocate(block, op);
     const struct value *saved = block_source(block, op, 0);

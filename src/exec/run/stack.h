@@ -6,5 +6,5 @@
 /* Makes room for `top` bytes. False, with a fault, if that or the depth of calls is too much. */
 bool stack_reserve(struct block *block, const struct op *op, uint64_t top, uint32_t depth);
 /* Gives the active threads the frame's locals, unwritten. */
-void stack_begin_frame(struct block *block, struct frame *frame);
+void stack_begin_frame(struct block *block, struct exec_frame *frame);
 bool stack_run(struct block *block, const struct op *op);

@@ -98,7 +98,7 @@ void value_copy(struct block *block, uint32_t slot, struct value *source) {
 }
 
 void value_take(struct block *block, uint32_t slot, uint32_t source_slot) {
-    struct frame *frame = block->frame;
+    struct exec_frame *frame = block->frame;
     struct value *value = &frame->values[slot], *source = &frame->values[source_slot];
     if (source->form != VARYING || slot_is_kept(frame, slot) || slot_is_kept(frame, source_slot)) {
         value_copy(block, slot, source);
@@ -109,7 +109,7 @@ void value_take(struct block *block, uint32_t slot, uint32_t source_slot) {
     *source = old;
 }
 
-void value_set_lane(struct block *block, struct frame *frame, uint32_t slot, unsigned lane,
+void value_set_lane(struct block *block, struct exec_frame *frame, uint32_t slot, unsigned lane,
                     uint64_t bits) {
     struct value *value = &frame->values[slot];
     make_varying(block, value);

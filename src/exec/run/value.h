@@ -35,7 +35,7 @@ static inline uint64_t value_meaning(const struct value *value) {
     return value->state & STATE_MEANING;
 }
 
-static inline bool slot_is_kept(const struct frame *frame, uint32_t slot) {
+static inline bool slot_is_kept(const struct exec_frame *frame, uint32_t slot) {
     return bitset_has(frame->kept, slot);
 }
 
@@ -109,7 +109,7 @@ void value_copy(struct block *block, uint32_t slot, struct value *source);
 /* Like value_copy, but may take the source's array instead of copying it. */
 void value_take(struct block *block, uint32_t slot, uint32_t source_slot);
 /* Sets one thread's value in any frame, whether or not the thread is running. */
-void value_set_lane(struct block *block, struct frame *frame, uint32_t slot, unsigned lane,
+void value_set_lane(struct block *block, struct exec_frame *frame, uint32_t slot, unsigned lane,
                     uint64_t bits);
 /* Moves from `rest` to `same` its first lane and all that have the same value, which it returns. */
 uint64_t value_take_equal_lanes(const struct block *block, const struct value *value,

@@ -13,11 +13,11 @@ struct meeting {
     uint32_t present;
     bool tainted;
     const struct op *ops[WARP_SIZE];
-    struct frame *frames[WARP_SIZE];
+    struct exec_frame *frames[WARP_SIZE];
     uint64_t sources[OPS_MAX_WARP_VALUES][WARP_SIZE], results[OPS_MAX_WARP_VALUES][WARP_SIZE];
 };
 
-static void join(struct meeting *meeting, struct frame *frame, const struct op *op,
+static void join(struct meeting *meeting, struct exec_frame *frame, const struct op *op,
                  uint32_t lanes) {
     meeting->present |= lanes;
     FOR_BITS (lane, lanes) {

@@ -3,7 +3,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/run/faults.h"
-#include "exec/run/tally.h"
+#include "exec/run/partial_sums.h"
 #include "exec/shadow/race.h"
 
 #include <sched.h>
@@ -81,7 +81,7 @@ double run_clock(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-void run_report_progress(struct run *run, double now) {
+void run_report_progress(struct exec_run *run, double now) {
     const struct exec_host *host = &run->launch->host;
     if (!host->progress || now < run->progress_due || now < run->started + PROGRESS_SECONDS)
         return;
@@ -90,7 +90,7 @@ void run_report_progress(struct run *run, double now) {
 }
 
 bool worker_poll(struct block *block, const struct op *op) {
-    struct run *run = block->run;
+    struct exec_run *run = block->run;
     const struct exec_launch *launch = run->launch;
     if (run->stopped)
         return false;
@@ -139,7 +139,7 @@ static void run_new_block(struct worker *worker, uint64_t number) {
 }
 
 static bool may_start_more(const struct worker *worker) {
-    const struct run *run = worker->run;
+    const struct exec_run *run = worker->run;
     uint64_t limit = run->launch->cooperative ? 0 : run->launch->resident_blocks;
     if (run->next_block >= run->block_count || (limit && run->resident_blocks >= limit))
         return false;
@@ -148,7 +148,7 @@ static bool may_start_more(const struct worker *worker) {
 }
 
 static void start_blocks(struct worker *worker) {
-    struct run *run = worker->run;
+    struct exec_run *run = worker->run;
     uint64_t left = run->block_count - min_u64(run->next_block, run->block_count), batch = 1;
     if (!run->kernel->may_wait)
         batch =
@@ -183,7 +183,7 @@ static bool resume_waiting(struct worker *worker) {
     return advanced;
 }
 
-static bool all_are_stuck(const struct run *run, uint64_t progress, bool *waits_for_host) {
+static bool all_are_stuck(const struct exec_run *run, uint64_t progress, bool *waits_for_host) {
     for (unsigned i = 0; i < run->worker_count; i++) {
         uint64_t stuck_at = run->workers[i]->stuck_at;
         if (stuck_at != progress && stuck_at != WORKER_IDLE)
@@ -195,7 +195,7 @@ static bool all_are_stuck(const struct run *run, uint64_t progress, bool *waits_
 
 /* Nothing of this worker's could go on while the count stood at `progress`. */
 static void wait_for_others(struct worker *worker, uint64_t progress, double *stuck_since) {
-    struct run *run = worker->run;
+    struct exec_run *run = worker->run;
     struct block *block = worker->waiting.items[0];
     bool waits_for_host = false;
     worker->stuck_at = progress;
@@ -211,7 +211,7 @@ static void wait_for_others(struct worker *worker, uint64_t progress, double *st
 }
 
 void worker_work(struct worker *worker) {
-    struct run *run = worker->run;
+    struct exec_run *run = worker->run;
     unsigned float_control = _mm_getcsr();
     _mm_setcsr(DEFAULT_FLOAT_CONTROL);
     worker->stuck_at = WORKER_BUSY;
@@ -239,7 +239,7 @@ void worker_work(struct worker *worker) {
         }
     }
     for (size_t i = 0; i < worker->blocks.count; i++)
-        tally_settle_around(worker->blocks.items[i], NULL);
+        partial_sums_settle_around(worker->blocks.items[i], NULL);
     worker->stuck_at = WORKER_IDLE;
     _mm_setcsr(float_control);
 }

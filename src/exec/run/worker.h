@@ -9,10 +9,10 @@
 
 struct block;
 
-struct run {
+struct exec_run {
     const struct exec_launch *launch;
     const struct exec_kernel *kernel;
-    const struct program *program;
+    const struct exec_program *program;
     const struct simd *simd;
     bool checks_init, checks_races, checks_sync;
     uint64_t block_count, workspace;
@@ -45,7 +45,7 @@ enum { SCRATCH_RESULTS = 8, SCRATCH_OFFSETS = SCRATCH_RESULTS, SCRATCH_SPREAD, S
 
 struct worker {
     _Alignas(64) uint64_t scratch[SCRATCH_COUNT][MOST_LANES];
-    struct run *run;
+    struct exec_run *run;
     unsigned index;
     /* Memory for the launch; its chunks outlive it, so that a small launch allocates nothing. */
     VECTOR(struct worker_chunk {
@@ -77,7 +77,7 @@ void worker_end_launch(struct worker *worker);
 bool worker_poll(struct block *block, const struct op *op);
 
 double run_clock(void);
-void run_report_progress(struct run *run, double now);
+void run_report_progress(struct exec_run *run, double now);
 /* Starts host threads for the other workers, if any can be had. */
-void helpers_start(struct run *run);
-void helpers_wait(struct run *run);
+void helpers_start(struct exec_run *run);
+void helpers_wait(struct exec_run *run);

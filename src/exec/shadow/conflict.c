@@ -93,7 +93,7 @@ static void note_alias(struct fault *fault, const struct exec_launch *launch,
 
 static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cell, uint32_t stamp,
                    const struct race_record *record) {
-    const struct object *object = cursor->object;
+    const struct exec_object *object = cursor->object;
     unsigned size = cursor->op->memory.element_size ? cursor->op->memory.element_size
                                                     : 1u << cursor->shadow->cell_log;
     uint64_t address =

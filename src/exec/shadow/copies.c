@@ -31,7 +31,7 @@ static void stamp_copy(struct block *block, struct stamper *stamper,
 }
 
 void race_start_copy(struct block *block, const struct lane_access *access,
-                     const struct object *object) {
+                     const struct exec_object *object) {
     struct async_copy copy = {access->op, object,
                               object_offset(block, object, access->address, access->lane),
                               access->lane, 0};

@@ -2,12 +2,12 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "exec/shadow/knowledge.h"
+#include "exec/shadow/happens_before.h"
 #include "exec/shadow/race.h"
 
 #include <string.h>
 
-enum { SCOPES = SCOPE_DEVICE + 1, MOST_KNOWLEDGE = 1 << 23, NO_LANE = MOST_LANES };
+enum { SCOPES = SCOPE_DEVICE + 1, MOST_FACTS = 1 << 23, NO_LANE = MOST_LANES };
 
 /* Accesses by a warp's lanes before `whole` precede what any of them does now; and lane m's before
  * rows[l][m] precede what lane l does. */
@@ -18,24 +18,24 @@ struct warp_clock {
 };
 
 struct thread_order {
-    const struct knowledge *known;
+    const struct happens_before *known;
     /* What it last picked up, and where. More from the same place replaces that, so spinning is
      * free. */
-    const struct knowledge *latest;
+    const struct happens_before *latest;
     uintptr_t latest_place;
-    const struct knowledge *fenced[SCOPES];
-    const struct knowledge *glimpsed; /* By relaxed reads, to be known after a fence. */
+    const struct happens_before *fenced[SCOPES];
+    const struct happens_before *glimpsed; /* By relaxed reads, to be known after a fence. */
 };
 
 struct block_order {
     struct warp_clock clocks[2][MOST_WARPS]; /* For all accesses, and for reads alone. */
     struct thread_order *threads;
-    uint32_t warps_with_knowledge, warps_with_fences;
-    enum op_scope widest_fence;                     /* Since the last barrier. */
-    const struct knowledge *known, *fenced[SCOPES]; /* By every thread. */
-    const struct knowledge *glimpsed;               /* By any thread, before the last barrier. */
-    struct map releases; /* Those that reach no further than the block. */
-    struct knowledge_search block_search, thread_search;
+    uint32_t warps_with_facts, warps_with_fences;
+    enum op_scope widest_fence;                          /* Since the last barrier. */
+    const struct happens_before *known, *fenced[SCOPES]; /* By every thread. */
+    const struct happens_before *glimpsed; /* By any thread, before the last barrier. */
+    struct map releases;                   /* Those that reach no further than the block. */
+    struct happens_before_search block_search, thread_search;
     unsigned searched_lane;
 };
 
@@ -52,14 +52,14 @@ static struct thread_order *thread_of(struct block *block, unsigned lane) {
     if (!order->threads)
         order->threads =
             worker_allocate_zeroed(block->worker, block->shape->width * sizeof *order->threads);
-    order->warps_with_knowledge |= 1u << lane / WARP_SIZE;
+    order->warps_with_facts |= 1u << lane / WARP_SIZE;
     return &order->threads[lane];
 }
 
 static void forget_threads(struct block_order *order) {
-    FOR_BITS (warp, order->warps_with_knowledge)
+    FOR_BITS (warp, order->warps_with_facts)
         memset(&order->threads[warp * WARP_SIZE], 0, WARP_SIZE * sizeof *order->threads);
-    order->warps_with_knowledge = order->warps_with_fences = 0;
+    order->warps_with_facts = order->warps_with_fences = 0;
     order->widest_fence = SCOPE_NONE;
     order->searched_lane = NO_LANE;
 }
@@ -69,8 +69,8 @@ void order_destroy(struct block *block) {
     if (!order)
         return;
     map_free(&order->releases);
-    knowledge_search_free(&order->block_search);
-    knowledge_search_free(&order->thread_search);
+    happens_before_search_free(&order->block_search);
+    happens_before_search_free(&order->thread_search);
 }
 
 void order_reset(struct block *block) {
@@ -87,7 +87,7 @@ void order_reset(struct block *block) {
             order->clocks[i][warp] = (struct warp_clock){.rows = order->clocks[i][warp].rows};
 }
 
-void order_forget_releases(struct run *run) {
+void order_forget_releases(struct exec_run *run) {
     map_free(&run->races.releases);
 }
 
@@ -98,49 +98,51 @@ static uint32_t advance_time(struct block *block) {
 
 /* Past the limit nothing more is recorded, and order_precedes gives every pair the benefit of the
  * doubt. */
-static const struct knowledge *add_fact(struct block *block, struct knowledge fact) {
-    if (++block->worker->races.knowledge_count > MOST_KNOWLEDGE) {
+static const struct happens_before *add_fact(struct block *block, struct happens_before fact) {
+    if (++block->worker->races.fact_count > MOST_FACTS) {
         block->run->races.lost_order = block->run->races.lost_history = true;
         return fact.parents[0];
     }
     return memcpy(worker_allocate(block->worker, sizeof fact), &fact, sizeof fact);
 }
 
-const struct knowledge *order_join(struct block *block, const struct knowledge *older,
-                                   const struct knowledge *newer) {
+const struct happens_before *order_join(struct block *block, const struct happens_before *older,
+                                        const struct happens_before *newer) {
     if (!older || !newer || older == newer || older->parents[1] == newer)
         return older ? older : newer;
-    return add_fact(block, (struct knowledge){.parents = {older, newer}, .block = UINT64_MAX});
+    return add_fact(block, (struct happens_before){.parents = {older, newer}, .block = UINT64_MAX});
 }
 
-void order_learn(struct block *block, unsigned lane, const struct knowledge *knowledge) {
+void order_learn(struct block *block, unsigned lane, const struct happens_before *facts) {
     struct thread_order *thread = thread_of(block, lane);
     /* Neighbours mostly know the same, and then share the result. */
-    const struct knowledge *beside = lane % WARP_SIZE ? thread[-1].known : NULL;
-    bool is_same = beside && beside->parents[0] == thread->known &&
-                   beside->parents[1] == knowledge && knowledge;
-    thread->known = is_same ? beside : order_join(block, thread->known, knowledge);
+    const struct happens_before *beside = lane % WARP_SIZE ? thread[-1].known : NULL;
+    bool is_same =
+        beside && beside->parents[0] == thread->known && beside->parents[1] == facts && facts;
+    thread->known = is_same ? beside : order_join(block, thread->known, facts);
 }
 
-static const struct knowledge *add_threads(struct block *block, const struct knowledge *knowledge,
-                                           unsigned warp, uint32_t lanes) {
+static const struct happens_before *add_threads(struct block *block,
+                                                const struct happens_before *facts, unsigned warp,
+                                                uint32_t lanes) {
     const struct block_order *order = order_of(block);
-    const struct knowledge *known = NULL, *latest = NULL;
-    FOR_BITS (lane, order->warps_with_knowledge >> warp & 1 ? lanes : 0) {
+    const struct happens_before *known = NULL, *latest = NULL;
+    FOR_BITS (lane, order->warps_with_facts >> warp & 1 ? lanes : 0) {
         const struct thread_order *thread = &order->threads[warp * WARP_SIZE + lane];
         if (thread->known != known)
-            knowledge = order_join(block, knowledge, known = thread->known);
+            facts = order_join(block, facts, known = thread->known);
         if (thread->latest != latest)
-            knowledge = order_join(block, knowledge, latest = thread->latest);
+            facts = order_join(block, facts, latest = thread->latest);
     }
-    return knowledge;
+    return facts;
 }
 
-static const struct knowledge *add_lanes(struct block *block, const struct knowledge *knowledge,
-                                         unsigned warp, uint32_t lanes, uint32_t time) {
+static const struct happens_before *add_lanes(struct block *block,
+                                              const struct happens_before *facts, unsigned warp,
+                                              uint32_t lanes, uint32_t time) {
     return add_fact(block,
-                    (struct knowledge){
-                        {knowledge}, block->number, block->races.barrier_time, time, warp, lanes});
+                    (struct happens_before){
+                        {facts}, block->number, block->races.barrier_time, time, warp, lanes});
 }
 
 static void merge_rows(const struct warp_clock *clock, uint32_t lanes, uint32_t *row) {
@@ -150,41 +152,41 @@ static void merge_rows(const struct warp_clock *clock, uint32_t lanes, uint32_t 
             row[other] = max_u64(row[other], clock->rows[lane][other]);
 }
 
-const struct knowledge *order_snapshot(struct block *block, unsigned warp, uint32_t lanes) {
+const struct happens_before *order_snapshot(struct block *block, unsigned warp, uint32_t lanes) {
     struct block_order *order = order_of(block);
-    const struct knowledge *knowledge = add_threads(block, order->known, warp, lanes);
+    const struct happens_before *facts = add_threads(block, order->known, warp, lanes);
     /* What a shuffle ordered is passed on too, without the distinction of reads from writes. */
     for (unsigned i = 0; i < COUNT_OF(order->clocks); i++) {
         const struct warp_clock *clock = &order->clocks[i][warp];
         uint32_t row[WARP_SIZE], covered = max_u64(clock->whole, block->races.barrier_time);
         if (clock->whole > block->races.barrier_time)
-            knowledge = add_lanes(block, knowledge, warp, UINT32_MAX, clock->whole);
+            facts = add_lanes(block, facts, warp, UINT32_MAX, clock->whole);
         merge_rows(clock, lanes, row);
         FOR_BITS (other, clock->has_rows ? ~lanes : 0)
             if (row[other] > covered)
-                knowledge = add_lanes(block, knowledge, warp, 1u << other, row[other]);
+                facts = add_lanes(block, facts, warp, 1u << other, row[other]);
     }
-    return add_lanes(block, knowledge, warp, lanes, advance_time(block));
+    return add_lanes(block, facts, warp, lanes, advance_time(block));
 }
 
-static const struct knowledge *add_glimpses(struct block *block, const struct knowledge *knowledge,
-                                            unsigned warp) {
+static const struct happens_before *
+add_glimpses(struct block *block, const struct happens_before *facts, unsigned warp) {
     const struct block_order *order = block->races.order;
-    FOR_BITS (lane, order->warps_with_knowledge >> warp & 1 ? UINT32_MAX : 0)
-        knowledge = order_join(block, knowledge, order->threads[warp * WARP_SIZE + lane].glimpsed);
-    return knowledge;
+    FOR_BITS (lane, order->warps_with_facts >> warp & 1 ? UINT32_MAX : 0)
+        facts = order_join(block, facts, order->threads[warp * WARP_SIZE + lane].glimpsed);
+    return facts;
 }
 
 void order_full_barrier(struct block *block) {
     race_block_barrier(block);
     struct block_order *order = block->races.order;
-    if (!order || !order->warps_with_knowledge)
+    if (!order || !order->warps_with_facts)
         return;
-    FOR_BITS (warp, order->warps_with_knowledge) {
+    FOR_BITS (warp, order->warps_with_facts) {
         order->known = add_threads(block, order->known, warp, UINT32_MAX);
         order->glimpsed = add_glimpses(block, order->glimpsed, warp);
     }
-    const struct knowledge *fenced =
+    const struct happens_before *fenced =
         order->widest_fence ? add_lanes(block, order->known, 0, 0, 0) : NULL;
     for (unsigned scope = SCOPE_BLOCK; scope <= order->widest_fence; scope++)
         order->fenced[scope] = fenced;
@@ -192,7 +194,7 @@ void order_full_barrier(struct block *block) {
 }
 
 static void fence_lanes(struct block *block, unsigned warp, uint32_t lanes, enum op_scope widest) {
-    const struct knowledge *snapshot = order_snapshot(block, warp, lanes);
+    const struct happens_before *snapshot = order_snapshot(block, warp, lanes);
     FOR_BITS (lane, lanes)
         for (unsigned scope = SCOPE_BLOCK; scope <= widest; scope++)
             thread_of(block, warp * WARP_SIZE + lane)->fenced[scope] = snapshot;
@@ -206,7 +208,7 @@ void order_fence(struct block *block, enum op_scope scope) {
     order->widest_fence = scope > order->widest_fence ? scope : order->widest_fence;
     for (unsigned warp = 0; warp * WARP_SIZE < block->active.end; warp++)
         if (block->active.mask.warps[warp]) {
-            const struct knowledge *glimpsed = add_glimpses(block, order->glimpsed, warp);
+            const struct happens_before *glimpsed = add_glimpses(block, order->glimpsed, warp);
             FOR_BITS (lane, glimpsed ? block->active.mask.warps[warp] : 0) {
                 order_learn(block, warp * WARP_SIZE + lane, glimpsed);
                 order->threads[warp * WARP_SIZE + lane].glimpsed = NULL;
@@ -241,10 +243,10 @@ void order_warp(struct block *block, unsigned warp, uint32_t lanes, bool reads_o
     tick_warp(block, &order->clocks[reads_only][warp], warp, lanes);
     /* What one lane has acquired it hands on even by a shuffle, as a warp's leader does with a
      * lock. */
-    const struct knowledge *knowledge = add_threads(block, NULL, warp, lanes);
-    FOR_BITS (lane, knowledge ? lanes : 0) {
+    const struct happens_before *facts = add_threads(block, NULL, warp, lanes);
+    FOR_BITS (lane, facts ? lanes : 0) {
         struct thread_order *thread = thread_of(block, warp * WARP_SIZE + lane);
-        thread->known = knowledge;
+        thread->known = facts;
         thread->latest = NULL;
     }
     if (!reads_only && order->warps_with_fences >> warp & 1) {
@@ -254,8 +256,8 @@ void order_warp(struct block *block, unsigned warp, uint32_t lanes, bool reads_o
 }
 
 static void leave_at(struct block *block, struct map *releases, uintptr_t place,
-                     const struct knowledge *knowledge) {
-    map_put(releases, place, (void *)order_join(block, map_get(releases, place), knowledge));
+                     const struct happens_before *facts) {
+    map_put(releases, place, (void *)order_join(block, map_get(releases, place), facts));
     if (!order_has_releases(block))
         block->run->races.has_releases = true;
 }
@@ -265,7 +267,7 @@ void order_release(struct block *block, unsigned lane, const struct backing *bac
     if (!block->races.has_fenced && !is_own_fence)
         return;
     struct block_order *order = order_of(block);
-    const struct knowledge *reaching[SCOPES] = {0};
+    const struct happens_before *reaching[SCOPES] = {0};
     for (unsigned i = SCOPE_BLOCK; i <= (backing->space == PTX_GLOBAL ? scope : SCOPE_BLOCK); i++) {
         if (is_own_fence)
             reaching[i] = i == SCOPE_BLOCK
@@ -287,17 +289,17 @@ void order_release(struct block *block, unsigned lane, const struct backing *bac
 }
 
 static void pick_up(struct block *block, const struct op *op, unsigned lane, uintptr_t place,
-                    const struct knowledge *knowledge) {
-    if (!knowledge)
+                    const struct happens_before *facts) {
+    if (!facts)
         return;
     struct thread_order *thread = thread_of(block, lane);
     if (op->memory.is_relaxed) {
-        thread->glimpsed = order_join(block, thread->glimpsed, knowledge);
+        thread->glimpsed = order_join(block, thread->glimpsed, facts);
         return;
     }
     if (thread->latest_place != place)
         order_learn(block, lane, thread->latest);
-    thread->latest = knowledge;
+    thread->latest = facts;
     thread->latest_place = place;
 }
 
@@ -309,9 +311,9 @@ void order_acquire(struct block *block, const struct op *op, unsigned lane,
     if (backing->space != PTX_GLOBAL)
         return;
     pthread_mutex_lock(&block->run->lock);
-    const struct knowledge *knowledge = map_get(&block->run->races.releases, place);
+    const struct happens_before *facts = map_get(&block->run->races.releases, place);
     pthread_mutex_unlock(&block->run->lock);
-    pick_up(block, op, lane, place, knowledge);
+    pick_up(block, op, lane, place, facts);
 }
 
 static bool precedes_in_warp(const struct warp_clock *clock, unsigned lane, unsigned other_lane,
@@ -335,19 +337,19 @@ bool order_precedes(struct block *block, unsigned lane, const struct race_record
          (record->kind == FAULT_READ &&
           precedes_in_warp(&order->clocks[1][warp], lane, other_lane, record->time))))
         return true;
-    knowledge_add(&order->block_search, order->known);
-    if (knowledge_covers(&order->block_search, record->block, other_lane, record->time))
+    happens_before_add(&order->block_search, order->known);
+    if (happens_before_covers(&order->block_search, record->block, other_lane, record->time))
         return true;
-    if (!(order->warps_with_knowledge >> warp & 1))
+    if (!(order->warps_with_facts >> warp & 1))
         return false;
     const struct thread_order *thread = &order->threads[lane];
     /* A neighbour that knows exactly the same can keep the search, which is the usual case. */
     const struct thread_order *last =
         order->searched_lane == NO_LANE ? NULL : &order->threads[order->searched_lane];
     if (!last || last->known != thread->known || last->latest != thread->latest)
-        knowledge_search_free(&order->thread_search);
+        happens_before_search_free(&order->thread_search);
     order->searched_lane = lane;
-    knowledge_add(&order->thread_search, thread->known);
-    knowledge_add(&order->thread_search, thread->latest);
-    return knowledge_covers(&order->thread_search, record->block, other_lane, record->time);
+    happens_before_add(&order->thread_search, thread->known);
+    happens_before_add(&order->thread_search, thread->latest);
+    return happens_before_covers(&order->thread_search, record->block, other_lane, record->time);
 }

@@ -1,7 +1,7 @@
 /* Happens-before between threads.
  *
  * Barriers and warp synchronisation advance clocks within a block. Everything else passes
- * knowledge: an immutable graph of facts, each saying that some threads' accesses before some time
+ * on an immutable graph of facts, each saying that some threads' accesses before some time
  * have happened. A fence or a release takes a snapshot, an atomic or volatile write leaves it at
  * its address, and any atomic or volatile read of that address picks it up. Passing it on costs
  * O(1); the graph is only searched when two accesses conflict.
@@ -13,13 +13,13 @@
 
 #include "exec/run/block.h"
 
-struct knowledge;
+struct happens_before;
 
 static inline bool order_has_releases(const struct block *block) {
     return block->run->races.has_releases;
 }
 
-/* Whether the op's writes can carry knowledge. */
+/* Whether the op's writes can carry facts. */
 static inline bool order_may_release(const struct block *block, const struct op *op) {
     return block->run->checks_races && (block->races.has_fenced || op->memory.releases);
 }
@@ -36,10 +36,10 @@ void order_acquire(struct block *block, const struct op *op, unsigned lane,
                    const struct backing *backing, uint64_t offset);
 
 /* All that some lanes of a warp have done and know. */
-const struct knowledge *order_snapshot(struct block *block, unsigned warp, uint32_t lanes);
-const struct knowledge *order_join(struct block *block, const struct knowledge *older,
-                                   const struct knowledge *newer);
-void order_learn(struct block *block, unsigned lane, const struct knowledge *knowledge);
+const struct happens_before *order_snapshot(struct block *block, unsigned warp, uint32_t lanes);
+const struct happens_before *order_join(struct block *block, const struct happens_before *older,
+                                        const struct happens_before *newer);
+void order_learn(struct block *block, unsigned lane, const struct happens_before *facts);
 
 /* Whether what `other_lane` did in `record` happened before what `lane` does now. */
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
@@ -47,4 +47,4 @@ bool order_precedes(struct block *block, unsigned lane, const struct race_record
 
 void order_reset(struct block *block);
 void order_destroy(struct block *block);
-void order_forget_releases(struct run *run);
+void order_forget_releases(struct exec_run *run);

@@ -11,15 +11,16 @@
 #endif
 
 static bool begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                  const struct object *object, enum fault_access_kind kind, unsigned element_size) {
+                  const struct exec_object *object, enum fault_access_kind kind,
+                  unsigned element_size) {
     if (!race_applies(object, kind))
         return false;
     const struct race_run *run = &block->run->races;
     struct race_block *races = &block->races;
     bool is_shared = object->description.space == PTX_SHARED;
     uint8_t scope = op->code <= OP_ATOMIC ? op->memory.scope : SCOPE_NONE;
-    struct race_site *site = &block->frame->sites[op->site].races[is_shared];
-    if (site->epoch != races->epoch || site->chain != block->frame->chain) {
+    struct stamp_cache *cache = &block->frame->caches[op->cache].races[is_shared];
+    if (cache->epoch != races->epoch || cache->chain != block->frame->chain) {
         const struct fault_object *place = &object->description;
         bool is_numbered = place->kind == FAULT_ARGUMENT && place->pointer < UINT8_MAX;
         struct race_record record = {.op = op,
@@ -30,9 +31,9 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
                                      .scope = scope,
                                      .pointer_plus_one = is_numbered ? place->pointer + 1 : 0};
         uint32_t stamp = race_new_stamp(block, is_shared, &record);
-        *site = (struct race_site){races->epoch, block->frame->chain, stamp};
+        *cache = (struct stamp_cache){races->epoch, block->frame->chain, stamp};
     }
-    struct race_shadow *shadow = site->stamp ? race_shadow_of(block, object, element_size) : NULL;
+    struct race_shadow *shadow = cache->stamp ? race_shadow_of(block, object, element_size) : NULL;
     if (!shadow)
         return false;
     enum race_plane plane = kind == FAULT_READ ? PLANE_READ : PLANE_WRITE;
@@ -48,7 +49,7 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
         .kind = kind,
         .scope = scope,
         .is_shared = is_shared,
-        .stamp = site->stamp | (scope == SCOPE_DEVICE || (scope && is_shared) ? STAMP_STRONG : 0),
+        .stamp = cache->stamp | (scope == SCOPE_DEVICE || (scope && is_shared) ? STAMP_STRONG : 0),
         .floor = is_shared ? shared_floor : run->floor,
         .first_stamp = is_shared ? shared_floor : races->first_stamp,
         .barrier_stamp = is_shared ? shared_floor : races->barrier_stamp,
@@ -59,7 +60,7 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
 }
 
 bool race_begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                const struct object *object, enum fault_access_kind kind) {
+                const struct exec_object *object, enum fault_access_kind kind) {
     return begin(cursor, block, op, object, kind, op->memory.element_size);
 }
 
@@ -144,7 +145,7 @@ struct cell_run {
 };
 
 /* A contiguous access is one run. Otherwise each row of the block is one, if it is long enough. */
-static unsigned run_length(const struct race_cursor *cursor, const struct access *access) {
+static unsigned run_length(const struct race_cursor *cursor, const struct group_access *access) {
     enum { SHORTEST_RUN = 8 };
     const struct block *block = cursor->block;
     unsigned row = block->shape->size[0];
@@ -156,7 +157,7 @@ static unsigned run_length(const struct race_cursor *cursor, const struct access
     return has_rows ? row : 0;
 }
 
-static struct cell_run cells_of(const struct race_cursor *cursor, const struct access *access,
+static struct cell_run cells_of(const struct race_cursor *cursor, const struct group_access *access,
                                 unsigned lane, unsigned length) {
     unsigned log = cursor->shadow->cell_log,
              lane_log = __builtin_ctz(access->op->memory.size) - log;
@@ -201,8 +202,8 @@ static inline void displace_readers(const struct race_cursor *shared_cursor, str
     }
 }
 
-FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor, const struct access *access,
-                                   unsigned length) {
+FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor,
+                                   const struct group_access *access, unsigned length) {
     const struct active *active = &cursor->block->active;
     /* Of rows that all read the same place, the first and the last stand for the rest. */
     bool repeats = !access->step[1] && !access->step[2] && active->count > length;
@@ -225,7 +226,7 @@ FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor, const struc
 
 /* Where many threads read one place, the first and the last stand for them all: a writer differs
  * from at least one of the two. */
-static bool read_repeats(const struct race_cursor *cursor, const struct access *access) {
+static bool read_repeats(const struct race_cursor *cursor, const struct group_access *access) {
     const struct block *block = cursor->block;
     const struct active *active = &block->active;
     const uint32_t *size = block->shape->size;
@@ -255,7 +256,7 @@ static bool read_repeats(const struct race_cursor *cursor, const struct access *
 }
 
 /* Scattered cells of a large shadow would otherwise be waited for one after another. */
-static void prefetch_cells(const struct race_cursor *cursor, const struct access *access) {
+static void prefetch_cells(const struct race_cursor *cursor, const struct group_access *access) {
     enum { LARGER_THAN_CACHE = 1 << 20 };
     const struct race_shadow *shadow = cursor->shadow;
     for (unsigned plane = 0;
@@ -268,7 +269,7 @@ static void prefetch_cells(const struct race_cursor *cursor, const struct access
                     0, 2);
 }
 
-void race_read(struct block *block, const struct access *access) {
+void race_read(struct block *block, const struct group_access *access) {
     struct race_cursor cursor;
     if (!race_begin(&cursor, block, access->op, access->object, FAULT_READ))
         return;
@@ -283,14 +284,14 @@ void race_read(struct block *block, const struct access *access) {
 }
 
 /* Whether each row ends before the next begins. */
-static bool rows_are_apart(const struct shape *shape, const struct access *access) {
+static bool rows_are_apart(const struct shape *shape, const struct group_access *access) {
     return (shape->size[1] == 1 || access->step[1] >= access->step[0] * shape->size[0]) &&
            (shape->size[2] == 1 || access->step[2] >= access->step[0] * shape->size[0] +
                                                           access->step[1] * (shape->size[1] - 1));
 }
 
 FOR_EACH_ISA static bool runs_are_quiet(const struct race_cursor *cursor,
-                                        const struct access *access, unsigned length) {
+                                        const struct group_access *access, unsigned length) {
     for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
          first += length)
         for (unsigned plane = 0; plane < PLANE_COUNT; plane++)
@@ -299,26 +300,26 @@ FOR_EACH_ISA static bool runs_are_quiet(const struct race_cursor *cursor,
     return true;
 }
 
-bool race_is_quiet(const struct race_cursor *cursor, const struct access *access) {
+bool race_is_quiet(const struct race_cursor *cursor, const struct group_access *access) {
     touch(cursor, access->low, access->high);
     unsigned length = run_length(cursor, access);
     return length && (access->contiguous || rows_are_apart(cursor->block->shape, access)) &&
            runs_are_quiet(cursor, access, length);
 }
 
-FOR_EACH_ISA static void stamp_runs(const struct race_cursor *cursor, const struct access *access,
-                                    unsigned length) {
+FOR_EACH_ISA static void stamp_runs(const struct race_cursor *cursor,
+                                    const struct group_access *access, unsigned length) {
     for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
          first += length)
         stamp_run(cursor->shadow->planes[PLANE_WRITE], cells_of(cursor, access, first, length));
 }
 
-void race_note_quiet(const struct race_cursor *cursor, const struct access *access) {
+void race_note_quiet(const struct race_cursor *cursor, const struct group_access *access) {
     __atomic_thread_fence(__ATOMIC_RELEASE);
     stamp_runs(cursor, access, run_length(cursor, access));
 }
 
-void race_write_lanes(const struct race_cursor *cursor, const struct access *access) {
+void race_write_lanes(const struct race_cursor *cursor, const struct group_access *access) {
     struct block *block = cursor->block;
     const struct op *op = access->op;
     unsigned size = op->memory.element_size, count = op->source_count - 1;
@@ -334,8 +335,8 @@ void race_write_lanes(const struct race_cursor *cursor, const struct access *acc
     }
 }
 
-bool race_lane(struct block *block, const struct lane_access *access, const struct object *object,
-               const void *data) {
+bool race_lane(struct block *block, const struct lane_access *access,
+               const struct exec_object *object, const void *data) {
     struct race_cursor cursor;
     unsigned element_size = access->op->code <= OP_ASYNC_COPY ? access->op->memory.element_size : 4;
     if (!begin(&cursor, block, access->op, object, access->kind,
@@ -350,13 +351,13 @@ bool race_lane(struct block *block, const struct lane_access *access, const stru
     return true;
 }
 
-void race_atomics(struct block *block, const struct access *access) {
+void race_atomics(struct block *block, const struct group_access *access) {
     struct race_cursor cursor;
     if (!race_begin(&cursor, block, access->op, access->object, FAULT_ATOMIC))
         return;
     touch(&cursor, access->low, access->high);
     const struct race_shadow *shadow = cursor.shadow;
-    const struct access places = *access;
+    const struct group_access places = *access;
     uint32_t *writers = shadow->planes[PLANE_WRITE], stamp = cursor.stamp, floor = cursor.floor;
     unsigned log = shadow->cell_log, size = access->op->memory.size;
     bool observes = cursor.worker_bits && access->op->result_count;

@@ -4,14 +4,14 @@
 
 #include "exec/run/block.h"
 
-struct access;
+struct group_access;
 struct lane_access;
 
 /* What one op needs to check its accesses to one object. */
 struct race_cursor {
     struct block *block;
     const struct op *op;
-    const struct object *object;
+    const struct exec_object *object;
     struct race_shadow *shadow;
 
     enum fault_access_kind kind;
@@ -23,7 +23,7 @@ struct race_cursor {
 
 /* ---- race.c: checking accesses ---- */
 
-static inline bool race_applies(const struct object *object, enum fault_access_kind kind) {
+static inline bool race_applies(const struct exec_object *object, enum fault_access_kind kind) {
     enum ptx_space space = object->description.space;
     return (space == PTX_GLOBAL || space == PTX_SHARED) && !object->read_only &&
            !(object->reads_unstamped && kind == FAULT_READ);
@@ -31,23 +31,23 @@ static inline bool race_applies(const struct object *object, enum fault_access_k
 
 /* False if there is nothing to check. */
 bool race_begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                const struct object *object, enum fault_access_kind kind);
-void race_read(struct block *block, const struct access *access);
+                const struct exec_object *object, enum fault_access_kind kind);
+void race_read(struct block *block, const struct group_access *access);
 /* A contiguous store that plainly conflicts with nothing is made first and noted afterwards. */
-bool race_is_quiet(const struct race_cursor *cursor, const struct access *access);
-void race_note_quiet(const struct race_cursor *cursor, const struct access *access);
+bool race_is_quiet(const struct race_cursor *cursor, const struct group_access *access);
+void race_note_quiet(const struct race_cursor *cursor, const struct group_access *access);
 /* Any other store is made here, a lane at a time, as old and new bytes have to be compared. */
-void race_write_lanes(const struct race_cursor *cursor, const struct access *access);
+void race_write_lanes(const struct race_cursor *cursor, const struct group_access *access);
 /* Likewise for one thread; `data` is null unless it is a write. False if there was nothing to
  * check, and then nothing has been stored. */
-bool race_lane(struct block *block, const struct lane_access *access, const struct object *object,
-               const void *data);
-void race_atomics(struct block *block, const struct access *access);
+bool race_lane(struct block *block, const struct lane_access *access,
+               const struct exec_object *object, const void *data);
+void race_atomics(struct block *block, const struct group_access *access);
 
 /* ---- copies.c: cp.async ---- */
 
 void race_start_copy(struct block *block, const struct lane_access *access,
-                     const struct object *object);
+                     const struct exec_object *object);
 void race_commit_copies(struct block *block, const struct mask *lanes);
 /* Completes all but the lanes' newest `pending` groups. */
 void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t pending);
@@ -57,19 +57,20 @@ void race_restamp_copies(struct block *block);
 /* ---- shadows.c ---- */
 
 /* The object's shadow, with cells of at most `size` bytes. Null if the host has no room for it. */
-struct race_shadow *race_shadow_of(struct block *block, const struct object *object, unsigned size);
+struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
+                                   unsigned size);
 void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high);
 void race_forget(struct backing *backing);
 /* Adds what the launch has touched so far to its footprint. No block may be running. */
-void race_retire_shadows(struct run *run);
+void race_retire_shadows(struct exec_run *run);
 
 /* ---- stamps.c ---- */
 
-void race_begin_launch(struct run *run);
+void race_begin_launch(struct exec_run *run);
 /* Starts the stamps again from the lowest, forgetting all accesses so far. No block may be running.
  */
-void race_renew_stamps(struct run *run);
-void race_end_launch(struct run *run, struct exec_result *result);
+void race_renew_stamps(struct exec_run *run);
+void race_end_launch(struct exec_run *run, struct exec_result *result);
 void race_worker_destroy(struct worker *worker);
 void race_block_start(struct block *block);
 void race_block_resume(struct block *block);

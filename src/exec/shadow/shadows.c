@@ -55,7 +55,7 @@ static void inherit(struct race_shadow *fine, struct race_shadow *coarse, uint64
     }
 }
 
-static struct race_shadow *prepare_shadow(struct run *run, const struct object *object,
+static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exec_object *object,
                                           unsigned cell_log) {
     struct backing *backing = object->backing;
     struct race_shadow *old = backing->race, *shadow = old;
@@ -90,9 +90,9 @@ static struct race_shadow *prepare_shadow(struct run *run, const struct object *
     return shadow;
 }
 
-struct race_shadow *race_shadow_of(struct block *block, const struct object *object,
+struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
                                    unsigned size) {
-    struct run *run = block->run;
+    struct exec_run *run = block->run;
     struct race_shadow *shadow = object->backing->race;
     if (shadow && shadow->launch == run->launch->memory->launch_count &&
         1u << shadow->cell_log <= size)
@@ -134,7 +134,8 @@ static uint64_t find_cell(const uint32_t *stamps, uint64_t cell, uint64_t end, u
     return cell;
 }
 
-static void add_spans(struct run *run, const struct exec_region *region, enum race_plane plane) {
+static void add_spans(struct exec_run *run, const struct exec_region *region,
+                      enum race_plane plane) {
     const struct race_shadow *shadow = region->backing.race;
     if (!shadow || !shadow->used[plane])
         return;
@@ -151,7 +152,7 @@ static void add_spans(struct run *run, const struct exec_region *region, enum ra
     }
 }
 
-void race_retire_shadows(struct run *run) {
+void race_retire_shadows(struct exec_run *run) {
     for (size_t i = 0; i < run->races.touched.count; i++) {
         const struct exec_region *region = run->races.touched.items[i];
         struct race_shadow *shadow = region->backing.race;

@@ -12,7 +12,7 @@ static unsigned bits_for(uint32_t count) {
     return count > 1 ? 32 - __builtin_clz(count - 1) : 0;
 }
 
-static void start_stamps(struct run *run) {
+static void start_stamps(struct exec_run *run) {
     struct race_run *races = &run->races;
     races->first_serial = (run->launch->memory->stamp_floor >> races->serial_shift) + 1;
     races->floor = races->first_serial << races->serial_shift;
@@ -22,17 +22,17 @@ static void start_stamps(struct run *run) {
         run->workers[i]->races.record_count = 0;
 }
 
-void race_begin_launch(struct run *run) {
+void race_begin_launch(struct exec_run *run) {
     run->races.worker_shift = STAMP_LANE_SHIFT + bits_for(run->shape.count);
     run->races.serial_shift = run->races.worker_shift + bits_for(run->worker_count);
     if (run->launch->memory->stamp_floor > HIGHEST_FLOOR)
         exec_memory_forget_races(run->launch->memory);
     start_stamps(run);
     for (unsigned i = 0; i < run->worker_count; i++)
-        run->workers[i]->races.knowledge_count = 0;
+        run->workers[i]->races.fact_count = 0;
 }
 
-void race_renew_stamps(struct run *run) {
+void race_renew_stamps(struct exec_run *run) {
     race_retire_shadows(run);
     exec_memory_forget_races(run->launch->memory);
     start_stamps(run);
@@ -40,7 +40,7 @@ void race_renew_stamps(struct run *run) {
     run->races.lost_history = true;
 }
 
-void race_end_launch(struct run *run, struct exec_result *result) {
+void race_end_launch(struct exec_run *run, struct exec_result *result) {
     struct race_run *races = &run->races;
     race_retire_shadows(run);
     uint32_t most = 0;

@@ -16,8 +16,7 @@
 
 enum {
     STAMP_STRONG = 1, /* Atomic or volatile, for the whole device. */
-    STAMP_ODD =
-        2, /* A copy in flight, or a write with a twin in the spare: never judged quickly. */
+    STAMP_ODD = 2,    /* A copy in flight, or a write with an equal one in the spare. */
     STAMP_LANE_SHIFT = 2,
 };
 
@@ -45,7 +44,7 @@ struct race_shadow {
 };
 
 /* The stamp that an op last got, which holds until the block's epoch changes. */
-struct race_site {
+struct stamp_cache {
     uint64_t epoch;
     const struct call_chain *chain;
     uint32_t stamp;
@@ -65,12 +64,12 @@ enum { RECORD_PAGE = 1024, RECORD_PAGES = 2048 };
 struct race_worker {
     struct race_record *pages[RECORD_PAGES]; /* Other workers read them, so they never move. */
     uint32_t record_count;
-    uint64_t knowledge_count;
+    uint64_t fact_count;
 };
 
 struct async_copy {
     const struct op *op;
-    const struct object *object;
+    const struct exec_object *object;
     uint64_t offset;
     uint16_t lane;
     uint16_t age; /* How many groups its thread has committed since it started. */

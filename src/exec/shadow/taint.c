@@ -54,13 +54,14 @@ void taint_commit(struct block *block) {
 }
 
 /* One thread's operands, with their unknown bits zero. */
-struct operands {
+struct taint_operands {
     uint64_t known[OPS_MAX_SOURCES], unknown[OPS_MAX_SOURCES];
     const struct taint *taints[OPS_MAX_SOURCES];
 };
 
 /* The op's result when the unknown bits of the sources in `ones` are set. */
-static uint64_t evaluate(const struct op *op, const struct operands *operands, unsigned ones) {
+static uint64_t evaluate(const struct op *op, const struct taint_operands *operands,
+                         unsigned ones) {
     uint64_t x[OPS_MAX_SOURCES];
     for (unsigned i = 0; i < OPS_MAX_SOURCES; i++)
         x[i] = operands->known[i] | (ones >> i & 1 ? operands->unknown[i] : 0);
@@ -73,7 +74,7 @@ static bool is_whole_bytes(uint64_t bits) {
 
 /* For an op that moves and masks bits, trying the unknown ones both ways shows where they end up.
  */
-static struct taint trace_bits(const struct op *op, const struct operands *operands) {
+static struct taint trace_bits(const struct op *op, const struct taint_operands *operands) {
     struct taint result = {0};
     uint64_t zeros = evaluate(op, operands, 0), bits = zeros ^ evaluate(op, operands, UINT32_MAX);
     bool computed = false;
@@ -89,7 +90,7 @@ static struct taint trace_bits(const struct op *op, const struct operands *opera
     return result;
 }
 
-static struct taint trace_arithmetic(const struct op *op, struct operands *operands) {
+static struct taint trace_arithmetic(const struct op *op, struct taint_operands *operands) {
     bool multiplies = op->rule == RULE_MULTIPLY || op->rule == RULE_MULTIPLY_WIDE;
     for (unsigned i = 0; i < 2 && multiplies; i++)
         if (!operands->known[i] && !operands->unknown[i])
@@ -113,7 +114,7 @@ static bool is_pair(enum ptx_type type) {
 }
 
 /* The halves of a packed pair are computed apart, and one is often padding. */
-static struct taint trace_halves(const struct op *op, const struct operands *operands) {
+static struct taint trace_halves(const struct op *op, const struct taint_operands *operands) {
     struct taint result = trace_bits(op, operands);
     result.bits = (result.bits & 0xffff ? 0xffff : 0) | (result.bits & 0xffff0000 ? 0xffff0000 : 0);
     result.computed = true;
@@ -128,7 +129,7 @@ void taint_stage_computation(struct block *block, const struct op *op) {
     bool gives_predicate = op->instruction->mnemonic->types[0] == PTX_PRED ||
                            op->instruction->mnemonic->opcode == PTX_OP_SETP;
     FOR_LANES (lane, &lanes) {
-        struct operands operands = {0};
+        struct taint_operands operands = {0};
         for (unsigned i = 0; i < op->source_count; i++) {
             const struct value *source = block_source(block, op, i);
             operands.taints[i] = taint_of(source, lane);
@@ -148,7 +149,7 @@ void taint_stage_computation(struct block *block, const struct op *op) {
 }
 
 /* Shared and local memory remember where the tainted values stored in them came from. */
-static uint64_t stored_key(const struct object *object, uint64_t address, unsigned lane) {
+static uint64_t stored_key(const struct exec_object *object, uint64_t address, unsigned lane) {
     return address / 4 ^ (object->description.space == PTX_LOCAL ? (uint64_t)lane << 32 : 0);
 }
 
@@ -160,7 +161,7 @@ void taint_forget_stored(struct block *block) {
 }
 
 static struct taint read_taint(struct block *block, const struct lane_access *access,
-                               const struct object *object, unsigned skip, unsigned size) {
+                               const struct exec_object *object, unsigned skip, unsigned size) {
     uint64_t address = access->address + skip, bits = 0;
     uint32_t bytes = backing_unwritten_bytes(
         object->backing, object_offset(block, object, address, access->lane), size);
@@ -181,7 +182,7 @@ static struct taint read_taint(struct block *block, const struct lane_access *ac
 }
 
 void taint_stage_load(struct block *block, const struct lane_access *access,
-                      const struct object *object) {
+                      const struct exec_object *object) {
     const struct op *op = access->op;
     for (unsigned i = 0; i < op->result_count; i++) {
         struct taint taint =
@@ -201,7 +202,7 @@ static void count_written(struct fault *fault, uint64_t start, uint64_t end) {
 /* Bytes that were written, and only later got a tainted value, count as written. */
 static void describe_written(const struct block *block, const struct taint *taint,
                              struct fault *fault) {
-    const struct object *object = taint->object;
+    const struct exec_object *object = taint->object;
     uint64_t base = object->description.base, size = object->description.size;
     uint64_t start = object_offset(block, object, base, taint->lane);
     fault->uninitialized.written_bytes = fault->uninitialized.written_start =
@@ -257,7 +258,7 @@ void taint_report_use(struct block *block, const struct op *op, struct value *va
 }
 
 static void write_taint(struct block *block, const struct lane_access *access,
-                        const struct object *object, unsigned skip, unsigned size,
+                        const struct exec_object *object, unsigned skip, unsigned size,
                         const struct taint *taint) {
     uint64_t bits = taint ? taint->bits & low_bytes(size) : 0;
     bool is_global = object->description.space == PTX_GLOBAL;
@@ -287,7 +288,7 @@ static void write_taint(struct block *block, const struct lane_access *access,
 }
 
 void taint_store(struct block *block, const struct lane_access *access,
-                 const struct object *object) {
+                 const struct exec_object *object) {
     const struct op *op = access->op;
     unsigned size = op->memory.element_size;
     for (unsigned i = 0; i + 1 < op->source_count; i++)
@@ -296,7 +297,7 @@ void taint_store(struct block *block, const struct lane_access *access,
 }
 
 void taint_atomic(struct block *block, const struct lane_access *access,
-                  const struct object *object) {
+                  const struct exec_object *object) {
     const struct op *op = access->op;
     const struct op_atomic *atomic = op->memory.atomic;
     unsigned size = op->memory.element_size;
@@ -321,8 +322,8 @@ void taint_atomic(struct block *block, const struct lane_access *access,
 }
 
 void taint_copy_memory(struct block *block, const struct lane_access *to,
-                       const struct object *written, const struct lane_access *from,
-                       const struct object *read) {
+                       const struct exec_object *written, const struct lane_access *from,
+                       const struct exec_object *read) {
     for (unsigned skip = 0; skip < from->size; skip += 4) {
         struct taint taint =
             read_taint(block, from, read, skip, from->size - skip < 4 ? from->size - skip : 4);

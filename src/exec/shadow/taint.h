@@ -12,7 +12,7 @@ struct taint {
     /* Where they came from. */
     const struct op *op;
     const struct call_chain *chain;
-    const struct object *object; /* Null for a shuffle. */
+    const struct exec_object *object; /* Null for a shuffle. */
     union {
         uint64_t address;
         struct {
@@ -49,18 +49,18 @@ void taint_stage(struct block *block, struct value *value, unsigned lane,
                  const struct taint *taint);
 void taint_stage_computation(struct block *block, const struct op *op);
 void taint_stage_load(struct block *block, const struct lane_access *access,
-                      const struct object *object);
+                      const struct exec_object *object);
 void taint_commit(struct block *block);
 
 /* Reports the active threads whose value is tainted, and then counts those as clean. */
 void taint_report_use(struct block *block, const struct op *op, struct value *value, int use);
 /* For a store of a tainted value, in place of marking the bytes written. */
 void taint_store(struct block *block, const struct lane_access *access,
-                 const struct object *object);
+                 const struct exec_object *object);
 /* Before an atomic with a tainted operand, or on unwritten memory. */
 void taint_atomic(struct block *block, const struct lane_access *access,
-                  const struct object *object);
+                  const struct exec_object *object);
 void taint_copy_memory(struct block *block, const struct lane_access *to,
-                       const struct object *written, const struct lane_access *from,
-                       const struct object *read);
+                       const struct exec_object *written, const struct lane_access *from,
+                       const struct exec_object *read);
 void taint_forget_stored(struct block *block);

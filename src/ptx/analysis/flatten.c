@@ -37,7 +37,7 @@ struct flattener {
 };
 
 /* One inlined call, or the kernel. */
-struct frame {
+struct inline_frame {
     const struct ptx_function *function;
     const struct ptx_source *caller;
     uint32_t number, depth, first_register, first_label;
@@ -90,12 +90,13 @@ static void keep_callee(struct flattener *flattener, const struct ptx_function *
     }
 }
 
-static const char *name_in(struct flattener *flattener, const struct frame *frame,
+static const char *name_in(struct flattener *flattener, const struct inline_frame *frame,
                            const char *name) {
     return frame->number ? arena_format(flattener->arena, "%s$in%u", name, frame->number) : name;
 }
 
-static struct ptx_variable *copy_variable(struct flattener *flattener, const struct frame *frame,
+static struct ptx_variable *copy_variable(struct flattener *flattener,
+                                          const struct inline_frame *frame,
                                           const struct ptx_variable *original) {
     struct ptx_variable *copy = arena_copy(flattener->arena, original, sizeof *original);
     copy->name = name_in(flattener, frame, original->name);
@@ -105,7 +106,7 @@ static struct ptx_variable *copy_variable(struct flattener *flattener, const str
     return copy;
 }
 
-static void copy_variables(struct flattener *flattener, struct frame *frame) {
+static void copy_variables(struct flattener *flattener, struct inline_frame *frame) {
     for (uint32_t i = 0; i < frame->function->variable_count; i++) {
         const struct ptx_variable *original = frame->function->variables[i];
         struct ptx_variable *copy = map_get(&flattener->shared_copies, original->id);
@@ -117,7 +118,7 @@ static void copy_variables(struct flattener *flattener, struct frame *frame) {
     }
 }
 
-static void copy_operand(struct flattener *flattener, const struct frame *frame,
+static void copy_operand(struct flattener *flattener, const struct inline_frame *frame,
                          struct ptx_operand *copy, const struct ptx_operand *operand) {
     *copy = *operand;
     if (ptx_has_elements(operand)) {
@@ -138,7 +139,7 @@ static void copy_operand(struct flattener *flattener, const struct frame *frame,
 }
 
 static const struct ptx_operand *copy_operands(struct flattener *flattener,
-                                               const struct frame *frame,
+                                               const struct inline_frame *frame,
                                                const struct ptx_operand *operands, uint32_t count) {
     struct ptx_operand list = {.kind = PTX_LIST, .count = count, .elements = operands}, copy;
     copy_operand(flattener, frame, &copy, &list);
@@ -171,7 +172,8 @@ static void place_label(struct flattener *flattener, uint32_t number, struct ptx
     VECTOR_PUSH(&flattener->labels, label);
 }
 
-static void copy_label(struct flattener *flattener, const struct frame *frame, uint32_t index) {
+static void copy_label(struct flattener *flattener, const struct inline_frame *frame,
+                       uint32_t index) {
     struct ptx_label label = frame->function->labels[index];
     uint32_t *targets = ARENA_ARRAY(flattener->arena, uint32_t, label.target_count);
     for (uint32_t i = 0; i < label.target_count; i++) {
@@ -195,11 +197,12 @@ static void add_jump(struct flattener *flattener, const struct ptx_operand *guar
         source);
 }
 
-static struct frame open_frame(struct flattener *flattener, const struct ptx_function *function) {
-    struct frame frame = {.function = function,
-                          .number = flattener->frame_count++,
-                          .first_register = (uint32_t)flattener->registers.count,
-                          .first_label = add_labels(flattener, function->label_count + 1)};
+static struct inline_frame open_frame(struct flattener *flattener,
+                                      const struct ptx_function *function) {
+    struct inline_frame frame = {.function = function,
+                                 .number = flattener->frame_count++,
+                                 .first_register = (uint32_t)flattener->registers.count,
+                                 .first_label = add_labels(flattener, function->label_count + 1)};
     for (uint32_t i = 0; i < function->register_count; i++) {
         const char *name = name_in(flattener, &frame, function->registers[i].name);
         VECTOR_PUSH(&flattener->registers,
@@ -217,8 +220,9 @@ static void pass_variable(struct flattener *flattener, const struct ptx_variable
 }
 
 /* A callee's parameter becomes another name for the caller's variable. */
-static void bind(struct flattener *flattener, struct frame *frame, const struct ptx_operand *actual,
-                 const struct ptx_variable **formal, uint32_t count) {
+static void bind(struct flattener *flattener, struct inline_frame *frame,
+                 const struct ptx_operand *actual, const struct ptx_variable **formal,
+                 uint32_t count) {
     for (uint32_t i = 0; i < count && !flattener->failure; i++) {
         if (actual->count != count ||
             (actual->elements[i].kind == PTX_VARIABLE) == (formal[i]->in_register != NULL)) {
@@ -230,7 +234,7 @@ static void bind(struct flattener *flattener, struct frame *frame, const struct 
     }
 }
 
-static void move_registers(struct flattener *flattener, const struct frame *frame,
+static void move_registers(struct flattener *flattener, const struct inline_frame *frame,
                            const struct ptx_operand *actual, bool is_result) {
     for (uint32_t i = 0; i < actual->count && !flattener->failure; i++) {
         const struct ptx_variable *formal =
@@ -244,9 +248,9 @@ static void move_registers(struct flattener *flattener, const struct frame *fram
     }
 }
 
-static void copy_body(struct flattener *flattener, struct frame *frame);
+static void copy_body(struct flattener *flattener, struct inline_frame *frame);
 
-static void inline_call(struct flattener *flattener, const struct frame *outer,
+static void inline_call(struct flattener *flattener, const struct inline_frame *outer,
                         const struct ptx_instruction *call, struct ptx_source source) {
     const struct ptx_function *callee = call->operands[1].function;
     for (const struct ptx_source *active = &source; active; active = active->caller) {
@@ -255,7 +259,7 @@ static void inline_call(struct flattener *flattener, const struct frame *outer,
             return;
         }
     }
-    struct frame frame = open_frame(flattener, callee);
+    struct inline_frame frame = open_frame(flattener, callee);
     frame.depth = outer->depth + 1;
     frame.caller = arena_copy(flattener->arena, &source, sizeof source);
     uint32_t skip = add_labels(flattener, 1);
@@ -272,7 +276,7 @@ static void inline_call(struct flattener *flattener, const struct frame *outer,
     place_label(flattener, skip, (struct ptx_label){.name = name_in(flattener, &frame, "$skip")});
 }
 
-static void copy_call(struct flattener *flattener, const struct frame *frame,
+static void copy_call(struct flattener *flattener, const struct inline_frame *frame,
                       struct ptx_instruction call, struct ptx_source source) {
     const struct ptx_function *callee = call.operands[1].function;
     if (call.operands[1].kind != PTX_FUNCTION) {
@@ -312,7 +316,7 @@ static void split_parameter_access(struct flattener *flattener, struct ptx_instr
     }
 }
 
-static void copy_instruction(struct flattener *flattener, const struct frame *frame,
+static void copy_instruction(struct flattener *flattener, const struct inline_frame *frame,
                              struct ptx_source source) {
     struct ptx_instruction copy = *source.instruction;
     copy.guard = copy_operands(flattener, frame, copy.guard, copy.guard != NULL);
@@ -333,7 +337,7 @@ static void copy_instruction(struct flattener *flattener, const struct frame *fr
         add(flattener, copy, source);
 }
 
-static void copy_body(struct flattener *flattener, struct frame *frame) {
+static void copy_body(struct flattener *flattener, struct inline_frame *frame) {
     const struct ptx_function *function = frame->function;
     uint32_t label = 0, pragma = 0, local = 0, local_count;
     const struct ptx_local *locals = ptx_locals_of(flattener->arena, function, &local_count);
@@ -400,7 +404,7 @@ const char *ptx_flatten(struct arena *arena, const struct ptx_module *module,
     };
     for (uint32_t i = 0; i < module->variable_count; i++)
         VECTOR_PUSH(&flattener.originals, module->variables[i]);
-    struct frame frame = open_frame(&flattener, kernel);
+    struct inline_frame frame = open_frame(&flattener, kernel);
     uint32_t start = add_labels(&flattener, 1);
     add_jump(&flattener, NULL, start, (struct ptx_source){.function = kernel});
     place_label(&flattener, start, (struct ptx_label){.name = "$start"});

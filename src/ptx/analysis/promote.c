@@ -9,9 +9,9 @@
 
 enum { MAX_PROMOTED_SIZE = 512, WORD = 4 };
 
-struct candidate {
+struct promote_candidate {
     bool in_memory;
-    struct field {
+    struct promote_field {
         enum { FIELD_UNUSED, FIELD_NARROW, FIELD_WIDE, FIELD_UPPER_HALF } shape;
         uint32_t register_plus_one;
     } fields[]; /* For each word. */
@@ -32,13 +32,13 @@ struct ptx_instruction ptx_make_move(struct arena *arena, enum ptx_type type, st
                                     .operand_count = 2};
 }
 
-static bool claim(struct field *field, unsigned shape) {
+static bool claim(struct promote_field *field, unsigned shape) {
     if (field->shape == FIELD_UNUSED)
         field->shape = shape;
     return field->shape == shape;
 }
 
-static bool is_whole_field(const struct promoter *promoter, struct candidate *candidate,
+static bool is_whole_field(const struct promoter *promoter, struct promote_candidate *candidate,
                            const struct ptx_instruction *instruction, uint64_t variable_size) {
     bool is_load = instruction->mnemonic->opcode == PTX_OP_LD;
     const struct ptx_operand *data = &instruction->operands[!is_load];
@@ -50,15 +50,15 @@ static bool is_whole_field(const struct promoter *promoter, struct candidate *ca
     if (data->kind == PTX_REGISTER &&
         ptx_type_size(promoter->registers.items[data->index].type) != size)
         return false;
-    struct field *field = &candidate->fields[offset / WORD];
+    struct promote_field *field = &candidate->fields[offset / WORD];
     return size == WORD ? claim(field, FIELD_NARROW)
                         : claim(field, FIELD_WIDE) && claim(field + 1, FIELD_UPPER_HALF);
 }
 
 static void note_escape(const struct ptx_operand *operand, void *context) {
     struct promoter *promoter = context;
-    struct candidate *candidate = operand->kind == PTX_VARIABLE
-                                      ? map_get(&promoter->candidates, operand->variable->id)
+    struct promote_candidate *candidate =
+        operand->kind == PTX_VARIABLE ? map_get(&promoter->candidates, operand->variable->id)
                                       : NULL;
     if (candidate)
         candidate->in_memory = true;
@@ -66,7 +66,8 @@ static void note_escape(const struct ptx_operand *operand, void *context) {
 
 static void survey(struct promoter *promoter, const struct ptx_instruction *instruction) {
     const struct ptx_variable *variable = ptx_parameter_accessed(instruction);
-    struct candidate *candidate = variable ? map_get(&promoter->candidates, variable->id) : NULL;
+    struct promote_candidate *candidate =
+        variable ? map_get(&promoter->candidates, variable->id) : NULL;
     if (candidate) {
         if (!candidate->in_memory)
             candidate->in_memory =
@@ -77,7 +78,7 @@ static void survey(struct promoter *promoter, const struct ptx_instruction *inst
     }
 }
 
-static struct ptx_operand register_of(struct promoter *promoter, struct field *field) {
+static struct ptx_operand register_of(struct promoter *promoter, struct promote_field *field) {
     if (!field->register_plus_one) {
         const char *name = arena_format(promoter->arena, "%%$passed%zu", promoter->registers.count);
         VECTOR_PUSH(&promoter->registers,
@@ -90,9 +91,9 @@ static struct ptx_operand register_of(struct promoter *promoter, struct field *f
 static void rewrite_arguments(struct promoter *promoter, const struct ptx_operand *arguments) {
     for (uint32_t i = 0; i < arguments->count; i++) {
         struct ptx_operand *argument = (struct ptx_operand *)&arguments->elements[i];
-        struct candidate *candidate = argument->kind == PTX_VARIABLE
-                                          ? map_get(&promoter->candidates, argument->variable->id)
-                                          : NULL;
+        struct promote_candidate *candidate =
+            argument->kind == PTX_VARIABLE ? map_get(&promoter->candidates, argument->variable->id)
+                                           : NULL;
         if (candidate && !candidate->in_memory)
             *argument = register_of(promoter, candidate->fields);
     }
@@ -102,7 +103,8 @@ static void rewrite(struct promoter *promoter, struct ptx_instruction *instructi
     if (instruction->mnemonic->opcode == PTX_OP_CALL)
         rewrite_arguments(promoter, &instruction->operands[2]);
     const struct ptx_variable *variable = ptx_parameter_accessed(instruction);
-    struct candidate *candidate = variable ? map_get(&promoter->candidates, variable->id) : NULL;
+    struct promote_candidate *candidate =
+        variable ? map_get(&promoter->candidates, variable->id) : NULL;
     if (!candidate)
         return;
     if (candidate->in_memory) {
@@ -112,7 +114,7 @@ static void rewrite(struct promoter *promoter, struct ptx_instruction *instructi
     }
     bool is_load = instruction->mnemonic->opcode == PTX_OP_LD;
     struct ptx_operand data = instruction->operands[!is_load];
-    struct field *field = &candidate->fields[instruction->operands[is_load].value / WORD];
+    struct promote_field *field = &candidate->fields[instruction->operands[is_load].value / WORD];
     struct ptx_operand slot = register_of(promoter, field);
     enum ptx_type type = field->shape == FIELD_WIDE ? PTX_B64 : PTX_B32;
     struct ptx_instruction move =
@@ -127,8 +129,8 @@ void ptx_promote_parameters(struct arena *arena, struct ptx_function *function,
     for (size_t i = 0; i < count; i++) {
         bool fits = passed[i]->size <= MAX_PROMOTED_SIZE;
         size_t fields = fits ? passed[i]->size / WORD + 1 : 0;
-        struct candidate *candidate =
-            arena_allocate(arena, sizeof *candidate + fields * sizeof(struct field));
+        struct promote_candidate *candidate =
+            arena_allocate(arena, sizeof *candidate + fields * sizeof(struct promote_field));
         candidate->in_memory = !fits;
         map_put(&promoter.candidates, passed[i]->id, candidate);
     }
@@ -141,7 +143,7 @@ void ptx_promote_parameters(struct arena *arena, struct ptx_function *function,
 
     uint32_t kept = 0;
     for (uint32_t i = 0; i < function->variable_count; i++) {
-        const struct candidate *candidate =
+        const struct promote_candidate *candidate =
             map_get(&promoter.candidates, function->variables[i]->id);
         if (!candidate || candidate->in_memory)
             function->variables[kept++] = function->variables[i];

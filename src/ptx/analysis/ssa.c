@@ -5,9 +5,9 @@
 #include "ptx/walk.h"
 
 /* A set of blocks or registers, as a list in the scratch arena. */
-struct link {
+struct ssa_link {
     uint32_t item;
-    struct link *next;
+    struct ssa_link *next;
 };
 
 struct replaced {
@@ -18,8 +18,8 @@ struct builder {
     struct arena *arena, scratch;
     struct ptx_ssa ssa;
     VECTOR(struct ptx_value) values;
-    struct link **frontiers, **merged; /* By block. */
-    struct link **written_in;          /* By register. */
+    struct ssa_link **frontiers, **merged; /* By block. */
+    struct ssa_link **written_in;          /* By register. */
     bool *crosses_blocks;
     uint32_t block;
     const struct ptx_instruction *instruction;
@@ -27,10 +27,10 @@ struct builder {
     VECTOR(struct replaced) log;
 };
 
-static void add_once(struct builder *builder, struct link **list, uint32_t item) {
+static void add_once(struct builder *builder, struct ssa_link **list, uint32_t item) {
     if (*list && (*list)->item == item)
         return;
-    struct link link = {item, *list};
+    struct ssa_link link = {item, *list};
     *list = arena_copy(&builder->scratch, &link, sizeof link);
 }
 
@@ -99,7 +99,7 @@ static void note_read(const struct ptx_operand *operand, void *context) {
     struct builder *builder = context;
     if (operand->kind != PTX_REGISTER)
         return;
-    const struct link *latest = builder->written_in[operand->index];
+    const struct ssa_link *latest = builder->written_in[operand->index];
     builder->crosses_blocks[operand->index] |= !latest || latest->item != builder->block;
 }
 
@@ -120,11 +120,12 @@ static void survey(struct builder *builder, const struct ptx_instruction *instru
 static void place_merges(struct builder *builder) {
     struct ptx_ssa *ssa = &builder->ssa;
     for (uint32_t index = 0; index < ssa->function->register_count; index++) {
-        struct link *pending = builder->crosses_blocks[index] ? builder->written_in[index] : NULL;
+        struct ssa_link *pending =
+            builder->crosses_blocks[index] ? builder->written_in[index] : NULL;
         while (pending) {
-            const struct link *edge = builder->frontiers[pending->item];
+            const struct ssa_link *edge = builder->frontiers[pending->item];
             for (pending = pending->next; edge; edge = edge->next) {
-                struct link **merged = &builder->merged[edge->item];
+                struct ssa_link **merged = &builder->merged[edge->item];
                 if (!*merged || (*merged)->item != index)
                     add_once(builder, &pending, edge->item);
                 add_once(builder, merged, index);
@@ -133,7 +134,7 @@ static void place_merges(struct builder *builder) {
     }
     for (uint32_t i = 0; i < ssa->flow.block_count; i++) {
         ssa->blocks[i].first_merge = (uint32_t)builder->values.count;
-        for (const struct link *link = builder->merged[i]; link; link = link->next) {
+        for (const struct ssa_link *link = builder->merged[i]; link; link = link->next) {
             uint32_t *inputs =
                 ARENA_ARRAY(builder->arena, uint32_t, ssa->flow.blocks[i].predecessor_count);
             VECTOR_PUSH(
@@ -225,9 +226,9 @@ struct ptx_ssa ptx_ssa_build(struct arena *arena, const struct ptx_function *fun
     ssa->blocks = ARENA_ARRAY(arena, struct ptx_ssa_block, count);
     ssa->order = ARENA_ARRAY(arena, uint32_t, count);
     ssa->steps = ARENA_ARRAY(arena, struct ptx_step, function->instruction_count);
-    builder.frontiers = ARENA_ARRAY(&builder.scratch, struct link *, count);
-    builder.merged = ARENA_ARRAY(&builder.scratch, struct link *, count);
-    builder.written_in = ARENA_ARRAY(&builder.scratch, struct link *, function->register_count);
+    builder.frontiers = ARENA_ARRAY(&builder.scratch, struct ssa_link *, count);
+    builder.merged = ARENA_ARRAY(&builder.scratch, struct ssa_link *, count);
+    builder.written_in = ARENA_ARRAY(&builder.scratch, struct ssa_link *, function->register_count);
     builder.crosses_blocks = ARENA_ARRAY(&builder.scratch, bool, function->register_count);
     builder.current = ARENA_ARRAY(&builder.scratch, uint32_t, function->register_count);
     VECTOR_PUSH(&builder.values, (struct ptx_value){0});

@@ -13,7 +13,7 @@ struct specifiers {
 };
 
 struct initializer {
-    struct parser *parser;
+    struct ptx_parser *parser;
     enum ptx_type type;
     uint64_t limit;
     uint64_t strides[MAX_DIMENSIONS + 1]; /* In bytes, of an item inside so many braces. */
@@ -27,7 +27,7 @@ bool parse_is_declaration(struct word directive) {
     return word_is(directive, "reg") || ptx_space_named(directive.start, directive.length);
 }
 
-static const char *read_pointer_attributes(struct parser *parser) {
+static const char *read_pointer_attributes(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     struct word space = {"", 0};
     uint32_t alignment = 4;
@@ -41,7 +41,7 @@ static const char *read_pointer_attributes(struct parser *parser) {
                         (int)space.length, space.start, alignment);
 }
 
-static struct specifiers read_specifiers(struct parser *parser, struct word space) {
+static struct specifiers read_specifiers(struct ptx_parser *parser, struct word space) {
     struct scanner *scanner = &parser->scanner;
     struct specifiers specifiers = {.is_register = word_is(space, "reg"), .width = 1};
     struct ptx_variable *variable = &specifiers.variable;
@@ -121,7 +121,7 @@ static void read_address(struct initializer *initializer, uint8_t shift) {
         scan_expect(scanner, ')');
     }
     uint32_t number;
-    struct symbol *symbol = scope_find(initializer->parser, name, &number);
+    struct ptx_symbol *symbol = scope_find(initializer->parser, name, &number);
     if (symbol && symbol->kind == SYMBOL_VARIABLE)
         relocation.variable = symbol->variable;
     else if (symbol && symbol->kind == SYMBOL_FUNCTION)
@@ -184,7 +184,7 @@ static void read_values(struct initializer *initializer, unsigned depth) {
 }
 
 static void read_initial_value(struct initializer *initializer, struct ptx_variable *variable) {
-    struct parser *parser = initializer->parser;
+    struct ptx_parser *parser = initializer->parser;
     initializer->limit =
         variable->size ? min_u64(variable->size, PARSE_MAX_BYTES) : PARSE_MAX_BYTES;
     read_values(initializer, 0);
@@ -206,7 +206,7 @@ static void read_initial_value(struct initializer *initializer, struct ptx_varia
 }
 
 /* Reads what follows a variable's name. */
-static void read_shape_and_value(struct parser *parser, struct ptx_variable *variable,
+static void read_shape_and_value(struct ptx_parser *parser, struct ptx_variable *variable,
                                  uint8_t width) {
     struct scanner *scanner = &parser->scanner;
     uint64_t extents[MAX_DIMENSIONS];
@@ -237,17 +237,17 @@ static void read_shape_and_value(struct parser *parser, struct ptx_variable *var
     variable->opaque_value = parse_keep_word(parser, scan_through(scanner, '}'));
 }
 
-static struct ptx_variable *add_variable(struct parser *parser, struct ptx_variable variable) {
+static struct ptx_variable *add_variable(struct ptx_parser *parser, struct ptx_variable variable) {
     variable.id = (uint32_t)parser->variables.count;
     struct ptx_variable *added = arena_copy(parser->arena, &variable, sizeof variable);
     VECTOR_PUSH(&parser->variables, added);
     return added;
 }
 
-static struct ptx_variable *read_function_variable(struct parser *parser, struct word name,
+static struct ptx_variable *read_function_variable(struct ptx_parser *parser, struct word name,
                                                    const struct specifiers *specifiers) {
     struct ptx_variable *variable = add_variable(parser, specifiers->variable);
-    struct symbol *symbol = scope_declare(parser, &parser->body.names, name, SYMBOL_VARIABLE);
+    struct ptx_symbol *symbol = scope_declare(parser, &parser->body.names, name, SYMBOL_VARIABLE);
     symbol->variable = variable;
     variable->name = scope_flat_name(parser, symbol, name);
     variable->owner = parser->body.function;
@@ -259,10 +259,11 @@ static bool is_firm(enum ptx_linkage linkage) {
     return linkage == PTX_INTERNAL || linkage == PTX_VISIBLE;
 }
 
-static void read_module_variable(struct parser *parser, struct word name,
+static void read_module_variable(struct ptx_parser *parser, struct word name,
                                  const struct specifiers *specifiers) {
     struct ptx_variable declared = specifiers->variable;
-    struct symbol *symbol = scope_declare_global(parser, name, SYMBOL_VARIABLE, declared.linkage);
+    struct ptx_symbol *symbol =
+        scope_declare_global(parser, name, SYMBOL_VARIABLE, declared.linkage);
     bool is_new = !symbol->variable;
     if (is_new)
         symbol->variable = add_variable(parser, declared);
@@ -277,7 +278,7 @@ static void read_module_variable(struct parser *parser, struct word name,
         *known = declared;
 }
 
-static void read_registers(struct parser *parser, struct word name,
+static void read_registers(struct ptx_parser *parser, struct word name,
                            const struct specifiers *specifiers) {
     uint32_t count = 0;
     if (scan_accept(&parser->scanner, '<')) {
@@ -289,7 +290,7 @@ static void read_registers(struct parser *parser, struct word name,
     scope_declare_registers(parser, name, specifiers->variable.type, specifiers->width, count);
 }
 
-void parse_declaration(struct parser *parser, struct word directive, enum ptx_linkage linkage) {
+void parse_declaration(struct ptx_parser *parser, struct word directive, enum ptx_linkage linkage) {
     struct body *body = &parser->body;
     struct specifiers specifiers = read_specifiers(parser, directive);
     specifiers.variable.linkage = linkage;
@@ -309,7 +310,7 @@ void parse_declaration(struct parser *parser, struct word directive, enum ptx_li
     scan_expect(&parser->scanner, ';');
 }
 
-struct ptx_variable *parse_parameter(struct parser *parser) {
+struct ptx_variable *parse_parameter(struct ptx_parser *parser) {
     struct word space = scan_directive(&parser->scanner);
     if (!word_is(space, "param") && !word_is(space, "reg"))
         scan_fail_expected(&parser->scanner, "a parameter");

@@ -3,12 +3,12 @@
 
 #include "base/numbers.h"
 
-struct place {
+struct source_place {
     uint32_t file, line, column;
 };
 
-static struct place read_place(struct scanner *scanner) {
-    struct place place;
+static struct source_place read_place(struct scanner *scanner) {
+    struct source_place place;
     place.file = scan_count(scanner);
     place.line = scan_count(scanner);
     place.column = scan_count(scanner);
@@ -16,7 +16,7 @@ static struct place read_place(struct scanner *scanner) {
 }
 
 /* Line 0 marks code that belongs to no line, but it still belongs to its caller's. */
-static const struct ptx_location *add_location(struct parser *parser, struct place place,
+static const struct ptx_location *add_location(struct ptx_parser *parser, struct source_place place,
                                                const struct ptx_location *inlined_at) {
     if (!place.line)
         return inlined_at;
@@ -33,13 +33,13 @@ static const struct ptx_location *add_location(struct parser *parser, struct pla
 }
 
 /* "inlined_at" names the latest .loc of that place, which may have been inlined itself. */
-static void read_location(struct parser *parser) {
+static void read_location(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
-    struct place place = read_place(scanner);
+    struct source_place place = read_place(scanner);
     const struct ptx_location *inlined_at = NULL;
     while (scan_accept(scanner, ',')) {
         if (word_is(scan_expect_name(scanner), "inlined_at")) {
-            struct place caller = read_place(scanner);
+            struct source_place caller = read_place(scanner);
             inlined_at = name_map_get(&parser->body.locations, (char *)&caller, sizeof caller);
             if (!inlined_at)
                 inlined_at = add_location(parser, caller, NULL);
@@ -53,7 +53,7 @@ static void read_location(struct parser *parser) {
     parser->body.location = add_location(parser, place, inlined_at);
 }
 
-static void read_branch_targets(struct parser *parser, struct ptx_label *label) {
+static void read_branch_targets(struct ptx_parser *parser, struct ptx_label *label) {
     struct body *body = &parser->body;
     size_t first = body->label_uses.count;
     do {
@@ -68,10 +68,10 @@ static void read_branch_targets(struct parser *parser, struct ptx_label *label) 
     label->targets = targets;
 }
 
-static void read_label(struct parser *parser, struct word name) {
+static void read_label(struct ptx_parser *parser, struct word name) {
     struct body *body = &parser->body;
     struct scanner *scanner = &parser->scanner;
-    struct symbol *symbol = scope_declare(parser, &body->label_names, name, SYMBOL_LABEL);
+    struct ptx_symbol *symbol = scope_declare(parser, &body->label_names, name, SYMBOL_LABEL);
     symbol->label = (uint32_t)body->labels.count;
     struct ptx_label label = {.name = scope_flat_name(parser, symbol, name),
                               .instruction = (uint32_t)body->instructions.count};
@@ -86,7 +86,7 @@ static void read_label(struct parser *parser, struct word name) {
     VECTOR_PUSH(&body->labels, label);
 }
 
-static void read_body_directive(struct parser *parser) {
+static void read_body_directive(struct ptx_parser *parser) {
     struct body *body = &parser->body;
     struct word directive = scan_directive(&parser->scanner);
     if (word_is(directive, "loc")) {
@@ -109,7 +109,7 @@ static void read_body_directive(struct parser *parser) {
     }
 }
 
-static void read_statements(struct parser *parser) {
+static void read_statements(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     for (char first; (first = scan_peek(scanner)) && first != '}';) {
         if (first == '.') {
@@ -139,7 +139,7 @@ static void read_statements(struct parser *parser) {
 }
 
 /* Nothing else adds variables meanwhile, so a list is a run of the module's. */
-static const struct ptx_variable **read_parameters(struct parser *parser, uint32_t *count) {
+static const struct ptx_variable **read_parameters(struct ptx_parser *parser, uint32_t *count) {
     size_t first = parser->variables.count;
     if (scan_accept(&parser->scanner, '(') && !scan_accept(&parser->scanner, ')')) {
         do
@@ -155,7 +155,7 @@ static const struct ptx_variable **read_parameters(struct parser *parser, uint32
     return list;
 }
 
-static void lay_out_parameters(struct parser *parser, struct ptx_function *kernel) {
+static void lay_out_parameters(struct ptx_parser *parser, struct ptx_function *kernel) {
     uint64_t end = 0;
     for (uint32_t i = 0; i < kernel->parameter_count && !parser->scanner.failed; i++) {
         struct ptx_variable *parameter = parser->variables.items[kernel->parameters[i]->id];
@@ -168,7 +168,7 @@ static void lay_out_parameters(struct parser *parser, struct ptx_function *kerne
     kernel->parameter_size = (uint32_t)end;
 }
 
-static void read_tuning(struct parser *parser, struct ptx_function *function) {
+static void read_tuning(struct ptx_parser *parser, struct ptx_function *function) {
     struct scanner *scanner = &parser->scanner;
     struct text text = {0};
     for (struct word word; (word = scan_directive(scanner)).length;) {
@@ -197,7 +197,7 @@ static void read_tuning(struct parser *parser, struct ptx_function *function) {
     text_free(&text);
 }
 
-static void keep_body(struct parser *parser, struct ptx_function *function) {
+static void keep_body(struct ptx_parser *parser, struct ptx_function *function) {
     struct body *body = &parser->body;
     function->variables = PARSE_KEEP(parser, &body->variables);
     function->variable_count = (uint32_t)body->variables.count;
@@ -228,8 +228,8 @@ static void free_body(struct body *body) {
     *body = (struct body){0};
 }
 
-static struct ptx_function *declare_function(struct parser *parser, enum ptx_linkage linkage) {
-    struct symbol *symbol =
+static struct ptx_function *declare_function(struct ptx_parser *parser, enum ptx_linkage linkage) {
+    struct ptx_symbol *symbol =
         scope_declare_global(parser, scan_expect_name(&parser->scanner), SYMBOL_FUNCTION, linkage);
     if (!symbol->function) {
         symbol->function = ARENA_NEW(parser->arena, struct ptx_function);
@@ -241,7 +241,7 @@ static struct ptx_function *declare_function(struct parser *parser, enum ptx_lin
 }
 
 /* A definition beats a declaration, and a firm definition beats a weak one. */
-static void merge_function(struct parser *parser, struct ptx_function *known,
+static void merge_function(struct ptx_parser *parser, struct ptx_function *known,
                            struct ptx_function *read) {
     bool is_firm = read->is_defined && read->linkage != PTX_WEAK;
     if (is_firm && known->is_defined && known->linkage != PTX_WEAK)
@@ -253,7 +253,7 @@ static void merge_function(struct parser *parser, struct ptx_function *known,
     *known = *read;
 }
 
-void parse_function(struct parser *parser, bool is_kernel, enum ptx_linkage linkage) {
+void parse_function(struct ptx_parser *parser, bool is_kernel, enum ptx_linkage linkage) {
     struct scanner *scanner = &parser->scanner;
     struct ptx_function function = {.is_kernel = is_kernel, .linkage = linkage};
     size_t first_variable = parser->variables.count;

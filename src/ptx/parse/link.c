@@ -7,7 +7,7 @@ static void mark_kept(bool *kept, const struct ptx_variable **variables, uint32_
 }
 
 /* Declarations and weak definitions that were replaced leave their variables behind. */
-static void drop_replaced_variables(struct parser *parser) {
+static void drop_replaced_variables(struct ptx_parser *parser) {
     bool *kept = ARENA_ARRAY(&parser->scratch, bool, parser->variables.count);
     for (size_t i = 0; i < parser->functions.count; i++) {
         const struct ptx_function *function = parser->functions.items[i];
@@ -26,7 +26,7 @@ static void drop_replaced_variables(struct parser *parser) {
     parser->variables.count = count;
 }
 
-static void publish(struct parser *parser, struct name_map *table, const char **name,
+static void publish(struct ptx_parser *parser, struct name_map *table, const char **name,
                     enum ptx_linkage linkage, void *item) {
     const struct ptx_module *module = parser->module;
     const char *written = *name;
@@ -61,7 +61,7 @@ static void follow_aliases(const struct ptx_module *module) {
     }
 }
 
-void parse_finish_module(struct parser *parser) {
+void parse_finish_module(struct ptx_parser *parser) {
     struct ptx_module *module = parser->module;
     drop_replaced_variables(parser);
     module->functions = PARSE_KEEP(parser, &parser->functions);

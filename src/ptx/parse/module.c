@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-static void read_version(struct parser *parser) {
+static void read_version(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     double version = constant_as_double(scan_literal(scanner));
     if (!(version >= 1 && version < 100))
@@ -16,7 +16,7 @@ static void read_version(struct parser *parser) {
             max_u64(parser->module->version, ((unsigned)(version * 20) + 1) / 2);
 }
 
-static void read_target(struct parser *parser) {
+static void read_target(struct ptx_parser *parser) {
     struct ptx_module *module = parser->module;
     do {
         struct word name = scan_expect_name(&parser->scanner);
@@ -34,7 +34,7 @@ static void read_target(struct parser *parser) {
     } while (scan_accept(&parser->scanner, ','));
 }
 
-void parse_file_directive(struct parser *parser) {
+void parse_file_directive(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     uint32_t number = scan_count(scanner);
     struct text path = {0};
@@ -62,11 +62,11 @@ void parse_file_directive(struct parser *parser) {
     text_free(&path);
 }
 
-static void read_alias(struct parser *parser) {
+static void read_alias(struct ptx_parser *parser) {
     struct ptx_function *functions[2] = {0};
     for (unsigned i = 0; i < 2; i++) {
         struct word name = scan_expect_name(&parser->scanner);
-        struct symbol *symbol = name_map_get(&parser->names, name.start, name.length);
+        struct ptx_symbol *symbol = name_map_get(&parser->names, name.start, name.length);
         if (symbol && symbol->kind == SYMBOL_FUNCTION)
             functions[i] = symbol->function;
         scan_expect(&parser->scanner, i ? ';' : ',');
@@ -77,7 +77,7 @@ static void read_alias(struct parser *parser) {
         functions[0]->alias_of = functions[1];
 }
 
-static void read_module_pragma(struct parser *parser) {
+static void read_module_pragma(struct ptx_parser *parser) {
     struct word text = scan_through(&parser->scanner, ';');
     const char *earlier = parser->module->pragmas ? parser->module->pragmas : "";
     if (!memmem(earlier, strlen(earlier), text.start, text.length) && strlen(earlier) < 4096)
@@ -95,7 +95,7 @@ static enum ptx_linkage linkage_named(struct word word) {
     return word_is(word, "extern") ? PTX_EXTERN : PTX_INTERNAL;
 }
 
-static void read_directive(struct parser *parser) {
+static void read_directive(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     struct word word = scan_directive(scanner);
     enum ptx_linkage linkage = linkage_named(word);
@@ -123,7 +123,7 @@ static void read_directive(struct parser *parser) {
         scan_fail(scanner, "'.%.*s' is no directive", (int)word.length, word.start);
 }
 
-static void read_unit(struct parser *parser, const char *text, size_t length) {
+static void read_unit(struct ptx_parser *parser, const char *text, size_t length) {
     struct scanner *scanner = &parser->scanner;
     scanner->line = 1;
     if (length > PARSE_MAX_BYTES) {
@@ -157,7 +157,8 @@ static struct ptx_module *read_units(const char *const *texts, const size_t *len
                                      struct ptx_error *error) {
     struct ptx_module *module = HEAP_NEW(struct ptx_module);
     module->address_size = 32;
-    struct parser parser = {.scanner = {.error = error}, .module = module, .arena = &module->arena};
+    struct ptx_parser parser = {
+        .scanner = {.error = error}, .module = module, .arena = &module->arena};
     for (size_t i = 0; i < count && !parser.scanner.failed; i++)
         read_unit(&parser, texts[i], lengths[i]);
     if (!parser.scanner.failed)

@@ -37,11 +37,11 @@ static bool is_special(struct word name) {
     return false;
 }
 
-static struct ptx_operand read_operand(struct parser *parser);
+static struct ptx_operand read_operand(struct ptx_parser *parser);
 
 /* Moves the operands above `mark` off the stack, and into an operand of the given kind. A label has
  * its name in `name` and `count` until it lands where it stays. */
-static struct ptx_operand pop_operands(struct parser *parser, size_t mark,
+static struct ptx_operand pop_operands(struct ptx_parser *parser, size_t mark,
                                        enum ptx_operand_kind kind) {
     struct body *body = &parser->body;
     uint32_t count = (uint32_t)(body->operands.count - mark);
@@ -59,11 +59,11 @@ static struct ptx_operand pop_operands(struct parser *parser, size_t mark,
     return (struct ptx_operand){.kind = kind, .count = count, .elements = elements};
 }
 
-static void push_operand(struct parser *parser, struct ptx_operand operand) {
+static void push_operand(struct ptx_parser *parser, struct ptx_operand operand) {
     VECTOR_PUSH(&parser->body.operands, operand);
 }
 
-static void push_operands_through(struct parser *parser, char last) {
+static void push_operands_through(struct ptx_parser *parser, char last) {
     if (scan_peek(&parser->scanner) != last) {
         do
             push_operand(parser, read_operand(parser));
@@ -72,7 +72,8 @@ static void push_operands_through(struct parser *parser, char last) {
     scan_expect(&parser->scanner, last);
 }
 
-static struct ptx_operand read_list(struct parser *parser, enum ptx_operand_kind kind, char last) {
+static struct ptx_operand read_list(struct ptx_parser *parser, enum ptx_operand_kind kind,
+                                    char last) {
     size_t mark = parser->body.operands.count;
     push_operands_through(parser, last);
     return pop_operands(parser, mark, kind);
@@ -106,7 +107,7 @@ static unsigned find_element(struct scanner *scanner, struct word suffix, unsign
     return 0;
 }
 
-static struct ptx_operand read_register(struct parser *parser, struct symbol *symbol,
+static struct ptx_operand read_register(struct ptx_parser *parser, struct ptx_symbol *symbol,
                                         struct word name, uint32_t number) {
     struct scanner *scanner = &parser->scanner;
     struct ptx_operand operand = {.kind = PTX_REGISTER};
@@ -133,7 +134,7 @@ static int64_t read_offset(struct scanner *scanner) {
     return sign == '+' || sign == '-' ? (int64_t)scan_integer(scanner) : 0;
 }
 
-static struct ptx_operand read_variable(struct parser *parser,
+static struct ptx_operand read_variable(struct ptx_parser *parser,
                                         const struct ptx_variable *variable) {
     uint64_t offset = 0;
     if (scan_accept(&parser->scanner, '[')) {
@@ -145,12 +146,12 @@ static struct ptx_operand read_variable(struct parser *parser,
         .kind = PTX_VARIABLE, .variable = variable, .value = (int64_t)offset};
 }
 
-static struct ptx_operand read_named(struct parser *parser) {
+static struct ptx_operand read_named(struct ptx_parser *parser) {
     struct word name = scan_expect_name(&parser->scanner);
     if (!name.length || word_is(name, "_"))
         return (struct ptx_operand){.kind = PTX_SINK};
     uint32_t number;
-    struct symbol *symbol = scope_find(parser, name, &number);
+    struct ptx_symbol *symbol = scope_find(parser, name, &number);
     if (symbol && symbol->kind == SYMBOL_REGISTERS)
         return read_register(parser, symbol, name, number);
     if (symbol && symbol->kind == SYMBOL_VARIABLE)
@@ -165,7 +166,7 @@ static struct ptx_operand read_named(struct parser *parser) {
         .kind = PTX_LABEL, .name = name.start, .count = (uint32_t)name.length};
 }
 
-static struct ptx_operand read_address(struct parser *parser) {
+static struct ptx_operand read_address(struct ptx_parser *parser) {
     size_t mark = parser->body.operands.count;
     struct ptx_operand base = read_operand(parser);
     int64_t offset = read_offset(&parser->scanner);
@@ -188,7 +189,7 @@ static bool at_symbol(struct scanner *scanner) {
            (*scanner->next != 'W' || !string_starts_with(scanner->next, "WARP_SZ"));
 }
 
-static struct ptx_operand read_single(struct parser *parser) {
+static struct ptx_operand read_single(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     if (at_symbol(scanner))
         return read_named(parser);
@@ -216,7 +217,7 @@ static struct ptx_operand read_single(struct parser *parser) {
     return (struct ptx_operand){.kind = constant.kind, .value = (int64_t)constant.bits};
 }
 
-static struct ptx_operand read_operand(struct parser *parser) {
+static struct ptx_operand read_operand(struct ptx_parser *parser) {
     struct ptx_operand first = read_single(parser);
     if (!scan_accept(&parser->scanner, '|'))
         return first;
@@ -226,7 +227,7 @@ static struct ptx_operand read_operand(struct parser *parser) {
     return pop_operands(parser, mark, PTX_PAIR);
 }
 
-static void push_call_operands(struct parser *parser) {
+static void push_call_operands(struct ptx_parser *parser) {
     struct scanner *scanner = &parser->scanner;
     struct ptx_operand results = {.kind = PTX_LIST}, arguments = results;
     if (scan_accept(scanner, '(')) {
@@ -251,7 +252,7 @@ static void push_call_operands(struct parser *parser) {
     scan_expect(scanner, ';');
 }
 
-static const struct ptx_mnemonic *read_mnemonic(struct parser *parser, struct word first_word) {
+static const struct ptx_mnemonic *read_mnemonic(struct ptx_parser *parser, struct word first_word) {
     struct word word = scan_rest_of_mnemonic(&parser->scanner, first_word);
     const struct ptx_mnemonic *known = name_map_get(&parser->mnemonics, word.start, word.length);
     if (known)
@@ -291,7 +292,7 @@ static bool is_well_formed(const struct ptx_instruction *instruction) {
     }
 }
 
-void parse_instruction(struct parser *parser, struct word first_word,
+void parse_instruction(struct ptx_parser *parser, struct word first_word,
                        const struct ptx_operand *guard) {
     struct ptx_instruction instruction = {.mnemonic = read_mnemonic(parser, first_word),
                                           .guard = guard,
@@ -309,7 +310,7 @@ void parse_instruction(struct parser *parser, struct word first_word,
     VECTOR_PUSH(&parser->body.instructions, instruction);
 }
 
-const struct ptx_operand *parse_guard(struct parser *parser) {
+const struct ptx_operand *parse_guard(struct ptx_parser *parser) {
     bool negated = scan_accept(&parser->scanner, '!');
     struct ptx_operand guard = read_named(parser);
     guard.negated = negated;

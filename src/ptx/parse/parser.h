@@ -10,7 +10,7 @@
 enum { PARSE_MAX_REGISTERS = 1 << 24, PARSE_MAX_MNEMONIC = 250 };
 
 /* What a name means in a scope. */
-struct symbol {
+struct ptx_symbol {
     enum symbol_kind {
         SYMBOL_REGISTERS,
         SYMBOL_VARIABLE,
@@ -22,7 +22,7 @@ struct symbol {
     unsigned depth; /* 0 at module scope, 1 for a function's parameters and body. */
     uint32_t scope;
     struct name_map *table;
-    struct symbol *hidden;
+    struct ptx_symbol *hidden;
     union {
         /* Most declared registers are never used, so each gets an index when it first is. */
         struct {
@@ -49,7 +49,7 @@ struct body {
     struct ptx_function *function;
     struct arena scratch;
     struct name_map names, register_ranges, label_names, locations;
-    VECTOR(struct symbol *) symbols;
+    VECTOR(struct ptx_symbol *) symbols;
     VECTOR(struct label_use) label_uses;
     VECTOR(const struct ptx_variable *) variables;
     VECTOR(struct ptx_register) registers;
@@ -68,7 +68,7 @@ struct file_use {
     uint32_t file;
 };
 
-struct parser {
+struct ptx_parser {
     struct scanner scanner;
     struct ptx_module *module;
     struct arena *arena;
@@ -89,7 +89,7 @@ struct parser {
     arena_copy((parser)->arena, (const void *)(vector)->items, \
                (vector)->count * sizeof *(vector)->items)
 
-static inline char *parse_keep_word(struct parser *parser, struct word word) {
+static inline char *parse_keep_word(struct ptx_parser *parser, struct word word) {
     return arena_substring(parser->arena, word.start, word.length);
 }
 
@@ -100,47 +100,48 @@ struct scope_mark {
     uint32_t scope;
 };
 
-struct scope_mark scope_open(struct parser *parser);
-void scope_close(struct parser *parser, struct scope_mark mark);
+struct scope_mark scope_open(struct ptx_parser *parser);
+void scope_close(struct ptx_parser *parser, struct scope_mark mark);
 /* In the function's innermost scope. `table` is one of the body's. */
-struct symbol *scope_declare(struct parser *parser, struct name_map *table, struct word name,
-                             enum symbol_kind kind);
-void scope_declare_registers(struct parser *parser, struct word name, enum ptx_type type,
+struct ptx_symbol *scope_declare(struct ptx_parser *parser, struct name_map *table,
+                                 struct word name, enum symbol_kind kind);
+void scope_declare_registers(struct ptx_parser *parser, struct word name, enum ptx_type type,
                              uint8_t width, uint32_t count);
 /* The name that a symbol has once scopes are flattened. */
-const char *scope_flat_name(struct parser *parser, const struct symbol *symbol, struct word name);
+const char *scope_flat_name(struct ptx_parser *parser, const struct ptx_symbol *symbol,
+                            struct word name);
 /* Null if there is none. Sets `number` to a register's number in its range. */
-struct symbol *scope_find(struct parser *parser, struct word name, uint32_t *number);
+struct ptx_symbol *scope_find(struct ptx_parser *parser, struct word name, uint32_t *number);
 /* The index of a register, or of one element of a vector register. */
-uint32_t scope_use_register(struct parser *parser, struct symbol *symbol, struct word name,
+uint32_t scope_use_register(struct ptx_parser *parser, struct ptx_symbol *symbol, struct word name,
                             uint32_t number, unsigned element);
 /* What earlier declarations made of a name at module scope, or else a new symbol with no value. */
-struct symbol *scope_declare_global(struct parser *parser, struct word name, enum symbol_kind kind,
-                                    enum ptx_linkage linkage);
+struct ptx_symbol *scope_declare_global(struct ptx_parser *parser, struct word name,
+                                        enum symbol_kind kind, enum ptx_linkage linkage);
 
 /* ---- declarations.c ---- */
 
 /* Whether the directive starts a declaration of variables or registers. */
 bool parse_is_declaration(struct word directive);
 /* Reads through the semicolon. */
-void parse_declaration(struct parser *parser, struct word directive, enum ptx_linkage linkage);
-struct ptx_variable *parse_parameter(struct parser *parser);
+void parse_declaration(struct ptx_parser *parser, struct word directive, enum ptx_linkage linkage);
+struct ptx_variable *parse_parameter(struct ptx_parser *parser);
 
 /* ---- operands.c ---- */
 
-void parse_instruction(struct parser *parser, struct word first_word,
+void parse_instruction(struct ptx_parser *parser, struct word first_word,
                        const struct ptx_operand *guard);
-const struct ptx_operand *parse_guard(struct parser *parser);
+const struct ptx_operand *parse_guard(struct ptx_parser *parser);
 
 /* ---- functions.c ---- */
 
-void parse_function(struct parser *parser, bool is_kernel, enum ptx_linkage linkage);
+void parse_function(struct ptx_parser *parser, bool is_kernel, enum ptx_linkage linkage);
 
 /* ---- module.c ---- */
 
-void parse_file_directive(struct parser *parser);
+void parse_file_directive(struct ptx_parser *parser);
 
 /* ---- link.c ---- */
 
 /* Fills the module's tables once all texts are read. */
-void parse_finish_module(struct parser *parser);
+void parse_finish_module(struct ptx_parser *parser);

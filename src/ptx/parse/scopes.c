@@ -3,13 +3,14 @@
 
 #include "base/numbers.h"
 
-static struct symbol *find_in(const struct name_map *table, struct word name) {
-    struct symbol *symbol = name_map_get(table, name.start, name.length);
+static struct ptx_symbol *find_in(const struct name_map *table, struct word name) {
+    struct ptx_symbol *symbol = name_map_get(table, name.start, name.length);
     return symbol && symbol->kind != SYMBOL_ENDED ? symbol : NULL;
 }
 
 /* "%r12" may be register 12 of "%r<N>" or register 2 of "%r1<N>". */
-static struct symbol *find_in_range(const struct body *body, struct word name, uint32_t *number) {
+static struct ptx_symbol *find_in_range(const struct body *body, struct word name,
+                                        uint32_t *number) {
     size_t split = name.length;
     while (split > 1 && name.length - split < 9 && scan_is_digit(name.start[split - 1]))
         split--;
@@ -17,7 +18,8 @@ static struct symbol *find_in_range(const struct body *body, struct word name, u
         *number = 0;
         for (size_t i = split; i < name.length; i++)
             *number = *number * 10 + (uint32_t)(name.start[i] - '0');
-        struct symbol *range = find_in(&body->register_ranges, (struct word){name.start, split});
+        struct ptx_symbol *range =
+            find_in(&body->register_ranges, (struct word){name.start, split});
         while (range && *number >= range->registers.count)
             range = range->hidden;
         if (range)
@@ -26,13 +28,13 @@ static struct symbol *find_in_range(const struct body *body, struct word name, u
     return NULL;
 }
 
-static void refuse_twin(struct parser *parser, const struct symbol *twin, unsigned scope,
-                        struct word name) {
-    if (twin && twin->scope == scope && !word_is(name, "_"))
+static void refuse_duplicate(struct ptx_parser *parser, const struct ptx_symbol *earlier,
+                             unsigned scope, struct word name) {
+    if (earlier && earlier->scope == scope && !word_is(name, "_"))
         scan_fail(&parser->scanner, "'%.*s' is declared twice", (int)name.length, name.start);
 }
 
-struct scope_mark scope_open(struct parser *parser) {
+struct scope_mark scope_open(struct ptx_parser *parser) {
     struct body *body = &parser->body;
     struct scope_mark mark = {body->symbols.count, body->label_uses.count, body->scope};
     body->depth++;
@@ -41,12 +43,12 @@ struct scope_mark scope_open(struct parser *parser) {
 }
 
 /* A label that this scope does not define is left to the enclosing one. */
-static void resolve_labels(struct parser *parser, size_t first) {
+static void resolve_labels(struct ptx_parser *parser, size_t first) {
     struct body *body = &parser->body;
     size_t kept = first;
     for (size_t i = first; i < body->label_uses.count; i++) {
         struct label_use use = body->label_uses.items[i];
-        struct symbol *label = find_in(&body->label_names, use.name);
+        struct ptx_symbol *label = find_in(&body->label_names, use.name);
         if (label && label->scope == body->scope) {
             *use.index = label->label;
         } else if (body->depth > 1) {
@@ -60,11 +62,11 @@ static void resolve_labels(struct parser *parser, size_t first) {
     body->label_uses.count = kept;
 }
 
-void scope_close(struct parser *parser, struct scope_mark mark) {
+void scope_close(struct ptx_parser *parser, struct scope_mark mark) {
     struct body *body = &parser->body;
     resolve_labels(parser, mark.label_uses);
     while (body->symbols.count > mark.symbols) {
-        struct symbol *symbol = body->symbols.items[--body->symbols.count];
+        struct ptx_symbol *symbol = body->symbols.items[--body->symbols.count];
         symbol->kind = SYMBOL_ENDED;
         if (symbol->hidden)
             name_map_put(symbol->table, symbol->name.start, symbol->name.length, symbol->hidden);
@@ -73,25 +75,25 @@ void scope_close(struct parser *parser, struct scope_mark mark) {
     body->scope = mark.scope;
 }
 
-struct symbol *scope_declare(struct parser *parser, struct name_map *table, struct word name,
-                             enum symbol_kind kind) {
+struct ptx_symbol *scope_declare(struct ptx_parser *parser, struct name_map *table,
+                                 struct word name, enum symbol_kind kind) {
     struct body *body = &parser->body;
-    struct symbol *symbol = ARENA_NEW(&body->scratch, struct symbol);
-    *symbol = (struct symbol){.kind = kind,
-                              .name = name,
-                              .depth = body->depth,
-                              .scope = body->scope,
-                              .table = table,
-                              .hidden = find_in(table, name)};
-    refuse_twin(parser, symbol->hidden, body->scope, name);
+    struct ptx_symbol *symbol = ARENA_NEW(&body->scratch, struct ptx_symbol);
+    *symbol = (struct ptx_symbol){.kind = kind,
+                                  .name = name,
+                                  .depth = body->depth,
+                                  .scope = body->scope,
+                                  .table = table,
+                                  .hidden = find_in(table, name)};
+    refuse_duplicate(parser, symbol->hidden, body->scope, name);
     if (table == &body->names)
-        refuse_twin(parser, find_in_range(body, name, &(uint32_t){0}), body->scope, name);
+        refuse_duplicate(parser, find_in_range(body, name, &(uint32_t){0}), body->scope, name);
     name_map_put(table, name.start, name.length, symbol);
     VECTOR_PUSH(&body->symbols, symbol);
     return symbol;
 }
 
-void scope_declare_registers(struct parser *parser, struct word name, enum ptx_type type,
+void scope_declare_registers(struct ptx_parser *parser, struct word name, enum ptx_type type,
                              uint8_t width, uint32_t count) {
     struct body *body = &parser->body;
     body->declared_registers += (uint64_t)count * width;
@@ -99,38 +101,39 @@ void scope_declare_registers(struct parser *parser, struct word name, enum ptx_t
         scan_fail_too_large(&parser->scanner, "the number of registers");
         return;
     }
-    struct symbol *symbol = scope_declare(parser, count ? &body->register_ranges : &body->names,
-                                          name, SYMBOL_REGISTERS);
+    struct ptx_symbol *symbol = scope_declare(parser, count ? &body->register_ranges : &body->names,
+                                              name, SYMBOL_REGISTERS);
     symbol->registers.type = type;
     symbol->registers.width = width;
     symbol->registers.count = count;
     symbol->registers.indices = ARENA_ARRAY(&body->scratch, uint32_t, max_u64(count, 1) * width);
 }
 
-const char *scope_flat_name(struct parser *parser, const struct symbol *symbol, struct word name) {
+const char *scope_flat_name(struct ptx_parser *parser, const struct ptx_symbol *symbol,
+                            struct word name) {
     if (symbol->depth <= 1)
         return parse_keep_word(parser, name);
     return arena_format(parser->arena, "%.*s$%u", (int)name.length, name.start, symbol->scope);
 }
 
-struct symbol *scope_find(struct parser *parser, struct word name, uint32_t *number) {
-    struct symbol *range = find_in_range(&parser->body, name, number);
+struct ptx_symbol *scope_find(struct ptx_parser *parser, struct word name, uint32_t *number) {
+    struct ptx_symbol *range = find_in_range(&parser->body, name, number);
     if (range && range->depth == parser->body.depth)
         return range;
-    struct symbol *single = find_in(&parser->body.names, name);
+    struct ptx_symbol *single = find_in(&parser->body.names, name);
     if (range && (!single || range->depth > single->depth))
         return range;
     *number = 0;
     return single ? single : find_in(&parser->names, name);
 }
 
-uint32_t scope_use_register(struct parser *parser, struct symbol *symbol, struct word name,
+uint32_t scope_use_register(struct ptx_parser *parser, struct ptx_symbol *symbol, struct word name,
                             uint32_t number, unsigned element) {
     struct body *body = &parser->body;
     uint32_t *index = &symbol->registers.indices[number * symbol->registers.width + element];
     if (!*index) {
         if (symbol->registers.count)
-            refuse_twin(parser, find_in(&body->names, name), symbol->scope, name);
+            refuse_duplicate(parser, find_in(&body->names, name), symbol->scope, name);
         const char *flat = scope_flat_name(parser, symbol, name);
         if (symbol->registers.width > 1)
             flat = arena_format(parser->arena, "%s$e%u", flat, element);
@@ -140,9 +143,9 @@ uint32_t scope_use_register(struct parser *parser, struct symbol *symbol, struct
     return *index - 1;
 }
 
-struct symbol *scope_declare_global(struct parser *parser, struct word name, enum symbol_kind kind,
-                                    enum ptx_linkage linkage) {
-    struct symbol *symbol = find_in(&parser->names, name);
+struct ptx_symbol *scope_declare_global(struct ptx_parser *parser, struct word name,
+                                        enum symbol_kind kind, enum ptx_linkage linkage) {
+    struct ptx_symbol *symbol = find_in(&parser->names, name);
     if (!symbol && linkage != PTX_INTERNAL)
         symbol = find_in(&parser->exports, name);
     if (symbol && symbol->kind != kind) {
@@ -151,7 +154,7 @@ struct symbol *scope_declare_global(struct parser *parser, struct word name, enu
         symbol = NULL;
     }
     if (!symbol) {
-        symbol = ARENA_NEW(&parser->scratch, struct symbol);
+        symbol = ARENA_NEW(&parser->scratch, struct ptx_symbol);
         symbol->kind = kind;
         symbol->name = (struct word){parse_keep_word(parser, name), name.length};
     }

@@ -1,32 +1,29 @@
 /* Matches an instruction against operations.def. */
 #include "exec/ops/lanes/table.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/platform/x86.h>
 
 const struct ptx_operand ops_carry = {.kind = PTX_SPECIAL, .name = "%carry"};
 
 enum ops_isa ops_best_isa(void) {
-    const char *limit = getenv("CUWHY_ISA");
-    __builtin_cpu_init();
-    if ((limit && string_equals(limit, "baseline")) || !__builtin_cpu_supports("avx2") ||
-        !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(FMA) || !CPU_FEATURE_ACTIVE(BMI2))
         return OPS_BASELINE;
-    if ((limit && string_equals(limit, "avx2")) || !__builtin_cpu_supports("avx512vl") ||
-        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512bw") ||
-        !__builtin_cpu_supports("avx512cd"))
+    if (!CPU_FEATURE_ACTIVE(AVX512VL) || !CPU_FEATURE_ACTIVE(AVX512DQ) ||
+        !CPU_FEATURE_ACTIVE(AVX512BW) || !CPU_FEATURE_ACTIVE(AVX512CD))
         return OPS_AVX2;
     return OPS_AVX512;
 }
 
 enum { MAX_OPERANDS = 6 };
 
-struct operands {
+struct decoded_operands {
     const struct ptx_operand *items[MAX_OPERANDS];
     unsigned count;
 };
 
-static bool flatten(struct operands *list, const struct ptx_operand *operands, size_t count) {
+static bool flatten(struct decoded_operands *list, const struct ptx_operand *operands,
+                    size_t count) {
     for (const struct ptx_operand *operand = operands; operand < operands + count; operand++) {
         if (operand->kind == PTX_VECTOR || operand->kind == PTX_PAIR) {
             if (!flatten(list, operand->elements, operand->count))
@@ -41,7 +38,7 @@ static bool flatten(struct operands *list, const struct ptx_operand *operands, s
 }
 
 /* Gives each letter its operand, or null where it has none. False if they do not pair off. */
-static bool assign(const char *letters, const struct operands *given,
+static bool assign(const char *letters, const struct decoded_operands *given,
                    const struct ptx_mnemonic *mnemonic, const struct ptx_operand **assigned) {
     unsigned used = 0;
     for (; *letters; letters++, assigned++) {
@@ -134,7 +131,7 @@ unsigned ops_decode(const struct ptx_instruction *instruction, enum ops_isa isa,
         return 0;
     if (mnemonic->spelling[0] == 'v')
         return ops_decode_video(instruction, steps);
-    struct operands given_results = {0}, given_sources = {0};
+    struct decoded_operands given_results = {0}, given_sources = {0};
     if (!flatten(&given_results, instruction->operands, 1) ||
         !flatten(&given_sources, instruction->operands + 1, instruction->operand_count - 1))
         return 0;

@@ -3,32 +3,32 @@
 #include <fenv.h>
 #include <math.h>
 
-struct format {
+struct float_format {
     int exponent_bits, fraction_bits;
     uint32_t largest; /* The bits of the largest finite value. Infinity, if any, is the next. */
     int padding;      /* Unused low bits. */
 };
 
-static struct format format_of(enum ptx_type type) {
+static struct float_format format_of(enum ptx_type type) {
     switch (type) {
     case PTX_F16:
-        return (struct format){5, 10, 0x7bff, 0};
+        return (struct float_format){5, 10, 0x7bff, 0};
     case PTX_BF16:
-        return (struct format){8, 7, 0x7f7f, 0};
+        return (struct float_format){8, 7, 0x7f7f, 0};
     case PTX_E4M3:
-        return (struct format){4, 3, 0x7e, 0};
+        return (struct float_format){4, 3, 0x7e, 0};
     case PTX_E5M2:
-        return (struct format){5, 2, 0x7b, 0};
+        return (struct float_format){5, 2, 0x7b, 0};
     default:
-        return (struct format){8, 10, 0x3fbff, 13};
+        return (struct float_format){8, 10, 0x3fbff, 13};
     }
 }
 
-static uint32_t sign_of(struct format format) {
+static uint32_t sign_of(struct float_format format) {
     return UINT32_C(1) << (format.exponent_bits + format.fraction_bits);
 }
 
-static int lowest_exponent(struct format format) {
+static int lowest_exponent(struct float_format format) {
     return 2 - (1 << (format.exponent_bits - 1));
 }
 
@@ -37,7 +37,7 @@ static double power_of_two(int exponent) {
 }
 
 double ops_small_read(uint32_t bits, uint32_t mode) {
-    struct format format = format_of(mode_type(mode));
+    struct float_format format = format_of(mode_type(mode));
     bits >>= format.padding;
     uint32_t magnitude = bits & (sign_of(format) - 1);
     int field = (int)(magnitude >> format.fraction_bits), steps = field ? field - 1 : 0;
@@ -53,7 +53,7 @@ double ops_small_read(uint32_t bits, uint32_t mode) {
 }
 
 /* The bits of a finite magnitude, which may be past the largest. */
-static uint32_t round_magnitude(double magnitude, struct format format, uint32_t rounding,
+static uint32_t round_magnitude(double magnitude, struct float_format format, uint32_t rounding,
                                 bool outwards) {
     int exponent = (int)(f64_bits(magnitude) >> 52) - 1023;
     if (exponent < lowest_exponent(format))
@@ -71,7 +71,7 @@ static uint32_t round_magnitude(double magnitude, struct format format, uint32_t
 }
 
 uint32_t ops_small_write(double value, uint32_t mode) {
-    struct format format = format_of(mode_type(mode));
+    struct float_format format = format_of(mode_type(mode));
     if (mode & MODE_SAT)
         value = value > 1 ? 1 : value > 0 ? value : 0;
     if (isnan(value))

@@ -34,24 +34,24 @@ union video_mode {
     };
 };
 
-struct field {
+struct video_field {
     unsigned position, bits;
 };
 
-static struct field selected(unsigned selector) {
+static struct video_field selected(unsigned selector) {
     if (selector == 0)
-        return (struct field){0, 32};
+        return (struct video_field){0, 32};
     if (selector <= LAST_BYTE_SELECTOR)
-        return (struct field){8 * (selector - 1), 8};
-    return (struct field){16 * (selector - LAST_BYTE_SELECTOR - 1), 16};
+        return (struct video_field){8 * (selector - 1), 8};
+    return (struct video_field){16 * (selector - LAST_BYTE_SELECTOR - 1), 16};
 }
 
-static int64_t extract(uint64_t value, struct field field, bool is_signed) {
+static int64_t extract(uint64_t value, struct video_field field, bool is_signed) {
     uint64_t top = value >> field.position << (64 - field.bits);
     return is_signed ? (int64_t)top >> (64 - field.bits) : (int64_t)(top >> (64 - field.bits));
 }
 
-static uint32_t merge(uint64_t into, uint64_t value, struct field field) {
+static uint32_t merge(uint64_t into, uint64_t value, struct video_field field) {
     uint64_t mask = ((UINT64_C(1) << field.bits) - 1) << field.position;
     return (into & ~mask) | (value << field.position & mask);
 }
@@ -78,7 +78,7 @@ static int64_t compute(int64_t x, int64_t y, union video_mode form) {
     case VIDEO_AVERAGE:
         return (x + y + (x + y >= 0)) >> 1;
     case VIDEO_SHIFT_LEFT:
-        return extract((uint64_t)x << amount, (struct field){0, SHIFTER_BITS}, true);
+        return extract((uint64_t)x << amount, (struct video_field){0, SHIFTER_BITS}, true);
     case VIDEO_SHIFT_RIGHT:
         return x >> amount;
     default:
@@ -121,7 +121,7 @@ static uint64_t run_scalar(OPS_PARAMETERS) {
 static uint64_t run_packed(OPS_PARAMETERS) {
     union video_mode form = {mode};
     uint32_t result = c;
-    for (struct field field = {0, 32 / form.elements}; field.position < 32;
+    for (struct video_field field = {0, 32 / form.elements}; field.position < 32;
          field.position += field.bits) {
         int64_t value =
             compute(extract(a, field, form.signed_a), extract(b, field, form.signed_b), form);

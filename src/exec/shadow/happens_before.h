@@ -8,21 +8,21 @@
 
 /* All that its parents say, and that in `block` every access before `barrier_time` has happened,
  * and those of the `lanes` of `warp` before `time`. */
-struct knowledge {
-    const struct knowledge *parents[2];
+struct happens_before {
+    const struct happens_before *parents[2];
     uint64_t block;
     uint32_t barrier_time, time;
     uint32_t warp, lanes;
 };
 
 /* A search that goes only as far as each question needs, and keeps what it has found. */
-struct knowledge_search {
-    VECTOR(const struct knowledge *) unread;
+struct happens_before_search {
+    VECTOR(const struct happens_before *) unread;
     struct map seen, times;
 };
 
-void knowledge_add(struct knowledge_search *search, const struct knowledge *knowledge);
-bool knowledge_covers(struct knowledge_search *search, uint64_t block, unsigned lane,
-                      uint32_t time);
+void happens_before_add(struct happens_before_search *search, const struct happens_before *facts);
+bool happens_before_covers(struct happens_before_search *search, uint64_t block, unsigned lane,
+                           uint32_t time);
 /* Leaves it empty and usable. */
-void knowledge_search_free(struct knowledge_search *search);
+void happens_before_search_free(struct happens_before_search *search);

@@ -1,16 +1,16 @@
-#include "exec/run/tally.h"
+#include "exec/run/partial_sums.h"
 
-enum { LARGEST_TALLIED = 256 << 10 };
+enum { LARGEST_SUMMED = 256 << 10 };
 
-static bool overlap(const struct object *a, const struct object *b) {
+static bool overlap(const struct exec_object *a, const struct exec_object *b) {
     return a->backing == b->backing && a->offset < b->offset + b->description.size &&
            b->offset < a->offset + a->description.size;
 }
 
 /* Only a kernel that waits can see in what order blocks add, and only the host's own memory shows
  * it to the host. */
-static bool may_tally(const struct block *block, const struct object *object) {
-    if (block->run->kernel->may_wait || object->description.size > LARGEST_TALLIED ||
+static bool may_keep_sums(const struct block *block, const struct exec_object *object) {
+    if (block->run->kernel->may_wait || object->description.size > LARGEST_SUMMED ||
         object->description.base >= HEAP_WINDOW || object->region->flags & EXEC_REGION_WRITTEN)
         return false;
     for (size_t i = FIRST_ORIGIN; i < block->objects.count; i++)
@@ -20,18 +20,18 @@ static bool may_tally(const struct block *block, const struct object *object) {
 }
 
 /* Sums cost a pass over the object, so they begin once there have been as many adds as elements. */
-static bool begin_tally(struct block *block, struct object *object, unsigned size) {
-    struct tally *tally = &object->tally;
-    tally->adds += block->active.count;
-    if (tally->is_refused || tally->adds * size < object->description.size)
+static bool begin_sums(struct block *block, struct exec_object *object, unsigned size) {
+    struct partial_sums *partial = &object->partial;
+    partial->adds += block->active.count;
+    if (partial->is_refused || partial->adds * size < object->description.size)
         return false;
-    tally->is_refused = object->description.base % size || !may_tally(block, object);
-    if (tally->is_refused)
+    partial->is_refused = object->description.base % size || !may_keep_sums(block, object);
+    if (partial->is_refused)
         return false;
-    tally->sums = worker_allocate_zeroed(block->worker, object->description.size);
-    tally->size = size;
+    partial->sums = worker_allocate_zeroed(block->worker, object->description.size);
+    partial->size = size;
     object->direct_size = 0;
-    VECTOR_PUSH(&block->tallied, object);
+    VECTOR_PUSH(&block->summed, object);
     return true;
 }
 
@@ -43,9 +43,10 @@ static bool begin_tally(struct block *block, struct object *object, unsigned siz
         FOR_ACTIVE (lane, block)                                                                 \
         *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
 
-void tally_add_into(struct block *block, const struct access *access, uint8_t *memory) {
+void partial_sums_add_into(struct block *block, const struct group_access *access,
+                           uint8_t *memory) {
     const void *addends = value_lanes(block, block_source(block, access->op, 1));
-    const struct access places = *access;
+    const struct group_access places = *access;
     if (access->op->memory.size == 4) {
         ADD_ALL(uint32_t);
     } else {
@@ -54,38 +55,38 @@ void tally_add_into(struct block *block, const struct access *access, uint8_t *m
     block->has_advanced = true;
 }
 
-bool tally_add(struct block *block, const struct access *access) {
+bool partial_sums_add(struct block *block, const struct group_access *access) {
     const struct op *op = access->op;
-    struct object *object = block->objects.items[access->object->origin];
+    struct exec_object *object = block->objects.items[access->object->origin];
     unsigned size = op->memory.size;
     if (!op->memory.atomic->adds_integers || op->result_count ||
-        (object->tally.sums ? object->tally.size != size : !begin_tally(block, object, size))) {
-        tally_settle(block, object);
+        (object->partial.sums ? object->partial.size != size : !begin_sums(block, object, size))) {
+        partial_sums_settle(block, object);
         return false;
     }
-    struct access places = *access;
+    struct group_access places = *access;
     places.offset -= object->offset;
-    tally_add_into(block, &places, object->tally.sums);
+    partial_sums_add_into(block, &places, object->partial.sums);
     return true;
 }
 
-void tally_settle(struct block *block, const struct object *object) {
-    struct tally *tally = &block->objects.items[object->origin]->tally;
-    if (!tally->sums)
+void partial_sums_settle(struct block *block, const struct exec_object *object) {
+    struct partial_sums *partial = &block->objects.items[object->origin]->partial;
+    if (!partial->sums)
         return;
     uint8_t *memory = object->backing->host + object->offset;
-    for (uint64_t at = 0; at + tally->size <= object->description.size; at += tally->size) {
-        uint64_t sum = element_read(tally->sums + at, tally->size, false);
-        if (sum && tally->size == 4)
+    for (uint64_t at = 0; at + partial->size <= object->description.size; at += partial->size) {
+        uint64_t sum = element_read(partial->sums + at, partial->size, false);
+        if (sum && partial->size == 4)
             __atomic_fetch_add((uint32_t *)(memory + at), sum, __ATOMIC_SEQ_CST);
         else if (sum)
             __atomic_fetch_add((uint64_t *)(memory + at), sum, __ATOMIC_SEQ_CST);
     }
-    *tally = (struct tally){.is_refused = true};
+    *partial = (struct partial_sums){.is_refused = true};
 }
 
-void tally_settle_around(struct block *block, const struct object *object) {
-    for (size_t i = 0; i < block->tallied.count; i++)
-        if (!object || overlap(block->tallied.items[i], object))
-            tally_settle(block, block->tallied.items[i]);
+void partial_sums_settle_around(struct block *block, const struct exec_object *object) {
+    for (size_t i = 0; i < block->summed.count; i++)
+        if (!object || overlap(block->summed.items[i], object))
+            partial_sums_settle(block, block->summed.items[i]);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static uint64_t word_value(const struct briefing_word *word, const struct check_launch *launch,
+static uint64_t word_value(const struct check_word *word, const struct check_launch *launch,
                            const uint64_t *addresses) {
     if (word->kind == WORD_VARIABLE)
         return addresses[word->subject];
@@ -19,10 +19,10 @@ static uint64_t word_value(const struct briefing_word *word, const struct check_
     }
 }
 
-void check_brief(const struct check_rewrite *rewrite, const struct check_launch *launch,
-                 const uint64_t *addresses, struct briefing_head head,
-                 const struct check_bounds *table, size_t table_count, void *briefing) {
-    uint64_t *words = (uint64_t *)((struct briefing_head *)briefing + 1);
+void check_fill_parameter(const struct check_rewrite *rewrite, const struct check_launch *launch,
+                          const uint64_t *addresses, struct check_head head,
+                          const struct check_bounds *table, size_t table_count, void *parameter) {
+    uint64_t *words = (uint64_t *)((struct check_head *)parameter + 1);
     for (uint32_t i = 0; i < rewrite->word_count; i++)
         words[i] = word_value(&rewrite->words[i], launch, addresses);
     if (rewrite->table_capacity) {
@@ -34,5 +34,5 @@ void check_brief(const struct check_rewrite *rewrite, const struct check_launch 
             entries[i] = i < table_count ? table[i] : (struct check_bounds){UINT64_MAX, 0};
         head.table_step = (uint32_t)(searched / 2 * sizeof *entries);
     }
-    memcpy(briefing, &head, sizeof head);
+    memcpy(parameter, &head, sizeof head);
 }
