@@ -268,7 +268,7 @@ void fault_word_read_only(struct telling *telling) {
     finding_fix(finding, "write to ordinary device memory, or set it from the host");
 }
 
-void faults_report_trespass(struct launch *launch, const struct exec_span *span, CUdevice owner) {
+void faults_report_trespass(struct launch *launch, const struct span *span, CUdevice owner) {
     struct finding *finding = launches_begin(launch, FINDING_CONTEXT, FINDING_ERROR);
     const char *name = launch_name_at(launch, span->address);
     CUdevice device = launch->context->device;

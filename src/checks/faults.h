@@ -12,7 +12,7 @@ void faults_report_some(struct launch *launch, const struct fault *faults, size_
                         bool (*is_wanted)(const struct fault *fault));
 
 /* The kernel touched another device's memory with no peer access, which fails the launch. */
-void faults_report_trespass(struct launch *launch, const struct exec_span *span, CUdevice owner);
+void faults_report_trespass(struct launch *launch, const struct span *span, CUdevice owner);
 
 /* A finding has left the allocation here unwritten, so reading it is no finding. Needs the ledger's
  * lock. */

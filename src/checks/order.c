@@ -17,14 +17,6 @@ bool order_wants_spans(void) {
     return settings_get()->checks & CHECK_RACE;
 }
 
-bool order_has_one_stream(const struct call *call, CUstream stream) {
-    ledger_lock();
-    bool alone = !stream_any_numbered() && !(context_latest() && context_latest()->older);
-    ledger_unlock();
-    return alone && call_stream(call, stream) == CU_STREAM_LEGACY &&
-           api_entries[call->id].handled != API_cuGraphLaunch;
-}
-
 void order_expect_captures(void) {
     captures_expected = true;
 }

@@ -15,10 +15,6 @@ struct order_span {
 /* Whether kernels' spans are wanted at all. */
 bool order_wants_spans(void);
 
-/* Whether the call works on the legacy default stream of a program that has had nothing else, so
- * that what its kernel reads is unlikely to matter. */
-bool order_has_one_stream(const struct call *call, CUstream stream);
-
 /* Call after each launch that the back end accepted, with the stream as the program gave it: also
  * with no spans, since this is how a later sticky error finds its launch, and how the launch
  * reaches the timeline. `kernel` is the readable name and must last for ever. A launch into a

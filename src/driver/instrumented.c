@@ -331,14 +331,14 @@ const char *instrumented_launch(struct call *call, const struct launch_request *
 }
 
 void instrumented_record_order(struct call *call, CUstream stream, const struct launch *launch) {
-    struct exec_span spans[CHECK_MAX_TOUCHES];
+    struct span spans[CHECK_MAX_TOUCHES];
     size_t count = launch->proof && order_wants_spans() ? launch->proof->touch_count : 0;
     struct check_launch checked = check_launch_of(launch);
     for (size_t i = 0; i < count; i++) {
         const struct check_touch *touch = &launch->proof->touches[i];
-        spans[i] = (struct exec_span){check_launch_address(&checked, touch->argument) +
-                                          (uint64_t)touch->offset,
-                                      touch->size, touch->written};
+        spans[i] =
+            span_of(check_launch_address(&checked, touch->argument) + (uint64_t)touch->offset,
+                    touch->size, touch->written);
     }
     launch_record_order(call, stream, launch, spans, count);
 }

@@ -36,19 +36,21 @@ CUresult launch_forward(struct call *call, const struct launch_request *request,
 }
 
 void launch_note_result(const struct launch *launch, const struct exec_result *result) {
-    if (result->races_incomplete)
-        kernel_list_unchecked(launch->kernel,
-                              "it outgrew the race check's history, so races may have been missed");
+    for (size_t i = 0; i < result->give_up_count; i++)
+        kernel_list_unchecked(launch->kernel, result->give_ups[i].reason);
 }
 
 void launch_record_order(struct call *call, CUstream stream, const struct launch *launch,
-                         const struct exec_span *spans, size_t span_count) {
-    struct order_span *named = span_count ? HEAP_ARRAY(struct order_span, span_count) : NULL;
-    for (size_t i = 0; i < span_count; i++)
-        named[i] = (struct order_span){spans[i].address, spans[i].size, spans[i].written,
-                                       launch_name_at(launch, spans[i].address)};
-    order_launch(call, stream, launch->kernel->name, named, span_count);
-    free(named);
+                         const struct span *spans, size_t span_count) {
+    VECTOR(struct order_span) named = {0};
+    for (const struct span *span = spans; span < spans + span_count; span++) {
+        const char *name = launch_name_at(launch, span->address);
+        for (uint64_t i = 0; i < span->count; i++)
+            VECTOR_PUSH(&named, (struct order_span){span->address + i * span->stride, span->size,
+                                                    span->written, name});
+    }
+    order_launch(call, stream, launch->kernel->name, named.items, named.count);
+    VECTOR_FREE(&named);
 }
 
 /* With no context, or a handle that is not a live kernel's, the back end decides alone. */

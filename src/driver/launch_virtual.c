@@ -96,8 +96,6 @@ static void start_launch(void *cookie, const struct vgpu_launch *started, struct
     } else {
         kernel_list_unchecked(launch->kernel, "--check selects no check inside kernels");
     }
-    run->has_one_stream =
-        submission.call && order_has_one_stream(submission.call, submission.stream);
     run->wants_footprint = run->checks & CHECK_RACE && order_wants_spans();
     if (launch->kernel->shown)
         show_arguments(launch, SHOW_BEFORE);
@@ -118,7 +116,7 @@ static void end_launch(void *cookie, const struct vgpu_launch *ended,
         show_arguments(launch, SHOW_AFTER);
     bool is_submitted = submission.launch ? submission.launch == launch : ended->in_graph;
     if (submission.call && is_submitted) {
-        bool whole = error == CUDA_SUCCESS;
+        bool whole = error == CUDA_SUCCESS && !result->synchronizes;
         launch_record_order(submission.call, submission.stream, launch, result->footprint,
                             whole ? result->span_count : 0);
         submission.ordered = true;
@@ -127,7 +125,7 @@ static void end_launch(void *cookie, const struct vgpu_launch *ended,
     host_race_note_kernel(launch->kernel, ended->module, ended->kernel);
 }
 
-static void report_trespass(void *cookie, const struct exec_span *span, CUdevice owner) {
+static void report_trespass(void *cookie, const struct span *span, CUdevice owner) {
     if (cookie)
         faults_report_trespass(cookie, span, owner);
 }

@@ -186,6 +186,7 @@ static void execute(struct replay *replay, const struct ptx_function *kernel) {
         .checks = settings->checks | CHECK_BOUNDS,
         .cooperative = launch->cooperative,
         .wants_footprint = settings->checks & CHECK_RACE && order_wants_spans(),
+        .is_replay = true,
         .threads = settings->threads,
         .multiprocessors = device_profile(launch->context->device)->multiprocessors,
         .heap_size = HEAP_SIZE,
@@ -265,7 +266,7 @@ void replay_finish(struct replay *replay, struct call *call, CUstream stream) {
         launch_note_result(replay->launch, result);
         faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
         launch_record_order(call, stream, replay->launch, result->footprint,
-                            result->fatal ? 0 : result->span_count);
+                            result->fatal || result->synchronizes ? 0 : result->span_count);
     }
     replay_free(replay);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/checks.h"
+#include "base/span.h"
 #include "ptx/fault.h"
 
 #include <signal.h>
@@ -72,10 +73,9 @@ struct exec_launch {
     size_t pointer_count;
     unsigned checks; /* enum check_family */
     bool cooperative;
-    bool wants_footprint; /* Needs CHECK_RACE. */
-    /* The program has used no stream but this one. Reads of large arguments that the kernel cannot
-     * write are then left out of the footprint, which saves most of its cost. */
-    bool has_one_stream;
+    bool wants_footprint;
+    /* The memory is a copy, in which the program's other launches do not run. */
+    bool is_replay;
     bool plain;       /* Turns the fast paths off, to test them against. */
     unsigned threads; /* Host threads at most; 0 for all cores. */
     unsigned multiprocessors;
@@ -86,11 +86,10 @@ struct exec_launch {
     struct exec_host host;
 };
 
-/* Bytes of global memory that a launch surely read or wrote, other than atomically. Of a very
- * scattered footprint only a part is given. */
-struct exec_span {
-    uint64_t address, size;
-    bool written;
+/* A check left part of a launch unchecked. */
+struct exec_give_up {
+    enum check_family check;
+    const char *reason; /* A constant string, such as "the host had no memory for its shadow". */
 };
 
 struct exec_result {
@@ -100,10 +99,16 @@ struct exec_result {
     const struct fault *fatal; /* The one of them that ended the launch, or null. */
     const char *output;        /* Of printf. */
     size_t output_size;
-    const struct exec_span *footprint;
+    /* Every byte of global memory that the launch read or wrote, other than by atomic and volatile
+     * accesses. Spans of one direction do not overlap, and none crosses from one region to another.
+     */
+    const struct span *footprint;
     size_t span_count;
-    bool races_incomplete; /* The launch outgrew the race check's history, which may have missed
-                              some. */
+    /* The launch waited for, or signalled, other work or the host through memory, as by a lock. Its
+     * accesses may be ordered in ways that streams do not show, so they prove no stream race. */
+    bool synchronizes;
+    const struct exec_give_up *give_ups; /* Each reason once. The caller must report them. */
+    size_t give_up_count;
 };
 
 /* Runs the launch to its end. The block has at most 1024 threads, and no dimension is 0. */

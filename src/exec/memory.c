@@ -173,7 +173,7 @@ void exec_memory_copy_written(struct exec_memory *memory, uint64_t to, uint64_t 
                               uint64_t size) {
     pthread_mutex_lock(&memory->lock);
     /* The gaps are listed before any is marked, since the two ranges may overlap. */
-    VECTOR(struct exec_span) gaps = {0};
+    VECTOR(struct span) gaps = {0};
     for (uint64_t at = from, end = from + size; at < end;) {
         struct exec_region *region = first_from(memory, at);
         if (!region || region->node.start >= end)
@@ -182,8 +182,7 @@ void exec_memory_copy_written(struct exec_memory *memory, uint64_t to, uint64_t 
         uint64_t gap = backing_find(&region->backing, max_u64(at, base) - base, stop, false);
         uint64_t gap_end = backing_find(&region->backing, gap, stop, true);
         if (gap < gap_end)
-            VECTOR_PUSH(&gaps, (struct exec_span){.address = base + gap - from + to,
-                                                  .size = gap_end - gap});
+            VECTOR_PUSH(&gaps, span_of(base + gap - from + to, gap_end - gap, false));
         at = base + gap_end;
     }
     mark_range(memory, to, size, true);

@@ -150,8 +150,6 @@ struct stream *stream_find(CUstream handle);
 /* For a handle that the back end has just accepted: one that we did not see made is added. Null if
  * even the back end says nothing of it. */
 struct stream *stream_accepted(CUstream handle);
-/* Whether there has been any stream but a legacy default one. */
-bool stream_any_numbered(void);
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site);
 void stream_retire(struct stream *stream, const struct site *site);

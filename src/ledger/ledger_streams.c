@@ -43,10 +43,6 @@ struct stream *stream_find(CUstream handle) {
     return map_get(&streams.records, (uintptr_t)handle);
 }
 
-bool stream_any_numbered(void) {
-    return last_stream_number != 0;
-}
-
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site) {
     free(map_remove(&streams.records, (uintptr_t)handle));

@@ -59,7 +59,7 @@ struct vgpu_hooks {
                          const struct exec_result *result, CUresult error);
     /* Just before `launch_ended`, if the kernel reached another device's memory with no peer
      * access, which fails the launch. Seen only under CHECK_RACE. */
-    void (*launch_trespassed)(void *cookie, const struct exec_span *span, CUdevice owner);
+    void (*launch_trespassed)(void *cookie, const struct span *span, CUdevice owner);
     void (*launch_released)(void *cookie);
 
     /* Inside the call that gives a graph's node its work. The result follows that work about. */

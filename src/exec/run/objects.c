@@ -10,7 +10,6 @@
 
 /* How far before a shared variable an address still counts as that variable's. */
 enum { SHARED_UNDERRUN = 16 << 10 };
-enum { SMALL_ARGUMENT = 256 << 10 };
 
 static struct exec_object *add_object(struct block *block, struct fault_object description,
                                       struct backing *backing, uint64_t offset) {
@@ -159,10 +158,7 @@ static bool may_be_written(const struct exec_run *run, const struct kernel_point
 }
 
 static bool needs_read_stamps(const struct exec_run *run, const struct kernel_pointer *pointer) {
-    const struct exec_launch *launch = run->launch;
-    bool is_in_footprint =
-        launch->wants_footprint && (!launch->has_one_stream || pointer->size <= SMALL_ARGUMENT);
-    return run->checks_races && (is_in_footprint || may_be_written(run, pointer));
+    return run->checks_races && (run->launch->wants_footprint || may_be_written(run, pointer));
 }
 
 static uint32_t argument_origin(struct block *block, uint32_t offset) {

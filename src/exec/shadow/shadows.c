@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-enum { TOUCH_UNIT = 16 << 10, HUGE_PLANE = 16 << 20, MOST_SPANS = 4096 };
+enum { TOUCH_UNIT = 16 << 10, HUGE_PLANE = 16 << 20 };
 
 static void free_shadows(struct race_shadow *shadow) {
     while (shadow) {
@@ -141,14 +141,22 @@ static void add_spans(struct exec_run *run, const struct exec_region *region,
         return;
     unsigned log = shadow->cell_log;
     uint64_t cell = shadow->low >> log, end = min_u64(shadow->high, region->backing.size) >> log;
-    for (unsigned spans = 0; spans < MOST_SPANS; spans++) {
+    for (size_t earlier = run->races.footprint.count;;) {
         uint64_t first = find_cell(shadow->planes[plane], cell, end, run->races.floor, true);
         cell = find_cell(shadow->planes[plane], first, end, run->races.floor, false);
         if (cell <= first)
             return;
-        VECTOR_PUSH(&run->races.footprint,
-                    (struct exec_span){region->node.start + (first << log), (cell - first) << log,
-                                       plane == PLANE_WRITE});
+        struct span next = span_of(region->node.start + (first << log), (cell - first) << log,
+                                   plane == PLANE_WRITE);
+        struct span *last =
+            run->races.footprint.count > earlier ? &VECTOR_LAST(&run->races.footprint) : NULL;
+        if (last && last->size == next.size && last->count == 1)
+            last->stride = next.address - last->address;
+        if (last && last->size == next.size &&
+            last->address + last->count * last->stride == next.address)
+            last->count++;
+        else
+            VECTOR_PUSH(&run->races.footprint, next);
     }
 }
 

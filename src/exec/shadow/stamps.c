@@ -50,8 +50,11 @@ void race_end_launch(struct exec_run *run, struct exec_result *result) {
     result->span_count = races->footprint.count;
     if (result->span_count)
         result->footprint = arena_copy(&result->arena, races->footprint.items,
-                                       result->span_count * sizeof(struct exec_span));
-    result->races_incomplete = races->lost_history;
+                                       result->span_count * sizeof(struct span));
+    static const struct exec_give_up lost = {
+        CHECK_RACE, "it outgrew the race check's history, so races may have been missed"};
+    result->give_ups = &lost;
+    result->give_up_count = races->lost_history;
     VECTOR_FREE(&races->footprint);
 }
 

@@ -56,7 +56,7 @@ struct race_run {
     _Atomic bool wants_renewal, has_releases, lost_history, lost_order;
     struct map releases; /* By host address, under the run's lock. */
     VECTOR(struct exec_region *) touched;
-    VECTOR(struct exec_span) footprint;
+    VECTOR(struct span) footprint;
 };
 
 enum { RECORD_PAGE = 1024, RECORD_PAGES = 2048 };

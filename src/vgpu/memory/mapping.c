@@ -26,7 +26,7 @@ struct mapping {
 
 struct reservation {
     struct range_node node;
-    struct span span;
+    struct address_span span;
     uint64_t size;
     char *twin;
 };

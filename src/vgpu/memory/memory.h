@@ -26,9 +26,9 @@ struct allocation {
     uint64_t size;
     char *host;
     enum { BACKED_BY_OTHERS, BACKED_BY_HEAP, BACKED_BY_PAGES, BACKED_IN_PLACE } backing;
-    struct span span; /* Zeroed if the address is not ours. */
-    uint64_t charge;  /* Against the device's memory. */
-    unsigned flags;   /* As the program gave them. */
+    struct address_span span; /* Zeroed if the address is not ours. */
+    uint64_t charge;          /* Against the device's memory. */
+    unsigned flags;           /* As the program gave them. */
     bool read_only, sync_operations;
     bool from_graph, dormant; /* A graph's memory is dormant until a launch allocates it. */
     unsigned references;      /* From graphs, or the times that it was imported. */

@@ -47,7 +47,7 @@ static void reserve_space(void) {
 }
 
 /* The first room at or after `start`. */
-static bool place(struct span *span, uint64_t start, uint64_t size, uint64_t alignment) {
+static bool place(struct address_span *span, uint64_t start, uint64_t size, uint64_t alignment) {
     uint64_t gap = max_u64(size, FAULT_NEAR_BYTES);
     for (;;) {
         span->node.start = start;
@@ -55,15 +55,15 @@ static bool place(struct span *span, uint64_t start, uint64_t size, uint64_t ali
         span->end = span->address + size + gap;
         if (span->end > space.end)
             return false;
-        struct span *last =
-            RANGE_ITEM(range_at_or_before(&space.spans, span->end - 1), struct span, node);
+        struct address_span *last =
+            RANGE_ITEM(range_at_or_before(&space.spans, span->end - 1), struct address_span, node);
         if (!last || last->end <= start)
             return true;
         start = last->end;
     }
 }
 
-bool vgpu_space_take(struct span *span, uint64_t size, uint64_t alignment) {
+bool vgpu_space_take(struct address_span *span, uint64_t size, uint64_t alignment) {
     if (!space.start)
         reserve_space();
     if (size > LARGEST_SPACE || alignment > LARGEST_SPACE)
@@ -75,7 +75,7 @@ bool vgpu_space_take(struct span *span, uint64_t size, uint64_t alignment) {
     return true;
 }
 
-void vgpu_space_release(struct span *span) {
+void vgpu_space_release(struct address_span *span) {
     range_remove(&space.spans, &span->node);
 }
 

@@ -6,14 +6,14 @@
 
 #include <stdbool.h>
 
-struct span {
+struct address_span {
     struct range_node node; /* Starts at the gap before it. */
     uint64_t address, end;  /* `end` is past the gap after it. */
 };
 
 /* False if there is no room. The address is a multiple of 2 MiB, and of `alignment` if not 0. */
-bool vgpu_space_take(struct span *span, uint64_t size, uint64_t alignment);
-void vgpu_space_release(struct span *span);
+bool vgpu_space_take(struct address_span *span, uint64_t size, uint64_t alignment);
+void vgpu_space_release(struct address_span *span);
 bool vgpu_space_holds(uint64_t address);
 
 /* Zeroed pages that cost nothing until touched, at `address` if it is not null; null on failure. */

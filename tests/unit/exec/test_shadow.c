@@ -131,12 +131,12 @@ static void stamps_are_renewed_without_false_alarms(void **state) {
             "mov.u32 %r1, 0; loop: ld.global.u32 %r2, [%a]; bar.sync 0; add.u32 %r1, %r1, 1;"
             "setp.lt.u32 %p0, %r1, 9000; @%p0 bra loop; red.global.add.u32 [%a+4], 1;");
     rig_assert_silent(rig);
-    assert_true(rig->result.races_incomplete);
+    assert_int_equal(rig->result.give_up_count, 1);
     assert_int_equal(rig->words[1], 64 * 1024);
     rig->launch.grid[0] = 1;
     rig_run(rig, "", "st.global.u32 [%a], %t;");
     rig_fault(rig, FAULT_RACE);
-    assert_false(rig->result.races_incomplete);
+    assert_int_equal(rig->result.give_up_count, 0);
 }
 
 static void the_footprint_is_exact(void **state) {
@@ -146,14 +146,12 @@ static void the_footprint_is_exact(void **state) {
     rig_run(rig, "",
             "ld.global.u32 %r1, [%bi]; mad.wide.u32 %d0, %t, 8, %a; st.global.u32 [%d0], %r1; "
             "red.global.add.u32 [%a+64], 1;");
-    const struct exec_span expected[] = {
-        {RIG_ADDRESS, 4, true}, {RIG_ADDRESS + 8, 4, true}, {rig->pointers[1].base, 8, false}};
-    assert_int_equal(rig->result.span_count, 3);
-    for (unsigned i = 0; i < 3; i++) {
-        assert_int_equal(rig->result.footprint[i].address, expected[i].address);
-        assert_int_equal(rig->result.footprint[i].size, expected[i].size);
-        assert_int_equal(rig->result.footprint[i].written, expected[i].written);
-    }
+    const struct span expected[] = {{RIG_ADDRESS, 4, 2, 8, true},
+                                    span_of(rig->pointers[1].base, 8, false)};
+    assert_int_equal(rig->result.span_count, 2);
+    for (unsigned i = 0; i < 2; i++)
+        assert_memory_equal(&rig->result.footprint[i], &expected[i],
+                            offsetof(struct span, written) + 1);
 }
 
 int main(void) {

@@ -26,7 +26,7 @@ static void count_released(void *cookie) {
     __atomic_add_fetch(&released, cookie == &accepted, __ATOMIC_RELAXED);
 }
 
-static void note_trespass(void *cookie, const struct exec_span *span, CUdevice device) {
+static void note_trespass(void *cookie, const struct span *span, CUdevice device) {
     (void)cookie, (void)span;
     trespassed_device = device;
 }
