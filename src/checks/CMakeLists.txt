@@ -2,8 +2,3 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(checks OBJECT ${sources})
 target_link_libraries(checks PUBLIC ledger m)
-
-# ThreadSanitizer calls sigaction, and so ours, before it can run instrumented code.
-if(CUWHY_SANITIZE STREQUAL thread)
-  set_source_files_properties(segfault.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
-endif()

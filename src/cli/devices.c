@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "doctor/machine.h"
-#include "vgpu/profile.h"
+#include "profile/profile.h"
 
 #include <stdio.h>
 

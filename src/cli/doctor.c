@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "doctor/facts/tools.h"
-#include "vgpu/profile.h"
+#include "profile/profile.h"
 
 #include <stdio.h>
 #include <string.h>

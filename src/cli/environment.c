@@ -5,8 +5,8 @@
 #include "channel/channel.h"
 #include "cli/console.h"
 #include "doctor/doctor.h"
+#include "profile/profile.h"
 #include "report/paths.h"
-#include "vgpu/profile.h"
 
 #include <errno.h>
 #include <string.h>

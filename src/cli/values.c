@@ -3,9 +3,9 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/wire.h"
+#include "profile/profile.h"
 #include "report/paths.h"
 #include "report/suggest.h"
-#include "vgpu/profile.h"
 
 #include <errno.h>
 #include <limits.h>

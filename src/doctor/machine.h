@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/vector.h"
 #include "image/image.h"
-#include "vgpu/profile.h"
+#include "profile/profile.h"
 
 #include <limits.h>
 

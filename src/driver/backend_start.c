@@ -2,7 +2,7 @@
 
 #include "base/settings.h"
 #include "channel/channel.h"
-#include "driver/graphs.h"
+#include "driver/calls/graphs.h"
 #include "driver/launch_submit.h"
 #include "ledger/backend.h"
 #include "vgpu/vgpu.h"

@@ -1,6 +1,6 @@
-/* The exported driver API, generated from the same table as ledger/api.h. */
+/* The exported driver API, generated from the same table as api/table.h. */
 #pragma once
 
-#include "ledger/api.h"
+#include "api/table.h"
 
 extern void *const exports_by_id[API_COUNT];

@@ -2,12 +2,12 @@
 
 #include "base/settings.h"
 #include "channel/channel.h"
-#include "checks/failure.h"
-#include "checks/host_race.h"
-#include "checks/order.h"
-#include "checks/wild_pointers.h"
+#include "checks/calls/failure.h"
+#include "checks/calls/wild_pointers.h"
+#include "checks/order/host_race.h"
+#include "checks/order/order.h"
 #include "driver/backend_start.h"
-#include "driver/instrumented.h"
+#include "driver/card/checked_launch.h"
 #include "driver/trace.h"
 
 static void report_missing_entry(struct call *call) {

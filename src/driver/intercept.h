@@ -6,8 +6,9 @@
  *         return call->result;
  *     }
  *
- * A failure that the handler leaves unexplained goes to checks/failure.c, which knows contexts,
- * stale streams and events, sticky errors, lack of memory, harmless probes and `api-error`. */
+ * A failure that the handler leaves unexplained goes to checks/calls/failure.c, which knows
+ * contexts, stale streams and events, sticky errors, lack of memory, harmless probes and
+ * `api-error`. */
 #pragma once
 
 #include "ledger/call.h"

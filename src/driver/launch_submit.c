@@ -3,12 +3,12 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
-#include "checks/arguments.h"
-#include "checks/faults.h"
-#include "checks/images.h"
-#include "checks/limits.h"
-#include "checks/order.h"
-#include "checks/symbols.h"
+#include "checks/calls/images.h"
+#include "checks/calls/symbols.h"
+#include "checks/kernel/faults.h"
+#include "checks/launch/arguments.h"
+#include "checks/launch/limits.h"
+#include "checks/order/order.h"
 
 CUresult launch_forward(struct call *call, const struct launch_request *request,
                         CUfunction function, void **parameters, void **extra) {

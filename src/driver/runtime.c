@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 #include "channel/channel.h"
-#include "checks/api_error.h"
-#include "checks/foreign_runtime.h"
-#include "checks/host_race.h"
-#include "checks/wild_pointers.h"
+#include "checks/calls/api_error.h"
+#include "checks/calls/foreign_runtime.h"
+#include "checks/calls/wild_pointers.h"
+#include "checks/order/host_race.h"
 #include "driver/backend_start.h"
 #include "driver/intercept.h"
+#include "host/site.h"
 #include "ledger/runtime_call.h"
-#include "ledger/site.h"
 
 void cuwhy_runtime_enter(const char *name) {
     host_race_call_begins();

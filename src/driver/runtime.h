@@ -1,8 +1,8 @@
 /* What our libcudart tells libcuda, so that findings name the call that the program made. */
 #pragma once
 
+#include "api/parameter.h"
 #include "ledger/adapter.h"
-#include "ledger/parameter.h"
 
 #include <stdbool.h>
 

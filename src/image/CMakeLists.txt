@@ -1,1 +1,1 @@
-cuwhy_part(image base zstd lz4 demangler)
+cuwhy_part(image host base zstd lz4 demangler)

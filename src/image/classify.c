@@ -1,8 +1,8 @@
 /* Tells what an image is, how long, and what is wrong with it. */
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "base/peek.h"
 #include "base/text.h"
+#include "host/peek.h"
 #include "image/elf.h"
 #include "image/fatbin.h"
 #include "image/image.h"

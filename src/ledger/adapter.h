@@ -3,25 +3,16 @@
  * before cuInit. Strings are UTF-8. Whatever is not told is worked out from the driver's calls. */
 #pragma once
 
+#include "base/export.h"
+#include "host/framework.h"
+
 #include <stddef.h>
 #include <stdint.h>
-
-#define CUWHY_EXPORT __attribute__((visibility("default")))
 
 enum { CUWHY_ADAPTER_VERSION = 1 };
 
 /* An adapter that was written for another version must call nothing else. */
 CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
-
-/* Decides how fixes are spelled. */
-enum cuwhy_framework {
-    CUWHY_CUDA_C,
-    CUWHY_NUMBA,
-    CUWHY_PYCUDA,
-    CUWHY_CUPY,
-    CUWHY_TRITON,
-    CUWHY_PYTORCH,
-};
 
 /* Says that an adapter is off, wholly or in part, as in ("Numba 9.0", "its compiler is unknown").
  * With no `fix`, the user is told to upgrade. */

@@ -1,7 +1,7 @@
 /* What stands behind our libcuda: the real driver or the virtual GPU. */
 #pragma once
 
-#include "ledger/api.h"
+#include "api/table.h"
 
 /* Filled before any handler runs. No member is null: one that the back end lacks returns
  * CUDA_ERROR_NOT_SUPPORTED. Calls made through it are neither recorded nor checked. */

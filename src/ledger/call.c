@@ -1,10 +1,10 @@
 #include "ledger/call.h"
 
 #include "channel/channel.h"
+#include "host/site.h"
 #include "ledger/decode.h"
 #include "ledger/ledger.h"
 #include "ledger/runtime_call.h"
-#include "ledger/site.h"
 
 static _Thread_local struct call *in_progress;
 

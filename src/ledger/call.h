@@ -13,7 +13,7 @@ struct call {
     bool explained;             /* Set it to keep a failure from being reported. */
     const struct site *site;    /* Use call_site(). */
     const struct copy *copy;    /* What a copy or a fill was asked to do. */
-    struct graph_launch *graph; /* Belongs to checks/graph_order.c. */
+    struct graph_launch *graph; /* Belongs to checks/order/graph_order.c. */
     struct call *outer;         /* The call whose callback made this one. */
     /* For driver/trace.h. */
     uint64_t started, bytes;

@@ -1,7 +1,7 @@
 #include "ledger/decode.h"
 
 #include "base/heap.h"
-#include "base/peek.h"
+#include "host/peek.h"
 #include "ledger/ledger.h"
 
 #include <ctype.h>

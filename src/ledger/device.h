@@ -1,7 +1,7 @@
 /* A device's true limits, on either back end. */
 #pragma once
 
-#include "vgpu/profile.h"
+#include "profile/profile.h"
 
 #include <cuda.h>
 

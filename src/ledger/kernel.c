@@ -2,11 +2,11 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
+#include "host/site.h"
 #include "image/names.h"
+#include "image/source.h"
 #include "ledger/backend.h"
 #include "ledger/module.h"
-#include "ledger/site.h"
-#include "ledger/source.h"
 #include "vgpu/vgpu.h"
 
 #include <string.h>
@@ -191,7 +191,10 @@ static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) 
             signature->size = VECTOR_LAST(&slots.list).offset + VECTOR_LAST(&slots.list).size;
         }
         const char *source = notes ? notes->source : read_own_source(&scratch, ptx);
-        signature_describe(signature, &kernel_memory, kernel->symbol, note, source);
+        signature_describe(signature, &kernel_memory, kernel->symbol,
+                           note ? note->parameters : NULL, note ? note->parameter_count : 0,
+                           source);
+        signature->grid_by_ufunc = note && note->flags & CUWHY_GRID_BY_UFUNC;
         kernel->name =
             note && note->name
                 ? note->name

@@ -3,7 +3,7 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "base/peek.h"
+#include "host/peek.h"
 
 #include <string.h>
 

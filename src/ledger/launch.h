@@ -58,7 +58,7 @@ struct launch {
 
     bool arguments_wrong;  /* A finding has said so, and faults that follow from it are left out. */
     uint64_t shown_number; /* Among the launches that --show or --dump selected. */
-    const struct check_proof *proof; /* Belongs to driver/instrumented.c. */
+    const struct check_proof *proof; /* Belongs to driver/card/checked_launch.c. */
 };
 
 /* Reads the request's arguments, and finds what each pointer may reach. */

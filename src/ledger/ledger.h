@@ -141,7 +141,7 @@ struct event {
     bool untracked; /* A graph or another process can record it. */
     struct context *context;
     const struct site *created_at, *destroyed_at;
-    struct order_clock *order; /* Set by checks/order.c, to one block of the heap. */
+    struct order_clock *order; /* Set by checks/order/order.c, to one block of the heap. */
 };
 
 /* Live or recently destroyed, else null. CU_STREAM_LEGACY and CU_STREAM_PER_THREAD give the current

@@ -4,9 +4,10 @@
 #pragma once
 
 #include "image/image.h"
+#include "image/signature.h"
 #include "ledger/device.h"
 #include "ledger/ledger.h"
-#include "ledger/signature.h"
+#include "ledger/notes.h"
 #include "ptx/ptx.h"
 
 /* A CUmodule or a CUlibrary. */
@@ -22,8 +23,8 @@ struct module {
     struct name_map kernels;         /* By symbol. */
     struct ptx_module *ptx;          /* Use module_ptx(). */
     const char *why_no_ptx;
-    /* These belong to driver/instrumented.c. The function is called under the ledger's lock when
-     * the module or its context goes, before its PTX is freed. */
+    /* These belong to driver/card/checked_launch.c. The function is called under the ledger's lock
+     * when the module or its context goes, before its PTX is freed. */
     struct instrumented_module *instrumented;
     void (*free_instrumented)(struct module *module);
 };
@@ -39,10 +40,10 @@ struct kernel {
     bool listed_unchecked; /* Coverage has named it. */
     bool survives_host_pointers;
     bool goes_bare;                    /* See launch_bare(). Atomic. */
-    bool signalling_known, can_signal; /* These belong to checks/host_race.c. */
+    bool signalling_known, can_signal; /* These belong to checks/order/host_race.c. */
     uint32_t readable_launches;        /* How often its arguments were all readable. Atomic. */
     uint32_t replays;
-    struct instrumented_kernel *instrumented; /* Belongs to driver/instrumented.c. */
+    struct instrumented_kernel *instrumented; /* Belongs to driver/card/checked_launch.c. */
 };
 
 /* Takes over the image, and copies its bytes unless they are part of a loaded object. */

@@ -3,8 +3,8 @@
 #include "base/heap.h"
 #include "base/text.h"
 #include "channel/channel.h"
+#include "host/site.h"
 #include "ledger/module.h"
-#include "ledger/site.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -130,11 +130,23 @@ void cuwhy_image_add_source(struct cuwhy_image *image, const char *source) {
 void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const char *name,
                             uint32_t flags, const struct cuwhy_parameter *parameters,
                             uint32_t count) {
+    static const enum parameter_kind kinds[] = {
+        [CUWHY_PARAMETER_SCALAR] = PARAMETER_SCALAR,
+        [CUWHY_PARAMETER_POINTER] = PARAMETER_POINTER,
+        [CUWHY_PARAMETER_NUMBA_ARRAY] = PARAMETER_NUMBA_ARRAY,
+    };
     ledger_lock();
-    struct cuwhy_parameter *copies = ARENA_ARRAY(&strings, struct cuwhy_parameter, count);
+    struct parameter *copies = ARENA_ARRAY(&strings, struct parameter, count);
     for (uint32_t i = 0; i < count; i++) {
-        copies[i] = parameters[i];
-        copies[i].name = arena_string(&strings, parameters[i].name);
+        const struct cuwhy_parameter *given = &parameters[i];
+        copies[i] = (struct parameter){
+            .name = arena_string(&strings, given->name),
+            .kind = given->kind < COUNT_OF(kinds) ? kinds[given->kind] : PARAMETER_UNKNOWN,
+            .type = notes_type(given->type),
+            .slot = given->first,
+            .rank = given->rank,
+            .layout = (char)given->layout,
+        };
     }
     struct kernel_note *note = ARENA_NEW(&strings, struct kernel_note);
     *note = (struct kernel_note){arena_string(&strings, name), flags, copies, count};

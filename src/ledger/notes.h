@@ -5,17 +5,10 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "image/signature.h"
 #include "ledger/adapter.h"
 
 #include <stdbool.h>
-
-/* An element's or a scalar's type. */
-struct value_type {
-    const char *name;
-    char kind;      /* NumPy's letter; V for a record and for whatever is unknown. */
-    uint32_t size;  /* 0 if unknown. */
-    uint32_t lanes; /* 4 for float4, whose `kind` is that of one lane; else 1. */
-};
 
 /* Null for 0 or a number that was never given out. */
 const struct value_type *notes_type(uint32_t number);
@@ -23,7 +16,7 @@ const struct value_type *notes_type(uint32_t number);
 struct kernel_note {
     const char *name;
     uint32_t flags; /* enum cuwhy_kernel_flag */
-    const struct cuwhy_parameter *parameters;
+    const struct parameter *parameters;
     uint32_t parameter_count;
 };
 

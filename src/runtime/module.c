@@ -2,9 +2,9 @@
 
 #include "base/heap.h"
 #include "base/map.h"
-#include "base/peek.h"
 #include "base/ranges.h"
 #include "base/vector.h"
+#include "host/peek.h"
 #include "image/names.h"
 
 #include <ctype.h>
@@ -12,9 +12,9 @@
 
 /* A kernel or a variable. Names belong to the object that registered them. */
 struct entity {
-    struct range_node node; /* Starts at the host address. */
-    struct entity *twin;    /* The same inline variable or template, in another object file. */
-    struct module *module;
+    struct range_node node;   /* Starts at the host address. */
+    struct entity *duplicate; /* The same inline variable or template, in another object file. */
+    struct runtime_module *module;
     const char *name;
     size_t size; /* 0 for a kernel. */
     bool is_kernel;
@@ -22,7 +22,7 @@ struct entity {
     CUkernel kernel;
 };
 
-struct module {
+struct runtime_module {
     const void *image; /* First: nvcc's code takes the handle for a pointer to this. */
     CUlibrary library;
     VECTOR(struct entity *) entities;
@@ -61,8 +61,8 @@ static struct entity *entity_at(const void *address) {
 static void link_entity(struct entity *entity) {
     struct entity *first = entity_at((void *)entity->node.start);
     if (first) {
-        entity->twin = first->twin;
-        first->twin = entity;
+        entity->duplicate = first->duplicate;
+        first->duplicate = entity;
     } else {
         range_insert(&registry.entities, &entity->node);
     }
@@ -72,20 +72,20 @@ static void unlink_entity(struct entity *entity) {
     struct entity *first = entity_at((void *)entity->node.start);
     if (first == entity) {
         range_remove(&registry.entities, &entity->node);
-        if (entity->twin)
-            range_insert(&registry.entities, &entity->twin->node);
+        if (entity->duplicate)
+            range_insert(&registry.entities, &entity->duplicate->node);
         return;
     }
-    while (first && first->twin != entity)
-        first = first->twin;
+    while (first && first->duplicate != entity)
+        first = first->duplicate;
     if (first)
-        first->twin = entity->twin;
+        first->duplicate = entity->duplicate;
 }
 
 static void add_entity(void **handle, const void *address, struct entity fields) {
     struct entity *entity = heap_copy(&fields, sizeof fields);
     entity->node.start = (uintptr_t)address;
-    entity->module = (struct module *)handle;
+    entity->module = (struct runtime_module *)handle;
     lock();
     VECTOR_PUSH(&entity->module->entities, entity);
     if (address)
@@ -93,7 +93,7 @@ static void add_entity(void **handle, const void *address, struct entity fields)
     unlock();
 }
 
-static int load(struct module *module) {
+static int load(struct runtime_module *module) {
     if (module->library)
         return 0;
     CUlibrary library;
@@ -115,7 +115,7 @@ static int load(struct module *module) {
 }
 
 RUNTIME_EXPORT(void **, __cudaRegisterFatBinary, void *image) {
-    struct module *module = HEAP_NEW(struct module);
+    struct runtime_module *module = HEAP_NEW(struct runtime_module);
     module->image = image;
     return (void **)module;
 }
@@ -126,7 +126,7 @@ RUNTIME_EXPORT(void, __cudaRegisterFatBinaryEnd, __attribute__((unused)) void **
 /* The library stays loaded. This runs at exit, when the context may be gone or belong to the parent
  * of a fork, and work that was queued may still need the code. */
 RUNTIME_EXPORT(void, __cudaUnregisterFatBinary, void **handle) {
-    struct module *module = (struct module *)handle;
+    struct runtime_module *module = (struct runtime_module *)handle;
     lock();
     for (size_t i = 0; i < module->entities.count; i++) {
         struct entity *entity = module->entities.items[i];
@@ -162,7 +162,7 @@ RUNTIME_EXPORT(char, __cudaInitModule, void **handle) {
     int error = runtime_enter("a __managed__ variable's first use", RUNTIME_NEEDS_CONTEXT);
     if (!error) {
         lock();
-        error = load((struct module *)handle);
+        error = load((struct runtime_module *)handle);
         unlock();
     }
     return (char)(runtime_leave(error, &(struct text){0}) == cudaSuccess);
@@ -271,20 +271,20 @@ static int reject_symbol(const void *pointer) {
     return cudaErrorInvalidSymbol;
 }
 
-struct symbol {
+struct runtime_symbol {
     const char *name;
     CUdeviceptr address;
     size_t size;
 };
 
-static int resolve_symbol(struct entity *entity, struct symbol *symbol) {
+static int resolve_symbol(struct entity *entity, struct runtime_symbol *symbol) {
     TRY(load(entity->module));
     symbol->name = entity->name;
     return (entity->managed_pointer ? cuLibraryGetManaged : cuLibraryGetGlobal)(
         &symbol->address, &symbol->size, entity->module->library, entity->name);
 }
 
-static int find_symbol(const void *host_address, struct symbol *symbol) {
+static int find_symbol(const void *host_address, struct runtime_symbol *symbol) {
     lock();
     struct entity *entity = entity_at(host_address);
     bool is_variable = entity && !entity->is_kernel;
@@ -295,7 +295,7 @@ static int find_symbol(const void *host_address, struct symbol *symbol) {
 
 int runtime_find_symbol_range(const void *host_address, size_t offset, size_t size,
                               void **address) {
-    struct symbol symbol;
+    struct runtime_symbol symbol;
     TRY(find_symbol(host_address, &symbol));
     *address = (void *)(symbol.address + offset);
     if (offset <= symbol.size && size <= symbol.size - offset)
@@ -333,7 +333,7 @@ RUNTIME_CALL(cudaGetSymbolAddress, CONTEXT, (void **, address), (const void *, s
 }
 
 RUNTIME_CALL(cudaGetSymbolSize, CONTEXT, (size_t *, size), (const void *, symbol)) {
-    struct symbol found;
+    struct runtime_symbol found;
     REQUIRE(size);
     TRY(find_symbol(symbol, &found));
     *size = found.size;

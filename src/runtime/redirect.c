@@ -19,7 +19,7 @@
 
 enum { PAGE = 4096, NEAR_JUMP_SIZE = 5, FAR_JUMP_SIZE = 12 };
 
-struct object {
+struct runtime_object {
     uintptr_t inside; /* An address in it, or 0 for the executable. */
     bool is_executable;
     struct dl_phdr_info place;
@@ -50,7 +50,7 @@ static const ElfW(Phdr) *
 
 static int match_object(struct dl_phdr_info *place, __attribute__((unused)) size_t size,
                         void *data) {
-    struct object *object = data;
+    struct runtime_object *object = data;
     if (object->inside && !segment_of(place, object->inside, 1)) {
         object->is_executable = false;
         return 0;
@@ -89,7 +89,7 @@ static bool is_left_alone(const char *name) {
     return string_equals(name, "cudaRuntimeGetVersion");
 }
 
-static void list_patches(struct patches *patches, const struct object *object,
+static void list_patches(struct patches *patches, const struct runtime_object *object,
                          const struct elf_symbols *symbols, int version) {
     for (size_t i = 0; i < symbols->count; i++) {
         Elf64_Sym symbol;
@@ -164,7 +164,7 @@ static bool is_ours(const struct elf_file *file) {
 
 /* A copy that cannot be redirected is reported if it is ever used, when it asks the driver for its
  * private interface. */
-static void redirect_file(const struct object *object, const struct elf_file *file) {
+static void redirect_file(const struct runtime_object *object, const struct elf_file *file) {
     struct elf_symbols symbols = elf_find_symbols(file, SHT_SYMTAB);
     if (!symbols.count)
         symbols = elf_find_symbols(file, SHT_DYNSYM);
@@ -180,7 +180,7 @@ static void redirect_file(const struct object *object, const struct elf_file *fi
 
 static void redirect_object(uintptr_t inside) {
     static bool has_done_executable;
-    struct object object = {.inside = inside, .is_executable = true};
+    struct runtime_object object = {.inside = inside, .is_executable = true};
     if (!dl_iterate_phdr(match_object, &object) || (object.is_executable && has_done_executable))
         return;
     has_done_executable |= object.is_executable;

@@ -1,6 +1,3 @@
-add_library(profile STATIC profile/cards.c profile/limits.c)
-target_link_libraries(profile PUBLIC base PRIVATE cuda_headers)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c core/*.c memory/*.c work/*.c code/*.c graph/*.c)
 add_library(vgpu STATIC ${sources})
 # Turns cuda.h's renaming macros off, and declares every version of each call.

@@ -8,12 +8,12 @@
 #pragma once
 
 #include "exec/exec.h"
-#include "vgpu/profile.h"
+#include "profile/profile.h"
 
 #include <cuda.h>
 
 /* A launch that the virtual GPU has accepted. */
-struct vgpu_launch {
+struct vgpu_launch_shown {
     CUfunction function; /* As the program passed it, so possibly a CUkernel. */
     CUcontext context;
     const struct ptx_module *module;
@@ -25,7 +25,7 @@ struct vgpu_launch {
 };
 
 /* One step of a graph's launch. A child graph's steps stand between two empty ones. */
-struct vgpu_node {
+struct vgpu_node_shown {
     uint32_t index;               /* Counts from 0 in each launch. */
     const uint32_t *dependencies; /* Earlier indices. */
     size_t dependency_count;
@@ -50,12 +50,13 @@ struct vgpu_hooks {
 
     /* Inside the call that launches a kernel, captures it, or sets a graph node to it. Returns a
      * cookie for the four below. */
-    void *(*launch_accepted)(const struct vgpu_launch *launch);
+    void *(*launch_accepted)(const struct vgpu_launch_shown *launch);
     /* Before each run. May set `pointers`, `checks`, `wants_footprint`, and all of `host` but
      * `find_texture`. What they point to must last until `launch_ended`. */
-    void (*launch_starts)(void *cookie, const struct vgpu_launch *launch, struct exec_launch *run);
+    void (*launch_starts)(void *cookie, const struct vgpu_launch_shown *launch,
+                          struct exec_launch *run);
     /* After each run. `error` is the sticky error that the run caused, or CUDA_SUCCESS. */
-    void (*launch_ended)(void *cookie, const struct vgpu_launch *launch,
+    void (*launch_ended)(void *cookie, const struct vgpu_launch_shown *launch,
                          const struct exec_result *result, CUresult error);
     /* Just before `launch_ended`, if the kernel reached another device's memory with no peer
      * access, which fails the launch. Seen only under CHECK_RACE. */
@@ -65,7 +66,7 @@ struct vgpu_hooks {
     /* Inside the call that gives a graph's node its work. The result follows that work about. */
     const void *(*node_origin)(void);
     /* Inside cuGraphLaunch, before each step is submitted. */
-    void (*node_starts)(const struct vgpu_node *node);
+    void (*node_starts)(const struct vgpu_node_shown *node);
 
     /* The call in progress returns CUDA_ERROR_NOT_SUPPORTED for something that a card can do.
      * `detail` may be null. */

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.virtual
 
 
 def driver_calls():
-    table = (BUILD / "src/ledger/api_entries.def").read_text()
+    table = (BUILD / "src/api/api_entries.def").read_text()
     rows = re.findall(r"^API_ENTRY\((\w+)(.*)", table, re.M)
     # These rightly block their stream for ever. They share their checks with cuStreamWriteValue.
     rows = [row for row in rows if "WaitValue" not in row[0]]

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "doctor/inspect/contents.h"
+#include "profile/profile.h"
 #include "report/report.h"
-#include "vgpu/profile.h"
 
 #include <jansson.h>
 #include <regex.h>

@@ -65,31 +65,32 @@ bool vgpu_code_describe(struct code *code, const char *name, struct kernel_facts
 size_t vgpu_code_list(struct code *code, const char **names, size_t capacity);
 
 /* Code with its variables in one context. A launch in a graph keeps this alive past its module. */
-struct program {
+struct vgpu_program {
     unsigned references;
     struct code *code;
-    struct context *context;
+    struct vgpu_context *context;
     struct exec_module *executable; /* Null until a variable or a launch needs it. */
     uint64_t *addresses;            /* By variable id. */
     bool unloaded;
 };
 
 /* The code must have PTX. */
-CUresult vgpu_program_prepare(struct program *program);
-void vgpu_program_release(struct program *program);
+CUresult vgpu_program_prepare(struct vgpu_program *program);
+void vgpu_program_release(struct vgpu_program *program);
 
 struct function;
 
-struct module {
-    struct object object;
-    struct program *program;
+struct vgpu_module {
+    struct vgpu_object object;
+    struct vgpu_program *program;
     struct name_map functions;
     bool in_library;
 };
 
-struct module *vgpu_module_create(struct code *code, struct context *context);
-struct module *vgpu_module(CUmodule handle);
-CUresult vgpu_module_function(struct module *module, const char *name, struct function **function);
+struct vgpu_module *vgpu_module_create(struct code *code, struct vgpu_context *context);
+struct vgpu_module *vgpu_module(CUmodule handle);
+CUresult vgpu_module_function(struct vgpu_module *module, const char *name,
+                              struct function **function);
 
 /* What cuFuncSetAttribute can change. */
 struct function_settings {
@@ -98,19 +99,19 @@ struct function_settings {
 };
 
 struct function {
-    struct object object;
-    struct module *module;
+    struct vgpu_object object;
+    struct vgpu_module *module;
     struct kernel_facts facts;
     const struct ptx_function *ptx; /* Null until needed. */
     struct function_settings settings;
-    struct kernel *kernel; /* In a library: its settings apply where ours are not given. */
+    struct vgpu_kernel *kernel; /* In a library: its settings apply where ours are not given. */
     /* For the launch calls from before cuLaunchKernel. */
     uint32_t block[3], dynamic_shared_size, argument_size;
     uint8_t *arguments;
 };
 
-struct kernel {
-    struct object object;
+struct vgpu_kernel {
+    struct vgpu_object object;
     struct library *library;
     struct kernel_facts facts;
     struct function_settings *settings; /* By device. */
@@ -118,12 +119,12 @@ struct kernel {
 
 extern const struct object_type vgpu_function_type;
 
-struct kernel *vgpu_kernel(CUkernel handle);
-struct code *vgpu_kernel_code(const struct kernel *kernel);
-CUresult vgpu_kernel_function(struct kernel *kernel, struct context *context,
+struct vgpu_kernel *vgpu_kernel(CUkernel handle);
+struct code *vgpu_kernel_code(const struct vgpu_kernel *kernel);
+CUresult vgpu_kernel_function(struct vgpu_kernel *kernel, struct vgpu_context *context,
                               struct function **function);
 /* A CUfunction, or a CUkernel's function in the context (the current one if that is null). */
-CUresult vgpu_function(CUfunction handle, struct context *context, struct function **function);
+CUresult vgpu_function(CUfunction handle, struct vgpu_context *context, struct function **function);
 /* With its settings applied. */
 struct profile_kernel vgpu_function_needs(const struct function *function);
 int vgpu_function_setting(const struct function *function, CUfunction_attribute attribute);

@@ -1,7 +1,7 @@
 /* The attributes of functions and kernels. */
 #include "vgpu/code/code.h"
 
-static void destroy_function(struct object *object) {
+static void destroy_function(struct vgpu_object *object) {
     struct function *function = (struct function *)object;
     free(function->facts.parameters);
     free(function->arguments);
@@ -13,11 +13,12 @@ static struct function *find_function(CUfunction handle) {
     return vgpu_object_find(&vgpu_function_type, handle);
 }
 
-CUresult vgpu_function(CUfunction handle, struct context *context, struct function **function) {
+CUresult vgpu_function(CUfunction handle, struct vgpu_context *context,
+                       struct function **function) {
     *function = find_function(handle);
     if (*function)
         return CUDA_SUCCESS;
-    struct kernel *kernel = vgpu_kernel((CUkernel)handle);
+    struct vgpu_kernel *kernel = vgpu_kernel((CUkernel)handle);
     REQUIRE_HANDLE(kernel);
     if (!context)
         TRY(vgpu_context(NULL, &context));
@@ -27,7 +28,7 @@ CUresult vgpu_function(CUfunction handle, struct context *context, struct functi
 static const struct ptx_function *find_kernel_ptx(CUfunction handle,
                                                   const struct ptx_module **module) {
     const struct function *function = find_function(handle);
-    const struct kernel *kernel = vgpu_kernel((CUkernel)handle);
+    const struct vgpu_kernel *kernel = vgpu_kernel((CUkernel)handle);
     if (!function && !kernel)
         return NULL;
     const struct ptx_module *ptx =
@@ -199,7 +200,7 @@ CUresult vgpu_cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset
 
 /* ---- Kernels ---- */
 
-static CUresult find_kernel(CUkernel handle, CUdevice device, struct kernel **kernel) {
+static CUresult find_kernel(CUkernel handle, CUdevice device, struct vgpu_kernel **kernel) {
     *kernel = vgpu_kernel(handle);
     REQUIRE_HANDLE(*kernel);
     return vgpu_device(device, NULL);
@@ -208,7 +209,7 @@ static CUresult find_kernel(CUkernel handle, CUdevice device, struct kernel **ke
 CUresult vgpu_cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel handle,
                                    CUdevice device) {
     ENTER(NEEDS_INIT);
-    struct kernel *kernel;
+    struct vgpu_kernel *kernel;
     TRY(find_kernel(handle, device, &kernel));
     REQUIRE(value && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
     *value = attribute_of(&kernel->facts, &kernel->settings[device], attribute);
@@ -218,14 +219,14 @@ CUresult vgpu_cuKernelGetAttribute(int *value, CUfunction_attribute attribute, C
 CUresult vgpu_cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel handle,
                                    CUdevice device) {
     ENTER(NEEDS_INIT);
-    struct kernel *kernel;
+    struct vgpu_kernel *kernel;
     TRY(find_kernel(handle, device, &kernel));
     return set_attribute(&kernel->facts, &kernel->settings[device], attribute, value);
 }
 
 CUresult vgpu_cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache config, CUdevice device) {
     ENTER(NEEDS_INIT);
-    struct kernel *kernel;
+    struct vgpu_kernel *kernel;
     TRY(find_kernel(handle, device, &kernel));
     REQUIRE((unsigned)config <= CU_FUNC_CACHE_PREFER_EQUAL);
     return CUDA_SUCCESS;
@@ -234,7 +235,7 @@ CUresult vgpu_cuKernelSetCacheConfig(CUkernel handle, CUfunc_cache config, CUdev
 CUresult vgpu_cuKernelGetName(const char **name, CUkernel handle) {
     ENTER(NEEDS_INIT);
     REQUIRE(name && handle);
-    struct kernel *kernel;
+    struct vgpu_kernel *kernel;
     TRY(find_kernel(handle, 0, &kernel));
     *name = kernel->facts.name;
     return CUDA_SUCCESS;
@@ -242,7 +243,7 @@ CUresult vgpu_cuKernelGetName(const char **name, CUkernel handle) {
 
 CUresult vgpu_cuKernelGetParamInfo(CUkernel handle, size_t index, size_t *offset, size_t *size) {
     ENTER(NEEDS_INIT);
-    struct kernel *kernel;
+    struct vgpu_kernel *kernel;
     TRY(find_kernel(handle, 0, &kernel));
     return describe_parameter(&kernel->facts, index, offset, size);
 }

@@ -6,8 +6,8 @@
 /* Of the calls from before cuLaunchKernel. */
 enum { LEGACY_ARGUMENT_LIMIT = 4096 };
 
-static CUresult check_shape(const struct launch_request *request, const struct function *function,
-                            uint64_t *resident_blocks) {
+static CUresult check_shape(const struct vgpu_launch_request *request,
+                            const struct function *function, uint64_t *resident_blocks) {
     struct profile_kernel needs = vgpu_function_needs(function);
     const uint32_t *grid = request->grid, *block = request->block;
     enum profile_misfit misfit =
@@ -46,7 +46,7 @@ static CUresult gather_buffer(void **extra, const struct kernel_facts *facts, ui
     return CUDA_SUCCESS;
 }
 
-static CUresult gather(const struct launch_request *request, const struct kernel_facts *facts,
+static CUresult gather(const struct vgpu_launch_request *request, const struct kernel_facts *facts,
                        uint8_t *arguments) {
     if (request->extra && request->extra[0] != CU_LAUNCH_PARAM_END) {
         REQUIRE(!request->parameters);
@@ -72,7 +72,7 @@ CUresult vgpu_check_cluster(uint64_t x, uint64_t y, uint64_t z) {
 }
 
 static CUresult make_runnable(struct function *function) {
-    struct program *program = function->module->program;
+    struct vgpu_program *program = function->module->program;
     if (!function->ptx) {
         const struct ptx_module *ptx = vgpu_code_ptx(program->code);
         const struct ptx_function *kernel =
@@ -91,8 +91,8 @@ static CUresult make_runnable(struct function *function) {
     return vgpu_program_prepare(program);
 }
 
-static CUresult fill_launch(const struct launch_request *request, struct function *function,
-                            struct launch *launch) {
+static CUresult fill_launch(const struct vgpu_launch_request *request, struct function *function,
+                            struct vgpu_launch *launch) {
     TRY(check_shape(request, function, &launch->resident_blocks));
     TRY(gather(request, &function->facts, launch->arguments));
     TRY(make_runnable(function));
@@ -101,7 +101,7 @@ static CUresult fill_launch(const struct launch_request *request, struct functio
     launch->cooperative = request->cooperative;
     launch->program = function->module->program;
     launch->program->references++;
-    launch->shown = (struct vgpu_launch){
+    launch->shown = (struct vgpu_launch_shown){
         .function = request->function,
         .context = HANDLE_OF(launch->program->context),
         .module = launch->program->code->ptx,
@@ -115,12 +115,12 @@ static CUresult fill_launch(const struct launch_request *request, struct functio
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_launch_create(const struct launch_request *request, struct context *context,
-                            struct launch **result) {
+CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vgpu_context *context,
+                            struct vgpu_launch **result) {
     struct function *function;
     TRY(vgpu_function(request->function, context, &function));
     REQUIRE_HANDLE(!context || function->module->object.context == context);
-    struct launch *launch = heap_allocate(sizeof *launch + function->facts.parameter_size);
+    struct vgpu_launch *launch = heap_allocate(sizeof *launch + function->facts.parameter_size);
     CUresult error = fill_launch(request, function, launch);
     if (error) {
         free(launch);
@@ -137,11 +137,11 @@ CUresult vgpu_launch_create(const struct launch_request *request, struct context
     return CUDA_SUCCESS;
 }
 
-void vgpu_launch_retain(struct launch *launch) {
+void vgpu_launch_retain(struct vgpu_launch *launch) {
     launch->references++;
 }
 
-void vgpu_launch_release(struct launch *launch) {
+void vgpu_launch_release(struct vgpu_launch *launch) {
     if (--launch->references)
         return;
     vgpu_release_cookie(launch->cookie);
@@ -149,13 +149,13 @@ void vgpu_launch_release(struct launch *launch) {
     free(launch);
 }
 
-static CUresult submit(struct launch_request request, CUstream handle) {
+static CUresult submit(struct vgpu_launch_request request, CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     request.in_graph = stream->capture;
     struct operation operation = {.kind = OPERATION_LAUNCH};
-    CUresult error = vgpu_launch_create(&request, stream->lane.context, &operation.launch);
+    CUresult error = vgpu_launch_create(&request, stream->queue.context, &operation.launch);
     if (error)
         return vgpu_capture_fail(stream, error);
     error = vgpu_submit(stream, &operation);
@@ -166,7 +166,7 @@ static CUresult submit(struct launch_request request, CUstream handle) {
 CUresult vgpu_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                              unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                              CUstream stream, void **parameters, void **extra) {
-    struct launch_request request = {
+    struct vgpu_launch_request request = {
         function,      {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, parameters,
         .extra = extra};
     return submit(request, stream);
@@ -176,7 +176,7 @@ CUresult vgpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, un
                                         unsigned grid_z, unsigned block_x, unsigned block_y,
                                         unsigned block_z, unsigned shared, CUstream stream,
                                         void **parameters) {
-    struct launch_request request = {
+    struct vgpu_launch_request request = {
         function,   {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared,
         parameters, .cooperative = true};
     return submit(request, stream);
@@ -187,7 +187,7 @@ CUresult vgpu_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function
                                void **extra) {
     ENTER(NEEDS_TURN);
     REQUIRE(config && (!config->numAttrs || peek_readable(config->attrs, 1)));
-    struct launch_request request = {
+    struct vgpu_launch_request request = {
         .function = function,
         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},

@@ -3,18 +3,18 @@
 
 #include "vgpu/code/code.h"
 
-struct launch {
+struct vgpu_launch {
     unsigned references;
-    struct vgpu_launch shown; /* To the hooks. */
+    struct vgpu_launch_shown shown; /* To the hooks. */
     void *cookie;
     CUfunction function; /* Never a CUkernel. */
-    struct program *program;
+    struct vgpu_program *program;
     bool cooperative;
     uint64_t resident_blocks;
     _Alignas(16) uint8_t arguments[];
 };
 
-struct launch_request {
+struct vgpu_launch_request {
     CUfunction function;
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
@@ -26,9 +26,9 @@ struct launch_request {
 CUresult vgpu_check_cluster(uint64_t x, uint64_t y, uint64_t z);
 
 /* Lets go, but keeps other threads from changing anything meanwhile. */
-CUresult vgpu_launch_create(const struct launch_request *request, struct context *context,
-                            struct launch **launch);
-void vgpu_launch_retain(struct launch *launch);
-void vgpu_launch_release(struct launch *launch);
+CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vgpu_context *context,
+                            struct vgpu_launch **launch);
+void vgpu_launch_retain(struct vgpu_launch *launch);
+void vgpu_launch_release(struct vgpu_launch *launch);
 /* Returns the error that a card would report later. Lets go. */
-CUresult vgpu_launch_run(struct launch *launch, struct context *context);
+CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context);

@@ -4,23 +4,23 @@
 #include "vgpu/work/work.h"
 
 struct library {
-    struct object object;
+    struct vgpu_object object;
     struct code *code;
     CUresult error; /* With no code: why the image did not load. */
     struct name_map kernels;
     struct map modules; /* Handles, by the context's handle. Stale once it has been reset. */
 };
 
-static void destroy_kernel(struct object *object) {
-    struct kernel *kernel = (struct kernel *)object;
+static void destroy_kernel(struct vgpu_object *object) {
+    struct vgpu_kernel *kernel = (struct vgpu_kernel *)object;
     free(kernel->facts.parameters);
     free(kernel->settings);
 }
 
-static void destroy_library(struct object *object) {
+static void destroy_library(struct vgpu_object *object) {
     struct library *library = (struct library *)object;
     for (size_t i = 0; i < library->modules.capacity; i++) {
-        struct module *module = vgpu_module(library->modules.slots[i].value);
+        struct vgpu_module *module = vgpu_module(library->modules.slots[i].value);
         if (module)
             vgpu_object_destroy(&module->object);
     }
@@ -35,11 +35,11 @@ static void destroy_library(struct object *object) {
 
 static const struct object_type kernel_type = {destroy_kernel}, library_type = {destroy_library};
 
-struct kernel *vgpu_kernel(CUkernel handle) {
+struct vgpu_kernel *vgpu_kernel(CUkernel handle) {
     return vgpu_object_find(&kernel_type, handle);
 }
 
-struct code *vgpu_kernel_code(const struct kernel *kernel) {
+struct code *vgpu_kernel_code(const struct vgpu_kernel *kernel) {
     return kernel->library->code;
 }
 
@@ -109,7 +109,7 @@ CUresult vgpu_cuLibraryUnload(CUlibrary handle) {
     struct library *library = vgpu_object_find(&library_type, handle);
     /* Queued launches must end first. Waiting lets go, so the library is looked up again. */
     for (size_t i = 0; library && i < library->modules.capacity; i++) {
-        const struct module *module = vgpu_module(library->modules.slots[i].value);
+        const struct vgpu_module *module = vgpu_module(library->modules.slots[i].value);
         if (module)
             vgpu_drain_context(module->object.context);
         library = vgpu_object_find(&library_type, handle);
@@ -124,7 +124,7 @@ CUresult vgpu_cuLibraryGetKernel(CUkernel *result, CUlibrary handle, const char 
     REQUIRE(result && name);
     struct library *library;
     TRY(find_library(handle, &library));
-    struct kernel *kernel = name_map_get(&library->kernels, name, strlen(name));
+    struct vgpu_kernel *kernel = name_map_get(&library->kernels, name, strlen(name));
     if (!kernel) {
         struct kernel_facts facts;
         if (!vgpu_code_describe(library->code, name, &facts))
@@ -162,8 +162,8 @@ CUresult vgpu_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity, CU
     return CUDA_SUCCESS;
 }
 
-static struct module *module_in(struct library *library, struct context *context) {
-    struct module *module = vgpu_module(map_get(&library->modules, context->object.handle));
+static struct vgpu_module *module_in(struct library *library, struct vgpu_context *context) {
+    struct vgpu_module *module = vgpu_module(map_get(&library->modules, context->object.handle));
     if (!module) {
         module = vgpu_module_create(library->code, context);
         module->in_library = true;
@@ -200,7 +200,7 @@ CUresult vgpu_cuLibraryGetManaged(CUdeviceptr *address, size_t *size, CUlibrary 
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_kernel_function(struct kernel *kernel, struct context *context,
+CUresult vgpu_kernel_function(struct vgpu_kernel *kernel, struct vgpu_context *context,
                               struct function **function) {
     TRY(vgpu_module_function(module_in(kernel->library, context), kernel->facts.name, function));
     (*function)->kernel = kernel;
@@ -210,7 +210,7 @@ CUresult vgpu_kernel_function(struct kernel *kernel, struct context *context,
 CUresult vgpu_cuKernelGetFunction(CUfunction *result, CUkernel handle) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(result);
-    struct kernel *kernel = vgpu_kernel(handle);
+    struct vgpu_kernel *kernel = vgpu_kernel(handle);
     REQUIRE_HANDLE(kernel);
     struct function *function;
     TRY(vgpu_kernel_function(kernel, vgpu_current(), &function));
@@ -221,7 +221,7 @@ CUresult vgpu_cuKernelGetFunction(CUfunction *result, CUkernel handle) {
 CUresult vgpu_cuKernelGetLibrary(CUlibrary *library, CUkernel handle) {
     ENTER(NEEDS_INIT);
     REQUIRE(library);
-    const struct kernel *kernel = vgpu_kernel(handle);
+    const struct vgpu_kernel *kernel = vgpu_kernel(handle);
     REQUIRE_HANDLE(kernel);
     *library = HANDLE_OF(kernel->library);
     return CUDA_SUCCESS;

@@ -4,14 +4,14 @@
 #include "image/fatbin.h"
 
 struct linker {
-    struct object object;
+    struct vgpu_object object;
     struct jit_log log;
     VECTOR(const char *) texts;
     VECTOR(size_t) lengths;
     struct text output;
 };
 
-static void destroy_linker(struct object *object) {
+static void destroy_linker(struct vgpu_object *object) {
     struct linker *linker = (struct linker *)object;
     for (size_t i = 0; i < linker->texts.count; i++)
         free((void *)linker->texts.items[i]);

@@ -8,7 +8,7 @@ static bool has_storage(const struct ptx_variable *variable) {
            variable->linkage != PTX_EXTERN;
 }
 
-static void free_variables(struct program *program) {
+static void free_variables(struct vgpu_program *program) {
     const struct ptx_module *ptx = program->code->ptx;
     for (uint32_t i = 0; program->addresses && i < ptx->variable_count; i++)
         if (program->addresses[i] && !ptx->variables[i]->managed)
@@ -18,13 +18,13 @@ static void free_variables(struct program *program) {
 }
 
 /* Lists in `fresh` the variables that still need their initial values. */
-static CUresult place_variables(struct program *program, struct allocation **fresh) {
+static CUresult place_variables(struct vgpu_program *program, struct vgpu_allocation **fresh) {
     struct code *code = program->code;
     for (uint32_t i = 0; i < code->ptx->variable_count; i++) {
         const struct ptx_variable *variable = code->ptx->variables[i];
         if (!has_storage(variable))
             continue;
-        struct allocation *allocation = map_get(&code->managed, i);
+        struct vgpu_allocation *allocation = map_get(&code->managed, i);
         if (!allocation) {
             struct allocation_request request = {
                 .kind = variable->managed ? ALLOCATION_MANAGED : ALLOCATION_DEVICE,
@@ -44,12 +44,12 @@ static CUresult place_variables(struct program *program, struct allocation **fre
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_program_prepare(struct program *program) {
+CUresult vgpu_program_prepare(struct vgpu_program *program) {
     if (program->executable)
         return CUDA_SUCCESS;
     const struct ptx_module *ptx = program->code->ptx;
     program->addresses = HEAP_ARRAY(uint64_t, ptx->variable_count);
-    struct allocation **fresh = HEAP_ARRAY(struct allocation *, ptx->variable_count);
+    struct vgpu_allocation **fresh = HEAP_ARRAY(struct vgpu_allocation *, ptx->variable_count);
     CUresult error = place_variables(program, fresh);
     if (error)
         free_variables(program);
@@ -68,7 +68,7 @@ CUresult vgpu_program_prepare(struct program *program) {
     return error;
 }
 
-void vgpu_program_release(struct program *program) {
+void vgpu_program_release(struct vgpu_program *program) {
     if (--program->references)
         return;
     if (program->executable)
@@ -77,8 +77,8 @@ void vgpu_program_release(struct program *program) {
     free(program);
 }
 
-static void destroy_module(struct object *object) {
-    struct module *module = (struct module *)object;
+static void destroy_module(struct vgpu_object *object) {
+    struct vgpu_module *module = (struct vgpu_module *)object;
     for (size_t i = 0; i < module->functions.capacity; i++)
         if (module->functions.slots[i].value)
             vgpu_object_destroy(module->functions.slots[i].value);
@@ -90,19 +90,19 @@ static void destroy_module(struct object *object) {
 
 static const struct object_type module_type = {destroy_module};
 
-struct module *vgpu_module_create(struct code *code, struct context *context) {
-    struct module *module = vgpu_object_create(&module_type, sizeof *module, context);
-    module->program = HEAP_NEW(struct program);
-    *module->program = (struct program){.references = 1, .code = code, .context = context};
+struct vgpu_module *vgpu_module_create(struct code *code, struct vgpu_context *context) {
+    struct vgpu_module *module = vgpu_object_create(&module_type, sizeof *module, context);
+    module->program = HEAP_NEW(struct vgpu_program);
+    *module->program = (struct vgpu_program){.references = 1, .code = code, .context = context};
     code->references++;
     return module;
 }
 
-struct module *vgpu_module(CUmodule handle) {
+struct vgpu_module *vgpu_module(CUmodule handle) {
     return vgpu_object_find(&module_type, handle);
 }
 
-static CUresult find_module(CUmodule handle, struct module **module) {
+static CUresult find_module(CUmodule handle, struct vgpu_module **module) {
     *module = vgpu_module(handle);
     REQUIRE_HANDLE(*module);
     return (*module)->object.context->sticky_error;
@@ -111,7 +111,7 @@ static CUresult find_module(CUmodule handle, struct module **module) {
 static CUresult load(CUmodule *handle, struct image *image, const struct jit_log *log) {
     struct code *code;
     TRY(vgpu_code_load(image, false, log, &code));
-    struct context *context;
+    struct vgpu_context *context;
     CUresult error = vgpu_context(NULL, &context);
     if (!error) {
         vgpu_flush_output(context);
@@ -146,7 +146,7 @@ CUresult vgpu_cuModuleLoad(CUmodule *handle, const char *path) {
 
 CUresult vgpu_cuModuleUnload(CUmodule handle) {
     ENTER(NEEDS_TURN);
-    struct module *module;
+    struct vgpu_module *module;
     TRY(find_module(handle, &module));
     REQUIRE_OR(CUDA_ERROR_NOT_PERMITTED, !module->in_library);
     vgpu_drain_context(module->object.context);
@@ -162,7 +162,8 @@ CUresult vgpu_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode) {
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_module_function(struct module *module, const char *name, struct function **result) {
+CUresult vgpu_module_function(struct vgpu_module *module, const char *name,
+                              struct function **result) {
     *result = name_map_get(&module->functions, name, strlen(name));
     if (*result)
         return CUDA_SUCCESS;
@@ -180,7 +181,7 @@ CUresult vgpu_module_function(struct module *module, const char *name, struct fu
 CUresult vgpu_cuModuleGetFunction(CUfunction *result, CUmodule handle, const char *name) {
     ENTER(NEEDS_TURN);
     REQUIRE(result && name);
-    struct module *module;
+    struct vgpu_module *module;
     struct function *function;
     TRY(find_module(handle, &module));
     TRY(vgpu_module_function(module, name, &function));
@@ -191,7 +192,7 @@ CUresult vgpu_cuModuleGetFunction(CUfunction *result, CUmodule handle, const cha
 CUresult vgpu_cuModuleGetFunctionCount(unsigned *count, CUmodule handle) {
     ENTER(NEEDS_TURN);
     REQUIRE(count);
-    struct module *module;
+    struct vgpu_module *module;
     TRY(find_module(handle, &module));
     *count = vgpu_code_list(module->program->code, NULL, 0);
     return CUDA_SUCCESS;
@@ -224,7 +225,7 @@ CUresult vgpu_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule 
                                    const char *name) {
     ENTER(NEEDS_TURN);
     REQUIRE(name && (address || size));
-    struct module *module;
+    struct vgpu_module *module;
     TRY(find_module(handle, &module));
     struct code *code = module->program->code;
     const struct ptx_module *ptx = vgpu_code_ptx(code);
@@ -245,7 +246,7 @@ CUresult vgpu_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule 
 static CUresult find_reference(const void *answer, CUmodule handle, const char *name) {
     ENTER(NEEDS_TURN);
     REQUIRE(answer && name);
-    struct module *module;
+    struct vgpu_module *module;
     TRY(find_module(handle, &module));
     const struct ptx_module *ptx = vgpu_code_ptx(module->program->code);
     const struct ptx_variable *variable = ptx ? ptx_find_variable(ptx, name) : NULL;

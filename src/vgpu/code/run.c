@@ -65,7 +65,7 @@ static bool is_programs_fault(const struct fault *fatal) {
            fatal->kind != FAULT_TIMEOUT && fatal->kind != FAULT_DEADLOCK;
 }
 
-static void keep_output(struct context *context, const struct exec_result *result) {
+static void keep_output(struct vgpu_context *context, const struct exec_result *result) {
     if (result->output_size) {
         if (context->output.length > context->limits[CU_LIMIT_PRINTF_FIFO_SIZE])
             vgpu_flush_output(context);
@@ -82,19 +82,20 @@ static void keep_output(struct context *context, const struct exec_result *resul
     }
 }
 
-static bool can_reach(const struct context *context, const struct allocation *allocation) {
+static bool can_reach(const struct vgpu_context *context,
+                      const struct vgpu_allocation *allocation) {
     if (allocation->pool && allocation->kind == ALLOCATION_DEVICE)
         return vgpu_pool_is_open_to(allocation->pool, context->device);
-    const struct context *owner = allocation->owner;
+    const struct vgpu_context *owner = allocation->owner;
     return allocation->kind != ALLOCATION_DEVICE || !owner || owner->device == context->device ||
            map_get(&context->peers, owner->id);
 }
 
 /* The executor sees one memory for all devices, so their separation is checked afterwards. */
-static CUresult check_reach(const struct launch *launch, const struct exec_result *result) {
+static CUresult check_reach(const struct vgpu_launch *launch, const struct exec_result *result) {
     ENTER(NEEDS_INIT);
     for (size_t i = 0; i < result->span_count; i++) {
-        const struct allocation *allocation = vgpu_allocation_at(result->footprint[i].address);
+        const struct vgpu_allocation *allocation = vgpu_allocation_at(result->footprint[i].address);
         if (!allocation || can_reach(launch->program->context, allocation))
             continue;
 
@@ -108,7 +109,8 @@ static CUresult check_reach(const struct launch *launch, const struct exec_resul
     return CUDA_SUCCESS;
 }
 
-static struct exec_launch describe(const struct launch *launch, const struct context *context) {
+static struct exec_launch describe(const struct vgpu_launch *launch,
+                                   const struct vgpu_context *context) {
     struct exec_launch run = {
         .memory = vgpu.memory,
         .module = launch->program->executable,
@@ -131,7 +133,7 @@ static struct exec_launch describe(const struct launch *launch, const struct con
     return run;
 }
 
-CUresult vgpu_launch_run(struct launch *launch, struct context *context) {
+CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context) {
     REQUIRE_OR(CUDA_ERROR_INVALID_PC, !launch->program->unloaded);
     const struct vgpu_hooks *hooks = &vgpu.options.hooks;
     struct exec_launch run = describe(launch, context);

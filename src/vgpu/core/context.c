@@ -38,18 +38,18 @@ struct vgpu_thread *vgpu_thread(void) {
     return this_thread;
 }
 
-struct context *vgpu_current(void) {
+struct vgpu_context *vgpu_current(void) {
     return this_thread && this_thread->contexts.count ? VECTOR_LAST(&this_thread->contexts) : NULL;
 }
 
-CUresult vgpu_context(CUcontext handle, struct context **context) {
+CUresult vgpu_context(CUcontext handle, struct vgpu_context **context) {
     *context = handle ? vgpu_object_find(&context_type, handle) : vgpu_current();
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, *context);
     return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult vgpu_check_current(void) {
-    struct context *context;
+    struct vgpu_context *context;
     TRY(vgpu_context(NULL, &context));
     return context->sticky_error;
 }
@@ -62,18 +62,18 @@ static void flush_text(struct text *text, FILE *file) {
     text_free(text);
 }
 
-void vgpu_flush_output(struct context *context) {
+void vgpu_flush_output(struct vgpu_context *context) {
     flush_text(&context->output, stdout);
     flush_text(&context->error_output, stderr);
 }
 
-static struct context *create(struct device *device) {
-    struct context *context = vgpu_object_create(&context_type, sizeof *context, NULL);
+static struct vgpu_context *create(struct device *device) {
+    struct vgpu_context *context = vgpu_object_create(&context_type, sizeof *context, NULL);
     context->device = device;
     return context;
 }
 
-static void activate(struct context *context) {
+static void activate(struct vgpu_context *context) {
     context->active = true;
 
     const char *plain = getenv("CUWHY_PLAIN");
@@ -97,7 +97,7 @@ static void activate(struct context *context) {
     context->legacy_stream = HANDLE_OF(vgpu_stream_create(context, CU_STREAM_DEFAULT));
 }
 
-static void deactivate(struct context *context) {
+static void deactivate(struct vgpu_context *context) {
     vgpu_drain_context(context);
     while (context->objects)
         vgpu_object_destroy(context->objects);
@@ -112,7 +112,7 @@ static bool flags_are_valid(unsigned flags) {
 
 /* ---- Primary contexts ---- */
 
-static CUresult find_primary(CUdevice ordinal, struct context **context) {
+static CUresult find_primary(CUdevice ordinal, struct vgpu_context **context) {
     struct device *device;
     TRY(vgpu_device(ordinal, &device));
     if (!device->primary)
@@ -124,7 +124,7 @@ static CUresult find_primary(CUdevice ordinal, struct context **context) {
 CUresult vgpu_cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
     ENTER(NEEDS_INIT);
     REQUIRE(handle);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(find_primary(device, &context));
     if (!context->active) {
         TRY(context->device->fault);
@@ -137,7 +137,7 @@ CUresult vgpu_cuDevicePrimaryCtxRetain(CUcontext *handle, CUdevice device) {
 
 CUresult vgpu_cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     ENTER(NEEDS_TURN);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(find_primary(device, &context));
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, context->references);
     if (--context->references == 0)
@@ -147,7 +147,7 @@ CUresult vgpu_cuDevicePrimaryCtxRelease_v2(CUdevice device) {
 
 CUresult vgpu_cuDevicePrimaryCtxReset_v2(CUdevice device) {
     ENTER(NEEDS_TURN);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(find_primary(device, &context));
     deactivate(context);
     context->flags = 0;
@@ -156,7 +156,7 @@ CUresult vgpu_cuDevicePrimaryCtxReset_v2(CUdevice device) {
 
 CUresult vgpu_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
     ENTER(NEEDS_INIT);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(find_primary(device, &context));
     REQUIRE(flags_are_valid(flags) && !(flags & CU_CTX_MAP_HOST));
     context->flags = flags;
@@ -166,7 +166,7 @@ CUresult vgpu_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
 CUresult vgpu_cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
     ENTER(NEEDS_INIT);
     REQUIRE(flags && active);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(find_primary(device, &context));
     *flags = context->flags;
     *active = context->active;
@@ -181,7 +181,7 @@ CUresult vgpu_cuCtxCreate_v2(CUcontext *handle, unsigned flags, CUdevice ordinal
     struct device *device;
     TRY(vgpu_device(ordinal, &device));
     TRY(device->fault);
-    struct context *context = create(device);
+    struct vgpu_context *context = create(device);
     activate(context);
     context->flags = flags;
     context->references = 1;
@@ -207,7 +207,7 @@ CUresult vgpu_cuCtxCreate_v4(CUcontext *handle, CUctxCreateParams *parameters, u
 CUresult vgpu_cuCtxDestroy_v2(CUcontext handle) {
     ENTER(NEEDS_TURN);
     REQUIRE(handle);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(vgpu_context(handle, &context));
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, context != context->device->primary);
     deactivate(context);
@@ -224,7 +224,7 @@ CUresult vgpu_cuCtxAttach(CUcontext *handle, unsigned flags) {
 
 CUresult vgpu_cuCtxDetach(CUcontext handle) {
     ENTER(NEEDS_TURN);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(vgpu_context(NULL, &context));
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, handle == HANDLE_OF(context));
     if (context == context->device->primary)
@@ -237,7 +237,7 @@ CUresult vgpu_cuCtxDetach(CUcontext handle) {
 CUresult vgpu_cuCtxPushCurrent_v2(CUcontext handle) {
     ENTER(NEEDS_INIT);
     REQUIRE(handle);
-    struct context *context = vgpu_object_find(&context_type, handle);
+    struct vgpu_context *context = vgpu_object_find(&context_type, handle);
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, context);
     struct vgpu_thread *thread = vgpu_thread();
     VECTOR_PUSH(&thread->contexts, context);

@@ -6,7 +6,7 @@
 enum { API_VERSION = 3020, MAX_STACK_SIZE = 512 << 10 };
 
 /* For questions that are answered after a sticky error too, and about a destroyed context. */
-static CUresult question(CUcontext handle, const void *answer, struct context **context) {
+static CUresult question(CUcontext handle, const void *answer, struct vgpu_context **context) {
     ENTER(NEEDS_INIT);
     REQUIRE(answer);
     CUresult error = vgpu_context(handle, context);
@@ -14,7 +14,7 @@ static CUresult question(CUcontext handle, const void *answer, struct context **
 }
 
 CUresult vgpu_cuCtxGetDevice_v2(CUdevice *device, CUcontext handle) {
-    struct context *context;
+    struct vgpu_context *context;
     TRY(question(handle, device, &context));
     *device = context->device->ordinal;
     return CUDA_SUCCESS;
@@ -26,14 +26,14 @@ CUresult vgpu_cuCtxGetDevice(CUdevice *device) {
 
 CUresult vgpu_cuCtxGetId(CUcontext handle, unsigned long long *id) {
     ENTER(NEEDS_INIT);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(question(handle, id, &context));
     *id = context->id;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuCtxGetApiVersion(CUcontext handle, unsigned *version) {
-    struct context *context;
+    struct vgpu_context *context;
     TRY(question(handle, version, &context));
     *version = API_VERSION;
     return CUDA_SUCCESS;
@@ -41,7 +41,7 @@ CUresult vgpu_cuCtxGetApiVersion(CUcontext handle, unsigned *version) {
 
 CUresult vgpu_cuCtxGetFlags(unsigned *flags) {
     ENTER(NEEDS_INIT);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(question(NULL, flags, &context));
     *flags = context->flags | (context == context->device->primary ? CU_CTX_MAP_HOST : 0);
     return CUDA_SUCCESS;
@@ -126,7 +126,7 @@ CUresult vgpu_cuCtxResetPersistingL2Cache(void) {
     return CUDA_SUCCESS;
 }
 
-static CUresult find_peer(CUcontext handle, struct context **peer) {
+static CUresult find_peer(CUcontext handle, struct vgpu_context **peer) {
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, handle);
     return vgpu_context(handle, peer);
 }
@@ -134,7 +134,7 @@ static CUresult find_peer(CUcontext handle, struct context **peer) {
 CUresult vgpu_cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(flags == 0);
-    struct context *context = vgpu_current(), *peer;
+    struct vgpu_context *context = vgpu_current(), *peer;
     TRY(find_peer(handle, &peer));
     REQUIRE_OR(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, peer->device != context->device);
     REQUIRE_OR(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, !map_get(&context->peers, peer->id));
@@ -144,7 +144,7 @@ CUresult vgpu_cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {
 
 CUresult vgpu_cuCtxDisablePeerAccess(CUcontext handle) {
     ENTER(NEEDS_CONTEXT);
-    struct context *peer;
+    struct vgpu_context *peer;
     TRY(find_peer(handle, &peer));
     REQUIRE_OR(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, map_remove(&vgpu_current()->peers, peer->id));
     return CUDA_SUCCESS;

@@ -8,8 +8,8 @@
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/numbers.h"
-#include "base/peek.h"
 #include "base/vector.h"
+#include "host/peek.h"
 #include "vgpu/vgpu.h"
 
 #include <cudaProfiler.h>
@@ -78,48 +78,48 @@ CUresult vgpu_unsupported(const char *feature);
 
 /* ---- Handles ---- */
 
-struct object;
+struct vgpu_object;
 
 struct object_type {
-    void (*destroy)(struct object *object); /* Frees what it holds; null if that is nothing. */
+    void (*destroy)(struct vgpu_object *object); /* Frees what it holds; null if that is nothing. */
 };
 
 /* The first member of all that a handle can name. Handles are serial numbers, never reused. */
-struct object {
+struct vgpu_object {
     uint64_t handle;
     const struct object_type *type;
-    struct context *context; /* Which destroys it in the end; may be null. */
-    struct object *previous, *next;
+    struct vgpu_context *context; /* Which destroys it in the end; may be null. */
+    struct vgpu_object *previous, *next;
 };
 
 #define HANDLE_OF(item) ((void *)(item)->object.handle)
 
 /* Zeroed. */
-void *vgpu_object_create(const struct object_type *type, size_t size, struct context *context);
+void *vgpu_object_create(const struct object_type *type, size_t size, struct vgpu_context *context);
 /* Null unless the handle names a living object of that type. */
 void *vgpu_object_find(const struct object_type *type, const void *handle);
-void vgpu_object_destroy(struct object *object);
+void vgpu_object_destroy(struct vgpu_object *object);
 
 /* ---- Devices and contexts ---- */
 
 struct device {
     CUdevice ordinal;
     uint64_t memory_used;
-    struct context *primary;
+    struct vgpu_context *primary;
     CUresult fault; /* After a kernel's fault, the process can make no new context here. */
     CUmemoryPool default_pool, current_pool;
 };
 
 /* Never freed, so that a destroyed one is told from a wild handle. */
-struct context {
-    struct object object;
+struct vgpu_context {
+    struct vgpu_object object;
     struct device *device;
     uint64_t id; /* Changes when a primary context is reset. */
     bool active;
     bool plain; /* CUWHY_PLAIN=1 when it was made: the executor takes no fast paths. */
     unsigned references, flags;
     CUresult sticky_error;
-    struct object *objects;
+    struct vgpu_object *objects;
     CUstream legacy_stream;
     struct map peers; /* The contexts that it may reach, by id. */
     size_t limits[CU_LIMIT_MAX];
@@ -142,7 +142,7 @@ extern struct vgpu vgpu;
 #define DEVICE_ATTRIBUTE(name) (vgpu.profile->attributes[CU_DEVICE_ATTRIBUTE_##name])
 
 struct vgpu_thread {
-    VECTOR(struct context *) contexts;
+    VECTOR(struct vgpu_context *) contexts;
     struct map streams; /* Handles of its own default streams, by context id. */
     CUstreamCaptureMode capture_mode;
 };
@@ -151,10 +151,10 @@ struct vgpu_thread *vgpu_thread(void);
 
 CUresult vgpu_device(CUdevice ordinal, struct device **device);
 /* The top of this thread's stack, alive or not; null if it is empty. */
-struct context *vgpu_current(void);
+struct vgpu_context *vgpu_current(void);
 /* A living context by its handle, or the current one for null. */
-CUresult vgpu_context(CUcontext handle, struct context **context);
+CUresult vgpu_context(CUcontext handle, struct vgpu_context **context);
 /* What NEEDS_CONTEXT asks. */
 CUresult vgpu_check_current(void);
 /* Writes out what the context's kernels printed. */
-void vgpu_flush_output(struct context *context);
+void vgpu_flush_output(struct vgpu_context *context);

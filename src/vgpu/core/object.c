@@ -7,8 +7,9 @@ enum { HANDLE_STEP = 16 };
 
 static struct map objects;
 
-void *vgpu_object_create(const struct object_type *type, size_t size, struct context *context) {
-    struct object *object = heap_allocate(size);
+void *vgpu_object_create(const struct object_type *type, size_t size,
+                         struct vgpu_context *context) {
+    struct vgpu_object *object = heap_allocate(size);
     object->handle = FIRST_HANDLE + ++vgpu.last_id * HANDLE_STEP;
     object->type = type;
     object->context = context;
@@ -23,11 +24,11 @@ void *vgpu_object_create(const struct object_type *type, size_t size, struct con
 }
 
 void *vgpu_object_find(const struct object_type *type, const void *handle) {
-    struct object *object = map_get(&objects, (uint64_t)handle);
+    struct vgpu_object *object = map_get(&objects, (uint64_t)handle);
     return object && object->type == type ? object : NULL;
 }
 
-void vgpu_object_destroy(struct object *object) {
+void vgpu_object_destroy(struct vgpu_object *object) {
     map_remove(&objects, object->handle);
     if (object->next)
         object->next->previous = object->previous;

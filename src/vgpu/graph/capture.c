@@ -8,7 +8,7 @@ struct capture {
     bool owns_graph, spoiled;
     CUstreamCaptureMode mode;
     const struct vgpu_thread *thread;
-    VECTOR(struct stream *) streams; /* The one that began it comes first. */
+    VECTOR(struct vgpu_stream *) streams; /* The one that began it comes first. */
 };
 
 static struct capture *captures;
@@ -18,7 +18,7 @@ static CUresult spoil(struct capture *capture, CUresult error) {
     return error;
 }
 
-static struct capture *capture_of(const struct event *event) {
+static struct capture *capture_of(const struct vgpu_event *event) {
     struct capture *capture = captures;
     while (capture && capture->id != event->capture_id)
         capture = capture->next;
@@ -26,43 +26,43 @@ static struct capture *capture_of(const struct event *event) {
 }
 
 /* A capture of a stream that the legacy stream would wait for. */
-static struct capture *capture_beside(const struct stream *legacy) {
-    for (struct capture *capture = captures; legacy->lane.legacy && capture;
+static struct capture *capture_beside(const struct vgpu_stream *legacy) {
+    for (struct capture *capture = captures; legacy->queue.legacy && capture;
          capture = capture->next) {
         for (size_t i = 0; i < capture->streams.count; i++) {
-            struct lane lane = capture->streams.items[i]->lane;
-            if (lane.blocking && lane.context == legacy->lane.context)
+            struct stream_queue queue = capture->streams.items[i]->queue;
+            if (queue.blocking && queue.context == legacy->queue.context)
                 return capture;
         }
     }
     return NULL;
 }
 
-CUresult vgpu_capture_forbid_legacy(struct stream *stream) {
+CUresult vgpu_capture_forbid_legacy(struct vgpu_stream *stream) {
     struct capture *capture = capture_beside(stream);
     return capture ? spoil(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) : CUDA_SUCCESS;
 }
 
-CUresult vgpu_capture_fail(struct stream *stream, CUresult error) {
+CUresult vgpu_capture_fail(struct vgpu_stream *stream, CUresult error) {
     return stream->capture ? spoil(stream->capture, error) : error;
 }
 
-CUresult vgpu_capture_forbid(struct stream *stream) {
+CUresult vgpu_capture_forbid(struct vgpu_stream *stream) {
     return stream->capture ? spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
                            : vgpu_capture_forbid_legacy(stream);
 }
 
-CUresult vgpu_capture_forbid_event(struct event *event) {
+CUresult vgpu_capture_forbid_event(struct vgpu_event *event) {
     struct capture *capture = capture_of(event);
     if (capture)
         return spoil(capture, CUDA_ERROR_CAPTURED_EVENT);
     return event->capture_id ? CUDA_ERROR_INVALID_VALUE : vgpu_capture_forbid_unsafe();
 }
 
-CUresult vgpu_capture_forbid_in(struct context *context) {
+CUresult vgpu_capture_forbid_in(struct vgpu_context *context) {
     CUresult error = CUDA_SUCCESS;
     for (struct capture *capture = captures; capture; capture = capture->next)
-        if (capture->streams.items[0]->lane.context == context)
+        if (capture->streams.items[0]->queue.context == context)
             error = spoil(capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return error;
 }
@@ -90,23 +90,23 @@ static void extend(node_handles *frontier, const CUgraphNode *nodes, size_t coun
     }
 }
 
-static CUresult graph_of(const struct capture *capture, struct graph **graph) {
+static CUresult graph_of(const struct capture *capture, struct vgpu_graph **graph) {
     bool usable = !capture->spoiled && vgpu_graph(capture->graph, graph) == CUDA_SUCCESS;
     return usable ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
-CUresult vgpu_capture_add(struct stream *stream, const struct operation *operation) {
-    struct graph *graph;
+CUresult vgpu_capture_add(struct vgpu_stream *stream, const struct operation *operation) {
+    struct vgpu_graph *graph;
     node_handles *frontier = &stream->frontier;
     TRY(graph_of(stream->capture, &graph));
     TRY(vgpu_graph_check_nodes(graph, frontier->items, frontier->count));
-    struct node *node = vgpu_graph_add(graph, operation, frontier->items, frontier->count);
+    struct vgpu_node *node = vgpu_graph_add(graph, operation, frontier->items, frontier->count);
     frontier->count = 0;
     VECTOR_PUSH(frontier, HANDLE_OF(node));
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_capture_allocate(struct stream *stream, struct device *device, uint64_t size,
+CUresult vgpu_capture_allocate(struct vgpu_stream *stream, struct device *device, uint64_t size,
                                CUdeviceptr *address) {
     struct operation operation;
     TRY(vgpu_operation_allocating(device, size, &operation));
@@ -116,7 +116,7 @@ CUresult vgpu_capture_allocate(struct stream *stream, struct device *device, uin
     return error;
 }
 
-CUresult vgpu_capture_record(struct stream *stream, struct event *event) {
+CUresult vgpu_capture_record(struct vgpu_stream *stream, struct vgpu_event *event) {
     REQUIRE_OR(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, !stream->capture->spoiled);
     event->capture_id = stream->capture->id;
     event->frontier.count = 0;
@@ -124,20 +124,20 @@ CUresult vgpu_capture_record(struct stream *stream, struct event *event) {
     return CUDA_SUCCESS;
 }
 
-static void join(struct capture *capture, struct stream *stream) {
+static void join(struct capture *capture, struct vgpu_stream *stream) {
     stream->capture = capture;
     stream->frontier.count = 0;
     VECTOR_PUSH(&capture->streams, stream);
 }
 
-CUresult vgpu_capture_wait(struct stream *stream, struct event *event) {
+CUresult vgpu_capture_wait(struct vgpu_stream *stream, struct vgpu_event *event) {
     struct capture *capture = capture_of(event);
     if (!capture) {
         REQUIRE(!event->capture_id);
         return event->recorded ? spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION)
                                : CUDA_SUCCESS;
     }
-    if (stream->lane.legacy)
+    if (stream->queue.legacy)
         return spoil(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     if (!stream->capture)
         join(capture, stream);
@@ -149,7 +149,7 @@ CUresult vgpu_capture_wait(struct stream *stream, struct event *event) {
 }
 
 static void end(struct capture *capture, bool keeps_graph) {
-    struct graph *graph;
+    struct vgpu_graph *graph;
     if (capture->owns_graph && vgpu_graph(capture->graph, &graph) == CUDA_SUCCESS) {
         graph->is_owned = false;
         if (!keeps_graph)
@@ -165,7 +165,7 @@ static void end(struct capture *capture, bool keeps_graph) {
     free(capture);
 }
 
-void vgpu_capture_leave(struct stream *stream) {
+void vgpu_capture_leave(struct vgpu_stream *stream) {
     struct capture *capture = stream->capture;
     size_t position = 0;
     while (capture->streams.items[position] != stream)
@@ -176,10 +176,10 @@ void vgpu_capture_leave(struct stream *stream) {
         capture->streams.items[position] = capture->streams.items[--capture->streams.count];
 }
 
-static CUresult begin(CUstream handle, CUstreamCaptureMode mode, struct stream **stream) {
+static CUresult begin(CUstream handle, CUstreamCaptureMode mode, struct vgpu_stream **stream) {
     TRY(vgpu_stream(handle, stream));
     REQUIRE((unsigned)mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    REQUIRE_OR(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, !(*stream)->lane.legacy);
+    REQUIRE_OR(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, !(*stream)->queue.legacy);
     REQUIRE_OR(CUDA_ERROR_ILLEGAL_STATE, !(*stream)->capture);
     struct capture *capture = HEAP_NEW(struct capture);
     *capture = (struct capture){captures, ++vgpu.last_id, .mode = mode, .thread = vgpu_thread()};
@@ -190,9 +190,9 @@ static CUresult begin(CUstream handle, CUstreamCaptureMode mode, struct stream *
 
 CUresult vgpu_cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(begin(handle, mode, &stream));
-    struct graph *graph = vgpu_graph_create();
+    struct vgpu_graph *graph = vgpu_graph_create();
     graph->is_owned = stream->capture->owns_graph = true;
     stream->capture->graph = HANDLE_OF(graph);
     return CUDA_SUCCESS;
@@ -204,8 +204,8 @@ CUresult vgpu_cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph_handle,
                                           CUstreamCaptureMode mode) {
     ENTER(NEEDS_TURN);
     (void)edges;
-    struct graph *graph;
-    struct stream *stream;
+    struct vgpu_graph *graph;
+    struct vgpu_stream *stream;
     TRY(vgpu_graph(graph_handle, &graph));
     TRY(vgpu_graph_check_nodes(graph, dependencies, count));
     TRY(begin(handle, mode, &stream));
@@ -218,7 +218,7 @@ CUresult vgpu_cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph_handle,
 static bool is_joined(const struct capture *capture) {
     uint64_t visit = ++vgpu.last_id;
     node_list left = {0};
-    struct node *node;
+    struct vgpu_node *node;
     const node_handles *last = &capture->streams.items[0]->frontier;
     for (size_t i = 0; i < last->count; i++)
         if (vgpu_node(last->items[i], &node) == CUDA_SUCCESS)
@@ -241,8 +241,8 @@ static bool is_joined(const struct capture *capture) {
 
 CUresult vgpu_cuStreamEndCapture(CUstream handle, CUgraph *result) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
-    struct graph *graph;
+    struct vgpu_stream *stream;
+    struct vgpu_graph *graph;
     TRY(vgpu_stream(handle, &stream));
     if (result)
         *result = NULL;
@@ -266,7 +266,7 @@ CUresult vgpu_cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *
                                         const CUgraphNode **dependencies,
                                         const CUgraphEdgeData **edges, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(status);
     REQUIRE_OR(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, !capture_beside(stream));
@@ -307,8 +307,8 @@ CUresult vgpu_cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status
 CUresult vgpu_cuStreamUpdateCaptureDependencies(CUstream handle, CUgraphNode *dependencies,
                                                 size_t count, unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
-    struct graph *graph;
+    struct vgpu_stream *stream;
+    struct vgpu_graph *graph;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
     REQUIRE_OR(CUDA_ERROR_ILLEGAL_STATE, stream->capture);

@@ -4,14 +4,14 @@
 #include "vgpu/code/launch.h"
 
 struct executable {
-    struct object object;
-    struct graph *graph;
+    struct vgpu_object object;
+    struct vgpu_graph *graph;
     uint64_t flags;
 };
 
 /* What a launch does, in an order that keeps the dependencies. */
 struct plan {
-    VECTOR(struct step {
+    VECTOR(struct vgpu_step {
         struct operation operation;
         size_t dependencies_end; /* They start where the step before's end. */
     })
@@ -21,7 +21,7 @@ struct plan {
 
 #define NO_STEP UINT32_MAX
 
-static void destroy_executable(struct object *object) {
+static void destroy_executable(struct vgpu_object *object) {
     vgpu_object_destroy(&((struct executable *)object)->graph->object);
 }
 
@@ -34,7 +34,7 @@ static CUresult find_executable(CUgraphExec handle, struct executable **executab
 
 /* The step depends on all that has been pushed since the last one. Null does nothing. */
 static uint32_t add_step(struct plan *plan, const struct operation *operation) {
-    struct step step = {.dependencies_end = plan->dependencies.count};
+    struct vgpu_step step = {.dependencies_end = plan->dependencies.count};
     if (operation)
         step.operation = vgpu_operation_copy(operation);
     VECTOR_PUSH(&plan->steps, step);
@@ -47,11 +47,11 @@ static void depend_on(struct plan *plan, const node_list *nodes) {
 }
 
 /* Marks each node with its last step. False if there is a cycle. */
-static bool add_steps(struct plan *plan, const struct graph *graph, uint32_t entry) {
+static bool add_steps(struct plan *plan, const struct vgpu_graph *graph, uint32_t entry) {
     node_list order = {0};
     bool sorted = vgpu_graph_sort(graph, &order);
     for (size_t i = 0; sorted && i < order.count; i++) {
-        struct node *node = order.items[i];
+        struct vgpu_node *node = order.items[i];
         bool is_child = node->operation.kind == OPERATION_CHILD;
         depend_on(plan, &node->dependencies);
         if (entry != NO_STEP)
@@ -77,10 +77,10 @@ static void free_plan(struct plan *plan) {
 
 /* Lets go. */
 static void announce(const struct plan *plan, uint32_t index) {
-    const struct step *step = &plan->steps.items[index];
+    const struct vgpu_step *step = &plan->steps.items[index];
     const struct operation *operation = &step->operation;
     size_t first = index ? step[-1].dependencies_end : 0, count = step->dependencies_end - first;
-    struct vgpu_node shown = {
+    struct vgpu_node_shown shown = {
         .index = index,
         .dependencies = count ? &plan->dependencies.items[first] : NULL,
         .dependency_count = count,
@@ -96,7 +96,7 @@ static void announce(const struct plan *plan, uint32_t index) {
 CUresult vgpu_cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph handle,
                                           unsigned long long flags) {
     ENTER(NEEDS_CONTEXT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(result && flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
     struct plan plan = {0};
@@ -149,7 +149,7 @@ CUresult vgpu_cuGraphExecGetFlags(CUgraphExec handle, cuuint64_t *flags) {
 CUresult vgpu_cuGraphUpload(CUgraphExec handle, CUstream stream_handle) {
     ENTER(NEEDS_TURN);
     struct executable *executable;
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(find_executable(handle, &executable));
     return vgpu_stream(stream_handle, &stream);
 }
@@ -157,18 +157,18 @@ CUresult vgpu_cuGraphUpload(CUgraphExec handle, CUstream stream_handle) {
 CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     ENTER(NEEDS_TURN);
     struct executable *executable;
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(find_executable(handle, &executable));
     TRY(vgpu_stream(stream_handle, &stream));
     TRY(vgpu_capture_forbid(stream));
-    struct lane lane = stream->lane;
+    struct stream_queue queue = stream->queue;
     struct plan plan = {0};
     CUresult error =
         add_steps(&plan, executable->graph, NO_STEP) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (uint32_t i = 0; !error && i < plan.steps.count; i++) {
         if (vgpu.options.hooks.node_starts)
             announce(&plan, i);
-        error = vgpu_enqueue(lane, &plan.steps.items[i].operation);
+        error = vgpu_enqueue(queue, &plan.steps.items[i].operation);
     }
     free_plan(&plan);
     return error;
@@ -176,7 +176,7 @@ CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
 
 /* ---- Updating ---- */
 
-static CUresult find_copy(CUgraphExec handle, CUgraphNode original, struct node **node) {
+static CUresult find_copy(CUgraphExec handle, CUgraphNode original, struct vgpu_node **node) {
     struct executable *executable;
     TRY(find_executable(handle, &executable));
     return vgpu_node_in_clone(executable->graph, original, node);
@@ -185,12 +185,12 @@ static CUresult find_copy(CUgraphExec handle, CUgraphNode original, struct node 
 CUresult vgpu_cuGraphExecNodeSetParams(CUgraphExec handle, CUgraphNode original,
                                        CUgraphNodeParams *parameters) {
     ENTER(NEEDS_TURN);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_copy(handle, original, &node));
     return vgpu_cuGraphNodeSetParams(HANDLE_OF(node), parameters);
 }
 
-static CUresult find_switchable(CUgraphExec handle, CUgraphNode original, struct node **node) {
+static CUresult find_switchable(CUgraphExec handle, CUgraphNode original, struct vgpu_node **node) {
     TRY(find_copy(handle, original, node));
     enum operation_kind kind = (*node)->operation.kind;
     REQUIRE(kind == OPERATION_LAUNCH || kind == OPERATION_COPY || kind == OPERATION_FILL);
@@ -199,7 +199,7 @@ static CUresult find_switchable(CUgraphExec handle, CUgraphNode original, struct
 
 CUresult vgpu_cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode original, unsigned enabled) {
     ENTER(NEEDS_TURN);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_switchable(handle, original, &node));
     node->disabled = !enabled;
     return CUDA_SUCCESS;
@@ -207,7 +207,7 @@ CUresult vgpu_cuGraphNodeSetEnabled(CUgraphExec handle, CUgraphNode original, un
 
 CUresult vgpu_cuGraphNodeGetEnabled(CUgraphExec handle, CUgraphNode original, unsigned *enabled) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_switchable(handle, original, &node));
     REQUIRE(enabled);
     *enabled = !node->disabled;
@@ -215,14 +215,15 @@ CUresult vgpu_cuGraphNodeGetEnabled(CUgraphExec handle, CUgraphNode original, un
 }
 
 /* Nodes are paired in the order that they were made. */
-static CUgraphExecUpdateResultInfo compare(const struct graph *old, const struct graph *new) {
+static CUgraphExecUpdateResultInfo compare(const struct vgpu_graph *old,
+                                           const struct vgpu_graph *new) {
     CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
     if (old->nodes.count != new->nodes.count)
         return info;
     for (size_t i = 0; i < old->nodes.count; i++)
         old->nodes.items[i]->mark = new->nodes.items[i]->mark = i;
     for (size_t i = 0; i < old->nodes.count; i++) {
-        const struct node *was = old->nodes.items[i], *is = new->nodes.items[i];
+        const struct vgpu_node *was = old->nodes.items[i], *is = new->nodes.items[i];
         info.errorNode = HANDLE_OF(is);
         if (was->dependencies.count != is->dependencies.count)
             return info;
@@ -244,7 +245,7 @@ CUresult vgpu_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
                                    CUgraphExecUpdateResultInfo *info) {
     ENTER(NEEDS_TURN);
     struct executable *executable;
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(find_executable(handle, &executable));
     TRY(vgpu_graph(graph_handle, &graph));
     REQUIRE(info);

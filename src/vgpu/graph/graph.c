@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-static void destroy_node(struct object *object) {
-    struct node *node = (struct node *)object;
+static void destroy_node(struct vgpu_object *object) {
+    struct vgpu_node *node = (struct vgpu_node *)object;
     vgpu_operation_release(&node->operation);
     VECTOR_FREE(&node->dependencies);
     VECTOR_FREE(&node->dependents);
@@ -12,8 +12,8 @@ static void destroy_node(struct object *object) {
     free((void *)node->parameters);
 }
 
-static void destroy_graph(struct object *object) {
-    struct graph *graph = (struct graph *)object;
+static void destroy_graph(struct vgpu_object *object) {
+    struct vgpu_graph *graph = (struct vgpu_graph *)object;
     for (size_t i = 0; i < graph->nodes.count; i++)
         vgpu_object_destroy(&graph->nodes.items[i]->object);
     VECTOR_FREE(&graph->nodes);
@@ -23,52 +23,54 @@ static void destroy_graph(struct object *object) {
 
 static const struct object_type node_type = {destroy_node}, graph_type = {destroy_graph};
 
-struct graph *vgpu_graph_create(void) {
-    return vgpu_object_create(&graph_type, sizeof(struct graph), NULL);
+struct vgpu_graph *vgpu_graph_create(void) {
+    return vgpu_object_create(&graph_type, sizeof(struct vgpu_graph), NULL);
 }
 
-CUresult vgpu_graph(CUgraph handle, struct graph **graph) {
+CUresult vgpu_graph(CUgraph handle, struct vgpu_graph **graph) {
     *graph = vgpu_object_find(&graph_type, handle);
     return *graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult vgpu_node(CUgraphNode handle, struct node **node) {
+CUresult vgpu_node(CUgraphNode handle, struct vgpu_node **node) {
     *node = vgpu_object_find(&node_type, handle);
     return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult vgpu_node_in_clone(const struct graph *clone, CUgraphNode original, struct node **node) {
+CUresult vgpu_node_in_clone(const struct vgpu_graph *clone, CUgraphNode original,
+                            struct vgpu_node **node) {
     return vgpu_node(map_get(&clone->copies, (uint64_t)original), node);
 }
 
-static void connect(struct node *from, struct node *to) {
+static void connect(struct vgpu_node *from, struct vgpu_node *to) {
     VECTOR_PUSH(&from->dependents, to);
     VECTOR_PUSH(&to->dependencies, from);
 }
 
-static size_t position_in(const node_list *list, const struct node *node) {
+static size_t position_in(const node_list *list, const struct vgpu_node *node) {
     size_t position = 0;
     while (position < list->count && list->items[position] != node)
         position++;
     return position;
 }
 
-static void remove_from(node_list *list, const struct node *node) {
+static void remove_from(node_list *list, const struct vgpu_node *node) {
     list->count--;
     for (size_t i = position_in(list, node); i < list->count; i++)
         list->items[i] = list->items[i + 1];
 }
 
-static void disconnect(struct node *from, struct node *to) {
+static void disconnect(struct vgpu_node *from, struct vgpu_node *to) {
     remove_from(&from->dependents, to);
     remove_from(&to->dependencies, from);
 }
 
-CUresult vgpu_graph_check_nodes(const struct graph *graph, const CUgraphNode *nodes, size_t count) {
+CUresult vgpu_graph_check_nodes(const struct vgpu_graph *graph, const CUgraphNode *nodes,
+                                size_t count) {
     REQUIRE(nodes || count == 0);
     size_t seen = ++vgpu.last_id;
     for (size_t i = 0; i < count; i++) {
-        struct node *node;
+        struct vgpu_node *node;
         TRY(vgpu_node(nodes[i], &node));
         REQUIRE(node->graph == graph && node->visit != seen);
         node->visit = seen;
@@ -76,9 +78,9 @@ CUresult vgpu_graph_check_nodes(const struct graph *graph, const CUgraphNode *no
     return CUDA_SUCCESS;
 }
 
-struct node *vgpu_graph_add(struct graph *graph, const struct operation *operation,
-                            const CUgraphNode *dependencies, size_t count) {
-    struct node *node = vgpu_object_create(&node_type, sizeof *node, NULL);
+struct vgpu_node *vgpu_graph_add(struct vgpu_graph *graph, const struct operation *operation,
+                                 const CUgraphNode *dependencies, size_t count) {
+    struct vgpu_node *node = vgpu_object_create(&node_type, sizeof *node, NULL);
     node->graph = graph;
     node->operation = vgpu_operation_copy(operation);
     VECTOR_PUSH(&graph->nodes, node);
@@ -87,18 +89,18 @@ struct node *vgpu_graph_add(struct graph *graph, const struct operation *operati
     return node;
 }
 
-void vgpu_node_set(struct node *node, const struct operation *operation) {
+void vgpu_node_set(struct vgpu_node *node, const struct operation *operation) {
     struct operation copy = vgpu_operation_copy(operation);
     vgpu_operation_release(&node->operation);
     node->operation = copy;
 }
 
-struct graph *vgpu_graph_clone(const struct graph *graph) {
-    struct graph *clone = vgpu_graph_create();
+struct vgpu_graph *vgpu_graph_clone(const struct vgpu_graph *graph) {
+    struct vgpu_graph *clone = vgpu_graph_create();
     vgpu_user_objects_share(clone, graph);
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        struct node *original = graph->nodes.items[i];
-        struct node *node = vgpu_graph_add(clone, &original->operation, NULL, 0);
+        struct vgpu_node *original = graph->nodes.items[i];
+        struct vgpu_node *node = vgpu_graph_add(clone, &original->operation, NULL, 0);
         vgpu_hints_copy(&node->attributes, &original->attributes);
         map_put(&clone->copies, original->object.handle, HANDLE_OF(node));
         original->mark = i;
@@ -111,10 +113,10 @@ struct graph *vgpu_graph_clone(const struct graph *graph) {
     return clone;
 }
 
-bool vgpu_graph_sort(const struct graph *graph, node_list *order) {
+bool vgpu_graph_sort(const struct vgpu_graph *graph, node_list *order) {
     size_t first = order->count;
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        struct node *node = graph->nodes.items[i];
+        struct vgpu_node *node = graph->nodes.items[i];
         node->mark = node->dependencies.count;
         if (node->mark == 0)
             VECTOR_PUSH(order, node);
@@ -137,7 +139,7 @@ CUresult vgpu_cuGraphCreate(CUgraph *handle, unsigned flags) {
 
 CUresult vgpu_cuGraphDestroy(CUgraph handle) {
     ENTER(NEEDS_TURN);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(!graph->is_owned);
     vgpu_object_destroy(&graph->object);
@@ -146,7 +148,7 @@ CUresult vgpu_cuGraphDestroy(CUgraph handle) {
 
 CUresult vgpu_cuGraphClone(CUgraph *clone, CUgraph handle) {
     ENTER(NEEDS_TURN);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(clone);
     *clone = HANDLE_OF(vgpu_graph_clone(graph));
@@ -155,8 +157,8 @@ CUresult vgpu_cuGraphClone(CUgraph *clone, CUgraph handle) {
 
 CUresult vgpu_cuGraphNodeFindInClone(CUgraphNode *copy, CUgraphNode original, CUgraph handle) {
     ENTER(NEEDS_INIT);
-    struct graph *clone;
-    struct node *node;
+    struct vgpu_graph *clone;
+    struct vgpu_node *node;
     TRY(vgpu_graph(handle, &clone));
     TRY(vgpu_node_in_clone(clone, original, &node));
     REQUIRE(copy);
@@ -166,7 +168,7 @@ CUresult vgpu_cuGraphNodeFindInClone(CUgraphNode *copy, CUgraphNode original, CU
 
 CUresult vgpu_cuGraphDestroyNode(CUgraphNode handle) {
     ENTER(NEEDS_TURN);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(vgpu_node(handle, &node));
     while (node->dependencies.count)
         disconnect(VECTOR_LAST(&node->dependencies), node);
@@ -180,11 +182,11 @@ CUresult vgpu_cuGraphDestroyNode(CUgraphNode handle) {
 static CUresult change_edges(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
                              size_t count, bool adds) {
     ENTER(NEEDS_TURN);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(count == 0 || (from && to));
     for (size_t i = 0; i < count; i++) {
-        struct node *source, *target;
+        struct vgpu_node *source, *target;
         TRY(vgpu_node(from[i], &source));
         TRY(vgpu_node(to[i], &target));
         REQUIRE(source != target && source->graph == graph && target->graph == graph);
@@ -234,14 +236,14 @@ static CUresult give_list(const node_list *list, CUgraphNode *nodes, CUgraphEdge
 
 CUresult vgpu_cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     return give_list(&graph->nodes, nodes, NULL, count);
 }
 
 CUresult vgpu_cuGraphGetRootNodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     node_list roots = {0};
     for (size_t i = 0; i < graph->nodes.count; i++)
@@ -255,12 +257,12 @@ CUresult vgpu_cuGraphGetRootNodes(CUgraph handle, CUgraphNode *nodes, size_t *co
 CUresult vgpu_cuGraphGetEdges_v2(CUgraph handle, CUgraphNode *from, CUgraphNode *to,
                                  CUgraphEdgeData *edges, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(count && !from == !to);
     node_list sources = {0}, targets = {0};
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        struct node *node = graph->nodes.items[i];
+        struct vgpu_node *node = graph->nodes.items[i];
         for (size_t k = 0; k < node->dependencies.count; k++) {
             VECTOR_PUSH(&sources, node->dependencies.items[k]);
             VECTOR_PUSH(&targets, node);
@@ -280,7 +282,7 @@ CUresult vgpu_cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
 CUresult vgpu_cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *nodes,
                                             CUgraphEdgeData *edges, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(vgpu_node(handle, &node));
     return give_list(&node->dependencies, nodes, edges, count);
 }
@@ -292,7 +294,7 @@ CUresult vgpu_cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *nodes, s
 CUresult vgpu_cuGraphNodeGetDependentNodes_v2(CUgraphNode handle, CUgraphNode *nodes,
                                               CUgraphEdgeData *edges, size_t *count) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(vgpu_node(handle, &node));
     return give_list(&node->dependents, nodes, edges, count);
 }
@@ -304,14 +306,14 @@ CUresult vgpu_cuGraphNodeGetDependentNodes(CUgraphNode node, CUgraphNode *nodes,
 CUresult vgpu_cuGraphDebugDotPrint(CUgraph handle, const char *path, unsigned flags) {
     ENTER(NEEDS_INIT);
     (void)flags;
-    struct graph *graph;
+    struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(path);
     FILE *file = fopen(path, "we");
     REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, file);
     fputs("digraph dot {\n", file);
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        const struct node *node = graph->nodes.items[i];
+        const struct vgpu_node *node = graph->nodes.items[i];
         fprintf(file, "\"%p\" [label=\"%s\"];\n", HANDLE_OF(node),
                 vgpu_operation_name(&node->operation));
         for (size_t k = 0; k < node->dependencies.count; k++)

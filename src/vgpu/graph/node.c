@@ -47,7 +47,7 @@ void vgpu_operation_release(const struct operation *operation) {
     } else if (operation->kind == OPERATION_CHILD) {
         vgpu_object_destroy(&operation->child->object);
     } else if (operation->kind == OPERATION_ALLOCATE) {
-        struct allocation *allocation = vgpu_allocation_starting(operation->memory.address);
+        struct vgpu_allocation *allocation = vgpu_allocation_starting(operation->memory.address);
         if (--allocation->references == 0 && allocation->dormant)
             vgpu_allocation_free(allocation);
     }
@@ -56,7 +56,7 @@ void vgpu_operation_release(const struct operation *operation) {
 CUresult vgpu_operation_allocating(struct device *device, uint64_t size,
                                    struct operation *operation) {
     REQUIRE(size);
-    struct allocation *allocation;
+    struct vgpu_allocation *allocation;
     TRY(vgpu_allocate(&(struct allocation_request){.device = device, .size = size}, &allocation));
     allocation->from_graph = allocation->dormant = true;
     allocation->references = 1;
@@ -66,7 +66,7 @@ CUresult vgpu_operation_allocating(struct device *device, uint64_t size,
 }
 
 static CUresult from_kernel(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct operation *operation) {
-    struct launch_request request = {
+    struct vgpu_launch_request request = {
         .function = kernel->func ? kernel->func : (CUfunction)kernel->kern,
         .grid = {kernel->gridDimX, kernel->gridDimY, kernel->gridDimZ},
         .block = {kernel->blockDimX, kernel->blockDimY, kernel->blockDimZ},
@@ -78,7 +78,7 @@ static CUresult from_kernel(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct ope
     REQUIRE(request.function);
     REQUIRE(!request.parameters || peek_readable((const void *)request.parameters, 1));
     REQUIRE(!request.extra || peek_readable((const void *)request.extra, 1));
-    struct context *context = NULL;
+    struct vgpu_context *context = NULL;
     if (!kernel->func && kernel->ctx)
         TRY(vgpu_context(kernel->ctx, &context));
     operation->kind = OPERATION_LAUNCH;
@@ -115,7 +115,7 @@ static CUresult from_allocation(CUDA_MEM_ALLOC_NODE_PARAMS_v2 *wanted,
 }
 
 static CUresult from_free(CUdeviceptr address, struct operation *operation) {
-    const struct allocation *allocation = vgpu_allocation_starting(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation && allocation->from_graph);
     *operation = (struct operation){OPERATION_FREE, .memory.address = address};
     return CUDA_SUCCESS;
@@ -160,7 +160,7 @@ static CUresult from_parameters(CUgraphNodeParams *parameters, struct operation 
 CUresult vgpu_cuGraphAddNode(CUgraphNode *node, CUgraph handle, const CUgraphNode *dependencies,
                              size_t count, CUgraphNodeParams *parameters) {
     ENTER(NEEDS_TURN);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     struct operation operation;
     TRY(vgpu_graph(handle, &graph));
     TRY(vgpu_graph_check_nodes(graph, dependencies, count));
@@ -179,7 +179,7 @@ CUresult vgpu_cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphN
 }
 
 static CUresult find_typed(CUgraphNode handle, CUgraphNodeType type, const void *argument,
-                           struct node **node) {
+                           struct vgpu_node **node) {
     TRY(vgpu_node(handle, node));
     REQUIRE(argument && kinds[(*node)->operation.kind].type == type);
     return CUDA_SUCCESS;
@@ -188,7 +188,7 @@ static CUresult find_typed(CUgraphNode handle, CUgraphNodeType type, const void 
 CUresult vgpu_cuGraphNodeSetParams(CUgraphNode handle, CUgraphNodeParams *parameters) {
     ENTER(NEEDS_TURN);
     REQUIRE(parameters && parameters->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-    struct node *node;
+    struct vgpu_node *node;
     struct operation operation;
     TRY(find_typed(handle, parameters->type, parameters, &node));
     TRY(from_parameters(parameters, &operation));
@@ -201,7 +201,7 @@ CUresult vgpu_cuGraphNodeSetParams(CUgraphNode handle, CUgraphNodeParams *parame
 
 CUresult vgpu_cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(vgpu_node(handle, &node));
     REQUIRE(type);
     *type = kinds[node->operation.kind].type;
@@ -211,7 +211,7 @@ CUresult vgpu_cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type) {
 CUresult vgpu_node_operation(CUgraphNode handle, CUgraphNodeType type, const void *answer,
                              struct operation *operation) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_typed(handle, type, answer, &node));
     *operation = node->operation;
     return CUDA_SUCCESS;
@@ -219,9 +219,9 @@ CUresult vgpu_node_operation(CUgraphNode handle, CUgraphNodeType type, const voi
 
 CUresult vgpu_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS *answer) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, answer, &node));
-    struct launch *launch = node->operation.launch;
+    struct vgpu_launch *launch = node->operation.launch;
     const struct ptx_function *kernel = launch->shown.kernel;
     node->parameters = (void **)heap_resize((void *)node->parameters,
                                             (kernel->parameter_count + 1) * sizeof(void *));
@@ -239,7 +239,7 @@ CUresult vgpu_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE
 CUresult vgpu_cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID id,
                                             CUkernelNodeAttrValue *value) {
     ENTER(NEEDS_INIT);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, value, &node));
     vgpu_hint_get(&node->attributes, id, value);
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
@@ -250,7 +250,7 @@ CUresult vgpu_cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttr
 CUresult vgpu_cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID id,
                                             const CUkernelNodeAttrValue *value) {
     ENTER(NEEDS_TURN);
-    struct node *node;
+    struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, value, &node));
     if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
         TRY(vgpu_check_cluster(value->clusterDim.x, value->clusterDim.y, value->clusterDim.z));

@@ -2,7 +2,7 @@
 #include "vgpu/graph/graph.h"
 
 struct user_object {
-    struct object object;
+    struct vgpu_object object;
     CUDA_HOST_NODE_PARAMS destructor;
     uint64_t references; /* The program's, */
     uint64_t holds;      /* and those of graphs. */
@@ -23,11 +23,11 @@ static void destroy_if_unused(struct user_object *object) {
     vgpu_object_destroy(&object->object);
 }
 
-static uint64_t holds_of(const struct graph *graph, const struct user_object *object) {
+static uint64_t holds_of(const struct vgpu_graph *graph, const struct user_object *object) {
     return (uint64_t)map_get(&graph->user_objects, object->object.handle);
 }
 
-static void set_holds(struct graph *graph, struct user_object *object, uint64_t count) {
+static void set_holds(struct vgpu_graph *graph, struct user_object *object, uint64_t count) {
     object->holds += count - holds_of(graph, object);
     if (count)
         map_put(&graph->user_objects, object->object.handle, (void *)count);
@@ -35,7 +35,7 @@ static void set_holds(struct graph *graph, struct user_object *object, uint64_t 
         map_remove(&graph->user_objects, object->object.handle);
 }
 
-void vgpu_user_objects_share(struct graph *to, const struct graph *from) {
+void vgpu_user_objects_share(struct vgpu_graph *to, const struct vgpu_graph *from) {
     for (size_t i = 0; i < from->user_objects.capacity; i++) {
         struct map_slot slot = from->user_objects.slots[i];
         struct user_object *object = vgpu_object_find(&user_object_type, (void *)slot.key);
@@ -44,7 +44,7 @@ void vgpu_user_objects_share(struct graph *to, const struct graph *from) {
     }
 }
 
-void vgpu_user_objects_release(struct graph *graph) {
+void vgpu_user_objects_release(struct vgpu_graph *graph) {
     for (size_t i = 0; i < graph->user_objects.capacity; i++) {
         struct map_slot slot = graph->user_objects.slots[i];
         if (!slot.value)
@@ -89,7 +89,7 @@ CUresult vgpu_cuUserObjectRelease(CUuserObject handle, unsigned count) {
 CUresult vgpu_cuGraphRetainUserObject(CUgraph graph_handle, CUuserObject handle, unsigned count,
                                       unsigned flags) {
     ENTER(NEEDS_INIT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     struct user_object *object;
     TRY(vgpu_graph(graph_handle, &graph));
     TRY(find_object(handle, count, &object));
@@ -102,7 +102,7 @@ CUresult vgpu_cuGraphRetainUserObject(CUgraph graph_handle, CUuserObject handle,
 
 CUresult vgpu_cuGraphReleaseUserObject(CUgraph graph_handle, CUuserObject handle, unsigned count) {
     ENTER(NEEDS_INIT);
-    struct graph *graph;
+    struct vgpu_graph *graph;
     struct user_object *object;
     TRY(vgpu_graph(graph_handle, &graph));
     TRY(find_object(handle, count, &object));

@@ -14,7 +14,7 @@ enum {
 
 static struct range_tree allocations;
 
-static void release_backing(struct allocation *allocation) {
+static void release_backing(struct vgpu_allocation *allocation) {
     if (allocation->backing == BACKED_BY_HEAP)
         free(allocation->host);
     else if (allocation->backing == BACKED_BY_PAGES)
@@ -23,16 +23,16 @@ static void release_backing(struct allocation *allocation) {
         vgpu_pages_reserve(allocation->host, allocation->size);
 }
 
-static void destroy_allocation(struct object *object) {
-    struct allocation *allocation = (struct allocation *)object;
+static void destroy_allocation(struct vgpu_object *object) {
+    struct vgpu_allocation *allocation = (struct vgpu_allocation *)object;
     if (allocation->node.start) {
         if (allocation->kind != ALLOCATION_ARRAY)
             exec_memory_remove(vgpu.memory, allocation->node.start);
         range_remove(&allocations, &allocation->node);
     }
     release_backing(allocation);
-    if (allocation->span.address)
-        vgpu_space_release(&allocation->span);
+    if (allocation->range.address)
+        vgpu_space_release(&allocation->range);
     if (allocation->pool)
         vgpu_pool_forget(allocation);
     if (allocation->shared_file)
@@ -48,7 +48,7 @@ uint64_t vgpu_free_memory(const struct device *device) {
     return memory - round_up(memory / DRIVER_SHARE, DEVICE_PAGE) - device->memory_used;
 }
 
-static bool charge(struct allocation *allocation) {
+static bool charge(struct vgpu_allocation *allocation) {
     uint64_t size = allocation->size, available = vgpu_free_memory(allocation->device);
     if (size > available)
         return false;
@@ -58,10 +58,10 @@ static bool charge(struct allocation *allocation) {
     return true;
 }
 
-static bool back(struct allocation *allocation) {
+static bool back(struct vgpu_allocation *allocation) {
     uint64_t size = allocation->size;
     if (allocation->kind >= ALLOCATION_MANAGED) {
-        allocation->host = vgpu_pages_map((void *)allocation->span.address, size);
+        allocation->host = vgpu_pages_map((void *)allocation->range.address, size);
         allocation->backing = BACKED_IN_PLACE;
     } else if (size <= LARGEST_ON_HEAP) {
         allocation->host = calloc(1, round_up(size, 16));
@@ -79,27 +79,27 @@ static bool fits_in_host(uint64_t size) {
     return size <= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-static bool provide(struct allocation *allocation, const struct allocation_request *request) {
+static bool provide(struct vgpu_allocation *allocation, const struct allocation_request *request) {
     if (request->kind <= ALLOCATION_ARRAY && !charge(allocation))
         return false;
     if (request->kind == ALLOCATION_PINNED && !fits_in_host(request->size))
         return false;
-    if (!request->address && !vgpu_space_take(&allocation->span, request->size, 0)) {
-        allocation->span.address = 0;
+    if (!request->address && !vgpu_space_take(&allocation->range, request->size, 0)) {
+        allocation->range.address = 0;
         return false;
     }
     return request->host || back(allocation);
 }
 
-static void show_to_kernels(const struct allocation *allocation) {
+static void show_to_kernels(const struct vgpu_allocation *allocation) {
     bool written_unseen = allocation->kind != ALLOCATION_DEVICE || allocation->shared_file;
     unsigned flags = (written_unseen ? EXEC_REGION_WRITTEN : 0) |
                      (allocation->read_only ? EXEC_REGION_READ_ONLY : 0);
     exec_memory_add(vgpu.memory, allocation->node.start, allocation->host, allocation->size, flags);
 }
 
-CUresult vgpu_allocate(const struct allocation_request *request, struct allocation **result) {
-    struct allocation *allocation =
+CUresult vgpu_allocate(const struct allocation_request *request, struct vgpu_allocation **result) {
+    struct vgpu_allocation *allocation =
         vgpu_object_create(&allocation_type, sizeof *allocation, request->context);
     allocation->kind = request->kind;
     allocation->device = request->device ? request->device : request->context->device;
@@ -111,7 +111,7 @@ CUresult vgpu_allocate(const struct allocation_request *request, struct allocati
         vgpu_object_destroy(&allocation->object);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    allocation->node.start = request->address ? request->address : allocation->span.address;
+    allocation->node.start = request->address ? request->address : allocation->range.address;
     range_insert(&allocations, &allocation->node);
     if (allocation->kind != ALLOCATION_ARRAY)
         show_to_kernels(allocation);
@@ -119,13 +119,13 @@ CUresult vgpu_allocate(const struct allocation_request *request, struct allocati
     return CUDA_SUCCESS;
 }
 
-void vgpu_allocation_free(struct allocation *allocation) {
+void vgpu_allocation_free(struct vgpu_allocation *allocation) {
     allocation->dormant = true;
     if (!allocation->references)
         vgpu_object_destroy(&allocation->object);
 }
 
-void vgpu_allocation_move(struct allocation *allocation, void *pages) {
+void vgpu_allocation_move(struct vgpu_allocation *allocation, void *pages) {
     exec_memory_remove(vgpu.memory, allocation->node.start);
     memcpy(pages, allocation->host, allocation->size);
     release_backing(allocation);
@@ -134,27 +134,27 @@ void vgpu_allocation_move(struct allocation *allocation, void *pages) {
     show_to_kernels(allocation);
 }
 
-static struct allocation *at_or_before(uint64_t address) {
-    return RANGE_ITEM(range_at_or_before(&allocations, address), struct allocation, node);
+static struct vgpu_allocation *at_or_before(uint64_t address) {
+    return RANGE_ITEM(range_at_or_before(&allocations, address), struct vgpu_allocation, node);
 }
 
-struct allocation *vgpu_allocation_at(uint64_t address) {
-    struct allocation *allocation = at_or_before(address);
+struct vgpu_allocation *vgpu_allocation_at(uint64_t address) {
+    struct vgpu_allocation *allocation = at_or_before(address);
     return allocation && address - allocation->node.start < allocation->size ? allocation : NULL;
 }
 
-struct allocation *vgpu_allocation_starting(uint64_t address) {
-    struct allocation *allocation = at_or_before(address);
+struct vgpu_allocation *vgpu_allocation_starting(uint64_t address) {
+    struct vgpu_allocation *allocation = at_or_before(address);
     return allocation && allocation->node.start == address ? allocation : NULL;
 }
 
 bool vgpu_allocation_overlaps(uint64_t address, uint64_t size) {
-    const struct allocation *last = at_or_before(address + size - 1);
+    const struct vgpu_allocation *last = at_or_before(address + size - 1);
     return last && last->node.start + last->size > address;
 }
 
 char *vgpu_bytes(uint64_t address, uint64_t size) {
-    struct allocation *allocation = vgpu_allocation_at(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     if (!allocation)
         return NULL;
     uint64_t offset = address - allocation->node.start;
@@ -182,7 +182,7 @@ void vgpu_mark_unwritten(uint64_t address, uint64_t size) {
 
 const struct ptx_variable *vgpu_variable_at(uint64_t address, uint64_t *base) {
     CUresult entered = vgpu_enter(NEEDS_INIT);
-    const struct allocation *allocation = entered ? NULL : vgpu_allocation_at(address);
+    const struct vgpu_allocation *allocation = entered ? NULL : vgpu_allocation_at(address);
     const struct ptx_variable *variable = allocation ? allocation->variable : NULL;
     if (variable && base)
         *base = allocation->node.start;

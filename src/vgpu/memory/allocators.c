@@ -8,7 +8,7 @@ enum { PITCH_UNIT = 512 };
 static CUresult allocate(enum allocation_kind kind, size_t size, unsigned flags,
                          CUdeviceptr *address) {
     TRY(vgpu_capture_forbid_unsafe());
-    struct allocation *allocation;
+    struct vgpu_allocation *allocation;
     struct allocation_request request = {.kind = kind, .context = vgpu_current(), .size = size};
     TRY(vgpu_allocate(&request, &allocation));
     allocation->flags = flags;
@@ -19,12 +19,12 @@ static CUresult allocate(enum allocation_kind kind, size_t size, unsigned flags,
 /* Freeing waits for the device. */
 static CUresult release(uint64_t address) {
     TRY(vgpu_capture_forbid_unsafe());
-    struct context *context = vgpu_allocation_starting(address)->object.context;
+    struct vgpu_context *context = vgpu_allocation_starting(address)->object.context;
     if (context) {
         vgpu_drain_context(context);
         TRY(context->sticky_error);
     }
-    struct allocation *allocation = vgpu_allocation_starting(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation);
     vgpu_allocation_free(allocation);
     return CUDA_SUCCESS;
@@ -69,7 +69,7 @@ CUresult vgpu_cuMemFree_v2(CUdeviceptr address) {
         TRY(vgpu_check_current());
     if (!address)
         return CUDA_SUCCESS;
-    const struct allocation *allocation = vgpu_allocation_starting(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation && !allocation->variable);
     REQUIRE(allocation->kind == ALLOCATION_DEVICE || allocation->kind == ALLOCATION_MANAGED ||
             allocation->pool);
@@ -96,7 +96,7 @@ CUresult vgpu_cuMemFreeHost(void *pointer) {
     ENTER(NEEDS_TURN);
     if (!pointer)
         return CUDA_SUCCESS;
-    const struct allocation *allocation = vgpu_allocation_starting((uint64_t)pointer);
+    const struct vgpu_allocation *allocation = vgpu_allocation_starting((uint64_t)pointer);
     REQUIRE(allocation && allocation->kind == ALLOCATION_PINNED);
     return release((uint64_t)pointer);
 }
@@ -118,7 +118,7 @@ CUresult vgpu_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
         .host = pointer,
         .address = address,
     };
-    struct allocation *allocation;
+    struct vgpu_allocation *allocation;
     TRY(vgpu_allocate(&request, &allocation));
     allocation->flags = flags;
     return CUDA_SUCCESS;
@@ -127,7 +127,7 @@ CUresult vgpu_cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags) {
 CUresult vgpu_cuMemHostUnregister(void *pointer) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(pointer);
-    const struct allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
     REQUIRE_OR(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, allocation);
     REQUIRE(allocation->kind == ALLOCATION_REGISTERED && allocation->host == pointer);
     return release((uint64_t)pointer);
@@ -135,7 +135,7 @@ CUresult vgpu_cuMemHostUnregister(void *pointer) {
 
 CUresult vgpu_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
-    const struct allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
     REQUIRE(address && flags == 0 && allocation && vgpu_allocation_is_on_host(allocation));
     *address = (CUdeviceptr)pointer;
     return CUDA_SUCCESS;
@@ -143,7 +143,7 @@ CUresult vgpu_cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, 
 
 CUresult vgpu_cuMemHostGetFlags(unsigned *flags, void *pointer) {
     ENTER(NEEDS_CONTEXT);
-    const struct allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at((uint64_t)pointer);
     REQUIRE(flags && allocation && vgpu_allocation_is_on_host(allocation));
     *flags = allocation->flags | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;

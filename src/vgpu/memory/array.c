@@ -3,13 +3,13 @@
 
 enum { CUBE_FACES = 6 };
 
-static void destroy_array(struct object *object) {
-    vgpu_object_destroy(&vgpu_allocation_starting(((struct array *)object)->address)->object);
+static void destroy_array(struct vgpu_object *object) {
+    vgpu_object_destroy(&vgpu_allocation_starting(((struct vgpu_array *)object)->address)->object);
 }
 
 static const struct object_type array_type = {destroy_array};
 
-struct array *vgpu_array(CUarray handle) {
+struct vgpu_array *vgpu_array(CUarray handle) {
     return vgpu_object_find(&array_type, handle);
 }
 
@@ -76,9 +76,9 @@ CUresult vgpu_cuArray3DCreate_v2(CUarray *handle, const CUDA_ARRAY3D_DESCRIPTOR 
         .device = vgpu_current()->device,
         .size = texel.size * shape->Width * max_u64(shape->Height, 1) * max_u64(shape->Depth, 1),
     };
-    struct allocation *storage;
+    struct vgpu_allocation *storage;
     TRY(vgpu_allocate(&request, &storage));
-    struct array *array = vgpu_object_create(&array_type, sizeof *array, vgpu_current());
+    struct vgpu_array *array = vgpu_object_create(&array_type, sizeof *array, vgpu_current());
     array->descriptor = *shape;
     array->address = storage->node.start;
     array->texel = texel;
@@ -95,7 +95,7 @@ CUresult vgpu_cuArrayCreate_v2(CUarray *handle, const CUDA_ARRAY_DESCRIPTOR *fla
 
 CUresult vgpu_cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray handle) {
     ENTER(NEEDS_INIT);
-    const struct array *array = vgpu_array(handle);
+    const struct vgpu_array *array = vgpu_array(handle);
     REQUIRE_HANDLE(array);
     REQUIRE(shape);
     *shape = array->descriptor;

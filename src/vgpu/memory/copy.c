@@ -6,7 +6,7 @@
 
 static CUresult copy_3d(const CUDA_MEMCPY3D *parameters, CUstream handle, bool waits) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     struct operation operation = {.kind = OPERATION_COPY};
     TRY(vgpu_copy_prepare(parameters, &operation.copy.prepared));
@@ -87,7 +87,7 @@ static CUresult copy_2d(const CUDA_MEMCPY2D *flat, CUstream stream, bool waits) 
 
 static CUresult check_contexts(CUcontext to, CUcontext from) {
     ENTER(NEEDS_INIT);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(vgpu_context(to, &context));
     return vgpu_context(from, &context);
 }

@@ -4,7 +4,7 @@
 static CUresult fill(CUdeviceptr to, size_t pitch, unsigned value, unsigned element_size,
                      size_t width, size_t height, CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     struct operation operation = {OPERATION_FILL,
                                   .fill = {to, pitch, value, element_size, width, height}};

@@ -26,7 +26,7 @@ static void *map_file(int file, uint64_t size) {
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-static CUresult share(struct allocation *allocation) {
+static CUresult share(struct vgpu_allocation *allocation) {
     int file = memfd_create("cuwhy device memory", MFD_CLOEXEC);
     REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, file > 0);
     void *pages =
@@ -42,7 +42,7 @@ static CUresult share(struct allocation *allocation) {
 
 CUresult vgpu_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     ENTER(NEEDS_CONTEXT);
-    struct allocation *allocation = vgpu_allocation_at(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(handle && allocation && allocation->kind == ALLOCATION_DEVICE);
     REQUIRE(allocation->object.context);
     if (!allocation->shared_file)
@@ -71,7 +71,7 @@ static void *map_ticket(const struct ticket *ticket) {
     return pages;
 }
 
-static CUresult import(const struct ticket *ticket, struct allocation **allocation) {
+static CUresult import(const struct ticket *ticket, struct vgpu_allocation **allocation) {
     struct allocation_request request = {
         .kind = ALLOCATION_IMPORTED,
         .context = vgpu_current(),
@@ -95,7 +95,7 @@ CUresult vgpu_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle,
     memcpy(&ticket, &handle, sizeof ticket);
     REQUIRE(address && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS && ticket.magic == MEMORY_MAGIC);
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, ticket.process != getpid());
-    struct allocation *allocation =
+    struct vgpu_allocation *allocation =
         vgpu_allocation_starting((uint64_t)map_get(&imports, ticket.inode));
     if (!allocation || allocation->kind != ALLOCATION_IMPORTED)
         TRY(import(&ticket, &allocation));
@@ -106,7 +106,7 @@ CUresult vgpu_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle,
 
 CUresult vgpu_cuIpcCloseMemHandle(CUdeviceptr address) {
     ENTER(NEEDS_CONTEXT);
-    struct allocation *allocation = vgpu_allocation_starting(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation && allocation->kind == ALLOCATION_IMPORTED);
     if (--allocation->references == 0)
         vgpu_object_destroy(&allocation->object);
@@ -115,7 +115,7 @@ CUresult vgpu_cuIpcCloseMemHandle(CUdeviceptr address) {
 
 CUresult vgpu_cuIpcGetEventHandle(CUipcEventHandle *handle, CUevent event_handle) {
     ENTER(NEEDS_CONTEXT);
-    const struct event *event = vgpu_event(event_handle);
+    const struct vgpu_event *event = vgpu_event(event_handle);
     REQUIRE(handle);
     REQUIRE_HANDLE(event && (event->flags & CU_EVENT_INTERPROCESS));
     struct ticket ticket = {.magic = EVENT_MAGIC, .process = getpid()};

@@ -9,7 +9,7 @@ struct advice {
 };
 
 static CUresult find_advice(CUdeviceptr address, size_t size, struct advice **advice) {
-    struct allocation *allocation = vgpu_allocation_at(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(size && vgpu_bytes(address, size) && allocation->kind == ALLOCATION_MANAGED);
     if (!allocation->advice)
         allocation->advice = HEAP_NEW(struct advice);
@@ -74,7 +74,7 @@ CUresult vgpu_cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise what, C
 CUresult vgpu_cuMemPrefetchAsync_v2(CUdeviceptr address, size_t size, CUmemLocation location,
                                     unsigned flags, CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     struct advice *advice;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(flags == 0);
@@ -92,13 +92,13 @@ CUresult vgpu_cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice devi
 CUresult vgpu_cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t size,
                                      unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
-    const struct allocation *allocation = vgpu_allocation_starting(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation && allocation->kind == ALLOCATION_MANAGED);
     REQUIRE(size == 0 || size == allocation->size);
     REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
-            (flags == CU_MEM_ATTACH_SINGLE && !stream->lane.legacy));
+            (flags == CU_MEM_ATTACH_SINGLE && !stream->queue.legacy));
     return CUDA_SUCCESS;
 }
 

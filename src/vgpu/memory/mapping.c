@@ -1,7 +1,8 @@
 /* Virtual memory management: reserved ranges, physical memory, and mappings between them.
  *
- * A reserved range has a twin in the host's address space, where physical memory is really mapped.
- * Adjacent accessible mappings form one allocation, since programs use them as one array. */
+ * A reserved range has a host_view in the host's address space, where physical memory is really
+ * mapped. Adjacent accessible mappings form one allocation, since programs use them as one array.
+ */
 #include "vgpu/memory/memory.h"
 
 #include <sys/mman.h>
@@ -9,7 +10,7 @@
 #define GRANULARITY ((uint64_t)2 << 20)
 
 struct physical {
-    struct object object;
+    struct vgpu_object object;
     CUmemAllocationProp properties;
     struct device *device;
     uint64_t size;
@@ -21,14 +22,14 @@ struct mapping {
     struct range_node node;
     uint64_t size;
     struct physical *physical;
-    struct access access;
+    struct vgpu_access access;
 };
 
 struct reservation {
     struct range_node node;
-    struct address_span span;
+    struct address_range range;
     uint64_t size;
-    char *twin;
+    char *host_view;
 };
 
 static const struct object_type physical_type;
@@ -75,7 +76,7 @@ static unsigned widest_access(const struct mapping *mapping) {
 }
 
 static void forget_allocation_at(uint64_t address, uint64_t *start, uint64_t *end) {
-    struct allocation *allocation = vgpu_allocation_at(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     if (!allocation)
         return;
     *start = min_u64(*start, allocation->node.start);
@@ -95,7 +96,7 @@ static void remake_allocations(uint64_t address, uint64_t size) {
         uint64_t run = GRANULARITY;
         while (start + run < end && widest_access(mapping_at(start + run)) == access)
             run += GRANULARITY;
-        struct allocation *allocation;
+        struct vgpu_allocation *allocation;
         if (access)
             vgpu_allocate(
                 &(struct allocation_request){
@@ -103,7 +104,7 @@ static void remake_allocations(uint64_t address, uint64_t size) {
                     .device = first->physical->device,
                     .size = run,
                     .read_only = access == CU_MEM_ACCESS_FLAGS_PROT_READ,
-                    .host = reservation->twin + (start - reservation->node.start),
+                    .host = reservation->host_view + (start - reservation->node.start),
                     .address = start,
                 },
                 &allocation);
@@ -117,15 +118,15 @@ CUresult vgpu_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alig
     REQUIRE(address && size && size % GRANULARITY == 0 && wish % GRANULARITY == 0 && flags == 0);
     REQUIRE((alignment & (alignment - 1)) == 0);
     struct reservation *reservation = HEAP_NEW(struct reservation);
-    reservation->twin = vgpu_pages_reserve(NULL, size);
-    if (!reservation->twin || !vgpu_space_take(&reservation->span, size, alignment)) {
-        if (reservation->twin)
-            munmap(reservation->twin, size);
+    reservation->host_view = vgpu_pages_reserve(NULL, size);
+    if (!reservation->host_view || !vgpu_space_take(&reservation->range, size, alignment)) {
+        if (reservation->host_view)
+            munmap(reservation->host_view, size);
         free(reservation);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     reservation->size = size;
-    *address = reservation->node.start = reservation->span.address;
+    *address = reservation->node.start = reservation->range.address;
     range_insert(&reservations, &reservation->node);
     return CUDA_SUCCESS;
 }
@@ -135,8 +136,8 @@ CUresult vgpu_cuMemAddressFree(CUdeviceptr address, size_t size) {
     struct reservation *reservation = reservation_holding(address, size);
     REQUIRE(reservation && reservation->size == size && !has_mappings(address, size));
     range_remove(&reservations, &reservation->node);
-    vgpu_space_release(&reservation->span);
-    munmap(reservation->twin, size);
+    vgpu_space_release(&reservation->range);
+    munmap(reservation->host_view, size);
     free(reservation);
     return CUDA_SUCCESS;
 }
@@ -230,7 +231,7 @@ CUresult vgpu_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     REQUIRE(reservation && size && (address | size) % GRANULARITY == 0 && flags == 0);
     REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, offset == 0 && size == physical->size);
     REQUIRE(!has_mappings(address, size));
-    char *target = reservation->twin + (address - reservation->node.start);
+    char *target = reservation->host_view + (address - reservation->node.start);
     REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY,
                mremap(physical->pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
     struct mapping *mapping = HEAP_NEW(struct mapping);
@@ -253,7 +254,7 @@ CUresult vgpu_cuMemUnmap(CUdeviceptr address, size_t size) {
         free(mapping);
     }
     remake_allocations(address, size);
-    vgpu_pages_reserve(reservation->twin + (address - reservation->node.start), size);
+    vgpu_pages_reserve(reservation->host_view + (address - reservation->node.start), size);
     return CUDA_SUCCESS;
 }
 
@@ -261,7 +262,7 @@ CUresult vgpu_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccess
                              size_t count) {
     ENTER(NEEDS_TURN);
     REQUIRE(reservation_holding(address, size) && is_mapped_exactly(address, size));
-    TRY(vgpu_access_set(&(struct access){0}, changes, count));
+    TRY(vgpu_access_set(&(struct vgpu_access){0}, changes, count));
     for (uint64_t at = address; at < address + size; at += mapping_at(at)->size)
         vgpu_access_set(&mapping_at(at)->access, changes, count);
     remake_allocations(address, size);

@@ -4,7 +4,7 @@
 CUresult vgpu_cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr address) {
     ENTER(NEEDS_INIT);
     TRY(vgpu_check_current());
-    const struct allocation *allocation = vgpu_allocation_at(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE_OR(CUDA_ERROR_NOT_FOUND, allocation);
     if (base)
         *base = allocation->node.start;
@@ -37,8 +37,8 @@ static const uint8_t answer_sizes[] = {
     [CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE] = 4,
 };
 
-static uint64_t attribute_of(const struct allocation *allocation, CUpointer_attribute attribute,
-                             uint64_t address) {
+static uint64_t attribute_of(const struct vgpu_allocation *allocation,
+                             CUpointer_attribute attribute, uint64_t address) {
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
         return allocation->owner ? allocation->owner->object.handle : 0;
@@ -88,7 +88,7 @@ CUresult vgpu_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attrib
                                      void **answers, CUdeviceptr address) {
     ENTER(NEEDS_INIT);
     REQUIRE(count && attributes && answers);
-    const struct allocation *allocation = vgpu_allocation_at(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     for (unsigned i = 0; i < count; i++) {
         CUpointer_attribute attribute = attributes[i];
         REQUIRE((unsigned)attribute < COUNT_OF(answer_sizes) && answer_sizes[attribute]);
@@ -106,7 +106,7 @@ CUresult vgpu_cuPointerGetAttributes(unsigned count, CUpointer_attribute *attrib
 CUresult vgpu_cuPointerGetAttribute(void *answer, CUpointer_attribute attribute,
                                     CUdeviceptr address) {
     ENTER(NEEDS_INIT);
-    const struct allocation *allocation = vgpu_allocation_at(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(allocation);
     if (attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER)
         REQUIRE(allocation->kind >= ALLOCATION_MANAGED);
@@ -116,7 +116,7 @@ CUresult vgpu_cuPointerGetAttribute(void *answer, CUpointer_attribute attribute,
 CUresult vgpu_cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                     CUdeviceptr address) {
     ENTER(NEEDS_INIT);
-    struct allocation *allocation = vgpu_allocation_at(address);
+    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     REQUIRE_HOST(value);
     allocation->sync_operations = *(const unsigned *)value;

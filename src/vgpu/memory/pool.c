@@ -7,10 +7,10 @@
 #define POOL_UNIT ((uint64_t)32 << 20) /* What a card's pool grows by. */
 
 struct pool {
-    struct object object;
+    struct vgpu_object object;
     CUmemPoolProps properties;
     struct device *device;
-    struct access access;
+    struct vgpu_access access;
     bool destroyed; /* It goes with its last block. */
     uint64_t values[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
 };
@@ -25,7 +25,7 @@ CUresult vgpu_location_device(const CUmemLocation *location, struct device **dev
     return vgpu_device(location->id, device);
 }
 
-CUresult vgpu_access_set(struct access *access, const CUmemAccessDesc *changes, size_t count) {
+CUresult vgpu_access_set(struct vgpu_access *access, const CUmemAccessDesc *changes, size_t count) {
     REQUIRE(changes && count);
     for (size_t i = 0; i < count; i++) {
         struct device *device;
@@ -79,7 +79,7 @@ static void trim(struct pool *pool, uint64_t keep) {
     RESERVED(pool) = round_up(least, POOL_UNIT);
 }
 
-void vgpu_pool_forget(struct allocation *allocation) {
+void vgpu_pool_forget(struct vgpu_allocation *allocation) {
     struct pool *pool = allocation->pool;
     USED(pool) -= allocation->size;
     trim(pool, pool->values[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]);
@@ -87,7 +87,7 @@ void vgpu_pool_forget(struct allocation *allocation) {
         vgpu_object_destroy(&pool->object);
 }
 
-static CUresult allocate(struct pool *pool, uint64_t size, struct allocation **allocation) {
+static CUresult allocate(struct pool *pool, uint64_t size, struct vgpu_allocation **allocation) {
     uint64_t limit = pool->properties.maxSize;
     REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY,
                !limit ||
@@ -112,7 +112,7 @@ static CUresult allocate(struct pool *pool, uint64_t size, struct allocation **a
 CUresult vgpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool handle,
                                       CUstream stream_handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     struct pool *pool;
     TRY(vgpu_stream(stream_handle, &stream));
     TRY(find_pool(handle, &pool));
@@ -122,7 +122,7 @@ CUresult vgpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemor
         return CUDA_SUCCESS;
     if (stream->capture)
         return vgpu_capture_allocate(stream, pool->device, size, address);
-    struct allocation *allocation;
+    struct vgpu_allocation *allocation;
     TRY(allocate(pool, size, &allocation));
     *address = allocation->node.start;
     return CUDA_SUCCESS;
@@ -130,19 +130,19 @@ CUresult vgpu_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemor
 
 CUresult vgpu_cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
-    return vgpu_cuMemAllocFromPoolAsync(address, size, current_pool(stream->lane.context->device),
+    return vgpu_cuMemAllocFromPoolAsync(address, size, current_pool(stream->queue.context->device),
                                         handle);
 }
 
 CUresult vgpu_cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     if (!address)
         return CUDA_SUCCESS;
-    const struct allocation *allocation = vgpu_allocation_starting(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_starting(address);
     REQUIRE(allocation && !allocation->variable);
     REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, allocation->kind == ALLOCATION_DEVICE || allocation->pool);
     REQUIRE(!stream->capture || allocation->from_graph);

@@ -12,7 +12,7 @@
 
 static struct {
     uint64_t start, end, next;
-    struct range_tree spans;
+    struct range_tree ranges;
 } space;
 
 static void *map(void *address, uint64_t size, int protection) {
@@ -47,36 +47,36 @@ static void reserve_space(void) {
 }
 
 /* The first room at or after `start`. */
-static bool place(struct address_span *span, uint64_t start, uint64_t size, uint64_t alignment) {
+static bool place(struct address_range *range, uint64_t start, uint64_t size, uint64_t alignment) {
     uint64_t gap = max_u64(size, FAULT_NEAR_BYTES);
     for (;;) {
-        span->node.start = start;
-        span->address = round_up(start + gap, max_u64(alignment, HUGE_PAGE));
-        span->end = span->address + size + gap;
-        if (span->end > space.end)
+        range->node.start = start;
+        range->address = round_up(start + gap, max_u64(alignment, HUGE_PAGE));
+        range->end = range->address + size + gap;
+        if (range->end > space.end)
             return false;
-        struct address_span *last =
-            RANGE_ITEM(range_at_or_before(&space.spans, span->end - 1), struct address_span, node);
+        struct address_range *last = RANGE_ITEM(range_at_or_before(&space.ranges, range->end - 1),
+                                                struct address_range, node);
         if (!last || last->end <= start)
             return true;
         start = last->end;
     }
 }
 
-bool vgpu_space_take(struct address_span *span, uint64_t size, uint64_t alignment) {
+bool vgpu_space_take(struct address_range *range, uint64_t size, uint64_t alignment) {
     if (!space.start)
         reserve_space();
     if (size > LARGEST_SPACE || alignment > LARGEST_SPACE)
         return false;
-    if (!place(span, space.next, size, alignment) && !place(span, space.start, size, alignment))
+    if (!place(range, space.next, size, alignment) && !place(range, space.start, size, alignment))
         return false;
-    range_insert(&space.spans, &span->node);
-    space.next = span->end;
+    range_insert(&space.ranges, &range->node);
+    space.next = range->end;
     return true;
 }
 
-void vgpu_space_release(struct address_span *span) {
-    range_remove(&space.spans, &span->node);
+void vgpu_space_release(struct address_range *range) {
+    range_remove(&space.ranges, &range->node);
 }
 
 bool vgpu_space_holds(uint64_t address) {

@@ -1,4 +1,4 @@
-/* The address space of the virtual GPU: one unreadable mapping, handed out in spans that lie far
+/* The address space of the virtual GPU: one unreadable mapping, handed out in ranges that lie far
  * apart. An address comes round again only after all the others. */
 #pragma once
 
@@ -6,14 +6,14 @@
 
 #include <stdbool.h>
 
-struct address_span {
+struct address_range {
     struct range_node node; /* Starts at the gap before it. */
     uint64_t address, end;  /* `end` is past the gap after it. */
 };
 
 /* False if there is no room. The address is a multiple of 2 MiB, and of `alignment` if not 0. */
-bool vgpu_space_take(struct address_span *span, uint64_t size, uint64_t alignment);
-void vgpu_space_release(struct address_span *span);
+bool vgpu_space_take(struct address_range *range, uint64_t size, uint64_t alignment);
+void vgpu_space_release(struct address_range *range);
 bool vgpu_space_holds(uint64_t address);
 
 /* Zeroed pages that cost nothing until touched, at `address` if it is not null; null on failure. */

@@ -1,8 +1,8 @@
 /* Texture and surface objects. */
 #include "vgpu/memory/memory.h"
 
-struct texture {
-    struct object object;
+struct vgpu_texture {
+    struct vgpu_object object;
     bool is_surface;
     CUDA_RESOURCE_DESC resource;
     CUDA_TEXTURE_DESC sampling;
@@ -16,13 +16,13 @@ static uint64_t last_number;
 
 static const struct object_type texture_type;
 
-static struct texture *find_texture(uint64_t number, bool is_surface) {
-    struct texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
+static struct vgpu_texture *find_texture(uint64_t number, bool is_surface) {
+    struct vgpu_texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
     return texture && texture->is_surface == is_surface ? texture : NULL;
 }
 
 static const struct texture_object *find_for_kernel(uint64_t number) {
-    struct texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
+    struct vgpu_texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
     void *data = texture ? vgpu_bytes(texture->address, texture->size) : NULL;
     /* Sharing memory moves its bytes, though never while other threads are reading `data`. */
     if (data && data != texture->shown.data)
@@ -38,8 +38,8 @@ const struct texture_object *vgpu_find_texture(void *context, uint64_t number) {
     return found;
 }
 
-static CUresult describe_array(struct texture *texture, struct texel *texel) {
-    const struct array *array = vgpu_array(texture->resource.res.array.hArray);
+static CUresult describe_array(struct vgpu_texture *texture, struct texel *texel) {
+    const struct vgpu_array *array = vgpu_array(texture->resource.res.array.hArray);
     REQUIRE(texture->resource.res.array.hArray);
     REQUIRE_HANDLE(array);
     const CUDA_ARRAY3D_DESCRIPTOR *shape = &array->descriptor;
@@ -56,7 +56,7 @@ static CUresult describe_array(struct texture *texture, struct texel *texel) {
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_linear(struct texture *texture, struct texel *texel) {
+static CUresult describe_linear(struct vgpu_texture *texture, struct texel *texel) {
     const __auto_type linear = &texture->resource.res.linear;
     TRY(vgpu_texel(linear->format, linear->numChannels, texel));
     uint64_t width = linear->sizeInBytes / texel->size;
@@ -67,7 +67,7 @@ static CUresult describe_linear(struct texture *texture, struct texel *texel) {
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_pitched(struct texture *texture, struct texel *texel) {
+static CUresult describe_pitched(struct vgpu_texture *texture, struct texel *texel) {
     const __auto_type pitched = &texture->resource.res.pitch2D;
     TRY(vgpu_texel(pitched->format, pitched->numChannels, texel));
     REQUIRE(pitched->width <= (size_t)DEVICE_ATTRIBUTE(MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
@@ -82,7 +82,7 @@ static CUresult describe_pitched(struct texture *texture, struct texel *texel) {
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_resource(struct texture *texture) {
+static CUresult describe_resource(struct vgpu_texture *texture) {
     struct texel texel;
     switch (texture->resource.resType) {
     case CU_RESOURCE_TYPE_ARRAY:
@@ -106,7 +106,7 @@ static CUresult describe_resource(struct texture *texture) {
     shown->data = vgpu_bytes(texture->address, 1);
     REQUIRE(shown->data && texture->address % DEVICE_ATTRIBUTE(TEXTURE_ALIGNMENT) == 0);
     /* A card takes a texture that is larger than its memory. Ours ends where the memory does. */
-    const struct allocation *allocation = vgpu_allocation_at(texture->address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(texture->address);
     uint64_t room = allocation->node.start + allocation->size - texture->address;
     if (texture->size > room) {
         uint64_t row = (uint64_t)shown->width * texel.size;
@@ -119,7 +119,7 @@ static CUresult describe_resource(struct texture *texture) {
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_sampling(struct texture *texture) {
+static CUresult describe_sampling(struct vgpu_texture *texture) {
     const CUDA_TEXTURE_DESC *sampling = &texture->sampling;
     struct texture_object *shown = &texture->shown;
     REQUIRE((unsigned)sampling->filterMode <= CU_TR_FILTER_MODE_LINEAR);
@@ -136,10 +136,11 @@ static CUresult describe_sampling(struct texture *texture) {
     return CUDA_SUCCESS;
 }
 
-static CUresult create(struct texture draft, unsigned long long *number) {
+static CUresult create(struct vgpu_texture draft, unsigned long long *number) {
     TRY(describe_resource(&draft));
     TRY(describe_sampling(&draft));
-    struct texture *texture = vgpu_object_create(&texture_type, sizeof *texture, vgpu_current());
+    struct vgpu_texture *texture =
+        vgpu_object_create(&texture_type, sizeof *texture, vgpu_current());
     draft.object = texture->object;
     *texture = draft;
     *number = ++last_number;
@@ -149,7 +150,7 @@ static CUresult create(struct texture draft, unsigned long long *number) {
 
 static CUresult destroy(uint64_t number, bool is_surface) {
     ENTER(NEEDS_CONTEXT);
-    struct texture *texture = find_texture(number, is_surface);
+    struct vgpu_texture *texture = find_texture(number, is_surface);
     if (texture) {
         map_remove(&textures, number);
         vgpu_object_destroy(&texture->object);
@@ -159,7 +160,7 @@ static CUresult destroy(uint64_t number, bool is_surface) {
 
 static CUresult get_resource(CUDA_RESOURCE_DESC *resource, uint64_t number, bool is_surface) {
     ENTER(NEEDS_CONTEXT);
-    const struct texture *texture = find_texture(number, is_surface);
+    const struct vgpu_texture *texture = find_texture(number, is_surface);
     REQUIRE(resource && texture);
     *resource = texture->resource;
     return CUDA_SUCCESS;
@@ -172,7 +173,7 @@ CUresult vgpu_cuTexObjectCreate(CUtexObject *number, const CUDA_RESOURCE_DESC *r
     REQUIRE(number && resource && sampling);
     if (view)
         return vgpu_unsupported("resource views of textures");
-    return create((struct texture){.resource = *resource, .sampling = *sampling}, number);
+    return create((struct vgpu_texture){.resource = *resource, .sampling = *sampling}, number);
 }
 
 CUresult vgpu_cuTexObjectDestroy(CUtexObject number) {
@@ -185,7 +186,7 @@ CUresult vgpu_cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *resource, CUtexObje
 
 CUresult vgpu_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *sampling, CUtexObject number) {
     ENTER(NEEDS_CONTEXT);
-    const struct texture *texture = find_texture(number, false);
+    const struct vgpu_texture *texture = find_texture(number, false);
     REQUIRE(sampling && texture);
     *sampling = texture->sampling;
     return CUDA_SUCCESS;
@@ -194,7 +195,7 @@ CUresult vgpu_cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *sampling, CUtexObject
 CUresult vgpu_cuSurfObjectCreate(CUsurfObject *number, const CUDA_RESOURCE_DESC *resource) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(number && resource && resource->resType == CU_RESOURCE_TYPE_ARRAY);
-    return create((struct texture){.is_surface = true, .resource = *resource}, number);
+    return create((struct vgpu_texture){.is_surface = true, .resource = *resource}, number);
 }
 
 CUresult vgpu_cuSurfObjectDestroy(CUsurfObject number) {

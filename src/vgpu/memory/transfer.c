@@ -15,7 +15,7 @@ struct place {
 };
 
 /* x + y * pitch + z * slice, or UINT64_MAX if that overflows. */
-static uint64_t offset_in(const struct copy_side *side, uint64_t x, uint64_t y, uint64_t z) {
+static uint64_t offset_in(const struct vgpu_copy_side *side, uint64_t x, uint64_t y, uint64_t z) {
     uint64_t rows, slices, offset;
     bool overflows = __builtin_mul_overflow(y, side->pitch, &rows) ||
                      __builtin_mul_overflow(z, side->slice, &slices) ||
@@ -24,7 +24,7 @@ static uint64_t offset_in(const struct copy_side *side, uint64_t x, uint64_t y, 
     return overflows ? UINT64_MAX : offset;
 }
 
-static uint64_t extent_of(const struct copy *copy, const struct copy_side *side) {
+static uint64_t extent_of(const struct vgpu_copy *copy, const struct vgpu_copy_side *side) {
     return offset_in(side, copy->width, copy->height - 1, copy->depth - 1);
 }
 
@@ -32,9 +32,9 @@ static bool lies_within(uint64_t start, uint64_t count, uint64_t limit) {
     return start <= limit && count <= limit - start;
 }
 
-static CUresult prepare_array(const struct copy *copy, const struct place *place,
-                              struct copy_side *side) {
-    const struct array *array = vgpu_array(place->array);
+static CUresult prepare_array(const struct vgpu_copy *copy, const struct place *place,
+                              struct vgpu_copy_side *side) {
+    const struct vgpu_array *array = vgpu_array(place->array);
     REQUIRE(place->array);
     REQUIRE_HANDLE(array);
     uint64_t height = max_u64(array->descriptor.Height, 1);
@@ -47,8 +47,8 @@ static CUresult prepare_array(const struct copy *copy, const struct place *place
     return CUDA_SUCCESS;
 }
 
-static CUresult prepare_side(const struct copy *copy, const struct place *place,
-                             struct copy_side *side) {
+static CUresult prepare_side(const struct vgpu_copy *copy, const struct place *place,
+                             struct vgpu_copy_side *side) {
     REQUIRE(place->type >= CU_MEMORYTYPE_HOST && place->type <= CU_MEMORYTYPE_UNIFIED);
     if (place->type == CU_MEMORYTYPE_ARRAY)
         return prepare_array(copy, place, side);
@@ -83,13 +83,13 @@ static CUresult prepare_side(const struct copy *copy, const struct place *place,
             p->side##Height                                                                        \
     }
 
-static bool is_empty(const struct copy *copy) {
+static bool is_empty(const struct vgpu_copy *copy) {
     return !copy->width || !copy->height || !copy->depth;
 }
 
-CUresult vgpu_copy_prepare(const CUDA_MEMCPY3D *parameters, struct copy *copy) {
+CUresult vgpu_copy_prepare(const CUDA_MEMCPY3D *parameters, struct vgpu_copy *copy) {
     REQUIRE(parameters);
-    *copy = (struct copy){
+    *copy = (struct vgpu_copy){
         .width = parameters->WidthInBytes,
         .height = parameters->Height,
         .depth = parameters->Depth,
@@ -101,13 +101,13 @@ CUresult vgpu_copy_prepare(const CUDA_MEMCPY3D *parameters, struct copy *copy) {
     return prepare_side(copy, &from, &copy->from);
 }
 
-static char *bytes_of(const struct copy *copy, const struct copy_side *side) {
+static char *bytes_of(const struct vgpu_copy *copy, const struct vgpu_copy_side *side) {
     return side->pageable ? (char *)side->address
                           : vgpu_bytes(side->address, extent_of(copy, side));
 }
 
 /* Makes one row of rows that follow each other on both sides. */
-static struct copy merge_rows(struct copy copy) {
+static struct vgpu_copy merge_rows(struct vgpu_copy copy) {
     if (copy.to.pitch == copy.width && copy.from.pitch == copy.width) {
         copy.width *= copy.height;
         copy.height = 1;
@@ -115,10 +115,10 @@ static struct copy merge_rows(struct copy copy) {
     return copy;
 }
 
-CUresult vgpu_copy_run(const struct copy *general) {
+CUresult vgpu_copy_run(const struct vgpu_copy *general) {
     if (is_empty(general))
         return CUDA_SUCCESS;
-    struct copy copy = merge_rows(*general);
+    struct vgpu_copy copy = merge_rows(*general);
     char *to = bytes_of(&copy, &copy.to);
     const char *from = bytes_of(&copy, &copy.from);
     REQUIRE_OR(CUDA_ERROR_ILLEGAL_ADDRESS, to && from);
@@ -142,7 +142,7 @@ static char *bytes_to_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
     uint64_t row;
     if (__builtin_mul_overflow(fill->width, fill->elementSize, &row))
         return NULL;
-    struct copy_side side = {.pitch = fill->pitch};
+    struct vgpu_copy_side side = {.pitch = fill->pitch};
     return vgpu_bytes(fill->dst, offset_in(&side, row, fill->height - 1, 0));
 }
 
@@ -159,7 +159,7 @@ CUresult vgpu_fill_check(const CUDA_MEMSET_NODE_PARAMS *fill) {
 static bool zero_lazily(uint64_t address, char *bytes, uint64_t size) {
     if (size < LAZY_ZERO_SIZE)
         return false;
-    const struct allocation *allocation = vgpu_allocation_at(address);
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     if (allocation->kind != ALLOCATION_DEVICE || allocation->shared_file)
         return false;
     uint64_t head = -(uint64_t)bytes % HOST_PAGE, tail = (size - head) % HOST_PAGE;

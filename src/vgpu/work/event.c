@@ -3,17 +3,17 @@
 
 #include "vgpu/graph/graph.h"
 
-static void destroy_event(struct object *object) {
-    VECTOR_FREE(&((struct event *)object)->frontier);
+static void destroy_event(struct vgpu_object *object) {
+    VECTOR_FREE(&((struct vgpu_event *)object)->frontier);
 }
 
 static const struct object_type event_type = {destroy_event};
 
-struct event *vgpu_event(CUevent handle) {
+struct vgpu_event *vgpu_event(CUevent handle) {
     return vgpu_object_find(&event_type, handle);
 }
 
-static CUresult find_event(CUevent handle, struct event **event) {
+static CUresult find_event(CUevent handle, struct vgpu_event **event) {
     *event = vgpu_event(handle);
     REQUIRE_HANDLE(*event);
     return (*event)->object.context->sticky_error;
@@ -24,7 +24,7 @@ CUresult vgpu_cuEventCreate(CUevent *handle, unsigned flags) {
     unsigned known = CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS;
     REQUIRE(handle && !(flags & ~known));
     REQUIRE(!(flags & CU_EVENT_INTERPROCESS) || (flags & CU_EVENT_DISABLE_TIMING));
-    struct event *event = vgpu_object_create(&event_type, sizeof *event, vgpu_current());
+    struct vgpu_event *event = vgpu_object_create(&event_type, sizeof *event, vgpu_current());
     event->flags = flags;
     *handle = HANDLE_OF(event);
     return CUDA_SUCCESS;
@@ -32,7 +32,7 @@ CUresult vgpu_cuEventCreate(CUevent *handle, unsigned flags) {
 
 CUresult vgpu_cuEventDestroy_v2(CUevent handle) {
     ENTER(NEEDS_TURN);
-    struct event *event;
+    struct vgpu_event *event;
     TRY(find_event(handle, &event));
     vgpu_object_destroy(&event->object);
     return CUDA_SUCCESS;
@@ -40,12 +40,12 @@ CUresult vgpu_cuEventDestroy_v2(CUevent handle) {
 
 CUresult vgpu_cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
-    struct event *event;
+    struct vgpu_stream *stream;
+    struct vgpu_event *event;
     TRY(vgpu_stream(stream_handle, &stream));
     TRY(find_event(handle, &event));
     REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL);
-    REQUIRE_HANDLE(event->object.context == stream->lane.context);
+    REQUIRE_HANDLE(event->object.context == stream->queue.context);
     REQUIRE_OR(CUDA_ERROR_ILLEGAL_STATE, !flags || stream->capture);
     if (stream->capture && !flags)
         return vgpu_capture_record(stream, event);
@@ -60,8 +60,8 @@ CUresult vgpu_cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult vgpu_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
-    struct event *event;
+    struct vgpu_stream *stream;
+    struct vgpu_event *event;
     TRY(vgpu_stream(stream_handle, &stream));
     TRY(find_event(handle, &event));
     REQUIRE(flags <= CU_EVENT_WAIT_EXTERNAL);
@@ -73,7 +73,7 @@ CUresult vgpu_cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned
 
 CUresult vgpu_cuEventQuery(CUevent handle) {
     ENTER(NEEDS_TURN);
-    struct event *event;
+    struct vgpu_event *event;
     TRY(find_event(handle, &event));
     TRY(vgpu_capture_forbid_event(event));
     return vgpu_event_is_pending(handle) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
@@ -81,16 +81,16 @@ CUresult vgpu_cuEventQuery(CUevent handle) {
 
 CUresult vgpu_cuEventSynchronize(CUevent handle) {
     ENTER(NEEDS_TURN);
-    struct event *event = vgpu_event(handle);
+    struct vgpu_event *event = vgpu_event(handle);
     REQUIRE_HANDLE(event);
     TRY(vgpu_capture_forbid_event(event));
-    struct context *context = event->object.context;
+    struct vgpu_context *context = event->object.context;
     vgpu_drain_event(handle);
     return context->sticky_error;
 }
 
 static CUresult time_of(CUevent handle, double *time) {
-    struct event *event;
+    struct vgpu_event *event;
     TRY(find_event(handle, &event));
     TRY(vgpu_capture_forbid_event(event));
     REQUIRE_HANDLE(event->recorded && !(event->flags & CU_EVENT_DISABLE_TIMING));

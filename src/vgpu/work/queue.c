@@ -14,7 +14,7 @@
 
 struct item {
     struct item *next;
-    struct lane lane; /* Zeroed for a call that follows everything before it. */
+    struct stream_queue queue; /* Zeroed for a call that follows everything before it. */
     struct operation operation;
 };
 
@@ -22,11 +22,11 @@ static struct {
     struct item *first, *last;
     size_t deferred; /* Items that are there only because others are. */
     bool has_worker;
-} queue;
+} backlog;
 
 static _Thread_local bool is_worker;
 
-static bool lanes_are_ordered(struct lane a, struct lane b) {
+static bool queues_are_ordered(struct stream_queue a, struct stream_queue b) {
     return a.id == b.id ||
            (a.context == b.context && ((a.legacy && b.blocking) || (b.legacy && a.blocking)));
 }
@@ -36,9 +36,10 @@ static bool records(const struct item *item, CUevent event) {
 }
 
 /* Whether it must follow one of the items before `end`. */
-static bool is_held(struct lane lane, const struct operation *operation, const struct item *end) {
-    for (const struct item *item = queue.first; item != end; item = item->next)
-        if (!lane.context || lanes_are_ordered(item->lane, lane) ||
+static bool is_held(struct stream_queue queue, const struct operation *operation,
+                    const struct item *end) {
+    for (const struct item *item = backlog.first; item != end; item = item->next)
+        if (!queue.context || queues_are_ordered(item->queue, queue) ||
             (operation->kind == OPERATION_WAIT && records(item, operation->event)))
             return true;
     return false;
@@ -66,7 +67,7 @@ static bool awaits_value(const struct operation *operation) {
     }
 }
 
-static void call_host(struct context *context, const struct operation *operation) {
+static void call_host(struct vgpu_context *context, const struct operation *operation) {
     CUresult status = context ? context->sticky_error : CUDA_SUCCESS;
     if (context)
         vgpu_flush_output(context);
@@ -86,7 +87,7 @@ static CUresult write_value(const struct operation *operation) {
     return CUDA_SUCCESS;
 }
 
-static void record(struct event *event) {
+static void record(struct vgpu_event *event) {
     if (event) {
         event->recorded = true;
         event->time = vgpu_now();
@@ -94,7 +95,7 @@ static void record(struct event *event) {
 }
 
 static void change_memory(const struct operation *operation) {
-    struct allocation *allocation = vgpu_allocation_starting(operation->memory.address);
+    struct vgpu_allocation *allocation = vgpu_allocation_starting(operation->memory.address);
     if (allocation && operation->kind == OPERATION_FREE) {
         vgpu_allocation_free(allocation);
     } else if (allocation) {
@@ -103,7 +104,7 @@ static void change_memory(const struct operation *operation) {
     }
 }
 
-static CUresult run_on_device(struct context *context, const struct operation *operation) {
+static CUresult run_on_device(struct vgpu_context *context, const struct operation *operation) {
     switch (operation->kind) {
     case OPERATION_LAUNCH:
         return vgpu_launch_run(operation->launch, context);
@@ -127,7 +128,7 @@ static CUresult run_on_device(struct context *context, const struct operation *o
 
 /* A failure becomes the context's sticky error, except that what we cannot do is told at once if
  * there is still a call to tell it to. */
-static CUresult run(struct context *context, const struct operation *operation) {
+static CUresult run(struct vgpu_context *context, const struct operation *operation) {
     if (operation->kind == OPERATION_HOST) {
         call_host(context, operation);
         return CUDA_SUCCESS;
@@ -147,13 +148,13 @@ static bool is_deferred(const struct operation *operation) {
 }
 
 static void remove_item(struct item *item) {
-    struct item **link = &queue.first, *previous = NULL;
+    struct item **link = &backlog.first, *previous = NULL;
     for (; *link != item; link = &previous->next)
         previous = *link;
     *link = item->next;
-    if (queue.last == item)
-        queue.last = previous;
-    queue.deferred -= is_deferred(&item->operation);
+    if (backlog.last == item)
+        backlog.last = previous;
+    backlog.deferred -= is_deferred(&item->operation);
     if (item->operation.kind == OPERATION_LAUNCH)
         vgpu_launch_release(item->operation.launch);
     free(item);
@@ -163,13 +164,13 @@ static void remove_item(struct item *item) {
 /* Runs one item, or waits a little for one to be ready. Fails when the queue is empty. */
 static CUresult work_once(void) {
     ENTER(NEEDS_TURN);
-    queue.has_worker = queue.first;
-    REQUIRE(queue.has_worker);
-    struct item *item = queue.first;
-    while (item && (is_held(item->lane, &item->operation, item) || awaits_value(&item->operation)))
+    backlog.has_worker = backlog.first;
+    REQUIRE(backlog.has_worker);
+    struct item *item = backlog.first;
+    while (item && (is_held(item->queue, &item->operation, item) || awaits_value(&item->operation)))
         item = item->next;
     if (item) {
-        run(item->lane.context, &item->operation);
+        run(item->queue.context, &item->operation);
         remove_item(item);
     } else {
         vgpu_wait(POLL_SECONDS);
@@ -192,27 +193,27 @@ static bool start_worker(void) {
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_t thread;
-    queue.has_worker = pthread_create(&thread, NULL, work, NULL) == 0;
+    backlog.has_worker = pthread_create(&thread, NULL, work, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (queue.has_worker)
+    if (backlog.has_worker)
         pthread_detach(thread);
-    return queue.has_worker;
+    return backlog.has_worker;
 }
 
-static CUresult add_item(struct lane lane, const struct operation *operation) {
-    REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, queue.has_worker || start_worker());
+static CUresult add_item(struct stream_queue queue, const struct operation *operation) {
+    REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, backlog.has_worker || start_worker());
     struct item *item = HEAP_NEW(struct item);
-    *item = (struct item){.lane = lane, .operation = *operation};
+    *item = (struct item){.queue = queue, .operation = *operation};
     if (operation->kind == OPERATION_LAUNCH)
         vgpu_launch_retain(operation->launch);
-    *(queue.last ? &queue.last->next : &queue.first) = item;
-    queue.last = item;
-    queue.deferred += is_deferred(operation);
+    *(backlog.last ? &backlog.last->next : &backlog.first) = item;
+    backlog.last = item;
+    backlog.deferred += is_deferred(operation);
     return CUDA_SUCCESS;
 }
 
 void vgpu_call_after_queued_work(CUDA_HOST_NODE_PARAMS call) {
-    add_item((struct lane){0}, &(struct operation){OPERATION_HOST, .host.call = call});
+    add_item((struct stream_queue){0}, &(struct operation){OPERATION_HOST, .host.call = call});
 }
 
 /* Calls made by a hook or a callback are part of the operation that is running. */
@@ -220,81 +221,82 @@ static bool is_inside_operation(void) {
     return is_worker || vgpu_has_turn();
 }
 
-static bool stays_held(struct lane lane, const struct operation *operation) {
-    if (!queue.first || is_inside_operation())
+static bool stays_held(struct stream_queue queue, const struct operation *operation) {
+    if (!backlog.first || is_inside_operation())
         return false;
     double end = vgpu_now() + PATIENCE_SECONDS;
-    while (is_held(lane, operation, NULL)) {
+    while (is_held(queue, operation, NULL)) {
         double left = end - vgpu_now();
-        if (queue.deferred || left <= 0)
+        if (backlog.deferred || left <= 0)
             return true;
         vgpu_wait(left);
     }
     return false;
 }
 
-CUresult vgpu_enqueue(struct lane lane, const struct operation *operation) {
-    if (operation->kind == OPERATION_HOST || stays_held(lane, operation) || awaits_value(operation))
-        return add_item(lane, operation);
-    return run(lane.context, operation);
+CUresult vgpu_enqueue(struct stream_queue queue, const struct operation *operation) {
+    if (operation->kind == OPERATION_HOST || stays_held(queue, operation) ||
+        awaits_value(operation))
+        return add_item(queue, operation);
+    return run(queue.context, operation);
 }
 
-CUresult vgpu_submit(struct stream *stream, const struct operation *operation) {
+CUresult vgpu_submit(struct vgpu_stream *stream, const struct operation *operation) {
     if (stream->capture)
         return vgpu_capture_add(stream, operation);
     TRY(vgpu_capture_forbid_legacy(stream));
-    return vgpu_enqueue(stream->lane, operation);
+    return vgpu_enqueue(stream->queue, operation);
 }
 
-CUresult vgpu_submit_and_wait(struct stream *stream, const struct operation *operation) {
+CUresult vgpu_submit_and_wait(struct vgpu_stream *stream, const struct operation *operation) {
     TRY(vgpu_capture_forbid_legacy(stream));
-    struct lane lane = stream->lane;
-    vgpu_drain_lane(lane);
-    TRY(run(lane.context, operation));
-    return lane.context->sticky_error;
+    struct stream_queue queue = stream->queue;
+    vgpu_drain_queue(queue);
+    TRY(run(queue.context, operation));
+    return queue.context->sticky_error;
 }
 
-bool vgpu_lane_is_busy(struct lane lane) {
+bool vgpu_queue_is_busy(struct stream_queue queue) {
     static const struct operation nothing;
-    return is_held(lane, &nothing, NULL);
+    return is_held(queue, &nothing, NULL);
 }
 
 bool vgpu_has_queued_work(void) {
     CUresult entered = vgpu_enter(NEEDS_INIT);
-    bool has_work = entered != CUDA_SUCCESS || queue.first;
+    bool has_work = entered != CUDA_SUCCESS || backlog.first;
     vgpu_leave(&entered);
     return has_work;
 }
 
 bool vgpu_event_is_pending(CUevent event) {
-    const struct item *item = queue.first;
+    const struct item *item = backlog.first;
     while (item && !records(item, event))
         item = item->next;
     return item;
 }
 
-static bool context_is_busy(const struct context *context) {
-    const struct item *item = queue.first;
-    while (item && item->lane.context != context)
+static bool context_is_busy(const struct vgpu_context *context) {
+    const struct item *item = backlog.first;
+    while (item && item->queue.context != context)
         item = item->next;
     return item;
 }
 
-void vgpu_drain_lane(struct lane lane) {
-    while (!is_inside_operation() && vgpu_lane_is_busy(lane))
+void vgpu_drain_queue(struct stream_queue queue) {
+    while (!is_inside_operation() && vgpu_queue_is_busy(queue))
         vgpu_wait(0);
     if (!is_inside_operation())
-        vgpu_flush_output(lane.context);
+        vgpu_flush_output(queue.context);
 }
 
-void vgpu_drain_context(struct context *context) {
+void vgpu_drain_context(struct vgpu_context *context) {
     while (!is_inside_operation() && context_is_busy(context))
         vgpu_wait(0);
     vgpu_flush_output(context);
 }
 
 void vgpu_drain_event(CUevent event) {
-    struct context *context = vgpu_event(event)->object.context;
+    struct vgpu_context *context = vgpu_event(event)->object.context;
     while (!is_inside_operation() && vgpu_event_is_pending(event))
         vgpu_wait(0);
     vgpu_flush_output(context);

@@ -5,7 +5,7 @@
 
 CUresult vgpu_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(function);
     return vgpu_submit(stream, &(struct operation){OPERATION_HOST, .host.call = {function, data}});
@@ -14,7 +14,7 @@ CUresult vgpu_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
 CUresult vgpu_cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void *data,
                                   unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(callback && flags == 0);
     TRY(vgpu_capture_forbid(stream));
@@ -25,7 +25,7 @@ CUresult vgpu_cuStreamAddCallback(CUstream handle, CUstreamCallback callback, vo
 static CUresult submit_value(CUstream handle, enum operation_kind kind, CUdeviceptr address,
                              uint64_t value, unsigned size, unsigned flags) {
     ENTER(NEEDS_TURN);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(address % size == 0 && vgpu_bytes(address, size));
     REQUIRE(kind == OPERATION_WAIT_VALUE

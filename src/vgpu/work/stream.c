@@ -3,8 +3,8 @@
 
 #include "vgpu/graph/graph.h"
 
-static void destroy_stream(struct object *object) {
-    struct stream *stream = (struct stream *)object;
+static void destroy_stream(struct vgpu_object *object) {
+    struct vgpu_stream *stream = (struct vgpu_stream *)object;
     if (stream->capture)
         vgpu_capture_leave(stream);
     vgpu_hints_free(&stream->attributes);
@@ -13,10 +13,10 @@ static void destroy_stream(struct object *object) {
 
 static const struct object_type stream_type = {destroy_stream};
 
-struct stream *vgpu_stream_create(struct context *context, unsigned flags) {
-    struct stream *stream = vgpu_object_create(&stream_type, sizeof *stream, context);
+struct vgpu_stream *vgpu_stream_create(struct vgpu_context *context, unsigned flags) {
+    struct vgpu_stream *stream = vgpu_object_create(&stream_type, sizeof *stream, context);
     stream->flags = flags;
-    stream->lane = (struct lane){
+    stream->queue = (struct stream_queue){
         .context = context,
         .id = vgpu.last_id,
         .legacy = context->objects->next == NULL, /* The first thing that a context makes. */
@@ -26,20 +26,20 @@ struct stream *vgpu_stream_create(struct context *context, unsigned flags) {
 }
 
 /* Null unless it is the stream's own handle. */
-static struct stream *find_stream(CUstream handle) {
+static struct vgpu_stream *find_stream(CUstream handle) {
     return vgpu_object_find(&stream_type, handle);
 }
 
-static CUstream own_stream(struct context *context) {
+static CUstream own_stream(struct vgpu_context *context) {
     struct map *streams = &vgpu_thread()->streams;
     if (!map_get(streams, context->id))
         map_put(streams, context->id, HANDLE_OF(vgpu_stream_create(context, CU_STREAM_DEFAULT)));
     return map_get(streams, context->id);
 }
 
-static CUresult resolve(CUstream handle, struct stream **stream) {
+static CUresult resolve(CUstream handle, struct vgpu_stream **stream) {
     if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
-        struct context *context;
+        struct vgpu_context *context;
         TRY(vgpu_context(NULL, &context));
         handle = handle == CU_STREAM_PER_THREAD ? own_stream(context) : context->legacy_stream;
     }
@@ -48,9 +48,9 @@ static CUresult resolve(CUstream handle, struct stream **stream) {
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_stream(CUstream handle, struct stream **stream) {
+CUresult vgpu_stream(CUstream handle, struct vgpu_stream **stream) {
     TRY(resolve(handle, stream));
-    return (*stream)->lane.context->sticky_error;
+    return (*stream)->queue.context->sticky_error;
 }
 
 int vgpu_greatest_priority(void) {
@@ -67,7 +67,7 @@ static int clamp_priority(int priority) {
 CUresult vgpu_cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int priority) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(handle && flags <= CU_STREAM_NON_BLOCKING);
-    struct stream *stream = vgpu_stream_create(vgpu_current(), flags);
+    struct vgpu_stream *stream = vgpu_stream_create(vgpu_current(), flags);
     stream->priority = clamp_priority(priority);
     *handle = HANDLE_OF(stream);
     return CUDA_SUCCESS;
@@ -79,17 +79,17 @@ CUresult vgpu_cuStreamCreate(CUstream *handle, unsigned flags) {
 
 CUresult vgpu_cuStreamDestroy_v2(CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct stream *stream = find_stream(handle);
-    REQUIRE_HANDLE(stream && !stream->lane.legacy);
-    TRY(stream->lane.context->sticky_error);
+    struct vgpu_stream *stream = find_stream(handle);
+    REQUIRE_HANDLE(stream && !stream->queue.legacy);
+    TRY(stream->queue.context->sticky_error);
     vgpu_object_destroy(&stream->object);
     return CUDA_SUCCESS;
 }
 
 /* Copies out the stream that a question is about. */
-static CUresult question(CUstream handle, const void *answer, struct stream *copy) {
+static CUresult question(CUstream handle, const void *answer, struct vgpu_stream *copy) {
     ENTER(NEEDS_INIT);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(answer);
     *copy = *stream;
@@ -97,37 +97,37 @@ static CUresult question(CUstream handle, const void *answer, struct stream *cop
 }
 
 CUresult vgpu_cuStreamGetPriority(CUstream handle, int *priority) {
-    struct stream stream;
+    struct vgpu_stream stream;
     TRY(question(handle, priority, &stream));
     *priority = stream.priority;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamGetFlags(CUstream handle, unsigned *flags) {
-    struct stream stream;
+    struct vgpu_stream stream;
     TRY(question(handle, flags, &stream));
     *flags = stream.flags;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamGetId(CUstream handle, unsigned long long *id) {
-    struct stream stream;
+    struct vgpu_stream stream;
     TRY(question(handle, id, &stream));
-    *id = stream.lane.id;
+    *id = stream.queue.id;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamGetDevice(CUstream handle, CUdevice *device) {
-    struct stream stream;
+    struct vgpu_stream stream;
     TRY(question(handle, device, &stream));
-    *device = stream.lane.context->device->ordinal;
+    *device = stream.queue.context->device->ordinal;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamGetCtx(CUstream handle, CUcontext *context) {
-    struct stream stream;
+    struct vgpu_stream stream;
     TRY(question(handle, context, &stream));
-    *context = HANDLE_OF(stream.lane.context);
+    *context = HANDLE_OF(stream.queue.context);
     return CUDA_SUCCESS;
 }
 
@@ -146,7 +146,7 @@ static bool is_stream_attribute(CUstreamAttrID id) {
 
 CUresult vgpu_cuStreamGetAttribute(CUstream handle, CUstreamAttrID id, CUstreamAttrValue *value) {
     ENTER(NEEDS_INIT);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(value && is_stream_attribute(id));
     vgpu_hint_get(&stream->attributes, id, value);
@@ -160,7 +160,7 @@ CUresult vgpu_cuStreamGetAttribute(CUstream handle, CUstreamAttrID id, CUstreamA
 CUresult vgpu_cuStreamSetAttribute(CUstream handle, CUstreamAttrID id,
                                    const CUstreamAttrValue *value) {
     ENTER(NEEDS_INIT);
-    struct stream *stream;
+    struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
     REQUIRE(value && is_stream_attribute(id));
     if (id == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY)
@@ -174,7 +174,7 @@ CUresult vgpu_cuStreamSetAttribute(CUstream handle, CUstreamAttrID id,
 
 CUresult vgpu_cuStreamCopyAttributes(CUstream to_handle, CUstream from_handle) {
     ENTER(NEEDS_INIT);
-    struct stream *to, *from;
+    struct vgpu_stream *to, *from;
     TRY(vgpu_stream(to_handle, &to));
     TRY(vgpu_stream(from_handle, &from));
     vgpu_hints_copy(&to->attributes, &from->attributes);
@@ -182,34 +182,34 @@ CUresult vgpu_cuStreamCopyAttributes(CUstream to_handle, CUstream from_handle) {
     return CUDA_SUCCESS;
 }
 
-static CUresult lane_to_wait_for(CUstream handle, struct lane *lane) {
-    struct stream *stream;
+static CUresult queue_to_wait_for(CUstream handle, struct stream_queue *queue) {
+    struct vgpu_stream *stream;
     TRY(resolve(handle, &stream));
     TRY(vgpu_capture_forbid(stream));
     TRY(vgpu_capture_forbid_unsafe());
-    *lane = stream->lane;
+    *queue = stream->queue;
     return CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamQuery(CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct lane lane;
-    TRY(lane_to_wait_for(handle, &lane));
-    TRY(lane.context->sticky_error);
-    return vgpu_lane_is_busy(lane) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    struct stream_queue queue;
+    TRY(queue_to_wait_for(handle, &queue));
+    TRY(queue.context->sticky_error);
+    return vgpu_queue_is_busy(queue) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamSynchronize(CUstream handle) {
     ENTER(NEEDS_TURN);
-    struct lane lane;
-    TRY(lane_to_wait_for(handle, &lane));
-    vgpu_drain_lane(lane);
-    return lane.context->sticky_error;
+    struct stream_queue queue;
+    TRY(queue_to_wait_for(handle, &queue));
+    vgpu_drain_queue(queue);
+    return queue.context->sticky_error;
 }
 
 CUresult vgpu_cuCtxSynchronize_v2(CUcontext handle) {
     ENTER(NEEDS_TURN);
-    struct context *context;
+    struct vgpu_context *context;
     TRY(vgpu_context(handle, &context));
     TRY(vgpu_capture_forbid_in(context));
     vgpu_drain_context(context);

@@ -3,7 +3,7 @@
 
 #include "vgpu/memory/memory.h"
 
-struct launch;
+struct vgpu_launch;
 
 /* One piece of work, as a stream runs it and as a graph's node holds it. */
 struct operation {
@@ -23,9 +23,9 @@ struct operation {
         OPERATION_CHILD,
     } kind;
     union {
-        struct launch *launch;
+        struct vgpu_launch *launch;
         struct {
-            struct copy prepared;
+            struct vgpu_copy prepared;
             CUDA_MEMCPY3D parameters;
         } copy;
         CUDA_MEMSET_NODE_PARAMS fill;
@@ -43,23 +43,23 @@ struct operation {
             uint64_t address, size;
             CUdevice device;
         } memory;
-        struct graph *child;
+        struct vgpu_graph *child;
     };
     const void *origin; /* In a graph: from the hook. */
 };
 
 /* The part of a stream that orders its work. It outlives the stream. */
-struct lane {
-    struct context *context;
+struct stream_queue {
+    struct vgpu_context *context;
     uint64_t id;
     bool legacy, blocking;
 };
 
 typedef VECTOR(CUgraphNode) node_handles;
 
-struct stream {
-    struct object object;
-    struct lane lane;
+struct vgpu_stream {
+    struct vgpu_object object;
+    struct stream_queue queue;
     unsigned flags;
     int priority;
     struct map attributes;   /* CUstreamAttrValue, by id. */
@@ -67,8 +67,8 @@ struct stream {
     node_handles frontier;   /* after these nodes. */
 };
 
-struct event {
-    struct object object;
+struct vgpu_event {
+    struct vgpu_object object;
     unsigned flags;
     bool recorded;
     double time;
@@ -76,11 +76,11 @@ struct event {
     node_handles frontier; /* after these nodes. */
 };
 
-struct stream *vgpu_stream_create(struct context *context, unsigned flags);
+struct vgpu_stream *vgpu_stream_create(struct vgpu_context *context, unsigned flags);
 /* Takes the default streams' handles too, and fails with the context's sticky error. */
-CUresult vgpu_stream(CUstream handle, struct stream **stream);
+CUresult vgpu_stream(CUstream handle, struct vgpu_stream **stream);
 int vgpu_greatest_priority(void);
-struct event *vgpu_event(CUevent handle);
+struct vgpu_event *vgpu_event(CUevent handle);
 
 /* Attributes of a stream or a kernel node. They are hints, which are only kept. */
 void vgpu_hint_set(struct map *hints, CUlaunchAttributeID id, const CUlaunchAttributeValue *value);
@@ -89,16 +89,16 @@ void vgpu_hints_copy(struct map *to, const struct map *from);
 void vgpu_hints_free(struct map *hints);
 
 /* Runs, queues or captures a copy of the operation. All of these let go. */
-CUresult vgpu_submit(struct stream *stream, const struct operation *operation);
-CUresult vgpu_submit_and_wait(struct stream *stream, const struct operation *operation);
+CUresult vgpu_submit(struct vgpu_stream *stream, const struct operation *operation);
+CUresult vgpu_submit_and_wait(struct vgpu_stream *stream, const struct operation *operation);
 /* Runs or queues, and never captures. */
-CUresult vgpu_enqueue(struct lane lane, const struct operation *operation);
+CUresult vgpu_enqueue(struct stream_queue queue, const struct operation *operation);
 /* On the worker thread. Does not let go. */
 void vgpu_call_after_queued_work(CUDA_HOST_NODE_PARAMS call);
 /* These wait for queued work, and then write out what kernels printed. */
-void vgpu_drain_lane(struct lane lane);
-void vgpu_drain_context(struct context *context);
+void vgpu_drain_queue(struct stream_queue queue);
+void vgpu_drain_context(struct vgpu_context *context);
 void vgpu_drain_event(CUevent event);
 
-bool vgpu_lane_is_busy(struct lane lane);
+bool vgpu_queue_is_busy(struct stream_queue queue);
 bool vgpu_event_is_pending(CUevent event);

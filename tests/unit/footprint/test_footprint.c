@@ -1,4 +1,4 @@
-#include "checks/footprint.h"
+#include "checks/order/footprint.h"
 
 #include "base/map.h"
 

@@ -3,7 +3,7 @@
 #include "card.h"
 
 #include "base/heap.h"
-#include "base/peek.h"
+#include "host/peek.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -16,7 +16,7 @@
 static int accepted, released, lacks;
 static CUdevice trespassed_device = -1;
 
-static void *count_accepted(const struct vgpu_launch *launch) {
+static void *count_accepted(const struct vgpu_launch_shown *launch) {
     (void)launch;
     __atomic_add_fetch(&accepted, 1, __ATOMIC_RELAXED);
     return &accepted;

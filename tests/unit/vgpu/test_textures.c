@@ -9,7 +9,7 @@
 
 static char refusal[256];
 
-static void note_refusal(void *cookie, const struct vgpu_launch *launch,
+static void note_refusal(void *cookie, const struct vgpu_launch_shown *launch,
                          const struct exec_result *result, CUresult error) {
     (void)cookie, (void)launch;
     snprintf(refusal, sizeof refusal, "%s",

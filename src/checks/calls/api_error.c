@@ -1,0 +1,114 @@
+#include "checks/calls/api_error.h"
+
+#include "base/heap.h"
+#include "checks/wording/wording.h"
+#include "ledger/decode.h"
+
+#include <string.h>
+
+void api_error_explain_device(struct finding *finding) {
+    int count;
+    if (backend.cuDeviceGetCount(&count) != CUDA_SUCCESS)
+        return;
+    finding_note(finding, "this process sees %d device%s, numbered from 0", count,
+                 wording_plural(count));
+    finding_fix(finding, "use a device number below %d%s", count,
+                backend_is_virtual() ? ", or give the virtual GPU more with --device-count" : "");
+}
+
+static void explain_device(struct call *call, struct finding *finding) {
+    if (call->result == CUDA_ERROR_INVALID_DEVICE)
+        api_error_explain_device(finding);
+}
+
+static void explain_timing(struct call *call, struct finding *finding) {
+    if (!string_equals(api_entries[call->id].name, "cuEventElapsedTime"))
+        return;
+    if (call->result == CUDA_ERROR_NOT_READY) {
+        finding_note(finding, "the device has not yet reached both events");
+        finding_fix(finding, "first wait for the later event, with %s",
+                    SPELL(call, .runtime = "cudaEventSynchronize", .driver = "cuEventSynchronize",
+                          .other = "its synchronize()"));
+        return;
+    }
+    ledger_lock();
+    for (size_t i = 1; i <= 2; i++) {
+        const struct event *event = event_find((CUevent)call->arguments[i]);
+        if (!event || (event->recorded && !(event->flags & CU_EVENT_DISABLE_TIMING)))
+            continue;
+        finding_note(finding, "the %s event, created at %s, %s", i == 1 ? "start" : "end",
+                     finding_place(finding, "creation", event->created_at),
+                     event->recorded ? "has timing disabled" : "was never recorded");
+        finding_fix(finding, event->recorded ? "create the event with timing enabled"
+                                             : "record both events before asking for the time");
+    }
+    ledger_unlock();
+}
+
+static void explain_empty_allocation(struct call *call, struct finding *finding) {
+    bool allocates = call->id == API_cuMemAlloc_v2 || call->id == API_cuMemAllocManaged;
+    if (allocates && call->result == CUDA_ERROR_INVALID_VALUE && call->arguments[1] == 0) {
+        finding_note(finding, "the driver cannot allocate 0 bytes");
+        finding_fix(finding, "skip the allocation when there is no data, or check the size");
+    }
+}
+
+static void explain_registration(struct call *call, struct finding *finding) {
+    bool wants_mapping = call->id == API_cuMemHostGetDevicePointer_v2;
+    if (!wants_mapping && call->result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        return;
+    ledger_lock();
+    const struct allocation *allocation = allocation_at(call->arguments[wants_mapping]);
+    if (!wants_mapping && allocation && !allocation->freed_at) {
+        finding_note(finding, "it is already %s", wording_allocation(finding, allocation));
+        finding_fix(finding, "register a buffer once, and unregister it before freeing it");
+    } else if (wants_mapping && !allocation) {
+        finding_note(finding, "the pointer is not to pinned memory");
+        finding_fix(finding, "allocate the buffer as pinned and mapped, or register it");
+    }
+    ledger_unlock();
+}
+
+static void explain_capture(struct call *call, struct finding *finding) {
+    bool begins = string_starts_with(api_entries[call->id].name, "cuStreamBeginCapture");
+    if (begins && call_stream(call, (CUstream)call->arguments[0]) == CU_STREAM_LEGACY)
+        finding_fix(
+            finding,
+            "the legacy default stream cannot be captured: create a stream, and capture that");
+    else if (begins)
+        return;
+    else if (call->result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+        finding_fix(finding, "a graph is being captured, which this call cannot be part of: make "
+                             "it before the capture begins or after it ends");
+    else if (call->result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        finding_fix(finding, "a graph is being captured, and this call is on the default stream: "
+                             "give it the capturing stream");
+    else if (call->result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+        finding_fix(finding, "before the capture ends, make its first stream wait for an event "
+                             "from each stream that joined it");
+}
+
+/* Each adds a cause and its fix where the evidence shows one. */
+static void (*const causes[])(struct call *call, struct finding *finding) = {
+    explain_device, explain_timing, explain_empty_allocation, explain_registration, explain_capture,
+};
+
+void api_error_report(struct call *call) {
+    struct finding *finding = wording_begin(call, FINDING_API_ERROR, "call");
+    const char *error = decode_error(call->result), *meaning = NULL;
+    finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
+    finding_key(finding, "%s %s", call_name(call), error);
+    if (backend.cuGetErrorString(call->result, &meaning) != CUDA_SUCCESS || !meaning)
+        meaning = error;
+    finding_title(finding, "%s failed: %s", call_name(call), meaning);
+    struct text decoded = {0};
+    decode_call(&decoded, call);
+    finding_note(finding, "the driver was given %s", decoded.bytes);
+    text_free(&decoded);
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        causes[i](call, finding);
+    if (!finding->fix)
+        finding_fix(finding, "`cuwhy explain %s` lists the usual causes", error);
+    wording_never_ran(call, finding);
+    call_report(call, finding);
+}

@@ -1,0 +1,173 @@
+#include "checks/calls/context.h"
+
+#include "base/text.h"
+#include "checks/calls/failure.h"
+#include "checks/wording/wording.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Atomic(const struct site *) started_at;
+static _Atomic pid_t started_in;  /* The process. */
+static _Atomic pid_t reported_in; /* The last process that was told that CUDA has not started. */
+static atomic_bool start_failed;
+
+void context_note_start(struct call *call) {
+    start_failed = call->result != CUDA_SUCCESS && !context_is_lost_to_fork();
+    if (started_in || call->result != CUDA_SUCCESS)
+        return;
+    started_at = call_site(call);
+    started_in = getpid();
+}
+
+static bool is_cleanup(struct call *call) {
+    const char *name = api_entries[call->id].name;
+    return call_framework(call) != CUWHY_CUDA_C &&
+           (strstr(name, "Free") || strstr(name, "Destroy") || strstr(name, "Unload") ||
+            strstr(name, "Release") || strstr(name, "Detach") || strstr(name, "Unregister"));
+}
+
+/* A framework's user has no use for the name of the call that it happened to make first. */
+static const char *subject(struct call *call) {
+    return call_framework(call) == CUWHY_CUDA_C ? wording_call(call) : "this line";
+}
+
+static void report_fork(struct call *call) {
+    struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    finding_title(finding, "%s uses CUDA in a process that was forked after CUDA had started",
+                  subject(call));
+    finding_note(finding, "the parent started CUDA at %s, and a forked child cannot use it",
+                 finding_place(finding, "start", started_at));
+    finding_fix(finding, call_framework(call) == CUWHY_CUDA_C
+                             ? "fork before the first CUDA call, or exec in the child"
+                             : "start workers with multiprocessing.get_context(\"spawn\"), or fork "
+                               "before the first use of CUDA");
+    wording_never_ran(call, finding);
+    call_report(call, finding);
+}
+
+static void report_not_started(struct call *call) {
+    struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    finding_title(finding, "%s uses CUDA before it has been started", subject(call));
+    finding_fix(finding, "%s first",
+                SPELL(call,
+                      .pycuda = "import pycuda.autoinit, or call "
+                                "pycuda.driver.init()",
+                      .other = "call cuInit(0)"));
+    wording_never_ran(call, finding);
+    call_report(call, finding);
+}
+
+static bool explain_not_started(struct call *call) {
+    pid_t process = getpid();
+    if (started_in == process)
+        return false;
+    if (start_failed || is_cleanup(call) || atomic_exchange(&reported_in, process) == process)
+        return true;
+    if (started_in)
+        report_fork(call);
+    else
+        report_not_started(call);
+    return true;
+}
+
+void context_report_destroyed(struct call *call, struct context *context, const char *what) {
+    if (is_cleanup(call) || __atomic_exchange_n(&context->misuse_reported, true, __ATOMIC_RELAXED))
+        return;
+    struct finding *finding = wording_begin(call, FINDING_CONTEXT, "use");
+    const char *end = wording_context_end(context);
+    finding_title(finding, "%s uses %s that has been destroyed", subject(call), what);
+    finding_note(finding, "%s at %s destroyed the context, with all that it held", end,
+                 finding_place(finding, "destruction", context->destroyed_at));
+    if (context->created_at)
+        finding_note(finding, "the context was created at %s",
+                     finding_place(finding, "creation", context->created_at));
+    finding_fix(finding, "finish with the context before %s, or make everything anew after it",
+                end);
+    wording_never_ran(call, finding);
+    call_report(call, finding);
+}
+
+static const char *thread_name(int thread) {
+    return thread == getpid() ? "the main thread" : "another thread";
+}
+
+static void report_no_context(struct call *call, const struct context *live) {
+    struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    finding_title(finding, "%s needs a context, but this thread has none", subject(call));
+    if (!live) {
+        finding_note(finding, "the program has not created one");
+        finding_fix(
+            finding, "%s first",
+            SPELL(call, .pycuda = "import pycuda.autoinit, or call Device(0).make_context()",
+                  .cupy = "call cupy.cuda.Device().use()", .numba = "call cuda.current_context()",
+                  .other = "call cuCtxCreate, or cuDevicePrimaryCtxRetain and "
+                           "cuCtxSetCurrent,"));
+    } else {
+        const char *place = finding_place(finding, "creation", live->created_at);
+        if (live->thread == gettid())
+            finding_note(finding, "this thread got a context at %s, but it is not current now",
+                         place);
+        else
+            finding_note(finding, "%s got a context at %s, but each thread has its own current one",
+                         thread_name(live->thread), place);
+        finding_fix(finding, "in this thread, %s",
+                    SPELL(call, .pycuda = "call context.push() first and Context.pop() when done",
+                          .cupy = "call cupy.cuda.Device().use() first",
+                          .numba = "call cuda.select_device() first",
+                          .pytorch = "call torch.cuda.set_device() first",
+                          .other = "call cuCtxSetCurrent with that context first"));
+    }
+    wording_never_ran(call, finding);
+    call_report(call, finding);
+}
+
+static void explain_no_context(struct call *call) {
+    static _Thread_local bool reported;
+    struct context *latest = context_latest(), *live = latest;
+    while (live && live->destroyed)
+        live = live->older;
+    if (latest && !live) {
+        context_report_destroyed(call, latest, "a context");
+    } else if (!reported && !is_cleanup(call) && (live || !failure_left_unset("CUcontext"))) {
+        reported = true;
+        report_no_context(call, live);
+    }
+}
+
+static bool is_given(const struct call *call, const char *type) {
+    const struct api_entry *entry = &api_entries[call->id];
+    for (size_t i = 0; i < entry->parameter_count; i++)
+        if (string_equals(entry->parameters[i].type, type) && call->arguments[i])
+            return true;
+    return false;
+}
+
+bool context_is_lost_to_fork(void) {
+    return started_in && started_in != getpid();
+}
+
+bool context_explain(struct call *call) {
+    if (call->result == CUDA_ERROR_NOT_INITIALIZED)
+        return explain_not_started(call);
+    struct context *current = context_current();
+    bool blames_context =
+        call->result == CUDA_ERROR_INVALID_CONTEXT ||
+        call->result == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+        (call->result == CUDA_ERROR_INVALID_HANDLE && !current && is_given(call, "CUfunction"));
+    if (!blames_context || is_given(call, "CUcontext") || (current && !current->destroyed))
+        return false;
+    if (current)
+        context_report_destroyed(call, current, "a context");
+    else
+        explain_no_context(call);
+    return true;
+}
+
+void context_explain_refusal(struct call *call) {
+    if (context_is_lost_to_fork())
+        explain_not_started(call);
+    else if (started_in && !context_current())
+        explain_no_context(call);
+}

@@ -1,0 +1,93 @@
+#include "checks/calls/leaks.h"
+
+#include "base/settings.h"
+#include "channel/channel.h"
+#include "checks/calls/holders.h"
+#include "checks/wording/wording.h"
+#include "host/site.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+static pid_t watched_process; /* A forked child does not own what it inherits. */
+static int exit_status;
+
+/* A pool that no adapter lets us see into keeps its memory on purpose. */
+static bool is_unseen_pool(const struct allocation *allocation) {
+    const struct site *site = allocation->allocated_at;
+    if (allocation->pooled)
+        return false;
+    if (site_framework(site) != CUWHY_CUPY)
+        return site_framework(site) == CUWHY_TRITON || site_framework(site) == CUWHY_PYTORCH;
+    for (uint32_t i = 0; i < site->frame_count; i++)
+        if (site->frames[i].foreign && strstr(site->frames[i].file, "memory."))
+            return true;
+    return false;
+}
+
+/* With a context, only what goes with it. */
+static bool is_leaked(const struct allocation *allocation, const void *context) {
+    return (!context || allocation->context == context) && !allocation->reported &&
+           !allocation->in_graph && allocation->kind != ALLOCATION_VARIABLE &&
+           allocation->kind != ALLOCATION_MAPPED && allocation->kind != ALLOCATION_REGISTERED &&
+           !site_is_in_library(allocation->allocated_at) && !is_unseen_pool(allocation);
+}
+
+static void report_holder(const struct holder *holder, const char *until) {
+    bool is_python = site_framework(holder->site) != CUWHY_CUDA_C;
+    struct finding *finding =
+        finding_create(FINDING_LEAK, is_python ? FINDING_WARNING : FINDING_ERROR);
+    finding_place(finding, "allocation", holder->site);
+    finding->count = holder->count;
+    finding_key(finding, "%" PRIx64, site_user_hash(holder->site));
+    finding_title(finding, "%s of %s %s never freed", wording_bytes(finding, holder->bytes),
+                  wording_memory_kind(&holder->example), holder->bytes == 1 ? "was" : "were");
+    finding_note(finding, "%" PRIu64 " allocation%s from this line %s still live %s", holder->count,
+                 wording_plural(holder->count), holder->count == 1 ? "was" : "were", until);
+    /* What CuPy holds outside its pool is a raw pointer, which no object frees. */
+    if (is_python &&
+        (holder->example.kind == ALLOCATION_BLOCK || site_framework(holder->site) != CUWHY_CUPY))
+        finding_fix(finding, "drop every reference to it once it is done with");
+    else
+        finding_fix(finding, "free it with %s", wording_free_call(&holder->example));
+    channel_send_finding(finding);
+}
+
+static void report_leaks(const struct context *context, const char *until) {
+    /* A program that gave up halfway has not reached its frees. */
+    if (watched_process != getpid() || exit_status != 0)
+        return;
+    struct holders holders = holders_collect(is_leaked, context);
+    for (size_t i = 0; i < holders.all.count; i++)
+        report_holder(&holders.all.items[i], until);
+    VECTOR_FREE(&holders.all);
+}
+
+static void context_ends(struct context *context) {
+    report_leaks(context, "when the context was destroyed");
+}
+
+/* Destructors run after the program's own exit handlers and static objects. */
+__attribute__((destructor)) static void process_ends(void) {
+    if (watched_process)
+        report_leaks(NULL, "when the program ended");
+}
+
+static void note_status(int status, void *unused) {
+    (void)unused;
+    exit_status = status;
+}
+
+static void start(void) {
+    watched_process = getpid();
+    on_exit(note_status, NULL);
+    context_on_destroy(context_ends);
+}
+
+void leaks_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (settings_get()->leaks)
+        pthread_once(&once, start);
+}

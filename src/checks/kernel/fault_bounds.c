@@ -1,0 +1,308 @@
+/* Accesses outside the object that their pointer came from. */
+#include "base/numbers.h"
+#include "checks/kernel/fault_wording.h"
+#include "checks/wording/wording.h"
+
+#include <inttypes.h>
+
+static void draw(const struct telling *telling, uint64_t length, int64_t lowest, int64_t highest) {
+    struct finding_picture *picture = &telling->finding->picture;
+    picture->array = telling->subject.name;
+    picture->element_count = length;
+    picture->lowest_index = lowest;
+    picture->highest_index = highest;
+}
+
+static void word_dynamic_shared(struct telling *telling) {
+    const struct fault *fault = telling->fault;
+    struct finding *finding = telling->finding;
+    uint64_t needed = fault->highest + fault->access.size - fault->object.base;
+    uint32_t given = telling->launch->dynamic_shared_size;
+    finding_title(finding, "%s %s %s, but the launch gives it %s of dynamic shared memory",
+                  telling->kernel, telling_verb(&fault->access),
+                  subject_element(finding, &telling->subject, fault->access.address),
+                  wording_bytes(finding, given));
+    telling_note_threads(telling);
+    finding_note(finding, "these accesses reach as far as byte %" PRIu64 "; %s", needed,
+                 telling_launch(telling));
+    if (given && telling->subject.item_size > 1 &&
+        needed == (uint64_t)given * telling->subject.item_size)
+        finding_note(finding, "%u is the number of elements, and the launch takes a size in bytes",
+                     given);
+    const char *before = SPELL_LAUNCH(
+        telling->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
+        .pycuda = "shared=", .cupy = "shared_mem=", .driver = "sharedMemBytes = ");
+    const char *after = SPELL_LAUNCH(telling->launch, .runtime = ">>>", .numba = "]", .driver = "",
+                                     .pycuda = "", .cupy = "");
+    finding_fix(finding, "pass the size in bytes with the launch, at least %s%" PRIu64 "%s", before,
+                needed, after);
+}
+
+/* Whether the last threads fault because they are past the data, and not because of what they
+ * found in it: the array must end about where their own numbers begin. */
+static bool has_spare_threads(const struct telling *telling) {
+    enum { REACH = 8 }; /* Of a stencil. */
+    const struct subject *subject = &telling->subject;
+    const struct launch *launch = telling->launch;
+    uint64_t rank = telling_rank_in_grid(launch, &telling->fault->access);
+    uint64_t threads = launch_volume(launch->grid) * launch_volume(launch->block);
+    if (!subject->allocation || !telling_is_tail(launch, telling->fault))
+        return false;
+    if (!subject->item_size)
+        return subject->size % rank == 0;
+    bool is_flat = !(subject->has_axes && subject->rank > 1);
+    if (threads != (uint64_t)launch->grid[0] * launch->block[0])
+        return !is_flat || threads > subject_length(subject);
+    for (uint32_t axis = 0; !is_flat && axis < subject->rank; axis++)
+        if ((uint64_t)subject->shape[axis] - rank <= REACH)
+            return true;
+    return subject_length(subject) - rank <= REACH && threads > subject_length(subject);
+}
+
+/* Whether the faulting addresses lie in rows that are as many elements apart as the pitch has
+ * bytes. */
+static bool counts_pitch_in_elements(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    uint64_t pitch = subject->allocation ? subject->allocation->pitch : 0;
+    uint64_t last = telling->fault->highest - subject->data, step = pitch * subject->item_size;
+    return pitch && subject->item_size > 1 && last % step < pitch && last >= 2 * subject->size &&
+           last / step < subject->size / pitch;
+}
+
+/* The byte at which the element [row, column] starts. */
+static uint64_t corner_of(const struct subject *subject, int64_t row, int64_t column) {
+    return subject->data + (uint64_t)(row * subject->strides[0] + column * subject->strides[1]);
+}
+
+/* Whether the first two indices run over exactly the transposed shape. The executor gives the
+ * furthest address of an overrun, but of a wrong index only how many threads had one. */
+static bool has_swapped_axes(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    const struct fault *fault = telling->fault;
+    const struct launch *launch = telling->launch;
+    if (!subject->has_axes || subject->rank < 2 || subject->strides[0] <= 0 ||
+        subject->strides[1] <= 0)
+        return false;
+    int64_t rows = subject->shape[0], columns = subject->shape[1];
+    if (fault->kind != FAULT_INDEX)
+        return rows != columns && fault->highest - corner_of(subject, columns - 1, rows - 1) <
+                                      min_u64(subject->strides[0], subject->strides[1]);
+    uint32_t axis = fault->index.axis & 0xff;
+    if (axis > 1 || fault->index.index != subject->shape[axis])
+        return false;
+    int64_t shorter = subject->shape[axis], longer = subject->shape[!axis];
+    bool is_coordinate = false;
+    for (unsigned i = 0; i < 2; i++)
+        is_coordinate |=
+            (int64_t)fault->access.block[i] * launch->block[i] + fault->access.thread[i] ==
+                shorter &&
+            (int64_t)launch->grid[i] * launch->block[i] >= longer;
+    return is_coordinate && (int64_t)fault->thread_count == (longer - shorter) * shorter;
+}
+
+static void fix_swapped_axes(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    finding_note(telling->finding,
+                 "the first index runs to %" PRId64 " and the second to %" PRId64
+                 ", so each fits the other's axis",
+                 subject->shape[1] - 1, subject->shape[0] - 1);
+    finding_fix(telling->finding,
+                "swap the two indices, or else the extents that they run over; a further test "
+                "would only leave part of %s out",
+                subject_again(subject));
+}
+
+static bool has_barrier(const struct ptx_function *function) {
+    for (uint32_t i = 0; function && i < function->instruction_count; i++) {
+        const struct ptx_mnemonic *mnemonic = function->instructions[i].mnemonic;
+        if ((mnemonic->opcode == PTX_OP_BAR || mnemonic->opcode == PTX_OP_BARRIER) &&
+            !ptx_has(mnemonic, "warp"))
+            return true;
+    }
+    return false;
+}
+
+static void fix_each_axis(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    const char *example =
+        subject->spelled_in_c || !subject->named
+            ? ""
+            : TELLING_FORMAT(telling, ", as in i < %s.shape[0] and j < %s.shape[1],", subject->name,
+                             subject->name);
+    finding_fix(telling->finding, "compare each index with its own axis%s before each access",
+                example);
+    if (subject->allocation && telling->fault->access.kind == FAULT_READ &&
+        has_barrier(telling->fault->access.function))
+        finding_fix(telling->finding,
+                    "%s; a thread that is outside should take a neutral value such as 0, and still "
+                    "reach %s",
+                    telling->finding->fix, telling->dialect->barrier);
+}
+
+static void fix_overrun(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    const struct fault *fault = telling->fault;
+    const struct launch *launch = telling->launch;
+    struct finding *finding = telling->finding;
+    enum { NEAR_WRAP = 1 << 16, FAR = 1 << 12 };
+    const char *name = subject_again(subject);
+    uint64_t length = subject_length(subject);
+    uint64_t needed = fault->highest + fault->access.size - subject->data;
+    bool is_flat = subject->item_size && !(subject->has_axes && subject->rank > 1);
+    bool is_global = subject->allocation != NULL;
+    int64_t below_wrap = is_flat ? (1LL << 32) - subject_index(subject, fault->access.address) : 0;
+    if (launch->framework == CUWHY_TRITON) {
+        finding_fix(finding, "mask the access, as in mask=offsets < n");
+    } else if (has_swapped_axes(telling)) {
+        fix_swapped_axes(telling);
+    } else if (is_global && !subject->shape && subject->item_size > 1 &&
+               needed == subject->size * subject->item_size) {
+        finding_fix(finding,
+                    "%" PRIu64 " is the number of elements, and an allocation takes a size "
+                    "in bytes: allocate %" PRIu64 " * %u",
+                    subject->size, subject->size, subject->item_size);
+    } else if (counts_pitch_in_elements(telling)) {
+        finding_fix(finding,
+                    "the pitch, %" PRIu64 ", is in bytes and not elements: a row starts at "
+                    "(char *)%s + row * pitch",
+                    subject->allocation->pitch, subject->named ? name : "pointer");
+    } else if (is_flat && (uint64_t)(below_wrap - 1) < NEAR_WRAP) {
+        finding_fix(finding,
+                    "that index is -%" PRId64 " wrapped around in an unsigned int: compare "
+                    "before subtracting, or use a signed index",
+                    below_wrap);
+    } else if (is_global && !subject->shape && subject->item_size > 1 &&
+               needed == 2 * subject->size) {
+        finding_fix(finding,
+                    "the kernel uses exactly twice what %s has: allocate %" PRIu64 " elements, "
+                    "checking the type in sizeof, or keep the index below %" PRIu64,
+                    name, 2 * length, length);
+    } else if (has_spare_threads(telling)) {
+        finding_fix(finding, "the grid has more threads than there are items; return early where "
+                             "the index is past the end");
+        /* Rounding a grid up never leaves a whole block spare. */
+        if (is_flat && fault->thread_count >= launch_volume(launch->block))
+            finding_fix(finding, "%s, or give %s an element for each of the %" PRIu64 " threads",
+                        finding->fix, name,
+                        launch_volume(launch->grid) * launch_volume(launch->block));
+    } else if (is_flat && fault->lowest == fault->highest &&
+               (uint64_t)subject_index(subject, fault->lowest) == length && length) {
+        finding_fix(finding,
+                    "the last valid index is %" PRIu64 "; look for <= where < is meant, or "
+                    "a step past the edge",
+                    length - 1);
+    } else if (is_flat && length && (fault->lowest - subject->data) / FAR > subject->size) {
+        finding_fix(finding,
+                    "keep the index below %" PRIu64 "; one this far out is likely to come from "
+                    "data that is unset or of another type",
+                    length);
+    } else if (is_flat) {
+        finding_fix(finding,
+                    "keep the index below %" PRIu64 ", or give %s at least %" PRId64 " elements%s",
+                    length, name, subject_index(subject, subject->data + needed - 1) + 1,
+                    is_global && launch->grid[1] * launch->block[1] > 1
+                        ? "; check that x and y are each tested against their own extent, and not "
+                          "swapped in the index"
+                        : "");
+    } else if (subject->has_axes) {
+        fix_each_axis(telling);
+    } else {
+        finding_fix(finding, "keep the index inside %s, or make it at least %s", name,
+                    wording_bytes(finding, needed));
+    }
+}
+
+/* The bytes that the kernel needs, where the likely mistake is the allocation's size, and not a
+ * test or a step at the edge that each kernel must get right by itself; else 0. */
+static uint64_t size_if_short(const struct telling *telling) {
+    const struct subject *subject = &telling->subject;
+    uint64_t needed = telling->fault->highest + telling->fault->access.size - subject->data;
+    bool is_multiple = subject->item_size > 1 && needed == subject->size * subject->item_size;
+    return subject->allocation && !subject->has_axes && telling->launch->block[1] == 1 &&
+                   needed >= 2 * subject->size && (is_multiple || !has_spare_threads(telling))
+               ? needed
+               : 0;
+}
+
+void fault_word_bounds(struct telling *telling) {
+    const struct fault *fault = telling->fault;
+    const struct subject *subject = &telling->subject;
+    struct finding *finding = telling->finding;
+    uint64_t address = fault->access.address, end = subject->base + subject->size;
+    bool is_before = (int64_t)(address - subject->base) < 0;
+    finding->kind = FINDING_OUT_OF_BOUNDS;
+    telling_place(telling, "access", &fault->access);
+    if (fault->object.kind == FAULT_DYNAMIC_SHARED && !is_before) {
+        word_dynamic_shared(telling);
+        return;
+    }
+    bool is_negative = subject->item_size ? subject_index(subject, address) < 0 : is_before;
+    /* Numba has already added the length to a negative index. */
+    if (is_negative && subject->has_axes && subject->rank == 1 && !subject->spelled_in_c)
+        address -= (uint64_t)(subject->shape[0] * subject->strides[0]);
+    /* A wide access may begin inside. */
+    const char *element =
+        subject_element(finding, subject, !is_before && address < end ? end : address);
+    if (is_negative)
+        finding_title(finding, "%s %s %s, before the start of %s", telling->kernel,
+                      telling_verb(&fault->access), element, subject_again(subject));
+    else
+        finding_title(finding, "%s %s %s, but %s has %s", telling->kernel,
+                      telling_verb(&fault->access), element, subject_again(subject),
+                      subject_extent(finding, subject));
+    telling_note_threads(telling);
+    if (subject->item_size)
+        draw(telling, subject_length(subject), subject_index(subject, fault->lowest),
+             subject_index(subject, fault->highest));
+    telling_note_subject(telling);
+    if (subject->parameter && subject->data != subject->base && !subject->shape)
+        finding_note(finding, "%s points %" PRIu64 " bytes into that allocation",
+                     subject_again(subject), subject->data - subject->base);
+    if (is_negative)
+        finding_fix(finding,
+                    "skip or clamp the access where the index is below 0; if it cannot be, "
+                    "check its arithmetic for overflow");
+    else
+        fix_overrun(telling);
+    telling->size_needed = is_negative ? 0 : size_if_short(telling);
+}
+
+void fault_word_index(struct telling *telling) {
+    const struct fault *fault = telling->fault;
+    const struct subject *subject = &telling->subject;
+    struct finding *finding = telling->finding;
+    uint32_t axis = fault->index.axis & 0xff;
+    int64_t index = fault->index.index, extent = fault->index.extent;
+    const char *verb = telling_verb(&fault->access);
+    finding->kind = FINDING_OUT_OF_BOUNDS;
+    telling_place(telling, "access", &fault->access);
+    if (subject->named && subject->rank == 1)
+        finding_title(finding, "%s %s %s[%" PRId64 "], but %s has %" PRId64 " element%s",
+                      telling->kernel, verb, subject->name, index, subject->name, extent,
+                      wording_plural((uint64_t)extent));
+    else
+        finding_title(finding,
+                      "%s %s %s at index %" PRId64 " of axis %u, but that axis has %" PRId64
+                      " element%s",
+                      telling->kernel, verb, subject->name, index, axis, extent,
+                      wording_plural((uint64_t)extent));
+    telling_note_threads(telling);
+    draw(telling, (uint64_t)extent, index, index);
+    if (subject->shape)
+        telling_note_subject(telling);
+    else
+        finding_note(finding, "%s", telling_launch(telling));
+    const char *bound = subject->named
+                            ? TELLING_FORMAT(telling, "%s.shape[%u]", subject->name, axis)
+                            : TELLING_FORMAT(telling, "%" PRId64, extent);
+    if (index < 0)
+        finding_fix(finding, "keep that index from 0 to %" PRId64, extent - 1);
+    else if (has_swapped_axes(telling))
+        fix_swapped_axes(telling);
+    else if (subject->rank > 1 && telling->launch->block[1] > 1 && fault->thread_count > 1 &&
+             subject->allocation)
+        fix_each_axis(telling);
+    else
+        finding_fix(finding, "keep that index below %s; the last valid one is %" PRId64, bound,
+                    extent - 1);
+}

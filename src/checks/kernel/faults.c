@@ -1,0 +1,379 @@
+/* Decides which of a launch's faults are findings of their own, and which follow from those. */
+#include "checks/kernel/faults.h"
+
+#include "base/heap.h"
+#include "base/numbers.h"
+#include "channel/channel.h"
+#include "checks/calls/failure.h"
+#include "checks/kernel/fault_wording.h"
+#include "checks/kernel/library_code.h"
+#include "checks/wording/wording.h"
+
+#include <string.h>
+
+enum { MOST_FINDINGS_A_LAUNCH = 32, MOST_FOLLOWERS = 5 };
+
+static void (*const wordings[])(struct telling *telling) = {
+    [FAULT_OUT_OF_BOUNDS] = fault_word_bounds,
+    [FAULT_INDEX] = fault_word_index,
+    [FAULT_USE_AFTER_FREE] = fault_word_freed,
+    [FAULT_BAD_FREE] = fault_word_bad_free,
+    [FAULT_UNINITIALIZED] = fault_word_uninitialized,
+    [FAULT_RACE] = fault_word_race,
+    [FAULT_BARRIER_DIVERGENCE] = fault_word_barrier,
+    [FAULT_WARP_MASK] = fault_word_mask,
+    [FAULT_FAR_ACCESS] = fault_word_far,
+    [FAULT_MISALIGNED] = fault_word_misaligned,
+    [FAULT_READ_ONLY] = fault_word_read_only,
+    [FAULT_ASSERT] = fault_word_assert,
+    [FAULT_TRAP] = fault_word_crash,
+    [FAULT_BAD_TEXTURE] = fault_word_texture,
+    [FAULT_BAD_CALL] = fault_word_crash,
+    [FAULT_STACK_OVERFLOW] = fault_word_crash,
+    [FAULT_DEADLOCK] = fault_word_deadlock,
+    [FAULT_TIMEOUT] = fault_word_stopped,
+    [FAULT_INTERRUPTED] = fault_word_stopped,
+    [FAULT_UNSUPPORTED] = fault_word_unsupported,
+};
+
+/* By serial: allocations that a finding left with unwritten parts. */
+static struct map excused;
+/* By serial: the kernel whose finding showed an allocation to be too short. Its repeats count. */
+static struct map outgrown;
+
+void faults_excuse(uint64_t address) {
+    struct allocation *allocation = allocation_or_block_at(address);
+    if (allocation)
+        map_put(&excused, allocation->serial, &excused);
+}
+
+void faults_excuse_outputs(const struct launch *launch) {
+    ledger_lock();
+    for (size_t i = 0; i < launch->pointers.count; i++)
+        faults_excuse(launch->pointers.items[i].base + launch->pointers.items[i].size - 1);
+    ledger_unlock();
+}
+
+static bool is_excused(const struct fault *fault) {
+    if (fault->object.kind != FAULT_ARGUMENT && fault->object.kind != FAULT_ALLOCATION)
+        return false;
+    const struct allocation *allocation = allocation_or_block_at(fault->access.address);
+    return allocation && (allocation->reported || map_get(&excused, allocation->serial));
+}
+
+static bool is_fatal(const struct fault *fault) {
+    return fault->kind >= FAULT_FAR_ACCESS;
+}
+
+static bool is_overrun(const struct fault *fault) {
+    return fault->kind == FAULT_OUT_OF_BOUNDS || fault->kind == FAULT_INDEX ||
+           (fault->kind == FAULT_FAR_ACCESS && fault->object.kind != FAULT_NO_OBJECT);
+}
+
+static bool is_invalid_access(const struct fault *fault) {
+    return is_overrun(fault) || fault->kind == FAULT_USE_AFTER_FREE ||
+           fault->kind == FAULT_FAR_ACCESS || fault->kind == FAULT_MISALIGNED;
+}
+
+static bool same_object(const struct fault *a, const struct fault *b) {
+    if (a->kind == FAULT_INDEX || b->kind == FAULT_INDEX)
+        return a->kind == b->kind && a->index.axis == b->index.axis &&
+               a->access.address == b->access.address;
+    return a->object.space == b->object.space && a->object.base == b->object.base &&
+           a->object.variable == b->object.variable;
+}
+
+static bool same_side(const struct fault *a, const struct fault *b) {
+    bool a_before = a->kind == FAULT_INDEX ? a->index.index < 0
+                                           : (int64_t)(a->access.address - a->object.base) < 0;
+    bool b_before = b->kind == FAULT_INDEX ? b->index.index < 0
+                                           : (int64_t)(b->access.address - b->object.base) < 0;
+    return a_before == b_before;
+}
+
+enum relation {
+    INDEPENDENT,
+    MENTIONED, /* One mistake behind both, or likely so: the later is a note in the earlier. */
+    IMPLIED,   /* The later is left out. */
+};
+
+/* Where the blocks of a 2D grid reach past the edges of the data, they do so in each of the arrays
+ * that are used side by side, but in different threads, as in the tiles of a matrix product. */
+static bool overhang_together(const struct launch *launch, const struct fault *a,
+                              const struct fault *b) {
+    enum { MOST_LINES_APART = 2 };
+    const struct ptx_location *first = access_location(&a->access),
+                              *second = access_location(&b->access);
+    return launch->block[1] > 1 && a->thread_count > 1 && b->thread_count > 1 && same_side(a, b) &&
+           a->access.kind == b->access.kind && a->object.space == b->object.space && first &&
+           second && string_equals(first->file, second->file) &&
+           llabs((long long)first->line - second->line) <= MOST_LINES_APART;
+}
+
+static enum relation relate_accesses(const struct launch *launch, const struct fault *cause,
+                                     const struct fault *fault) {
+    bool same_thread = telling_rank_in_grid(launch, &cause->access) ==
+                       telling_rank_in_grid(launch, &fault->access);
+    if (cause->kind == FAULT_USE_AFTER_FREE && fault->kind == FAULT_USE_AFTER_FREE)
+        return same_object(cause, fault) ? IMPLIED : MENTIONED;
+    if (is_overrun(cause) && is_overrun(fault)) {
+        if (same_object(cause, fault) && cause->object.kind == FAULT_DYNAMIC_SHARED)
+            return IMPLIED;
+        bool same_end = same_object(cause, fault) && same_side(cause, fault);
+        if (cause->access.instruction == fault->access.instruction &&
+            fault->object.kind == FAULT_ALLOCATION)
+            return IMPLIED;
+        if (access_same_line(&cause->access, &fault->access))
+            return same_end ? IMPLIED : MENTIONED;
+        if (same_end || overhang_together(launch, cause, fault))
+            return MENTIONED;
+        if (telling_is_tail(launch, cause) && telling_is_tail(launch, fault))
+            return MENTIONED;
+        if (same_thread && cause->thread_count == fault->thread_count && same_side(cause, fault))
+            return MENTIONED;
+    }
+    /* A skipped read gave 0, which the thread may have gone on to use. */
+    if (same_thread && cause->access.kind != FAULT_WRITE && fault->kind != FAULT_USE_AFTER_FREE)
+        return is_overrun(fault) ? MENTIONED : INDEPENDENT;
+    return INDEPENDENT;
+}
+
+static bool share_a_line(const struct fault *a, const struct fault *b) {
+    return access_same_line(&a->access, &b->access) || access_same_line(&a->access, &b->other) ||
+           access_same_line(&a->other, &b->access) || access_same_line(&a->other, &b->other);
+}
+
+static bool same_lines(const struct fault *a, const struct fault *b) {
+    return (access_same_line(&a->access, &b->access) && access_same_line(&a->other, &b->other)) ||
+           (access_same_line(&a->access, &b->other) && access_same_line(&a->other, &b->access));
+}
+
+static bool within_block(const struct fault *race) {
+    return !memcmp(race->access.block, race->other.block, sizeof race->other.block);
+}
+
+static bool same_thread_and_kind(const struct fault_access *a, const struct fault_access *b) {
+    return a->kind == b->kind && !memcmp(a->block, b->block, sizeof a->block) &&
+           !memcmp(a->thread, b->thread, sizeof a->thread);
+}
+
+/* Arrays that are used side by side, such as x, y and z, race between the same two threads, or
+ * all lack an atomic. */
+static bool race_alike(const struct fault *a, const struct fault *b) {
+    if (a->object.space != b->object.space || a->race.updates != b->race.updates)
+        return false;
+    return a->race.updates || (same_thread_and_kind(&a->access, &b->access) &&
+                               same_thread_and_kind(&a->other, &b->other));
+}
+
+static enum relation relate(const struct launch *launch, const struct fault *cause,
+                            const struct fault *fault) {
+    if (is_invalid_access(cause) && is_invalid_access(fault))
+        return relate_accesses(launch, cause, fault);
+    if (cause->kind != fault->kind)
+        return INDEPENDENT;
+    if (fault->kind == FAULT_RACE && same_object(cause, fault))
+        return same_lines(cause, fault) ? IMPLIED : MENTIONED;
+    if (fault->kind == FAULT_RACE)
+        return (within_block(cause) && within_block(fault) && share_a_line(cause, fault)) ||
+                       race_alike(cause, fault)
+                   ? MENTIONED
+                   : INDEPENDENT;
+    if (fault->kind == FAULT_UNINITIALIZED && same_object(cause, fault))
+        return IMPLIED;
+    if (fault->kind == FAULT_UNINITIALIZED && access_same_line(&cause->access, &fault->access))
+        return MENTIONED;
+    if (fault->kind == FAULT_UNINITIALIZED)
+        return cause->object.space == fault->object.space && !cause->uninitialized.written_bytes &&
+                       !fault->uninitialized.written_bytes
+                   ? MENTIONED
+                   : INDEPENDENT;
+    if (fault->kind == FAULT_BARRIER_DIVERGENCE)
+        return IMPLIED;
+    return access_same_line(&cause->access, &fault->access) ? IMPLIED : INDEPENDENT;
+}
+
+/* Whether another fault, earlier or later, accounts for this one. */
+static bool is_symptom(const struct launch *launch, const struct fault *fault,
+                       const struct fault *other) {
+    bool lost_step = other->kind == FAULT_BARRIER_DIVERGENCE || other->kind == FAULT_DEADLOCK;
+    bool read_zero = is_invalid_access(other) && other->access.kind != FAULT_WRITE;
+    switch (fault->kind) {
+    case FAULT_UNINITIALIZED:
+        return other->kind == FAULT_BARRIER_DIVERGENCE ||
+               ((other->kind == FAULT_RACE ||
+                 (is_overrun(other) && other->access.kind != FAULT_READ)) &&
+                (other->kind == FAULT_INDEX || same_object(fault, other)));
+    case FAULT_RACE:
+        /* Threads that all read 0 for an index go on to share an element. */
+        return (lost_step && within_block(fault)) ||
+               (read_zero && other < fault &&
+                telling_rank_in_grid(launch, &other->access) <=
+                    max_u64(telling_rank_in_grid(launch, &fault->access),
+                            telling_rank_in_grid(launch, &fault->other)) &&
+                telling_is_tail(launch, other));
+    default:
+        return false;
+    }
+}
+
+/* Whether the fault comes of a pointer or a size that an earlier call's finding showed wrong. */
+static bool follows_a_call(const struct launch *launch, const struct fault *fault) {
+    enum { WIDEST_ELEMENT = 64 };
+    if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
+        return fault->access.address < TELLING_NULL_REACH && failure_explains_null();
+    if (fault->kind == FAULT_INDEX || !is_overrun(fault) || fault->object.variable)
+        return false;
+    const struct allocation *allocation = allocation_or_block_at(fault->object.base);
+    return allocation && allocation->size_needed &&
+           map_get(&outgrown, allocation->serial) != launch->kernel &&
+           allocation->node.start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT;
+}
+
+static bool is_left_out(const struct launch *launch, const struct fault *faults, size_t count,
+                        const struct fault *fault) {
+    bool reads_memory =
+        is_invalid_access(fault) || fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
+    if ((launch->arguments_wrong && reads_memory) || library_code_excuses(launch, fault))
+        return true;
+    if ((fault->kind == FAULT_UNINITIALIZED && is_excused(fault)) || follows_a_call(launch, fault))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (is_symptom(launch, fault, &faults[i]) && !library_code_excuses(launch, &faults[i]))
+            return true;
+    struct allocation *freed =
+        fault->kind == FAULT_USE_AFTER_FREE ? allocation_or_block_at(fault->object.base) : NULL;
+    return freed && freed->freed_at && !wording_claim_freed(freed);
+}
+
+struct told {
+    struct fault fault; /* Widened by the faults that it implies. */
+    const struct fault *followers[MOST_FOLLOWERS];
+    size_t follower_count;
+};
+
+static void absorb(struct told *told, const struct fault *fault, enum relation relation) {
+    if (is_overrun(fault) && same_object(&told->fault, fault) && same_side(&told->fault, fault)) {
+        told->fault.lowest = min_u64(told->fault.lowest, fault->lowest);
+        told->fault.highest = max_u64(told->fault.highest, fault->highest);
+    }
+    for (size_t i = 0; i < told->follower_count; i++)
+        if (same_object(told->followers[i], fault) &&
+            access_same_line(&told->followers[i]->access, &fault->access))
+            return;
+    if (relation == MENTIONED && told->follower_count < MOST_FOLLOWERS)
+        told->followers[told->follower_count++] = fault;
+}
+
+/* A fault that one of the finding's followers accounts for belongs to the finding too. */
+static enum relation relate_to_told(const struct launch *launch, const struct told *told,
+                                    const struct fault *fault) {
+    enum relation relation = relate(launch, &told->fault, fault);
+    for (size_t i = 0; i < told->follower_count && relation == INDEPENDENT; i++)
+        if (is_overrun(fault) || fault->kind == FAULT_RACE)
+            relation = relate(launch, told->followers[i], fault);
+    return relation;
+}
+
+static void mention(const struct telling *telling, const struct fault *fault) {
+    struct finding *finding = telling->finding;
+    /* With no line of the source, a second race would only repeat the first in other numbers. */
+    if (fault->kind == FAULT_RACE && !access_location(&fault->access) &&
+        !access_location(&fault->other))
+        return;
+    struct subject subject = subject_of(finding, telling->launch, fault);
+    if (!access_location(&fault->access) && !subject.named && !subject.parameter)
+        return;
+    const char *place = telling_at(telling, NULL, &fault->access);
+    if (fault->kind == FAULT_RACE)
+        finding_note(finding, "%s races too, between %s and %s", subject.name, place,
+                     telling_at(telling, NULL, &fault->other));
+    else if (fault->kind == FAULT_USE_AFTER_FREE && subject.allocation)
+        finding_note(finding, "it also %s %s, which was freed at %s", telling_verb(&fault->access),
+                     subject.name, finding_place(finding, NULL, subject.allocation->freed_at));
+    else if (fault->kind == FAULT_USE_AFTER_FREE)
+        finding_note(finding, "it also %s freed memory at %s", telling_verb(&fault->access), place);
+    else if (fault->kind == FAULT_UNINITIALIZED)
+        finding_note(finding, "it also reads %s, which nothing has written, at %s",
+                     subject_element(finding, &subject, fault->access.address), place);
+    else if (fault->kind == FAULT_INDEX)
+        finding_note(finding, "it also %s %s outside axis %u, at %s", telling_verb(&fault->access),
+                     subject.name, fault->index.axis & 0xff, place);
+    else
+        finding_note(finding, "it also %s %s, out of bounds, at %s", telling_verb(&fault->access),
+                     subject_element(finding, &subject, fault->access.address), place);
+}
+
+/* Later kernels and copies that need as much of the allocation are then no news. */
+static void note_shortage(const struct telling *telling) {
+    struct allocation *allocation = allocation_or_block_at(telling->subject.base);
+    if (!allocation || !telling->size_needed)
+        return;
+    allocation->size_needed = telling->subject.data - allocation->node.start + telling->size_needed;
+    map_put(&outgrown, allocation->serial, telling->launch->kernel);
+}
+
+static struct finding *word(const struct launch *launch, const struct told *told) {
+    const struct fault *fault = &told->fault;
+    struct finding *finding = finding_create(FINDING_INTERNAL_ERROR, FINDING_ERROR);
+    struct telling telling = {launch,
+                              fault,
+                              launch->kernel->name,
+                              finding,
+                              subject_of(finding, launch, fault),
+                              dialect_of(launch),
+                              0};
+    finding->kernel = telling.kernel;
+    finding->count = max_u64(fault->thread_count, 1);
+    struct finding_picture *picture = &finding->picture;
+    memcpy(picture->grid, launch->grid, sizeof picture->grid);
+    memcpy(picture->block, launch->block, sizeof picture->block);
+    memcpy(picture->first_block, fault->access.block, sizeof picture->first_block);
+    memcpy(picture->first_thread, fault->access.thread, sizeof picture->first_thread);
+    wordings[fault->kind](&telling);
+    note_shortage(&telling);
+    for (size_t i = 0; i < told->follower_count; i++)
+        mention(&telling, told->followers[i]);
+    const struct ptx_instruction *instruction = fault->access.instruction;
+    if (instruction && !instruction->location && launch->framework == CUWHY_CUDA_C)
+        finding_note(finding, "compile with -lineinfo to see the line inside the kernel");
+    finding_key(finding, "%s %s", telling.kernel, telling.subject.name);
+    return finding;
+}
+
+void faults_report(struct launch *launch, const struct fault *faults, size_t count) {
+    faults_report_some(launch, faults, count, NULL);
+}
+
+void faults_report_some(struct launch *launch, const struct fault *faults, size_t count,
+                        bool (*is_wanted)(const struct fault *fault)) {
+    struct told *told = HEAP_ARRAY(struct told, MOST_FINDINGS_A_LAUNCH);
+    struct finding *findings[MOST_FINDINGS_A_LAUNCH];
+    size_t told_count = 0;
+    ledger_lock();
+    for (const struct fault *fault = faults; fault < faults + count; fault++) {
+        if (is_wanted && !is_wanted(fault))
+            continue;
+        if (is_fatal(fault))
+            launch->context->failure_explained = true;
+        if (is_left_out(launch, faults, count, fault))
+            continue;
+        enum relation relation = INDEPENDENT;
+        for (size_t i = 0; i < told_count && relation == INDEPENDENT; i++)
+            if ((relation = relate_to_told(launch, &told[i], fault)) != INDEPENDENT)
+                absorb(&told[i], fault, relation);
+        /* The last place is kept for the fault that ends the launch. */
+        if (relation == INDEPENDENT && told_count + !is_fatal(fault) < MOST_FINDINGS_A_LAUNCH)
+            told[told_count++].fault = *fault;
+    }
+    for (size_t i = 0; i < told_count; i++)
+        findings[i] = word(launch, &told[i]);
+    for (size_t i = 0; i < count; i++)
+        if (is_invalid_access(&faults[i]) && faults[i].access.kind != FAULT_READ)
+            faults_excuse(faults[i].kind == FAULT_INDEX ? faults[i].access.address
+                                                        : faults[i].object.base);
+    ledger_unlock();
+    for (size_t i = 0; i < told_count; i++)
+        channel_send_finding(findings[i]);
+    free(told);
+}

@@ -1,0 +1,220 @@
+/* Calls that copy and fill memory. Each is put as a `struct copy`, then checked and ordered. */
+#include "checks/calls/copy.h"
+#include "checks/wording/wording.h"
+#include "driver/intercept.h"
+#include "host/peek.h"
+
+static bool is_on_device(const struct copy_side *side) {
+    const struct allocation *allocation = allocation_at(side->address);
+    return side->space == COPY_NOWHERE ||
+           (allocation && !allocation->freed_at && allocation_is_on_device(allocation));
+}
+
+static bool is_pageable(const struct copy_side *side) {
+    const struct allocation *allocation = allocation_at(side->address);
+    return (side->space == COPY_HOST || side->space == COPY_EITHER) &&
+           (!allocation || allocation->freed_at);
+}
+
+static bool is_on_host(const struct copy_side *side) {
+    const struct allocation *allocation = allocation_at(side->address);
+    return is_pageable(side) || (allocation && (allocation->kind == ALLOCATION_PINNED ||
+                                                allocation->kind == ALLOCATION_REGISTERED));
+}
+
+/* A plain copy from pageable memory may return while its last bytes are still on their way. That
+ * is counted as a wait too: the gap is not one that programs allow for, or are seen to fall into.
+ */
+static bool host_waits_for(const struct copy *copy) {
+    if (copy->is_async)
+        return is_pageable(&copy->to) || (!is_on_device(&copy->to) && is_pageable(&copy->from)) ||
+               (is_on_host(&copy->to) && is_on_host(&copy->from));
+    return !is_on_device(&copy->to) || !is_on_device(&copy->from);
+}
+
+static void order_copy(struct call *call, const struct copy *copy) {
+    struct copy_spans spans = {0};
+    const char *what = order_wants_spans() ? wording_call(call) : NULL;
+    ledger_lock();
+    if (what)
+        copy_add_spans(copy, &spans);
+    order_work(call, copy->stream, what, spans.all.items, spans.all.count);
+    if (host_waits_for(copy))
+        order_stream_done(call_stream(call, copy->stream));
+    ledger_unlock();
+    VECTOR_FREE(&spans.all);
+}
+
+static CUresult finish(struct call *call) {
+    const struct copy *copy = call->copy;
+    call->bytes = copy->width * copy->height * copy->depth;
+    if (call->bytes)
+        copy_check(call, NULL);
+    if (call->result == CUDA_SUCCESS && call->bytes)
+        order_copy(call, copy);
+    call->copy = NULL;
+    return call->result;
+}
+
+/* The back end may crash on the copy, or put it in a graph: both need to know of it first. */
+static void begin(struct call *call, const struct copy *copy) {
+    call->copy = copy;
+    if (order_wants_spans())
+        call_site(call);
+}
+
+#define COPY(symbol, description, ...)    \
+    const struct copy copy = description; \
+    begin(call, &copy);                   \
+    FORWARD(call, symbol, __VA_ARGS__);   \
+    return finish(call)
+
+#define HOST(pointer) ((struct copy_side){.space = COPY_HOST, .address = (uintptr_t)(pointer)})
+#define DEVICE(pointer) ((struct copy_side){.space = COPY_DEVICE, .address = (pointer)})
+#define EITHER(pointer) ((struct copy_side){.space = COPY_EITHER, .address = (pointer)})
+#define ARRAY ((struct copy_side){.space = COPY_NOWHERE})
+
+static struct copy linear(struct copy_side to, struct copy_side from, size_t size) {
+    return (struct copy){.to = to, .from = from, .width = size, .height = 1, .depth = 1};
+}
+
+static struct copy on(CUstream stream, struct copy copy) {
+    copy.is_async = true;
+    copy.stream = stream;
+    return copy;
+}
+
+/* ---- In one dimension ---- */
+
+#define LINEAR_HANDLERS(plain, async, to_type, to_side, from_type, from_side)               \
+    CUresult on_##plain(struct call *call, to_type to, from_type from, size_t size) {       \
+        COPY(plain, linear(to_side(to), from_side(from), size), to, from, size);            \
+    }                                                                                       \
+    CUresult on_##async(struct call *call, to_type to, from_type from, size_t size,         \
+                        CUstream stream) {                                                  \
+        COPY(async, on(stream, linear(to_side(to), from_side(from), size)), to, from, size, \
+             stream);                                                                       \
+    }
+
+LINEAR_HANDLERS(cuMemcpy, cuMemcpyAsync, CUdeviceptr, EITHER, CUdeviceptr, EITHER)
+LINEAR_HANDLERS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, DEVICE, const void *, HOST)
+LINEAR_HANDLERS(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, void *, HOST, CUdeviceptr, DEVICE)
+LINEAR_HANDLERS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, DEVICE, CUdeviceptr, DEVICE)
+
+CUresult on_cuMemcpyPeer(struct call *call, CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                         CUcontext from_context, size_t size) {
+    /* It takes turns with all the work of both contexts. */
+    order_context_done(context_find(to_context));
+    order_context_done(context_find(from_context));
+    const struct copy copy = linear(DEVICE(to), DEVICE(from), size);
+    begin(call, &copy);
+    FORWARD(call, cuMemcpyPeer, to, to_context, from, from_context, size);
+    order_context_done(context_current());
+    if (finish(call) == CUDA_SUCCESS)
+        order_context_done(context_current());
+    return call->result;
+}
+
+CUresult on_cuMemcpyPeerAsync(struct call *call, CUdeviceptr to, CUcontext to_context,
+                              CUdeviceptr from, CUcontext from_context, size_t size,
+                              CUstream stream) {
+    COPY(cuMemcpyPeerAsync, on(stream, linear(DEVICE(to), DEVICE(from), size)), to, to_context,
+         from, from_context, size, stream);
+}
+
+CUresult on_cuMemcpyHtoA_v2(struct call *call, CUarray to, size_t offset, const void *from,
+                            size_t size) {
+    COPY(cuMemcpyHtoA_v2, linear(ARRAY, HOST(from), size), to, offset, from, size);
+}
+
+CUresult on_cuMemcpyAtoH_v2(struct call *call, void *to, CUarray from, size_t offset, size_t size) {
+    COPY(cuMemcpyAtoH_v2, linear(HOST(to), ARRAY, size), to, from, offset, size);
+}
+
+CUresult on_cuMemcpyDtoA_v2(struct call *call, CUarray to, size_t offset, CUdeviceptr from,
+                            size_t size) {
+    COPY(cuMemcpyDtoA_v2, linear(ARRAY, DEVICE(from), size), to, offset, from, size);
+}
+
+CUresult on_cuMemcpyAtoD_v2(struct call *call, CUdeviceptr to, CUarray from, size_t offset,
+                            size_t size) {
+    COPY(cuMemcpyAtoD_v2, linear(DEVICE(to), ARRAY, size), to, from, offset, size);
+}
+
+CUresult on_cuMemcpyHtoAAsync_v2(struct call *call, CUarray to, size_t offset, const void *from,
+                                 size_t size, CUstream stream) {
+    COPY(cuMemcpyHtoAAsync_v2, on(stream, linear(ARRAY, HOST(from), size)), to, offset, from, size,
+         stream);
+}
+
+CUresult on_cuMemcpyAtoHAsync_v2(struct call *call, void *to, CUarray from, size_t offset,
+                                 size_t size, CUstream stream) {
+    COPY(cuMemcpyAtoHAsync_v2, on(stream, linear(HOST(to), ARRAY, size)), to, from, offset, size,
+         stream);
+}
+
+/* ---- In two and three ---- */
+
+/* Parameters that cannot be read give an empty copy. */
+static struct copy in_2d(const CUDA_MEMCPY2D *parameters) {
+    CUDA_MEMCPY2D given;
+    if (!peek(&given, parameters, sizeof given))
+        return (struct copy){0};
+#define SAME(field) .field = given.field
+    return copy_from_3d(&(CUDA_MEMCPY3D){
+        SAME(srcXInBytes), SAME(srcY), SAME(srcMemoryType), SAME(srcHost), SAME(srcDevice),
+        SAME(srcArray), SAME(srcPitch), SAME(dstXInBytes), SAME(dstY), SAME(dstMemoryType),
+        SAME(dstHost), SAME(dstDevice), SAME(dstArray), SAME(dstPitch), SAME(WidthInBytes),
+        SAME(Height), .Depth = 1});
+#undef SAME
+}
+
+/* CUDA_MEMCPY3D_PEER has the same layout, with contexts in the reserved fields. */
+static struct copy in_3d(const void *parameters) {
+    CUDA_MEMCPY3D given;
+    return peek(&given, parameters, sizeof given) ? copy_from_3d(&given) : (struct copy){0};
+}
+
+#define SHAPED_HANDLERS(plain, async, type, describe)                                 \
+    CUresult on_##plain(struct call *call, const type *parameters) {                  \
+        COPY(plain, describe(parameters), parameters);                                \
+    }                                                                                 \
+    CUresult on_##async(struct call *call, const type *parameters, CUstream stream) { \
+        COPY(async, on(stream, describe(parameters)), parameters, stream);            \
+    }
+
+SHAPED_HANDLERS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, CUDA_MEMCPY2D, in_2d)
+SHAPED_HANDLERS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, CUDA_MEMCPY3D, in_3d)
+SHAPED_HANDLERS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, CUDA_MEMCPY3D_PEER, in_3d)
+
+CUresult on_cuMemcpy2DUnaligned_v2(struct call *call, const CUDA_MEMCPY2D *parameters) {
+    return on_cuMemcpy2D_v2(call, parameters);
+}
+
+/* ---- Fills ---- */
+
+#define FILL_HANDLERS(bits, type)                                                                 \
+    CUresult on_cuMemsetD##bits##_v2(struct call *call, CUdeviceptr to, type value, size_t n) {   \
+        COPY(cuMemsetD##bits##_v2, copy_of_fill(to, 0, n * sizeof value, 1), to, value, n);       \
+    }                                                                                             \
+    CUresult on_cuMemsetD##bits##Async(struct call *call, CUdeviceptr to, type value, size_t n,   \
+                                       CUstream stream) {                                         \
+        COPY(cuMemsetD##bits##Async, on(stream, copy_of_fill(to, 0, n * sizeof value, 1)), to,    \
+             value, n, stream);                                                                   \
+    }                                                                                             \
+    CUresult on_cuMemsetD2D##bits##_v2(struct call *call, CUdeviceptr to, size_t pitch,           \
+                                       type value, size_t width, size_t height) {                 \
+        COPY(cuMemsetD2D##bits##_v2, copy_of_fill(to, pitch, width * sizeof value, height), to,   \
+             pitch, value, width, height);                                                        \
+    }                                                                                             \
+    CUresult on_cuMemsetD2D##bits##Async(struct call *call, CUdeviceptr to, size_t pitch,         \
+                                         type value, size_t width, size_t height,                 \
+                                         CUstream stream) {                                       \
+        COPY(cuMemsetD2D##bits##Async,                                                            \
+             on(stream, copy_of_fill(to, pitch, width * sizeof value, height)), to, pitch, value, \
+             width, height, stream);                                                              \
+    }
+
+FILL_HANDLERS(8, unsigned char)
+FILL_HANDLERS(16, unsigned short)
+FILL_HANDLERS(32, unsigned)

@@ -1,0 +1,272 @@
+#include "driver/card/replay.h"
+
+#include "base/heap.h"
+#include "base/settings.h"
+#include "channel/channel.h"
+#include "checks/kernel/faults.h"
+#include "checks/order/order.h"
+#include "checks/wording/launches.h"
+#include "driver/launch_submit.h"
+#include "ptx/uses.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+enum { REPLAYED_CHECKS = CHECK_INIT | CHECK_RACE | CHECK_SYNC, HOST_ALIGNMENT = 256 };
+
+struct host_copy {
+    uint64_t address, size;
+    uint8_t *mapping;
+};
+
+struct replay {
+    struct launch *launch;
+    struct exec_memory *memory;
+    struct exec_module *module;
+    VECTOR(struct host_copy) copies;
+    struct map copied;      /* By address. */
+    struct arena variables; /* Those that exist only here. */
+    uint64_t bytes;
+    const char *refusal;
+    struct exec_result result;
+};
+
+static atomic_uint_fast64_t spent_nanoseconds;
+static uint64_t written_serial; /* Allocations up to this one count as written. */
+
+void replay_note_unseen_launch(void) {
+    if (!(settings_get()->checks & CHECK_INIT))
+        return;
+    ledger_lock();
+    written_serial = allocation_last_serial();
+    ledger_unlock();
+}
+
+bool replay_is_due(const struct launch *launch) {
+    return settings_get()->checks & REPLAYED_CHECKS && launch->kernel->selected &&
+           !launch->arguments_wrong &&
+           __atomic_load_n(&launch->kernel->replays, __ATOMIC_RELAXED) < REPLAY_LAUNCHES;
+}
+
+static void copy_region(struct replay *replay, uint64_t address, uint64_t size, bool is_tracked) {
+    if (replay->refusal || !size || map_get(&replay->copied, address))
+        return;
+    replay->bytes += size;
+    uint8_t *mapping = MAP_FAILED;
+    if (replay->bytes <= (uint64_t)REPLAY_MEBIBYTES << 20)
+        mapping = mmap(NULL, size + HOST_ALIGNMENT, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) {
+        replay->refusal = "it can reach more memory than a replay may copy";
+        return;
+    }
+    uint8_t *host = mapping + address % HOST_ALIGNMENT;
+    VECTOR_PUSH(&replay->copies, (struct host_copy){address, size, mapping});
+    map_put(&replay->copied, address, mapping);
+    if (backend.cuMemcpy((CUdeviceptr)(uintptr_t)host, address, size) != CUDA_SUCCESS)
+        replay->refusal = "its memory could not be copied";
+    exec_memory_add(replay->memory, address, host, size, is_tracked ? 0 : EXEC_REGION_WRITTEN);
+    exec_memory_mark_written(replay->memory, address, size);
+}
+
+static void copy_allocation_at(struct replay *replay, uint64_t address) {
+    ledger_lock();
+    struct allocation *found = allocation_at(address);
+    struct allocation allocation = found ? *found : (struct allocation){0};
+    if (found)
+        found->used = allocation_or_block_at(address)->used = true;
+    ledger_unlock();
+    if (found && !allocation.freed_at)
+        copy_region(replay, allocation.node.start, allocation.size,
+                    allocation.kind == ALLOCATION_DEVICE);
+}
+
+static void mark_untouched(struct replay *replay) {
+    const struct launch *launch = replay->launch;
+    ledger_lock();
+    for (size_t i = 0; i < launch->untouched.count; i++) {
+        const struct allocation *own = allocation_or_block_at(launch->untouched.items[i]);
+        if (own && own->serial > written_serial)
+            exec_memory_mark_unwritten(replay->memory, own->node.start, own->size);
+    }
+    ledger_unlock();
+}
+
+/* Any aligned word that lies in an allocation is taken for a pointer. */
+static void copy_reachable(struct replay *replay) {
+    const struct launch *launch = replay->launch;
+    for (size_t i = 0; i < launch->pointers.count; i++) {
+        const struct kernel_pointer *pointer = &launch->pointers.items[i];
+        copy_allocation_at(replay, pointer->base);
+        copy_allocation_at(replay, pointer->base + pointer->size - (pointer->size > 0));
+    }
+    for (size_t i = 0; i < replay->copies.count && !replay->refusal; i++) {
+        struct host_copy copy = replay->copies.items[i];
+        const uint8_t *host = copy.mapping + copy.address % HOST_ALIGNMENT;
+        for (uint64_t at = -copy.address % 8; at + 8 <= copy.size; at += 8) {
+            uint64_t word = *(const uint64_t *)(host + at);
+            if (word >> 32 && !(word >> 48))
+                copy_allocation_at(replay, word);
+        }
+    }
+}
+
+static bool locate_variable(const struct launch_request *request,
+                            const struct ptx_variable *variable, uint64_t *address) {
+    CUfunction function = request->function;
+    CUmodule module;
+    CUdeviceptr found = 0;
+    size_t size;
+    if (kernel_is_portable(function) && backend.cuKernelGetFunction(&function, (CUkernel)function))
+        return false;
+    if (backend.cuFuncGetModule(&module, function) ||
+        backend.cuModuleGetGlobal_v2(&found, &size, module, variable->name))
+        return false;
+    *address = found;
+    return size == variable->size;
+}
+
+/* A variable that the card will not name, such as a string, can only hold its initial value. */
+static void add_variables(struct replay *replay, const struct launch_request *request,
+                          const struct ptx_module *ptx, const struct ptx_function *kernel) {
+    struct arena arena = {0};
+    struct ptx_uses uses = ptx_uses_of(&arena, ptx, kernel);
+    uint64_t *addresses = ARENA_ARRAY(&arena, uint64_t, ptx->variable_count);
+    VECTOR(const struct ptx_variable *) private = {0};
+    for (uint32_t i = 0; i < uses.variable_count; i++) {
+        const struct ptx_variable *variable = uses.variables[i];
+        if (variable->space == PTX_SHARED)
+            continue;
+        if (locate_variable(request, variable, &addresses[variable->id])) {
+            copy_region(replay, addresses[variable->id], variable->size, false);
+            continue;
+        }
+        if (!variable->initial)
+            replay->refusal = "one of its variables could not be copied";
+        addresses[variable->id] =
+            (uintptr_t)arena_allocate(&replay->variables, variable->size + 16);
+        VECTOR_PUSH(&private, variable);
+    }
+    replay->module = exec_module_create(ptx, addresses);
+    for (size_t i = 0; i < private.count; i++) {
+        void *host = (void *)addresses[private.items[i]->id];
+        exec_module_initialize(replay->module, private.items[i], host);
+        exec_memory_add(replay->memory, (uintptr_t)host, host, private.items[i]->size,
+                        EXEC_REGION_WRITTEN);
+    }
+    VECTOR_FREE(&private);
+    arena_free(&arena);
+}
+
+static void replay_free(struct replay *replay) {
+    exec_result_free(&replay->result);
+    if (replay->module)
+        exec_module_destroy(replay->module);
+    exec_memory_destroy(replay->memory);
+    for (size_t i = 0; i < replay->copies.count; i++)
+        munmap(replay->copies.items[i].mapping, replay->copies.items[i].size + HOST_ALIGNMENT);
+    VECTOR_FREE(&replay->copies);
+    map_free(&replay->copied);
+    arena_free(&replay->variables);
+    free(replay);
+}
+
+static void execute(struct replay *replay, const struct ptx_function *kernel) {
+    enum { HEAP_SIZE = 8 << 20, PRINT_SIZE = 1 << 20 };
+    struct launch *launch = replay->launch;
+    const struct settings *settings = settings_get();
+    struct exec_launch run = {
+        .memory = replay->memory,
+        .module = replay->module,
+        .kernel = kernel,
+        .dynamic_shared_size = launch->dynamic_shared_size,
+        .arguments = launch->bytes,
+        .pointers = launch->pointers.items,
+        .pointer_count = launch->pointers.count,
+        .checks = settings->checks | CHECK_BOUNDS,
+        .cooperative = launch->cooperative,
+        .wants_footprint = settings->checks & CHECK_RACE && order_wants_spans(),
+        .is_replay = true,
+        .threads = settings->threads,
+        .multiprocessors = device_profile(launch->context->device)->multiprocessors,
+        .heap_size = HEAP_SIZE,
+        .print_size = PRINT_SIZE,
+        .timeout = REPLAY_SECONDS,
+    };
+    memcpy(run.grid, launch->grid, sizeof run.grid);
+    memcpy(run.block, launch->block, sizeof run.block);
+    exec_run(&run, &replay->result);
+    /* The card's kernel may rightly wait for the host, or use memory that we could not find. */
+    const struct fault *fatal = replay->result.fatal;
+    if (fatal && fatal->kind == FAULT_TIMEOUT)
+        replay->refusal = "it runs for longer than a replay may";
+    else if (fatal && fatal->kind == FAULT_UNSUPPORTED)
+        replay->refusal = "it uses an instruction that the executor lacks";
+}
+
+static bool is_launchable(const struct launch *launch) {
+    const struct profile *card = device_profile(launch->context->device);
+    struct profile_kernel needs = {.max_dynamic_shared = card->shared_per_block_opt_in};
+    return launch->readable_slots == launch->kernel->signature.slot_count &&
+           profile_check_launch(card, &needs, launch->grid, launch->block,
+                                launch->dynamic_shared_size, NULL) == PROFILE_FITS;
+}
+
+static void list_refusal(struct kernel *kernel, const char *refusal) {
+    struct text reason = {0};
+    text_format(&reason, "not replayed for races, unwritten reads and barriers: %s", refusal);
+    channel_send_unchecked(kernel->name, text_string(&reason));
+    text_free(&reason);
+    __atomic_store_n(&kernel->replays, REPLAY_LAUNCHES, __ATOMIC_RELAXED);
+}
+
+struct replay *replay_run(const struct launch_request *request, struct launch *launch) {
+    const struct ptx_module *ptx;
+    const struct ptx_function *kernel =
+        kernel_ptx(launch->kernel, request->function, launch->context->device, &ptx);
+    if (!kernel || kernel->parameter_size != launch->kernel->signature.size) {
+        __atomic_store_n(&launch->kernel->replays, REPLAY_LAUNCHES, __ATOMIC_RELAXED);
+        return NULL;
+    }
+    if (kernel_runs_other_build(launch->kernel, request->function, launch->context->device, ptx)) {
+        list_refusal(launch->kernel, "its PTX is not what this card runs");
+        return NULL;
+    }
+    if (!is_launchable(launch))
+        return NULL;
+    __atomic_fetch_add(&launch->kernel->replays, 1, __ATOMIC_RELAXED);
+    uint64_t started = channel_clock();
+    struct replay *replay = HEAP_NEW(struct replay);
+    replay->launch = launch;
+    replay->memory = exec_memory_create();
+    if (spent_nanoseconds / 1000000000 >= REPLAY_TOTAL_SECONDS)
+        replay->refusal = "the time for replays is spent";
+    add_variables(replay, request, ptx, kernel);
+    copy_reachable(replay);
+    mark_untouched(replay);
+    if (!replay->refusal)
+        execute(replay, kernel);
+    spent_nanoseconds += channel_clock() - started;
+    if (!replay->refusal)
+        return replay;
+    list_refusal(launch->kernel, replay->refusal);
+    replay_free(replay);
+    return NULL;
+}
+
+static bool only_replay_finds(const struct fault *fault) {
+    return fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE ||
+           fault->kind == FAULT_BARRIER_DIVERGENCE || fault->kind == FAULT_WARP_MASK;
+}
+
+void replay_finish(struct replay *replay, struct call *call, CUstream stream) {
+    const struct exec_result *result = &replay->result;
+    if (call->result == CUDA_SUCCESS) {
+        channel_count(CHANNEL_REPLAYED);
+        launch_note_result(replay->launch, result);
+        faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
+        launch_record_order(call, stream, replay->launch, result->footprint,
+                            result->fatal || result->synchronizes ? 0 : result->span_count);
+    }
+    replay_free(replay);
+}

@@ -1,0 +1,67 @@
+/* Whose code a file is, by its path. */
+#include "base/heap.h"
+#include "base/text.h"
+#include "host/stack.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct {
+    const char *folder;
+    enum cuwhy_framework framework;
+} packages[] = {
+    {"/numba_cuda/", CUWHY_NUMBA}, {"/numba/", CUWHY_NUMBA},        {"/pycuda/", CUWHY_PYCUDA},
+    {"/cupy/", CUWHY_CUPY},        {"/cupy_backends/", CUWHY_CUPY}, {"/cupyx/", CUWHY_CUPY},
+    {"/triton/", CUWHY_TRITON},    {"/torch/", CUWHY_PYTORCH},
+};
+
+static const char *const foreign_starts[] = {"<frozen ", "/lib/", "/lib64/", "/usr/lib/",
+                                             "/usr/lib64/"};
+static const char *const foreign_parts[] = {
+    "/site-packages/",  "/dist-packages/", "/lib/python3", "/lib64/python3", "/__triton_launcher",
+    "/libcudart.",      "/libcuda.",       "/libboost_",   "/libffi",        "/libstdc++",
+    "/cuwhy/adapters/",
+};
+static const char *const libraries[] = {
+    "/libcublas",   "/libcudnn",  "/libcufft", "/libcurand", "/libcusolver", "/libcusparse",
+    "/libcutensor", "/libcufile", "/libcupti", "/libnccl",   "/libnpp",      "/libnv",
+};
+
+/* A user's folder may have a package's name, but it then has no __init__.py. */
+static bool is_in_package(const char *path, const char *folder) {
+    for (const char *at = path; (at = strstr(at, folder)); at++) {
+        char marker[PATH_MAX];
+        snprintf(marker, sizeof marker, "%.*s%s__init__.py", (int)(at - path), path, folder);
+        if (access(marker, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+enum cuwhy_framework site_path_framework(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(packages); i++)
+        if (is_in_package(path, packages[i].folder))
+            return packages[i].framework;
+    return CUWHY_CUDA_C;
+}
+
+bool site_path_is_library(const char *path) {
+    const char *name = strrchr(path, '/');
+    for (size_t i = 0; name && i < COUNT_OF(libraries); i++)
+        if (string_starts_with(name, libraries[i]))
+            return true;
+    return false;
+}
+
+bool site_path_is_foreign(const char *path) {
+    for (size_t i = 0; i < COUNT_OF(foreign_starts); i++)
+        if (string_starts_with(path, foreign_starts[i]))
+            return true;
+    for (size_t i = 0; i < COUNT_OF(foreign_parts); i++)
+        if (strstr(path, foreign_parts[i]))
+            return true;
+    return site_path_is_library(path) || site_path_framework(path) != CUWHY_CUDA_C ||
+           is_in_package(path, "/cuwhy/");
+}

@@ -1,0 +1,120 @@
+#include "host/site.h"
+
+#include "base/heap.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "host/lock.h"
+#include "host/stack.h"
+
+#include <string.h>
+
+struct interned_site {
+    struct site site;
+    _Atomic int framework; /* Or -1, until it is first asked for. */
+};
+
+static struct map sites; /* By the hash of their frames' addresses. */
+
+static const struct site *intern(const struct site_stack *stack) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        hash = hash_step(hash, (uintptr_t)stack->frames[i]);
+    struct interned_site *interned = map_get(&sites, hash);
+    if (!interned) {
+        struct site_frame *frames = HEAP_ARRAY(struct site_frame, stack->count + 1);
+        for (size_t i = 0; i < stack->count; i++)
+            frames[i] = *stack->frames[i];
+        interned = HEAP_NEW(struct interned_site);
+        *interned = (struct interned_site){{frames, stack->count}, -1};
+        map_put(&sites, hash, interned);
+    }
+    return &interned->site;
+}
+
+/* A stack that is known takes one turn of the lock. */
+static const struct site *collect(bool with_native) {
+    struct site_stack stack;
+    stack.count = 0;
+    site_python_interpreter(); /* Its first call takes the loader's lock. */
+    lock_take(LOCK_SITES);
+    if (with_native)
+        site_native_walk(&stack);
+    site_python_walk(&stack);
+    const struct site *site = intern(&stack);
+    lock_release(LOCK_SITES);
+    return site;
+}
+
+const struct site *site_here(void) {
+    return collect(true);
+}
+
+const struct site *site_in_python(void) {
+    return collect(false);
+}
+
+const struct site *site_of_failure(void) {
+    struct site_stack stack;
+    stack.count = 0;
+    site_python_interpreter();
+    lock_take(LOCK_SITES);
+    site_native_walk(&stack);
+    site_python_walk(&stack);
+    lock_release(LOCK_SITES);
+    site_python_ask(&stack);
+    LOCKED(LOCK_SITES);
+    return intern(&stack);
+}
+
+const struct site *site_interrupted(uintptr_t address) {
+    struct site_stack stack;
+    stack.count = 0;
+    site_python_interpreter();
+    site_native_interrupted(&stack, address);
+    LOCKED(LOCK_SITES);
+    site_python_walk(&stack);
+    return intern(&stack);
+}
+
+/* Where one framework calls another, the user knows only the outer one. */
+static enum cuwhy_framework find_framework(const struct site *site) {
+    enum cuwhy_framework outermost = CUWHY_CUDA_C;
+    for (uint32_t i = 0; i < site->frame_count && site->frames[i].foreign; i++) {
+        enum cuwhy_framework framework = site_path_framework(site->frames[i].file);
+        if (framework != CUWHY_CUDA_C)
+            outermost = framework;
+    }
+    return outermost;
+}
+
+enum cuwhy_framework site_framework(const struct site *site) {
+    struct interned_site *interned = (struct interned_site *)site;
+    if (interned->framework < 0)
+        interned->framework = (int)find_framework(site);
+    return interned->framework;
+}
+
+uint64_t site_user_hash(const struct site *site) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; site && i < site->frame_count; i++) {
+        const struct site_frame *frame = &site->frames[i];
+        if (!frame->foreign)
+            hash =
+                hash_bytes(frame->file, strlen(frame->file), hash + frame->line + frame->address);
+    }
+    return hash;
+}
+
+bool site_is_in_library(const struct site *site) {
+    for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].foreign; i++)
+        if (site_path_is_library(site->frames[i].file))
+            return true;
+    return false;
+}
+
+bool site_passes_through(const struct site *site, const char *function) {
+    for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].foreign; i++)
+        if (site->frames[i].function && string_equals(site->frames[i].function, function))
+            return true;
+    return false;
+}

@@ -1,0 +1,24 @@
+/* The calling thread's stack, as a site: native frames, then Python's. Takes no Python lock. */
+#pragma once
+
+#include "base/finding.h"
+#include "host/framework.h"
+
+/* Never null. Interned: it lasts for ever, and equal stacks give equal pointers. */
+const struct site *site_here(void);
+/* For a call from an adapter, whose native frames are only the interpreter's and slow to walk. */
+const struct site *site_in_python(void);
+/* For a failure: the same, but on a Python that we do not know it asks the interpreter, which takes
+ * the GIL. Hold no lock. */
+const struct site *site_of_failure(void);
+/* From a signal handler: the stack of the interrupted code, whose instruction is at `address`. */
+const struct site *site_interrupted(uintptr_t address);
+
+/* The framework that stands between the user's code and the call. For interned sites only. */
+enum cuwhy_framework site_framework(const struct site *site);
+/* Equal for two sites that differ only in frameworks' frames, in any process of the program. */
+uint64_t site_user_hash(const struct site *site);
+/* Whether one of NVIDIA's libraries, other than the runtime, made the call for its own ends. */
+bool site_is_in_library(const struct site *site);
+/* Whether a function of this name stands between the user's code and the call. */
+bool site_passes_through(const struct site *site, const char *function);

@@ -1,0 +1,37 @@
+/* The two stacks that a site is made of. Frames are interned, so a pointer names one.
+ *
+ * LOCK_SITES guards their caches. On first meeting a frame they call the loader, so the caller
+ * holds no other lock. */
+#pragma once
+
+#include "base/finding.h"
+#include "host/framework.h"
+
+enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
+
+struct site_stack {
+    const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
+    size_t count;
+};
+
+/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Call
+ * it with LOCK_SITES, which it lets go of while it learns a new frame. */
+void site_native_walk(struct site_stack *stack);
+/* Likewise from a signal handler, without the lock, starting at the interrupted instruction. */
+void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
+
+/* An address in the object that holds Python's interpreter, or 0. */
+uintptr_t site_python_interpreter(void);
+/* Adds the calling thread's Python frames, if the interpreter's layout is known. Needs LOCK_SITES.
+ */
+void site_python_walk(struct site_stack *stack);
+/* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
+ * ours may be held. */
+void site_python_ask(struct site_stack *stack);
+
+/* Whether a Python file or a native object is a framework's, a toolkit's or the system's. */
+bool site_path_is_foreign(const char *path);
+/* Whether it is one of the libraries that NVIDIA builds on CUDA, such as cuBLAS. */
+bool site_path_is_library(const char *path);
+/* CUWHY_CUDA_C if the path is in no framework. */
+enum cuwhy_framework site_path_framework(const char *path);
