@@ -60,9 +60,12 @@ class _Checker:
         from cuwhy import session
 
         # Each xdist worker needs a collector of its own, or it would take the others' findings.
-        shares = session.is_running() and "PYTEST_XDIST_WORKER" not in os.environ
+        is_worker = "PYTEST_XDIST_WORKER" in os.environ
+        job = ["--job", os.environ["PYTEST_XDIST_TESTRUNUID"]] if is_worker else []
         self._link = (
-            session.Session(is_own=False) if shares else session.start(["--quiet", *options])
+            session.Session(is_own=False)
+            if session.is_running() and not is_worker
+            else session.start(["--quiet", *job, *options])
         )
         self._is_strict = "--strict" in options
         self._of_this_test: list[Finding] = []
@@ -129,7 +132,7 @@ class _Checker:
         self._outside_tests += self._link.take().findings
         self._lines += [f"outside any test: {finding.text}" for finding in self._outside_tests]
         self._fails_run |= any(map(self._is_failure, self._outside_tests))
-        if self._link.is_own and not self._workers_lines:
+        if self._link.is_own:
             self._finish_report(int(session.exitstatus))
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["cuwhy"] = (self._lines, self._fails_run, self._calls)
@@ -142,10 +145,9 @@ class _Checker:
         ending = self._link.finish(status)
         self._calls += ending.calls
         self._fails_run |= self._is_strict and ending.unchecked > 0
-        if ending.write_failure:
-            self._lines.append(f"cuwhy: {ending.write_failure}")
-            self._fails_run = True
-        self._lines.append(ending.summary)
+        self._fails_run |= ending.failures > 0
+        if ending.failures or not self._workers_lines:
+            self._lines.append(ending.summary)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if lines := self._lines + self._workers_lines:

@@ -34,7 +34,7 @@ class Ending(NamedTuple):
     status: int
     calls: int
     unchecked: int  # Kernels.
-    write_failure: str | None
+    failures: int  # Of cuwhy's own, which the summary names.
 
 
 class Session:

@@ -10,7 +10,7 @@ enum { PREFIX_SIZE = 10, HEADER_ALIGNMENT = 64 };
 
 bool npy_write(const char *path, char kind, uint32_t item_size, const int64_t *shape, uint32_t rank,
                const void *items) {
-    struct text header = {0}, draft = {0};
+    struct text header = {0};
     size_t size = item_size;
     text_add_bytes(&header, "\x93NUMPY\x01\0\0", PREFIX_SIZE);
     text_format(&header, "{'descr': '<%c%u', 'fortran_order': False, 'shape': (", kind, item_size);
@@ -25,16 +25,14 @@ bool npy_write(const char *path, char kind, uint32_t item_size, const int64_t *s
     header.bytes[PREFIX_SIZE - 2] = (char)((header.length - PREFIX_SIZE) & 0xff);
     header.bytes[PREFIX_SIZE - 1] = (char)((header.length - PREFIX_SIZE) >> 8);
 
-    text_format(&draft, "%s.part", path);
-    FILE *file = fopen(draft.bytes, "wbe");
+    FILE *file = fopen(path, "wbxe");
     bool written = file && fwrite(header.bytes, 1, header.length, file) == header.length &&
                    fwrite(items, 1, size, file) == size;
-    written = file && fclose(file) == 0 && written && rename(draft.bytes, path) == 0;
+    written = file && fclose(file) == 0 && written;
     int error = errno;
-    if (!written)
-        remove(draft.bytes);
+    if (file && !written)
+        remove(path);
     text_free(&header);
-    text_free(&draft);
     errno = error;
     return written;
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `kind` is NumPy's letter, and `items` are in C order. The file appears whole or not at all. On
- * failure errno says why. */
+/* `kind` is NumPy's letter, and `items` are in C order. It never replaces a file, and leaves none
+ * on failure, when errno says why. */
 bool npy_write(const char *path, char kind, uint32_t item_size, const int64_t *shape, uint32_t rank,
                const void *items);

@@ -1,10 +1,9 @@
 #include "channel/wire.h"
 
-#include "base/heap.h"
 #include "base/utf8.h"
+#include "channel/launcher.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
 
 static void add_quoted(struct text *message, const char *string) {
@@ -54,27 +53,11 @@ void wire_boolean(struct text *message, const char *field, bool value) {
     open_field(message, field, value ? "true" : "false");
 }
 
-int wire_rank(void) {
-    /* Slurm comes last, since the other launchers are often started inside one of its tasks. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
-        if (!value)
-            continue;
-        char *end;
-        long rank = strtol(value, &end, 10);
-        if (end != value && !*end && rank >= 0 && rank <= INT_MAX)
-            return (int)rank;
-    }
-    return -1;
-}
-
 void wire_begin(struct text *message, const char *type) {
     text_add(message, "{");
     wire_string(message, "type", type);
     wire_integer(message, "pid", getpid());
-    int rank = wire_rank();
+    int rank = launcher_rank();
     if (rank >= 0)
         wire_integer(message, "rank", rank);
 }

@@ -39,6 +39,3 @@ void wire_boolean(struct text *message, const char *field, bool value);
 void wire_site(struct text *message, const struct site *site);
 void wire_finding(struct text *message, const struct finding *finding);
 void wire_end(struct text *message);
-
-/* This process's rank under mpirun, torchrun or Slurm, or -1. */
-int wire_rank(void);

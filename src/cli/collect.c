@@ -66,17 +66,25 @@ static void replay_journal(struct collector *collector) {
     text_free(&journal);
 }
 
-static void serve_in_background(struct collector *collector, const struct options *given,
-                                struct report *report) {
-    struct options options = {0};
-    memcpy(options.values, given->values, sizeof options.values);
-    if (given->values[OPTION_RESUME])
-        handover_read(&collector->mailbox, &options, report);
-    detach(options.values[OPTION_QUIET]);
-    collector_begin(collector, report, &options);
+static void serve_in_background(struct collector *collector, struct outputs *outputs) {
+    detach(outputs->options->values[OPTION_QUIET]);
+    collector_begin(collector, outputs);
     replay_journal(collector);
     serve_until_gone(collector, collector->program);
     collector_conclude(collector);
+}
+
+/* The program is already running, so it gets a collector even if the files have become unusable. */
+static void succeed_in_background(struct collector *collector, const struct options *given) {
+    struct options options = {0};
+    memcpy(options.values, given->values, sizeof options.values);
+    const char *command = handover_read(collector->mailbox.folder, &options);
+    struct outputs outputs;
+    outputs_begin(&outputs, &options);
+    outputs.report->command = command;
+    outputs.report->checks = settings_get()->checks;
+    serve_in_background(collector, &outputs);
+    report_free(outputs.report);
     options_free(&options);
 }
 
@@ -88,8 +96,8 @@ static void print_variables(const char *folder, const struct environment *enviro
         printf("CUWHY_LIBRARIES=%s\n", environment->libraries);
 }
 
-static int collect(const struct options *options, struct report *report,
-                   const struct environment *environment) {
+static int start_collector(struct outputs *outputs, const struct environment *environment) {
+    const struct options *options = outputs->options;
     struct collector collector = {.program = getppid()};
     const char *previous = options->values[OPTION_RESUME] ? getenv(WIRE_FOLDER_VARIABLE) : NULL;
     enum mailbox_takeover takeover =
@@ -105,23 +113,26 @@ static int collect(const struct options *options, struct report *report,
     }
     if (server < 0) {
         console_say("cannot start the collector: %s", strerror(errno));
+    } else if (options->values[OPTION_RESUME]) {
+        succeed_in_background(&collector, options);
     } else {
-        serve_in_background(&collector, options, report);
+        serve_in_background(&collector, outputs);
     }
     collector_end(&collector);
     return server < 0 ? REPORT_EXIT_FAILED : 0;
 }
 
+static int collect(struct outputs *outputs) {
+    const struct options *options = outputs->options;
+    struct environment environment = {0};
+    bool ready = options->values[OPTION_RESUME] ||
+                 environment_prepare(&environment, options, outputs->report);
+    int status = ready ? start_collector(outputs, &environment) : REPORT_EXIT_FAILED;
+    environment_free(&environment);
+    return status;
+}
+
 int command_collect(const struct options *options) {
     close_inherited_descriptors();
-    struct environment environment = {0};
-    struct report *report = outputs_begin(options);
-    bool resumes = options->values[OPTION_RESUME];
-    if (report && resumes)
-        report->checks = settings_get()->checks;
-    bool ready = report && (resumes || environment_prepare(&environment, options, report));
-    int status = ready ? collect(options, report, &environment) : REPORT_EXIT_FAILED;
-    environment_free(&environment);
-    report_free(report);
-    return status;
+    return outputs_around(options, collect);
 }

@@ -1,9 +1,10 @@
 #include "cli/collector.h"
 
+#include "channel/launcher.h"
 #include "cli/messages.h"
-#include "cli/outputs.h"
 #include "doctor/doctor.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -13,10 +14,22 @@
 
 enum { TICK_MILLISECONDS = 200 };
 
-void collector_begin(struct collector *collector, struct report *report,
-                     const struct options *options) {
-    collector->report = report;
-    collector->options = options;
+static void note_job(struct report *report, const char *given_id) {
+    int rank = launcher_rank();
+    if (given_id) {
+        report->job.id = given_id;
+    } else if (rank >= 0) {
+        job_add_rank(&report->job, rank);
+        if (launcher_job())
+            report->job.id = arena_format(&report->arena, "%016" PRIx64, launcher_job());
+    }
+}
+
+void collector_begin(struct collector *collector, struct outputs *outputs) {
+    struct report *report = collector->report = outputs->report;
+    collector->outputs = outputs;
+    collector->options = outputs->options;
+    note_job(report, outputs->options->values[OPTION_JOB]);
     collector->start = channel_clock();
     gethostname(collector->host, sizeof collector->host - 1);
     report->ran_program = true;
@@ -126,6 +139,8 @@ bool collector_serve(struct collector *collector, int wake, int milliseconds) {
 
 int collector_conclude(struct collector *collector) {
     struct report *report = collector->report;
+    if (collector->concluded)
+        return report_exit_status(report);
     const struct wire_counters *counters = collector->mailbox.counters;
     report->calls = counters->counts[CHANNEL_CALLS];
     report->launches = counters->counts[CHANNEL_LAUNCHES];
@@ -135,8 +150,8 @@ int collector_conclude(struct collector *collector) {
     report->omitted_events = events > WIRE_MOST_EVENTS ? events - WIRE_MOST_EVENTS : 0;
     if (collector->program)
         doctor_explain_run(report);
-    collector->write_failure = outputs_write(report, collector->options);
-    if (!collector->concluded && !has_option(collector, OPTION_QUIET))
+    outputs_write(collector->outputs);
+    if (!has_option(collector, OPTION_QUIET))
         outputs_print(report);
     collector->concluded = true;
     return report_exit_status(report);

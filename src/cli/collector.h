@@ -2,14 +2,14 @@
 #pragma once
 
 #include "cli/mailbox.h"
-#include "cli/options.h"
-#include "report/report.h"
+#include "cli/outputs.h"
 
 struct collector {
     struct mailbox mailbox;
-    struct report *report;
-    const struct options *options;
-    pid_t program; /* What `--halt` ends besides the process at fault, or 0. */
+    struct outputs *outputs;
+    struct report *report;         /* That of the outputs. */
+    const struct options *options; /* Likewise. */
+    pid_t program;                 /* What `--halt` ends besides the process at fault, or 0. */
     uint64_t start;
     char host[HOST_NAME_MAX + 1];
 
@@ -18,13 +18,11 @@ struct collector {
     bool has_stopped;          /* For `--break`, which stops once. */
     const char *stop_function; /* The user's native function there, or null. */
     pid_t debugger;
-    const char *write_failure; /* Why a report was not written when it concluded, or null. */
-    bool concluded;            /* And no finding has come since. */
+    bool concluded; /* And no finding has come since. */
 };
 
 /* The mailbox is the caller's to open. */
-void collector_begin(struct collector *collector, struct report *report,
-                     const struct options *options);
+void collector_begin(struct collector *collector, struct outputs *outputs);
 /* Serves until `wake` is readable, or for about `milliseconds` if that is not -1. */
 bool collector_serve(struct collector *collector, int wake, int milliseconds);
 /* Writes the files, and unless `--quiet` prints the rest. Returns the exit status. */

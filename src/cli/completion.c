@@ -23,7 +23,7 @@ static void print_bash_values(void) {
     puts("    case $previous in");
     for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
          option++) {
-        if (!option->placeholder)
+        if (!option->placeholder || option->type == OPTION_TYPE_TEXT)
             continue;
         printf("    %s) words='", option->flag);
         print_choices(option);

@@ -38,21 +38,19 @@ static void try_virtual_gpu(struct report *report, struct text *summary) {
     finding_fix(finding, "reinstall cuwhy");
     report_add(report, finding, NULL);
     finding_free(finding);
-    report->failed = true;
 }
 
-int command_doctor(const struct options *options) {
-    struct report *report = outputs_begin(options);
-    if (!report)
-        return REPORT_EXIT_FAILED;
+static int examine(struct outputs *outputs) {
     struct text summary = {0};
-    if (!doctor_examine(report, &summary))
-        try_virtual_gpu(report, &summary);
-    FILE *out = outputs_listing_stream(options);
+    if (!doctor_examine(outputs->report, &summary))
+        try_virtual_gpu(outputs->report, &summary);
+    FILE *out = outputs_listing_stream(outputs);
     fprintf(out, "%s\n", text_string(&summary));
     fflush(out);
     text_free(&summary);
-    int status = outputs_finish(report, options);
-    report_free(report);
-    return status;
+    return outputs_finish(outputs);
+}
+
+int command_doctor(const struct options *options) {
+    return outputs_around(options, examine);
 }

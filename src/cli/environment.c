@@ -111,7 +111,7 @@ static void set_search_paths(struct environment *environment, const char *folder
 static bool set_dump_folder(struct environment *environment, const char *folder) {
     char absolute[PATH_MAX];
     if ((mkdir(folder, 0777) != 0 && errno != EEXIST) || !realpath(folder, absolute) ||
-        !path_is_writable(path_join(&environment->arena, absolute, "array.npy"))) {
+        access(path_join(&environment->arena, absolute, "."), W_OK) != 0) {
         console_say("--dump: cannot write in %s: %s", folder, strerror(errno));
         return false;
     }

@@ -3,7 +3,6 @@
 #include "cli/handover.h"
 
 #include "base/heap.h"
-#include "cli/outputs.h"
 #include "report/paths.h"
 
 #include <string.h>
@@ -41,19 +40,19 @@ static const char *next_string(const struct text *content, size_t *offset, struc
     return *string ? arena_string(arena, string) : NULL;
 }
 
-void handover_read(const struct mailbox *mailbox, struct options *options, struct report *report) {
-    struct arena *arena = &report->arena;
+const char *handover_read(const char *folder, struct options *options) {
+    struct arena *arena = &options->arena;
     struct text content = {0};
     size_t offset = 0;
-    path_read(path_join(arena, mailbox->folder, MAILBOX_HANDOVER), SIZE_MAX, &content);
-    const char *folder = next_string(&content, &offset, arena);
-    if (folder && chdir(folder) == 0) {
-        report->command = next_string(&content, &offset, arena);
+    path_read(path_join(arena, folder, MAILBOX_HANDOVER), SIZE_MAX, &content);
+    const char *current = next_string(&content, &offset, arena), *command = NULL;
+    if (current && chdir(current) == 0) {
+        command = next_string(&content, &offset, arena);
         for (size_t i = 0; i < COUNT_OF(carried); i++)
             options->values[carried[i]] = next_string(&content, &offset, arena);
         for (const char *file; (file = next_string(&content, &offset, arena));)
             VECTOR_PUSH(&options->suppression_files, file);
-        outputs_configure(report, options);
     }
     text_free(&content);
+    return command;
 }

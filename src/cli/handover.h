@@ -6,6 +6,6 @@
 
 /* A full disk loses the handover only. */
 void handover_write(const struct collector *collector);
-/* Fills `options`, sets up the report by them, and enters the folder that their paths start from.
- * Changes nothing if there is no whole handover. */
-void handover_read(const struct mailbox *mailbox, struct options *options, struct report *report);
+/* Fills `options` from the handover in `folder`, and enters the folder that their paths start from.
+ * Returns the command line, or null if there is no whole handover. */
+const char *handover_read(const char *folder, struct options *options);

@@ -57,33 +57,35 @@ static void inspect_files(struct inspection *inspection, const struct contents *
     report->device_is_virtual = inspection->card->id != NULL;
 }
 
-int command_inspect(const struct options *options) {
+static int inspect(struct outputs *outputs) {
+    const struct options *options = outputs->options;
     struct driver_facts driver = {0};
     struct inspection inspection = {0};
-    struct report *report = choose_card(&inspection, options->values[OPTION_DEVICE], &driver)
-                                ? outputs_begin(options)
-                                : NULL;
-    if (!report)
+    if (!choose_card(&inspection, options->values[OPTION_DEVICE], &driver))
         return REPORT_EXIT_FAILED;
     struct contents contents = {0};
+    bool is_read = true;
     for (size_t i = 0; i < options->operands.count; i++) {
         if (!contents_add(&contents, options->operands.items[i])) {
             console_say("cannot read %s: %s", options->operands.items[i], strerror(errno));
-            report->failed = true;
+            is_read = false;
         }
     }
     int status = REPORT_EXIT_FAILED;
-    if (!report->failed) {
+    if (is_read) {
         regex_t wanted;
         const char *pattern = options->values[OPTION_KERNEL];
         if (pattern && regcomp(&wanted, pattern, REG_EXTENDED | REG_NOSUB) == 0)
             inspection.wanted_kernels = &wanted;
-        inspect_files(&inspection, &contents, report, outputs_listing_stream(options));
-        status = outputs_finish(report, options);
+        inspect_files(&inspection, &contents, outputs->report, outputs_listing_stream(outputs));
+        status = outputs_finish(outputs);
         if (inspection.wanted_kernels)
             regfree(&wanted);
     }
     contents_free(&contents);
-    report_free(report);
     return status;
+}
+
+int command_inspect(const struct options *options) {
+    return outputs_around(options, inspect);
 }

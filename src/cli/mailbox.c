@@ -184,11 +184,13 @@ bool mailbox_serve(struct mailbox *mailbox, int wake, int milliseconds, mailbox_
     return watched[WAKE].revents;
 }
 
-void mailbox_journal(struct mailbox *mailbox, const struct text *message, bool essential) {
-    if (!essential && mailbox->journal_size > MOST_JOURNAL_BYTES)
-        return;
-    descriptor_write(mailbox->journal, message->bytes, message->length);
-    mailbox->journal_size += message->length;
+bool mailbox_journal_is_full(const struct mailbox *mailbox) {
+    return mailbox->journal_size > MOST_JOURNAL_BYTES;
+}
+
+void mailbox_journal(struct mailbox *mailbox, const char *message) {
+    if (dprintf(mailbox->journal, "%s\n", message) > 0)
+        mailbox->journal_size += strlen(message);
 }
 
 void mailbox_destroy(struct mailbox *mailbox) {

@@ -34,7 +34,9 @@ enum mailbox_takeover mailbox_take_over(struct mailbox *mailbox, const char *fol
  * true as soon as `wake` is readable. No client can hold it up. */
 bool mailbox_serve(struct mailbox *mailbox, int wake, int milliseconds, mailbox_handler *handler,
                    void *context);
-/* Past a size limit, only essential messages are kept. A full disk loses the journal only. */
-void mailbox_journal(struct mailbox *mailbox, const struct text *message, bool essential);
+/* Whether the journal has room only for what is essential. */
+bool mailbox_journal_is_full(const struct mailbox *mailbox);
+/* Adds a line. A full disk loses the journal only. */
+void mailbox_journal(struct mailbox *mailbox, const char *message);
 /* Removes the folder. A client that still waits goes on to start its own collector. */
 void mailbox_destroy(struct mailbox *mailbox);

@@ -4,8 +4,7 @@
 #include "cli/messages.h"
 #include "cli/outputs.h"
 #include "report/json.h"
-
-enum { MOST_REPORT_BYTES = 256 << 20 };
+#include "report/saved.h"
 
 static bool merge_content(struct report *report, const struct text *content, struct text *error) {
     /* What is left when a run is killed outright, launcher and all. */
@@ -25,26 +24,25 @@ static bool merge_content(struct report *report, const struct text *content, str
 static bool merge_file(struct report *report, const char *path) {
     struct text content = {0}, error = {0};
     path = string_equals(path, "-") ? "/dev/stdin" : path;
-    bool merged =
-        input_read(path, MOST_REPORT_BYTES, &content) && merge_content(report, &content, &error);
-    if (error.length)
-        console_say("cannot read %s: %s", path, error.bytes);
+    bool merged = input_read(path, SAVED_MOST_BYTES, &content, &error) &&
+                  merge_content(report, &content, &error);
+    if (!merged)
+        console_say("%s", report_fail(report, "cannot read %s: %s", path, text_string(&error)));
     text_free(&content);
     text_free(&error);
     return merged;
 }
 
 /* A rank that died leaves a damaged file or none, and the other ranks' findings still matter. */
-int command_report(const struct options *options) {
-    struct report *report = outputs_begin(options);
-    if (!report)
-        return REPORT_EXIT_FAILED;
-    size_t merged = 0;
+static int merge(struct outputs *outputs) {
+    const struct options *options = outputs->options;
+    bool has_something = false;
     for (size_t i = 0; i < options->operands.count; i++)
-        merged += merge_file(report, options->operands.items[i]);
-    report->failed = merged < options->operands.count;
-    bool has_something = merged || report->findings.count;
-    int status = has_something ? outputs_finish(report, options) : REPORT_EXIT_FAILED;
-    report_free(report);
-    return status;
+        has_something |= merge_file(outputs->report, options->operands.items[i]);
+    has_something |= outputs->report->findings.count > 0;
+    return has_something ? outputs_finish(outputs) : REPORT_EXIT_FAILED;
+}
+
+int command_report(const struct options *options) {
+    return outputs_around(options, merge);
 }

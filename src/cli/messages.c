@@ -142,7 +142,8 @@ static void on_line(const struct message *message) {
 }
 
 static void on_failure(const struct message *message) {
-    message->collector->report->failed = true;
+    const char *words = field_string(message->json, "text");
+    report_fail(message->collector->report, "%s", words ? words : "no reason was given");
     if (message->answer)
         on_line(message);
 }
@@ -196,7 +197,7 @@ static void on_finish(const struct message *message) {
     json_t *answer = json_pack("{so si}", "summary", field_text(summary.bytes), "status", status);
     field_set_count(answer, "calls", collector->report->calls);
     field_set_count(answer, "unchecked", collector->report->unchecked.count);
-    field_set_string(answer, "write_failure", collector->write_failure);
+    field_set_count(answer, "failures", collector->report->failures.count);
     field_dump(message->answer, answer);
     text_free(&summary);
 }
@@ -236,6 +237,16 @@ static void report_unreadable(struct collector *collector) {
     finding_free(finding);
 }
 
+static void journal(struct collector *collector, json_t *message, bool is_essential) {
+    if (!is_essential && mailbox_journal_is_full(&collector->mailbox))
+        return;
+    secrets_mask_json(&collector->report->secrets, message);
+    char *line = json_dumps(message, JSON_COMPACT);
+    if (line)
+        mailbox_journal(&collector->mailbox, line);
+    free(line);
+}
+
 void message_handle(struct collector *collector, const struct text *bytes, pid_t sender,
                     struct text *answer) {
     json_t *json = json_loadb(bytes->bytes, bytes->length, 0, NULL);
@@ -246,14 +257,13 @@ void message_handle(struct collector *collector, const struct text *bytes, pid_t
     else
         report_unreadable(collector);
     if (type && type->journaled)
-        mailbox_journal(&collector->mailbox, bytes,
-                        collector->report->findings.count != findings_before);
+        journal(collector, json, collector->report->findings.count != findings_before);
     json_decref(json);
 }
 
-void message_replay_journal(struct collector *collector, const char *journal) {
-    for (const char *end; (end = strchr(journal, '\n')); journal = end + 1) {
-        json_t *json = json_loadb(journal, (size_t)(end - journal), 0, NULL);
+void message_replay_journal(struct collector *collector, const char *lines) {
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
+        json_t *json = json_loadb(lines, (size_t)(end - lines), 0, NULL);
         const struct message_type *type = find_type(json);
         if (type && type->journaled)
             type->handle(&(struct message){.collector = collector, .json = json});

@@ -7,4 +7,4 @@ void message_handle(struct collector *collector, const struct text *message, pid
                     struct text *answer);
 /* Adds the messages of a journal to the report, and does nothing else about them. A last line that
  * was cut short is passed over. */
-void message_replay_journal(struct collector *collector, const char *journal);
+void message_replay_journal(struct collector *collector, const char *lines);

@@ -88,6 +88,7 @@ bool options_parse(struct options *options, struct option_rules rules, char **ar
                    struct text *error) {
     struct parser parser = {options, rules, arguments, error};
     bool only_operands = false;
+    options->operands_are_command = rules.stops_at_operand;
     while (*parser.next && !options->wants_help) {
         char *argument = *parser.next++;
         if (only_operands || argument[0] != '-' || !argument[1]) {

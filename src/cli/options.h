@@ -18,6 +18,7 @@ enum option_id {
 
 enum option_type {
     OPTION_TYPE_SWITCH,
+    OPTION_TYPE_TEXT,
     OPTION_TYPE_DEVICE,
     OPTION_TYPE_DEVICE_COUNT,
     OPTION_TYPE_THREAD_COUNT,
@@ -43,6 +44,7 @@ struct options {
     const char *values[OPTION_COUNT];
     VECTOR(const char *) suppression_files;
     VECTOR(char *) operands; /* Followed by a null, as for exec. */
+    bool operands_are_command;
     bool wants_help;
 };
 

@@ -6,52 +6,28 @@
 #include "report/paths.h"
 #include "report/render.h"
 
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
-enum { MOST_SUPPRESSION_BYTES = 16 << 20 };
-
-/* Leaves the file's text in `content`. */
-static bool load_suppressions(struct suppressions *rules, const char *path, struct text *content) {
-    struct text error = {0};
-    bool loaded = input_read(path, MOST_SUPPRESSION_BYTES, content) &&
-                  suppressions_parse(rules, text_string(content), &error);
-    if (error.length)
-        console_say("%s:%s", path, error.bytes);
-    text_free(&error);
-    return loaded;
-}
-
-/* Rules are added only to a file that this version understands. */
-static bool read_earlier_rules(const char *path, struct text *content) {
-    struct suppressions rules = {0};
-    bool is_new = path_is_stream(path) || access(path, F_OK) != 0;
-    bool usable = is_new || load_suppressions(&rules, path, content);
-    suppressions_free(&rules);
-    return usable;
-}
-
-bool outputs_configure(struct report *report, const struct options *options) {
-    const char *generated = options->values[OPTION_GENERATE];
-    report->strict = options->values[OPTION_STRICT];
-    struct text content = {0};
-    bool usable = !generated || read_earlier_rules(generated, &content);
-    for (size_t i = 0; usable && i < options->suppression_files.count; i++) {
-        text_clear(&content);
-        usable =
-            load_suppressions(&report->suppressions, options->suppression_files.items[i], &content);
-    }
-    text_free(&content);
-    return usable;
-}
-
-struct report *outputs_begin(const struct options *options) {
+bool outputs_begin(struct outputs *outputs, const struct options *options) {
     struct report *report = report_create();
-    if (outputs_configure(report, options))
-        return report;
-    report_free(report);
-    return NULL;
+    *outputs = (struct outputs){.options = options, .report = report};
+    report->strict = options->values[OPTION_STRICT];
+    secrets_learn_environment(&report->secrets, environ);
+    bool is_usable = true;
+    for (size_t i = 0; is_usable && i < options->suppression_files.count; i++) {
+        struct text content = {0};
+        is_usable =
+            input_read_rules(options->suppression_files.items[i], &report->suppressions, &content);
+        text_free(&content);
+    }
+    return destinations_open(outputs->destinations, options) && is_usable;
+}
+
+int outputs_around(const struct options *options, int (*work)(struct outputs *outputs)) {
+    struct outputs outputs;
+    int status = outputs_begin(&outputs, options) ? work(&outputs) : REPORT_EXIT_FAILED;
+    report_free(outputs.report);
+    return status;
 }
 
 void outputs_print_finding(const struct report *report, struct report_finding *finding) {
@@ -88,54 +64,26 @@ void outputs_print(struct report *report) {
     console_flush(&text);
 }
 
-static const struct format {
-    enum option_id option;
-    void (*render)(struct text *text, struct report *report);
-} formats[] = {
-    {OPTION_JSON, render_json},
-    {OPTION_SARIF, render_sarif},
-    {OPTION_HTML, render_html},
-    {OPTION_GENERATE, render_suppressions},
-};
-
-FILE *outputs_listing_stream(const struct options *options) {
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const char *path = options->values[formats[i].option];
-        if (path && string_equals(path, PATH_STDOUT))
+FILE *outputs_listing_stream(const struct outputs *outputs) {
+    for (size_t i = 0; i < COUNT_OF(outputs->destinations); i++)
+        if (string_equals(outputs->destinations[i].path, PATH_STDOUT))
             return stderr;
-    }
     return stdout;
 }
 
-/* Returns why it could not, or null. */
-static const char *write_format(struct report *report, const struct format *format,
-                                const char *path) {
-    struct text content = {0};
-    const char *reason = "it is no longer a file of rules";
-    if (format->option != OPTION_GENERATE || read_earlier_rules(path, &content)) {
-        format->render(&content, report);
-        reason = path_write(path, &content) ? NULL : strerror(errno);
+void outputs_write(struct outputs *outputs) {
+    struct report *report = outputs->report;
+    for (size_t i = 0; i < COUNT_OF(outputs->destinations); i++) {
+        struct destination *destination = &outputs->destinations[i];
+        const char *refusal = destination->path ? destination_write(destination, report) : NULL;
+        if (refusal)
+            console_say("%s",
+                        report_fail(report, "cannot write %s: %s", destination->path, refusal));
     }
-    text_free(&content);
-    return reason;
 }
 
-const char *outputs_write(struct report *report, const struct options *options) {
-    const char *complaint = NULL;
-    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
-        const char *path = options->values[format->option];
-        const char *reason = path ? write_format(report, format, path) : NULL;
-        if (!reason)
-            continue;
-        complaint = arena_format(&report->arena, "cannot write %s: %s", path, reason);
-        console_say("%s", complaint);
-        report->failed = true;
-    }
-    return complaint;
-}
-
-int outputs_finish(struct report *report, const struct options *options) {
-    outputs_write(report, options);
-    outputs_print(report);
-    return report_exit_status(report);
+int outputs_finish(struct outputs *outputs) {
+    outputs_write(outputs);
+    outputs_print(outputs->report);
+    return report_exit_status(outputs->report);
 }

@@ -4,7 +4,6 @@
 #include "cli/console.h"
 #include "cli/handover.h"
 #include "cli/outputs.h"
-#include "report/escape.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,17 +12,6 @@
 #include <unistd.h>
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
-
-static const char *describe_command(struct arena *arena, char **arguments) {
-    struct text text = {0};
-    for (char **argument = arguments; *argument; argument++) {
-        text_add(&text, argument == arguments ? "" : " ");
-        escape_shell(&text, *argument);
-    }
-    const char *command = arena_string(arena, text.bytes);
-    text_free(&text);
-    return command;
-}
 
 static int explain_failed_start(const char *program, int error) {
     bool is_here = access(program, F_OK) == 0, was_searched = !strchr(program, '/');
@@ -54,7 +42,7 @@ static int supervise(struct collector *collector, struct child *child,
     int error = child_start(child, options->operands.items, environment);
     if (error) {
         int status = report->status = explain_failed_start(options->operands.items[0], error);
-        outputs_write(report, options);
+        outputs_write(collector->outputs);
         return status;
     }
     if (!options->values[OPTION_BREAK])
@@ -72,16 +60,17 @@ static int supervise(struct collector *collector, struct child *child,
     return collector_conclude(collector);
 }
 
-static int run_program(const struct options *options, struct report *report,
-                       struct environment *environment) {
+static int run_program(struct outputs *outputs, struct environment *environment) {
+    struct report *report = outputs->report;
     struct child child;
     struct collector collector = {0};
     int status = REPORT_EXIT_FAILED;
     child_prepare(&child);
     if (mailbox_create(&collector.mailbox)) {
-        collector_begin(&collector, report, options);
+        collector_begin(&collector, outputs);
         environment_set(environment, WIRE_FOLDER_VARIABLE, collector.mailbox.folder);
-        report->command = describe_command(&report->arena, options->operands.items);
+        report->command = secrets_mask_command(&report->secrets, &report->arena,
+                                               outputs->options->operands.items);
         handover_write(&collector);
         status = supervise(&collector, &child, environment);
         collector_end(&collector);
@@ -93,12 +82,14 @@ static int run_program(const struct options *options, struct report *report,
     return status;
 }
 
-int command_run(const struct options *options) {
+static int run(struct outputs *outputs) {
     struct environment environment = {0};
-    struct report *report = outputs_begin(options);
-    bool ready = report && environment_prepare(&environment, options, report);
-    int status = ready ? run_program(options, report, &environment) : REPORT_EXIT_FAILED;
+    bool ready = environment_prepare(&environment, outputs->options, outputs->report);
+    int status = ready ? run_program(outputs, &environment) : REPORT_EXIT_FAILED;
     environment_free(&environment);
-    report_free(report);
     return status;
+}
+
+int command_run(const struct options *options) {
+    return outputs_around(options, run);
 }

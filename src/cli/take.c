@@ -3,6 +3,7 @@
 #include "report/json.h"
 #include "report/paths.h"
 #include "report/render.h"
+#include "report/resolve.h"
 
 #include <string.h>
 
@@ -18,8 +19,7 @@ static void find_missing_sources(struct report *report, struct report_finding *f
     for (size_t i = 0; i < finding->location_count; i++) {
         struct report_location *location = &finding->locations[i];
         if (!location->source)
-            location->source =
-                sources_line(&report->sources, location->place.file, location->place.line);
+            location->source = resolve_source(report, &finding->arena, &location->place);
     }
 }
 

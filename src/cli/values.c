@@ -2,18 +2,18 @@
 
 #include "base/heap.h"
 #include "base/settings.h"
-#include "channel/wire.h"
+#include "channel/launcher.h"
 #include "profile/profile.h"
 #include "report/paths.h"
 #include "report/suggest.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <regex.h>
 #include <string.h>
 #include <unistd.h>
 
-const char *value_device_name(size_t index) {
+    const char *
+    value_device_name(size_t index) {
     static const char *const choices[] = {"auto", "gpu", "virtual"};
     if (index < COUNT_OF(choices))
         return choices[index];
@@ -78,7 +78,7 @@ static bool add_placeholder(struct text *path, char letter) {
     char host[HOST_NAME_MAX + 1] = "";
     switch (letter) {
     case 'r':
-        text_format(path, "%d", wire_rank() < 0 ? 0 : wire_rank());
+        text_format(path, "%d", launcher_rank() < 0 ? 0 : launcher_rank());
         return true;
     case 'h':
         gethostname(host, sizeof host - 1);
@@ -109,13 +109,6 @@ static const char *expand_path(struct arena *arena, const char *pattern) {
     return expanded;
 }
 
-static const char *check_output(const char *path, struct text *problem) {
-    if (path_is_writable(path))
-        return path;
-    text_format(problem, "cannot write %s: %s", path, strerror(errno));
-    return NULL;
-}
-
 const char *value_check(struct arena *arena, enum option_type type, const char *value,
                         struct text *problem) {
     switch (type) {
@@ -134,8 +127,7 @@ const char *value_check(struct arena *arena, enum option_type type, const char *
     case OPTION_TYPE_FOLDER:
         return expand_path(arena, value);
     case OPTION_TYPE_OUTPUT:
-        return check_output(string_equals(value, "-") ? PATH_STDOUT : expand_path(arena, value),
-                            problem);
+        return string_equals(value, "-") ? PATH_STDOUT : expand_path(arena, value);
     default:
         return value;
     }

@@ -5,13 +5,19 @@
 
 #include <cuda.h>
 
-static void add_line(struct text *summary, const char *label, const char *value) {
-    text_format(summary, "%-9s", label);
-    escape_line(summary, value);
-    text_add(summary, "\n");
+struct doctor_summary {
+    struct text *text;
+    struct report *report;
+};
+
+static void add_line(const struct doctor_summary *summary, const char *label, const char *value) {
+    struct report *report = summary->report;
+    text_format(summary->text, "%-9s", label);
+    escape_line(summary->text, secrets_mask(&report->secrets, &report->arena, value));
+    text_add(summary->text, "\n");
 }
 
-static void summarise_cards(struct text *summary, struct machine *machine) {
+static void summarise_cards(const struct doctor_summary *summary, struct machine *machine) {
     const struct driver_facts *driver = &machine->driver;
     struct arena *arena = &machine->arena;
     const char *version = machine->system.module_version;
@@ -32,7 +38,7 @@ static void summarise_cards(struct text *summary, struct machine *machine) {
     }
 }
 
-static void summarise_software(struct text *summary, struct machine *machine) {
+static void summarise_software(const struct doctor_summary *summary, struct machine *machine) {
     struct arena *arena = &machine->arena;
     const struct toolkit_facts *toolkit = &machine->toolkit;
     add_line(summary, "toolkit",
@@ -62,7 +68,8 @@ static void hand_over(struct diagnosis *diagnosis, struct report *report) {
     diagnosis_free(diagnosis);
 }
 
-bool doctor_examine(struct report *report, struct text *summary) {
+bool doctor_examine(struct report *report, struct text *listing) {
+    const struct doctor_summary *summary = &(struct doctor_summary){listing, report};
     struct machine machine = {0};
     machine_gather_hardware(&machine);
     machine_gather_toolkit(&machine, true);

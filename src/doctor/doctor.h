@@ -4,9 +4,9 @@
 #include "doctor/machine.h"
 #include "report/report.h"
 
-/* Adds findings to the report, and a few lines about what was found in order to `summary`. Returns
+/* Adds findings to the report, and a few lines about what was found in order to `listing`. Returns
  * whether a kernel ran on a real card. */
-bool doctor_examine(struct report *report, struct text *summary);
+bool doctor_examine(struct report *report, struct text *listing);
 
 /* For `--device auto`, after a driver that did not start: adds the cause as a warning, unless it is
  * that the machine has no card. */

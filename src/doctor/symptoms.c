@@ -77,15 +77,21 @@ static struct report_finding *find_symptom(const struct report *report,
     return NULL;
 }
 
+static const char *keep(const struct report *report, struct report_finding *finding,
+                        const char *words) {
+    return secrets_mask(&report->secrets, &finding->arena, arena_string(&finding->arena, words));
+}
+
 /* Keeps the symptom's places, and what the program saw. */
-static void replace_symptom(struct report_finding *symptom, const struct finding *cause) {
+static void replace_symptom(const struct report *report, struct report_finding *symptom,
+                            const struct finding *cause) {
     const char *seen = symptom->title;
     symptom->kind = FINDING_ENVIRONMENT;
-    symptom->title = arena_string(&symptom->arena, cause->title);
-    symptom->fix = arena_string(&symptom->arena, cause->fix);
+    symptom->title = keep(report, symptom, cause->title);
+    symptom->fix = keep(report, symptom, cause->fix);
     symptom->notes.count = 0;
     for (size_t i = 0; i < cause->notes.count; i++)
-        VECTOR_PUSH(&symptom->notes, arena_string(&symptom->arena, cause->notes.items[i]));
+        VECTOR_PUSH(&symptom->notes, keep(report, symptom, cause->notes.items[i]));
     VECTOR_PUSH(&symptom->notes, seen);
 }
 
@@ -105,7 +111,7 @@ static void explain_with(struct report *report, struct finding *cause, bool stop
         if (symptom && is_about_cache(each) && !names_same_cache(symptom, cause))
             continue;
         if (symptom && symptom->kind == FINDING_API_ERROR && !symptom->printed) {
-            replace_symptom(symptom, cause);
+            replace_symptom(report, symptom, cause);
             report_reconsider(report, symptom);
             return;
         }

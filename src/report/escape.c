@@ -69,3 +69,18 @@ void escape_shell(struct text *text, const char *word) {
     }
     text_add(text, "'");
 }
+
+char **escape_split_shell(struct arena *arena, const char *line) {
+    char **words = ARENA_ARRAY(arena, char *, strlen(line) / 2 + 2);
+    char *out = arena_allocate(arena, strlen(line) + 1);
+    for (size_t count = 0; *(line += strspn(line, " ")); out++) {
+        words[count++] = out;
+        for (bool is_quoted = false; *line && (is_quoted || *line != ' '); line++) {
+            if (*line == '\'')
+                is_quoted = !is_quoted;
+            else
+                *out++ = *line == '\\' && line[1] && !is_quoted ? *++line : *line;
+        }
+    }
+    return words;
+}

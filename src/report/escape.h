@@ -2,6 +2,7 @@
  * function shows control characters as "\x1b", and bytes that are not UTF-8 as U+FFFD. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/text.h"
 
 #include <stdint.h>
@@ -17,3 +18,5 @@ void escape_lines(struct text *text, const char *string, const char *indent);
 void escape_html(struct text *text, const char *string);
 /* One word for a shell, in quotes if it needs them. Unlike the others, it keeps every byte. */
 void escape_shell(struct text *text, const char *word);
+/* The words of a line that escape_shell() wrote, and then a null. Nothing is expanded. */
+char **escape_split_shell(struct arena *arena, const char *line);

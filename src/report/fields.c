@@ -27,9 +27,13 @@ uint64_t field_count(const json_t *object, const char *name) {
     return value > 0 ? (uint64_t)value : 0;
 }
 
+int field_natural(const json_t *value) {
+    int64_t number = whole_number(value, REPORT_UNKNOWN);
+    return number >= 0 && number <= INT_MAX ? (int)number : REPORT_UNKNOWN;
+}
+
 int field_number(const json_t *object, const char *name) {
-    int64_t value = field_integer(object, name, REPORT_UNKNOWN);
-    return value >= 0 && value <= INT_MAX ? (int)value : REPORT_UNKNOWN;
+    return field_natural(json_object_get(object, name));
 }
 
 bool field_boolean(const json_t *object, const char *name) {
@@ -73,6 +77,13 @@ json_t *field_text(const char *string) {
 void field_set_string(json_t *object, const char *name, const char *value) {
     if (value)
         json_object_set_new(object, name, field_text(value));
+}
+
+void field_set_strings(json_t *object, const char *name, const char *const *values, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, field_text(values[i]));
+    json_object_set_new(object, name, array);
 }
 
 void field_set_count(json_t *object, const char *name, uint64_t value) {

@@ -14,6 +14,7 @@ int64_t field_integer(const json_t *object, const char *name, int64_t otherwise)
 uint64_t field_count(const json_t *object, const char *name);
 /* A rank, a stream, a status or a process: REPORT_UNKNOWN unless it is a natural number. */
 int field_number(const json_t *object, const char *name);
+int field_natural(const json_t *value);
 bool field_boolean(const json_t *object, const char *name);
 /* The "picture" field, which is the same on the wire and in a report. */
 struct finding_picture field_picture(const json_t *object, struct arena *arena);
@@ -21,6 +22,7 @@ struct finding_picture field_picture(const json_t *object, struct arena *arena);
 /* Unlike json_string(), takes any bytes. */
 json_t *field_text(const char *string);
 void field_set_string(json_t *object, const char *name, const char *value);
+void field_set_strings(json_t *object, const char *name, const char *const *values, size_t count);
 void field_set_count(json_t *object, const char *name, uint64_t value);
 void field_set_number(json_t *object, const char *name, int value);
 

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "report/escape.h"
 
 #include <string.h>
 
@@ -108,14 +109,39 @@ static void merge_device(struct report *report, const json_t *device) {
         report->device_name = arena_format(arena, "%s%s", report->device_name, added);
 }
 
+static void merge_command(struct report *report, const char *command) {
+    struct arena scratch = {0};
+    if (command) {
+        command = secrets_mask_command(&report->secrets, &report->arena,
+                                       escape_split_shell(&scratch, command));
+        report->command = report->command ? report->command : command;
+    }
+    arena_free(&scratch);
+}
+
+static void merge_job(struct report *report, const json_t *job) {
+    if (!report->job.id)
+        report->job.id = copy_string(&report->arena, job, "id");
+    size_t i;
+    const json_t *rank;
+    json_array_foreach (json_object_get(job, "ranks"), i, rank)
+        job_add_rank(&report->job, field_natural(rank));
+}
+
+static void merge_failures(struct report *report, const json_t *failures) {
+    size_t i;
+    const json_t *item;
+    json_array_foreach (failures, i, item)
+        if (json_is_string(item))
+            report_fail(report, "%s", json_string_value(item));
+}
+
 /* The first failure stands for the job. */
 static void merge_program(struct report *report, const json_t *program) {
     if (!json_is_object(program))
         return;
     report->ran_program = true;
     report->halted |= field_boolean(program, "halted");
-    if (!report->command)
-        report->command = copy_string(&report->arena, program, "command");
     int status = field_number(program, "status");
     if (report->status <= 0 && status != REPORT_UNKNOWN) {
         report->status = status;
@@ -208,7 +234,7 @@ static void merge_files(struct report *report, json_t *files) {
     json_array_extend(report->files, files);
 }
 
-bool report_merge_json(struct report *report, const json_t *saved, struct text *error) {
+bool report_merge_json(struct report *report, json_t *saved, struct text *error) {
     int schema = field_number(saved, "schema");
     if (schema > REPORT_SCHEMA) {
         text_format(error, "it has schema %d, which is newer than %d", schema, REPORT_SCHEMA);
@@ -221,7 +247,11 @@ bool report_merge_json(struct report *report, const json_t *saved, struct text *
             "it is not a cuwhy report, which has a number in 'schema' and a list in 'findings'");
         return false;
     }
+    merge_command(report, field_string(json_object_get(saved, "program"), "command"));
+    secrets_mask_json(&report->secrets, json_object_get(saved, "findings"));
     merge_findings(report, saved, error);
+    merge_failures(report, json_object_get(saved, "failures"));
+    merge_job(report, json_object_get(saved, "job"));
     merge_device(report, json_object_get(saved, "device"));
     merge_program(report, json_object_get(saved, "program"));
     merge_coverage(report, json_object_get(saved, "coverage"));

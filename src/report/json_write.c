@@ -75,9 +75,7 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     field_set_string(json, "severity", report_severity_name(report, finding));
     field_set_count(json, "count", finding->count);
     field_set_string(json, "title", finding->title);
-    json_t *notes = set_array(json, "notes");
-    for (size_t i = 0; i < finding->notes.count; i++)
-        json_array_append_new(notes, field_text(finding->notes.items[i]));
+    field_set_strings(json, "notes", finding->notes.items, finding->notes.count);
     field_set_string(json, "fix", finding->fix ? finding->fix : "");
     field_set_string(json, "kernel", finding->kernel);
     set_locations(json, finding);
@@ -144,6 +142,15 @@ static json_t *timeline_to_json(const struct report *report) {
     return json;
 }
 
+static json_t *job_to_json(const struct job *job) {
+    json_t *json = json_object();
+    field_set_string(json, "id", job->id);
+    json_t *ranks = set_array(json, "ranks");
+    for (size_t i = 0; i < job->ranks.count; i++)
+        json_array_append_new(ranks, json_integer(job->ranks.items[i]));
+    return json;
+}
+
 json_t *report_to_json(const struct report *report) {
     json_t *json = json_pack("{si ss}", "schema", REPORT_SCHEMA, "version", CUWHY_VERSION);
     if (report->device_name)
@@ -152,6 +159,8 @@ json_t *report_to_json(const struct report *report) {
                                       report->device_is_virtual));
     if (report->ran_program)
         json_object_set_new(json, "program", program_to_json(report));
+    if (report->job.id || report->job.ranks.count)
+        json_object_set_new(json, "job", job_to_json(&report->job));
     json_t *findings = set_array(json, "findings");
     for (size_t i = 0; i < report->findings.count; i++)
         json_array_append_new(findings, report_finding_to_json(report, report->findings.items[i]));
@@ -162,7 +171,9 @@ json_t *report_to_json(const struct report *report) {
                                       "warnings", (json_int_t)report->omitted_warnings));
     if (report->ran_program)
         json_object_set_new(json, "coverage", coverage_to_json(report));
-    if (report->events.count)
+    if (report->failures.count)
+        field_set_strings(json, "failures", report->failures.items, report->failures.count);
+    if (report->events.count || report->omitted_events)
         json_object_set_new(json, "timeline", timeline_to_json(report));
     if (report->files)
         json_object_set(json, "files", report->files);

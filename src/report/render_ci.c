@@ -3,6 +3,7 @@
 
 #include "report/escape.h"
 #include "report/fields.h"
+#include "report/saved.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -158,14 +159,20 @@ static json_t *sarif_rules(const struct report *report) {
     return rules;
 }
 
+static json_t *sarif_notification(const char *level, const char *words) {
+    return json_pack("{ss so}", "level", level, "message", sarif_message(words));
+}
+
 static json_t *sarif_invocation(const struct report *report) {
     struct text closing = {0};
     render_closing(&closing, report, false);
-    json_t *invocation = json_pack("{sb s[{ss so}]}", "executionSuccessful", !report->failed,
-                                   "toolExecutionNotifications", "level", "note", "message",
-                                   sarif_message(closing.bytes));
+    json_t *notifications = json_pack("[o]", sarif_notification("note", closing.bytes));
     text_free(&closing);
-    return invocation;
+    for (size_t i = 0; i < report->failures.count; i++)
+        json_array_append_new(notifications,
+                              sarif_notification("error", report->failures.items[i]));
+    return json_pack("{sb so}", "executionSuccessful", !report->failures.count,
+                     "toolExecutionNotifications", notifications);
 }
 
 void render_sarif(struct text *text, struct report *report) {
@@ -174,8 +181,8 @@ void render_sarif(struct text *text, struct report *report) {
         json_array_append_new(results, sarif_result(report, report->findings.items[i]));
     json_t *tool = json_pack("{s{ss ss so}}", "driver", "name", "cuwhy", "version", CUWHY_VERSION,
                              "rules", sarif_rules(report));
-    field_dump(text, json_pack("{ss ss s[{so s[o] so}]}", "$schema",
+    field_dump(text, json_pack("{ss ss s[{so s[o] so s{so}}]}", "$schema",
                                "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
                                "runs", "tool", tool, "invocations", sarif_invocation(report),
-                               "results", results));
+                               "results", results, "properties", "report", saved_copy(report)));
 }

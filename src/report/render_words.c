@@ -63,6 +63,11 @@ static void add_ending(struct text *text, const struct report *report) {
                     strsignal(report->signal));
     else if (report->status > 0 && !report_count_errors(report))
         text_format(text, "; the program exited with status %d", report->status);
+    if (report->failures.count) {
+        text_format(text, "; cuwhy failed: %s", report->failures.items[0]);
+        if (report->failures.count > 1)
+            text_format(text, " (and %zu more)", report->failures.count - 1);
+    }
     if (report->strict && !report_count_errors(report) && report_breaks_strict(report))
         text_add(text, "; --strict makes this a failure");
 }

@@ -29,6 +29,9 @@ void report_free(struct report *report) {
     VECTOR_FREE(&report->findings);
     VECTOR_FREE(&report->unchecked);
     VECTOR_FREE(&report->events);
+    VECTOR_FREE(&report->failures);
+    job_free(&report->job);
+    secrets_free(&report->secrets);
     map_free(&report->findings_by_fingerprint);
     map_free(&report->counted);
     name_map_free(&report->unchecked_by_text);
@@ -203,7 +206,8 @@ void report_reconsider(struct report *report, struct report_finding *finding) {
 
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason) {
     kernel = kernel ? kernel : "an unnamed kernel";
-    reason = reason ? reason : "no reason was given";
+    struct arena scratch = {0};
+    reason = secrets_mask(&report->secrets, &scratch, reason ? reason : "no reason was given");
     struct text both = {0};
     text_format(&both, "%s\n%s", kernel, reason);
     if (!name_map_get(&report->unchecked_by_text, both.bytes, both.length)) {
@@ -214,6 +218,22 @@ void report_add_unchecked(struct report *report, const char *kernel, const char 
                                                                   arena_string(arena, reason)});
     }
     text_free(&both);
+    arena_free(&scratch);
+}
+
+const char *report_fail(struct report *report, const char *format, ...) {
+    enum { MOST_FAILURES = 1000 };
+    va_list arguments;
+    va_start(arguments, format);
+    const char *words = arena_vformat(&report->arena, format, arguments);
+    va_end(arguments);
+    words = secrets_mask(&report->secrets, &report->arena, words);
+    bool is_kept = report->failures.count < MOST_FAILURES;
+    for (size_t i = 0; is_kept && i < report->failures.count; i++)
+        is_kept = !string_equals(words, report->failures.items[i]);
+    if (is_kept)
+        VECTOR_PUSH(&report->failures, words);
+    return words;
 }
 
 bool report_is_error(const struct report *report, const struct report_finding *finding) {
@@ -251,7 +271,7 @@ static bool cuwhy_is_at_fault(const struct report *report) {
             (finding->stops_program && report->status > 0))
             return true;
     }
-    return report->failed;
+    return report->failures.count;
 }
 
 int report_exit_status(const struct report *report) {

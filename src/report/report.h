@@ -4,6 +4,8 @@
 
 #include "base/finding.h"
 #include "base/map.h"
+#include "report/job.h"
+#include "report/secrets.h"
 #include "report/sources.h"
 #include "report/suppress.h"
 #include "report/symbols.h"
@@ -73,7 +75,8 @@ struct report {
     const char *command;
     int status, signal; /* The status as a shell gives it; the signal is 0 for none. */
     bool halted, strict;
-    bool failed; /* cuwhy itself. */
+    VECTOR(const char *) failures; /* What cuwhy itself could not do. */
+    struct job job;
 
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
@@ -90,6 +93,7 @@ struct report {
 
     struct json_t *files; /* What `inspect` found, as an array, or null. The report owns it. */
 
+    struct secrets secrets;
     struct suppressions suppressions;
     struct symbols symbols;
     struct sources sources;
@@ -109,6 +113,9 @@ void report_withdraw(struct report *report, enum finding_kind kind, const char *
 /* Applies the suppressions again to a finding whose kind has changed, which may free it. */
 void report_reconsider(struct report *report, struct report_finding *finding);
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason);
+/* Records a failure of cuwhy's own, once. Returns its words. */
+const char *report_fail(struct report *report, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 void report_finding_free(struct report_finding *finding);
 /* The first location with a line, else the first with a function or an object, else null. */

@@ -97,14 +97,17 @@ struct report_location resolve_site(struct report *report, struct arena *arena,
     for (size_t i = 0; i < stack.count; i++)
         if (merit(&stack.items[i]) > merit(&location.place))
             location.place = stack.items[i];
-    location.source = sources_line(&report->sources, location.place.file, location.place.line);
-    if (!location.source)
-        location.source = location.place.quote;
     VECTOR_FREE(&stack);
     return location;
 }
 
+const char *resolve_source(struct report *report, struct arena *arena, const struct frame *place) {
+    const char *line = sources_line(&report->sources, place->file, place->line);
+    return secrets_mask(&report->secrets, arena, line ? line : place->quote);
+}
+
 struct resolver {
+    const struct secrets *secrets;
     struct report_finding *result;
     const struct report_location *places; /* All of them, also those with no role. */
     size_t place_count;
@@ -162,9 +165,10 @@ static const char *replace_markers(const struct resolver *resolver, const char *
             text_add_bytes(&text, string++, 1);
         }
     }
-    const char *replaced = arena_string(&resolver->result->arena, text_string(&text));
+    struct arena *arena = &resolver->result->arena;
+    const char *replaced = arena_string(arena, text_string(&text));
     text_free(&text);
-    return replaced;
+    return secrets_mask(resolver->secrets, arena, replaced);
 }
 
 /* The user's innermost native frame, if it is nearer to the fault than any that has a line. */
@@ -253,10 +257,11 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     for (size_t i = 0; i < finding->places.count; i++) {
         places[i] = resolve_site(report, arena, &finding->places.items[i].site);
         places[i].role = arena_string(arena, finding->places.items[i].role);
+        places[i].source = resolve_source(report, arena, &places[i].place);
     }
     choose_locations(result, places, finding->places.count);
 
-    struct resolver resolver = {result, places, finding->places.count};
+    struct resolver resolver = {&report->secrets, result, places, finding->places.count};
     result->title = replace_markers(&resolver, finding->title ? finding->title : "");
     result->fix = replace_markers(&resolver, finding->fix);
     for (size_t i = 0; i < finding->notes.count; i++)

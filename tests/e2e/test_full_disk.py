@@ -7,7 +7,7 @@ from harness import FAILED, FOUND_ERRORS, clean_environment, run_process
 from wire import finding, sender
 
 REPORT_FLAGS = ["--json", "--sarif", "--html", "--generate-suppressions"]
-OLD = "# the old one\n"
+OLD = " \n"  # Any report may replace it.
 
 
 @pytest.fixture

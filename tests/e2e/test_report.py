@@ -158,15 +158,6 @@ def test_a_rule_may_spell_a_path_in_full(cuwhy, tmp_path, pattern, hides):
     assert result.report["suppressed"] == hides
 
 
-def test_rules_are_not_added_to_another_kind_of_file(cuwhy, tmp_path):
-    (tmp_path / "app.py").write_text("import numba\n")
-    done = cuwhy.command(
-        "run", "--generate-suppressions", "app.py", *sender(finding()), cwd=tmp_path
-    )
-    assert (done.returncode, (tmp_path / "app.py").read_text()) == (FAILED, "import numba\n")
-    assert "app.py:1: 'import' is not a kind" in done.stderr
-
-
 def test_suppressions_are_generated_then_hide_and_count(cuwhy, tmp_path):
     rules = tmp_path / "known.txt"
     rules.write_text("leak  # kept\n")

@@ -63,13 +63,6 @@ def test_a_report_on_stdout_shares_a_log_with_stderr(cuwhy, tmp_path):
     assert "error[out-of-bounds]: a title" in text[end:]
 
 
-def test_a_replaced_report_keeps_its_permissions(cuwhy, tmp_path):
-    (tmp_path / "private.json").touch(mode=0o600)
-    cuwhy.command("run", "--json", "private.json", "true", cwd=tmp_path)
-    status = (tmp_path / "private.json").stat()
-    assert (status.st_mode & 0o777, status.st_size > 0) == (0o600, True)
-
-
 def test_a_signal_gives_128_plus_its_number(cuwhy):
     result = cuwhy.run("sh", "-c", "kill -SEGV $$")
     assert result.status == 128 + signal.SIGSEGV

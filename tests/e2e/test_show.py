@@ -26,6 +26,14 @@ def test_a_dump_that_cannot_be_written_fails_the_run(cuwhy, nvcc, tmp_path):
     assert (result.status, result.findings) == (FAILED, [])
 
 
+def test_a_dump_replaces_no_file(cuwhy, nvcc, tmp_path):
+    take_name = 'echo mine > $$-0001-count_into-bins-before.npy; exec "$0" all fixed'
+    program = ["sh", "-c", take_name, nvcc("kernels/faults.cu")]
+    cuwhy.run(*program, options=["--show", "count_into", "--dump", "."], cwd=tmp_path)
+    assert next(tmp_path.glob("*-0001-*-bins-before.npy")).read_text() == "mine\n"
+    assert np.load(next(tmp_path.glob("*-0001-*-bins-before-2.npy"))).shape == (10,)
+
+
 def test_c_pointers_are_shown_with_their_declared_type(cuwhy, nvcc):
     result = cuwhy.run(nvcc("kernels/faults.cu"), "all", "fixed", options=["--show", "count_into"])
     assert "bins: int[10] = [0, 0, 0, 0, ..., 0, 0, 0, 32], min 0, max 32\n" in result.stderr

@@ -40,7 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     struct wire_counters counters = {0};
     struct options options = {.values[OPTION_QUIET] = "1"};
     struct collector collector = {.mailbox = {.journal = -1, .counters = &counters}};
-    collector_begin(&collector, report_create(), &options);
+    struct outputs outputs = {.options = &options, .report = report_create()};
+    collector_begin(&collector, &outputs);
     for (const char *line = stream, *end; (end = strchr(line, '\n')); line = end + 1)
         deliver(&collector, line, (size_t)(end + 1 - line));
     render_and_read_back(collector.report);

@@ -147,9 +147,19 @@ static void dump(const struct launch *launch, const struct snapshot *array, cons
     add_file_name(&path, launch->kernel->name);
     text_add(&path, "-");
     add_file_name(&path, array->name);
-    text_format(&path, "-%s.npy", moment);
-    if (!npy_write(text_string(&path), array->type->kind, array->type->size, array->shape,
-                   array->rank, array->items)) {
+    text_format(&path, "-%s", moment);
+    /* Process ids repeat, in containers and across hosts. */
+    bool is_written = false;
+    errno = EEXIST;
+    for (size_t stem = path.length, copy = 1; !is_written && errno == EEXIST; copy++) {
+        path.length = stem;
+        if (copy > 1)
+            text_format(&path, "-%zu", copy);
+        text_add(&path, ".npy");
+        is_written = npy_write(text_string(&path), array->type->kind, array->type->size,
+                               array->shape, array->rank, array->items);
+    }
+    if (!is_written) {
         struct text line = {0};
         text_format(&line, "cannot write %s: %s", text_string(&path), strerror(errno));
         channel_send_failure(text_string(&line));

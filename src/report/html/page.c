@@ -3,12 +3,11 @@
 #include "report/embed.h"
 #include "report/escape.h"
 #include "report/render.h"
+#include "report/saved.h"
 
 #include <inttypes.h>
 
 EMBED_TEXT(html_style, "html/page.css");
-
-enum { CONTEXT_LINES = 3 };
 
 void html_add_words(struct text *page, const char *format, ...) {
     struct text words = {0};
@@ -33,34 +32,14 @@ static void add_place(struct text *page, const struct frame *frame) {
     text_free(&place);
 }
 
-static void add_source_line(struct text *page, uint32_t number, const char *line, bool blamed) {
-    text_format(page, "<span data-line=\"%" PRIu32 "\"%s>", number,
-                blamed ? " class=\"blamed\"" : "");
-    escape_html(page, line);
-    text_add(page, "</span>");
+static void add_source(struct text *page, const struct report_location *location) {
+    text_format(page, "<pre><span data-line=\"%" PRIu32 "\" class=\"blamed\">",
+                location->place.line);
+    escape_html(page, location->source);
+    text_add(page, "</span></pre>\n");
 }
 
-/* The lines around are shown only if the file is still the one that ran. */
-static void add_source(struct text *page, struct sources *sources,
-                       const struct report_location *location, uint32_t context) {
-    const struct frame *place = &location->place;
-    const char *on_disk = sources_line(sources, place->file, place->line);
-    if (!on_disk || !string_equals(on_disk, location->source))
-        context = 0;
-    text_add(page, "<pre>");
-    uint32_t first = place->line > context ? place->line - context : 1;
-    for (uint32_t number = first; number - first <= place->line - first + context; number++) {
-        bool blamed = number == place->line;
-        const char *line = blamed ? location->source : sources_line(sources, place->file, number);
-        if (line)
-            add_source_line(page, number, line, blamed);
-    }
-    text_add(page, "</pre>\n");
-}
-
-static void add_locations(struct text *page, struct sources *sources,
-                          const struct report_finding *finding) {
-    const struct report_location *main = report_main_location(finding);
+static void add_locations(struct text *page, const struct report_finding *finding) {
     for (size_t i = 0; i < finding->location_count; i++) {
         const struct report_location *location = &finding->locations[i];
         if (!frame_is_known(&location->place))
@@ -70,7 +49,7 @@ static void add_locations(struct text *page, struct sources *sources,
         add_place(page, &location->place);
         text_add(page, "</div>\n");
         if (location->source && location->place.line)
-            add_source(page, sources, location, location == main ? CONTEXT_LINES : 0);
+            add_source(page, location);
     }
 }
 
@@ -117,7 +96,7 @@ static void add_finding(struct text *page, struct report *report,
     text_add(page, "</h3>\n<div class=\"columns\">\n");
     if (report_main_location(finding)) {
         text_add(page, "<div>\n");
-        add_locations(page, &report->sources, finding);
+        add_locations(page, finding);
         text_add(page, "</div>\n");
     }
     text_add(page, "<div>\n");
@@ -142,6 +121,15 @@ static void add_unchecked(struct text *page, const struct report *report) {
     text_add(page, "</ul>\n");
 }
 
+static void add_failures(struct text *page, const struct report *report) {
+    if (!report->failures.count)
+        return;
+    text_add(page, "<h2>What cuwhy could not do</h2>\n<ul>\n");
+    for (size_t i = 0; i < report->failures.count; i++)
+        add_element(page, "li", report->failures.items[i]);
+    text_add(page, "</ul>\n");
+}
+
 void render_html(struct text *page, struct report *report) {
     struct text summary = {0};
     text_add(&summary, "cuwhy: ");
@@ -159,6 +147,8 @@ void render_html(struct text *page, struct report *report) {
     for (size_t i = 0; i < report->findings.count; i++)
         add_finding(page, report, report->findings.items[i]);
     add_unchecked(page, report);
+    add_failures(page, report);
     html_add_timeline(page, report);
+    saved_add_to_html(page, report);
     text_add(page, "</body>\n</html>\n");
 }
