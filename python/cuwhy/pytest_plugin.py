@@ -142,9 +142,9 @@ class _Checker:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _finish_report(self, status: int) -> None:
-        ending = self._link.finish(status)
+        ending = self._link.finish(status, may_be_idle=bool(self._workers_lines))
         self._calls += ending.calls
-        self._fails_run |= self._is_strict and ending.unchecked > 0
+        self._fails_run |= self._is_strict and ending.gaps > 0
         self._fails_run |= ending.failures > 0
         if ending.failures or not self._workers_lines:
             self._lines.append(ending.summary)

@@ -33,7 +33,7 @@ class Ending(NamedTuple):
     summary: str
     status: int
     calls: int
-    unchecked: int  # Kernels.
+    gaps: int  # Unchecked kernels, and work that a check gave up on.
     failures: int  # Of cuwhy's own, which the summary names.
 
 
@@ -50,9 +50,9 @@ class Session:
         findings = [Finding(f["kind"], f["severity"], f["text"]) for f in answer["findings"]]
         return News(findings, answer.get("lines", []))
 
-    def finish(self, status: int) -> Ending:
+    def finish(self, status: int, *, may_be_idle: bool = False) -> Ending:
         """Write the reports that the options asked for."""
-        answer = self._ask({"type": "finish", "status": status})
+        answer = self._ask({"type": "finish", "status": status, "may_be_idle": may_be_idle})
         return Ending(*map(answer.get, Ending._fields))
 
     def _ask(self, request: dict[str, Any]) -> Any:

@@ -10,6 +10,7 @@
 #include <string.h>
 
 static struct settings settings;
+static const char *inherited = "";
 static regex_t kernel_pattern, show_pattern;
 
 static const struct {
@@ -54,19 +55,32 @@ unsigned settings_parse_checks(const char *list) {
     return checks;
 }
 
+void settings_inherit(const char *variables) {
+    inherited = variables;
+}
+
+static const char *find_variable(const char *name) {
+    const char *value = getenv(name);
+    size_t length = strlen(name);
+    for (const char *each = inherited; !value && *each; each += strlen(each) + 1)
+        if (string_starts_with(each, name) && each[length] == '=')
+            value = each + length + 1;
+    return value;
+}
+
 /* A copy, because the program may change its environment. */
 static const char *read_string(const char *variable) {
-    const char *value = getenv(variable);
+    const char *value = find_variable(variable);
     return value && *value ? heap_string(value) : NULL;
 }
 
 static bool read_switch(const char *variable) {
-    const char *value = getenv(variable);
+    const char *value = find_variable(variable);
     return value && *value && !string_equals(value, "0");
 }
 
 static double read_number(const char *variable, double least, double most, double otherwise) {
-    const char *value = getenv(variable);
+    const char *value = find_variable(variable);
     /* The program's locale may spell a decimal point differently. */
     locale_t plain = value ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
     if (!plain)
@@ -78,13 +92,13 @@ static double read_number(const char *variable, double least, double most, doubl
 }
 
 static const char *read_pattern(const char *variable, regex_t *pattern) {
-    const char *value = getenv(variable);
+    const char *value = find_variable(variable);
     bool valid = value && *value && regcomp(pattern, value, REG_EXTENDED | REG_NOSUB) == 0;
     return valid ? heap_string(value) : NULL;
 }
 
 static const char *read_profile(void) {
-    const char *device = getenv("CUWHY_DEVICE");
+    const char *device = find_variable("CUWHY_DEVICE");
     if (!device || !*device || string_equals(device, "virtual") || string_equals(device, "auto"))
         return SETTINGS_DEFAULT_PROFILE;
     return string_equals(device, "gpu") ? NULL : heap_string(device);
@@ -111,7 +125,7 @@ static void read_settings(void) {
         .show = read_pattern("CUWHY_SHOW", &show_pattern),
         .dump = read_string("CUWHY_DUMP"),
     };
-    const char *checks = getenv("CUWHY_CHECK");
+    const char *checks = find_variable("CUWHY_CHECK");
     settings.checks = checks ? settings_parse_checks(checks) : 0;
     if (!settings.checks)
         settings.checks = settings_default_checks(settings.profile);

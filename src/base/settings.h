@@ -38,6 +38,9 @@ enum {
 /* Read from the environment on first use, and constant afterwards. Thread-safe. A variable that is
  * absent or malformed has its default. */
 const struct settings *settings_get(void);
+/* Gives the run's variables, for any that this process's environment has lost: each is NAME=VALUE
+ * and a null, and an empty one ends them. They must last, and be given before the first use. */
+void settings_inherit(const char *variables);
 
 /* Whether `--kernel REGEX` selects the kernel with this readable name; true without the option. */
 bool settings_checks_kernel(const char *name);

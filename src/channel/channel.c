@@ -1,14 +1,16 @@
 #include "channel/channel.h"
 
+#include "base/heap.h"
+#include "base/map.h"
 #include "base/settings.h"
 #include "channel/connection.h"
+#include "channel/launcher.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <unistd.h>
 
 static _Atomic(void (*)(void)) break_hook;
@@ -72,8 +74,9 @@ static void flush_output(void) {
     }
 }
 
-void channel_send_finding(struct finding *finding) {
-    int saved_errno = errno;
+bool channel_send_finding(struct finding *finding) {
+    int saved_errno = errno, cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     if (settings_get()->halt || settings_get()->break_at_finding)
         flush_output();
     struct text message = {0}, answer = {0};
@@ -85,8 +88,13 @@ void channel_send_finding(struct finding *finding) {
     finding_free(finding);
     if (string_equals(text_string(&answer), WIRE_ANSWER_BREAK))
         stop_for_debugger();
+    if (string_equals(text_string(&answer), WIRE_ANSWER_HALT))
+        raise(SIGKILL);
+    bool stands = !string_equals(text_string(&answer), WIRE_ANSWER_SUPPRESSED);
     text_free(&answer);
+    pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
+    return stands;
 }
 
 void channel_withdraw(enum finding_kind kind, const char *key) {
@@ -97,16 +105,94 @@ void channel_withdraw(enum finding_kind kind, const char *key) {
     send_message(&message, NULL);
 }
 
+/* An entry of a connection's table is the high bits of a hash, and a number in the rest. */
+enum { NUMBER_MASK = (1 << 24) - 1, MOST_PROBES = 8 };
+
+/* The entry that holds the hash, or else the one to put it in. */
+static _Atomic uint64_t *find_entry(struct connection *connection, uint64_t hash) {
+    _Atomic uint64_t *entry = NULL;
+    for (size_t probe = 0; probe < MOST_PROBES; probe++) {
+        entry = &connection->numbers[(hash + probe) % CONNECTION_REMEMBERED];
+        uint64_t held = *entry;
+        if (!held || (held ^ hash) <= NUMBER_MASK)
+            break;
+    }
+    return entry;
+}
+
+/* The number that the collector gave to the message with this hash, or 0. */
+static uint32_t recall_number(struct connection *connection, uint64_t hash) {
+    uint64_t held = *find_entry(connection, hash);
+    return (held ^ hash) <= NUMBER_MASK ? held & NUMBER_MASK : 0;
+}
+
+/* Ends, sends and frees the message, and remembers the number that it gets. */
+static uint32_t ask_for_number(struct text *message, uint64_t hash) {
+    struct text answer = {0};
+    send_message(message, &answer);
+    uint32_t number = answer.length ? strtoul(answer.bytes, NULL, 10) & NUMBER_MASK : 0;
+    text_free(&answer);
+    *find_entry(connection_get(), hash) = (hash & ~(uint64_t)NUMBER_MASK) | number;
+    return number;
+}
+
+void channel_give_up(const char *check, const char *reason) {
+    struct connection *connection = connection_get();
+    uint64_t hash = hash_bytes(reason, strlen(reason), hash_bytes(check, strlen(check), 0));
+    uint32_t number = recall_number(connection, hash);
+    if (!number) {
+        struct text message = {0};
+        wire_begin(&message, "give-up");
+        wire_string(&message, "check", check);
+        wire_string(&message, "reason", reason);
+        ask_for_number(&message, hash);
+    } else if (number <= COUNT_OF(connection->shared->give_ups)) {
+        connection->shared->give_ups[number - 1]++;
+    }
+}
+
+uint32_t channel_epoch(void) {
+    return connection_get()->shared->epoch;
+}
+
+struct channel_running channel_kernel_started(const char *name, const struct site *site) {
+    uint64_t hash = hash_bytes(name, strlen(name), (uintptr_t)site);
+    uint32_t number = recall_number(connection_get(), hash);
+    if (!number) {
+        struct text message = {0};
+        wire_begin(&message, "kernel");
+        wire_string(&message, "kernel", name);
+        wire_site(&message, site);
+        number = ask_for_number(&message, hash);
+    }
+    struct wire_shared *shared = connection_get()->shared;
+    for (size_t i = 0; number && i < COUNT_OF(shared->running_kernels); i++) {
+        _Atomic uint32_t *slot =
+            &shared->running_kernels[(hash + i) % COUNT_OF(shared->running_kernels)];
+        if (atomic_compare_exchange_strong(slot, &(uint32_t){0}, number))
+            return (struct channel_running){slot};
+    }
+    return (struct channel_running){0};
+}
+
+void channel_kernel_ended(struct channel_running running) {
+    if (running.slot)
+        atomic_store_explicit(running.slot, 0, memory_order_release);
+}
+
 void channel_send_device(const char *name, bool is_virtual) {
     struct text message = {0};
     wire_begin(&message, "device");
     wire_string(&message, "name", name);
     wire_boolean(&message, "virtual", is_virtual);
+    struct launcher_place place = launcher_place();
+    wire_integer(&message, "first_peer", place.first_peer);
+    wire_integer(&message, "peer_count", place.peer_count);
     send_message(&message, NULL);
 }
 
 void channel_count(enum channel_counter counter) {
-    atomic_fetch_add_explicit(&connection_counters()->counts[counter], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&connection_get()->shared->counts[counter], 1, memory_order_relaxed);
 }
 
 void channel_send_unchecked(const char *kernel, const char *reason) {
@@ -132,14 +218,8 @@ void channel_send_failure(const char *text) {
     send_message(&message, NULL);
 }
 
-uint64_t channel_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 void channel_send_event(const struct channel_event *event) {
-    if (connection_counters()->events++ >= WIRE_MOST_EVENTS)
+    if (connection_get()->shared->events++ >= WIRE_MOST_EVENTS)
         return;
     struct text message = {0};
     wire_begin(&message, "event");

@@ -1,18 +1,39 @@
 /* The process's line to the collector. Thread-safe, safe across fork, and connected on first use.
- * A process that finds no collector starts its own. No function here changes errno. */
+ * A process that finds no collector starts its own. No function here changes errno, or
+ * is a cancellation point. */
 #pragma once
 
 #include "base/finding.h"
 
 /* Sends the finding, waits until it is safe with the collector, and frees it. Under `--halt` the
- * process may be ended meanwhile, and under `--break` it may stop for a debugger. */
-void channel_send_finding(struct finding *finding);
+ * process may be ended meanwhile, and under `--break` it may stop for a debugger. Returns false if
+ * a suppression rule hid it: what follows from such a finding must still be reported. */
+bool channel_send_finding(struct finding *finding);
 /* Takes back this process's findings of a kind and key, as when a framework recovers from one. */
 void channel_withdraw(enum finding_kind kind, const char *key);
+
+/* Says that a check gave up on some work, which fails `--strict`. `check` is a family of `--check`,
+ * or a word such as "adapter". The reason must not vary with addresses or counts: each distinct
+ * pair costs a message, and a repeat only a hash of the two strings. */
+void channel_give_up(const char *check, const char *reason);
+
+/* It rises with each pytest test and notebook cell. A fault that is reported once only must be
+ * reported once in each epoch. */
+uint32_t channel_epoch(void);
+
+/* A kernel between these two calls is named in the report if its process ends, even by SIGKILL. The
+ * site is interned, or null. A kernel's first launch from a site costs a message, and later ones a
+ * hash of the name. Count the launch as checked only after it has ended. */
+struct channel_running {
+    _Atomic uint32_t *slot;
+};
+struct channel_running channel_kernel_started(const char *name, const struct site *site);
+void channel_kernel_ended(struct channel_running running);
 
 /* The name of a card whose driver has not started. */
 #define CHANNEL_UNNAMED_DEVICE "GPU"
 
+/* Each process that starts CUDA sends this. */
 void channel_send_device(const char *name, bool is_virtual);
 
 enum channel_counter {

@@ -16,14 +16,40 @@ static int read_natural(const char *variable) {
     return end != value && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
 }
 
+/* Slurm comes last, since the other launchers are often started inside one of its tasks. */
+static const struct launcher {
+    const char *rank, *size;
+    const char *local_rank, *local_size; /* For one that starts a single host's ranks. */
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {.rank = "OMPI_COMM_WORLD_RANK", .size = "OMPI_COMM_WORLD_SIZE"},
+    {.rank = "PMIX_RANK", .size = "SLURM_STEP_NUM_TASKS"},
+    {.rank = "PMI_RANK", .size = "PMI_SIZE"},
+    {.rank = "SLURM_PROCID", .size = "SLURM_STEP_NUM_TASKS"},
+};
+
+static const struct launcher *find_launcher(void) {
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (read_natural(launchers[i].rank) >= 0)
+            return &launchers[i];
+    return NULL;
+}
+
 int launcher_rank(void) {
-    /* Slurm comes last, since the other launchers are often started inside one of its tasks. */
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
-    int rank = -1;
-    for (size_t i = 0; i < COUNT_OF(variables) && rank < 0; i++)
-        rank = read_natural(variables[i]);
-    return rank;
+    const struct launcher *launcher = find_launcher();
+    return launcher ? read_natural(launcher->rank) : -1;
+}
+
+struct launcher_place launcher_place(void) {
+    const struct launcher *launcher = find_launcher();
+    if (!launcher)
+        return (struct launcher_place){-1, -1, -1, -1};
+    int rank = read_natural(launcher->rank), size = read_natural(launcher->size);
+    if (!launcher->local_rank)
+        return (struct launcher_place){rank, size, 0, size};
+    int local_rank = read_natural(launcher->local_rank);
+    return (struct launcher_place){rank, size, local_rank < 0 ? -1 : rank - local_rank,
+                                   read_natural(launcher->local_size)};
 }
 
 uint64_t launcher_job(void) {

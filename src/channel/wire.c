@@ -1,10 +1,48 @@
 #include "channel/wire.h"
 
+#include "base/numbers.h"
 #include "base/utf8.h"
 #include "channel/launcher.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+struct wire_shared *wire_map(int file, size_t *size) {
+    off_t length = lseek(file, 0, SEEK_END);
+    if (length < (off_t)WIRE_SHARED_LEAST)
+        return NULL;
+    *size = max_u64((size_t)length, sizeof(struct wire_shared) + 1);
+    void *whole = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (whole == MAP_FAILED)
+        return NULL;
+    if (mmap(whole, (size_t)length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
+        whole)
+        return whole;
+    munmap(whole, *size);
+    return NULL;
+}
+
+struct sockaddr_un wire_address(const char *folder) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%.*s/" WIRE_SOCKET, WIRE_FOLDER_SIZE - 1,
+             folder);
+    return address;
+}
+
+bool wire_read_to_end(int descriptor, struct text *text) {
+    for (;;) {
+        char buffer[512];
+        ssize_t size = read(descriptor, buffer, sizeof buffer);
+        if (size == 0 || (size < 0 && errno != EINTR))
+            return size == 0;
+        if (size > 0 && text)
+            text_add_bytes(text, buffer, (size_t)size);
+    }
+}
 
 static void add_quoted(struct text *message, const char *string) {
     if (!string) {

@@ -1,6 +1,6 @@
 /* What a process and its collector agree on.
  *
- * CUWHY_COLLECTOR names a private folder that holds a Unix socket and a file of shared counters. A
+ * CUWHY_COLLECTOR names a private folder that holds a Unix socket and a file of shared memory. A
  * client connects, writes one JSON object and a newline, and reads the answer until the collector
  * closes. Since no descriptor outlives a message, threads, fork, exec and programs that close
  * their descriptors need no care. docs/report-format.md lists the messages; this is a finding:
@@ -12,24 +12,53 @@
  */
 #pragma once
 
-#include "base/text.h"
 #include "channel/channel.h"
+#include "channel/relay.h"
 
-#include <stdatomic.h>
+#include <sys/un.h>
 
 #define WIRE_FOLDER_VARIABLE "CUWHY_COLLECTOR"
 #define WIRE_SOCKET "socket"
-#define WIRE_COUNTERS "counters"
+#define WIRE_SHARED "shared"
 
-/* The answer to a finding at which to stop. Other findings get an empty answer. */
+/* The folder also stands between these on LD_LIBRARY_PATH, for a child that keeps only that. Nobody
+ * can make such a path, so the loader finds nothing there. */
+#define WIRE_MARKER_START "/proc/cuwhy"
+#define WIRE_MARKER_END "/lib/cuwhy"
+
+/* Answers to a finding. Most get an empty one. */
+#define WIRE_ANSWER_SUPPRESSED "suppressed"
 #define WIRE_ANSWER_BREAK "break"
+#define WIRE_ANSWER_HALT "halt"
 
-enum { WIRE_MOST_EVENTS = 20000, WIRE_MOST_MESSAGE_BYTES = 16 << 20 };
+enum {
+    WIRE_MOST_EVENTS = 20000,
+    WIRE_MOST_MESSAGE_BYTES = 16 << 20,
+    WIRE_FOLDER_SIZE = sizeof((struct sockaddr_un *)0)->sun_path - sizeof WIRE_SOCKET,
+};
 
-struct wire_counters {
+/* It outlives any process of the run. The answer to a "give-up" or "kernel" message is a number
+ * from 1 up, which stands for that message here. */
+struct wire_shared {
     _Atomic uint64_t counts[CHANNEL_COUNTER_COUNT];
     _Atomic uint64_t events; /* Dropped ones included. */
+    _Atomic uint64_t lost_messages;
+    _Atomic uint32_t epoch;
+    char folder[WIRE_FOLDER_SIZE];
+    /* Under a tiny limit on the size of files, the file ends here and the rest is not shared. */
+    _Atomic uint64_t give_ups[256];         /* Repeats that the collector has yet to count. */
+    _Atomic uint32_t running_kernels[1024]; /* 0 for a free slot. */
+    struct relay relay;
+    char variables[]; /* The run's settings, each NAME=VALUE and a null, and then another null. */
 };
+
+#define WIRE_SHARED_LEAST offsetof(struct wire_shared, give_ups)
+
+/* Maps the shared file, which stays open, and gives the mapping's size. Null on failure. */
+struct wire_shared *wire_map(int file, size_t *size);
+struct sockaddr_un wire_address(const char *folder);
+/* Returns false on an error. `text` may be null. */
+bool wire_read_to_end(int descriptor, struct text *text);
 
 /* A message is begun, given fields, and ended. A null string is null; a null site is left out. */
 void wire_begin(struct text *message, const char *type);

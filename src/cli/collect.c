@@ -19,8 +19,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { OWNER_CHECK_MILLISECONDS = 200 };
-
 /* An inherited pipe would stay open, to its reader, for as long as we live. */
 static void close_inherited_descriptors(void) {
     DIR *open_files = opendir("/proc/self/fd");
@@ -37,7 +35,6 @@ static void close_inherited_descriptors(void) {
 static void detach(bool quiet) {
     setsid();
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
@@ -49,13 +46,9 @@ static void detach(bool quiet) {
 /* Where the kernel has no descriptors for processes, this looks every so often instead. */
 static void serve_until_gone(struct collector *collector, pid_t owner) {
     int watch = (int)syscall(SYS_pidfd_open, owner, 0);
-    if (watch >= 0) {
-        collector_serve(collector, watch, -1);
-        close(watch);
-        return;
-    }
-    while (kill(owner, 0) == 0)
-        collector_serve(collector, -1, OWNER_CHECK_MILLISECONDS);
+    while (!collector_serve(collector, watch) && (watch >= 0 || kill(owner, 0) == 0))
+        continue;
+    close(watch);
 }
 
 static void replay_journal(struct collector *collector) {
@@ -68,9 +61,11 @@ static void replay_journal(struct collector *collector) {
 
 static void serve_in_background(struct collector *collector, struct outputs *outputs) {
     detach(outputs->options->values[OPTION_QUIET]);
+    mailbox_open(&collector->mailbox, collector->program);
     collector_begin(collector, outputs);
     replay_journal(collector);
     serve_until_gone(collector, collector->program);
+    collector_wind_down(collector);
     collector_conclude(collector);
 }
 
@@ -82,33 +77,33 @@ static void succeed_in_background(struct collector *collector, const struct opti
     struct outputs outputs;
     outputs_begin(&outputs, &options);
     outputs.report->command = command;
-    outputs.report->checks = settings_get()->checks;
+    outputs.report->coverage.checks = settings_get()->checks;
     serve_in_background(collector, &outputs);
     report_free(outputs.report);
     options_free(&options);
 }
 
-static void print_variables(const char *folder, const struct environment *environment) {
-    printf(WIRE_FOLDER_VARIABLE "=%s\n", folder);
+static void print_variables(struct environment *environment, const char *folder) {
+    environment_name_collector(environment, folder);
     for (size_t i = 0; i < environment->assignments.count; i++)
         puts(environment->assignments.items[i]);
     if (environment->libraries)
         printf("CUWHY_LIBRARIES=%s\n", environment->libraries);
 }
 
-static int start_collector(struct outputs *outputs, const struct environment *environment) {
+static int start_collector(struct outputs *outputs, struct environment *environment) {
     const struct options *options = outputs->options;
     struct collector collector = {.program = getppid()};
-    const char *previous = options->values[OPTION_RESUME] ? getenv(WIRE_FOLDER_VARIABLE) : NULL;
+    const char *previous = options->operands.items[0];
     enum mailbox_takeover takeover =
         previous ? mailbox_take_over(&collector.mailbox, previous) : MAILBOX_ABSENT;
-    if (takeover == MAILBOX_ABSENT && !mailbox_create(&collector.mailbox)) {
+    if (takeover == MAILBOX_ABSENT && !mailbox_create(&collector.mailbox, &environment->settings)) {
         console_say("cannot make a private folder for the collector: %s", strerror(errno));
         return REPORT_EXIT_FAILED;
     }
     pid_t server = takeover == MAILBOX_IN_USE ? 1 : fork();
     if (server > 0) {
-        print_variables(collector.mailbox.folder, environment);
+        print_variables(environment, collector.mailbox.folder);
         return 0;
     }
     if (server < 0) {
@@ -118,7 +113,8 @@ static int start_collector(struct outputs *outputs, const struct environment *en
     } else {
         serve_in_background(&collector, outputs);
     }
-    collector_end(&collector);
+    mailbox_destroy(&collector.mailbox);
+    collector_free(&collector);
     return server < 0 ? REPORT_EXIT_FAILED : 0;
 }
 
@@ -134,5 +130,6 @@ static int collect(struct outputs *outputs) {
 
 int command_collect(const struct options *options) {
     close_inherited_descriptors();
+    signal(SIGXFSZ, SIG_IGN);
     return outputs_around(options, collect);
 }

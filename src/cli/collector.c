@@ -1,6 +1,8 @@
 #include "cli/collector.h"
 
+#include "base/heap.h"
 #include "channel/launcher.h"
+#include "cli/console.h"
 #include "cli/messages.h"
 #include "doctor/doctor.h"
 
@@ -11,15 +13,20 @@
 /* A finding is held this long. A program that fails soon then has its report after its traceback,
  * with repeats counted and recovered failures withdrawn, and one that runs on is not silent. */
 #define HOLD_NANOSECONDS 2000000000u
+#define RELEASE_NANOSECONDS 200000000u
 
-enum { TICK_MILLISECONDS = 200 };
+/* How long a process may outlive the program: one that uses CUDA, and any other. */
+#define CUDA_GRACE_NANOSECONDS 2000000000u
+#define OTHER_GRACE_NANOSECONDS 200000000u
 
 static void note_job(struct report *report, const char *given_id) {
-    int rank = launcher_rank();
+    struct launcher_place place = launcher_place();
     if (given_id) {
         report->job.id = given_id;
-    } else if (rank >= 0) {
-        job_add_rank(&report->job, rank);
+        report->may_be_idle = true;
+    } else if (place.rank >= 0) {
+        job_add_rank(&report->job, place.rank);
+        job_raise_size(&report->job, place.size);
         if (launcher_job())
             report->job.id = arena_format(&report->arena, "%016" PRIx64, launcher_job());
     }
@@ -49,13 +56,10 @@ static bool is_worth_stopping(const struct collector *collector,
     return finding->severity == FINDING_ERROR || collector->report->strict;
 }
 
-/* The program is asked, not killed, so that a launcher can take its other processes along. */
-static void halt(struct collector *collector, pid_t culprit) {
+static void halt(struct collector *collector, int signal) {
     collector->report->halted = true;
-    if (collector->program > 0 && collector->program != culprit)
-        kill(collector->program, SIGTERM);
-    if (culprit > 0)
-        kill(culprit, SIGKILL);
+    if (collector->program > 0)
+        kill(collector->program, signal);
 }
 
 static void prepare_to_stop(struct collector *collector, struct report_finding *finding) {
@@ -68,7 +72,8 @@ static void prepare_to_stop(struct collector *collector, struct report_finding *
     }
 }
 
-bool collector_react(struct collector *collector, struct report_finding *finding, pid_t sender) {
+const char *collector_react(struct collector *collector, struct report_finding *finding,
+                            pid_t sender) {
     collector->concluded = false;
     if (!finding->arrival) {
         finding->arrival = channel_clock();
@@ -80,14 +85,17 @@ bool collector_react(struct collector *collector, struct report_finding *finding
         finding->severity != FINDING_ERROR_IF_PROGRAM_FAILS)
         print_finding(collector, finding);
     if (!is_worth_stopping(collector, finding))
-        return false;
+        return "";
     if (has_option(collector, OPTION_BREAK) && !collector->has_stopped) {
         prepare_to_stop(collector, finding);
-        return true;
+        return WIRE_ANSWER_BREAK;
     }
-    if (has_option(collector, OPTION_HALT) && !may_be_withdrawn)
-        halt(collector, sender);
-    return false;
+    if (!has_option(collector, OPTION_HALT) || may_be_withdrawn)
+        return "";
+    /* The sender ends itself. A launcher is asked and not killed, so that it takes its other
+     * processes along. */
+    halt(collector, sender == collector->program ? SIGKILL : SIGTERM);
+    return WIRE_ANSWER_HALT;
 }
 
 static bool raised_by_program(const struct collector *collector,
@@ -113,7 +121,7 @@ static void release_held_findings(struct collector *collector) {
         print_finding(collector, finding);
         if (has_option(collector, OPTION_HALT) && !report->halted &&
             is_worth_stopping(collector, finding))
-            halt(collector, raised_by_program(collector, finding) ? collector->program : 0);
+            halt(collector, raised_by_program(collector, finding) ? SIGKILL : SIGTERM);
     }
 }
 
@@ -121,34 +129,60 @@ static void handle(void *context, const struct text *message, pid_t sender, stru
     message_handle(context, message, sender, answer);
 }
 
-bool collector_serve(struct collector *collector, int wake, int milliseconds) {
-    const uint64_t tick = TICK_MILLISECONDS * UINT64_C(1000000), began = channel_clock();
-    for (uint64_t last_release = began;;) {
-        int wait = collector->held ? TICK_MILLISECONDS : milliseconds;
-        if (mailbox_serve(&collector->mailbox, wake, wait, handle, collector))
-            return true;
-        uint64_t now = channel_clock();
-        if (collector->held && now - last_release >= tick) {
-            release_held_findings(collector);
-            last_release = now;
-        }
-        if (milliseconds >= 0 && (now - began) / 1000000 >= (uint64_t)milliseconds)
-            return false;
+bool collector_serve(struct collector *collector, int wake) {
+    bool is_woken = mailbox_serve(&collector->mailbox, wake, handle, collector);
+    if (collector->held && channel_clock() - collector->last_release >= RELEASE_NANOSECONDS) {
+        release_held_findings(collector);
+        collector->last_release = channel_clock();
     }
+    return is_woken;
+}
+
+void collector_wind_down(struct collector *collector) {
+    struct report *report = collector->report;
+    uint64_t began = channel_clock();
+    bool others_remain = true;
+    collector->program = 0;
+    for (uint64_t waited = 0; waited < CUDA_GRACE_NANOSECONDS; waited = channel_clock() - began) {
+        if (!unfinished_has_processes(&collector->unfinished)) {
+            others_remain = mailbox_has_users(&collector->mailbox);
+            if (!others_remain || waited >= OTHER_GRACE_NANOSECONDS)
+                break;
+        }
+        collector_serve(collector, -1);
+    }
+    if (others_remain && !unfinished_has_processes(&collector->unfinished) &&
+        !collector->concluded && !has_option(collector, OPTION_QUIET))
+        console_say(
+            "the program left a process running; any CUDA calls that it goes on to make are "
+            "not in this report");
+    size_t gaps = report_count_gaps(report);
+    unfinished_report(&collector->unfinished, collector->mailbox.shared, report);
+    collector->concluded &= report_count_gaps(report) == gaps;
+}
+
+void collector_read_counters(struct collector *collector) {
+    struct report *report = collector->report;
+    struct coverage *coverage = &report->coverage;
+    struct wire_shared *shared = collector->mailbox.shared;
+    coverage->calls = shared->counts[CHANNEL_CALLS];
+    coverage->launches = shared->counts[CHANNEL_LAUNCHES];
+    coverage->checked = shared->counts[CHANNEL_CHECKED];
+    coverage->replayed = shared->counts[CHANNEL_REPLAYED];
+    for (size_t i = 0; i < coverage->gave_up.list.count && i < COUNT_OF(shared->give_ups); i++)
+        coverage->gave_up.list.items[i]->count += atomic_exchange(&shared->give_ups[i], 0);
+    uint64_t events = shared->events;
+    report->omitted_events = events > WIRE_MOST_EVENTS ? events - WIRE_MOST_EVENTS : 0;
+    if (shared->lost_messages)
+        report_fail(report, "a process could not reach the collector, so findings may be missing");
 }
 
 int collector_conclude(struct collector *collector) {
     struct report *report = collector->report;
     if (collector->concluded)
         return report_exit_status(report);
-    const struct wire_counters *counters = collector->mailbox.counters;
-    report->calls = counters->counts[CHANNEL_CALLS];
-    report->launches = counters->counts[CHANNEL_LAUNCHES];
-    report->checked = counters->counts[CHANNEL_CHECKED];
-    report->replayed = counters->counts[CHANNEL_REPLAYED];
-    uint64_t events = counters->events;
-    report->omitted_events = events > WIRE_MOST_EVENTS ? events - WIRE_MOST_EVENTS : 0;
-    if (collector->program)
+    collector_read_counters(collector);
+    if (collector->mailbox.root)
         doctor_explain_run(report);
     outputs_write(collector->outputs);
     if (!has_option(collector, OPTION_QUIET))
@@ -157,7 +191,7 @@ int collector_conclude(struct collector *collector) {
     return report_exit_status(report);
 }
 
-void collector_end(struct collector *collector) {
-    mailbox_destroy(&collector->mailbox);
+void collector_free(struct collector *collector) {
+    unfinished_free(&collector->unfinished);
     text_free(&collector->untaken_lines);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/mailbox.h"
 #include "cli/outputs.h"
+#include "cli/unfinished.h"
 
 struct collector {
     struct mailbox mailbox;
@@ -13,6 +14,8 @@ struct collector {
     uint64_t start;
     char host[HOST_NAME_MAX + 1];
 
+    struct unfinished unfinished;
+    uint64_t last_release;
     size_t held;               /* At most this many findings wait to be printed. */
     struct text untaken_lines; /* With `--quiet`; each ends with a null. */
     bool has_stopped;          /* For `--break`, which stops once. */
@@ -23,12 +26,19 @@ struct collector {
 
 /* The mailbox is the caller's to open. */
 void collector_begin(struct collector *collector, struct outputs *outputs);
-/* Serves until `wake` is readable, or for about `milliseconds` if that is not -1. */
-bool collector_serve(struct collector *collector, int wake, int milliseconds);
+/* Serves for a moment. Returns whether `wake`, which may be -1, is readable. */
+bool collector_serve(struct collector *collector, int wake);
+/* After the program has ended: gives its other processes a little time to end too, and notes what
+ * is left unfinished. */
+void collector_wind_down(struct collector *collector);
+/* Brings the report's coverage up to date. */
+void collector_read_counters(struct collector *collector);
 /* Writes the files, and unless `--quiet` prints the rest. Returns the exit status. */
 int collector_conclude(struct collector *collector);
-void collector_end(struct collector *collector);
+/* The mailbox is the caller's to destroy. */
+void collector_free(struct collector *collector);
 
 /* Decides when a finding that has just been added is printed, and whether the run stops for it.
- * Returns true if the sender is to stop for a debugger. */
-bool collector_react(struct collector *collector, struct report_finding *finding, pid_t sender);
+ * Returns the answer for the sender. */
+const char *collector_react(struct collector *collector, struct report_finding *finding,
+                            pid_t sender);

@@ -89,11 +89,12 @@ const struct command command_table[] = {
     },
     {
         .name = "collect",
-        .operands = "",
+        .operands = "[FOLDER]",
         .summary = "collect findings in the background for the calling process, and print the "
                    "variables that it needs",
         .run = command_collect,
         .rules = {.allowed = COLLECT_OPTIONS},
+        .most_operands = 1,
         .hidden = true,
     },
     {

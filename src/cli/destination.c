@@ -181,6 +181,7 @@ static const char *compose(void *context, const struct stat *old, struct text *c
         json_t *ours = unwritten_part(destination, report);
         report_merge_json(both, ours, &error);
         json_decref(ours);
+        report_finish_merging(both);
         both->strict = report->strict;
     }
     destination->format->render(content, destination->is_shared ? both : report);

@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "base/settings.h"
-#include "channel/channel.h"
+#include "channel/wire.h"
 #include "cli/console.h"
 #include "doctor/doctor.h"
 #include "profile/profile.h"
@@ -13,15 +13,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void environment_set(struct environment *environment, const char *name, const char *value) {
+static void set_variable(struct environment *environment, const char *name, const char *value) {
     VECTOR_PUSH(&environment->assignments, arena_format(&environment->arena, "%s=%s", name, value));
+    const char *assignment = VECTOR_LAST(&environment->assignments);
+    if (string_starts_with(name, "CUWHY_"))
+        text_add_bytes(&environment->settings, assignment, strlen(assignment) + 1);
 }
 
 static void use_profile(struct environment *environment, struct report *report, const char *id) {
     const struct profile *profile = profile_find(id);
     report->device_name = profile->name;
     report->device_is_virtual = true;
-    environment_set(environment, "CUWHY_DEVICE", profile->id);
+    set_variable(environment, "CUWHY_DEVICE", profile->id);
 }
 
 static bool choose_device(struct environment *environment, struct report *report,
@@ -39,8 +42,8 @@ static bool choose_device(struct environment *environment, struct report *report
     if (driver.stage == goal) {
         report->device_name =
             arena_string(&report->arena, automatic ? driver.cards[0].name : CHANNEL_UNNAMED_DEVICE);
-        environment_set(environment, "CUWHY_DEVICE", "gpu");
-        environment_set(environment, "CUWHY_DRIVER", driver.path);
+        set_variable(environment, "CUWHY_DEVICE", "gpu");
+        set_variable(environment, "CUWHY_DRIVER", driver.path);
         return true;
     }
     if (!automatic) {
@@ -85,7 +88,7 @@ static void prepend(struct environment *environment, const char *name, const cha
     for (const char *entry; (entry = strsep(&rest, ":"));)
         if (!strstr(entry, "/lib/cuwhy/") && !string_ends_with(entry, "/lib/cuwhy"))
             text_format(&value, ":%s", entry);
-    environment_set(environment, name, value.bytes);
+    set_variable(environment, name, value.bytes);
     text_free(&value);
 }
 
@@ -115,7 +118,7 @@ static bool set_dump_folder(struct environment *environment, const char *folder)
         console_say("--dump: cannot write in %s: %s", folder, strerror(errno));
         return false;
     }
-    environment_set(environment, "CUWHY_DUMP", absolute);
+    set_variable(environment, "CUWHY_DUMP", absolute);
     return true;
 }
 
@@ -123,14 +126,14 @@ static void set_options(struct environment *environment, const struct options *o
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (options->values[id] && option_table[id].variable && id != OPTION_DEVICE &&
             id != OPTION_DUMP)
-            environment_set(environment, option_table[id].variable, options->values[id]);
+            set_variable(environment, option_table[id].variable, options->values[id]);
     if (options->values[OPTION_HTML])
-        environment_set(environment, "CUWHY_TIMELINE", "1");
+        set_variable(environment, "CUWHY_TIMELINE", "1");
     if (console_is_terminal() && !options->values[OPTION_QUIET])
-        environment_set(environment, "CUWHY_PROGRESS", "1");
+        set_variable(environment, "CUWHY_PROGRESS", "1");
     /* Or what Python has printed is lost with the process. */
     if (options->values[OPTION_HALT])
-        environment_set(environment, "PYTHONUNBUFFERED", "1");
+        set_variable(environment, "PYTHONUNBUFFERED", "1");
 }
 
 static void warn_of_idle_options(const struct options *options) {
@@ -150,11 +153,22 @@ bool environment_prepare(struct environment *environment, const struct options *
         return false;
     if (!report->device_is_virtual)
         warn_of_idle_options(options);
-    report->checks =
+    report->coverage.checks =
         checks ? settings_parse_checks(checks) : settings_default_checks(report->device_is_virtual);
     set_search_paths(environment, folder, report->device_is_virtual);
     set_options(environment, options);
     return true;
+}
+
+void environment_name_collector(struct environment *environment, const char *folder) {
+    for (size_t i = 0; i < environment->assignments.count; i++) {
+        char **assignment = &environment->assignments.items[i];
+        if (string_starts_with(*assignment, "LD_LIBRARY_PATH="))
+            *assignment =
+                arena_format(&environment->arena, "%s:" WIRE_MARKER_START "%s" WIRE_MARKER_END,
+                             *assignment, folder);
+    }
+    set_variable(environment, WIRE_FOLDER_VARIABLE, folder);
 }
 
 void environment_apply(const struct environment *environment) {
@@ -164,5 +178,6 @@ void environment_apply(const struct environment *environment) {
 
 void environment_free(struct environment *environment) {
     VECTOR_FREE(&environment->assignments);
+    text_free(&environment->settings);
     arena_free(&environment->arena);
 }

@@ -7,6 +7,7 @@
 struct environment {
     struct arena arena;
     VECTOR(char *) assignments; /* NAME=VALUE */
+    struct text settings;       /* Those that are cuwhy's own, as struct wire_shared holds them. */
     /* What a process that already runs must load, as its search path is fixed. Split by colons. */
     const char *libraries;
 };
@@ -15,7 +16,7 @@ struct environment {
  * variables. Returns false after saying why. */
 bool environment_prepare(struct environment *environment, const struct options *options,
                          struct report *report);
-void environment_set(struct environment *environment, const char *name, const char *value);
+void environment_name_collector(struct environment *environment, const char *folder);
 /* Puts the variables into this process's own environment, for good. */
 void environment_apply(const struct environment *environment);
 void environment_free(struct environment *environment);

@@ -1,6 +1,7 @@
 #include "cli/mailbox.h"
 
 #include "base/heap.h"
+#include "channel/ancestry.h"
 #include "report/paths.h"
 
 #include <errno.h>
@@ -11,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { MOST_CLIENTS = 256, MOST_JOURNAL_BYTES = 16 << 20 };
@@ -28,26 +28,35 @@ static int open_in_folder(const struct mailbox *mailbox, const char *name, int f
 }
 
 /* The space is reserved, or a full disk would kill the program with SIGBUS. */
-static bool map_counters(struct mailbox *mailbox) {
-    int file = open_in_folder(mailbox, WIRE_COUNTERS, O_RDWR);
+static bool fill_shared_file(int file, const struct text *variables) {
+    errno = posix_fallocate(file, 0, (off_t)(sizeof(struct wire_shared) + variables->length + 1));
+    if (errno == EFBIG)
+        return ftruncate(file, WIRE_SHARED_LEAST) == 0;
+    return !errno && pwrite(file, text_string(variables), variables->length,
+                            offsetof(struct wire_shared, variables)) == (ssize_t)variables->length;
+}
+
+/* `variables` is null for a file that is already set up. */
+static bool map_shared(struct mailbox *mailbox, const struct text *variables) {
+    int file = open_in_folder(mailbox, WIRE_SHARED, O_RDWR);
     if (file < 0)
         return false;
-    void *counters = MAP_FAILED;
-    errno = posix_fallocate(file, 0, sizeof *mailbox->counters);
-    if (!errno)
-        counters = mmap(NULL, sizeof *mailbox->counters, PROT_READ, MAP_SHARED, file, 0);
+    if (!variables || fill_shared_file(file, variables))
+        mailbox->shared = wire_map(file, &mailbox->shared_size);
     close(file);
-    mailbox->counters = counters == MAP_FAILED ? NULL : counters;
-    return mailbox->counters;
+    if (mailbox->shared && variables) {
+        relay_set_up(&mailbox->shared->relay);
+        memcpy(mailbox->shared->folder, mailbox->folder, WIRE_FOLDER_SIZE - 1);
+    }
+    return mailbox->shared;
 }
 
 static bool start_listening(struct mailbox *mailbox) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (strlen(mailbox->folder) + sizeof "/" WIRE_COUNTERS > sizeof address.sun_path) {
+    if (strlen(mailbox->folder) >= WIRE_FOLDER_SIZE) {
         errno = ENAMETOOLONG;
         return false;
     }
-    stpcpy(stpcpy(address.sun_path, mailbox->folder), "/" WIRE_SOCKET);
+    struct sockaddr_un address = wire_address(mailbox->folder);
     unlink(address.sun_path);
     mailbox->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return mailbox->listener >= 0 &&
@@ -56,14 +65,14 @@ static bool start_listening(struct mailbox *mailbox) {
 }
 
 static void open_folder(struct mailbox *mailbox, const char *folder) {
-    *mailbox = (struct mailbox){.listener = -1, .journal = -1};
+    *mailbox = (struct mailbox){.listener = -1, .journal = -1, .ancestry_listener = -1};
     snprintf(mailbox->folder, sizeof mailbox->folder, "%s", folder);
     mailbox->folder_descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static bool furnish(struct mailbox *mailbox) {
+static bool make_files(struct mailbox *mailbox, const struct text *variables) {
     mailbox->journal = open_in_folder(mailbox, MAILBOX_JOURNAL, O_WRONLY | O_APPEND);
-    if (mailbox->journal >= 0 && map_counters(mailbox) && start_listening(mailbox))
+    if (mailbox->journal >= 0 && map_shared(mailbox, variables) && start_listening(mailbox))
         return true;
     int error = errno;
     mailbox_destroy(mailbox);
@@ -71,18 +80,18 @@ static bool furnish(struct mailbox *mailbox) {
     return false;
 }
 
-bool mailbox_create(struct mailbox *mailbox) {
+bool mailbox_create(struct mailbox *mailbox, const struct text *variables) {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         char folder[PATH_MAX];
-        if (!parents[i] || parents[i][0] != '/')
+        if (!parents[i] || parents[i][0] != '/' || strpbrk(parents[i], ":;"))
             continue;
         snprintf(folder, sizeof folder, "%s/cuwhy-XXXXXX", parents[i]);
         if (!mkdtemp(folder))
             continue;
         open_folder(mailbox, folder);
         flock(mailbox->folder_descriptor, LOCK_EX | LOCK_NB);
-        if (furnish(mailbox))
+        if (make_files(mailbox, variables))
             return true;
     }
     return false;
@@ -91,8 +100,7 @@ bool mailbox_create(struct mailbox *mailbox) {
 /* A collector holds the lock a moment before it listens. */
 static bool wait_until_listening(const char *folder) {
     enum { MOST_TRIES = 100, PAUSE_MICROSECONDS = 5000 };
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/" WIRE_SOCKET, folder);
+    struct sockaddr_un address = wire_address(folder);
     int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool listening = false;
     for (int i = 0; i < MOST_TRIES && !listening; i++) {
@@ -112,11 +120,47 @@ enum mailbox_takeover mailbox_take_over(struct mailbox *mailbox, const char *fol
         return MAILBOX_ABSENT;
     bool is_ours = fstat(descriptor, &status) == 0 && status.st_uid == geteuid() &&
                    !(status.st_mode & (S_IRWXG | S_IRWXO)) &&
-                   faccessat(descriptor, WIRE_COUNTERS, F_OK, 0) == 0;
+                   faccessat(descriptor, WIRE_SHARED, F_OK, 0) == 0;
     if (is_ours && flock(descriptor, LOCK_EX | LOCK_NB) == 0)
-        return furnish(mailbox) ? MAILBOX_TAKEN : MAILBOX_ABSENT;
+        return make_files(mailbox, NULL) ? MAILBOX_TAKEN : MAILBOX_ABSENT;
     close(descriptor);
     return is_ours && wait_until_listening(folder) ? MAILBOX_IN_USE : MAILBOX_ABSENT;
+}
+
+void mailbox_open(struct mailbox *mailbox, pid_t root) {
+    mailbox->root = root;
+    mailbox->ancestry_listener = ancestry_listen(root);
+    relay_open(&mailbox->shared->relay);
+}
+
+bool mailbox_has_users(const struct mailbox *mailbox) {
+    int file = open_in_folder(mailbox, WIRE_SHARED, O_RDWR);
+    bool is_locked = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(file);
+    return is_locked;
+}
+
+static void hand_out_shared_file(const struct mailbox *mailbox) {
+    int file = openat(mailbox->folder_descriptor, WIRE_SHARED, O_RDWR | O_CLOEXEC);
+    ancestry_answer(mailbox->ancestry_listener, mailbox->root, file);
+    close(file);
+}
+
+/* Returns how many milliseconds may pass before the relay is looked at again. */
+static int serve_relay(struct mailbox *mailbox, mailbox_handler *handler, void *context) {
+    enum { BUSY_MILLISECONDS = 1, IDLE_MILLISECONDS = 50, BUSY_NANOSECONDS = 1000000000 };
+    struct text *message = &mailbox->relayed, answer = {0};
+    if (relay_receive(&mailbox->shared->relay, message)) {
+        if (message->length && message->bytes[message->length - 1] == '\n')
+            handler(context, message, 0, &answer);
+        else if (message->length > WIRE_MOST_MESSAGE_BYTES)
+            text_clear(message); /* What is left of it does not parse. */
+        relay_answer(&mailbox->shared->relay, &answer);
+        text_free(&answer);
+        mailbox->last_relayed = channel_clock();
+    }
+    return channel_clock() - mailbox->last_relayed < BUSY_NANOSECONDS ? BUSY_MILLISECONDS
+                                                                      : IDLE_MILLISECONDS;
 }
 
 static void drop_client(struct mailbox_client *client) {
@@ -155,14 +199,15 @@ static bool serve_client(struct mailbox_client *client, mailbox_handler *handler
     return true;
 }
 
-bool mailbox_serve(struct mailbox *mailbox, int wake, int milliseconds, mailbox_handler *handler,
-                   void *context) {
-    enum { WAKE, LISTENER, CLIENTS };
+bool mailbox_serve(struct mailbox *mailbox, int wake, mailbox_handler *handler, void *context) {
+    enum { WAKE, LISTENER, ANCESTRY, CLIENTS };
+    int milliseconds = serve_relay(mailbox, handler, context);
     struct pollfd watched[CLIENTS + MOST_CLIENTS];
     size_t count = mailbox->clients.count;
     struct mailbox_client *clients = mailbox->clients.items;
     watched[WAKE] = (struct pollfd){wake, POLLIN, 0};
     watched[LISTENER] = (struct pollfd){count < MOST_CLIENTS ? mailbox->listener : -1, POLLIN, 0};
+    watched[ANCESTRY] = (struct pollfd){mailbox->ancestry_listener, POLLIN, 0};
     for (size_t i = 0; i < count; i++)
         watched[CLIENTS + i] =
             (struct pollfd){clients[i].connection, clients[i].answering ? POLLOUT : POLLIN, 0};
@@ -181,6 +226,8 @@ bool mailbox_serve(struct mailbox *mailbox, int wake, int milliseconds, mailbox_
         if (connection >= 0)
             VECTOR_PUSH(&mailbox->clients, (struct mailbox_client){.connection = connection});
     }
+    if (watched[ANCESTRY].revents)
+        hand_out_shared_file(mailbox);
     return watched[WAKE].revents;
 }
 
@@ -194,7 +241,7 @@ void mailbox_journal(struct mailbox *mailbox, const char *message) {
 }
 
 void mailbox_destroy(struct mailbox *mailbox) {
-    static const char *const names[] = {WIRE_COUNTERS, WIRE_SOCKET, MAILBOX_JOURNAL,
+    static const char *const names[] = {WIRE_SHARED, WIRE_SOCKET, MAILBOX_JOURNAL,
                                         MAILBOX_HANDOVER};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(mailbox->folder_descriptor, names[i], 0);
@@ -202,8 +249,12 @@ void mailbox_destroy(struct mailbox *mailbox) {
     for (size_t i = 0; i < mailbox->clients.count; i++)
         drop_client(&mailbox->clients.items[i]);
     VECTOR_FREE(&mailbox->clients);
-    if (mailbox->counters)
-        munmap(mailbox->counters, sizeof *mailbox->counters);
+    text_free(&mailbox->relayed);
+    if (mailbox->root)
+        relay_close(&mailbox->shared->relay);
+    if (mailbox->shared)
+        munmap(mailbox->shared, mailbox->shared_size);
+    close(mailbox->ancestry_listener);
     close(mailbox->listener);
     close(mailbox->journal);
     close(mailbox->folder_descriptor);

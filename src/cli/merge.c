@@ -9,7 +9,11 @@
 static bool merge_content(struct report *report, const struct text *content, struct text *error) {
     /* What is left when a run is killed outright, launcher and all. */
     if (string_starts_with(text_string(content), "{\"type\":")) {
-        message_replay_journal(&(struct collector){.report = report}, content->bytes);
+        struct collector collector = {.report = report};
+        message_replay_journal(&collector, content->bytes);
+        collector_free(&collector);
+        report_give_up(report, "run",
+                       "it was killed, and its journal has only the findings until then", 1);
         return true;
     }
     json_error_t syntax;
@@ -39,6 +43,7 @@ static int merge(struct outputs *outputs) {
     bool has_something = false;
     for (size_t i = 0; i < options->operands.count; i++)
         has_something |= merge_file(outputs->report, options->operands.items[i]);
+    report_finish_merging(outputs->report);
     has_something |= outputs->report->findings.count > 0;
     return has_something ? outputs_finish(outputs) : REPORT_EXIT_FAILED;
 }

@@ -3,11 +3,11 @@
 #include "base/heap.h"
 #include "cli/console.h"
 #include "cli/debugger.h"
+#include "cli/decode.h"
 #include "cli/take.h"
 #include "report/escape.h"
 #include "report/json.h"
 #include "report/render.h"
-#include "report/resolve.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -16,74 +16,25 @@ enum { MOST_UNTAKEN_BYTES = 4 << 20 };
 
 struct message {
     struct collector *collector;
-    const json_t *json;
-    pid_t sender;
+    json_t *json;
+    pid_t sender;        /* 0 if it came through the relay. */
     struct text *answer; /* Null in a replay. */
 };
 
-/* The site's strings are the JSON's own. */
-static struct site read_site(struct arena *arena, const json_t *json) {
-    const json_t *list = json_object_get(json, "frames"), *item;
-    struct site_frame *frames = ARENA_ARRAY(arena, struct site_frame, json_array_size(list));
-    size_t i;
-    json_array_foreach (list, i, item)
-        frames[i] = (struct site_frame){
-            .file = field_string(item, "file"),
-            .function = field_string(item, "function"),
-            .line = (uint32_t)field_count(item, "line"),
-            .native = json_object_get(item, "address"),
-            .foreign = field_boolean(item, "foreign"),
-            .address = (uint64_t)field_integer(item, "address", 0),
-        };
-    return (struct site){frames, (uint32_t)json_array_size(list)};
-}
-
-static struct frame read_place(const struct message *message, struct arena *arena) {
-    struct site site = read_site(arena, message->json);
-    return resolve_site(message->collector->report, arena, &site).place;
-}
-
-static enum finding_severity read_severity(const char *name) {
-    if (name && string_equals(name, "warning"))
-        return FINDING_WARNING;
-    if (name && string_equals(name, "error-if-program-fails"))
-        return FINDING_ERROR_IF_PROGRAM_FAILS;
-    return FINDING_ERROR;
-}
-
-static struct finding *read_finding(const json_t *json) {
-    enum finding_kind kind;
-    if (!report_find_kind(field_string(json, "kind"), &kind))
-        kind = FINDING_INTERNAL_ERROR;
-    struct finding *finding = finding_create(kind, read_severity(field_string(json, "severity")));
-    finding->count = field_count(json, "count");
-    finding->title = field_string(json, "title");
-    finding->fix = field_string(json, "fix");
-    finding->kernel = field_string(json, "kernel");
-    finding->key = field_string(json, "key");
-    finding->stops_program = field_boolean(json, "stops_program");
-    finding->picture = field_picture(json, &finding->arena);
-    size_t i;
-    const json_t *item;
-    json_array_foreach (json_object_get(json, "notes"), i, item)
-        if (json_is_string(item))
-            VECTOR_PUSH(&finding->notes, json_string_value(item));
-    json_array_foreach (json_object_get(json, "places"), i, item)
-        VECTOR_PUSH(&finding->places, (struct finding_place){field_string(item, "role"),
-                                                             read_site(&finding->arena, item)});
-    return finding;
-}
-
 static void on_finding(const struct message *message) {
     struct collector *collector = message->collector;
-    struct finding *finding = read_finding(message->json);
+    struct finding *finding = decode_finding(message->json);
     struct report_process process = {.host = collector->host,
                                      .rank = field_number(message->json, "rank"),
                                      .pid = field_number(message->json, "pid")};
-    struct report_finding *entry = report_add(collector->report, finding, &process);
+    struct report_finding *resolved = report_resolve(collector->report, finding, &process);
+    bool is_suppressed = report_is_suppressed(collector->report, resolved);
+    struct report_finding *entry = report_merge(collector->report, resolved);
     finding_free(finding);
-    if (entry && message->answer && collector_react(collector, entry, message->sender))
-        text_add(message->answer, WIRE_ANSWER_BREAK);
+    if (!message->answer)
+        return;
+    const char *answer = entry ? collector_react(collector, entry, message->sender) : "";
+    text_add(message->answer, is_suppressed ? WIRE_ANSWER_SUPPRESSED : answer);
 }
 
 static void on_withdraw(const struct message *message) {
@@ -96,6 +47,9 @@ static void on_withdraw(const struct message *message) {
 static void on_device(const struct message *message) {
     struct report *report = message->collector->report;
     const char *name = field_string(message->json, "name");
+    pid_t process = message->sender ? message->sender : field_number(message->json, "pid");
+    unfinished_note_process(&message->collector->unfinished, message->answer ? process : 0,
+                            message->json);
     if (!name || !*name)
         return;
     if (!report->device_name || !string_equals(name, report->device_name))
@@ -108,9 +62,25 @@ static void on_unchecked(const struct message *message) {
                          field_string(message->json, "reason"));
 }
 
+static void answer_number(const struct message *message, size_t number) {
+    if (message->answer)
+        text_format(message->answer, "%zu", number);
+}
+
+static void on_give_up(const struct message *message) {
+    const struct coverage_gap *gap =
+        report_give_up(message->collector->report, field_string(message->json, "check"),
+                       field_string(message->json, "reason"), 1);
+    answer_number(message, gap->index + 1);
+}
+
+static void on_kernel(const struct message *message) {
+    answer_number(message, unfinished_note_kernel(&message->collector->unfinished, message->json));
+}
+
 static void compose_line(const struct message *message, const char *words, struct text *line) {
     struct arena arena = {0};
-    struct frame place = read_place(message, &arena);
+    struct frame place = decode_place(message->collector->report, &arena, message->json);
     int rank = field_number(message->json, "rank");
     if (rank != REPORT_UNKNOWN)
         text_format(line, "[rank %d] ", rank);
@@ -152,7 +122,7 @@ static void on_event(const struct message *message) {
     struct collector *collector = message->collector;
     struct report *report = collector->report;
     struct arena arena = {0};
-    struct frame place = read_place(message, &arena);
+    struct frame place = decode_place(message->collector->report, &arena, message->json);
     struct report_event *event = report_add_json_event(report, message->json);
     event->file = arena_string(&report->arena, place.file);
     event->line = place.line;
@@ -177,26 +147,29 @@ static void on_progress(const struct message *message) {
 
 static void on_debug(const struct message *message) {
     struct collector *collector = message->collector;
-    if (!collector->has_stopped || collector->debugger)
+    if (!collector->has_stopped || collector->debugger || !message->sender)
         return;
     collector->debugger = debugger_attach(message->sender, collector->stop_function);
     text_format(message->answer, "%d", collector->debugger);
 }
 
 static void on_take(const struct message *message) {
+    collector_read_counters(message->collector);
+    message->collector->mailbox.shared->epoch++;
     field_dump(message->answer, take_findings(message->collector, message->json));
 }
 
 static void on_finish(const struct message *message) {
     struct collector *collector = message->collector;
     collector->report->status = field_number(message->json, "status");
+    collector->report->may_be_idle |= field_boolean(message->json, "may_be_idle");
     int status = collector_conclude(collector);
     struct text summary = {0};
     render_closing(&summary, collector->report, false);
     summary.bytes[summary.length - 1] = '\0';
     json_t *answer = json_pack("{so si}", "summary", field_text(summary.bytes), "status", status);
-    field_set_count(answer, "calls", collector->report->calls);
-    field_set_count(answer, "unchecked", collector->report->unchecked.count);
+    field_set_count(answer, "calls", collector->report->coverage.calls);
+    field_set_count(answer, "gaps", report_count_gaps(collector->report));
     field_set_count(answer, "failures", collector->report->failures.count);
     field_dump(message->answer, answer);
     text_free(&summary);
@@ -207,17 +180,24 @@ static void on_exit_message(const struct message *message) {
     (void)message;
 }
 
+enum message_use {
+    MESSAGE_PASSING, /* It is acted on, and forgotten. */
+    MESSAGE_KEPT,    /* It goes into the journal. */
+    MESSAGE_REQUEST, /* It is served only on the socket, which no other user can reach. */
+};
+
 static const struct message_type {
     const char *name;
     void (*handle)(const struct message *message);
-    bool journaled;
+    enum message_use use;
 } message_types[] = {
-    {"finding", on_finding, true},    {"withdraw", on_withdraw, true},
-    {"device", on_device, true},      {"unchecked", on_unchecked, true},
-    {"line", on_line, false},         {"event", on_event, false},
-    {"progress", on_progress, false}, {"debug", on_debug, false},
-    {"take", on_take, false},         {"finish", on_finish, false},
-    {"exit", on_exit_message, false}, {"failure", on_failure, true},
+    {"finding", on_finding, MESSAGE_KEPT},      {"withdraw", on_withdraw, MESSAGE_KEPT},
+    {"device", on_device, MESSAGE_KEPT},        {"unchecked", on_unchecked, MESSAGE_KEPT},
+    {"give-up", on_give_up, MESSAGE_KEPT},      {"kernel", on_kernel, MESSAGE_KEPT},
+    {"failure", on_failure, MESSAGE_KEPT},      {"line", on_line, MESSAGE_PASSING},
+    {"event", on_event, MESSAGE_PASSING},       {"progress", on_progress, MESSAGE_PASSING},
+    {"exit", on_exit_message, MESSAGE_PASSING}, {"debug", on_debug, MESSAGE_PASSING},
+    {"take", on_take, MESSAGE_REQUEST},         {"finish", on_finish, MESSAGE_REQUEST},
 };
 
 static const struct message_type *find_type(const json_t *json) {
@@ -252,12 +232,14 @@ void message_handle(struct collector *collector, const struct text *bytes, pid_t
     json_t *json = json_loadb(bytes->bytes, bytes->length, 0, NULL);
     const struct message_type *type = find_type(json);
     size_t findings_before = collector->report->findings.count;
-    if (type)
+    if (type && (sender || type->use != MESSAGE_REQUEST))
         type->handle(&(struct message){collector, json, sender, answer});
     else
         report_unreadable(collector);
-    if (type && type->journaled)
-        journal(collector, json, collector->report->findings.count != findings_before);
+    /* Only findings repeat without end. */
+    if (type && type->use == MESSAGE_KEPT)
+        journal(collector, json,
+                type->handle != on_finding || collector->report->findings.count != findings_before);
     json_decref(json);
 }
 
@@ -265,7 +247,7 @@ void message_replay_journal(struct collector *collector, const char *lines) {
     for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
         json_t *json = json_loadb(lines, (size_t)(end - lines), 0, NULL);
         const struct message_type *type = find_type(json);
-        if (type && type->journaled)
+        if (type && type->use == MESSAGE_KEPT)
             type->handle(&(struct message){.collector = collector, .json = json});
         json_decref(json);
     }

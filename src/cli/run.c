@@ -49,14 +49,15 @@ static int supervise(struct collector *collector, struct child *child,
         let_go_of_stdin();
     collector->program = child->pid;
     while (!child->ended) {
-        collector_serve(collector, child->signals, -1);
-        child_attend(child);
+        if (collector_serve(collector, child->signals))
+            child_attend(child);
     }
     /* The terminal is gdb's until the user leaves it. */
     if (collector->debugger > 0)
         waitpid(collector->debugger, NULL, 0);
     report->status = child->status;
     report->signal = child->signal;
+    collector_wind_down(collector);
     return collector_conclude(collector);
 }
 
@@ -66,14 +67,16 @@ static int run_program(struct outputs *outputs, struct environment *environment)
     struct collector collector = {0};
     int status = REPORT_EXIT_FAILED;
     child_prepare(&child);
-    if (mailbox_create(&collector.mailbox)) {
+    if (mailbox_create(&collector.mailbox, &environment->settings)) {
+        mailbox_open(&collector.mailbox, getpid());
         collector_begin(&collector, outputs);
-        environment_set(environment, WIRE_FOLDER_VARIABLE, collector.mailbox.folder);
+        environment_name_collector(environment, collector.mailbox.folder);
         report->command = secrets_mask_command(&report->secrets, &report->arena,
                                                outputs->options->operands.items);
         handover_write(&collector);
         status = supervise(&collector, &child, environment);
-        collector_end(&collector);
+        mailbox_destroy(&collector.mailbox);
+        collector_free(&collector);
     } else {
         console_say("cannot make a private folder in $TMPDIR, /tmp or /dev/shm: %s",
                     strerror(errno));

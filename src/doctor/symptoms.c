@@ -127,7 +127,8 @@ static void explain_with(struct report *report, struct finding *cause, bool stop
 /* A failed cuInit is a mere question, and NVIDIA's runtime can give up with no failed call at all.
  */
 static bool gave_up_quietly(const struct report *report) {
-    if (report->device_is_virtual || !report->calls || report->launches || report->findings.count)
+    if (report->device_is_virtual || !report->coverage.calls || report->coverage.launches ||
+        report->findings.count)
         return false;
     return report->status || string_equals(report->device_name, CHANNEL_UNNAMED_DEVICE);
 }

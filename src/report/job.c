@@ -30,6 +30,32 @@ void job_add_rank(struct job *job, int rank) {
     *place = rank;
 }
 
+void job_raise_size(struct job *job, int size) {
+    if (size > job->size && size <= JOB_MOST_RANKS)
+        job->size = size;
+}
+
+void job_describe(struct text *text, const struct job *job) {
+    const int *ranks = job->ranks.items;
+    size_t count = job->ranks.count;
+    for (size_t first = 0, last; first < count; first = last + 1) {
+        for (last = first; last + 1 < count && ranks[last + 1] - 1 == ranks[last];)
+            last++;
+        text_format(text, "%s%d", first ? ", " : count > 1 ? "ranks " : "rank ", ranks[first]);
+        if (last > first)
+            text_format(text, "-%d", ranks[last]);
+    }
+}
+
+void job_describe_missing(struct text *text, const struct job *job, int first, int end) {
+    struct job missing = {0};
+    for (int rank = first; rank < end; rank++)
+        if (!job_has_rank(job, rank))
+            VECTOR_PUSH(&missing.ranks, rank);
+    job_describe(text, &missing);
+    job_free(&missing);
+}
+
 void job_free(struct job *job) {
     VECTOR_FREE(&job->ranks);
 }

@@ -11,5 +11,7 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
 /* Masks the secrets in a saved report, and merges it into `report`. Returns false with the reason
  * in `error`, which starts empty. A finding that cannot be read does not keep the others out. */
 bool report_merge_json(struct report *report, json_t *saved, struct text *error);
+/* After the last of them: notes the ranks and runs in which nothing was checked. */
+void report_finish_merging(struct report *report);
 /* Adds one event of a timeline. The wire and a saved report spell it alike. */
 struct report_event *report_add_json_event(struct report *report, const json_t *event);

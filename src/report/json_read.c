@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* The check under which a job's missing reports are listed. A later merge may bring them. */
+#define MISSING_REPORTS "job"
+
 static const char *copy_string(struct arena *arena, const json_t *object, const char *name) {
     return arena_string(arena, field_string(object, name));
 }
@@ -119,13 +122,32 @@ static void merge_command(struct report *report, const char *command) {
     arena_free(&scratch);
 }
 
+static void add_ranks(struct job *job, const json_t *saved_job) {
+    size_t i;
+    const json_t *rank;
+    json_array_foreach (json_object_get(saved_job, "ranks"), i, rank)
+        job_add_rank(job, field_natural(rank));
+}
+
 static void merge_job(struct report *report, const json_t *job) {
     if (!report->job.id)
         report->job.id = copy_string(&report->arena, job, "id");
-    size_t i;
-    const json_t *rank;
-    json_array_foreach (json_object_get(job, "ranks"), i, rank)
-        job_add_rank(&report->job, field_natural(rank));
+    job_raise_size(&report->job, field_number(job, "size"));
+    add_ranks(&report->job, job);
+}
+
+/* The other reports' calls would hide that this one has none. */
+static void note_if_idle(struct report *report, const json_t *saved) {
+    const json_t *coverage = json_object_get(saved, "coverage"),
+                 *job = json_object_get(saved, "job");
+    bool may_be_idle = field_boolean(coverage, "may_be_idle");
+    if (!json_object_get(saved, "program"))
+        return;
+    report->may_be_idle = may_be_idle && (report->may_be_idle || !report->ran_program);
+    if (may_be_idle || field_count(coverage, "calls"))
+        return;
+    add_ranks(&report->idle, job);
+    report->idle_runs += !json_array_size(json_object_get(job, "ranks"));
 }
 
 static void merge_failures(struct report *report, const json_t *failures) {
@@ -150,18 +172,23 @@ static void merge_program(struct report *report, const json_t *program) {
 }
 
 static void merge_coverage(struct report *report, const json_t *coverage) {
-    report->calls += field_count(coverage, "calls");
-    report->launches += field_count(coverage, "launches");
-    report->checked += field_count(coverage, "checked");
-    report->replayed += field_count(coverage, "replayed");
+    report->coverage.calls += field_count(coverage, "calls");
+    report->coverage.launches += field_count(coverage, "launches");
+    report->coverage.checked += field_count(coverage, "checked");
+    report->coverage.replayed += field_count(coverage, "replayed");
     const char *list = field_string(coverage, "checks");
     unsigned checks = list ? settings_parse_checks(list) : 0;
     if (checks)
-        report->checks = report->checks ? report->checks & checks : checks;
+        report->coverage.checks =
+            report->coverage.checks ? report->coverage.checks & checks : checks;
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(coverage, "unchecked"), i, item)
         report_add_unchecked(report, field_string(item, "kernel"), field_string(item, "reason"));
+    json_array_foreach (json_object_get(coverage, "gave_up"), i, item)
+        if (!string_equals(field_string(item, "check"), MISSING_REPORTS))
+            report_give_up(report, field_string(item, "check"), field_string(item, "reason"),
+                           max_u64(field_count(item, "count"), 1));
 }
 
 struct report_event *report_add_json_event(struct report *report, const json_t *json) {
@@ -253,9 +280,34 @@ bool report_merge_json(struct report *report, json_t *saved, struct text *error)
     merge_failures(report, json_object_get(saved, "failures"));
     merge_job(report, json_object_get(saved, "job"));
     merge_device(report, json_object_get(saved, "device"));
+    note_if_idle(report, saved);
     merge_program(report, json_object_get(saved, "program"));
     merge_coverage(report, json_object_get(saved, "coverage"));
     merge_timeline(report, json_object_get(saved, "timeline"));
     merge_files(report, json_object_get(saved, "files"));
     return !error->length;
+}
+
+/* Gives up on the ranks that `ranks` describes, if any, and frees the text. */
+static void give_up_on_ranks(struct report *report, const char *check, struct text *ranks,
+                             const char *ending) {
+    if (ranks->length) {
+        text_add(ranks, ending);
+        report_give_up(report, check, ranks->bytes, 1);
+    }
+    text_free(ranks);
+}
+
+void report_finish_merging(struct report *report) {
+    struct text ranks = {0};
+    job_describe_missing(&ranks, &report->job, 0, report->job.size);
+    give_up_on_ranks(report, MISSING_REPORTS, &ranks, " left no report here");
+    /* With no call at all, the closing line says so. */
+    if (!report->coverage.calls)
+        return;
+    job_describe(&ranks, &report->idle);
+    give_up_on_ranks(report, "rank", &ranks, " made no CUDA call");
+    if (report->idle_runs)
+        report_give_up(report, "run", "one of the merged runs made no CUDA call",
+                       report->idle_runs);
 }

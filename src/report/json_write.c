@@ -102,22 +102,32 @@ static json_t *program_to_json(const struct report *report) {
     return json;
 }
 
+static void set_gaps(json_t *json, const char *field, const struct coverage_gaps *gaps,
+                     const char *name_field, bool with_counts) {
+    json_t *list = set_array(json, field);
+    for (size_t i = 0; i < gaps->list.count; i++) {
+        json_t *item = append_object(list);
+        field_set_string(item, name_field, gaps->list.items[i]->name);
+        field_set_string(item, "reason", gaps->list.items[i]->reason);
+        if (with_counts)
+            field_set_count(item, "count", gaps->list.items[i]->count);
+    }
+}
+
 static json_t *coverage_to_json(const struct report *report) {
     json_t *json = json_object();
-    field_set_count(json, "calls", report->calls);
-    field_set_count(json, "launches", report->launches);
-    field_set_count(json, "checked", report->checked);
-    field_set_count(json, "replayed", report->replayed);
+    field_set_count(json, "calls", report->coverage.calls);
+    field_set_count(json, "launches", report->coverage.launches);
+    field_set_count(json, "checked", report->coverage.checked);
+    field_set_count(json, "replayed", report->coverage.replayed);
     struct text checks = {0};
-    settings_describe_checks(&checks, report->checks);
+    settings_describe_checks(&checks, report->coverage.checks);
     field_set_string(json, "checks", checks.bytes);
     text_free(&checks);
-    json_t *unchecked = set_array(json, "unchecked");
-    for (size_t i = 0; i < report->unchecked.count; i++) {
-        json_t *item = append_object(unchecked);
-        field_set_string(item, "kernel", report->unchecked.items[i].kernel);
-        field_set_string(item, "reason", report->unchecked.items[i].reason);
-    }
+    set_gaps(json, "unchecked", &report->coverage.unchecked, "kernel", false);
+    set_gaps(json, "gave_up", &report->coverage.gave_up, "check", true);
+    if (report->may_be_idle)
+        json_object_set_new(json, "may_be_idle", json_true());
     return json;
 }
 
@@ -145,6 +155,8 @@ static json_t *timeline_to_json(const struct report *report) {
 static json_t *job_to_json(const struct job *job) {
     json_t *json = json_object();
     field_set_string(json, "id", job->id);
+    if (job->size)
+        field_set_number(json, "size", job->size);
     json_t *ranks = set_array(json, "ranks");
     for (size_t i = 0; i < job->ranks.count; i++)
         json_array_append_new(ranks, json_integer(job->ranks.items[i]));
@@ -169,7 +181,7 @@ json_t *report_to_json(const struct report *report) {
         json_object_set_new(json, "omitted",
                             json_pack("{sI sI}", "errors", (json_int_t)report->omitted_errors,
                                       "warnings", (json_int_t)report->omitted_warnings));
-    if (report->ran_program)
+    if (report->ran_program || report_count_gaps(report))
         json_object_set_new(json, "coverage", coverage_to_json(report));
     if (report->failures.count)
         field_set_strings(json, "failures", report->failures.items, report->failures.count);

@@ -16,6 +16,8 @@ void render_summary(struct text *text, const struct report *report);
 /* "this happened 4 times, in ranks 0-3 on node1", or nothing for a lone finding of a lone process.
  */
 void render_repeats(struct text *text, const struct report_finding *finding);
+/* "race: the reason (3 times)" */
+void render_gap(struct text *text, const struct coverage_gap *gap, bool with_count);
 /* The notes and the fix, each after a newline. */
 void render_explanation(struct text *text, const struct report_finding *finding);
 /* "1 launch", "2 launches" */

@@ -166,7 +166,8 @@ static json_t *sarif_notification(const char *level, const char *words) {
 static json_t *sarif_invocation(const struct report *report) {
     struct text closing = {0};
     render_closing(&closing, report, false);
-    json_t *notifications = json_pack("[o]", sarif_notification("note", closing.bytes));
+    json_t *notifications = json_pack(
+        "[o]", sarif_notification(report_count_gaps(report) ? "warning" : "note", closing.bytes));
     text_free(&closing);
     for (size_t i = 0; i < report->failures.count; i++)
         json_array_append_new(notifications,

@@ -151,14 +151,15 @@ void render_finding(struct text *text, const struct report *report,
     text_add(text, "\n");
 }
 
-static void add_unchecked(struct text *text, const struct report *report) {
-    size_t count = report->unchecked.count;
+static void add_gaps(struct text *text, const struct coverage_gaps *gaps, bool with_counts) {
+    size_t count = gaps->list.count;
     for (size_t i = 0; i < count && i < MOST_UNCHECKED_SHOWN; i++) {
+        struct text words = {0};
+        render_gap(&words, gaps->list.items[i], with_counts);
         text_add(text, "cuwhy: not checked: ");
-        escape_line(text, report->unchecked.items[i].kernel);
-        text_add(text, ": ");
-        escape_line(text, report->unchecked.items[i].reason);
+        escape_line(text, words.bytes);
         text_add(text, "\n");
+        text_free(&words);
     }
     if (count > MOST_UNCHECKED_SHOWN)
         text_format(text, "cuwhy: not checked: %zu more, which --json lists\n",
@@ -167,7 +168,8 @@ static void add_unchecked(struct text *text, const struct report *report) {
 
 void render_closing(struct text *text, const struct report *report, bool color) {
     const struct styles *styles = styles_for(color);
-    add_unchecked(text, report);
+    add_gaps(text, &report->coverage.unchecked, false);
+    add_gaps(text, &report->coverage.gave_up, true);
     struct text summary = {0};
     render_summary(&summary, report);
     const char *style = report_exit_status(report) == REPORT_EXIT_ERRORS ? styles->error

@@ -36,23 +36,41 @@ static void add_device(struct text *text, const struct report *report) {
 }
 
 static void add_coverage(struct text *text, const struct report *report) {
-    if (!report->launches) {
-        render_count(text, report->calls, "call", "calls");
+    if (!report->coverage.launches) {
+        render_count(text, report->coverage.calls, "call", "calls");
         text_add(text, " and no launch");
     } else {
-        if (report->checked < report->launches)
-            text_format(text, "%" PRIu64 " of ", report->checked);
-        render_count(text, report->launches, "launch", "launches");
+        if (report->coverage.checked < report->coverage.launches)
+            text_format(text, "%" PRIu64 " of ", report->coverage.checked);
+        render_count(text, report->coverage.launches, "launch", "launches");
     }
     text_add(text, " checked");
     add_device(text, report);
-    if (report->checks && report->checks != CHECK_ALL) {
+    if (report->coverage.checks && report->coverage.checks != CHECK_ALL) {
         text_add(text, " (");
-        settings_describe_checks(text, report->checks);
+        settings_describe_checks(text, report->coverage.checks);
         text_add(text, " only)");
     }
-    if (report->replayed)
-        text_format(text, ", %" PRIu64 " replayed on the CPU", report->replayed);
+    if (report->coverage.replayed)
+        text_format(text, ", %" PRIu64 " replayed on the CPU", report->coverage.replayed);
+}
+
+void render_gap(struct text *text, const struct coverage_gap *gap, bool with_count) {
+    text_format(text, "%s: %s", gap->name, gap->reason);
+    if (with_count && gap->count > 1)
+        text_format(text, " (%" PRIu64 " times)", gap->count);
+}
+
+static void add_checks_that_gave_up(struct text *text, const struct coverage_gaps *gaps) {
+    struct name_map seen = {0};
+    for (size_t i = 0; i < gaps->list.count && seen.count < MOST_NAMES_LISTED; i++) {
+        const char *check = gaps->list.items[i]->name;
+        if (!name_map_get(&seen, check, strlen(check)))
+            text_format(text, "%s%s", seen.count ? ", " : "; gave up on some work (", check);
+        name_map_put(&seen, check, strlen(check), text);
+    }
+    text_add(text, seen.count ? ")" : "");
+    name_map_free(&seen);
 }
 
 static void add_ending(struct text *text, const struct report *report) {
@@ -75,7 +93,7 @@ static void add_ending(struct text *text, const struct report *report) {
 void render_summary(struct text *text, const struct report *report) {
     if (!report->ran_program) {
         add_verdict(text, report);
-    } else if (report->calls) {
+    } else if (report->coverage.calls) {
         add_verdict(text, report);
         text_add(text, "; ");
         add_coverage(text, report);
@@ -87,31 +105,17 @@ void render_summary(struct text *text, const struct report *report) {
         text_add(text, "no CUDA call was seen, so nothing was checked");
         add_device(text, report);
     }
+    add_checks_that_gave_up(text, &report->coverage.gave_up);
     add_ending(text, report);
 }
 
-static int compare_ranks(const void *a, const void *b) {
-    return *(const int *)a - *(const int *)b;
-}
-
 static void add_ranks(struct text *text, const struct report_finding *finding) {
-    VECTOR(int) ranks = {0};
+    struct job job = {0};
     for (size_t i = 0; i < finding->processes.count; i++)
-        if (finding->processes.items[i].rank != REPORT_UNKNOWN)
-            VECTOR_PUSH(&ranks, finding->processes.items[i].rank);
-    if (!ranks.count)
-        return;
-    qsort(ranks.items, ranks.count, sizeof *ranks.items, compare_ranks);
-    text_add(text, ranks.items[0] == VECTOR_LAST(&ranks) ? "in rank " : "in ranks ");
-    for (size_t first = 0, last; first < ranks.count; first = last + 1) {
-        for (last = first;
-             last + 1 < ranks.count && ranks.items[last + 1] - ranks.items[last] <= 1;)
-            last++;
-        text_format(text, "%s%d", first ? ", " : "", ranks.items[first]);
-        if (ranks.items[last] != ranks.items[first])
-            text_format(text, "-%d", ranks.items[last]);
-    }
-    VECTOR_FREE(&ranks);
+        job_add_rank(&job, finding->processes.items[i].rank);
+    text_add(text, job.ranks.count ? "in " : "");
+    job_describe(text, &job);
+    job_free(&job);
 }
 
 static void add_hosts(struct text *text, const struct report_finding *finding) {

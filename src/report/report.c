@@ -27,14 +27,14 @@ void report_free(struct report *report) {
     for (size_t i = 0; i < report->findings.count; i++)
         report_finding_free(report->findings.items[i]);
     VECTOR_FREE(&report->findings);
-    VECTOR_FREE(&report->unchecked);
+    coverage_free(&report->coverage);
+    job_free(&report->idle);
     VECTOR_FREE(&report->events);
     VECTOR_FREE(&report->failures);
     job_free(&report->job);
     secrets_free(&report->secrets);
     map_free(&report->findings_by_fingerprint);
     map_free(&report->counted);
-    name_map_free(&report->unchecked_by_text);
     json_decref(report->files);
     suppressions_free(&report->suppressions);
     symbols_free(&report->symbols);
@@ -117,10 +117,14 @@ static bool is_uncounted(struct report *report, uint64_t identity) {
     return is_new;
 }
 
-static bool suppress(struct report *report, const struct report_finding *finding) {
+bool report_is_suppressed(const struct report *report, const struct report_finding *finding) {
     const struct report_location *location = report_main_location(finding);
-    if (!suppressions_match(&report->suppressions, finding->kind, finding->kernel,
-                            location ? location->place.file : NULL))
+    return suppressions_match(&report->suppressions, finding->kind, finding->kernel,
+                              location ? location->place.file : NULL);
+}
+
+static bool suppress(struct report *report, const struct report_finding *finding) {
+    if (!report_is_suppressed(report, finding))
         return false;
     report->suppressed += is_uncounted(report, finding->fingerprint);
     return true;
@@ -150,15 +154,20 @@ struct report_finding *report_merge(struct report *report, struct report_finding
     return known;
 }
 
-struct report_finding *report_add(struct report *report, const struct finding *finding,
-                                  const struct report_process *process) {
+struct report_finding *report_resolve(struct report *report, const struct finding *finding,
+                                      const struct report_process *process) {
     struct report_finding *resolved = resolve_finding(report, finding);
     if (process) {
         struct report_process raiser = *process;
         raiser.count = resolved->count;
         add_process(resolved, raiser);
     }
-    return report_merge(report, resolved);
+    return resolved;
+}
+
+struct report_finding *report_add(struct report *report, const struct finding *finding,
+                                  const struct report_process *process) {
+    return report_merge(report, report_resolve(report, finding, process));
 }
 
 static void remove_process(struct report_finding *finding, int pid) {
@@ -204,21 +213,22 @@ void report_reconsider(struct report *report, struct report_finding *finding) {
     drop_emptied_findings(report);
 }
 
-void report_add_unchecked(struct report *report, const char *kernel, const char *reason) {
-    kernel = kernel ? kernel : "an unnamed kernel";
+static struct coverage_gap *add_gap(struct report *report, struct coverage_gaps *gaps,
+                                    const char *name, const char *reason, uint64_t count) {
     struct arena scratch = {0};
-    reason = secrets_mask(&report->secrets, &scratch, reason ? reason : "no reason was given");
-    struct text both = {0};
-    text_format(&both, "%s\n%s", kernel, reason);
-    if (!name_map_get(&report->unchecked_by_text, both.bytes, both.length)) {
-        struct arena *arena = &report->arena;
-        name_map_put(&report->unchecked_by_text, arena_string(arena, both.bytes), both.length,
-                     report);
-        VECTOR_PUSH(&report->unchecked, (struct report_unchecked){arena_string(arena, kernel),
-                                                                  arena_string(arena, reason)});
-    }
-    text_free(&both);
+    struct coverage_gap *gap =
+        coverage_add_gap(gaps, name, secrets_mask(&report->secrets, &scratch, reason), count);
     arena_free(&scratch);
+    return gap;
+}
+
+void report_add_unchecked(struct report *report, const char *kernel, const char *reason) {
+    add_gap(report, &report->coverage.unchecked, kernel, reason, 1);
+}
+
+struct coverage_gap *report_give_up(struct report *report, const char *check, const char *reason,
+                                    uint64_t count) {
+    return add_gap(report, &report->coverage.gave_up, check, reason, count);
 }
 
 const char *report_fail(struct report *report, const char *format, ...) {
@@ -259,9 +269,13 @@ uint64_t report_count_warnings(const struct report *report) {
     return all - report_count_errors(report);
 }
 
+size_t report_count_gaps(const struct report *report) {
+    return report->coverage.unchecked.list.count + report->coverage.gave_up.list.count;
+}
+
 bool report_breaks_strict(const struct report *report) {
-    return report_count_warnings(report) || report->unchecked.count ||
-           (report->ran_program && !report->calls);
+    return report_count_warnings(report) || report_count_gaps(report) ||
+           (report->ran_program && !report->coverage.calls);
 }
 
 static bool cuwhy_is_at_fault(const struct report *report) {

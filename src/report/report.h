@@ -4,6 +4,7 @@
 
 #include "base/finding.h"
 #include "base/map.h"
+#include "report/coverage.h"
 #include "report/job.h"
 #include "report/secrets.h"
 #include "report/sources.h"
@@ -54,10 +55,6 @@ struct report_finding {
     uint64_t arrival, printed, taken;
 };
 
-struct report_unchecked {
-    const char *kernel, *reason;
-};
-
 struct report_event {
     const char *call, *detail, *host;
     const char *file;
@@ -83,10 +80,11 @@ struct report {
     uint64_t omitted_errors, omitted_warnings, suppressed;
     struct map counted; /* Those three, so that a repeat counts once. */
 
-    unsigned checks;
-    uint64_t calls, launches, checked, replayed;
-    VECTOR(struct report_unchecked) unchecked;
-    struct name_map unchecked_by_text;
+    struct coverage coverage;
+    bool may_be_idle; /* It is a part of a run, such as a pytest worker, and may have no CUDA work.
+                       */
+    struct job idle;  /* While merging: the ranks whose reports have no call. */
+    uint64_t idle_runs; /* Likewise, how many such reports have no rank. */
 
     VECTOR(struct report_event) events;
     uint64_t omitted_events;
@@ -106,13 +104,18 @@ void report_free(struct report *report);
  * stays the caller's. Returns the entry that holds it, or null if it was suppressed or omitted. */
 struct report_finding *report_add(struct report *report, const struct finding *finding,
                                   const struct report_process *process);
-/* The same for a resolved finding, which the report takes over. */
+/* The two halves of that. The report takes over the finding that is merged. */
+struct report_finding *report_resolve(struct report *report, const struct finding *finding,
+                                      const struct report_process *process);
 struct report_finding *report_merge(struct report *report, struct report_finding *finding);
+bool report_is_suppressed(const struct report *report, const struct report_finding *finding);
 /* Takes back what one process added with a kind and key. */
 void report_withdraw(struct report *report, enum finding_kind kind, const char *key, int pid);
 /* Applies the suppressions again to a finding whose kind has changed, which may free it. */
 void report_reconsider(struct report *report, struct report_finding *finding);
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason);
+struct coverage_gap *report_give_up(struct report *report, const char *check, const char *reason,
+                                    uint64_t count);
 /* Records a failure of cuwhy's own, once. Returns its words. */
 const char *report_fail(struct report *report, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -132,6 +135,8 @@ bool report_is_error(const struct report *report, const struct report_finding *f
 const char *report_severity_name(const struct report *report, const struct report_finding *finding);
 uint64_t report_count_errors(const struct report *report);
 uint64_t report_count_warnings(const struct report *report);
+/* Unchecked kernels, and work that a check gave up on. */
+size_t report_count_gaps(const struct report *report);
 /* Whether `--strict` has something to object to. */
 bool report_breaks_strict(const struct report *report);
 int report_exit_status(const struct report *report);

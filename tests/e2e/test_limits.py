@@ -111,14 +111,16 @@ def test_signals_in_the_middle_of_a_finding_lose_nothing(cuwhy, program):
 
 
 def test_a_report_that_does_not_fit_leaves_the_old_one_whole(cuwhy, tmp_path):
-    (tmp_path / "report.html").write_text("the old one")
+    (tmp_path / "report.html").write_text("<!DOCTYPE html><title>cuwhy: the old one")
     command = ["prlimit", "--fsize=256", cuwhy.executable, "run", "--device", "virtual"]
     command += ["--html", tmp_path / "report.html", *sender(finding(severity="warning"))]
     done = run_process(command, env=clean_environment(TMPDIR=tmp_path))
     assert done.returncode == FAILED
     assert "report.html: File too large" in done.stderr
     assert "a title" in done.stderr
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["the old one"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [
+        "<!DOCTYPE html><title>cuwhy: the old one"
+    ]
 
 
 def test_an_unwritable_kernel_cache_is_passed_over(cuwhy, program, tmp_path):

@@ -133,11 +133,11 @@ def test_a_program_that_runs_on_is_reported_meanwhile(cuwhy):
     assert session.wait() == FOUND_ERRORS
 
 
-@pytest.mark.parametrize("way", ["once", CLOSED, "crash", "exec", "children"])
+@pytest.mark.parametrize("way", ["once", CLOSED, "crash", "exec", "children", "cancelled"])
 def test_a_finding_survives_however_the_process_lives(cuwhy, process, way):
     result = cuwhy.run(process, way)
     found = result.assert_finding("invalid-free", blame="release")
-    assert found["count"] == {"exec": 2, "children": 3}.get(way, 1)
+    assert found["count"] == {"exec": 2, "children": 3, "cancelled": 2}.get(way, 1)
     assert result.coverage["calls"] >= 6
 
 
@@ -184,7 +184,8 @@ def test_the_journal_outlives_a_run_that_is_killed_outright(cuwhy, process, tmp_
 
 
 def test_a_process_with_no_collector_starts_its_own(cuwhy, process):
-    done = cuwhy.command("run", "env", "-u", "CUWHY_COLLECTOR", process, "once")
+    libraries = cuwhy.executable.parent.parent / "lib/cuwhy"
+    done = run_process([process, "once"], env=clean_environment(LD_LIBRARY_PATH=libraries))
     assert "error[invalid-free]" in done.stderr
     assert "cuwhy: 1 error" in done.stderr
 

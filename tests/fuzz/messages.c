@@ -7,7 +7,7 @@
 static void deliver(struct collector *collector, const char *line, size_t length) {
     struct text message = {0}, answer = {0};
     text_add_bytes(&message, line, length);
-    message_handle(collector, &message, 0, &answer);
+    message_handle(collector, &message, 1, &answer);
     text_free(&message);
     text_free(&answer);
 }
@@ -37,16 +37,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     /* The collector reads the files that frames name. This keeps it to the current folder. */
     for (char *slash = stream; (slash = strchr(slash, '/'));)
         *slash = '_';
-    struct wire_counters counters = {0};
+    struct wire_shared shared = {0};
     struct options options = {.values[OPTION_QUIET] = "1"};
-    struct collector collector = {.mailbox = {.journal = -1, .counters = &counters}};
+    struct collector collector = {.mailbox = {.journal = -1, .shared = &shared}};
     struct outputs outputs = {.options = &options, .report = report_create()};
     collector_begin(&collector, &outputs);
     for (const char *line = stream, *end; (end = strchr(line, '\n')); line = end + 1)
         deliver(&collector, line, (size_t)(end + 1 - line));
     render_and_read_back(collector.report);
     report_free(collector.report);
-    text_free(&collector.untaken_lines);
+    collector_free(&collector);
     free(stream);
     return 0;
 }

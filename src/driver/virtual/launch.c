@@ -20,7 +20,8 @@ static _Thread_local struct submission {
 /* The kernel that this thread is running. */
 static _Thread_local struct {
     uint64_t started;
-    bool shows_progress;
+    bool shows_progress, has_checks;
+    struct channel_running mark;
 } running;
 
 static CUresult end_submission(struct submission outer, const char *name, bool is_node) {
@@ -92,14 +93,20 @@ static void start_launch(void *cookie, const struct vgpu_launch_shown *started,
         run->pointer_count = 0;
         run->host.find_pool_block = NULL;
         kernel_list_unchecked(launch->kernel, "--kernel does not select it");
-    } else if (run->checks & ~CHECK_API) {
-        channel_count(CHANNEL_CHECKED);
-    } else {
+    } else if (!(run->checks & ~CHECK_API)) {
         kernel_list_unchecked(launch->kernel, "--check selects no check inside kernels");
     }
+    running.has_checks = run->checks & ~CHECK_API;
+    running.mark = channel_kernel_started(launch->kernel->name, launch->site);
     run->wants_footprint = run->checks & CHECK_RACE && order_wants_spans();
     if (launch->kernel->shown)
         show_arguments(launch, SHOW_BEFORE);
+}
+
+/* Whether cuwhy stopped the kernel, and so never saw the rest of it. */
+static bool is_cut_short(const struct fault *fatal) {
+    return fatal && (fatal->kind == FAULT_UNSUPPORTED || fatal->kind == FAULT_INTERRUPTED ||
+                     fatal->kind == FAULT_TIMEOUT);
 }
 
 static void end_launch(void *cookie, const struct vgpu_launch_shown *ended,
@@ -107,6 +114,9 @@ static void end_launch(void *cookie, const struct vgpu_launch_shown *ended,
     struct launch *launch = cookie;
     if (!launch)
         return;
+    channel_kernel_ended(running.mark);
+    if (running.has_checks && !is_cut_short(result->fatal))
+        channel_count(CHANNEL_CHECKED);
     if (running.shows_progress)
         channel_end_progress();
     running.shows_progress = false;

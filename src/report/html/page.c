@@ -108,16 +108,21 @@ static void add_finding(struct text *page, struct report *report,
     text_add(page, "</article>\n");
 }
 
+static void add_gaps(struct text *page, const struct coverage_gaps *gaps, bool with_counts) {
+    for (size_t i = 0; i < gaps->list.count; i++) {
+        struct text words = {0};
+        render_gap(&words, gaps->list.items[i], with_counts);
+        add_element(page, "li", words.bytes);
+        text_free(&words);
+    }
+}
+
 static void add_unchecked(struct text *page, const struct report *report) {
-    if (!report->unchecked.count)
+    if (!report_count_gaps(report))
         return;
     text_add(page, "<h2>Not checked</h2>\n<ul>\n");
-    for (size_t i = 0; i < report->unchecked.count; i++) {
-        text_add(page, "<li>");
-        html_add_words(page, "%s: %s", report->unchecked.items[i].kernel,
-                       report->unchecked.items[i].reason);
-        text_add(page, "</li>\n");
-    }
+    add_gaps(page, &report->coverage.gave_up, true);
+    add_gaps(page, &report->coverage.unchecked, false);
     text_add(page, "</ul>\n");
 }
 

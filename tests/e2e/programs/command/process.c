@@ -2,11 +2,13 @@
  */
 #include <cuda.h>
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,6 +90,28 @@ static void use_streams(void) {
         cuMemFree(buffers[i]);
 }
 
+static void use_up_descriptors(void) {
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+    while (open("/dev/null", O_RDONLY) >= 0)
+        continue;
+}
+
+static void *free_twice_while_cancelled(void *unused) {
+    pthread_cancel(pthread_self());
+    return free_twice(unused);
+}
+
+/* What the program does before its first CUDA call. */
+static void prepare(const char *way) {
+    enum { NOBODY = 65534 };
+    if (strcmp(way, "no-descriptors") == 0)
+        use_up_descriptors();
+    if (strcmp(way, "no-environment") == 0)
+        clearenv();
+    if (strcmp(way, "other-user") == 0 && setuid(NOBODY) != 0)
+        exit(1);
+}
+
 int main(int count, char **arguments) {
     const char *way = arguments[1];
     fixed = count > 2 && strcmp(arguments[2], "fixed") == 0;
@@ -96,7 +120,16 @@ int main(int count, char **arguments) {
         in_children();
         return 0;
     }
+    prepare(way);
     start();
+    if (strcmp(way, "late") == 0 || strcmp(way, "lingering") == 0) {
+        fflush(stdout);
+        usleep(strcmp(way, "late") == 0 ? 300000 : 4000000);
+    }
+    pthread_t thread;
+    if (strcmp(way, "cancelled") == 0 &&
+        pthread_create(&thread, NULL, free_twice_while_cancelled, NULL) == 0)
+        pthread_join(thread, NULL);
     if (strcmp(way, "closed") == 0)
         for (int descriptor = 3; descriptor < 256; descriptor++)
             close(descriptor);

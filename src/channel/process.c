@@ -1,0 +1,34 @@
+/* /proc/PID/stat is one line, in which the name may hold any character:
+ *
+ *   41 (my app) S 40 41 40 0 -1 4194304 96 0 0 0 0 0 0 0 20 0 1 0 8812345 ...
+ */
+#include "channel/process.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool process_read(pid_t process, struct process_status *status) {
+    enum { PARENT_FIELD = 4, START_FIELD = 22 };
+    char line[1024] = "";
+    snprintf(line, sizeof line, "/proc/%d/stat", process);
+    int file = open(line, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    struct stat owner;
+    bool is_read = read(file, line, sizeof line - 1) > 0 && fstat(file, &owner) == 0;
+    close(file);
+    char *name = strchr(line, '('), *rest = strrchr(line, ')');
+    if (!is_read || !name || !rest || !rest[1] || strchr("ZX", rest[2]))
+        return false;
+    *status = (struct process_status){.owner = owner.st_uid};
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(rest - name - 1), name + 1);
+    rest += strlen(") S");
+    status->parent = (pid_t)strtol(rest, &rest, 10);
+    for (int field = PARENT_FIELD; field < START_FIELD; field++)
+        status->start = strtoull(rest, &rest, 10);
+    return true;
+}
