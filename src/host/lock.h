@@ -18,6 +18,7 @@ enum lock {
     LOCK_SITES,
     LOCK_VIRTUAL_GPU,
     LOCK_KNOWN_PTX,
+    LOCK_WATCHED_PAGES,
     LOCK_COUNT
 };
 

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "host/lock.h"
 #include "host/peek.h"
+#include "host/processor.h"
 #include "host/stack.h"
 
 #include <dlfcn.h>
@@ -112,7 +113,7 @@ static _Unwind_Reason_Code add_step(struct _Unwind_Context *context, void *data)
     struct backtrace *backtrace = data;
     int interrupted = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
-    uintptr_t slot = _Unwind_GetCFA(context) - sizeof address;
+    uintptr_t slot = processor_return_slot(_Unwind_GetCFA(context));
     if (address)
         backtrace->steps[backtrace->count++] = interrupted ? (struct backtrace_step){address + 1, 0}
                                                            : (struct backtrace_step){address, slot};

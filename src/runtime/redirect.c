@@ -9,6 +9,7 @@
 #include "base/mapped_file.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "host/rebind.h"
 #include "image/elf.h"
 #include "runtime/exports.h"
 
@@ -200,6 +201,7 @@ CUWHY_EXPORT void __gmon_start__(void);
 
 void __gmon_start__(void) {
     redirect_object((uintptr_t)__builtin_return_address(0));
+    cuwhy_rebind_new_objects();
 }
 
 /* An executable that was built for gprof has a __gmon_start__ of its own. */

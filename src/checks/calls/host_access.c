@@ -5,7 +5,6 @@
 #include "channel/channel.h"
 #include "checks/calls/copy.h"
 #include "checks/calls/handles.h"
-#include "checks/order/host_race.h"
 #include "checks/wording/wording.h"
 #include "host/lock.h"
 #include "host/segfault.h"
@@ -104,13 +103,13 @@ static struct finding *describe_access(const struct segfault *fault,
         dangling ? wording_freed_kind(allocation) : FINDING_HOST_ACCESS, FINDING_ERROR);
     finding_place(finding, "access", site);
     if (dangling) {
-        finding_title(finding, "host code %s %s that has been freed", segfault_verb(fault),
-                      wording_memory_kind(allocation));
+        finding_title(finding, "host code %s %s that has been freed",
+                      host_access_verb(fault->access), wording_memory_kind(allocation));
         wording_freed(finding, allocation);
         return finding;
     }
     finding_title(finding, "host code %s device memory, which only the GPU can reach",
-                  segfault_verb(fault));
+                  host_access_verb(fault->access));
     finding_note(finding, "the address is byte %" PRIu64 " of %s",
                  fault->address - allocation->node.start, wording_allocation(finding, allocation));
     if (allocation->freed_at)
@@ -122,7 +121,7 @@ static struct finding *describe_access(const struct segfault *fault,
         finding_fix(finding, "%s needs a host address here: use a host variable, and copy that",
                     runtime_call_name() ? runtime_call_name() : call_name(call_in_progress()));
     else
-        finding_fix(finding, "%s", fix_for(allocation, fault->access == SEGFAULT_WRITE));
+        finding_fix(finding, "%s", fix_for(allocation, fault->access == HOST_WRITES));
     return finding;
 }
 
@@ -158,8 +157,7 @@ static bool is_ours(const struct segfault *fault) {
     if (ledger_is_held() || lock_any_held())
         return false;
     ledger_lock();
-    bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault) ||
-                host_race_may_have_caused(fault);
+    bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault);
     ledger_unlock();
     return ours;
 }
@@ -187,16 +185,13 @@ static void report(const struct segfault *fault, const struct site *site) {
 }
 
 static bool examine(const struct segfault *fault) {
-    const struct site *site = site_interrupted(fault->instruction);
-    if (host_race_resolve(fault, site))
-        return true;
-    report(fault, site);
+    report(fault, site_interrupted(fault->instruction));
     return false;
 }
 
 static void start(void) {
     static const struct segfault_watcher watcher = {is_ours, examine};
-    segfault_watch(&watcher);
+    segfault_watch(SEGFAULT_EXPLAINS, &watcher);
 }
 
 void host_access_start(void) {

@@ -1,14 +1,16 @@
 #include "checks/order/host_race.h"
 
+#include "base/checks.h"
 #include "base/numbers.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "channel/channel.h"
 #include "checks/order/lane.h"
+#include "host/page_watch.h"
 #include "ptx/uses.h"
 
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -32,21 +34,12 @@ struct watch {
 static struct watch watches[MOST_WATCHES]; /* The oldest first. */
 static atomic_size_t watch_count;
 static atomic_bool is_protected;
-static uint64_t lifts;
 
 static atomic_uint threads_in_calls;
 static _Thread_local unsigned call_depth;
 
-static void set_protection(int protection) {
-    for (const struct watch *watch = watches; watch < watches + watch_count; watch++)
-        mprotect((void *)watch->first_page, watch->pages_end - watch->first_page, protection);
-}
-
 static void lift(void) {
-    if (!is_protected)
-        return;
-    set_protection(PROT_READ | PROT_WRITE);
-    lifts++;
+    page_watch_lift();
     is_protected = false;
 }
 
@@ -66,15 +59,16 @@ static void protect(void) {
     for (size_t i = watch_count; i--;)
         if (!is_due(&watches[i]) || watches[i].protections++ == MOST_PROTECTIONS)
             remove_watch(i);
-    if (!watch_count || !segfault_is_watched())
+    if (!watch_count)
         return;
+    struct page_range ranges[MOST_WATCHES];
+    for (size_t i = 0; i < watch_count; i++)
+        ranges[i] = (struct page_range){watches[i].first_page, watches[i].pages_end};
     /* A thread that begins a call counts itself and then looks at the flag, so either we see it
      * here, or it waits for the lock and lifts the protection. */
     is_protected = true;
-    if (!threads_in_calls && !backend_has_queued_work())
-        set_protection(PROT_NONE);
-    else
-        is_protected = false;
+    is_protected =
+        !threads_in_calls && !backend_has_queued_work() && page_watch_protect(ranges, watch_count);
 }
 
 void host_race_call_begins(void) {
@@ -218,45 +212,35 @@ void host_race_note_kernel(struct kernel *kernel, const struct ptx_module *modul
 
 /* ---- Faults ---- */
 
-bool host_race_may_have_caused(const struct segfault *fault) {
-    uint64_t page = (uint64_t)getpagesize();
-    const struct allocation *allocation = allocation_at(fault->address - fault->address % page);
-    return (is_protected || lifts) && allocation && !allocation->freed_at &&
-           has_own_pages(allocation);
-}
-
 /* The latest. */
 static const struct watch *watch_at(uint64_t address) {
-    for (size_t i = is_protected ? watch_count : 0; i--;)
+    for (size_t i = watch_count; i--;)
         if (address >= watches[i].first_page && address < watches[i].pages_end)
             return &watches[i];
     return NULL;
 }
 
-static struct finding *describe(const struct watch *watch, const struct segfault *fault,
-                                const struct site *site) {
+static struct finding *describe(const struct watch *watch, const struct page_touch *touch) {
     struct stream_race race = {.first = {&watch->stream, watch->work, true},
-                               .second.work.site = site,
-                               .start = fault->address,
+                               .second.work.site = touch->site,
+                               .start = touch->address,
                                .name = watch->span.name};
-    bool is_inside = fault->address - watch->span.address < watch->span.size;
-    return is_inside ? stream_race_with_host(&race, segfault_verb(fault)) : NULL;
+    bool is_inside = touch->address - watch->span.address < watch->span.size;
+    return is_inside ? stream_race_with_host(&race, host_access_verb(touch->access)) : NULL;
 }
 
-bool host_race_resolve(const struct segfault *fault, const struct site *site) {
-    static _Thread_local uint64_t retried_after;
+static void report_touch(const struct page_touch *touch) {
     ledger_lock();
-    const struct watch *watch = watch_at(fault->address);
-    struct finding *finding = watch ? describe(watch, fault, site) : NULL;
+    const struct watch *watch = watch_at(touch->address);
+    struct finding *finding = watch ? describe(watch, touch) : NULL;
     /* Go on as if the missing wait were there, so that it makes one finding. */
-    if (watch)
-        host_race_forget();
-    /* Another thread may have lifted the protection since the fault. If the access faults again
-     * with no lift in between, the protection is the program's own. */
-    bool retries = host_race_may_have_caused(fault) && retried_after != lifts;
-    retried_after = lifts;
+    host_race_forget();
     ledger_unlock();
     if (finding)
         channel_send_finding(finding);
-    return retries;
+}
+
+__attribute__((constructor)) static void start_watching(void) {
+    if (settings_get()->profile && (settings_get()->checks & CHECK_RACE))
+        page_watch_start(report_touch);
 }

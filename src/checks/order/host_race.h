@@ -7,7 +7,6 @@
 #pragma once
 
 #include "checks/order/stream_race.h"
-#include "host/segfault.h"
 #include "ledger/call.h"
 #include "ledger/module.h"
 
@@ -25,8 +24,3 @@ void host_race_note_kernel(struct kernel *kernel, const struct ptx_module *modul
 void host_race_note_call(const struct call *call);
 /* The host may learn that the work so far has ended, in a way that we cannot follow. */
 void host_race_forget(void);
-
-/* For the signal handler. The first needs the ledger's lock, and does not allocate. The second
- * gives true, after any finding, if the fault was of our making and the access can now be made. */
-bool host_race_may_have_caused(const struct segfault *fault);
-bool host_race_resolve(const struct segfault *fault, const struct site *site);

@@ -1,6 +1,8 @@
 /* Making, finding and freeing allocations. */
 #include "vgpu/memory/memory.h"
 
+#include "host/page_watch.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -63,6 +65,7 @@ static bool back(struct vgpu_allocation *allocation) {
     if (allocation->kind >= ALLOCATION_MANAGED) {
         allocation->host = vgpu_pages_map((void *)allocation->range.address, size);
         allocation->backing = BACKED_IN_PLACE;
+        page_watch_admit(allocation->range.address, size);
     } else if (size <= LARGEST_ON_HEAP) {
         allocation->host = calloc(1, round_up(size, 16));
         allocation->backing = BACKED_BY_HEAP;

@@ -1,0 +1,18 @@
+/* Sends the program's calls to our replacements of the C library's functions where libcuda was not
+ * preloaded, as in a notebook. The loader has then bound them to the C library, so the slots that
+ * it filled are rewritten. */
+#pragma once
+
+#include "base/export.h"
+#include "host/libc.h"
+
+/* Ours, by enum libc_function. */
+void rebind_set_replacements(void *const replacements[LIBC_FUNCTION_COUNT]);
+
+/* Call from a constructor, where the loader is changing nothing. Does nothing if libcuda was
+ * preloaded. */
+void rebind_start(void);
+
+/* After rebind_start(), does the same for objects loaded since. Likewise call it from a
+ * constructor. */
+CUWHY_EXPORT void cuwhy_rebind_new_objects(void);
