@@ -7,8 +7,10 @@ from harness import PROGRAMS
 
 
 def place(role, *frames):
-    """Each frame is (file, line), innermost first."""
-    return {"role": role, "frames": [{"file": str(file), "line": line} for file, line in frames]}
+    """Each frame is (file, line) or (file, line, function), innermost first."""
+    rows = [(str(file), *rest) for file, *rest in frames]
+    fields = ["file", "line", "function"]
+    return {"role": role, "frames": [dict(zip(fields, row, strict=False)) for row in rows]}
 
 
 def finding(kind="out-of-bounds", line=7, **fields):

@@ -27,7 +27,7 @@ class _Cells:
             labels={file: f"Cell In[{number}]" for file, number in numbers.items()},
         )
         self._sent.update(numbers)
-        for text in (*news.lines, *(finding.text for finding in news.findings)):
+        for text in news.texts():
             print(text, file=sys.stderr)
 
 

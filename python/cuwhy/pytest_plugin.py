@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Generator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -13,9 +13,11 @@ import pytest
 from cuwhy import CuwhyError
 
 if TYPE_CHECKING:
-    from cuwhy.session import Finding
+    from cuwhy.session import Finding, Session
 
 _MARKER = "cuwhy_expect"
+# Names the collector that this plugin started, as opposed to one of `cuwhy run`.
+_OWN_COLLECTOR = "CUWHY_PYTEST_COLLECTOR"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,7 +48,7 @@ def _start(config: pytest.Config, options: Any) -> None:
     if options.cuwhy and not config.pluginmanager.has_plugin("cuwhy-checker"):
         try:
             checker = _Checker(shlex.split(options.cuwhy_options))
-        except CuwhyError as error:
+        except (CuwhyError, ValueError) as error:
             raise pytest.UsageError(str(error)) from None
         config.pluginmanager.register(checker, "cuwhy-checker")
 
@@ -55,70 +57,102 @@ def _is_expected(finding: Finding, kind: str, match: str | None = None) -> bool:
     return finding.kind == kind and bool(re.search(match or "", finding.text))
 
 
+def _is_marked(finding: Finding, marks: list[pytest.Mark]) -> bool:
+    return any(mark.args and _is_expected(finding, *mark.args, **mark.kwargs) for mark in marks)
+
+
+def _unmet(marks: list[pytest.Mark], findings: list[Finding]) -> list[str]:
+    """A complaint for each mark that no finding fits."""
+    complaints = []
+    for mark in marks:
+        if not mark.args:
+            complaints.append(f"{_MARKER} needs a kind of finding")
+        elif not any(_is_marked(finding, [mark]) for finding in findings):
+            wanted = " matching ".join(map(repr, (*mark.args, *mark.kwargs.values())))
+            complaints.append(f"cuwhy raised no finding of kind {wanted}")
+    return complaints
+
+
+def _connect(options: list[str]) -> Session:
+    """Under `cuwhy run` all share its report. Otherwise each xdist worker has its own."""
+    from cuwhy import session
+
+    job = os.environ.get("PYTEST_XDIST_TESTRUNUID")
+    if session.is_running():
+        link = session.Session(is_own=False)
+        if not job or link.folder != os.environ.get(_OWN_COLLECTOR):
+            return link
+    link = session.start(["--quiet", *(["--job", job] if job else []), *options])
+    os.environ[_OWN_COLLECTOR] = link.folder
+    return link
+
+
+def _end_phase(call: pytest.CallInfo[None], outcome: Callable[[], None]) -> None:
+    """Have a phase of a test end as if it had called `outcome`."""
+    call.excinfo = pytest.CallInfo.from_call(outcome, call.when).excinfo
+
+
+def _skip(reason: str) -> None:
+    raise pytest.skip.Exception(reason, _use_item_location=True)
+
+
 class _Checker:
     def __init__(self, options: list[str]) -> None:
-        from cuwhy import session
-
-        # Each xdist worker needs a collector of its own, or it would take the others' findings.
-        is_worker = "PYTEST_XDIST_WORKER" in os.environ
-        job = ["--job", os.environ["PYTEST_XDIST_TESTRUNUID"]] if is_worker else []
-        self._link = (
-            session.Session(is_own=False)
-            if session.is_running() and not is_worker
-            else session.start(["--quiet", *job, *options])
-        )
-        self._is_strict = "--strict" in options
+        self._link = _connect(options)
+        earlier = self._link.take()
+        self._is_strict = earlier.is_strict or "--strict" in options
         self._of_this_test: list[Finding] = []
-        self._outside_tests: list[Finding] = []
+        self._outside_tests = earlier.findings
+        # pytest raises a shared fixture's exception again for each test that uses it.
+        self._unsupported_fixtures: list[tuple[BaseException, str]] = []
         self._workers_lines: list[str] = []
         self._lines: list[str] = []
         self._fails_run = False
         self._calls = 0
 
     def _is_failure(self, finding: Finding) -> bool:
-        return self._is_strict or finding.severity == "error"
+        return self._is_strict or finding.severity == "error" or finding.kind == "internal-error"
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logstart(self) -> None:
+    def pytest_runtest_setup(self) -> None:
         self._of_this_test = []
         self._outside_tests += self._link.take().findings
 
-    # Innermost of the wrappers, so that xfail sees the failure.
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, None]:
-        news = self._link.take(failed=call.excinfo is not None)
-        self._of_this_test += news.findings
-        if texts := [*news.lines, *(finding.text for finding in news.findings)]:
-            item.add_report_section(call.when, "cuwhy", "\n".join(texts))
+    # This runs after unittest's failures are known, and before the report is made from `call`.
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         skipped = call.excinfo is not None and call.excinfo.errisinstance(pytest.skip.Exception)
-        complaints = self._judge(item, news.findings, has_run=call.when == "call" and not skipped)
-        if complaints and (call.excinfo is None or skipped):
-            call.excinfo = pytest.CallInfo.from_call(
-                lambda: pytest.fail("\n".join(complaints), pytrace=False), call.when
-            ).excinfo
-        yield
-
-    def _judge(self, item: pytest.Item, findings: list[Finding], *, has_run: bool) -> list[str]:
-        """Why this phase of the test fails, if it does."""
+        failed = call.excinfo is not None and not skipped
+        news = self._link.take(failed=failed)
+        self._of_this_test += news.findings
+        if texts := news.texts():
+            item.add_report_section(call.when, "cuwhy", "\n".join(texts))
         marks = list(item.iter_markers(_MARKER))
-        complaints = [f"{_MARKER} needs a kind of finding" for mark in marks if not mark.args]
-        marks = [mark for mark in marks if mark.args]
-        for finding in findings:
-            if not any(_is_expected(finding, *mark.args, **mark.kwargs) for mark in marks):
-                title = finding.text.partition("\n")[0]
-                if self._is_failure(finding):
-                    complaints.append(title)
-                else:
-                    self._lines.append(f"{item.nodeid}: {finding.text}")
-        for mark in marks if has_run else ():
-            if not any(
-                _is_expected(each, *mark.args, **mark.kwargs) for each in self._of_this_test
-            ):
-                wanted = " matching ".join(map(repr, (*mark.args, *mark.kwargs.values())))
-                complaints.append(f"cuwhy raised no finding of kind {wanted}")
-        return complaints
+        unexpected = [each for each in news.findings if not _is_marked(each, marks)]
+        self._lines += [
+            f"{item.nodeid}: {each.text}" for each in unexpected if not self._is_failure(each)
+        ]
+        complaints = [each.text.partition("\n")[0] for each in unexpected if self._is_failure(each)]
+        if self._is_strict:
+            complaints += [f"cuwhy did not check: {gap}" for gap in news.gave_up]
+        elif not complaints and not skipped and (lack := self._find_lack(call, unexpected)):
+            _end_phase(call, lambda: _skip(f"cuwhy: {lack}"))
+            return
+        if call.when == "call" and not skipped:
+            complaints += _unmet(marks, self._of_this_test)
+        if complaints and not failed:
+            _end_phase(call, lambda: pytest.fail("\n".join(complaints), pytrace=False))
+
+    def _find_lack(self, call: pytest.CallInfo[None], findings: list[Finding]) -> str | None:
+        """What cuwhy does not support, if that kept this phase of a test from doing its work."""
+        lack = next((each.title for each in findings if each.stops_program), None)
+        if call.when == "call":
+            return lack
+        if call.when != "setup" or call.excinfo is None:
+            return None
+        error = call.excinfo.value
+        if lack:
+            self._unsupported_fixtures.append((error, lack))
+        return next((lack for known, lack in self._unsupported_fixtures if known is error), None)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

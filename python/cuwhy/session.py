@@ -21,12 +21,20 @@ _COLLECTOR = "CUWHY_COLLECTOR"
 class Finding(NamedTuple):
     kind: str
     severity: str
+    title: str
     text: str  # As a report prints it.
+    stops_program: bool  # Something unsupported made a call fail.
 
 
 class News(NamedTuple):
     findings: list[Finding]
     lines: list[str]  # Of --trace and --show.
+    gave_up: list[str]  # Each a check and a reason.
+    is_strict: bool
+
+    def texts(self) -> list[str]:
+        gaps = [f"cuwhy: not checked: {gap}" for gap in self.gave_up]
+        return [*self.lines, *(finding.text for finding in self.findings), *gaps]
 
 
 class Ending(NamedTuple):
@@ -42,13 +50,16 @@ class Session:
 
     def __init__(self, *, is_own: bool) -> None:
         self.is_own = is_own
-        self._socket = os.path.join(os.environ[_COLLECTOR], "socket")
+        self.folder = os.environ[_COLLECTOR]
 
     def take(self, **request: Any) -> News:
         """What has been raised since the last call."""
         answer = self._ask({"type": "take", **request})
-        findings = [Finding(f["kind"], f["severity"], f["text"]) for f in answer["findings"]]
-        return News(findings, answer.get("lines", []))
+        findings = [
+            Finding(f["kind"], f["severity"], f["title"], f["text"], "stops_program" in f)
+            for f in answer["findings"]
+        ]
+        return News(findings, answer["lines"], answer["gave_up"], answer["strict"])
 
     def finish(self, status: int, *, may_be_idle: bool = False) -> Ending:
         """Write the reports that the options asked for."""
@@ -61,7 +72,7 @@ class Session:
         core.settle()
         try:
             with socket.socket(socket.AF_UNIX) as connection:
-                connection.connect(self._socket)
+                connection.connect(os.path.join(self.folder, "socket"))
                 connection.sendall(json.dumps(request).encode() + b"\n")
                 with connection.makefile("rb") as answer:
                     return json.load(answer)

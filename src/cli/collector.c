@@ -193,5 +193,5 @@ int collector_conclude(struct collector *collector) {
 
 void collector_free(struct collector *collector) {
     unfinished_free(&collector->unfinished);
-    text_free(&collector->untaken_lines);
+    takers_free(&collector->takers);
 }

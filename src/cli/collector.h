@@ -3,6 +3,7 @@
 
 #include "cli/mailbox.h"
 #include "cli/outputs.h"
+#include "cli/take.h"
 #include "cli/unfinished.h"
 
 struct collector {
@@ -15,9 +16,9 @@ struct collector {
     char host[HOST_NAME_MAX + 1];
 
     struct unfinished unfinished;
+    struct takers takers;
     uint64_t last_release;
     size_t held;               /* At most this many findings wait to be printed. */
-    struct text untaken_lines; /* With `--quiet`; each ends with a null. */
     bool has_stopped;          /* For `--break`, which stops once. */
     const char *stop_function; /* The user's native function there, or null. */
     pid_t debugger;

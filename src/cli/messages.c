@@ -12,14 +12,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_UNTAKEN_BYTES = 4 << 20 };
-
 struct message {
     struct collector *collector;
     json_t *json;
     pid_t sender;        /* 0 if it came through the relay. */
     struct text *answer; /* Null in a replay. */
 };
+
+static pid_t sending_process(const struct message *message) {
+    return message->sender ? message->sender : field_number(message->json, "pid");
+}
 
 static void on_finding(const struct message *message) {
     struct collector *collector = message->collector;
@@ -30,6 +32,9 @@ static void on_finding(const struct message *message) {
     struct report_finding *resolved = report_resolve(collector->report, finding, &process);
     bool is_suppressed = report_is_suppressed(collector->report, resolved);
     struct report_finding *entry = report_merge(collector->report, resolved);
+    struct taker *taker = takers_find(&collector->takers, sending_process(message));
+    if (taker && !is_suppressed)
+        report_merge(taker->news, report_resolve(collector->report, finding, &process));
     finding_free(finding);
     if (!message->answer)
         return;
@@ -39,17 +44,22 @@ static void on_finding(const struct message *message) {
 
 static void on_withdraw(const struct message *message) {
     enum finding_kind kind;
-    if (report_find_kind(field_string(message->json, "kind"), &kind))
-        report_withdraw(message->collector->report, kind, field_string(message->json, "key"),
-                        field_number(message->json, "pid"));
+    if (!report_find_kind(field_string(message->json, "kind"), &kind))
+        return;
+    const char *key = field_string(message->json, "key");
+    int process = field_number(message->json, "pid");
+    report_withdraw(message->collector->report, kind, key, process);
+    struct taker *taker = takers_find(&message->collector->takers, sending_process(message));
+    if (taker)
+        report_withdraw(taker->news, kind, key, process);
 }
 
 static void on_device(const struct message *message) {
     struct report *report = message->collector->report;
     const char *name = field_string(message->json, "name");
-    pid_t process = message->sender ? message->sender : field_number(message->json, "pid");
-    unfinished_note_process(&message->collector->unfinished, message->answer ? process : 0,
-                            message->json);
+    /* A journal's process ids may have been given to others since. */
+    unfinished_note_process(&message->collector->unfinished,
+                            message->answer ? sending_process(message) : 0, message->json);
     if (!name || !*name)
         return;
     if (!report->device_name || !string_equals(name, report->device_name))
@@ -104,8 +114,8 @@ static void on_line(const struct message *message) {
     if (!collector->options->values[OPTION_QUIET]) {
         text_add(&shown, "\n");
         console_flush(&shown);
-    } else if (collector->untaken_lines.length < MOST_UNTAKEN_BYTES) {
-        text_add_bytes(&collector->untaken_lines, shown.bytes, shown.length + 1);
+    } else {
+        takers_keep_line(&collector->takers, sending_process(message), &shown);
     }
     text_free(&plain);
     text_free(&shown);
@@ -154,9 +164,11 @@ static void on_debug(const struct message *message) {
 }
 
 static void on_take(const struct message *message) {
-    collector_read_counters(message->collector);
-    message->collector->mailbox.shared->epoch++;
-    field_dump(message->answer, take_findings(message->collector, message->json));
+    struct collector *collector = message->collector;
+    collector_read_counters(collector);
+    collector->mailbox.shared->epoch++;
+    field_dump(message->answer, takers_answer(&collector->takers, collector->report,
+                                              message->sender, message->json));
 }
 
 static void on_finish(const struct message *message) {

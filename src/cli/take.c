@@ -1,11 +1,38 @@
 #include "cli/take.h"
 
+#include "channel/process.h"
 #include "report/json.h"
 #include "report/paths.h"
 #include "report/render.h"
 #include "report/resolve.h"
 
 #include <string.h>
+
+enum { MOST_UNTAKEN_BYTES = 4 << 20 };
+
+static struct taker *find_exactly(const struct takers *takers, pid_t process) {
+    for (size_t i = 0; i < takers->list.count; i++)
+        if (takers->list.items[i].process == process)
+            return &takers->list.items[i];
+    return NULL;
+}
+
+struct taker *takers_find(const struct takers *takers, pid_t process) {
+    struct taker *taker = find_exactly(takers, process);
+    for (struct process_status status;
+         !taker && takers->list.count > 1 && process_read(process, &status);) {
+        process = status.parent;
+        taker = find_exactly(takers, process);
+    }
+    return taker ? taker : takers->list.items;
+}
+
+void takers_keep_line(struct takers *takers, pid_t process, const struct text *line) {
+    struct taker *taker = takers_find(takers, process);
+    struct text *lines = taker ? &taker->lines : &takers->early_lines;
+    if (lines->length < MOST_UNTAKEN_BYTES)
+        text_add_bytes(lines, line->bytes, line->length + 1);
+}
 
 static void provide_sources(struct report *report, const json_t *request) {
     const char *path;
@@ -56,34 +83,76 @@ static json_t *labelled(struct text *text, const json_t *request) {
 static json_t *take_finding(struct report *report, struct report_finding *finding,
                             const json_t *request) {
     find_missing_sources(report, finding);
-    /* The repeats and the failures of other tests or cells are not this one's. */
-    struct report_finding recent = *finding;
-    recent.repeats -= finding->taken;
-    if (recent.severity == FINDING_ERROR_IF_PROGRAM_FAILS && field_boolean(request, "failed"))
-        recent.severity = FINDING_ERROR;
-    finding->taken = finding->repeats + 1;
+    struct report_finding judged = *finding;
+    if (judged.severity == FINDING_ERROR_IF_PROGRAM_FAILS && field_boolean(request, "failed"))
+        judged.severity = FINDING_ERROR;
     struct text text = {0};
-    render_finding(&text, report, &recent, field_boolean(request, "color"));
-    json_t *json = report_finding_to_json(report, &recent);
+    render_finding(&text, report, &judged, field_boolean(request, "color"));
+    json_t *json = report_finding_to_json(report, &judged);
     json_object_set_new(json, "text", labelled(&text, request));
     return json;
 }
 
-json_t *take_findings(struct collector *collector, const json_t *request) {
-    struct report *report = collector->report;
-    json_t *findings = json_array(), *lines = json_array();
-    provide_sources(report, request);
-    for (size_t i = 0; i < report->findings.count; i++) {
-        struct report_finding *finding = report->findings.items[i];
-        if (finding->taken <= finding->repeats)
-            json_array_append_new(findings, take_finding(report, finding, request));
-    }
-    const struct text *kept = &collector->untaken_lines;
+static json_t *take_lines(struct text *kept, const json_t *request) {
+    json_t *lines = json_array();
     for (size_t at = 0; at < kept->length; at += strlen(kept->bytes + at) + 1) {
         struct text line = {0};
         text_add(&line, kept->bytes + at);
         json_array_append_new(lines, labelled(&line, request));
     }
-    text_clear(&collector->untaken_lines);
-    return json_pack("{so so}", "findings", findings, "lines", lines);
+    text_clear(kept);
+    return lines;
+}
+
+static json_t *take_give_ups(const struct coverage_gaps *gaps) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < gaps->list.count; i++) {
+        struct coverage_gap *gap = gaps->list.items[i];
+        if (gap->taken == gap->count)
+            continue;
+        gap->taken = gap->count;
+        struct text words = {0};
+        render_gap(&words, gap, false);
+        json_array_append_new(list, field_text(words.bytes));
+        text_free(&words);
+    }
+    return list;
+}
+
+json_t *takers_answer(struct takers *takers, struct report *report, pid_t process,
+                      const json_t *request) {
+    bool is_first = !takers->list.count;
+    if (!find_exactly(takers, process)) {
+        VECTOR_PUSH(&takers->list, (struct taker){process, report_create(), takers->early_lines});
+        takers->early_lines = (struct text){0};
+    }
+    struct taker *taker = find_exactly(takers, process);
+    provide_sources(report, request);
+    const struct report *news = is_first ? report : taker->news;
+    json_t *findings = json_array();
+    for (size_t i = 0; i < news->findings.count; i++) {
+        struct report_finding *finding = news->findings.items[i];
+        struct report_finding *kept =
+            map_get(&report->findings_by_fingerprint, finding->fingerprint);
+        if (kept)
+            find_missing_sources(report, kept);
+        json_array_append_new(findings, take_finding(report, finding, request));
+    }
+    report_free(taker->news);
+    taker->news = report_create();
+    /* The counts of give-ups do not say which process they came from. */
+    json_t *give_ups =
+        takers->list.count == 1 ? take_give_ups(&report->coverage.gave_up) : json_array();
+    return json_pack("{so so so sb}", "findings", findings, "lines",
+                     take_lines(&taker->lines, request), "gave_up", give_ups, "strict",
+                     report->strict);
+}
+
+void takers_free(struct takers *takers) {
+    for (size_t i = 0; i < takers->list.count; i++) {
+        report_free(takers->list.items[i].news);
+        text_free(&takers->list.items[i].lines);
+    }
+    VECTOR_FREE(&takers->list);
+    text_free(&takers->early_lines);
 }

@@ -89,6 +89,13 @@ static struct report_finding *read_finding(const json_t *json) {
     read_locations(finding, json);
     read_lists(finding, json);
     finding->fingerprint = read_fingerprint(finding, json);
+    report_add_own_subject(finding);
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(json, "subjects"), i, item)
+        report_add_subject(finding, (struct suppression_subject){field_string(item, "kernel"),
+                                                                 field_string(item, "file"),
+                                                                 field_string(item, "function")});
     return finding;
 }
 

@@ -54,6 +54,16 @@ static void set_processes(json_t *json, const struct report_finding *finding) {
     }
 }
 
+static void set_subjects(json_t *json, const struct report_finding *finding) {
+    json_t *subjects = set_array(json, "subjects");
+    for (size_t i = 0; i < finding->subjects.count; i++) {
+        json_t *item = append_object(subjects);
+        field_set_string(item, "kernel", finding->subjects.items[i].kernel);
+        field_set_string(item, "file", finding->subjects.items[i].file);
+        field_set_string(item, "function", finding->subjects.items[i].function);
+    }
+}
+
 static json_t *triple_to_json(const uint32_t values[3]) {
     return json_pack("[III]", (json_int_t)values[0], (json_int_t)values[1], (json_int_t)values[2]);
 }
@@ -80,6 +90,8 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     field_set_string(json, "kernel", finding->kernel);
     set_locations(json, finding);
     set_processes(json, finding);
+    if (finding->subjects.count > 1)
+        set_subjects(json, finding);
     field_set_count(json, "repeats", finding->repeats);
     char fingerprint[17];
     snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, finding->fingerprint);

@@ -3,6 +3,7 @@
 
 #include "report/escape.h"
 #include "report/fields.h"
+#include "report/paths.h"
 #include "report/saved.h"
 
 #include <ctype.h>
@@ -10,7 +11,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 /* A CI service wants paths from the root of the checkout, wherever the run began. */
 static void add_checkout_path(struct text *text, const char *file) {
@@ -92,42 +93,73 @@ static json_t *sarif_message(const char *words) {
     return message;
 }
 
-static json_t *sarif_physical_location(const struct report_location *location) {
+static json_t *sarif_physical_location(const char *file, uint32_t line, const char *source) {
     struct text path = {0}, uri = {0};
-    add_checkout_path(&path, location->place.file);
+    add_checkout_path(&path, file);
     text_add(&uri, path.bytes[0] == '/' ? "file://" : "");
     add_percent_encoded(&uri, path.bytes, is_plain_in_uri);
-    json_t *region = json_pack("{sI}", "startLine", (json_int_t)location->place.line);
-    if (location->source)
-        json_object_set_new(region, "snippet",
-                            json_pack("{so}", "text", field_text(location->source)));
+    json_t *region = json_pack("{sI}", "startLine", (json_int_t)line);
+    if (source)
+        json_object_set_new(region, "snippet", json_pack("{so}", "text", field_text(source)));
     json_t *json = json_pack("{s{ss} so}", "artifactLocation", "uri", uri.bytes, "region", region);
     text_free(&path);
     text_free(&uri);
     return json;
 }
 
-static json_t *sarif_location(const struct report_location *location, size_t id) {
-    json_t *json =
-        json_pack("{sI so}", "id", (json_int_t)id, "message", sarif_message(location->role));
-    if (location->place.line)
-        json_object_set_new(json, "physicalLocation", sarif_physical_location(location));
-    if (location->place.function)
-        json_object_set_new(json, "logicalLocations",
-                            json_pack("[{so ss}]", "name", field_text(location->place.function),
-                                      "kind", "function"));
+/* The file that a finding with no line is nearest to: its binary, the inspected file that it names,
+ * a file of the command line, or else the current folder. */
+static const char *nearest_file(struct arena *arena, const struct report *report,
+                                const struct report_finding *finding) {
+    const struct report_location *main = report_main_location(finding);
+    if (main && main->place.object && *main->place.object)
+        return main->place.object;
+    size_t i;
+    const json_t *file;
+    json_array_foreach (report->files, i, file) {
+        const char *path = field_string(file, "path");
+        if (path && *path && strstr(finding->title, basename(path)))
+            return path;
+    }
+    struct stat status;
+    for (char **word = escape_split_shell(arena, report->command ? report->command : ""); *word;
+         word++)
+        if (stat(*word, &status) == 0 && S_ISREG(status.st_mode))
+            return *word + (string_starts_with(*word, "./") ? strlen("./") : 0);
+    return ".";
+}
+
+/* GitHub refuses the whole log if one result has no file. */
+static json_t *sarif_location(const struct report *report, const struct report_finding *finding,
+                              const struct report_location *location, size_t id) {
+    const struct frame *place = &location->place;
+    struct arena arena = {0};
+    json_t *physical = place->line
+                           ? sarif_physical_location(place->file, place->line, location->source)
+                           : sarif_physical_location(
+                                 path_for_display(nearest_file(&arena, report, finding)), 1, NULL);
+    arena_free(&arena);
+    json_t *json = json_pack("{sI so so}", "id", (json_int_t)id, "message",
+                             sarif_message(location->role), "physicalLocation", physical);
+    if (place->function)
+        json_object_set_new(
+            json, "logicalLocations",
+            json_pack("[{so ss}]", "name", field_text(place->function), "kind", "function"));
     return json;
 }
 
 static json_t *sarif_result(const struct report *report, const struct report_finding *finding) {
+    static const struct report_location nowhere = {.role = "no line is known"};
     const struct report_location *main = report_main_location(finding);
     json_t *locations = json_array(), *related = json_array();
     for (size_t i = 0; i < finding->location_count; i++) {
         const struct report_location *location = &finding->locations[i];
         if (location == main || location->place.line)
             json_array_append_new(location == main ? locations : related,
-                                  sarif_location(location, i));
+                                  sarif_location(report, finding, location, i));
     }
+    if (!main)
+        json_array_append_new(locations, sarif_location(report, finding, &nowhere, 0));
     struct text message = {0};
     add_message(&message, finding);
     char fingerprint[17];

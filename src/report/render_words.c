@@ -2,7 +2,6 @@
 
 #include "base/checks.h"
 #include "base/settings.h"
-#include "report/escape.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,7 +25,8 @@ static void add_verdict(struct text *text, const struct report *report) {
     if (report->suppressed)
         text_format(text, ", %" PRIu64 " suppressed", report->suppressed);
     if (report->omitted_errors + report->omitted_warnings)
-        text_format(text, " (only the first %d were kept)", REPORT_MOST_FINDINGS);
+        text_format(text, " (%" PRIu64 " of them only counted)",
+                    report->omitted_errors + report->omitted_warnings);
 }
 
 static void add_device(struct text *text, const struct report *report) {
@@ -153,25 +153,4 @@ void render_explanation(struct text *text, const struct report_finding *finding)
         text_format(text, "\n%s", finding->notes.items[i]);
     if (finding->fix)
         text_format(text, "\nfix: %s", finding->fix);
-}
-
-void render_suppressions(struct text *text, struct report *report) {
-    struct suppressions written = {0};
-    struct text error = {0};
-    suppressions_parse(&written, text_string(text), &error);
-    for (size_t i = 0; i < report->findings.count; i++) {
-        const struct report_finding *finding = report->findings.items[i];
-        const struct report_location *main = report_main_location(finding);
-        const char *file = main ? main->place.file : NULL;
-        if (suppressions_match(&written, finding->kind, finding->kernel, file))
-            continue;
-        size_t start = text->length;
-        text_add(text, start && !string_ends_with(text->bytes, "\n") ? "\n# " : "# ");
-        escape_line(text, finding->title);
-        text_add(text, "\n");
-        suppressions_write_rule(text, finding->kind, finding->kernel, file);
-        suppressions_parse(&written, text->bytes + start, &error);
-    }
-    text_free(&error);
-    suppressions_free(&written);
 }

@@ -5,6 +5,7 @@
 #include "report/resolve.h"
 #include "report/siblings.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -17,6 +18,8 @@ struct report *report_create(void) {
 void report_finding_free(struct report_finding *finding) {
     VECTOR_FREE(&finding->notes);
     VECTOR_FREE(&finding->processes);
+    VECTOR_FREE(&finding->subjects);
+    map_free(&finding->subjects_by_hash);
     arena_free(&finding->arena);
     free(finding);
 }
@@ -93,6 +96,34 @@ static void add_process(struct report_finding *finding, struct report_process pr
     VECTOR_PUSH(&finding->processes, process);
 }
 
+static uint64_t hash_name(const char *name, uint64_t seed) {
+    return name ? hash_bytes(name, strlen(name), seed) : hash_integer(seed + 1);
+}
+
+void report_add_subject(struct report_finding *finding, struct suppression_subject subject) {
+    struct arena *arena = &finding->arena;
+    /* With nothing to go by, the rule for it would hide its whole kind. */
+    if (same_string(subject.kernel, "") && same_string(subject.file, "") &&
+        same_string(subject.function, ""))
+        subject.function = arena_format(arena, "@%016" PRIx64, finding->fingerprint);
+    uint64_t hash =
+        hash_name(subject.kernel, hash_name(subject.file, hash_name(subject.function, 0)));
+    if (map_get(&finding->subjects_by_hash, hash))
+        return;
+    map_put(&finding->subjects_by_hash, hash, finding);
+    VECTOR_PUSH(&finding->subjects,
+                (struct suppression_subject){arena_string(arena, subject.kernel),
+                                             arena_string(arena, subject.file),
+                                             arena_string(arena, subject.function)});
+}
+
+void report_add_own_subject(struct report_finding *finding) {
+    const struct report_location *main = report_main_location(finding);
+    report_add_subject(finding,
+                       (struct suppression_subject){finding->kernel, main ? main->place.file : NULL,
+                                                    main ? main->place.function : NULL});
+}
+
 static void absorb(struct report_finding *finding, struct report_finding *repeat) {
     /* Where only some repeats are certain errors, the words of a certain one are the ones to keep.
      */
@@ -101,13 +132,14 @@ static void absorb(struct report_finding *finding, struct report_finding *repeat
         *finding = *repeat;
         *repeat = first;
         finding->arrival = first.arrival;
-        finding->taken = first.taken;
     }
     finding->count += repeat->count;
     finding->repeats += repeat->repeats + 1;
     finding->stops_program |= repeat->stops_program;
     for (size_t i = 0; i < repeat->processes.count; i++)
         add_process(finding, repeat->processes.items[i]);
+    for (size_t i = 0; i < repeat->subjects.count; i++)
+        report_add_subject(finding, repeat->subjects.items[i]);
 }
 
 /* Whether a finding that is only counted is one that has not been counted yet. */
@@ -118,9 +150,10 @@ static bool is_uncounted(struct report *report, uint64_t identity) {
 }
 
 bool report_is_suppressed(const struct report *report, const struct report_finding *finding) {
-    const struct report_location *location = report_main_location(finding);
-    return suppressions_match(&report->suppressions, finding->kind, finding->kernel,
-                              location ? location->place.file : NULL);
+    for (size_t i = 0; i < finding->subjects.count; i++)
+        if (!suppressions_match(&report->suppressions, finding->kind, &finding->subjects.items[i]))
+            return false;
+    return true;
 }
 
 static bool suppress(struct report *report, const struct report_finding *finding) {
@@ -140,7 +173,8 @@ struct report_finding *report_merge(struct report *report, struct report_finding
         map_put(&report->findings_by_fingerprint, finding->fingerprint, known);
         siblings_mention(known, finding);
         absorb(known, finding);
-    } else if (report->findings.count < REPORT_MOST_FINDINGS) {
+    } else if (report->kept[finding->kind][finding->severity] < REPORT_MOST_FINDINGS) {
+        report->kept[finding->kind][finding->severity]++;
         map_put(&report->findings_by_fingerprint, finding->fingerprint, finding);
         VECTOR_PUSH(&report->findings, finding);
         return finding;
@@ -191,6 +225,8 @@ static void drop_emptied_findings(struct report *report) {
         if (finding->count) {
             report->findings.items[kept++] = finding;
         } else {
+            uint32_t *of_its_kind = &report->kept[finding->kind][finding->severity];
+            *of_its_kind -= *of_its_kind > 0;
             map_remove(&report->findings_by_fingerprint, finding->fingerprint);
             report_finding_free(finding);
         }

@@ -14,8 +14,8 @@
 enum {
     REPORT_SCHEMA = 1,
     REPORT_MOST_LOCATIONS = 5,
-    REPORT_MOST_FINDINGS = 1000, /* Distinct ones; further ones are only counted. */
-    REPORT_UNKNOWN = -1,         /* A rank, a stream or a status. */
+    REPORT_MOST_FINDINGS = 10000, /* Of each kind and severity; further ones are only counted. */
+    REPORT_UNKNOWN = -1,          /* A rank, a stream or a status. */
 };
 
 enum { REPORT_EXIT_ERRORS = 66, REPORT_EXIT_FAILED = 125 };
@@ -49,10 +49,12 @@ struct report_finding {
     VECTOR(struct report_process) processes;
     struct finding_picture picture;
     bool stops_program;
+    /* Where each fault that was merged into it lay. A rule must match them all to hide it. */
+    VECTOR(struct suppression_subject) subjects;
+    struct map subjects_by_hash;
 
-    /* For a collector: when it arrived, and how often it had happened when last printed and taken.
-     */
-    uint64_t arrival, printed, taken;
+    /* For a collector: when it arrived, and how often it had happened when it was last printed. */
+    uint64_t arrival, printed;
 };
 
 struct report_event {
@@ -77,6 +79,7 @@ struct report {
 
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
+    uint32_t kept[FINDING_KIND_COUNT][FINDING_ERROR_IF_PROGRAM_FAILS + 1];
     uint64_t omitted_errors, omitted_warnings, suppressed;
     struct map counted; /* Those three, so that a repeat counts once. */
 
@@ -120,6 +123,10 @@ struct coverage_gap *report_give_up(struct report *report, const char *check, co
 const char *report_fail(struct report *report, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Copies the subject, unless the finding has it. */
+void report_add_subject(struct report_finding *finding, struct suppression_subject subject);
+/* The same for its kernel and main location, once it has those and a fingerprint. */
+void report_add_own_subject(struct report_finding *finding);
 void report_finding_free(struct report_finding *finding);
 /* The first location with a line, else the first with a function or an object, else null. */
 const struct report_location *report_main_location(const struct report_finding *finding);

@@ -268,5 +268,6 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
         VECTOR_PUSH(&result->notes, replace_markers(&resolver, finding->notes.items[i]));
     note_missing_debug_info(result);
     result->fingerprint = take_fingerprint(finding, result);
+    report_add_own_subject(result);
     return result;
 }

@@ -46,13 +46,18 @@ static bool parse_kind(struct suppression *rule, const char *word, struct text *
     return false;
 }
 
+static bool has_label(const char *word, const char *label) {
+    return strncasecmp(word, label, strlen(label)) == 0;
+}
+
 static bool parse_condition(struct arena *arena, struct suppression *rule, const char *word,
                             struct text *error) {
-    const char **pattern = strncasecmp(word, "kernel=", strlen("kernel=")) == 0 ? &rule->kernel
-                           : strncasecmp(word, "file=", strlen("file=")) == 0   ? &rule->file
-                                                                                : NULL;
+    const char **pattern = has_label(word, "kernel=")     ? &rule->patterns.kernel
+                           : has_label(word, "file=")     ? &rule->patterns.file
+                           : has_label(word, "function=") ? &rule->patterns.function
+                                                          : NULL;
     if (!pattern)
-        text_format(error, "expected kernel=PATTERN or file=PATTERN, not '%s'", word);
+        text_format(error, "expected kernel=, file= or function= and a pattern, not '%s'", word);
     else if (*pattern)
         text_format(error, "'%s' repeats a condition; write a rule for each", word);
     else if (!strchr(word, '=')[1])
@@ -62,7 +67,7 @@ static bool parse_condition(struct arena *arena, struct suppression *rule, const
     return false;
 }
 
-static bool parse_version(const char *rest, struct text *error) {
+static bool parse_version(struct suppressions *suppressions, const char *rest, struct text *error) {
     char *end;
     long version = strtol(rest, &end, 10);
     end += strspn(end, " \t");
@@ -73,9 +78,9 @@ static bool parse_version(const char *rest, struct text *error) {
                     "these rules are of version %ld, and cuwhy " CUWHY_VERSION
                     " reads up to %d; update cuwhy",
                     version, SUPPRESSIONS_VERSION);
-    else
-        return true;
-    return false;
+    else if (version > suppressions->version)
+        suppressions->version = (int)version;
+    return !error->length;
 }
 
 static bool parse_rule(struct suppressions *suppressions, const char *line, struct text *error) {
@@ -102,9 +107,8 @@ static bool parse_rule(struct suppressions *suppressions, const char *line, stru
 static bool parse_line(struct suppressions *suppressions, const char *line, struct text *error) {
     static const char keyword[] = "version";
     line += strspn(line, " \t");
-    return strncasecmp(line, keyword, strlen(keyword)) == 0
-               ? parse_version(line + strlen(keyword), error)
-               : parse_rule(suppressions, line, error);
+    return has_label(line, keyword) ? parse_version(suppressions, line + strlen(keyword), error)
+                                    : parse_rule(suppressions, line, error);
 }
 
 bool suppressions_parse(struct suppressions *suppressions, const char *content,
@@ -156,12 +160,14 @@ static bool file_matches(const char *pattern, const char *path) {
 }
 
 bool suppressions_match(const struct suppressions *suppressions, enum finding_kind kind,
-                        const char *kernel, const char *file) {
+                        const struct suppression_subject *subject) {
     for (size_t i = 0; i < suppressions->rules.count; i++) {
         const struct suppression *rule = &suppressions->rules.items[i];
+        const struct suppression_subject *patterns = &rule->patterns;
         if ((rule->any_kind || rule->kind == kind) &&
-            (!rule->kernel || name_matches(rule->kernel, kernel)) &&
-            (!rule->file || file_matches(rule->file, file)))
+            (!patterns->function || name_matches(patterns->function, subject->function)) &&
+            (!patterns->kernel || name_matches(patterns->kernel, subject->kernel)) &&
+            (!patterns->file || file_matches(patterns->file, subject->file)))
             return true;
     }
     return false;
@@ -184,11 +190,12 @@ static void write_condition(struct text *text, const char *name, const char *val
     text_add(text, quote);
 }
 
-void suppressions_write_rule(struct text *text, enum finding_kind kind, const char *kernel,
-                             const char *file) {
+void suppressions_write_rule(struct text *text, enum finding_kind kind,
+                             const struct suppression_subject *subject) {
     text_add(text, finding_kind_name(kind));
-    write_condition(text, "kernel", kernel);
-    write_condition(text, "file", file);
+    write_condition(text, "kernel", subject->kernel);
+    write_condition(text, "file", subject->file);
+    write_condition(text, "function", subject->function);
     text_add(text, "\n");
 }
 

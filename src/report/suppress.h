@@ -1,6 +1,6 @@
 /* Rules that hide findings. A rule is a line; `#` starts a comment:
  *
- *   data-race kernel=histogram* file="third party/hist.cu"
+ *   data-race kernel=histogram* file="third party/hist.cu" function=count_*
  *
  * The kind may be `*`. Patterns are the shell's, and a file's may match any trailing part of the
  * path. Letter case makes no difference. A line `version N` refuses the file to a cuwhy that knows
@@ -10,26 +10,31 @@
 #include "base/finding.h"
 #include "base/text.h"
 
-enum { SUPPRESSIONS_VERSION = 1 };
+enum { SUPPRESSIONS_FUNCTION_VERSION = 2, SUPPRESSIONS_VERSION = 2 };
+
+/* What a rule's conditions are matched against. Any of them may be null. */
+struct suppression_subject {
+    const char *kernel, *file, *function;
+};
 
 struct suppression {
     bool any_kind;
     enum finding_kind kind;
-    const char *kernel, *file; /* Null matches everything. */
+    struct suppression_subject patterns; /* Null matches everything. */
 };
 
 /* A zeroed one is empty. */
 struct suppressions {
     struct arena arena;
     VECTOR(struct suppression) rules;
+    int version; /* The highest that a `version` line gave, or 0. */
 };
 
 /* Adds the rules in `content`. On a mistake, returns false with "LINE: what" in `error`. */
 bool suppressions_parse(struct suppressions *suppressions, const char *content, struct text *error);
-/* `kernel` and `file` may be null. */
 bool suppressions_match(const struct suppressions *suppressions, enum finding_kind kind,
-                        const char *kernel, const char *file);
+                        const struct suppression_subject *subject);
 /* Adds the narrowest rule that matches, and a newline. */
-void suppressions_write_rule(struct text *text, enum finding_kind kind, const char *kernel,
-                             const char *file);
+void suppressions_write_rule(struct text *text, enum finding_kind kind,
+                             const struct suppression_subject *subject);
 void suppressions_free(struct suppressions *suppressions);

@@ -73,7 +73,12 @@ def test_sarif_is_valid(cuwhy, cc, awkward, tmp_path):
         return log["runs"][0]["results"]
 
     assert results("true") == []
-    assert len(results(cc("command/process.c", debug=False), "two")) == 2
+    (tmp_path / "app.py").touch()
+    without_lines = results(cc("command/process.c", debug=False), "two")
+    without_lines += results("sh", "-c", '"$@"', "app.py", *sender(finding(places=[])))
+    places = [result["locations"][0]["physicalLocation"] for result in without_lines]
+    names = [at["artifactLocation"]["uri"].rpartition("/")[2] for at in places]
+    assert names == ["process", "process", "app.py"]
     (result,) = results(*awkward)
     assert (result["ruleId"], result["level"]) == ("out-of-bounds", "error")
     location = result["locations"][0]["physicalLocation"]

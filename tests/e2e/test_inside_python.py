@@ -1,12 +1,13 @@
 """cuwhy without its launcher: pytest, notebooks and enable(); and --break in pdb."""
 
+import json
 import re
 import shutil
 import sys
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from harness import PROGRAMS, clean_environment, run_process
+from harness import FOUND_ERRORS, PROGRAMS, clean_environment, run_process
 from jupyter_client.manager import start_new_kernel
 
 KERNEL = '''import numpy as np, pycuda.autoinit
@@ -23,12 +24,12 @@ def environment(cuwhy):
     return clean_environment(PYTHONPATH=cuwhy.executable.parent.parent / "lib/cuwhy/python")
 
 
-def run_pytest(folder, environment, *options):
+def run_pytest(folder, environment, *options, under=()):
     """The finished process, and the text of each test's failure by the test's name."""
     shutil.copy(PROGRAMS / "adapters/sample_suite.py", folder / "test_sample.py")
     plugins = ["-p", "cuwhy.pytest_plugin", "-p", "xdist.plugin"]
     done = run_process(
-        [sys.executable, "-m", "pytest", *plugins, "--junitxml=results.xml", *options],
+        [*under, sys.executable, "-m", "pytest", *plugins, "--junitxml=results.xml", *options],
         cwd=folder,
         env=environment | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
     )
@@ -37,16 +38,48 @@ def run_pytest(folder, environment, *options):
     return done, {case.get("name"): case.findtext("failure") for case in cases}
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, workers):
-    options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device}", "-n", workers]
-    done, failures = run_pytest(tmp_path, environment, *options)
+@pytest.mark.parametrize(("workers", "under_run"), [("0", False), ("2", False), ("2", True)])
+def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, workers, under_run):
+    ours = ["--device", cuwhy.device, "--json", "report.json"]
+    under = [cuwhy.executable, "run", *ours] if under_run else []
+    options = ["--cuwhy", f"--cuwhy-options={'' if under_run else ' '.join(ours)}", "-n", workers]
+    done, failures = run_pytest(tmp_path, environment, *options, "-k", "not lack", under=under)
     assert failures["test_corrected"] is failures["test_expected"] is None, done.stdout
     assert failures["test_expected_but_skipped"] is None
     assert "error[invalid-free]" in failures["test_faulty"]
     assert "error[invalid-free]" in failures["test_same_fault_again"]
     assert "no finding of kind 'invalid-free'" in failures["test_expected_in_vain"]
-    assert "cuda.cuMemFree_v2(address)" in done.stdout and done.returncode == 1
+    assert "cuda.cuMemFree_v2(address)" in done.stdout
+    assert done.returncode == (FOUND_ERRORS if under_run else 1)
+    assert "100" in failures["test_own_numbers[100]"] and "200" in failures["test_own_numbers[200]"]
+    report = json.loads((tmp_path / "report.json").read_text())
+    counts = {found["kind"]: found["count"] for found in report["findings"]}
+    assert (counts, report["coverage"]["gave_up"]) == ({"invalid-free": 3, "invalid-copy": 2}, [])
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    ("strict", "outcome"), [("", "1 failed, 5 skipped"), ("--strict", "4 failed, .*2 errors")]
+)
+def test_what_is_unsupported_skips_a_test(environment, tmp_path, strict, outcome):
+    options = ["--cuwhy", f"--cuwhy-options=--device t4 {strict}", "-k", "lack", "-rs"]
+    done, failures = run_pytest(tmp_path, environment, *options)
+    assert re.search(outcome, done.stdout), done.stdout
+    assert failures["test_lack_beside_an_error"]
+    assert strict or re.search(r"SKIPPED.* test_sample.py:\d+: cuwhy: .*cuGraphics", done.stdout)
+
+
+def test_a_plugins_output_replaces_no_other_file(environment, tmp_path):
+    (tmp_path / "test_a.py").write_text("def test_a(): pass\n")
+    options = ["-p", "cuwhy.pytest_plugin", "--cuwhy", "--cuwhy-options=--json test_a.py"]
+    done = run_process(
+        [sys.executable, "-m", "pytest", *options],
+        cwd=tmp_path,
+        env=environment | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+    )
+    assert (
+        done.returncode == pytest.ExitCode.USAGE_ERROR and "cannot write test_a.py" in done.stderr
+    )
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

@@ -124,11 +124,13 @@ def test_strict_objects_to_what_was_not_checked(cuwhy, cc):
     assert cuwhy.run("true", options=["--strict"]).status == FOUND_ERRORS
 
 
-def test_findings_past_the_limit_are_counted(cuwhy):
-    warnings = [finding(line=line, severity="warning") for line in range(1, 1001)]
-    result = cuwhy.run(*sender(*warnings, finding(line=2000), finding(line=2000)))
-    assert (len(result.findings), result.status) == (1000, FOUND_ERRORS)
-    assert "1 error, 1000 warnings (only the first 1000 were kept)" in result.stderr
+def test_a_flood_of_warnings_hides_no_other_finding(cuwhy):
+    flood = ["repeat", finding(severity="warning", places=[]), 10_002]
+    result = cuwhy.run(*sender(flood, finding(title="late"), finding("leak", severity="warning")))
+    assert [found["title"] for found in result.findings[-2:]] == ["late", "a title"]
+    assert (len(result.findings), result.status) == (10_002, FOUND_ERRORS)
+    assert "error[out-of-bounds]: late" in result.stderr
+    assert "1 error, 10003 warnings (2 of them only counted)" in result.stderr
 
 
 def test_take_gives_each_test_its_own_findings(cuwhy):
@@ -141,44 +143,19 @@ def test_take_gives_each_test_its_own_findings(cuwhy):
     assert third["findings"][0]["text"] == first["findings"][0]["text"]
 
 
+def test_a_later_take_has_its_own_words_and_numbers(cuwhy):
+    take = {"type": "take"}
+    steps = [take, finding(title="one", count=3), take, finding(title="two", count=5), take]
+    result = cuwhy.run(*sender(*steps))
+    last = json.loads("[" + result.stdout.replace("\n}\n{", "},{") + "]")[-1]
+    assert [(f["title"], f["count"], f["repeats"]) for f in last["findings"]] == [("two", 5, 0)]
+    assert [(f["title"], f["count"]) for f in result.findings] == [("one", 8)]
+
+
 def test_a_failed_call_is_an_error_only_for_the_test_that_failed(cuwhy):
     steps = [API_ERROR, {"type": "take", "failed": True}, API_ERROR, {"type": "take"}]
     answers = json.loads("[" + cuwhy.run(*sender(*steps)).stdout.replace("\n}\n{", "},{") + "]")
     assert [answer["findings"][0]["severity"] for answer in answers] == ["error", "warning"]
-
-
-@pytest.mark.parametrize(
-    ("pattern", "hides"),
-    [("./sub/a.py", True), ("{}/sub/*", True), ("./a.py", False), ("/sub/a.py", False)],
-)
-def test_a_rule_may_spell_a_path_in_full(cuwhy, tmp_path, pattern, hides):
-    (tmp_path / "rules").write_text(f"* file={pattern.format(tmp_path)}")
-    program = sender(finding(places=[place("access", (tmp_path / "sub/a.py", 7))]))
-    result = cuwhy.run(*program, options=["--suppress", "rules"], cwd=tmp_path)
-    assert result.report["suppressed"] == hides
-
-
-def test_suppressions_are_generated_then_hide_and_count(cuwhy, tmp_path):
-    rules = tmp_path / "known.txt"
-    rules.write_text("leak  # kept\n")
-    known = finding(kernel="scale<float*, 3>", places=[place("access", ("my app [1].py", 7))])
-    for _ in range(2):
-        cuwhy.run(*sender(known), options=["--generate-suppressions", rules])
-    assert rules.read_text().startswith("leak  # kept\n")
-    assert rules.read_text().count("out-of-bounds") == 1
-
-    result = cuwhy.run(*sender(known, known), options=["--suppress", rules, "--halt"])
-    assert (result.status, result.findings, result.report["suppressed"]) == (0, [], 1)
-    assert "1 suppressed" in result.stderr
-    other = known | {"kernel": "scale<float**, 3>"}
-    assert cuwhy.run(*sender(other), options=["--suppress", rules]).status == FOUND_ERRORS
-
-
-def test_a_mistake_in_suppressions_has_its_line(cuwhy, tmp_path):
-    (tmp_path / "rules").write_bytes(b"\xef\xbb\xbfLEAK\r\n\r\ndata-rase\r\n")
-    done = cuwhy.command("run", "--suppress", "rules", "echo", cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (FAILED, "")
-    assert "rules:3: 'data-rase' is not a kind of finding; did you mean 'data-race'?" in done.stderr
 
 
 def test_a_saved_report_renders_as_the_run_did(cuwhy, cc, tmp_path):

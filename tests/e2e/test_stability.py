@@ -46,9 +46,15 @@ def test_whole_numbers_may_have_gained_a_point(cuwhy, sample, tmp_path):
 def test_stored_rules_hide_what_they_did(cuwhy, sample, tmp_path):
     cases = json.loads(sample.with_name("rules-cases.json").read_text())
     messages = [
-        finding(kind, kernel=kernel, key=kernel, title=verdict, places=[place("access", (file, 1))])
+        finding(
+            kind,
+            kernel=kernel,
+            key=f"{kernel}{function}",
+            title=verdict,
+            places=[place("access", (file, 1, *function))],
+        )
         for verdict in ("hidden", "shown")
-        for kind, kernel, file in cases[verdict]
+        for kind, kernel, file, *function in cases[verdict]
     ]
     result = cuwhy.run(*sender(*messages), options=["--suppress", sample], cwd=tmp_path)
     assert [found["title"] for found in result.findings] == ["shown"] * len(cases["shown"])
@@ -82,10 +88,10 @@ def test_a_newer_kind_is_named_and_the_other_findings_are_kept(cuwhy, tmp_path):
 
 @pytest.mark.parametrize("flag", ["--suppress", "--generate-suppressions"])
 def test_newer_rules_ask_for_an_update_before_the_program_starts(cuwhy, tmp_path, flag):
-    (tmp_path / "rules").write_text("version 2\nleak line=3\n")
+    (tmp_path / "rules").write_text("version 3\nleak line=3\n")
     done = cuwhy.command("run", flag, "rules", "echo", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (FAILED, "")
-    assert "rules:1: these rules are of version 2" in done.stderr and "update" in done.stderr
+    assert "rules:1: these rules are of version 3" in done.stderr and "update" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,21 @@ static void read_as_rules(const char *content) {
     struct suppressions suppressions = {0};
     struct text error = {0};
     REQUIRE(suppressions_parse(&suppressions, content, &error) || error.length);
-    suppressions_match(&suppressions, FINDING_DATA_RACE, "maths::scale<float>", "/src/a b/é.cu");
-    suppressions_match(&suppressions, FINDING_DATA_RACE, NULL, NULL);
+    suppressions_match(
+        &suppressions, FINDING_DATA_RACE,
+        &(struct suppression_subject){"maths::scale<float>", "/src/a b/é.cu", "main"});
+    suppressions_match(&suppressions, FINDING_DATA_RACE, &(struct suppression_subject){0});
     text_free(&error);
     suppressions_free(&suppressions);
 }
 
 static void write_rule_for(const char *name) {
     struct suppressions suppressions = {0};
+    const struct suppression_subject subject = {name, name, name};
     struct text rule = {0}, error = {0};
-    suppressions_write_rule(&rule, FINDING_DATA_RACE, name, name);
+    suppressions_write_rule(&rule, FINDING_DATA_RACE, &subject);
     REQUIRE(suppressions_parse(&suppressions, rule.bytes, &error));
-    REQUIRE(suppressions_match(&suppressions, FINDING_DATA_RACE, name, name));
+    REQUIRE(suppressions_match(&suppressions, FINDING_DATA_RACE, &subject));
     text_free(&rule);
     suppressions_free(&suppressions);
 }

@@ -57,6 +57,11 @@ static void a_launch_is_blamed_on_the_caller_of_nvccs_stubs(void **state) {
     report_free(report);
 }
 
+static bool matches(const struct suppressions *rules, enum finding_kind kind, const char *kernel,
+                    const char *file) {
+    return suppressions_match(rules, kind, &(struct suppression_subject){kernel, file, NULL});
+}
+
 static void suppressions_match_by_kind_kernel_and_file(void **state) {
     (void)state;
     struct suppressions rules = {0};
@@ -66,11 +71,11 @@ static void suppressions_match_by_kind_kernel_and_file(void **state) {
                                    "Data-Race KERNEL=hist* # why\r\n"
                                    "* file=\"third party/*.cu\"",
                                    &error));
-    assert_true(suppressions_match(&rules, FINDING_DATA_RACE, "Histogram", NULL));
-    assert_false(suppressions_match(&rules, FINDING_DATA_RACE, NULL, "a.cu"));
-    assert_false(suppressions_match(&rules, FINDING_DEADLOCK, "histogram", NULL));
-    assert_true(suppressions_match(&rules, FINDING_LEAK, NULL, "/src/third party/a.cu"));
-    assert_false(suppressions_match(&rules, FINDING_LEAK, NULL, "/src/my third party/a.cu"));
+    assert_true(matches(&rules, FINDING_DATA_RACE, "Histogram", NULL));
+    assert_false(matches(&rules, FINDING_DATA_RACE, NULL, "a.cu"));
+    assert_false(matches(&rules, FINDING_DEADLOCK, "histogram", NULL));
+    assert_true(matches(&rules, FINDING_LEAK, NULL, "/src/third party/a.cu"));
+    assert_false(matches(&rules, FINDING_LEAK, NULL, "/src/my third party/a.cu"));
     suppressions_free(&rules);
 }
 
@@ -80,7 +85,7 @@ static void mistakes_in_suppressions_have_their_line(void **state) {
         {"leak\nleak file=\"a", "2: a quote is not closed"},
         {"version one", "1: expected a number after 'version'"},
         {"leak kernel=", "1: 'kernel=' has no pattern"},
-        {"\n\nleak a.cu", "3: expected kernel=PATTERN or file=PATTERN, not 'a.cu'"},
+        {"\n\nleak a.cu", "3: expected kernel=, file= or function= and a pattern, not 'a.cu'"},
         {"leak file=a file=b", "1: 'file=b' repeats a condition; write a rule for each"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {

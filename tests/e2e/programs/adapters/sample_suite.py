@@ -1,6 +1,7 @@
 """A user's tests, for `pytest --cuwhy` to judge."""
 
 import ctypes
+import unittest
 
 import pytest
 
@@ -45,3 +46,41 @@ def test_expected_in_vain(cuda):
 @pytest.mark.cuwhy_expect("invalid-free")
 def test_expected_but_skipped():
     pytest.skip("it cannot run here")
+
+
+@pytest.mark.parametrize("size", [100, 200])
+def test_own_numbers(cuda, size):
+    address = ctypes.c_uint64()
+    cuda.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(size))
+    cuda.cuMemcpyHtoD_v2(address, bytes(999), ctypes.c_size_t(999))
+
+
+def use_what_the_virtual_gpu_lacks():
+    ctypes.CDLL("libcuda.so.1").cuInit(0)
+    status = ctypes.CDLL("libcuda.so.1").cuGraphicsUnregisterResource(None)
+    assert status != 801
+
+
+@pytest.fixture(scope="module")
+def lacking(cuda):
+    use_what_the_virtual_gpu_lacks()
+
+
+@pytest.mark.parametrize("time", [1, 2])
+def test_lack_in_fixture(lacking, time):
+    pass
+
+
+@pytest.mark.parametrize("time", [1, 2])
+def test_lack(cuda, time):
+    use_what_the_virtual_gpu_lacks()
+
+
+def test_lack_beside_an_error(cuda):
+    free(cuda, 2)
+    use_what_the_virtual_gpu_lacks()
+
+
+class TestLackInUnittest(unittest.TestCase):
+    def test_lack_in_method(self):
+        use_what_the_virtual_gpu_lacks()

@@ -1,4 +1,7 @@
-"""Send the collector each JSON argument as a message, or act on it: ["exit", 3], ["sleep", 9]."""
+"""Send the collector each JSON argument as a message, or act on it.
+
+The actions are ["exit", 3], ["sleep", 9], and ["repeat", FINDING, 9], which varies its key.
+"""
 
 import json
 import os
@@ -6,12 +9,22 @@ import socket
 import sys
 import time
 
-for step in map(json.loads, sys.argv[1:]):
-    if isinstance(step, list):
-        {"exit": sys.exit, "sleep": time.sleep}[step[0]](step[1])
-        continue
+
+def send(message):
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(os.environ["CUWHY_COLLECTOR"] + "/socket")
-        line = step if isinstance(step, str) else json.dumps({"pid": os.getpid(), **step})
+        line = message if isinstance(message, str) else json.dumps({"pid": os.getpid(), **message})
         connection.sendall(line.encode() + b"\n")
         print(connection.makefile().read(), end="", flush=True)
+
+
+def repeat(finding, count):
+    for number in range(count):
+        send(finding | {"key": str(number)})
+
+
+for step in map(json.loads, sys.argv[1:]):
+    if isinstance(step, list):
+        {"exit": sys.exit, "sleep": time.sleep, "repeat": repeat}[step[0]](*step[1:])
+    else:
+        send(step)
