@@ -5,17 +5,20 @@ import json
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-# For each job of jobs.c: its size at 1x, what that counts, and the findings that it must give.
+# For each job, of jobs.c or a script of its name: its size at 1x, what that counts, and the
+# findings that it must give.
 JOBS = {
     "launches": (1_000_000, "launches", []),
     "allocations": (100_000, "live allocations", []),
     "module": (10_000_000, "bytes of PTX in many kernels", []),
     "kernel": (1_000_000, "bytes of PTX in one kernel", []),
     "faults": (100_000_000, "faulting threads", ["out-of-bounds"]),
+    "source_lines": (20_000, "lines of CUDA C to find in a Python file", []),
 }
 STARTS = 41
 
@@ -26,7 +29,11 @@ def under_cuwhy(build: Path, *words: object) -> list[str]:
 
 def measure(build: Path, job: str, size: int, scratch: Path) -> dict[str, float]:
     report = scratch / "report.json"
-    command = under_cuwhy(build, "--json", report, build / "bench/scale/scale_jobs", job, size)
+    script = Path(__file__).with_name(f"{job}.py")
+    program = (
+        [sys.executable, script] if script.exists() else [build / "bench/scale/scale_jobs", job]
+    )
+    command = under_cuwhy(build, "--json", report, *program, size)
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     found = [(f["kind"], f["count"]) for f in json.loads(report.read_text())["findings"]]
     if not done.stdout or found != [(kind, size) for kind in JOBS[job][2]]:

@@ -75,6 +75,7 @@ def declare(name: str, result: Any, *arguments: Any) -> Any:
 
 
 _steps_aside = declare("cuwhy_adapter_steps_aside", None, c_char_p, c_char_p, c_char_p)
+_stale_cache = declare("cuwhy_stale_cache", None, c_char_p, c_char_p, c_char_p)
 _type = declare("cuwhy_type", c_uint32, c_char_p, c_uint32, c_uint32)
 _image = declare("cuwhy_image", c_void_p, c_char_p, c_size_t, c_uint32, c_uint32)
 _add_ptx = declare("cuwhy_image_add_ptx", None, c_void_p, c_char_p, c_size_t)
@@ -120,6 +121,10 @@ def _encode(text: str | None) -> bytes | None:
 @functools.cache
 def step_aside(framework: str, reason: str, fix: str | None = None) -> None:
     _steps_aside(_encode(framework), _encode(reason), _encode(fix))
+
+
+def stale_cache(title: str, note: str, fix: str) -> None:
+    _stale_cache(_encode(title), _encode(note), _encode(fix))
 
 
 @functools.cache

@@ -8,14 +8,12 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import re
 import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 _MOST_ENTRIES = 4096
-_SOURCE_FILE = re.compile(rb'^\s*\.file\s+\d+\s+"([^"]+)"', re.MULTILINE)
 
 
 def folder() -> Path:
@@ -23,16 +21,21 @@ def folder() -> Path:
     return Path(home, "cuwhy", "ptx")
 
 
-def fetch(image: bytes, recipe: object, compile_ptx: Callable[[], bytes]) -> bytes:
-    """The PTX for `image`, whose source and options are in `recipe`."""
-    entry = folder() / hashlib.sha256(image + ascii(recipe).encode()).hexdigest()
+def load(image: bytes, recipe: object) -> bytes | None:
+    """The PTX for `image`, whose source, options and headers are in `recipe`."""
     with contextlib.suppress(OSError, zlib.error):
-        ptx = zlib.decompress(entry.read_bytes())
-        if not _headers_changed(ptx, entry.stat().st_mtime):
-            return ptx
-    ptx = compile_ptx()
+        return zlib.decompress(_entry(image, recipe).read_bytes())
+    return None
+
+
+def save(image: bytes, recipe: object, ptx: bytes) -> None:
     with contextlib.suppress(OSError):
-        _store(entry, zlib.compress(ptx, 1))
+        _store(_entry(image, recipe), zlib.compress(ptx, 1))
+
+
+def fetch(image: bytes, recipe: object, compile_ptx: Callable[[], bytes]) -> bytes:
+    if (ptx := load(image, recipe)) is None:
+        save(image, recipe, ptx := compile_ptx())
     return ptx
 
 
@@ -46,10 +49,8 @@ def keep_source(source: str) -> Path | None:
     return None
 
 
-def _headers_changed(ptx: bytes, since: float) -> bool:
-    """An edit that only moves a header's lines leaves the image as it was, but not the PTX."""
-    files = _SOURCE_FILE.findall(ptx)
-    return any(os.path.exists(file) and os.path.getmtime(file) > since for file in files)
+def _entry(image: bytes, recipe: object) -> Path:
+    return folder() / hashlib.sha256(image + ascii(recipe).encode()).hexdigest()
 
 
 def _store(entry: Path, data: bytes) -> None:

@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "channel/connection.h"
 #include "channel/launcher.h"
+#include "channel/python.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -189,6 +190,7 @@ void channel_send_device(const char *name, bool is_virtual) {
     wire_integer(&message, "first_peer", place.first_peer);
     wire_integer(&message, "peer_count", place.peer_count);
     send_message(&message, NULL);
+    python_check_adapters();
 }
 
 void channel_count(enum channel_counter counter) {

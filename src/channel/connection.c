@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/discovery.h"
+#include "channel/python.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -28,8 +29,10 @@ __attribute__((constructor(101))) static void find_collector_early(void) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_atfork(NULL, NULL, unlock_in_child);
     found_at_load = discovery_find();
-    if (found_at_load)
+    if (found_at_load) {
         settings_inherit(found_at_load->variables);
+        python_restore_environment(found_at_load);
+    }
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
 }

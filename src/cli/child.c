@@ -13,7 +13,8 @@
 
 static void fill_forwarded(sigset_t *set) {
     static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT,   SIGUSR1,  SIGUSR2,
-                                  SIGALRM, SIGTERM, SIGURG,  SIGVTALRM, SIGWINCH, SIGPWR};
+                                  SIGALRM, SIGTERM, SIGURG,  SIGVTALRM, SIGWINCH, SIGPWR,
+                                  SIGXCPU, SIGPROF, SIGIO,   SIGTSTP,   SIGCONT};
     sigemptyset(set);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaddset(set, signals[i]);
@@ -101,10 +102,13 @@ int child_start(struct child *child, char **arguments, const struct environment 
 
 static void reap(struct child *child) {
     int status;
-    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (ended == child->witness)
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+        bool is_over = WIFEXITED(status) || WIFSIGNALED(status);
+        if (ended == child->witness && is_over)
             child->witness = 0;
-        if (ended != child->pid)
+        if (ended == child->pid)
+            child->is_stopped = WIFSTOPPED(status);
+        if (ended != child->pid || !is_over)
             continue;
         child->ended = true;
         child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -112,16 +116,47 @@ static void reap(struct child *child) {
     }
 }
 
+static void forward(struct child *child, const struct signalfd_siginfo *signal) {
+    int number = (int)signal->ssi_signo;
+    if (number == SIGTSTP || number == SIGCONT)
+        child->was_told_to_stop = number == SIGTSTP;
+    if (went_to_group(child, (unsigned char)number) && getpgid(child->pid) == getpgrp())
+        return;
+    if (signal->ssi_code == SI_QUEUE)
+        sigqueue(child->pid, number, (union sigval){.sival_ptr = (void *)signal->ssi_ptr});
+    else
+        kill(child->pid, number);
+}
+
+/* Has a signal that this process blocks take its default action. */
+static void raise_unblocked(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
 void child_attend(struct child *child) {
     struct signalfd_siginfo signal;
     while (read(child->signals, &signal, sizeof signal) == sizeof signal) {
-        int number = (int)signal.ssi_signo;
-        if (number == SIGCHLD)
+        if (signal.ssi_signo == SIGCHLD)
             reap(child);
-        else if (!child->ended &&
-                 !(went_to_group(child, (unsigned char)number) && getpgid(child->pid) == getpgrp()))
-            kill(child->pid, number);
+        else if (!child->ended)
+            forward(child, &signal);
     }
+    /* The shell sees only this process, so it stops if Ctrl-Z has stopped the program. */
+    if (child->is_stopped && child->was_told_to_stop) {
+        child->was_told_to_stop = false;
+        raise_unblocked(SIGTSTP);
+    }
+}
+
+void child_die_if_interrupted(const struct child *child) {
+    if (child->signal == SIGINT)
+        raise_unblocked(SIGINT);
 }
 
 void child_release(struct child *child) {

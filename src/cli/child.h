@@ -14,6 +14,7 @@ struct child {
     pid_t witness;
     int witness_line;
 
+    bool was_told_to_stop, is_stopped;
     bool ended;
     int status, signal; /* As in struct report. */
 };
@@ -25,3 +26,5 @@ int child_start(struct child *child, char **arguments, const struct environment 
 /* Passes signals on, and notices the program's end. */
 void child_attend(struct child *child);
 void child_release(struct child *child);
+/* A shell leaves a loop or a script after Ctrl-C only if its command died of the signal. */
+void child_die_if_interrupted(const struct child *child);

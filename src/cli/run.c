@@ -82,6 +82,7 @@ static int run_program(struct outputs *outputs, struct environment *environment)
                     strerror(errno));
     }
     child_release(&child);
+    child_die_if_interrupted(&child);
     return status;
 }
 

@@ -19,6 +19,9 @@ CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
 CUWHY_EXPORT void cuwhy_adapter_steps_aside(const char *framework, const char *reason,
                                             const char *fix);
 
+/* Warns that a framework's cache gave code that its source no longer compiles to. */
+CUWHY_EXPORT void cuwhy_stale_cache(const char *title, const char *note, const char *fix);
+
 /* See channel_set_break_hook(). */
 CUWHY_EXPORT void cuwhy_set_break_hook(void (*hook)(void));
 

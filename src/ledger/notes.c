@@ -35,6 +35,16 @@ void cuwhy_adapter_steps_aside(const char *framework, const char *reason, const 
     channel_send_finding(finding);
 }
 
+void cuwhy_stale_cache(const char *title, const char *note, const char *fix) {
+    struct finding *finding = finding_create(FINDING_MODULE_IMAGE, FINDING_WARNING);
+    finding_place(finding, "call", site_here());
+    finding_title(finding, "%s", title);
+    finding_note(finding, "%s", note);
+    finding_fix(finding, "%s", fix);
+    finding_key(finding, "%s %s", title, fix);
+    channel_send_finding(finding);
+}
+
 uint32_t cuwhy_type(const char *name, uint32_t kind, uint32_t size) {
     ledger_lock();
     uint32_t number = 2;

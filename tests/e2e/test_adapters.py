@@ -1,11 +1,12 @@
 """What the Python adapters add to a report, and what they leave alone."""
 
 import functools
+import shlex
 import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, run_process
 
 BOUNDS, ARGUMENTS = "out-of-bounds", "kernel-arguments"
 # For each framework's program: a scenario, its finding's kind, and what that must say.
@@ -127,6 +128,56 @@ def test_numbas_disk_cache_is_unchanged_and_a_hit_has_lines(cuwhy, tmp_path):
     result.assert_finding(BOUNDS, blame="cached", says="axis 1")
     assert "hits 1 changed False" in result.stdout
     assert cached and all(path.read_bytes() == data for path, data in cached.items())
+
+
+def test_numbas_stale_cache_is_named_and_its_code_runs(cuwhy, tmp_path):
+    program = shutil.copy(PROGRAMS / "adapters/stale_cache.py", tmp_path)
+    cuwhy.run(program, "numba", 1, cwd=tmp_path).assert_silent("value 1")
+    result = cuwhy.run(program, "numba", 2, cwd=tmp_path)
+    result.assert_finding("module-image", says="Numba's cache", severity="warning")
+    assert result.stdout == "value 1\n"
+
+
+@pytest.mark.parametrize("framework", ["cupy", "pycuda"])
+def test_an_entry_from_older_headers_is_named(cuwhy, tmp_path, framework):
+    (tmp_path / "theirs").mkdir()
+
+    def run(value, ours="first"):
+        folders = dict.fromkeys(["CUPY_CACHE_DIR", "PYCUDA_CACHE_DIR"], tmp_path / "theirs")
+        folders["XDG_CACHE_HOME"] = tmp_path / ours
+        return cuwhy.run("adapters/stale_cache.py", framework, value, env=folders, cwd=tmp_path)
+
+    run(1).assert_silent("value 1")
+    run("1 // only a comment has changed").assert_silent("value 1")
+    result = run(2)
+    result.assert_finding("module-image", says=r"value\.h, so the old", severity="warning")
+    assert result.stdout == "value 1\n"
+
+    # With no PTX kept from before, only a card can run the old code.
+    result = run(2, ours="second")
+    found = result.assert_finding("module-image", severity="warning")
+    assert result.stdout == ("value 1\n" if cuwhy.device == "gpu" else "value 2\n")
+    run_process(shlex.split(found["fix"]))
+    run(2).assert_silent("value 2")
+
+
+@pytest.mark.parametrize(
+    "start", ["PYTHONPATH=. exec", 'exec env -i HOME="$HOME" LD_PRELOAD="$LD_PRELOAD"']
+)
+def test_the_adapters_survive_a_changed_environment(cuwhy, start):
+    code = "import cupy; print(cupy.arange(4).sum())"
+    result = cuwhy.run("sh", "-c", f'{start} "$@"', "-", sys.executable, "-c", code)
+    result.assert_silent("6")
+    assert result.coverage["gave_up"] == []
+
+
+@pytest.mark.parametrize("start", ['"$0" -E', 'env -u LD_PRELOAD -u PYTHONPATH "$0"'])
+@pytest.mark.parametrize(("imports", "is_lost"), [("pycuda", True), ("sys", False)])
+def test_an_adapter_that_cannot_start_is_said(cuwhy, start, imports, is_lost):
+    code = f"import ctypes, {imports}; ctypes.CDLL('libcuda.so.1').cuInit(0)"
+    result = cuwhy.run("sh", "-c", f'{start} -c "$1"', sys.executable, code, options=["--strict"])
+    assert ("adapter: the one for pycuda did not start" in result.stderr) == is_lost
+    assert bool(result.status) == is_lost
 
 
 def test_numbas_built_in_target_gets_lines_and_advice(cuwhy):

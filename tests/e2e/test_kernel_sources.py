@@ -43,6 +43,33 @@ def test_a_file_that_the_program_reads(tmp_path):
     assert locate(tmp_path, "source = open('f.cu').read()") == "('f.cu', 2)"
 
 
+FILLER = "__device__ int f%d(int x)\n{\n    int sum = 0;\n    return sum + x;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("python", "expected"),
+    [
+        (
+            'source = """'
+            + "".join(FILLER % n for n in range(4000))
+            + '"""\n'
+            + PLAIN.replace("=", "+=", 1),
+            20004,
+        ),
+        (
+            "source = ''\n"
+            + "".join(f"source += {FILLER % n!r}\n" for n in range(4000))
+            + PLAIN.replace("=", "+=", 1),
+            4004,
+        ),
+        (PLAIN.replace("{\n", "{\n" + "    a[0] += 1;\n" * 20000), 20003),
+    ],
+    ids=["functions", "pieces", "equal-lines"],
+)
+def test_a_long_source(tmp_path, python, expected):
+    assert locate(tmp_path, python) == f"('main.py', {expected})"
+
+
 def test_source_from_nowhere_is_not_pinned_on_a_similar_kernel(tmp_path):
     hidden = "__global__ void f(int *a, int i) {\n long n = 7;\n a[i] *= n + n;\n}"
     assert locate(tmp_path, f"{TWIN}\nsource = bytes({list(hidden.encode())}).decode()") == "None"

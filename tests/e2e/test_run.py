@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -24,11 +25,28 @@ def process(cc):
     return cc("command/process.c")
 
 
+def with_default_signals():
+    """A suite that runs as a background job starts with these ignored."""
+    for number in [signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP]:
+        signal.signal(number, signal.SIG_DFL)
+
+
+def death_signal(session):
+    session.read()
+    session.wait()
+    return session.signalstatus
+
+
 def on_terminal(cuwhy, *arguments, **variables):
     environment = clean_environment(TERM="xterm", **variables)
     words = ["run", "--device", cuwhy.device, *map(str, arguments)]
     return pexpect.spawn(
-        str(cuwhy.executable), words, env=environment, encoding="utf-8", timeout=60
+        str(cuwhy.executable),
+        words,
+        env=environment,
+        encoding="utf-8",
+        timeout=60,
+        preexec_fn=with_default_signals,
     )
 
 
@@ -101,7 +119,44 @@ def test_the_program_keeps_the_terminal(cuwhy):
     session.expect("got hello")
     session.sendintr()
     session.expect("ended by signal 2")
-    assert session.wait() == 128 + signal.SIGINT
+    assert death_signal(session) == signal.SIGINT
+
+
+def test_an_exit_with_130_is_not_taken_for_an_interrupt(cuwhy):
+    assert cuwhy.run("sh", "-c", "exit 130").status == 130
+
+
+def test_ignored_and_blocked_signals_stay_so(cuwhy):
+    def change_signals():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGTERM])
+
+    look = ["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"]
+    plain = run_process(look, preexec_fn=change_signals).stdout
+    assert cuwhy.run(*look, preexec_fn=change_signals).stdout == plain != run_process(look).stdout
+
+
+def test_the_run_stops_and_goes_on_with_its_program(cuwhy):
+    def become_a_job():
+        with_default_signals()
+        os.setpgid(0, 0)
+
+    def state(process):
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0]
+
+    script = "trap 'echo limit' XCPU; echo $$; read line; read line; echo went on"
+    command = [cuwhy.executable, "run", "--device", cuwhy.device, "sh", "-c", script]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=become_a_job, **pipes) as run:
+        program = int(run.stdout.readline())
+        run.send_signal(signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+        assert state(program) == "T"
+        run.send_signal(signal.SIGCONT)
+        run.send_signal(signal.SIGXCPU)
+        assert run.stdout.readline() == "limit\n"
+        assert run.communicate()[0] == "went on\n"
 
 
 def test_colour_is_for_terminals_that_want_it(cuwhy):
@@ -130,7 +185,7 @@ def test_a_program_that_runs_on_is_reported_meanwhile(cuwhy):
     session.expect("a title")
     session.sendintr()
     assert "a title" not in session.read()
-    assert session.wait() == FOUND_ERRORS
+    assert death_signal(session) == signal.SIGINT
 
 
 @pytest.mark.parametrize("way", ["once", CLOSED, "crash", "exec", "children", "cancelled"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+import os
 import sys
 import threading
 import types
@@ -14,7 +15,7 @@ import cupy
 import numpy as np
 from cupy.cuda import compiler
 
-from cuwhy import core, sources
+from cuwhy import core, sources, staleness
 from cuwhy.adapters import announcer, arguments, cuda_source
 from cuwhy.adapters.support import before_leak_check, guarded, knows_version, report_failure, wrap
 
@@ -71,7 +72,32 @@ def _describe(image: bytes, request: dict[str, Any]) -> None:
         request["options"],
         lambda: _compile_ptx(request),
         generated=_is_cupys(request["source"]),
+        cache=_cache(request),
     )
+
+
+def _cache(request: dict[str, Any]) -> staleness.Cache | None:
+    if compiler._is_cudadevrt_needed(request["options"]):
+        return None  # The entry has been linked, and so differs from any compiler's output.
+    folder = os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache")
+    return staleness.Cache("CuPy", folder, lambda: _compile_image(request))
+
+
+def _compile_image(request: dict[str, Any]) -> bytes:
+    source, arch = request["source"], request["arch"] or compiler._get_arch()
+    options: tuple[str, ...] = (*request["options"], "-ftz=true")
+    if compiler._get_bool_env_variable("CUPY_CUDA_COMPILE_WITH_DEBUG", False):
+        options += ("--device-debug", "--generate-line-info")
+    if request.get("backend") == "nvcc":
+        return bytes(compiler.compile_using_nvcc(source, options, arch, code_type="cubin"))
+    image, _ = compiler.compile_using_nvrtc(
+        source,
+        options,
+        arch,
+        name_expressions=request.get("name_expressions"),
+        jitify=bool(request.get("jitify") or "-DCUPY_USE_JITIFY" in options),
+    )
+    return bytes(image)
 
 
 def _is_cupys(source: str) -> bool:

@@ -104,11 +104,13 @@ def _checked_kernel(library: Any, recipe: _Recipe | None) -> CheckedKernel | Non
     fresh = dispatcher._Kernel(recipe.function, recipe.argument_types, **recipe.options).library
     if _essence(fresh) == _essence(library):
         return CheckedKernel(fresh)
-    reason = (
-        f"the cached {recipe.function.__name__} differs from what its source compiles to now, "
-        "so it is checked without source lines"
+    core.stale_cache(
+        f"Numba's cache holds a {recipe.function.__name__} that differs from what its source "
+        "compiles to now",
+        "its key leaves out globals and functions in other files, so the old code runs, and is "
+        "checked without source lines",
+        "delete its .nbi and .nbc files, usually in __pycache__",
     )
-    core.step_aside("Numba", reason, "delete its .nbi and .nbc files, usually in __pycache__")
     return None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pycuda import driver
 
-from cuwhy import core
+from cuwhy import core, staleness
 from cuwhy.adapters import cuda_source
 from cuwhy.adapters.support import guarded, wrap
 from cuwhy.imports import when_imported
@@ -34,6 +34,13 @@ def _watch_compiler(compiler: Any) -> None:
         ) -> bytes:
             image = original(source, options, keep, nvcc, cache_dir, target)
             with guarded("pycuda"):
+                cache = staleness.Cache(
+                    "PyCUDA",
+                    str(cache_dir),
+                    lambda: original(source, options, False, nvcc, False, target),
+                )
+                # PyCUDA's key covers the headers only if the source has these very characters.
+                may_be_stale = cache_dir and "#include" not in source and target != "fatbin"
                 cuda_source.describe_image(
                     image,
                     core.Framework.PYCUDA,
@@ -41,6 +48,7 @@ def _watch_compiler(compiler: Any) -> None:
                     options,
                     lambda: original(source, _ptx_options(options), False, nvcc, False, "ptx"),
                     generated=_is_called_by_pycuda(),
+                    cache=cache if may_be_stale else None,
                 )
             return image
 
