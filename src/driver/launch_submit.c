@@ -35,9 +35,9 @@ CUresult launch_forward(struct call *call, const struct launch_request *request,
     return call->result = target(words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-void launch_note_result(const struct launch *launch, const struct exec_result *result) {
+void launch_note_result(const struct exec_result *result) {
     for (size_t i = 0; i < result->give_up_count; i++)
-        kernel_list_unchecked(launch->kernel, result->give_ups[i].reason);
+        channel_give_up(result->give_ups[i].check, result->give_ups[i].reason);
 }
 
 void launch_record_order(struct call *call, CUstream stream, const struct launch *launch,

@@ -15,7 +15,7 @@ CUresult launch_forward(struct call *call, const struct launch_request *request,
 void launch_record_order(struct call *call, CUstream stream, const struct launch *launch,
                          const struct span *spans, size_t span_count);
 /* Lists the kernel as unchecked if the executor could not check all of it. */
-void launch_note_result(const struct launch *launch, const struct exec_result *result);
+void launch_note_result(const struct exec_result *result);
 
 /* ---- The two back ends ---- */
 

@@ -1,13 +1,13 @@
 add_subdirectory(ops)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c run/*.c shadow/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c run/*.c checks/*.c checks/*/*.c)
 add_library(exec STATIC ${sources})
 target_link_libraries(exec PUBLIC exec_ops ptx base)
 target_compile_options(exec PRIVATE -mpopcnt -fno-strict-aliasing)
 # Small structs are written a field at a time, and reading them back by vectors stalls.
 target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)
 
-set_source_files_properties(run/simd_baseline.c shadow/race.c shadow/shadows.c
+set_source_files_properties(run/simd_baseline.c checks/race/race.c
   PROPERTIES COMPILE_OPTIONS "-O3")
 set_source_files_properties(run/affine.c run/access.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")

@@ -1,7 +1,6 @@
 #include "exec/backing.h"
 
 #include "base/numbers.h"
-#include "exec/shadow/race.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -33,6 +32,7 @@ void backing_init(struct backing *backing, enum ptx_space space, void *host, uin
     *backing = (struct backing){.host = host, .size = size, .space = space};
     if (tracked)
         backing->written = sparse_allocate(bitmap_size(backing));
+    backing->lacks_bits = tracked && !backing->written;
     backing->written_prefix = backing->written ? 0 : size;
 }
 
@@ -41,7 +41,7 @@ void backing_release(struct backing *backing) {
         sparse_free((void *)backing->written, bitmap_size(backing));
     backing->written = NULL;
     backing->written_prefix = backing->size;
-    race_forget(backing);
+    observers_free_shadows(backing);
 }
 
 uint64_t backing_find(const struct backing *backing, uint64_t offset, uint64_t end, bool written) {

@@ -2,9 +2,8 @@
  * Threads may share one. */
 #pragma once
 
+#include "exec/observers.h"
 #include "ptx/ptx.h"
-
-struct race_shadow;
 
 struct backing {
     uint8_t *host;
@@ -14,7 +13,8 @@ struct backing {
      * its start costs no bits and no checks. */
     _Atomic uint64_t written_prefix;
     _Atomic uint64_t *written; /* A bit for each byte. Null if all always count as written. */
-    struct race_shadow *_Atomic race;
+    bool lacks_bits;           /* It should have them, but the host had no room. */
+    void *_Atomic shadows[OBSERVER_COUNT]; /* What each observer keeps about the bytes. */
 };
 
 /* Zeroed memory that costs nothing until it is touched. Null if the host refuses. */

@@ -9,8 +9,11 @@
 
 /* ---- Memory ---- */
 
-/* The addresses that kernels can reach, with their shadow state. Thread-safe: launches in one
- * memory take turns, and adding or removing a region waits for a running one. */
+/* The addresses that kernels can reach, with their shadow state. Thread-safe. No lock is held while
+ * a kernel runs or a callback is made, and only two calls ever wait:
+ *
+ * - exec_run() waits for the launch that is running in the same memory.
+ * - exec_memory_remove() waits for the running launch, if that has looked the region up. */
 struct exec_memory;
 
 enum exec_region_flag {
@@ -88,12 +91,12 @@ struct exec_launch {
 
 /* A check left part of a launch unchecked. */
 struct exec_give_up {
-    enum check_family check;
-    const char *reason; /* A constant string, such as "the host had no memory for its shadow". */
+    const char *check;  /* Its family, as `--check` spells it. */
+    const char *reason; /* Both are constant strings. */
 };
 
 struct exec_result {
-    struct arena arena;         /* Holds all of the below. */
+    struct arena arena;         /* Holds the faults and the output. */
     const struct fault *faults; /* In the order that they happened in a thread. */
     size_t fault_count;
     const struct fault *fatal; /* The one of them that ended the launch, or null. */

@@ -1,12 +1,12 @@
 /* A launch from start to finish. */
 #include "base/numbers.h"
+#include "exec/events.h"
 #include "exec/run/faults.h"
-#include "exec/shadow/race.h"
 
 #include <sched.h>
 #include <string.h>
 
-enum { MOST_WORKERS = 64, WORKSPACE_SIZE = 32 };
+enum { WORKSPACE_SIZE = 32 };
 
 static void lay_out_threads(struct shape *shape, const uint32_t *size) {
     memcpy(shape->size, size, sizeof shape->size);
@@ -51,15 +51,11 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
     run->kernel = exec_module_kernel(launch->module, launch->kernel);
     run->program = exec_module_program(launch->module, launch->kernel);
     run->simd = simd_for(ops_best_isa());
-    run->checks_init = launch->checks & CHECK_INIT;
-    run->checks_races = launch->checks & CHECK_RACE;
-    run->checks_sync = launch->checks & CHECK_SYNC;
     run->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     run->started = run_clock();
     pthread_mutex_init(&run->lock, NULL);
     lay_out_threads(&run->shape, launch->block);
     hire_workers(run);
-    launch->memory->launch_count++;
     /* Grid synchronisation counts arrivals in memory that the driver provides. */
     if (launch->cooperative) {
         run->workspace = exec_heap_allocate(launch->memory, WORKSPACE_SIZE, UINT64_MAX);
@@ -78,7 +74,6 @@ static void end(struct exec_run *run, struct exec_result *result) {
         worker_end_launch(run->workers[i]);
     if (run->workspace)
         exec_heap_free(run->launch->memory, run->workspace);
-    exec_heap_trim(run->launch->memory);
     text_free(&run->output);
     pthread_mutex_destroy(&run->lock);
 }
@@ -86,10 +81,9 @@ static void end(struct exec_run *run, struct exec_result *result) {
 void exec_run(const struct exec_launch *launch, struct exec_result *result) {
     struct exec_run run;
     *result = (struct exec_result){0};
-    pthread_mutex_lock(&launch->memory->lock);
+    exec_memory_begin_launch(launch->memory);
     begin(&run, launch);
-    if (run.checks_races)
-        race_begin_launch(&run);
+    observers_begin_launch(&run);
     for (;;) {
         worker_work(run.workers[0]);
         helpers_wait(&run);
@@ -97,16 +91,17 @@ void exec_run(const struct exec_launch *launch, struct exec_result *result) {
             fault_deadlock(run.deadlocked);
         if (run.stopped || run.next_block >= run.block_count)
             break;
-        if (run.races.wants_renewal)
-            race_renew_stamps(&run);
+        if (run.wants_pause)
+            NOTIFY_SOME(run.observers, launch_pauses, &run);
+        run.wants_pause = false;
     }
-    if (run.checks_races)
-        race_end_launch(&run, result);
+    observers_end_launch(&run, result);
     end(&run, result);
-    pthread_mutex_unlock(&launch->memory->lock);
+    exec_memory_end_launch(launch->memory);
 }
 
 void exec_result_free(struct exec_result *result) {
+    free((void *)result->footprint);
     arena_free(&result->arena);
     *result = (struct exec_result){0};
 }

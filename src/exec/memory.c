@@ -3,8 +3,9 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/addresses.h"
-#include "exec/run/worker.h"
-#include "exec/shadow/race.h"
+#include "exec/events.h"
+
+#include <stdatomic.h>
 
 enum { MOST_FREED_REGIONS = 1 << 16, HEAP_QUARANTINE = 16 << 20, HEAP_ALIGNMENT = 16 };
 
@@ -20,25 +21,37 @@ static struct exec_region *next_region(struct exec_regions *regions, uint64_t ad
     return region_of(range_after(&regions->tree, address));
 }
 
-static void drop_region(struct exec_regions *regions, struct exec_region *region) {
+static bool is_in_use(const struct exec_memory *memory, const struct exec_region *region) {
+    return memory->is_running && region->used_by == memory->launch_count;
+}
+
+static void free_region(struct exec_region *region) {
+    backing_release(&region->backing);
+    free(region);
+}
+
+static void drop_region(struct exec_memory *memory, struct exec_regions *regions,
+                        struct exec_region *region) {
     if (region->freed) {
         *(region->older ? &region->older->newer : &regions->oldest_freed) = region->newer;
         *(region->newer ? &region->newer->older : &regions->newest_freed) = region->older;
         regions->freed_count--;
     }
     range_remove(&regions->tree, &region->node);
-    backing_release(&region->backing);
-    free(region);
+    if (is_in_use(memory, region))
+        VECTOR_PUSH(&memory->dropped, region);
+    else
+        free_region(region);
 }
 
-static void add_region(struct exec_regions *regions, uint64_t address, void *host, uint64_t size,
-                       unsigned flags) {
+static void add_region(struct exec_memory *memory, struct exec_regions *regions, uint64_t address,
+                       void *host, uint64_t size, unsigned flags) {
     for (;;) {
         uint64_t last = address + (size ? size - 1 : 0);
         struct exec_region *old = region_of(range_at_or_before(&regions->tree, last));
         if (!old || (old->node.start < address && region_end(old) <= address))
             break;
-        drop_region(regions, old);
+        drop_region(memory, regions, old);
     }
     struct exec_region *region = HEAP_NEW(struct exec_region);
     region->node.start = address;
@@ -47,9 +60,14 @@ static void add_region(struct exec_regions *regions, uint64_t address, void *hos
     range_insert(&regions->tree, &region->node);
 }
 
-static struct exec_region *mark_freed(struct exec_regions *regions, uint64_t address) {
+static struct exec_region *live_region_at(struct exec_regions *regions, uint64_t address) {
     struct exec_region *region = region_of(range_at_or_before(&regions->tree, address));
-    if (!region || region->node.start != address || region->freed)
+    return region && region->node.start == address && !region->freed ? region : NULL;
+}
+
+static struct exec_region *mark_freed(struct exec_regions *regions, uint64_t address) {
+    struct exec_region *region = live_region_at(regions, address);
+    if (!region)
         return NULL;
     region->freed = true;
     region->older = regions->newest_freed;
@@ -59,9 +77,9 @@ static struct exec_region *mark_freed(struct exec_regions *regions, uint64_t add
     return region;
 }
 
-static void trim_freed(struct exec_regions *regions) {
+static void trim_freed(struct exec_memory *memory, struct exec_regions *regions) {
     while (regions->freed_count > MOST_FREED_REGIONS)
-        drop_region(regions, regions->oldest_freed);
+        drop_region(memory, regions, regions->oldest_freed);
 }
 
 static struct exec_region *nearest(struct exec_regions *regions, uint64_t address) {
@@ -83,7 +101,7 @@ static void release_heap_block(struct exec_region *region) {
 struct exec_memory *exec_memory_create(void) {
     struct exec_memory *memory = HEAP_NEW(struct exec_memory);
     pthread_mutex_init(&memory->lock, NULL);
-    pthread_mutex_init(&memory->heap.lock, NULL);
+    pthread_cond_init(&memory->launch_ended, NULL);
     memory->heap.next_address = HEAP_WINDOW + 2 * FAULT_NEAR_BYTES;
     return memory;
 }
@@ -92,51 +110,82 @@ void exec_memory_destroy(struct exec_memory *memory) {
     if (!memory)
         return;
     while (memory->regions.tree.root)
-        drop_region(&memory->regions, region_of(memory->regions.tree.root));
+        drop_region(memory, &memory->regions, region_of(memory->regions.tree.root));
     for (struct exec_regions *heap = &memory->heap.regions; heap->tree.root;) {
         release_heap_block(region_of(heap->tree.root));
-        drop_region(heap, region_of(heap->tree.root));
+        drop_region(memory, heap, region_of(heap->tree.root));
     }
     for (size_t i = 0; i < memory->workers.count; i++)
         worker_destroy(memory->workers.items[i]);
     VECTOR_FREE(&memory->workers);
+    VECTOR_FREE(&memory->dropped);
+    observers_free_lasting_states(memory);
     pthread_mutex_destroy(&memory->lock);
-    pthread_mutex_destroy(&memory->heap.lock);
+    pthread_cond_destroy(&memory->launch_ended);
     free(memory);
 }
 
 void exec_memory_add(struct exec_memory *memory, uint64_t address, void *host, uint64_t size,
                      unsigned flags) {
     pthread_mutex_lock(&memory->lock);
-    add_region(&memory->regions, address, host, size, flags);
+    add_region(memory, &memory->regions, address, host, size, flags);
     pthread_mutex_unlock(&memory->lock);
 }
 
 void exec_memory_remove(struct exec_memory *memory, uint64_t address) {
     pthread_mutex_lock(&memory->lock);
+    const struct exec_region *used = live_region_at(&memory->regions, address);
+    while (used && is_in_use(memory, used)) {
+        pthread_cond_wait(&memory->launch_ended, &memory->lock);
+        used = live_region_at(&memory->regions, address);
+    }
     struct exec_region *region = mark_freed(&memory->regions, address);
     if (region)
         backing_release(&region->backing);
-    trim_freed(&memory->regions);
+    trim_freed(memory, &memory->regions);
     pthread_mutex_unlock(&memory->lock);
 }
 
 struct exec_region *exec_memory_nearest(struct exec_memory *memory, uint64_t address) {
-    if (address >> 56 != HEAP_WINDOW >> 56)
-        return nearest(&memory->regions, address);
-    pthread_mutex_lock(&memory->heap.lock);
-    struct exec_region *region = nearest(&memory->heap.regions, address);
-    pthread_mutex_unlock(&memory->heap.lock);
+    bool in_heap = address >> 56 == HEAP_WINDOW >> 56;
+    pthread_mutex_lock(&memory->lock);
+    struct exec_region *region =
+        nearest(in_heap ? &memory->heap.regions : &memory->regions, address);
+    if (region)
+        region->used_by = memory->launch_count;
+    pthread_mutex_unlock(&memory->lock);
     return region;
 }
 
-void exec_memory_forget_races(struct exec_memory *memory) {
+void exec_memory_free_shadows(struct exec_memory *memory, enum observer_id id) {
     struct exec_regions *sets[] = {&memory->regions, &memory->heap.regions};
+    pthread_mutex_lock(&memory->lock);
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         for (struct exec_region *region = next_region(sets[i], 0); region;
              region = next_region(sets[i], region->node.start))
-            race_forget(&region->backing);
-    memory->stamp_floor = 0;
+            exec_observers[id]->free_shadow(atomic_exchange(&region->backing.shadows[id], NULL));
+    pthread_mutex_unlock(&memory->lock);
+}
+
+static void overwrite(struct exec_region *region, struct byte_range bytes) {
+    if (bytes.low <= region->released.low && region->released.high <= bytes.high)
+        region->released = (struct byte_range){0};
+}
+
+void exec_memory_overwrite(struct exec_memory *memory, struct exec_region *region,
+                           struct byte_range bytes) {
+    pthread_mutex_lock(&memory->lock);
+    overwrite(region, bytes);
+    pthread_mutex_unlock(&memory->lock);
+}
+
+struct byte_range exec_memory_release(struct exec_memory *memory, struct exec_region *region,
+                                      struct byte_range bytes) {
+    pthread_mutex_lock(&memory->lock);
+    struct byte_range earlier = region->released;
+    region->released = byte_range_join(earlier, bytes);
+    pthread_mutex_unlock(&memory->lock);
+    return earlier;
 }
 
 /* The first region that ends after the address. */
@@ -154,6 +203,8 @@ static void mark_range(struct exec_memory *memory, uint64_t address, uint64_t si
         address = min_u64(end, region_end(region));
         (written ? backing_mark_written : backing_mark_unwritten)(
             &region->backing, start - region->node.start, address - start);
+        overwrite(region,
+                  (struct byte_range){start - region->node.start, address - region->node.start});
     }
 }
 
@@ -194,15 +245,15 @@ void exec_memory_copy_written(struct exec_memory *memory, uint64_t to, uint64_t 
 
 uint64_t exec_heap_allocate(struct exec_memory *memory, uint64_t size, uint64_t limit) {
     uint64_t address = 0, rounded = round_up(max_u64(size, 1), HEAP_ALIGNMENT);
-    pthread_mutex_lock(&memory->heap.lock);
+    pthread_mutex_lock(&memory->lock);
     void *host = size <= limit && memory->heap.used + size <= limit ? calloc(1, rounded) : NULL;
     if (host) {
         address = memory->heap.next_address;
         memory->heap.next_address += rounded + 2 * max_u64(rounded, FAULT_NEAR_BYTES);
         memory->heap.used += size;
-        add_region(&memory->heap.regions, address, host, size, 0);
+        add_region(memory, &memory->heap.regions, address, host, size, 0);
     }
-    pthread_mutex_unlock(&memory->heap.lock);
+    pthread_mutex_unlock(&memory->lock);
     return address;
 }
 
@@ -218,7 +269,7 @@ static void shrink_quarantine(struct exec_memory *memory, uint64_t most) {
 }
 
 bool exec_heap_free(struct exec_memory *memory, uint64_t address) {
-    pthread_mutex_lock(&memory->heap.lock);
+    pthread_mutex_lock(&memory->lock);
     shrink_quarantine(memory, HEAP_QUARANTINE);
     struct exec_region *region = mark_freed(&memory->heap.regions, address);
     if (region) {
@@ -227,11 +278,26 @@ bool exec_heap_free(struct exec_memory *memory, uint64_t address) {
         if (!memory->heap.oldest_backed)
             memory->heap.oldest_backed = region;
     }
-    pthread_mutex_unlock(&memory->heap.lock);
+    pthread_mutex_unlock(&memory->lock);
     return region != NULL;
 }
 
-void exec_heap_trim(struct exec_memory *memory) {
+void exec_memory_begin_launch(struct exec_memory *memory) {
+    pthread_mutex_lock(&memory->lock);
+    while (memory->is_running)
+        pthread_cond_wait(&memory->launch_ended, &memory->lock);
+    memory->is_running = true;
+    memory->launch_count++;
+    pthread_mutex_unlock(&memory->lock);
+}
+
+void exec_memory_end_launch(struct exec_memory *memory) {
+    pthread_mutex_lock(&memory->lock);
+    memory->is_running = false;
+    while (memory->dropped.count)
+        free_region(memory->dropped.items[--memory->dropped.count]);
     shrink_quarantine(memory, 0);
-    trim_freed(&memory->heap.regions);
+    trim_freed(memory, &memory->heap.regions);
+    pthread_cond_broadcast(&memory->launch_ended);
+    pthread_mutex_unlock(&memory->lock);
 }

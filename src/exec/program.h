@@ -238,6 +238,12 @@ static inline const uint32_t *op_sources(const struct op *op) {
     return op->slots ? op->slots + op->result_count : op->source;
 }
 
+/* Whether no thread goes on from it to the next op. */
+static inline bool op_ends_path(const struct op *op) {
+    return op->code == OP_JUMP || op->code == OP_SWITCH || op->code == OP_RETURN ||
+           op->code == OP_EXIT || op->code == OP_TRAP || op->code == OP_UNSUPPORTED;
+}
+
 /* Sets of what an address was computed from: arguments, by their offsets, and variables. */
 enum { TARGET_VARIABLE = 1 };
 

@@ -130,10 +130,23 @@ static struct ptx_texts *ptx_of_inputs(struct image *image, unsigned sm) {
     return result;
 }
 
+/* Whether the cubin was built from PTX for another target, so that its code may differ. */
+static bool is_other_build(struct image_part *cubin, struct image_target ptx) {
+    const struct cubin *read = cubin ? image_part_cubin(cubin) : NULL;
+    return read && (cubin->target.suffix != ptx.suffix || (read->virtual_sm && read->virtual_sm != ptx.sm));
+}
+
+bool image_runs_other_build(struct image *image, unsigned sm, struct image_target ptx) {
+    return is_other_build(best_fit(image, IMAGE_CUBIN, sm), ptx);
+}
+
 struct ptx_texts *image_find_ptx(struct image *image, unsigned sm) {
     struct image_part *cubin = best_fit(image, IMAGE_CUBIN, sm);
     struct image_part *ptx = best_fit(image, IMAGE_PTX, sm);
-    struct ptx_texts *texts = ptx_of(ptx);
+    struct image_part *linkable = ptx ? ptx : linkable_ptx(image, sm);
+    struct ptx_texts *texts = linkable && is_other_build(cubin, linkable->target) ? ptx_of(cubin) : NULL;
+    if (!texts)
+        texts = ptx_of(ptx);
     if (!texts && linkable_ptx(image, sm))
         texts = ptx_of_inputs(image, sm);
     if (!texts)

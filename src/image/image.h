@@ -80,10 +80,13 @@ void image_part_release(struct image_part *part);
  * Where inputs would be linked, this is the first one's PTX. */
 struct image_part *image_choose(struct image *image, unsigned sm);
 
-/* PTX that stands for the image on such a card, to free(), or null. In order of preference: the
- * newest PTX part that fits, the PTX inside the chosen cubin, the oldest PTX for a newer card.
- * There are several texts, to be linked, if the image was. */
+/* PTX that stands for the image on such a card, to free(), or null. In order of preference: the PTX
+ * that the chosen cubin was built from, the newest PTX part that fits, the oldest PTX for a newer
+ * card. There are several texts, to be linked, if the image was. */
 struct ptx_texts *image_find_ptx(struct image *image, unsigned sm);
+/* Whether such a card runs a cubin that was not built from PTX for this target, as a cubin for
+ * sm_90a is not from PTX for sm_90. */
+bool image_runs_other_build(struct image *image, unsigned sm, struct image_target ptx);
 
 /* For the readers: records a problem and its detail. */
 void image_reject(struct image *image, enum image_problem problem, const char *format, ...)

@@ -188,24 +188,24 @@ bool bounds_looks_up(const struct emitter *emitter, uint32_t instruction) {
 }
 
 void bounds_search(struct emitter *emitter, const char *address) {
-    const char *loop = emit_new_label(emitter);
+    const char *loop = emit_new_label(emitter), *space = emitter->checks_space;
     emit(emitter,
          "mov.u32 %%$found, 0;\n"
-         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
+         "ld.%s.u32 %%$i, [%s+%zu];\n"
          "%s:\n"
          ".pragma \"nounroll\";\n"
          "add.u32 %%$j, %%$found, %%$i;\n"
          "mad.wide.u32 %%$a, %%$j, 1, %%$table;\n"
-         "ld.param.u64 %%$a, [%%$a];\n"
+         "ld.%s.u64 %%$a, [%%$a];\n"
          "setp.le.u64 %%$p, %%$a, %s;\n"
          "selp.u32 %%$found, %%$j, %%$found, %%$p;\n"
          "shr.u32 %%$i, %%$i, 1;\n"
          "setp.ge.u32 %%$p, %%$i, %zu;\n"
          "@%%$p bra %s;\n"
          "mad.wide.u32 %%$a, %%$found, 1, %%$table;\n"
-         "ld.param.u64 %%$found_base, [%%$a];\n"
-         "ld.param.u64 %%$found_size, [%%$a+8];",
-         offsetof(struct check_head, table_step), loop, address, sizeof(struct check_bounds), loop);
+         "ld.%s.u64 %%$found_base, [%%$a];\n"
+         "ld.%s.u64 %%$found_size, [%%$a+8];",
+space, emitter->checks, offsetof(struct check_head, table_step), loop, space, address, sizeof(struct check_bounds), loop, space, space);
 }
 
 static void look_up_value(struct emitter *emitter, uint32_t index) {
@@ -224,8 +224,8 @@ static void look_up_value(struct emitter *emitter, uint32_t index) {
              "@%%$p bra %s;",
              pointer, number, number, number, CHECK_FROM_TABLE | CHECK_IS_LIVE, found);
     bounds_search(emitter, pointer);
-    /* A pointer that was computed in some untraced way may be anywhere in its object. */
     bool is_computed = ptx_opcode_is(value->instruction->mnemonic->opcode, PTX_PURE);
+    uint32_t flags = CHECK_FROM_TABLE | (is_computed ? CHECK_IS_COMPUTED : 0);
     emit(emitter,
          "sub.u64 %%$a, %s, %%$found_base;\n"
          "setp.eq.u64 %%$p, %%$a, 0;\n"
@@ -236,8 +236,7 @@ static void look_up_value(struct emitter *emitter, uint32_t index) {
          "or.b32 %%$i, %%$i, %%$found;\n"
          "abs.s64 %%$b, %%$found_size;\n"
          "setp.lt.u64 %%$p, %%$a, %%$b;",
-         pointer, CHECK_FROM_TABLE | (is_computed ? CHECK_IS_INTERIOR : 0),
-         CHECK_FROM_TABLE | CHECK_IS_INTERIOR, CHECK_IS_LIVE);
+         pointer, flags, flags | CHECK_IS_INTERIOR, CHECK_IS_LIVE);
     emit(emitter, "selp.u64 %%$base%u, %%$found_base, %" PRIu64 ", %%$p;", number, CHECK_WILD_BASE);
     emit(emitter, "selp.u64 %%$size%u, %%$found_size, %" PRId64 ", %%$p;", number, CHECK_WILD_SIZE);
     emit(emitter, "selp.u32 %%$object%u, %%$i, 0, %%$p;\n%s:", number, found);

@@ -137,19 +137,21 @@ void emit_quick_check(struct emitter *emitter, const struct check_group *group, 
     emit(emitter, "and.pred %%$ok, %%$ok, %%$fine;");
 }
 
-/* A loaded pointer may lie outside the object that it is for: one past its end, or offset so that
- * indices start at 1. So an access inside another live allocation is a fault only if it runs on
- * from the very start of a live one. */
+/* A pointer that was looked up may belong to another allocation than the one it points into: it may
+ * be the end of the one before, or lie in freed memory, or be half of a computation. Its access is
+ * then no fault if it lands in a live allocation. */
 static void excuse_neighbour(struct emitter *emitter, const struct check_point *point) {
     const char *done = emit_new_label(emitter);
     emit(emitter,
          "and.b32 %%$i, %%$object, %u;\n"
          "setp.eq.u32 %%$p, %%$i, %u;\n"
          "setp.ge.and.u64 %%$p, %%$address, %%$base, %%$p;\n"
+         "setp.eq.or.u32 %%$p, %%$i, %u, %%$p;\n"
          "setp.lt.or.u32 %%$p, %%$object, %u, %%$p;\n"
          "or.pred %%$p, %%$p, %%$fine;\n"
          "@%%$p bra %s;",
-         CHECK_IS_LIVE | CHECK_IS_INTERIOR, CHECK_IS_LIVE, CHECK_FROM_TABLE, done);
+         CHECK_IS_LIVE | CHECK_IS_INTERIOR | CHECK_IS_COMPUTED, CHECK_IS_LIVE,
+         CHECK_IS_LIVE | CHECK_IS_INTERIOR, CHECK_FROM_TABLE, done);
     bounds_search(emitter, "%$address");
     emit(emitter,
          "sub.s64 %%$a, %%$address, %%$found_base;\n"
@@ -175,7 +177,7 @@ static void shorten_access(struct emitter *emitter, const struct check_point *po
          emit_operand_text(emitter, size));
 }
 
-void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip) {
+void emit_exact_check(struct emitter *emitter, uint32_t index) {
     const struct check_point *point = &emitter->plan->points[index];
     const char *fine = emit_new_label(emitter);
     load_bounds(emitter, point);
@@ -200,8 +202,6 @@ void emit_exact_check(struct emitter *emitter, uint32_t index, const char *skip)
              WINDOW_BIAS, CHECK_WILD_BASE);
     emit(emitter, "mov.u32 %%$shape, %u;", point->access.alignment - 1);
     emit_report(emitter, index);
-    if (skip)
-        emit(emitter, "bra %s;", skip);
     emit(emitter, "%s:", fine);
 }
 
@@ -222,7 +222,7 @@ void emit_failure_check(struct emitter *emitter, uint32_t index) {
              SHAPE_INDEX | SHAPE_INDEX_WRITE, SHAPE_INDEX);
     } else {
         bounds_of_object(emitter, 0, true);
-        emit(emitter, "mov.u64 %%$address, 0;\nmov.u32 %%$shape, %d;", SHAPE_STOPS);
+        emit(emitter, "mov.u64 %%$address, 0;\nmov.u32 %%$shape, 0;");
     }
     emit_report(emitter, index);
     emit(emitter, "%s:", done);

@@ -1,9 +1,12 @@
 #include "instrument/emitter.h"
 
+#include "base/heap.h"
+#include "ptx/analysis/contract.h"
 #include "ptx/mnemonic.h"
 #include "ptx/walk.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void emit(struct emitter *emitter, const char *format, ...) {
     va_list arguments;
@@ -43,7 +46,8 @@ void emit_word(struct emitter *emitter, const char *to, struct check_word word) 
         name_map_put(&emitter->word_places, arena_copy(&emitter->scratch, &word, sizeof word),
                      sizeof word, (void *)place);
     }
-    emit(emitter, "ld.param.u64 %s, [$cuwhy_checks+%" PRIuPTR "];", to, place);
+    emit(emitter, "ld.%s.u64 %s, [%s+%" PRIuPTR "];", emitter->checks_space, to, emitter->checks,
+         place);
 }
 
 enum ptx_space emit_space(const struct emitter *emitter, enum ptx_space space) {
@@ -94,6 +98,26 @@ static const struct ptx_mnemonic *unfused(struct emitter *emitter,
     return rounded;
 }
 
+/* Turns an fma of ptx_contract() into PTX, in which each negation is an instruction. */
+static void spell_out_fma(struct emitter *emitter, struct ptx_instruction *fma,
+                          struct ptx_operand *operands) {
+    const struct ptx_mnemonic *mnemonic = fma->mnemonic;
+    const char *type = ptx_type_name(mnemonic->types[0]);
+    static const char *const negations[] = {[1] = "negate_product", [3] = "negate_addend"};
+    for (unsigned i = 1; i < COUNT_OF(negations); i += 2) {
+        if (!ptx_has(mnemonic, negations[i]))
+            continue;
+        const char *negated = arena_format(&emitter->scratch, "%%$negated%u_%u",
+                                           8 * ptx_type_size(mnemonic->types[0]), i / 2);
+        emit(emitter, "neg.%s %s, %s;", type, negated, emit_operand_text(emitter, &operands[i]));
+        operands[i] = (struct ptx_operand){.kind = PTX_SPECIAL, .name = negated};
+    }
+    const char *spelling =
+        arena_format(&emitter->scratch, "fma.rn%s%s.%s", ptx_has(mnemonic, "ftz") ? ".ftz" : "",
+                     ptx_has(mnemonic, "sat") ? ".sat" : "", type);
+    fma->mnemonic = ptx_mnemonic_parse(&emitter->scratch, spelling, strlen(spelling));
+}
+
 void emit_original(struct emitter *emitter, uint32_t instruction, const char *guard) {
     struct ptx_instruction copy = emitter->function->instructions[instruction];
     struct ptx_operand *operands =
@@ -101,6 +125,8 @@ void emit_original(struct emitter *emitter, uint32_t instruction, const char *gu
     for (uint32_t i = 0; i < copy.operand_count; i++)
         borrow(emitter, &operands[i]);
     copy.operands = operands;
+    if (ptx_is_contracted(&copy))
+        spell_out_fma(emitter, &copy, operands);
     copy.mnemonic = unfused(emitter, copy.mnemonic);
     if (emit_space(emitter, copy.mnemonic->space) != copy.mnemonic->space)
         copy.mnemonic =

@@ -27,6 +27,8 @@ struct emitter {
     bool looks_up;             /* Some pointer is looked up in the table. */
     bool constants_are_global; /* Since the program's own module holds one of them. */
     bool inlines_reports;
+    uint32_t max_registers; /* 0 to keep the kernel's own directives. */
+    const char *checks, *checks_space; /* The check parameter's address, and its space. */
     unsigned version; /* Of the PTX. */
 };
 
@@ -75,8 +77,8 @@ struct check_group {
 /* Sets %$passN, for group N, if none of its accesses can fault, whatever their guard. Clears %$ok
  * if one that runs may. */
 void emit_quick_check(struct emitter *emitter, const struct check_group *group, uint32_t number);
-/* Reports the point's fault if there is one, and then goes to `skip`, unless that is null. */
-void emit_exact_check(struct emitter *emitter, uint32_t point, const char *skip);
+/* Reports the point's fault if there is one. */
+void emit_exact_check(struct emitter *emitter, uint32_t point);
 /* For a point that is no access. */
 void emit_failure_check(struct emitter *emitter, uint32_t point);
 

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/vector.h"
+#include "ptx/analysis/contract.h"
 #include "ptx/walk.h"
 
 #include <string.h>
@@ -151,6 +152,30 @@ static void find_points(struct check_plan *plan, struct text *why_not) {
     }
 }
 
+/* A check between a product and its sum would keep the assembler from fusing them, and so change the
+ * last bit of the result. So what it fuses in the original is fused here. */
+static void fuse_products(struct check_plan *plan) {
+    struct ptx_function *function = &plan->flat.function;
+    struct ptx_flow flow = ptx_flow_build(&plan->arena, function);
+    const struct ptx_instruction **fused = ptx_contract(&plan->arena, function, &flow);
+    struct ptx_instruction *instructions = arena_copy(
+        &plan->arena, function->instructions, function->instruction_count * sizeof *instructions);
+    for (uint32_t i = 0; i < function->instruction_count; i++)
+        if (fused[i] && fused[i]->mnemonic->opcode != instructions[i].mnemonic->opcode)
+            instructions[i] = *fused[i];
+    function->instructions = instructions;
+}
+
+static const char *find_obstacle(const struct ptx_module *module, const struct ptx_function *kernel) {
+    if (module->address_size != 64)
+        return "it has 32-bit addresses";
+    if (!kernel->is_defined)
+        return "its PTX only declares it";
+    if (strstr(kernel->directives, ".blocksareclusters"))
+        return "its launches count clusters in place of blocks";
+    return NULL;
+}
+
 struct check_plan *check_plan_create(const struct ptx_module *module,
                                      const struct ptx_function *kernel,
                                      const struct kernel_pointer *pointers, size_t pointer_count,
@@ -159,15 +184,16 @@ struct check_plan *check_plan_create(const struct ptx_module *module,
     plan->module = module;
     plan->kernel = kernel;
     text_clear(why_not);
-    const char *failure = module->address_size != 64 ? "it has 32-bit addresses"
-                          : !kernel->is_defined
-                              ? "its PTX only declares it"
-                              : ptx_flatten(&plan->arena, module, kernel, &plan->flat);
+    const char *failure = find_obstacle(module, kernel);
+    if (!failure)
+        failure = ptx_flatten(&plan->arena, module, kernel, &plan->flat);
     if (failure)
         text_add(why_not, failure);
     else
         ptx_walk_function(&plan->flat.function, refuse_special_operands, why_not);
     if (!why_not->length) {
+        if (!module->debug)
+            fuse_products(plan);
         plan->ssa = ptx_ssa_build(&plan->arena, &plan->flat.function);
         plan->origins =
             ptx_origins_find(&plan->arena, &plan->flat, &plan->ssa, pointers, pointer_count);

@@ -56,8 +56,10 @@ static struct fault_object object_of(const struct check_plan *plan,
                                   .size = (uint64_t)imaxabs(record->bounds.size)};
     if (record->bounds.base == CHECK_WILD_BASE)
         return (struct fault_object){0};
-    if (record->object >= plan->origins.object_count)
+    if (record->object >= plan->origins.object_count) {
+        object.is_interior = record->object & CHECK_IS_INTERIOR;
         return object;
+    }
     const struct ptx_object *known = &plan->origins.objects[record->object];
     if (!known->variable)
         return argument_object(launch, check_launch_pointer(launch, known->offset));
@@ -102,6 +104,7 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
     const struct check_point *point = &plan->points[record->point_plus_one - 1];
     const struct ptx_source *source = &plan->flat.sources[point->reported_as];
     struct fault fault = {.kind = FAULT_TRAP,
+.is_fatal = is_fatal,
                           .access = {.function = source->function,
                                      .instruction = source->instruction,
                                      .kind = point->access.kind,
@@ -113,7 +116,7 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
     for (size_t i = 0; i < FAULT_MAX_CALLERS && (source = source->caller); i++)
         fault.access.callers[i] = source->instruction;
     locate_thread(&fault.access, launch, record->thread);
-    if (tally && !is_fatal)
+    if (tally)
         add_tally(&fault, launch, tally);
 
     if (point->kind == POINT_INDEX) {
@@ -122,11 +125,10 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
         describe_assertion(&fault, plan, point);
     } else if (point->kind == POINT_ACCESS) {
         fault.object = object_of(plan, launch, record);
-        if (is_fatal)
-            fault.kind =
-                record->address % point->access.alignment ? FAULT_MISALIGNED : FAULT_FAR_ACCESS;
-        else
-            fault.kind = record->bounds.size < 0 ? FAULT_USE_AFTER_FREE : FAULT_OUT_OF_BOUNDS;
+        fault.kind = record->address % point->access.alignment ? FAULT_MISALIGNED
+                     : fault.object.kind == FAULT_NO_OBJECT    ? FAULT_FAR_ACCESS
+                     : record->bounds.size < 0                 ? FAULT_USE_AFTER_FREE
+                                                               : FAULT_OUT_OF_BOUNDS;
     }
     return fault;
 }

@@ -6,33 +6,23 @@
 #include <inttypes.h>
 
 _Static_assert(sizeof(struct check_record) == 64 && sizeof(struct check_tally) == 64 &&
-                   offsetof(struct check_record, bell) == 48,
+                   offsetof(struct check_record, bell) == 48 && offsetof(struct check_tally, is_published) == 40,
                "the PTX below spells out both layouts");
 
-/* Sets %$fatal if the access fails the launch, and %$askew if it is misaligned. */
+/* Sets %$fatal if the launch is sure to fail: by an assertion or a trap, by a misaligned address, or
+ * through a pointer that is null or the host's. */
 static void emit_severity(struct emitter *emitter) {
     emit(emitter,
          "ld.local.u32 %%$u, [%%$note+12];\n"
-         "and.b32 %%$v, %%$u, %d;\n"
-         "setp.eq.u32 %%$fatal, %%$v, 0;\n"
-         "ld.local.u64 %%$x, [%%$note+16];\n"
-         "cvt.u32.u64 %%$v, %%$x;\n"
+         "ld.local.u32 %%$v, [%%$note+16];\n"
          "and.b32 %%$v, %%$v, %%$u;\n"
          "and.b32 %%$v, %%$v, %d;\n"
-         "setp.ne.u32 %%$askew, %%$v, 0;\n"
+         "setp.ne.u32 %%$fatal, %%$v, 0;\n"
          "ld.local.u64 %%$y, [%%$note+24];\n"
-         "setp.eq.u64 %%$late, %%$y, %" PRIu64 ";\n"
-         "sub.s64 %%$x, %%$x, %%$y;\n"
-         "ld.local.u64 %%$y, [%%$note+32];\n"
-         "abs.s64 %%$y, %%$y;\n"
-         "setp.gt.s64 %%$mine, %%$x, 0;\n"
-         "@%%$mine sub.s64 %%$x, %%$y, %%$x;\n"
-         "neg.s64 %%$x, %%$x;\n"
-         "max.s64 %%$y, %%$y, %" PRIu64 ";\n"
-         "setp.gt.or.s64 %%$late, %%$x, %%$y, %%$late;\n"
-         "and.pred %%$fatal, %%$fatal, %%$late;\n"
-         "or.pred %%$fatal, %%$fatal, %%$askew;",
-         SHAPE_INDEX, SHAPE_ALIGNMENT_MASK, CHECK_WILD_BASE, FAULT_NEAR_BYTES);
+         "setp.le.or.u64 %%$fatal, %%$y, %" PRIu64 ", %%$fatal;\n"
+         "and.b32 %%$v, %%$u, %d;\n"
+         "setp.eq.and.u32 %%$fatal, %%$v, 0, %%$fatal;",
+         SHAPE_ALIGNMENT_MASK, CHECK_WILD_BASE, SHAPE_INDEX);
 }
 
 /* Into %$y. */
@@ -66,9 +56,9 @@ static const char claim[] = "ld.local.u32 %$u, [%$note+8];\n"
                             "ld.local.u32 %$v, [%$note+4];\n"
                             "mov.b64 %$y, {%$u, %$v};\n"
                             "atom.global.cas.b64 %$x, [%$x], 0, %$y;\n"
-                            "setp.ne.u64 %$late, %$x, 0;\n"
-                            "setp.eq.or.u64 %$mine, %$x, %$y, !%$late;\n"
-                            "@%$late bra $claimed;";
+                            "setp.eq.u64 %$first, %$x, 0;\n"
+                            "setp.eq.or.u64 %$mine, %$x, %$y, %$first;\n"
+                            "@!%$first bra $claimed;";
 
 static const char write_record[] =
     "ld.local.u32 %$v, [%$note+40];\n"
@@ -91,12 +81,10 @@ static const char write_record[] =
     "ld.local.u64 %$x, [%$note+48];\n"
     "ld.volatile.global.u64 %$x, [%$x+48];\n"
     "st.volatile.global.u32 [%$x], 1;\n"
-    "membar.sys;\n"
-    "@%$fatal st.volatile.global.u32 [" CHECK_TALLIES_NAME "+8], 1;\n"
-    "$claimed:";
+    "membar.sys;";
 
 static void emit_tally(struct emitter *emitter) {
-    emit(emitter, "@%%$fatal bra $fail;\n@!%%$mine bra $reported;\n%s", tally_address);
+    emit(emitter, "@%%$fatal bra $counted;\n@!%%$mine bra $counted;");
     emit(emitter,
          "ld.local.u64 %%$y, [%%$note+16];\n"
          "xor.b64 %%$y, %%$y, 0x8000000000000000;\n"
@@ -106,7 +94,7 @@ static void emit_tally(struct emitter *emitter) {
          "ld.local.u32 %%$v, [%%$note+12];\n"
          "and.b32 %%$v, %%$v, %d;\n"
          "setp.ne.u32 %%$late, %%$v, 0;\n"
-         "@%%$late bra $reported;\n"
+         "@%%$late bra $counted;\n"
          "red.global.add.u64 [%%$x+8], 1;\n"
          "%s\n"
          "shl.b64 %%$y, %%$y, %d;\n"
@@ -115,43 +103,29 @@ static void emit_tally(struct emitter *emitter) {
          "mad.wide.u32 %%$y, %%$v, 1, %%$y;\n"
          "not.b64 %%$y, %%$y;\n"
          "red.global.max.u64 [%%$x+32], %%$y;\n"
-         "bra $reported;",
+         "$counted:",
          SHAPE_COUNTED, thread_number, CHECK_ADDRESS_BITS, (1 << CHECK_ADDRESS_BITS) - 1);
 }
 
-/* No thread may end the launch before the record is out. The wait is bounded, since on old cards
- * it can keep the writer from running. The last store gives the error that the access would have.
- */
-static void emit_failure(struct emitter *emitter) {
-    emit(emitter,
-         "$fail:\n"
-         "mov.u32 %%$v, 20000;\n"
-         "$wait:\n"
-         ".pragma \"nounroll\";\n"
-         "ld.volatile.global.u32 %%$u, [" CHECK_TALLIES_NAME "+8];\n"
-         "sub.u32 %%$v, %%$v, 1;\n"
-         "setp.eq.u32 %%$late, %%$u, 0;\n"
-         "setp.ne.and.u32 %%$late, %%$v, 0, %%$late;\n"
-         "@%%$late bra $wait;\n"
-         "ld.local.u32 %%$v, [%%$note+12];\n"
-         "and.b32 %%$v, %%$v, %d;\n"
-         "setp.ne.u32 %%$late, %%$v, 0;\n"
-         "@%%$late bra $reported;\n"
-         "mov.u64 %%$x, " CHECK_TALLIES_NAME ";\n"
-         "add.u64 %%$x, %%$x, 49;\n"
-         "selp.u64 %%$x, %%$x, 0, %%$askew;\n"
-         "st.volatile.global.u32 [%%$x], %%$v;",
-         SHAPE_STOPS);
-}
+/* The access that follows may end the launch, so no thread makes it before the slot's record is in
+ * the host's memory. The wait is bounded, since on old cards it can keep the writer from running. */
+static const char wait_for_record[] = "mov.u32 %$v, 20000;\n"
+                                      "$wait:\n"
+                                      ".pragma \"nounroll\";\n"
+                                      "ld.volatile.global.u32 %$u, [%$x+40];\n"
+                                      "sub.u32 %$v, %$v, 1;\n"
+                                      "setp.eq.u32 %$late, %$u, 0;\n"
+                                      "setp.ne.and.u32 %$late, %$v, 0, %$late;\n"
+                                      "@%$late bra $wait;";
 
 static void emit_routine(struct emitter *emitter) {
     emit(emitter, "{\n.reg .b64 %%$x, %%$y;\n.reg .b32 %%$u, %%$v;\n"
-                  ".reg .pred %%$fatal, %%$askew, %%$mine, %%$late;");
+                  ".reg .pred %%$fatal, %%$first, %%$mine, %%$late;");
     emit_severity(emitter);
     emit(emitter, "%s\n%s\n%s\n%s", tally_address, claim, thread_number, write_record);
+    emit(emitter, "$claimed:\n%s\n@%%$first st.volatile.global.u32 [%%$x+40], 1;", tally_address);
     emit_tally(emitter);
-    emit_failure(emitter);
-    emit(emitter, "$reported:\n}");
+    emit(emitter, "%s\n}", wait_for_record);
 }
 
 void emit_report_function(struct emitter *emitter) {
@@ -177,12 +151,12 @@ void emit_report(struct emitter *emitter, uint32_t point) {
          "st.local.u32 [$cuwhy_note+12], %%$shape;\n"
          "st.local.u32 [$cuwhy_note], %u;\n"
          "st.local.u32 [$cuwhy_note+40], %u;\n"
-         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
+         "ld.%s.u32 %%$i, [%s+%zu];\n"
          "st.local.u32 [$cuwhy_note+4], %%$i;\n"
-         "ld.param.u64 %%$a, [$cuwhy_checks];\n"
+         "ld.%s.u64 %%$a, [%s];\n"
          "st.local.u64 [$cuwhy_note+48], %%$a;\n"
          "mov.u64 %%$note, $cuwhy_note;",
-         bit, bit, SHAPE_COUNTED, point + 1, slot, offsetof(struct check_head, launch));
+         bit, bit, SHAPE_COUNTED, point + 1, slot, emitter->checks_space, emitter->checks, offsetof(struct check_head, launch), emitter->checks_space, emitter->checks);
     if (emitter->inlines_reports)
         emit_routine(emitter);
     else

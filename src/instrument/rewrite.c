@@ -8,7 +8,8 @@ enum { MOST_INLINED_REPORTS = 24 };
 static const char own_declarations[] =
     ".local .align 8 .b8 $cuwhy_note[56];\n"
     ".reg .b64 %$note, %$address, %$base, %$size, %$a, %$b, %$variable;\n"
-    ".reg .b64 %$table, %$found_base, %$found_size;\n"
+    ".reg .b16 %$negated16_<2>;\n.reg .b32 %$negated32_<2>;\n.reg .b64 %$negated64_<2>;\n"
+    ".reg .b64 %$checks, %$table, %$found_base, %$found_size;\n"
     ".reg .b32 %$object, %$shape, %$seen, %$found, %$i, %$j;\n"
     ".reg .pred %$ok, %$fine, %$p, %$q;\n"
     "mov.u32 %$seen, 0;";
@@ -34,6 +35,9 @@ static void survey(struct emitter *emitter) {
         /* A call would make the assembler wait for each of these, or lose their register counts. */
         enum ptx_opcode opcode = emitter->function->instructions[i].mnemonic->opcode;
         emitter->inlines_reports |= opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG;
+        /* That instruction counts from the registers that the kernel starts with. */
+        if (opcode == PTX_OP_SETMAXNREG)
+            emitter->max_registers = 0;
         emitter->looks_up |= bounds_looks_up(emitter, i);
     }
 }
@@ -93,7 +97,7 @@ static void emit_callees(struct emitter *emitter) {
 }
 
 static void emit_directives(struct emitter *emitter) {
-    uint32_t limit = emitter->options->max_registers;
+    uint32_t limit = emitter->max_registers;
     for (const char *line = emitter->function->directives; *line;) {
         size_t length = strcspn(line, "\n") + 1;
         if (!limit ||
@@ -117,12 +121,14 @@ static void emit_module(struct emitter *emitter, const struct check_rewrite *rew
     kernel.linkage = PTX_VISIBLE;
     ptx_print_open_signature(emitter->out, &kernel);
     emit(emitter, "%s.param .align 8 .b8 $cuwhy_checks[%u])", kernel.parameter_count ? ", " : "",
-         rewrite->parameter_size);
+         emitter->options->passes_address ? (uint32_t)sizeof(uint64_t) : rewrite->parameter_size);
     emit_directives(emitter);
     emit(emitter, "{\n.reg .pred %%$pass<%d>;\n%s", EMIT_MAX_GROUPS, own_declarations);
     ptx_print_declarations(emitter->out, &kernel);
+    if (emitter->options->passes_address)
+        emit(emitter, "ld.param.u64 %%$checks, [$cuwhy_checks];");
     if (emitter->looks_up)
-        emit(emitter, "mov.u64 %%$table, $cuwhy_checks;\nadd.u64 %%$table, %%$table, %zu;",
+        emit(emitter, "mov.u64 %%$table, %s;\nadd.u64 %%$table, %%$table, %zu;", emitter->checks,
              sizeof(struct check_head) + emitter->words.count * sizeof(uint64_t));
     emit(emitter, "%s%s}", text_string(&emitter->hot), text_string(&emitter->cold));
 }
@@ -143,7 +149,9 @@ static const struct ptx_function *with_loop_pragmas(struct arena *arena,
 
 void check_rewrite(const struct check_plan *plan, const struct rewrite_options *options,
                    struct check_rewrite *rewrite) {
-    struct emitter emitter = {.plan = plan, .options = options, .slot_count = 1};
+    struct emitter emitter = {.plan = plan, .options = options, .slot_count = 1, .max_registers = options->max_registers,
+.checks = options->passes_address ? "%$checks" : "$cuwhy_checks",
+.checks_space = options->passes_address ? "global.nc" : "param"};
     emitter.function = with_loop_pragmas(&emitter.scratch, &plan->flat.function);
     uint32_t register_count = emitter.function->register_count;
     emitter.carries_bounds = ARENA_ARRAY(&emitter.scratch, bool, plan->ssa.value_count);

@@ -3,7 +3,8 @@
  * A branch at every access would keep the assembler from issuing loads together. So instructions
  * are taken in runs, each with one branch. Up to the branch a run only loads and computes, each
  * load guarded by its own check, and overwrites nothing that the run began with. If any check
- * fails, the branch leads to a copy of the run that starts over and checks each access exactly. */
+ * fails, the branch leads to a copy of the run that starts over, checks each access exactly, and
+ * makes it whatever the check found. */
 #include "instrument/emitter.h"
 
 #include "base/numbers.h"
@@ -253,23 +254,15 @@ static void emit_quick_arm(struct emitter *emitter, const struct check_run *run,
 }
 
 static void emit_exactly(struct emitter *emitter, uint32_t index, bool is_copied) {
-    const char *skip = is_copied && is_checked(emitter, index) ? emit_new_label(emitter) : NULL;
     for (uint32_t i = emitter->plan->first_point[index]; i < emitter->plan->first_point[index + 1];
          i++) {
         if (needs_point(emitter, i, true))
-            emit_exact_check(emitter, i, skip);
+            emit_exact_check(emitter, i);
     }
     if (!is_copied)
         return;
     bounds_pass_on(emitter, index);
     emit_original(emitter, index, NULL);
-    if (skip) {
-        const char *next = emit_new_label(emitter);
-        emit(emitter, "bra %s;\n%s:", next, skip);
-        bounds_pass_on(emitter, index);
-        emit_zero_results(emitter, at(emitter, index));
-        emit(emitter, "%s:", next);
-    }
 }
 
 static void emit_run(struct emitter *emitter, const struct check_run *run) {

@@ -89,8 +89,14 @@ bool kernel_runs_other_build(const struct kernel *kernel, CUfunction handle, CUd
                              const struct ptx_module *ptx) {
     const struct cuwhy_image *notes = kernel->module->notes;
     unsigned built_from = (unsigned)kernel_attribute(handle, device, CU_FUNC_ATTRIBUTE_PTX_VERSION);
-    return ptx->target > device_profile(device)->reported_capability ||
-           (built_from && built_from != ptx->target && !(notes && notes->ptx.count));
+    unsigned capability = device_profile(device)->reported_capability;
+    if (ptx->target > capability || (notes && notes->ptx.count))
+        return ptx->target > capability;
+    struct image *image = kernel->module->image;
+    return (built_from && built_from != ptx->target) ||
+           (image &&
+            image_runs_other_build(image, capability,
+                                   (struct image_target){ptx->target, ptx->target_suffix}));
 }
 
 const struct cubin_kernel *kernel_cubin(const struct kernel *kernel, CUdevice device) {

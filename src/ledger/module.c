@@ -91,7 +91,9 @@ static void parse_ptx(struct module *module, unsigned capability) {
     struct ptx_error error;
     module->ptx = ptx_link(texts->texts, texts->lengths, texts->count, &error);
     free(texts);
-    if (!module->ptx) {
+    if (module->ptx) {
+        ptx_lay_out_for(module->ptx, capability);
+    } else {
         struct text reason = {0};
         text_format(&reason, "cuwhy cannot read its PTX (line %u: %s)", error.line, error.message);
         module->why_no_ptx = text_take(&reason);

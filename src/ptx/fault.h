@@ -5,52 +5,52 @@
 #include "ptx/ptx.h"
 
 /* A pointer in a launch's argument buffer, and the object that it may reach: the argument's array
- * or view, its pool block, or its allocation. */
+ * or view, its pool block, or its allocation. An object may be made of several allocations, as a
+ * reserved range is, and then only the bytes that are in one of them are valid. */
 struct kernel_pointer {
     uint32_t offset; /* In the argument buffer. */
     uint64_t base, size;
     bool freed;
 };
 
-/* A framework that checks an index against its axis calls this undefined function in place of the
- * access: void (u64 data, s64 index, s64 extent, u32 axis, u32 is_write). `data` is the generic
- * address of the array's first element. */
+/* A framework that checks an index against its axis calls this undefined function before an access
+ * that is outside: void (u64 data, s64 index, s64 extent, u32 axis, u32 is_write). `data` is the
+ * generic address of the array's first element. */
 #define FAULT_INDEX_FUNCTION "__cuwhy_index_fault"
 
-/* An invalid access within this many bytes of an object, or within the object's own size, is
- * skipped; one further out fails the launch. A pointer whose origin was lost is judged by the
- * nearest region, so regions are best kept twice that far apart. */
+/* An invalid access is recorded and then made. Where the virtual GPU has no live memory at the
+ * address, the launch goes on if it is within this many bytes of its object, and fails otherwise. A
+ * pointer whose origin was lost is judged by the nearest region, so regions are best kept twice
+ * that far apart. */
 #define FAULT_NEAR_BYTES ((uint64_t)2 << 20)
 
 enum fault_kind {
-    /* The access is skipped, and the launch goes on. */
-    FAULT_OUT_OF_BOUNDS,
-    FAULT_INDEX, /* Past one axis: `index`. */
-    FAULT_USE_AFTER_FREE,
-    FAULT_BAD_FREE, /* The device's free() of `access.address`. */
-    /* Nothing is skipped, and the launch goes on. */
-    FAULT_UNINITIALIZED,      /* `access` read it, and `other` is where `use` was made of it. */
-    FAULT_RACE,               /* `access` came second and `other` first: `race`. */
-    FAULT_BARRIER_DIVERGENCE, /* Threads met at different barriers: `waiters`. */
-    FAULT_WARP_MASK,          /* `warp` */
-    /* The launch fails. */
-    FAULT_FAR_ACCESS, /* Far from every allocation. `object` is set if the origin is known. */
-    FAULT_MISALIGNED,
-    FAULT_READ_ONLY,
-    FAULT_ASSERT, /* `assertion` */
-    FAULT_TRAP,
-    FAULT_BAD_TEXTURE, /* `access.address` is no live texture or surface object. */
-    FAULT_BAD_CALL,    /* Through `access.address`, which is no function. */
-    FAULT_STACK_OVERFLOW,
-    FAULT_DEADLOCK,    /* `waiters` */
-    FAULT_TIMEOUT,     /* `access` is where it was. */
-    FAULT_INTERRUPTED, /* Likewise. */
-    FAULT_UNSUPPORTED, /* `detail` names what. */
+#define FAULT(name, ...) FAULT_##name,
+#include "ptx/faults.def"
 };
+
+enum fault_class {
+    FAULT_INVALID,  /* The launch goes on, unless the fault's `is_fatal` says otherwise. */
+    FAULT_OBSERVED, /* The launch goes on. Only an observer finds it, so a card needs a replay. */
+    FAULT_STOPS,    /* The launch ends there, and fails. */
+};
+
+static inline enum fault_class fault_class_of(enum fault_kind kind) {
+    static const enum fault_class classes[] = {
+#define FAULT(name, class, ...) class,
+#include "ptx/faults.def"
+    };
+    return classes[kind];
+}
 
 enum { FAULT_MAX_CALLERS = 8, FAULT_MAX_WAITERS = 4 };
 
+/* The `block[0]` of an access so long ago that only its instruction and thread were kept. */
+#define FAULT_EARLIER_BLOCK UINT32_MAX
+
 enum fault_access_kind { FAULT_READ, FAULT_WRITE, FAULT_ATOMIC };
+
+enum fault_use { FAULT_USE_BRANCH, FAULT_USE_ADDRESS, FAULT_USE_STORE };
 
 /* One thread at one instruction. */
 struct fault_access {
@@ -77,11 +77,13 @@ struct fault_object {
     uint64_t base, size;
     uint32_t pointer;
     const struct ptx_variable *variable;
+    bool is_interior; /* An allocation was found from a loaded pointer that was not at its start. */
 };
 
 /* One launch's faults of one kind at one instruction, on one object. */
 struct fault {
     enum fault_kind kind;
+    bool is_fatal;              /* The launch failed. */
     struct fault_access access; /* Of the first thread, in grid order, that did it. */
     struct fault_access other;
     struct fault_object object;
@@ -89,12 +91,13 @@ struct fault {
     uint64_t lowest, highest; /* Of the faulting addresses. */
     const char *detail;
     union {
+        uint64_t numbers[4]; /* For a kind with no member of its own. */
         struct {
             int64_t index, extent;
             uint32_t axis;
         } index;
         struct {
-            enum { FAULT_USE_BRANCH, FAULT_USE_ADDRESS, FAULT_USE_STORE } use;
+            enum fault_use use;
             /* How much of the object had been written, and between which offsets. */
             uint64_t written_bytes, written_start, written_end;
         } uninitialized;

@@ -237,6 +237,10 @@ struct ptx_module *ptx_parse(const char *text, size_t length, struct ptx_error *
  * finds a name. */
 struct ptx_module *ptx_link(const char *const *texts, const size_t *lengths, size_t count,
                             struct ptx_error *error);
+/* Gives kernels' parameters the offsets that they have on a card of this compute capability (90 for
+ * 9.0), which differ from the parser's where one is aligned to 32 bytes or more. Call it before the
+ * module is shared. */
+void ptx_lay_out_for(struct ptx_module *module, unsigned capability);
 void ptx_module_free(struct ptx_module *module);
 
 const struct ptx_function *ptx_find_function(const struct ptx_module *module, const char *name);

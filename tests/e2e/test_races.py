@@ -14,6 +14,7 @@ pytestmark = pytest.mark.virtual
 
 RACE_FILES = ["barriers.cu", "atomics.cu", "graphs.cu"]
 HOST_THREADS = [1, 4]
+KERNEL_ROLES = {"access", "other access", "use", "wait", "warp operation", "loop"}
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,19 @@ def run(cuwhy, nvcc):
 def assert_found(result, pair, kind):
     findings = [f for f in result.findings if f.get("kernel") == f"{pair.name}<false>"]
     assert [finding["kind"] for finding in findings] == [kind], findings
-    assert pair.line in [place.get("line") for place in findings[0]["locations"][:3]], findings
-    assert re.search(pair.says, words(findings[0]), re.S), words(findings[0])
+    (finding,) = findings
+    in_kernel = [place for place in finding["locations"] if place.get("role") in KERNEL_ROLES]
+    assert pair.line in [place["line"] for place in in_kernel], finding
+    assert finding["severity"] == "error" and finding["fix"], finding
+    assert re.search(pair.says, words(finding), re.S), words(finding)
 
 
-def test_there_are_at_least_sixty_racy_pairs():
-    assert len(pairs_in(*RACE_FILES)) >= 60
+@pytest.mark.parametrize("file", [*RACE_FILES, "unwritten.cu"])
+def test_each_faulty_kernel_has_an_expectation_and_one_finding(run, file):
+    declared = re.findall(r"^PAIR\((\w+)", (PROGRAMS / "races" / file).read_text(), re.M)
+    assert [pair.name for pair in pairs_in(file)] == declared
+    found = [finding["kernel"] for finding in run(file, "faulty", threads=1).findings]
+    assert sorted(found) == sorted(f"{name}<false>" for name in declared)
 
 
 @pytest.mark.parametrize("threads", HOST_THREADS)

@@ -5,34 +5,35 @@
 
 #include <inttypes.h>
 
-static void draw(const struct telling *telling, uint64_t length, int64_t lowest, int64_t highest) {
-    struct finding_picture *picture = &telling->finding->picture;
-    picture->array = telling->subject.name;
+static void draw(const struct fault_report *report, uint64_t length, int64_t lowest,
+                 int64_t highest) {
+    struct finding_picture *picture = &report->finding->picture;
+    picture->array = report->subject.name;
     picture->element_count = length;
     picture->lowest_index = lowest;
     picture->highest_index = highest;
 }
 
-static void word_dynamic_shared(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+static void word_dynamic_shared(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     uint64_t needed = fault->highest + fault->access.size - fault->object.base;
-    uint32_t given = telling->launch->dynamic_shared_size;
+    uint32_t given = report->launch->dynamic_shared_size;
     finding_title(finding, "%s %s %s, but the launch gives it %s of dynamic shared memory",
-                  telling->kernel, telling_verb(&fault->access),
-                  subject_element(finding, &telling->subject, fault->access.address),
+                  report->kernel, fault_verb(&fault->access),
+                  subject_element(finding, &report->subject, fault->access.address),
                   wording_bytes(finding, given));
-    telling_note_threads(telling);
+    fault_note_threads(report);
     finding_note(finding, "these accesses reach as far as byte %" PRIu64 "; %s", needed,
-                 telling_launch(telling));
-    if (given && telling->subject.item_size > 1 &&
-        needed == (uint64_t)given * telling->subject.item_size)
+                 fault_launch(report));
+    if (given && report->subject.item_size > 1 &&
+        needed == (uint64_t)given * report->subject.item_size)
         finding_note(finding, "%u is the number of elements, and the launch takes a size in bytes",
                      given);
     const char *before = SPELL_LAUNCH(
-        telling->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
+        report->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
         .pycuda = "shared=", .cupy = "shared_mem=", .driver = "sharedMemBytes = ");
-    const char *after = SPELL_LAUNCH(telling->launch, .runtime = ">>>", .numba = "]", .driver = "",
+    const char *after = SPELL_LAUNCH(report->launch, .runtime = ">>>", .numba = "]", .driver = "",
                                      .pycuda = "", .cupy = "");
     finding_fix(finding, "pass the size in bytes with the launch, at least %s%" PRIu64 "%s", before,
                 needed, after);
@@ -40,13 +41,13 @@ static void word_dynamic_shared(struct telling *telling) {
 
 /* Whether the last threads fault because they are past the data, and not because of what they
  * found in it: the array must end about where their own numbers begin. */
-static bool has_spare_threads(const struct telling *telling) {
+static bool has_spare_threads(const struct fault_report *report) {
     enum { REACH = 8 }; /* Of a stencil. */
-    const struct subject *subject = &telling->subject;
-    const struct launch *launch = telling->launch;
-    uint64_t rank = telling_rank_in_grid(launch, &telling->fault->access);
+    const struct subject *subject = &report->subject;
+    const struct launch *launch = report->launch;
+    uint64_t rank = fault_rank_in_grid(launch, &report->fault->access);
     uint64_t threads = launch_volume(launch->grid) * launch_volume(launch->block);
-    if (!subject->allocation || !telling_is_tail(launch, telling->fault))
+    if (!subject->allocation || !fault_is_tail(launch, report->fault))
         return false;
     if (!subject->item_size)
         return subject->size % rank == 0;
@@ -61,10 +62,10 @@ static bool has_spare_threads(const struct telling *telling) {
 
 /* Whether the faulting addresses lie in rows that are as many elements apart as the pitch has
  * bytes. */
-static bool counts_pitch_in_elements(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
+static bool counts_pitch_in_elements(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
     uint64_t pitch = subject->allocation ? subject->allocation->pitch : 0;
-    uint64_t last = telling->fault->highest - subject->data, step = pitch * subject->item_size;
+    uint64_t last = report->fault->highest - subject->data, step = pitch * subject->item_size;
     return pitch && subject->item_size > 1 && last % step < pitch && last >= 2 * subject->size &&
            last / step < subject->size / pitch;
 }
@@ -76,10 +77,10 @@ static uint64_t corner_of(const struct subject *subject, int64_t row, int64_t co
 
 /* Whether the first two indices run over exactly the transposed shape. The executor gives the
  * furthest address of an overrun, but of a wrong index only how many threads had one. */
-static bool has_swapped_axes(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    const struct fault *fault = telling->fault;
-    const struct launch *launch = telling->launch;
+static bool has_swapped_axes(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    const struct fault *fault = report->fault;
+    const struct launch *launch = report->launch;
     if (!subject->has_axes || subject->rank < 2 || subject->strides[0] <= 0 ||
         subject->strides[1] <= 0)
         return false;
@@ -100,13 +101,13 @@ static bool has_swapped_axes(const struct telling *telling) {
     return is_coordinate && (int64_t)fault->thread_count == (longer - shorter) * shorter;
 }
 
-static void fix_swapped_axes(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    finding_note(telling->finding,
+static void fix_swapped_axes(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    finding_note(report->finding,
                  "the first index runs to %" PRId64 " and the second to %" PRId64
                  ", so each fits the other's axis",
                  subject->shape[1] - 1, subject->shape[0] - 1);
-    finding_fix(telling->finding,
+    finding_fix(report->finding,
                 "swap the two indices, or else the extents that they run over; a further test "
                 "would only leave part of %s out",
                 subject_again(subject));
@@ -122,28 +123,27 @@ static bool has_barrier(const struct ptx_function *function) {
     return false;
 }
 
-static void fix_each_axis(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    const char *example =
-        subject->spelled_in_c || !subject->named
-            ? ""
-            : TELLING_FORMAT(telling, ", as in i < %s.shape[0] and j < %s.shape[1],", subject->name,
-                             subject->name);
-    finding_fix(telling->finding, "compare each index with its own axis%s before each access",
+static void fix_each_axis(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    const char *example = subject->spelled_in_c || !subject->named
+                              ? ""
+                              : FAULT_FORMAT(report, ", as in i < %s.shape[0] and j < %s.shape[1],",
+                                             subject->name, subject->name);
+    finding_fix(report->finding, "compare each index with its own axis%s before each access",
                 example);
-    if (subject->allocation && telling->fault->access.kind == FAULT_READ &&
-        has_barrier(telling->fault->access.function))
-        finding_fix(telling->finding,
+    if (subject->allocation && report->fault->access.kind == FAULT_READ &&
+        has_barrier(report->fault->access.function))
+        finding_fix(report->finding,
                     "%s; a thread that is outside should take a neutral value such as 0, and still "
                     "reach %s",
-                    telling->finding->fix, telling->dialect->barrier);
+                    report->finding->fix, report->dialect->barrier);
 }
 
-static void fix_overrun(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    const struct fault *fault = telling->fault;
-    const struct launch *launch = telling->launch;
-    struct finding *finding = telling->finding;
+static void fix_overrun(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    const struct fault *fault = report->fault;
+    const struct launch *launch = report->launch;
+    struct finding *finding = report->finding;
     enum { NEAR_WRAP = 1 << 16, FAR = 1 << 12 };
     const char *name = subject_again(subject);
     uint64_t length = subject_length(subject);
@@ -153,15 +153,15 @@ static void fix_overrun(const struct telling *telling) {
     int64_t below_wrap = is_flat ? (1LL << 32) - subject_index(subject, fault->access.address) : 0;
     if (launch->framework == CUWHY_TRITON) {
         finding_fix(finding, "mask the access, as in mask=offsets < n");
-    } else if (has_swapped_axes(telling)) {
-        fix_swapped_axes(telling);
+    } else if (has_swapped_axes(report)) {
+        fix_swapped_axes(report);
     } else if (is_global && !subject->shape && subject->item_size > 1 &&
                needed == subject->size * subject->item_size) {
         finding_fix(finding,
                     "%" PRIu64 " is the number of elements, and an allocation takes a size "
                     "in bytes: allocate %" PRIu64 " * %u",
                     subject->size, subject->size, subject->item_size);
-    } else if (counts_pitch_in_elements(telling)) {
+    } else if (counts_pitch_in_elements(report)) {
         finding_fix(finding,
                     "the pitch, %" PRIu64 ", is in bytes and not elements: a row starts at "
                     "(char *)%s + row * pitch",
@@ -177,7 +177,7 @@ static void fix_overrun(const struct telling *telling) {
                     "the kernel uses exactly twice what %s has: allocate %" PRIu64 " elements, "
                     "checking the type in sizeof, or keep the index below %" PRIu64,
                     name, 2 * length, length);
-    } else if (has_spare_threads(telling)) {
+    } else if (has_spare_threads(report)) {
         finding_fix(finding, "the grid has more threads than there are items; return early where "
                              "the index is past the end");
         /* Rounding a grid up never leaves a whole block spare. */
@@ -205,7 +205,7 @@ static void fix_overrun(const struct telling *telling) {
                           "swapped in the index"
                         : "");
     } else if (subject->has_axes) {
-        fix_each_axis(telling);
+        fix_each_axis(report);
     } else {
         finding_fix(finding, "keep the index inside %s, or make it at least %s", name,
                     wording_bytes(finding, needed));
@@ -214,26 +214,90 @@ static void fix_overrun(const struct telling *telling) {
 
 /* The bytes that the kernel needs, where the likely mistake is the allocation's size, and not a
  * test or a step at the edge that each kernel must get right by itself; else 0. */
-static uint64_t size_if_short(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    uint64_t needed = telling->fault->highest + telling->fault->access.size - subject->data;
+static uint64_t size_if_short(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    uint64_t needed = report->fault->highest + report->fault->access.size - subject->data;
     bool is_multiple = subject->item_size > 1 && needed == subject->size * subject->item_size;
-    return subject->allocation && !subject->has_axes && telling->launch->block[1] == 1 &&
-                   needed >= 2 * subject->size && (is_multiple || !has_spare_threads(telling))
+    return subject->allocation && !subject->has_axes && report->launch->block[1] == 1 &&
+                   needed >= 2 * subject->size && (is_multiple || !has_spare_threads(report))
                ? needed
                : 0;
 }
 
-void fault_word_bounds(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    const struct subject *subject = &telling->subject;
-    struct finding *finding = telling->finding;
+/* The live allocation that the pointer may have been offset to reach, as when indices start at 1,
+ * or null. All the faulting accesses must be in it. A pointer at the start of its own allocation
+ * counts only if they begin exactly at the other's start, which an overrun could not have reached.
+ */
+static const struct allocation *find_intended(const struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct subject *subject = &report->subject;
+    const struct allocation *own = allocation_at(subject->data),
+                            *other = allocation_at(fault->lowest);
+    bool is_plain_pointer = fault->object.kind == FAULT_ALLOCATION ||
+                            (fault->object.kind == FAULT_ARGUMENT && !subject->shape);
+    if (!is_plain_pointer || fault->is_fatal || !own || !other || other == own || other->freed_at ||
+        fault->highest + fault->access.size > other->node.start + other->size)
+        return NULL;
+    bool is_interior = fault->object.is_interior ||
+                       allocation_or_block_at(subject->data)->node.start != subject->data;
+    return is_interior || (fault->lowest == other->node.start &&
+                           fault->lowest != own->node.start + own->size)
+               ? other
+               : NULL;
+}
+
+static void word_offset_pointer(struct fault_report *report, const struct allocation *intended) {
+    struct finding *finding = report->finding;
+    const struct fault *fault = report->fault;
+    const char *name = report->subject.parameter ? report->subject.name : "a pointer";
+    finding->severity = FINDING_WARNING;
+    finding_title(finding,
+                  "%s %s through %s, which points into one allocation, and lands in another",
+                  report->kernel, fault_verb(&fault->access), name);
+    fault_note_threads(report);
+    finding_note(finding, "the accesses are in %s", wording_allocation(finding, intended));
+    finding_note(finding, "the pointer is into %s; %s",
+                 wording_allocation(finding, allocation_at(report->subject.data)),
+                 fault_launch(report));
+    finding_fix(
+        finding,
+        "if it was offset on purpose, as for indices that start at 1, pass the array's own start "
+        "and offset the index in the kernel; otherwise keep the index inside its own allocation");
+}
+
+void fault_word_unmapped(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
+    finding->kind = FINDING_OUT_OF_BOUNDS;
+    fault_place(report, "access", &fault->access);
+    finding_title(finding, "%s %s %s, where no memory is mapped", report->kernel,
+                  fault_verb(&fault->access),
+                  subject_element(finding, &report->subject, fault->access.address));
+    fault_note_threads(report);
+    finding_note(finding,
+                 "that is byte %" PRIu64 " of a range of %s, of which only parts are mapped; %s",
+                 fault->access.address - fault->object.base,
+                 wording_bytes(finding, fault->object.size), fault_launch(report));
+    finding_fix(finding,
+                "map that part of the range and give the device access to it before the launch, or "
+                "keep the index inside the mapped part");
+}
+
+void fault_word_bounds(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct subject *subject = &report->subject;
+    struct finding *finding = report->finding;
     uint64_t address = fault->access.address, end = subject->base + subject->size;
     bool is_before = (int64_t)(address - subject->base) < 0;
     finding->kind = FINDING_OUT_OF_BOUNDS;
-    telling_place(telling, "access", &fault->access);
+    fault_place(report, "access", &fault->access);
+    const struct allocation *intended = find_intended(report);
+    if (intended) {
+        word_offset_pointer(report, intended);
+        return;
+    }
     if (fault->object.kind == FAULT_DYNAMIC_SHARED && !is_before) {
-        word_dynamic_shared(telling);
+        word_dynamic_shared(report);
         return;
     }
     bool is_negative = subject->item_size ? subject_index(subject, address) < 0 : is_before;
@@ -244,17 +308,17 @@ void fault_word_bounds(struct telling *telling) {
     const char *element =
         subject_element(finding, subject, !is_before && address < end ? end : address);
     if (is_negative)
-        finding_title(finding, "%s %s %s, before the start of %s", telling->kernel,
-                      telling_verb(&fault->access), element, subject_again(subject));
+        finding_title(finding, "%s %s %s, before the start of %s", report->kernel,
+                      fault_verb(&fault->access), element, subject_again(subject));
     else
-        finding_title(finding, "%s %s %s, but %s has %s", telling->kernel,
-                      telling_verb(&fault->access), element, subject_again(subject),
+        finding_title(finding, "%s %s %s, but %s has %s", report->kernel,
+                      fault_verb(&fault->access), element, subject_again(subject),
                       subject_extent(finding, subject));
-    telling_note_threads(telling);
+    fault_note_threads(report);
     if (subject->item_size)
-        draw(telling, subject_length(subject), subject_index(subject, fault->lowest),
+        draw(report, subject_length(subject), subject_index(subject, fault->lowest),
              subject_index(subject, fault->highest));
-    telling_note_subject(telling);
+    fault_note_subject(report);
     if (subject->parameter && subject->data != subject->base && !subject->shape)
         finding_note(finding, "%s points %" PRIu64 " bytes into that allocation",
                      subject_again(subject), subject->data - subject->base);
@@ -263,45 +327,44 @@ void fault_word_bounds(struct telling *telling) {
                     "skip or clamp the access where the index is below 0; if it cannot be, "
                     "check its arithmetic for overflow");
     else
-        fix_overrun(telling);
-    telling->size_needed = is_negative ? 0 : size_if_short(telling);
+        fix_overrun(report);
+    report->size_needed = is_negative ? 0 : size_if_short(report);
 }
 
-void fault_word_index(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    const struct subject *subject = &telling->subject;
-    struct finding *finding = telling->finding;
+void fault_word_index(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct subject *subject = &report->subject;
+    struct finding *finding = report->finding;
     uint32_t axis = fault->index.axis & 0xff;
     int64_t index = fault->index.index, extent = fault->index.extent;
-    const char *verb = telling_verb(&fault->access);
+    const char *verb = fault_verb(&fault->access);
     finding->kind = FINDING_OUT_OF_BOUNDS;
-    telling_place(telling, "access", &fault->access);
+    fault_place(report, "access", &fault->access);
     if (subject->named && subject->rank == 1)
         finding_title(finding, "%s %s %s[%" PRId64 "], but %s has %" PRId64 " element%s",
-                      telling->kernel, verb, subject->name, index, subject->name, extent,
+                      report->kernel, verb, subject->name, index, subject->name, extent,
                       wording_plural((uint64_t)extent));
     else
         finding_title(finding,
                       "%s %s %s at index %" PRId64 " of axis %u, but that axis has %" PRId64
                       " element%s",
-                      telling->kernel, verb, subject->name, index, axis, extent,
+                      report->kernel, verb, subject->name, index, axis, extent,
                       wording_plural((uint64_t)extent));
-    telling_note_threads(telling);
-    draw(telling, (uint64_t)extent, index, index);
+    fault_note_threads(report);
+    draw(report, (uint64_t)extent, index, index);
     if (subject->shape)
-        telling_note_subject(telling);
+        fault_note_subject(report);
     else
-        finding_note(finding, "%s", telling_launch(telling));
-    const char *bound = subject->named
-                            ? TELLING_FORMAT(telling, "%s.shape[%u]", subject->name, axis)
-                            : TELLING_FORMAT(telling, "%" PRId64, extent);
+        finding_note(finding, "%s", fault_launch(report));
+    const char *bound = subject->named ? FAULT_FORMAT(report, "%s.shape[%u]", subject->name, axis)
+                                       : FAULT_FORMAT(report, "%" PRId64, extent);
     if (index < 0)
         finding_fix(finding, "keep that index from 0 to %" PRId64, extent - 1);
-    else if (has_swapped_axes(telling))
-        fix_swapped_axes(telling);
-    else if (subject->rank > 1 && telling->launch->block[1] > 1 && fault->thread_count > 1 &&
+    else if (has_swapped_axes(report))
+        fix_swapped_axes(report);
+    else if (subject->rank > 1 && report->launch->block[1] > 1 && fault->thread_count > 1 &&
              subject->allocation)
-        fix_each_axis(telling);
+        fix_each_axis(report);
     else
         finding_fix(finding, "keep that index below %s; the last valid one is %" PRId64, bound,
                     extent - 1);

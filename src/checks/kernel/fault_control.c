@@ -7,61 +7,61 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void note_waiters(const struct telling *telling) {
+static void note_waiters(const struct fault_report *report) {
     static const char *const reasons[] = {[FAULT_AT_BARRIER] = "at the barrier",
                                           [FAULT_AT_WARP_OPERATION] = "at the warp operation",
                                           [FAULT_POLLING] = "in the loop"};
-    const struct fault *fault = telling->fault;
+    const struct fault *fault = report->fault;
     if (!fault->waiters.count)
-        telling_place(telling, "wait", &fault->access);
+        fault_place(report, "wait", &fault->access);
     for (uint32_t i = 0; i < fault->waiters.count; i++) {
         const struct fault_waiter *group = &fault->waiters.groups[i];
-        const char *place = telling_at(telling, "wait", &group->first);
-        const char *thread = telling_thread(telling, &group->first);
+        const char *place = fault_at(report, "wait", &group->first);
+        const char *thread = fault_thread(report, &group->first);
         if (group->thread_count == 1)
-            finding_note(telling->finding, "%s waits %s at %s", thread, reasons[group->reason],
+            finding_note(report->finding, "%s waits %s at %s", thread, reasons[group->reason],
                          place);
         else
-            finding_note(telling->finding, "%u threads wait %s at %s, first %s",
-                         group->thread_count, reasons[group->reason], place, thread);
+            finding_note(report->finding, "%u threads wait %s at %s, first %s", group->thread_count,
+                         reasons[group->reason], place, thread);
     }
 }
 
-void fault_word_barrier(struct telling *telling) {
-    struct finding *finding = telling->finding;
+void fault_word_barrier(struct fault_report *report) {
+    struct finding *finding = report->finding;
     finding->kind = FINDING_BARRIER_DIVERGENCE;
     finding_title(finding, "the threads of a block of %s wait at different barriers",
-                  telling->kernel);
-    note_waiters(telling);
+                  report->kernel);
+    note_waiters(report);
     finding_note(finding, "a card may hang there, or let them pass as if they had met; %s",
-                 telling_launch(telling));
+                 fault_launch(report));
     finding_fix(finding,
                 "move %s out of the branch or loop that differs between threads, so that "
                 "all of them reach the same one",
-                telling->dialect->barrier);
+                report->dialect->barrier);
 }
 
-void fault_word_mask(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+void fault_word_mask(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     uint32_t mask = fault->warp.mask;
-    uint32_t lane = telling_rank_in_block(telling->launch, &fault->access) % LAUNCH_WARP_SIZE;
-    uint32_t other = telling_rank_in_block(telling->launch, &fault->other) % LAUNCH_WARP_SIZE;
+    uint32_t lane = fault_rank_in_block(report->launch, &fault->access) % LAUNCH_WARP_SIZE;
+    uint32_t other = fault_rank_in_block(report->launch, &fault->other) % LAUNCH_WARP_SIZE;
     finding->kind = FINDING_BARRIER_DIVERGENCE;
-    telling_place(telling, "warp operation", &fault->access);
+    fault_place(report, "warp operation", &fault->access);
     finding_fix(finding,
                 "pass a mask of exactly the lanes that make this call: work it out with %s "
                 "before the branch, or let the whole warp make the call",
-                telling->dialect->ballot);
+                report->dialect->ballot);
     switch (fault->warp.problem) {
     case FAULT_MASK_OMITS_SELF:
         finding_title(finding,
                       "lane %u of %s runs a warp operation whose mask, 0x%08x, leaves it out", lane,
-                      telling->kernel, mask);
+                      report->kernel, mask);
         break;
     case FAULT_MASK_DIFFERS:
         finding_title(finding, "lanes of %s meet at a warp operation with different masks",
-                      telling->kernel);
+                      report->kernel);
         finding_note(finding,
                      "lane %u passes 0x%08x, which names lane %u, and that lane passes 0x%08x",
                      lane, mask, other, fault->warp.other_mask);
@@ -70,13 +70,13 @@ void fault_word_mask(struct telling *telling) {
         finding_title(finding,
                       "a warp operation in %s names lane %u in its mask, 0x%08x, but that "
                       "lane does not take part",
-                      telling->kernel, other, mask);
+                      report->kernel, other, mask);
         finding_note(finding, "lanes 0x%08x are here, and lane %u waits at %s", fault->warp.present,
-                     other, telling_at(telling, "wait", &fault->other));
+                     other, fault_at(report, "wait", &fault->other));
         break;
     case FAULT_MASK_BAD_SOURCE:
         finding_title(finding, "%s uses a value shuffled from lane %u, which did not take part",
-                      telling->kernel, fault->warp.source);
+                      report->kernel, fault->warp.source);
         finding_note(finding,
                      "the mask is 0x%08x and lanes 0x%08x took part, so lane %u got an "
                      "undefined value",
@@ -85,13 +85,13 @@ void fault_word_mask(struct telling *telling) {
                              "it has none, or ignore results from absent lanes");
         break;
     }
-    telling_note_threads(telling);
-    finding_note(finding, "%s", telling_launch(telling));
+    fault_note_threads(report);
+    finding_note(finding, "%s", fault_launch(report));
 }
 
-void fault_word_deadlock(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+void fault_word_deadlock(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     bool polls = false, at_barrier = false;
     for (uint32_t i = 0; i < fault->waiters.count; i++) {
         polls |= fault->waiters.groups[i].reason == FAULT_POLLING;
@@ -99,12 +99,11 @@ void fault_word_deadlock(struct telling *telling) {
     }
     finding->kind = FINDING_DEADLOCK;
     finding_title(finding, "%s can never finish: every thread that is left waits for another",
-                  telling->kernel);
-    note_waiters(telling);
+                  report->kernel);
+    note_waiters(report);
     finding_note(finding, "%s",
-                 fault->detail
-                     ? TELLING_FORMAT(telling, "%s; %s", fault->detail, telling_launch(telling))
-                     : telling_launch(telling));
+                 fault->detail ? FAULT_FORMAT(report, "%s; %s", fault->detail, fault_launch(report))
+                               : fault_launch(report));
     if (fault->waiters.unstarted_blocks) {
         finding_note(finding,
                      "%" PRIu64 " of the grid's blocks cannot start until a running one ends",
@@ -124,29 +123,29 @@ void fault_word_deadlock(struct telling *telling) {
                              "that reach it");
 }
 
-void fault_word_stopped(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
-    const char *place = telling_at(telling, "loop", &fault->access);
+void fault_word_stopped(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
+    const char *place = fault_at(report, "loop", &fault->access);
     finding->kind = FINDING_DEADLOCK;
     finding->count = 1;
     if (fault->kind == FAULT_TIMEOUT) {
-        finding_title(finding, "%s was still running after %g s, and was stopped", telling->kernel,
+        finding_title(finding, "%s was still running after %g s, and was stopped", report->kernel,
                       settings_get()->kernel_timeout);
         finding_fix(finding, "check that this loop ends for every thread; if the kernel is only "
                              "slow, raise --kernel-timeout");
     } else {
         finding->severity = FINDING_WARNING;
-        finding_title(finding, "%s was interrupted while it ran", telling->kernel);
+        finding_title(finding, "%s was interrupted while it ran", report->kernel);
         finding_fix(finding, "if it seemed stuck, check that this loop ends for every thread");
     }
-    finding_note(finding, "%s was at %s; %s", telling_thread(telling, &fault->access), place,
-                 telling_launch(telling));
+    finding_note(finding, "%s was at %s; %s", fault_thread(report, &fault->access), place,
+                 fault_launch(report));
 }
 
-void fault_word_assert(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+void fault_word_assert(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     finding->kind = FINDING_DEVICE_ASSERT;
     if (!access_location(&fault->access) && fault->assertion.file && fault->assertion.line) {
         struct site_frame frames[] = {{.file = fault->assertion.file,
@@ -154,12 +153,12 @@ void fault_word_assert(struct telling *telling) {
                                        .function = fault->assertion.function}};
         finding_place(finding, "assertion", &(struct site){frames, 1});
     } else {
-        telling_place(telling, "assertion", &fault->access);
+        fault_place(report, "assertion", &fault->access);
     }
-    finding_title(finding, "an assertion fails in %s: %s", telling->kernel,
+    finding_title(finding, "an assertion fails in %s: %s", report->kernel,
                   fault->assertion.expression ? fault->assertion.expression : "(unknown)");
-    telling_note_threads(telling);
-    finding_note(finding, "%s", telling_launch(telling));
+    fault_note_threads(report);
+    finding_note(finding, "%s", fault_launch(report));
     finding_fix(finding, "find why the condition is false for this thread, starting from the "
                          "launch's arguments");
 }
@@ -175,73 +174,73 @@ static bool asks_for_grid(const struct ptx_function *function) {
     return false;
 }
 
-static void word_uncooperative(const struct telling *telling) {
-    struct finding *finding = telling->finding;
+static void word_uncooperative(const struct fault_report *report) {
+    struct finding *finding = report->finding;
     finding->kind = FINDING_LAUNCH_CONFIG;
     finding->count = 1;
-    finding_place(finding, "launch", telling->launch->site);
+    finding_place(finding, "launch", report->launch->site);
     finding_title(finding, "%s uses a grid-wide sync, but its launch is not cooperative",
-                  telling->kernel);
+                  report->kernel);
     finding_note(finding, "it stops with a trap at %s",
-                 telling_at(telling, "access", &telling->fault->access));
+                 fault_at(report, "access", &report->fault->access));
     finding_fix(finding, "launch it with %s, or split it into two kernels at the sync",
-                SPELL_LAUNCH(telling->launch, .runtime = "cudaLaunchCooperativeKernel",
+                SPELL_LAUNCH(report->launch, .runtime = "cudaLaunchCooperativeKernel",
                              .cupy = "enable_cooperative_groups=True",
                              .other = "cuLaunchCooperativeKernel"));
 }
 
-void fault_word_crash(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+void fault_word_crash(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     finding->kind = FINDING_OUT_OF_BOUNDS;
-    if (fault->kind == FAULT_TRAP && !fault->detail && !telling->launch->cooperative &&
+    if (fault->kind == FAULT_TRAP && !fault->detail && !report->launch->cooperative &&
         asks_for_grid(fault->access.function)) {
-        word_uncooperative(telling);
+        word_uncooperative(report);
         return;
     }
-    telling_place(telling, "access", &fault->access);
+    fault_place(report, "access", &fault->access);
     if (fault->kind == FAULT_TRAP && fault->detail) {
-        finding_title(finding, "%s is stopped by %s", telling->kernel, fault->detail);
+        finding_title(finding, "%s is stopped by %s", report->kernel, fault->detail);
         finding_fix(finding, fault->access.instruction->mnemonic->opcode == PTX_OP_BRX
                                  ? "give the switch a default for values that it does not list"
                                  : "keep inside the surface, whose x counts bytes");
     } else if (fault->kind == FAULT_TRAP) {
         finding->kind = FINDING_DEVICE_ASSERT;
-        finding_title(finding, "%s stops itself with a trap", telling->kernel);
+        finding_title(finding, "%s stops itself with a trap", report->kernel);
         finding_fix(finding, "find why this thread reaches the trap; a grid-wide sync traps unless "
                              "the launch is cooperative");
     } else if (fault->kind == FAULT_STACK_OVERFLOW && !fault->access.callers[0]) {
         finding->kind = FINDING_LAUNCH_RESOURCES;
         finding_title(finding, "%s needs more local memory than the 512 KiB that a thread may have",
-                      telling->kernel);
+                      report->kernel);
         finding_fix(finding, "make its local arrays smaller, or pass each thread a part of one "
                              "array in global memory");
     } else if (fault->kind == FAULT_STACK_OVERFLOW) {
-        finding_title(finding, "%s overflows its stack", telling->kernel);
+        finding_title(finding, "%s overflows its stack", report->kernel);
         finding_fix(finding, "bound the recursion, or turn it into a loop");
     } else {
         const char *host = wording_host_memory((const void *)fault->access.address);
-        finding_title(finding, "%s calls through a pointer that %s", telling->kernel,
+        finding_title(finding, "%s calls through a pointer that %s", report->kernel,
                       !fault->access.address ? "is null"
                       : host                 ? "leads to the host's code"
                                              : "leads to no device function");
         finding_fix(finding, "take a function's address in device code, and construct objects that "
                              "have virtual functions there too");
     }
-    telling_note_threads(telling);
-    finding_note(finding, "%s", telling_launch(telling));
+    fault_note_threads(report);
+    finding_note(finding, "%s", fault_launch(report));
 }
 
-void fault_word_unsupported(struct telling *telling) {
-    struct finding *finding = telling->finding;
+void fault_word_unsupported(struct fault_report *report) {
+    struct finding *finding = report->finding;
     finding->kind = FINDING_UNSUPPORTED;
     finding->severity = FINDING_WARNING;
     finding->stops_program = true;
     finding->count = 1;
-    telling_place(telling, "instruction", &telling->fault->access);
-    finding_title(finding, "%s uses %s, which the virtual GPU does not support", telling->kernel,
-                  telling->fault->detail ? telling->fault->detail : "an instruction");
+    fault_place(report, "instruction", &report->fault->access);
+    finding_title(finding, "%s uses %s, which the virtual GPU does not support", report->kernel,
+                  report->fault->detail ? report->fault->detail : "an instruction");
     finding_note(finding, "this is a limit of cuwhy, and no fault in the program; %s",
-                 telling_launch(telling));
+                 fault_launch(report));
     finding_fix(finding, "run it on a real GPU, with --device gpu");
 }

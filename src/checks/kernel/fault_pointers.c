@@ -9,19 +9,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-void fault_word_freed(struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    const struct subject *subject = &telling->subject;
-    struct finding *finding = telling->finding;
-    const char *verb = telling_verb(&fault->access);
+void fault_word_freed(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct subject *subject = &report->subject;
+    struct finding *finding = report->finding;
+    const char *verb = fault_verb(&fault->access);
     finding->kind = FINDING_USE_AFTER_FREE;
     if (subject->parameter) {
-        finding_place(finding, "launch", telling->launch->site);
-        finding_title(finding, "%s %s %s, which was already freed", telling->kernel, verb,
+        finding_place(finding, "launch", report->launch->site);
+        finding_title(finding, "%s %s %s, which was already freed", report->kernel, verb,
                       subject->name);
     } else {
-        telling_place(telling, "access", &fault->access);
-        finding_title(finding, "%s %s memory that was already freed", telling->kernel, verb);
+        fault_place(report, "access", &fault->access);
+        finding_title(finding, "%s %s memory that was already freed", report->kernel, verb);
     }
     if (subject->allocation && subject->allocation->freed_at) {
         finding->kind = wording_freed_kind(subject->allocation);
@@ -34,36 +34,36 @@ void fault_word_freed(struct telling *telling) {
         finding_fix(finding, "free it only after the last kernel that uses it");
     if (subject->parameter && access_location(&fault->access))
         finding_note(finding, "the kernel %s it at %s", verb,
-                     telling_place(telling, "access", &fault->access));
+                     fault_place(report, "access", &fault->access));
     else if (!subject->parameter)
-        finding_note(finding, "%s", telling_launch(telling));
+        finding_note(finding, "%s", fault_launch(report));
 }
 
-void fault_word_bad_free(struct telling *telling) {
-    struct finding *finding = telling->finding;
-    const struct fault *fault = telling->fault;
+void fault_word_bad_free(struct fault_report *report) {
+    struct finding *finding = report->finding;
+    const struct fault *fault = report->fault;
     const struct allocation *allocation = allocation_at(fault->access.address);
     uint64_t offset = fault->access.address - fault->object.base;
     finding->kind = FINDING_INVALID_FREE;
-    telling_place(telling, "free", &fault->access);
+    fault_place(report, "free", &fault->access);
     if (fault->object.kind == FAULT_HEAP && offset) {
         finding_title(finding, "%s frees a pointer %" PRIu64 " bytes into a block from malloc",
-                      telling->kernel, offset);
+                      report->kernel, offset);
         finding_fix(finding, "pass free the pointer that malloc returned");
     } else if (fault->object.kind == FAULT_HEAP) {
-        finding_title(finding, "%s frees a block that was already freed", telling->kernel);
+        finding_title(finding, "%s frees a block that was already freed", report->kernel);
         finding_fix(finding, "let one thread free each block, once");
     } else {
         finding_title(finding, "%s frees a pointer that is no live block from the device's malloc",
-                      telling->kernel);
+                      report->kernel);
         if (allocation)
             finding_note(finding, "it points into %s", wording_allocation(finding, allocation));
         finding_fix(finding, allocation
                                  ? "free it from the host"
                                  : "free only what malloc returned in a kernel, and only once");
     }
-    telling_note_threads(telling);
-    finding_note(finding, "%s", telling_launch(telling));
+    fault_note_threads(report);
+    finding_note(finding, "%s", fault_launch(report));
 }
 
 /* The offset of the word among the arguments that lies nearest below the address and is no device
@@ -155,16 +155,16 @@ static bool calls_malloc(const struct ptx_function *function) {
     return false;
 }
 
-static void word_wild(struct telling *telling) {
-    const struct fault_access *access = &telling->fault->access;
-    struct finding *finding = telling->finding;
+static void word_wild(struct fault_report *report) {
+    const struct fault_access *access = &report->fault->access;
+    struct finding *finding = report->finding;
     const char *host = wording_host_memory((const void *)access->address);
     finding->kind = FINDING_OUT_OF_BOUNDS;
-    telling_place(telling, "access", access);
-    const char *table = find_pointer_table(telling->launch);
+    fault_place(report, "access", access);
+    const char *table = find_pointer_table(report->launch);
     if (host) {
-        finding_title(finding, "%s %s %s, which the device cannot reach", telling->kernel,
-                      telling_verb(access), host);
+        finding_title(finding, "%s %s %s, which the device cannot reach", report->kernel,
+                      fault_verb(access), host);
         finding_note(finding, "the address is in no argument, so the kernel loaded it from memory");
         finding_fix(finding,
                     "copying %s copies its pointers and not what they point to: copy that to the "
@@ -173,20 +173,20 @@ static void word_wild(struct telling *telling) {
                     peek_classify((const void *)access->address) == HOST_STATIC
                         ? "; construct an object that has virtual functions in a kernel"
                         : "");
-    } else if (access->address < TELLING_NULL_REACH && calls_malloc(access->function)) {
-        finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, telling->kernel,
-                      telling_verb(access), access->address);
+    } else if (access->address < FAULT_NULL_REACH && calls_malloc(access->function)) {
+        finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, report->kernel,
+                      fault_verb(access), access->address);
         finding_note(finding, "it calls malloc or new, which give null once the device's heap is "
                               "full");
         finding_fix(finding, "test the pointer for null; if it is from the heap, free more, or "
                              "raise cudaLimitMallocHeapSize before the first launch");
-    } else if (access->address < TELLING_NULL_REACH) {
-        finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, telling->kernel,
-                      telling_verb(access), access->address);
+    } else if (access->address < FAULT_NULL_REACH) {
+        finding_title(finding, "%s %s through a null pointer, at offset %" PRIu64, report->kernel,
+                      fault_verb(access), access->address);
         finding_fix(finding, "point it at device memory before the launch, or test it for null");
     } else {
         finding_title(finding, "%s %s address 0x%" PRIx64 ", which is in no allocation",
-                      telling->kernel, telling_verb(access), access->address);
+                      report->kernel, fault_verb(access), access->address);
         if (table)
             finding_fix(finding,
                         "check that %s holds a device pointer for each row; a flat block cannot "
@@ -195,40 +195,40 @@ static void word_wild(struct telling *telling) {
         else
             finding_fix(finding, "check where this pointer or its index comes from");
     }
-    telling_note_threads(telling);
-    finding_note(finding, "%s", telling_launch(telling));
+    fault_note_threads(report);
+    finding_note(finding, "%s", fault_launch(report));
 }
 
-void fault_word_far(struct telling *telling) {
-    const struct fault *fault = telling->fault;
+void fault_word_far(struct fault_report *report) {
+    const struct fault *fault = report->fault;
     if (fault->object.kind != FAULT_NO_OBJECT) {
-        fault_word_bounds(telling);
+        fault_word_bounds(report);
         return;
     }
-    int64_t offset = find_stray_argument(telling->launch, fault->access.address);
+    int64_t offset = find_stray_argument(report->launch, fault->access.address);
     if (offset < 0) {
-        word_wild(telling);
+        word_wild(report);
         return;
     }
-    struct finding *finding = telling->finding;
+    struct finding *finding = report->finding;
     finding->kind = FINDING_KERNEL_ARGUMENTS;
     finding->count = 1;
-    finding_place(finding, "launch", telling->launch->site);
-    faults_word_stray(finding, telling->launch, (uint32_t)offset);
-    finding_note(finding, "%s %s through it at %s", telling_thread(telling, &fault->access),
-                 telling_verb(&fault->access), telling_at(telling, "access", &fault->access));
+    finding_place(finding, "launch", report->launch->site);
+    faults_word_stray(finding, report->launch, (uint32_t)offset);
+    finding_note(finding, "%s %s through it at %s", fault_thread(report, &fault->access),
+                 fault_verb(&fault->access), fault_at(report, "access", &fault->access));
 }
 
-void fault_word_misaligned(struct telling *telling) {
-    const struct fault_access *access = &telling->fault->access;
-    const struct subject *subject = &telling->subject;
-    struct finding *finding = telling->finding;
+void fault_word_misaligned(struct fault_report *report) {
+    const struct fault_access *access = &report->fault->access;
+    const struct subject *subject = &report->subject;
+    struct finding *finding = report->finding;
     uint32_t size = access->size;
     finding->kind = FINDING_MISALIGNED;
-    telling_place(telling, "access", access);
+    fault_place(report, "access", access);
     finding_title(finding, "%s %s %u bytes at once, at an address that is not a multiple of %u",
-                  telling->kernel, telling_verb(access), size, size);
-    bool is_known = telling->fault->object.kind != FAULT_NO_OBJECT;
+                  report->kernel, fault_verb(access), size, size);
+    bool is_known = report->fault->object.kind != FAULT_NO_OBJECT;
     uint64_t start = subject->allocation ? subject->allocation->node.start : subject->base;
     if (is_known)
         finding_note(finding,
@@ -238,11 +238,11 @@ void fault_word_misaligned(struct telling *telling) {
     if (is_known && subject->data % size)
         finding_note(finding, "%s itself starts %" PRIu64 " bytes into its allocation",
                      subject_again(subject), subject->data - start);
-    telling_note_threads(telling);
+    fault_note_threads(report);
     if (is_known)
-        telling_note_subject(telling);
+        fault_note_subject(report);
     else
-        finding_note(finding, "%s", telling_launch(telling));
+        finding_note(finding, "%s", fault_launch(report));
     if (access->instruction && access->instruction->mnemonic->vector_size > 1)
         finding_fix(finding,
                     "access the elements one by one until the address is a multiple of %u, "
@@ -255,16 +255,15 @@ void fault_word_misaligned(struct telling *telling) {
                     size);
 }
 
-void fault_word_read_only(struct telling *telling) {
-    struct finding *finding = telling->finding;
-    const struct fault_access *access = &telling->fault->access;
+void fault_word_read_only(struct fault_report *report) {
+    struct finding *finding = report->finding;
+    const struct fault_access *access = &report->fault->access;
     finding->kind = FINDING_OUT_OF_BOUNDS;
-    telling_place(telling, "access", access);
-    finding_title(finding, "%s %s %s, which kernels may only read", telling->kernel,
-                  telling_verb(access),
-                  subject_element(finding, &telling->subject, access->address));
-    telling_note_threads(telling);
-    telling_note_subject(telling);
+    fault_place(report, "access", access);
+    finding_title(finding, "%s %s %s, which kernels may only read", report->kernel,
+                  fault_verb(access), subject_element(finding, &report->subject, access->address));
+    fault_note_threads(report);
+    fault_note_subject(report);
     finding_fix(finding, "write to ordinary device memory, or set it from the host");
 }
 

@@ -7,10 +7,10 @@
 #include <string.h>
 
 /* Whether each block's threads took the same elements, one each. */
-static bool ignores_block(const struct telling *telling) {
-    const struct fault *fault = telling->fault;
-    const struct subject *subject = &telling->subject;
-    uint64_t threads = launch_volume(telling->launch->block),
+static bool ignores_block(const struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct subject *subject = &report->subject;
+    uint64_t threads = launch_volume(report->launch->block),
              spread = fault->highest - fault->lowest;
     if (threads == 1 ||
         memcmp(fault->access.thread, fault->other.thread, sizeof fault->other.thread) != 0)
@@ -20,7 +20,7 @@ static bool ignores_block(const struct telling *telling) {
         return spread && spread % (threads - 1) == 0;
     uint64_t highest = (uint64_t)subject_index(subject, fault->highest);
     return subject_index(subject, fault->access.address) ==
-               telling_rank_in_block(telling->launch, &fault->access) &&
+               fault_rank_in_block(report->launch, &fault->access) &&
            highest >= threads / 2 && highest < threads;
 }
 
@@ -39,53 +39,54 @@ static bool is_update(const struct fault *fault) {
                                    read->line <= write->line);
 }
 
-static void fix_with_barrier(const struct telling *telling, const char *barrier, bool same_warp) {
-    const struct fault *fault = telling->fault;
+static void fix_with_barrier(const struct fault_report *report, const char *barrier,
+                             bool same_warp) {
+    const struct fault *fault = report->fault;
     const char *more = "";
     if (same_warp && is_volatile(&fault->access))
         more = "; volatile does not order a warp";
-    else if (same_warp && telling->dialect->warp_barrier)
-        more = TELLING_FORMAT(telling, "; in code that only one warp runs, use %s",
-                              telling->dialect->warp_barrier);
+    else if (same_warp && report->dialect->warp_barrier)
+        more = FAULT_FORMAT(report, "; in code that only one warp runs, use %s",
+                            report->dialect->warp_barrier);
     /* The first pair found is of one block even where blocks race too. */
-    if (!is_volatile(&fault->access) && telling->subject.space != PTX_SHARED &&
-        launch_volume(telling->launch->grid) > 1) {
-        finding_fix(telling->finding,
+    if (!is_volatile(&fault->access) && report->subject.space != PTX_SHARED &&
+        launch_volume(report->launch->grid) > 1) {
+        finding_fix(report->finding,
                     "write to a separate array, or do the later step in a second kernel; %s "
                     "between the two accesses is enough only if blocks share no elements",
                     barrier);
         return;
     }
     if (access_location(&fault->access) && access_same_line(&fault->access, &fault->other)) {
-        finding_fix(telling->finding,
+        finding_fix(report->finding,
                     "read into a local variable, call %s, and only then write; in a loop, call it "
                     "after the write too, always where every thread of the block reaches it%s",
                     barrier, more);
         return;
     }
-    finding_fix(telling->finding,
+    finding_fix(report->finding,
                 "put %s between the two accesses, where every thread of the block reaches it%s",
                 barrier, more);
 }
 
-static const char *atomic_example(const struct telling *telling, struct update update) {
-    const struct subject *subject = &telling->subject;
+static const char *atomic_example(const struct fault_report *report, struct update update) {
+    const struct subject *subject = &report->subject;
     const char *name = subject->named ? subject->name : "array";
-    const char *function = telling->dialect->atomics[update.kind];
-    if (telling->dialect->atomic_form == ATOMIC_TAKES_POINTERS)
+    const char *function = report->dialect->atomics[update.kind];
+    if (report->dialect->atomic_form == ATOMIC_TAKES_POINTERS)
         return function;
-    if (telling->dialect->atomic_form == ATOMIC_TAKES_INDEX)
-        return TELLING_FORMAT(telling, "%s(%s, index, value)", function, name);
+    if (report->dialect->atomic_form == ATOMIC_TAKES_INDEX)
+        return FAULT_FORMAT(report, "%s(%s, index, value)", function, name);
     bool needs_cast =
-        update.kind == UPDATE_ADD && !update.is_float && telling->fault->access.size == 8;
-    return TELLING_FORMAT(telling, "%s(%s&%s%s, value)", function,
-                          needs_cast ? "(unsigned long long *)" : "", name,
-                          subject->is_scalar ? "" : "[index]");
+        update.kind == UPDATE_ADD && !update.is_float && report->fault->access.size == 8;
+    return FAULT_FORMAT(report, "%s(%s&%s%s, value)", function,
+                        needs_cast ? "(unsigned long long *)" : "", name,
+                        subject->is_scalar ? "" : "[index]");
 }
 
-static void fix_update(const struct telling *telling, const char *fence) {
-    const struct fault *fault = telling->fault;
-    const struct dialect *dialect = telling->dialect;
+static void fix_update(const struct fault_report *report, const char *fence) {
+    const struct fault *fault = report->fault;
+    const struct dialect *dialect = report->dialect;
     struct update update =
         update_of(fault->access.kind == FAULT_WRITE ? &fault->access : &fault->other);
     bool is_extreme = update.kind == UPDATE_MAX || update.kind == UPDATE_MIN;
@@ -93,18 +94,18 @@ static void fix_update(const struct telling *telling, const char *fence) {
                                ? "; atomics need elements of 4 or 8 bytes"
                                : "";
     if (update.kind == UPDATE_UNKNOWN)
-        finding_fix(telling->finding,
+        finding_fix(report->finding,
                     "make the read and the write one atomic operation; if no atomic function does "
                     "this update, use %s, and try again where it finds the element changed%s%s",
                     dialect->compare_and_swap, widening, fence);
     else if (is_extreme && update.is_float && !dialect->has_float_extremes)
-        finding_fix(telling->finding,
+        finding_fix(report->finding,
                     "make the update atomic; %s takes no floats, so use %s on the value's bits, "
                     "and try again where it finds the element changed%s",
                     dialect->atomics[update.kind], dialect->compare_and_swap, fence);
     else
-        finding_fix(telling->finding, "make the update atomic, as in %s%s%s",
-                    atomic_example(telling, update), widening, fence);
+        finding_fix(report->finding, "make the update atomic, as in %s%s%s",
+                    atomic_example(report, update), widening, fence);
 }
 
 /* Whether the kernel has the makings of a flag or a lock. */
@@ -117,13 +118,13 @@ static bool signals(const struct ptx_function *function) {
 }
 
 /* The array as the race's other access knows it. */
-static struct subject other_subject(const struct telling *telling) {
-    if (!telling->fault->race.through_alias)
-        return telling->subject;
-    struct fault mirrored = *telling->fault;
+static struct subject other_subject(const struct fault_report *report) {
+    if (!report->fault->race.through_alias)
+        return report->subject;
+    struct fault mirrored = *report->fault;
     mirrored.access = mirrored.other;
     mirrored.object.pointer = mirrored.race.other_pointer;
-    return subject_of(telling->finding, telling->launch, &mirrored);
+    return subject_of(report->finding, report->launch, &mirrored);
 }
 
 /* Whether the function names more than one array of dynamic shared memory. */
@@ -142,19 +143,19 @@ static bool has_several_dynamic_arrays(const struct ptx_function *function) {
     return false;
 }
 
-static void fix_race(const struct telling *telling, bool same_block, bool same_warp) {
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
-    const char *name = subject_again(&telling->subject);
-    const char *barrier = telling->dialect->barrier;
+static void fix_race(const struct fault_report *report, bool same_block, bool same_warp) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
+    const char *name = subject_again(&report->subject);
+    const char *barrier = report->dialect->barrier;
     bool updates = is_update(fault);
     bool has_atomic = fault->access.kind == FAULT_ATOMIC || fault->other.kind == FAULT_ATOMIC;
     const char *fence =
-        !has_atomic && telling->dialect->fence && signals(fault->access.function)
-            ? TELLING_FORMAT(telling,
-                             "; if a flag or a lock is meant to order them, it needs %s "
-                             "before it is released and after it is taken",
-                             telling->dialect->fence)
+        !has_atomic && report->dialect->fence && signals(fault->access.function)
+            ? FAULT_FORMAT(report,
+                           "; if a flag or a lock is meant to order them, it needs %s "
+                           "before it is released and after it is taken",
+                           report->dialect->fence)
             : "";
     if (fault->race.narrow_scope) {
         finding_fix(finding, "use an atomic whose scope holds both threads: atomicAdd and not "
@@ -166,27 +167,27 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
                     barrier);
     } else if (fault->race.through_alias && !updates) {
         finding_note(finding, "the launch passes the same memory for %s and %s",
-                     telling->subject.name, other_subject(telling).name);
+                     report->subject.name, other_subject(report).name);
         finding_fix(
             finding, "%s",
             fault->access.kind == fault->other.kind
                 ? "pass a separate array for each"
                 : "pass a separate array for the output, and swap the two between launches");
-    } else if (!same_block && ignores_block(telling)) {
+    } else if (!same_block && ignores_block(report)) {
         finding_fix(finding,
                     "every block uses the same elements of %s; give each thread its own, "
                     "with %s as the index%s",
-                    name, telling->dialect->grid_index,
-                    updates && telling->subject.item_size
+                    name, report->dialect->grid_index,
+                    updates && report->subject.item_size
                         ? ", or use an atomic if the blocks are meant to add up"
                         : "");
-    } else if (updates && !telling->subject.item_size) {
+    } else if (updates && !report->subject.item_size) {
         finding_fix(
             finding,
             "give each thread its own element of %s, or update that member with an atomic%s", name,
             fence);
     } else if (updates) {
-        fix_update(telling, fence);
+        fix_update(report, fence);
     } else if (fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
                access_same_line(&fault->access, &fault->other)) {
         finding_fix(finding,
@@ -199,7 +200,7 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
                              "value, set it before the launch; else make it atomic too, or do it "
                              "in a second kernel");
     } else if (same_block) {
-        fix_with_barrier(telling, barrier, same_warp);
+        fix_with_barrier(report, barrier, same_warp);
     } else {
         finding_fix(finding,
                     "no barrier joins different blocks: do the later step in a second "
@@ -209,17 +210,16 @@ static void fix_race(const struct telling *telling, bool same_block, bool same_w
 }
 
 /* Only these two get past library_code_excuses(). */
-static void word_race_of_call(struct telling *telling) {
-    struct finding *finding = telling->finding;
-    const char *element =
-        subject_element(finding, &telling->subject, telling->fault->access.address);
+static void word_race_of_call(struct fault_report *report) {
+    struct finding *finding = report->finding;
+    const char *element = subject_element(finding, &report->subject, report->fault->access.address);
     finding->kind = FINDING_DATA_RACE;
-    telling_place(telling, "access", &telling->fault->access);
-    if (telling->fault->race.through_alias) {
+    fault_place(report, "access", &report->fault->access);
+    if (report->fault->race.through_alias) {
         finding_title(
             finding,
             "%s is given the same memory twice, and overwrites %s while another thread uses it",
-            telling->kernel, element);
+            report->kernel, element);
         finding_fix(finding,
                     "pass a copy of the input, as in x.copy(), or another array for the output");
     } else {
@@ -227,69 +227,69 @@ static void word_race_of_call(struct telling *telling) {
         finding->severity = FINDING_WARNING;
         finding_title(finding,
                       "%s stores different values in %s, and any of them may be the one that stays",
-                      telling->kernel, element);
+                      report->kernel, element);
         finding_note(finding, "the call's indices repeat, or its output is a view whose elements "
                               "overlap; NumPy would keep the last value");
         finding_fix(finding, "give each element only one value%s",
-                    SPELL_LAUNCH(telling->launch,
+                    SPELL_LAUNCH(report->launch,
                                  .cupy = ", or add them up with cp.add.at(array, indices, values)",
                                  .other = ""));
     }
-    telling_note_subject(telling);
+    fault_note_subject(report);
 }
 
-void fault_word_race(struct telling *telling) {
-    if (library_code_has(telling->launch, telling->fault)) {
-        word_race_of_call(telling);
+void fault_word_race(struct fault_report *report) {
+    if (library_code_has(report->launch, report->fault)) {
+        word_race_of_call(report);
         return;
     }
-    const struct fault *fault = telling->fault;
-    const struct launch *launch = telling->launch;
-    struct finding *finding = telling->finding;
+    const struct fault *fault = report->fault;
+    const struct launch *launch = report->launch;
+    struct finding *finding = report->finding;
     /* The reader leads, since it is the one that gets a wrong value. */
     bool swap = fault->other.kind == FAULT_READ;
     const struct fault_access *first = swap ? &fault->other : &fault->access;
     const struct fault_access *second = swap ? &fault->access : &fault->other;
     bool same_block = !memcmp(first->block, second->block, sizeof first->block);
-    bool same_warp = same_block && telling_rank_in_block(launch, first) / LAUNCH_WARP_SIZE ==
-                                       telling_rank_in_block(launch, second) / LAUNCH_WARP_SIZE;
+    bool same_warp = same_block && fault_rank_in_block(launch, first) / LAUNCH_WARP_SIZE ==
+                                       fault_rank_in_block(launch, second) / LAUNCH_WARP_SIZE;
     finding->kind = FINDING_DATA_RACE;
-    struct subject other = other_subject(telling);
+    struct subject other = other_subject(report);
     const char *element =
-        subject_element(finding, swap ? &other : &telling->subject, fault->access.address);
+        subject_element(finding, swap ? &other : &report->subject, fault->access.address);
     const char *again =
         fault->race.through_alias
-            ? TELLING_FORMAT(telling, "it as %s",
-                             subject_element(finding, swap ? &telling->subject : &other,
-                                             fault->access.address))
+            ? FAULT_FORMAT(
+                  report, "it as %s",
+                  subject_element(finding, swap ? &report->subject : &other, fault->access.address))
             : "it";
-    finding_title(finding, "%s %s %s while %s %s %s", telling->kernel, telling_verb(first), element,
-                  same_block ? "another thread" : "a thread of another block", telling_verb(second),
+    finding_title(finding, "%s %s %s while %s %s %s", report->kernel, fault_verb(first), element,
+                  same_block ? "another thread" : "a thread of another block", fault_verb(second),
                   again);
-    const char *here = telling_at(telling, "access", first);
-    const char *there = telling_at(telling, "other access", second);
+    const char *here = fault_at(report, "access", first);
+    const char *there = fault_at(report, "other access", second);
     finding_note(finding, "%s %s it at %s, and %s %s it at %s, with nothing to order them",
-                 telling_thread(telling, first), telling_verb(first), here,
-                 telling_thread(telling, second), telling_verb(second), there);
+                 fault_thread(report, first), fault_verb(first), here, fault_thread(report, second),
+                 fault_verb(second), there);
     if (fault->race.narrow_scope)
         finding_note(finding, "both are atomic, but the scope of one leaves the other thread out");
     else if (same_warp && !is_update(fault) && first->kind == FAULT_READ)
         finding_note(finding, "the lanes of a warp need not run in step");
-    telling_note_subject(telling);
-    fix_race(telling, same_block, same_warp);
+    fault_note_subject(report);
+    fix_race(report, same_block, same_warp);
     if (fault->object.kind == FAULT_DYNAMIC_SHARED &&
         has_several_dynamic_arrays(fault->access.function)) {
         finding_note(finding, "the kernel has several %s arrays, which all start at the same byte",
-                     telling->dialect->dynamic_shared);
+                     report->dialect->dynamic_shared);
         finding_fix(finding, "start each where the one before it ends; if they do already, %s",
                     finding->fix);
     }
 }
 
-static void note_written_part(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+static void note_written_part(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     uint64_t written = fault->uninitialized.written_bytes, base = fault->object.base;
     uint64_t start = fault->uninitialized.written_start, end = fault->uninitialized.written_end;
     if (!written) {
@@ -303,19 +303,19 @@ static void note_written_part(const struct telling *telling) {
                  subject_element(finding, subject, base + end - 1));
 }
 
-static void fix_uninitialized(const struct telling *telling) {
-    const struct subject *subject = &telling->subject;
-    struct finding *finding = telling->finding;
-    uint64_t written = telling->fault->uninitialized.written_bytes;
+static void fix_uninitialized(const struct fault_report *report) {
+    const struct subject *subject = &report->subject;
+    struct finding *finding = report->finding;
+    uint64_t written = report->fault->uninitialized.written_bytes;
     if (subject->space == PTX_SHARED)
         finding_fix(
             finding,
             "shared memory starts with arbitrary contents: write every element "
             "that will be read, then call %s%s",
-            telling->dialect->barrier,
+            report->dialect->barrier,
             written ? "; a thread with no item should write a neutral value, and not return early"
                     : "");
-    else if (subject->space == PTX_LOCAL || telling->fault->object.kind == FAULT_HEAP)
+    else if (subject->space == PTX_LOCAL || report->fault->object.kind == FAULT_HEAP)
         finding_fix(finding,
                     "it starts with arbitrary contents: set every element before it is read");
     else if (subject->item_size > 1 && !subject->shape &&
@@ -330,7 +330,7 @@ static void fix_uninitialized(const struct telling *telling) {
             written
                 ? "write the rest of it too, or read only the part that was written"
                 : SPELL_LAUNCH(
-                      telling->launch,
+                      report->launch,
                       .runtime = "copy the data in first, or clear it with cudaMemset",
                       .driver = "copy the data in first, or clear it with cuMemsetD8",
                       .numba =
@@ -341,26 +341,26 @@ static void fix_uninitialized(const struct telling *telling) {
                       .other = "make it with zeros and not empty"));
 }
 
-void fault_word_uninitialized(struct telling *telling) {
+void fault_word_uninitialized(struct fault_report *report) {
     static const char *const uses[] = {[FAULT_USE_BRANCH] = "decides a branch",
                                        [FAULT_USE_ADDRESS] = "decides an address",
                                        [FAULT_USE_STORE] = "is stored to global memory"};
-    const struct fault *fault = telling->fault;
-    struct finding *finding = telling->finding;
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
     finding->kind = FINDING_UNINITIALIZED_READ;
-    telling_place(telling, "access", &fault->access);
-    finding_title(finding, "%s reads %s, which nothing has written", telling->kernel,
-                  subject_element(finding, &telling->subject, fault->access.address));
+    fault_place(report, "access", &fault->access);
+    finding_title(finding, "%s reads %s, which nothing has written", report->kernel,
+                  subject_element(finding, &report->subject, fault->access.address));
     finding_note(finding, "a value computed from it %s at %s", uses[fault->uninitialized.use],
-                 telling_at(telling, "use", &fault->other));
-    note_written_part(telling);
+                 fault_at(report, "use", &fault->other));
+    note_written_part(report);
     /* An operation on a whole array is the usual way to work on its written part. */
-    if (library_code_has(telling->launch, fault) && fault->uninitialized.written_bytes &&
+    if (library_code_has(report->launch, fault) && fault->uninitialized.written_bytes &&
         fault->uninitialized.use == FAULT_USE_STORE) {
         finding->severity = FINDING_WARNING;
         finding_note(finding, "that is harmless only if those results are never used");
     }
-    telling_note_threads(telling);
-    telling_note_subject(telling);
-    fix_uninitialized(telling);
+    fault_note_threads(report);
+    fault_note_subject(report);
+    fix_uninitialized(report);
 }

@@ -4,33 +4,35 @@
 
 #include <inttypes.h>
 
-const char *telling_place(const struct telling *telling, const char *role,
-                          const struct fault_access *access) {
+const char *fault_place(const struct fault_report *report, const char *role,
+                        const struct fault_access *access) {
     if (!access_location(access))
-        return finding_place(telling->finding, "launch", telling->launch->site);
-    return access_place(telling->finding, role, access);
+        return finding_place(report->finding, "launch", report->launch->site);
+    return access_place(report->finding, role, access);
 }
 
-const char *telling_at(const struct telling *telling, const char *role,
-                       const struct fault_access *access) {
-    const struct cuwhy_image *notes = telling->launch->kernel->module->notes;
+const char *fault_at(const struct fault_report *report, const char *role,
+                     const struct fault_access *access) {
+    const struct cuwhy_image *notes = report->launch->kernel->module->notes;
     if (access_location(access))
-        return telling_place(telling, role, access);
-    if (!telling->finding->places.count)
-        telling_place(telling, role, access);
+        return fault_place(report, role, access);
+    if (!report->finding->places.count)
+        fault_place(report, role, access);
     if (notes && notes->ptx.count)
-        return finding_place(telling->finding, NULL, telling->launch->site);
-    return TELLING_FORMAT(telling, "line %u of the PTX",
-                          access->instruction ? access->instruction->text_line : 0);
+        return finding_place(report->finding, NULL, report->launch->site);
+    return FAULT_FORMAT(report, "line %u of the PTX",
+                        access->instruction ? access->instruction->text_line : 0);
 }
 
-const char *telling_thread(const struct telling *telling, const struct fault_access *access) {
-    return TELLING_FORMAT(telling, "thread %s of block %s",
-                          launches_index(telling->finding, access->thread, telling->launch->block),
-                          launches_index(telling->finding, access->block, telling->launch->grid));
+const char *fault_thread(const struct fault_report *report, const struct fault_access *access) {
+    const char *thread = launches_index(report->finding, access->thread, report->launch->block);
+    if (access->block[0] == FAULT_EARLIER_BLOCK)
+        return FAULT_FORMAT(report, "thread %s of an earlier block", thread);
+    return FAULT_FORMAT(report, "thread %s of block %s", thread,
+                        launches_index(report->finding, access->block, report->launch->grid));
 }
 
-const char *telling_verb(const struct fault_access *access) {
+const char *fault_verb(const struct fault_access *access) {
     return access->kind == FAULT_READ    ? "reads"
            : access->kind == FAULT_WRITE ? "writes"
                                          : "atomically updates";
@@ -40,46 +42,46 @@ static uint64_t thread_total(const struct launch *launch) {
     return launch_volume(launch->grid) * launch_volume(launch->block);
 }
 
-void telling_note_threads(const struct telling *telling) {
-    uint64_t count = telling->fault->thread_count, total = thread_total(telling->launch);
-    const char *first = telling_thread(telling, &telling->fault->access);
+void fault_note_threads(const struct fault_report *report) {
+    uint64_t count = report->fault->thread_count, total = thread_total(report->launch);
+    const char *first = fault_thread(report, &report->fault->access);
     if (count > 1)
-        finding_note(telling->finding, "%" PRIu64 " of %" PRIu64 " threads did this, first %s",
+        finding_note(report->finding, "%" PRIu64 " of %" PRIu64 " threads did this, first %s",
                      count, total, first);
     else if (total > 1)
-        finding_note(telling->finding, "%s did this, of %" PRIu64 " threads", first, total);
+        finding_note(report->finding, "%s did this, of %" PRIu64 " threads", first, total);
 }
 
-const char *telling_launch(const struct telling *telling) {
+const char *fault_launch(const struct fault_report *report) {
     bool is_placed = false;
-    for (size_t i = 0; i < telling->finding->places.count; i++)
-        is_placed |= telling->finding->places.items[i].role &&
-                     string_equals(telling->finding->places.items[i].role, "launch");
-    return TELLING_FORMAT(
-        telling, "launched at %s",
-        finding_place(telling->finding, is_placed ? NULL : "launch", telling->launch->site));
+    for (size_t i = 0; i < report->finding->places.count; i++)
+        is_placed |= report->finding->places.items[i].role &&
+                     string_equals(report->finding->places.items[i].role, "launch");
+    return FAULT_FORMAT(
+        report, "launched at %s",
+        finding_place(report->finding, is_placed ? NULL : "launch", report->launch->site));
 }
 
-void telling_note_subject(const struct telling *telling) {
-    const char *launched = telling_launch(telling);
-    finding_note(telling->finding, "%s; %s",
-                 subject_description(telling->finding, &telling->subject), launched);
+void fault_note_subject(const struct fault_report *report) {
+    const char *launched = fault_launch(report);
+    finding_note(report->finding, "%s; %s", subject_description(report->finding, &report->subject),
+                 launched);
 }
 
 static uint64_t rank_in(const uint32_t index[3], const uint32_t extent[3]) {
     return ((uint64_t)index[2] * extent[1] + index[1]) * extent[0] + index[0];
 }
 
-uint32_t telling_rank_in_block(const struct launch *launch, const struct fault_access *access) {
+uint32_t fault_rank_in_block(const struct launch *launch, const struct fault_access *access) {
     return (uint32_t)rank_in(access->thread, launch->block);
 }
 
-uint64_t telling_rank_in_grid(const struct launch *launch, const struct fault_access *access) {
+uint64_t fault_rank_in_grid(const struct launch *launch, const struct fault_access *access) {
     return rank_in(access->block, launch->grid) * launch_volume(launch->block) +
-           telling_rank_in_block(launch, access);
+           fault_rank_in_block(launch, access);
 }
 
-bool telling_is_tail(const struct launch *launch, const struct fault *fault) {
-    uint64_t first = telling_rank_in_grid(launch, &fault->access);
+bool fault_is_tail(const struct launch *launch, const struct fault *fault) {
+    uint64_t first = fault_rank_in_grid(launch, &fault->access);
     return first && first + fault->thread_count == thread_total(launch);
 }

@@ -11,29 +11,11 @@
 
 #include <string.h>
 
-enum { MOST_FINDINGS_A_LAUNCH = 32, MOST_FOLLOWERS = 5 };
+enum { MOST_FOLLOWERS = 5 };
 
-static void (*const wordings[])(struct telling *telling) = {
-    [FAULT_OUT_OF_BOUNDS] = fault_word_bounds,
-    [FAULT_INDEX] = fault_word_index,
-    [FAULT_USE_AFTER_FREE] = fault_word_freed,
-    [FAULT_BAD_FREE] = fault_word_bad_free,
-    [FAULT_UNINITIALIZED] = fault_word_uninitialized,
-    [FAULT_RACE] = fault_word_race,
-    [FAULT_BARRIER_DIVERGENCE] = fault_word_barrier,
-    [FAULT_WARP_MASK] = fault_word_mask,
-    [FAULT_FAR_ACCESS] = fault_word_far,
-    [FAULT_MISALIGNED] = fault_word_misaligned,
-    [FAULT_READ_ONLY] = fault_word_read_only,
-    [FAULT_ASSERT] = fault_word_assert,
-    [FAULT_TRAP] = fault_word_crash,
-    [FAULT_BAD_TEXTURE] = fault_word_texture,
-    [FAULT_BAD_CALL] = fault_word_crash,
-    [FAULT_STACK_OVERFLOW] = fault_word_crash,
-    [FAULT_DEADLOCK] = fault_word_deadlock,
-    [FAULT_TIMEOUT] = fault_word_stopped,
-    [FAULT_INTERRUPTED] = fault_word_stopped,
-    [FAULT_UNSUPPORTED] = fault_word_unsupported,
+static void (*const wordings[])(struct fault_report *report) = {
+#define FAULT(name, class, wording) wording,
+#include "ptx/faults.def"
 };
 
 /* By serial: allocations that a finding left with unwritten parts. */
@@ -61,10 +43,6 @@ static bool is_excused(const struct fault *fault) {
     return allocation && (allocation->reported || map_get(&excused, allocation->serial));
 }
 
-static bool is_fatal(const struct fault *fault) {
-    return fault->kind >= FAULT_FAR_ACCESS;
-}
-
 static bool is_overrun(const struct fault *fault) {
     return fault->kind == FAULT_OUT_OF_BOUNDS || fault->kind == FAULT_INDEX ||
            (fault->kind == FAULT_FAR_ACCESS && fault->object.kind != FAULT_NO_OBJECT);
@@ -72,7 +50,8 @@ static bool is_overrun(const struct fault *fault) {
 
 static bool is_invalid_access(const struct fault *fault) {
     return is_overrun(fault) || fault->kind == FAULT_USE_AFTER_FREE ||
-           fault->kind == FAULT_FAR_ACCESS || fault->kind == FAULT_MISALIGNED;
+           fault->kind == FAULT_UNMAPPED || fault->kind == FAULT_FAR_ACCESS ||
+           fault->kind == FAULT_MISALIGNED;
 }
 
 static bool same_object(const struct fault *a, const struct fault *b) {
@@ -81,6 +60,19 @@ static bool same_object(const struct fault *a, const struct fault *b) {
                a->access.address == b->access.address;
     return a->object.space == b->object.space && a->object.base == b->object.base &&
            a->object.variable == b->object.variable;
+}
+
+/* Whether the other fault may be in the array that has the wrong index. Of a local array, and of
+ * one that is no argument, a card does not say which it is. */
+static bool is_array_of(const struct fault *index, const struct fault *other) {
+    return index->object.kind == FAULT_NO_OBJECT || index->object.base == other->object.base;
+}
+
+/* An access with a wrong index is reported and then made, and so may leave its array as well. */
+static bool has_wrong_index(const struct fault *access, const struct fault *index) {
+    return index->kind == FAULT_INDEX && access->kind != FAULT_INDEX && is_invalid_access(access) &&
+           (index->access.kind == FAULT_READ) == (access->access.kind == FAULT_READ) &&
+           access_same_line(&index->access, &access->access) && is_array_of(index, access);
 }
 
 static bool same_side(const struct fault *a, const struct fault *b) {
@@ -112,10 +104,14 @@ static bool overhang_together(const struct launch *launch, const struct fault *a
 
 static enum relation relate_accesses(const struct launch *launch, const struct fault *cause,
                                      const struct fault *fault) {
-    bool same_thread = telling_rank_in_grid(launch, &cause->access) ==
-                       telling_rank_in_grid(launch, &fault->access);
+    bool same_thread =
+        fault_rank_in_grid(launch, &cause->access) == fault_rank_in_grid(launch, &fault->access);
     if (cause->kind == FAULT_USE_AFTER_FREE && fault->kind == FAULT_USE_AFTER_FREE)
         return same_object(cause, fault) ? IMPLIED : MENTIONED;
+    if (has_wrong_index(fault, cause))
+        return IMPLIED;
+    if (cause->kind == FAULT_UNMAPPED && fault->kind == FAULT_UNMAPPED && same_object(cause, fault))
+        return IMPLIED;
     if (is_overrun(cause) && is_overrun(fault)) {
         if (same_object(cause, fault) && cause->object.kind == FAULT_DYNAMIC_SHARED)
             return IMPLIED;
@@ -127,12 +123,12 @@ static enum relation relate_accesses(const struct launch *launch, const struct f
             return same_end ? IMPLIED : MENTIONED;
         if (same_end || overhang_together(launch, cause, fault))
             return MENTIONED;
-        if (telling_is_tail(launch, cause) && telling_is_tail(launch, fault))
+        if (fault_is_tail(launch, cause) && fault_is_tail(launch, fault))
             return MENTIONED;
         if (same_thread && cause->thread_count == fault->thread_count && same_side(cause, fault))
             return MENTIONED;
     }
-    /* A skipped read gave 0, which the thread may have gone on to use. */
+    /* The thread may have gone on to use what the invalid read gave. */
     if (same_thread && cause->access.kind != FAULT_WRITE && fault->kind != FAULT_USE_AFTER_FREE)
         return is_overrun(fault) ? MENTIONED : INDEPENDENT;
     return INDEPENDENT;
@@ -198,6 +194,12 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
                        const struct fault *other) {
     bool lost_step = other->kind == FAULT_BARRIER_DIVERGENCE || other->kind == FAULT_DEADLOCK;
     bool read_zero = is_invalid_access(other) && other->access.kind != FAULT_WRITE;
+    /* A wrong index leads to another element, which is some other thread's or is not yet written.
+     */
+    if (other->kind == FAULT_INDEX && is_array_of(other, fault) &&
+        (access_same_line(&other->access, &fault->access) ||
+         (fault->kind == FAULT_RACE && access_same_line(&other->access, &fault->other))))
+        return true;
     switch (fault->kind) {
     case FAULT_UNINITIALIZED:
         return other->kind == FAULT_BARRIER_DIVERGENCE ||
@@ -208,10 +210,10 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
         /* Threads that all read 0 for an index go on to share an element. */
         return (lost_step && within_block(fault)) ||
                (read_zero && other < fault &&
-                telling_rank_in_grid(launch, &other->access) <=
-                    max_u64(telling_rank_in_grid(launch, &fault->access),
-                            telling_rank_in_grid(launch, &fault->other)) &&
-                telling_is_tail(launch, other));
+                fault_rank_in_grid(launch, &other->access) <=
+                    max_u64(fault_rank_in_grid(launch, &fault->access),
+                            fault_rank_in_grid(launch, &fault->other)) &&
+                fault_is_tail(launch, other));
     default:
         return false;
     }
@@ -221,7 +223,7 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
 static bool follows_a_call(const struct launch *launch, const struct fault *fault) {
     enum { WIDEST_ELEMENT = 64 };
     if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
-        return fault->access.address < TELLING_NULL_REACH && failure_explains_null();
+        return fault->access.address < FAULT_NULL_REACH && failure_explains_null();
     if (fault->kind == FAULT_INDEX || !is_overrun(fault) || fault->object.variable)
         return false;
     const struct allocation *allocation = allocation_or_block_at(fault->object.base);
@@ -238,7 +240,8 @@ static bool is_left_out(const struct launch *launch, const struct fault *faults,
         return true;
     if ((fault->kind == FAULT_UNINITIALIZED && is_excused(fault)) || follows_a_call(launch, fault))
         return true;
-    for (size_t i = 0; i < count; i++)
+    bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
+    for (size_t i = 0; i < count && may_be_symptom; i++)
         if (is_symptom(launch, fault, &faults[i]) && !library_code_excuses(launch, &faults[i]))
             return true;
     struct allocation *freed =
@@ -246,98 +249,117 @@ static bool is_left_out(const struct launch *launch, const struct fault *faults,
     return freed && freed->freed_at && !wording_claim_freed(freed);
 }
 
-struct told {
+/* The faults that make one finding. */
+struct fault_group {
     struct fault fault; /* Widened by the faults that it implies. */
     const struct fault *followers[MOST_FOLLOWERS];
-    size_t follower_count;
+    size_t follower_count, unlisted_count;
 };
 
-static void absorb(struct told *told, const struct fault *fault, enum relation relation) {
-    if (is_overrun(fault) && same_object(&told->fault, fault) && same_side(&told->fault, fault)) {
-        told->fault.lowest = min_u64(told->fault.lowest, fault->lowest);
-        told->fault.highest = max_u64(told->fault.highest, fault->highest);
+static void absorb(struct fault_group *group, const struct fault *fault, enum relation relation) {
+    if (is_overrun(fault) && same_object(&group->fault, fault) && same_side(&group->fault, fault)) {
+        group->fault.lowest = min_u64(group->fault.lowest, fault->lowest);
+        group->fault.highest = max_u64(group->fault.highest, fault->highest);
     }
-    for (size_t i = 0; i < told->follower_count; i++)
-        if (same_object(told->followers[i], fault) &&
-            access_same_line(&told->followers[i]->access, &fault->access))
+    for (size_t i = 0; i < group->follower_count; i++)
+        if (same_object(group->followers[i], fault) &&
+            access_same_line(&group->followers[i]->access, &fault->access))
             return;
-    if (relation == MENTIONED && told->follower_count < MOST_FOLLOWERS)
-        told->followers[told->follower_count++] = fault;
+    if (relation == MENTIONED && group->follower_count < MOST_FOLLOWERS)
+        group->followers[group->follower_count++] = fault;
+    else if (relation == MENTIONED)
+        group->unlisted_count++;
 }
 
 /* A fault that one of the finding's followers accounts for belongs to the finding too. */
-static enum relation relate_to_told(const struct launch *launch, const struct told *told,
-                                    const struct fault *fault) {
-    enum relation relation = relate(launch, &told->fault, fault);
-    for (size_t i = 0; i < told->follower_count && relation == INDEPENDENT; i++)
+static enum relation relate_to_group(const struct launch *launch, const struct fault_group *group,
+                                     const struct fault *fault) {
+    enum relation relation = relate(launch, &group->fault, fault);
+    for (size_t i = 0; i < group->follower_count && relation == INDEPENDENT; i++)
         if (is_overrun(fault) || fault->kind == FAULT_RACE)
-            relation = relate(launch, told->followers[i], fault);
+            relation = relate(launch, group->followers[i], fault);
     return relation;
 }
 
-static void mention(const struct telling *telling, const struct fault *fault) {
-    struct finding *finding = telling->finding;
+/* Adds the fault to the first group that accounts for `like`. False if there is none. */
+static bool join_group(const struct launch *launch, struct fault_group *groups, size_t count,
+                       const struct fault *fault, const struct fault *like) {
+    for (struct fault_group *group = groups; count--; group++) {
+        enum relation relation = relate_to_group(launch, group, like);
+        if (relation != INDEPENDENT) {
+            absorb(group, fault, relation);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void mention(const struct fault_report *report, const struct fault *fault) {
+    struct finding *finding = report->finding;
     /* With no line of the source, a second race would only repeat the first in other numbers. */
     if (fault->kind == FAULT_RACE && !access_location(&fault->access) &&
         !access_location(&fault->other))
         return;
-    struct subject subject = subject_of(finding, telling->launch, fault);
+    struct subject subject = subject_of(finding, report->launch, fault);
     if (!access_location(&fault->access) && !subject.named && !subject.parameter)
         return;
-    const char *place = telling_at(telling, NULL, &fault->access);
+    const char *place = fault_at(report, NULL, &fault->access);
     if (fault->kind == FAULT_RACE)
         finding_note(finding, "%s races too, between %s and %s", subject.name, place,
-                     telling_at(telling, NULL, &fault->other));
+                     fault_at(report, NULL, &fault->other));
     else if (fault->kind == FAULT_USE_AFTER_FREE && subject.allocation)
-        finding_note(finding, "it also %s %s, which was freed at %s", telling_verb(&fault->access),
+        finding_note(finding, "it also %s %s, which was freed at %s", fault_verb(&fault->access),
                      subject.name, finding_place(finding, NULL, subject.allocation->freed_at));
     else if (fault->kind == FAULT_USE_AFTER_FREE)
-        finding_note(finding, "it also %s freed memory at %s", telling_verb(&fault->access), place);
+        finding_note(finding, "it also %s freed memory at %s", fault_verb(&fault->access), place);
     else if (fault->kind == FAULT_UNINITIALIZED)
         finding_note(finding, "it also reads %s, which nothing has written, at %s",
                      subject_element(finding, &subject, fault->access.address), place);
     else if (fault->kind == FAULT_INDEX)
-        finding_note(finding, "it also %s %s outside axis %u, at %s", telling_verb(&fault->access),
+        finding_note(finding, "it also %s %s outside axis %u, at %s", fault_verb(&fault->access),
                      subject.name, fault->index.axis & 0xff, place);
     else
-        finding_note(finding, "it also %s %s, out of bounds, at %s", telling_verb(&fault->access),
+        finding_note(finding, "it also %s %s, out of bounds, at %s", fault_verb(&fault->access),
                      subject_element(finding, &subject, fault->access.address), place);
 }
 
-/* Later kernels and copies that need as much of the allocation are then no news. */
-static void note_shortage(const struct telling *telling) {
-    struct allocation *allocation = allocation_or_block_at(telling->subject.base);
-    if (!allocation || !telling->size_needed)
+/* Keeps later kernels and copies that need as much of the allocation from being reported too. */
+static void note_shortage(const struct fault_report *report) {
+    struct allocation *allocation = allocation_or_block_at(report->subject.base);
+    if (!allocation || !report->size_needed)
         return;
-    allocation->size_needed = telling->subject.data - allocation->node.start + telling->size_needed;
-    map_put(&outgrown, allocation->serial, telling->launch->kernel);
+    allocation->size_needed = report->subject.data - allocation->node.start + report->size_needed;
+    map_put(&outgrown, allocation->serial, report->launch->kernel);
 }
 
-static struct finding *word(const struct launch *launch, const struct told *told) {
-    const struct fault *fault = &told->fault;
+static struct finding *word(const struct launch *launch, const struct fault_group *group) {
+    const struct fault *fault = &group->fault;
     struct finding *finding = finding_create(FINDING_INTERNAL_ERROR, FINDING_ERROR);
-    struct telling telling = {launch,
-                              fault,
-                              launch->kernel->name,
-                              finding,
-                              subject_of(finding, launch, fault),
-                              dialect_of(launch),
-                              0};
-    finding->kernel = telling.kernel;
+    struct fault_report report = {launch,
+                                  fault,
+                                  launch->kernel->name,
+                                  finding,
+                                  subject_of(finding, launch, fault),
+                                  dialect_of(launch),
+                                  0};
+    finding->kernel = report.kernel;
     finding->count = max_u64(fault->thread_count, 1);
     struct finding_picture *picture = &finding->picture;
     memcpy(picture->grid, launch->grid, sizeof picture->grid);
     memcpy(picture->block, launch->block, sizeof picture->block);
     memcpy(picture->first_block, fault->access.block, sizeof picture->first_block);
     memcpy(picture->first_thread, fault->access.thread, sizeof picture->first_thread);
-    wordings[fault->kind](&telling);
-    note_shortage(&telling);
-    for (size_t i = 0; i < told->follower_count; i++)
-        mention(&telling, told->followers[i]);
+    wordings[fault->kind](&report);
+    note_shortage(&report);
+    for (size_t i = 0; i < group->follower_count; i++)
+        mention(&report, group->followers[i]);
+    if (group->unlisted_count)
+        finding_note(finding, "%zu more access%s in this launch went wrong in the same way",
+                     group->unlisted_count, group->unlisted_count > 1 ? "es" : "");
     const struct ptx_instruction *instruction = fault->access.instruction;
     if (instruction && !instruction->location && launch->framework == CUWHY_CUDA_C)
         finding_note(finding, "compile with -lineinfo to see the line inside the kernel");
-    finding_key(finding, "%s %s", telling.kernel, telling.subject.name);
+    finding_key(finding, "%s %s", report.kernel, report.subject.name);
     return finding;
 }
 
@@ -347,33 +369,33 @@ void faults_report(struct launch *launch, const struct fault *faults, size_t cou
 
 void faults_report_some(struct launch *launch, const struct fault *faults, size_t count,
                         bool (*is_wanted)(const struct fault *fault)) {
-    struct told *told = HEAP_ARRAY(struct told, MOST_FINDINGS_A_LAUNCH);
-    struct finding *findings[MOST_FINDINGS_A_LAUNCH];
-    size_t told_count = 0;
+    VECTOR(struct fault_group) groups = {0};
+    VECTOR(struct finding *) findings = {0};
     ledger_lock();
     for (const struct fault *fault = faults; fault < faults + count; fault++) {
         if (is_wanted && !is_wanted(fault))
             continue;
-        if (is_fatal(fault))
+        if (fault->is_fatal)
             launch->context->failure_explained = true;
         if (is_left_out(launch, faults, count, fault))
             continue;
-        enum relation relation = INDEPENDENT;
-        for (size_t i = 0; i < told_count && relation == INDEPENDENT; i++)
-            if ((relation = relate_to_told(launch, &told[i], fault)) != INDEPENDENT)
-                absorb(&told[i], fault, relation);
-        /* The last place is kept for the fault that ends the launch. */
-        if (relation == INDEPENDENT && told_count + !is_fatal(fault) < MOST_FINDINGS_A_LAUNCH)
-            told[told_count++].fault = *fault;
+        bool has_group = join_group(launch, groups.items, groups.count, fault, fault);
+        for (const struct fault *later = fault + 1; !has_group && later < faults + count; later++)
+            has_group = has_wrong_index(fault, later) &&
+                        join_group(launch, groups.items, groups.count, fault, later);
+        if (!has_group)
+            VECTOR_PUSH(&groups, (struct fault_group){.fault = *fault});
     }
-    for (size_t i = 0; i < told_count; i++)
-        findings[i] = word(launch, &told[i]);
-    for (size_t i = 0; i < count; i++)
-        if (is_invalid_access(&faults[i]) && faults[i].access.kind != FAULT_READ)
-            faults_excuse(faults[i].kind == FAULT_INDEX ? faults[i].access.address
-                                                        : faults[i].object.base);
+    for (size_t i = 0; i < groups.count; i++)
+        VECTOR_PUSH(&findings, word(launch, &groups.items[i]));
+    for (const struct fault *fault = faults; fault < faults + count; fault++)
+        if (is_invalid_access(fault) && fault->access.kind != FAULT_READ) {
+            faults_excuse(fault->access.address);
+            faults_excuse(fault->object.base);
+        }
     ledger_unlock();
-    for (size_t i = 0; i < told_count; i++)
-        channel_send_finding(findings[i]);
-    free(told);
+    for (size_t i = 0; i < findings.count; i++)
+        channel_send_finding(findings.items[i]);
+    VECTOR_FREE(&findings);
+    VECTOR_FREE(&groups);
 }

@@ -110,18 +110,21 @@ static bool has_ended(struct mailbox *mailbox, const struct expected *expected,
 }
 
 /* Reads a slot's tally and frees the slot, on a stream that waits for none of the program's. */
-static bool take_tally(struct mail_drop *drop, uint32_t slot, struct check_tally *tally) {
+static CUresult take_tally(struct mail_drop *drop, uint32_t slot, struct check_tally *tally) {
     struct mailbox *mailbox = drop->mailbox;
-    if (mailbox->context->destroyed || is_written(drop->records) ||
-        (!mailbox->own_stream &&
-         backend.cuStreamCreate(&mailbox->own_stream, CU_STREAM_NON_BLOCKING)))
-        return false;
+    if (mailbox->context->destroyed || is_written(drop->records))
+        return CUDA_ERROR_UNKNOWN;
+    CUresult result = mailbox->own_stream
+                          ? CUDA_SUCCESS
+                          : backend.cuStreamCreate(&mailbox->own_stream, CU_STREAM_NON_BLOCKING);
+    if (result != CUDA_SUCCESS)
+        return result;
     CUdeviceptr address = drop->tallies + slot * sizeof *tally;
     backend.cuMemcpyDtoHAsync_v2(tally, address, sizeof *tally, mailbox->own_stream);
     static const struct check_tally empty;
     if (++drop->deliveries[slot] < MOST_DELIVERIES)
         backend.cuMemcpyHtoDAsync_v2(address, &empty, sizeof empty, mailbox->own_stream);
-    return backend.cuStreamSynchronize(mailbox->own_stream) == CUDA_SUCCESS && tally->owner;
+    return backend.cuStreamSynchronize(mailbox->own_stream);
 }
 
 /* All of one launch's faults, with the one that ended it last. */
@@ -134,12 +137,14 @@ static void deliver(struct mail_drop *drop, uint32_t number, struct launch *laun
         struct check_record record = drop->records[slot];
         drop->records[slot].point_plus_one = 0;
         struct check_tally tally = {0};
-        bool has_tally = slot && take_tally(drop, slot, &tally);
+        CUresult result = slot ? take_tally(drop, slot, &tally) : CUDA_ERROR_UNKNOWN;
+        bool has_tally = result == CUDA_SUCCESS && tally.owner;
         if (!launch || record.point_plus_one > drop->plan->point_count)
             continue;
         struct check_launch checked = check_launch_of(launch);
-        VECTOR_PUSH(&faults, check_fault_of(drop->plan, &checked, &record,
-                                            has_tally ? &tally : NULL, !slot));
+        VECTOR_PUSH(&faults,
+                    check_fault_of(drop->plan, &checked, &record, has_tally ? &tally : NULL,
+                                   !slot || result == CUDA_ERROR_ILLEGAL_ADDRESS));
     }
     if (faults.count)
         faults_report(launch, faults.items, faults.count);

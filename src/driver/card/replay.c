@@ -255,15 +255,14 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
 }
 
 static bool only_replay_finds(const struct fault *fault) {
-    return fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE ||
-           fault->kind == FAULT_BARRIER_DIVERGENCE || fault->kind == FAULT_WARP_MASK;
+    return fault_class_of(fault->kind) == FAULT_OBSERVED;
 }
 
 void replay_finish(struct replay *replay, struct call *call, CUstream stream) {
     const struct exec_result *result = &replay->result;
     if (call->result == CUDA_SUCCESS) {
         channel_count(CHANNEL_REPLAYED);
-        launch_note_result(replay->launch, result);
+        launch_note_result(result);
         faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
         launch_record_order(call, stream, replay->launch, result->footprint,
                             result->fatal || result->synchronizes ? 0 : result->span_count);

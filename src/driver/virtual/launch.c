@@ -120,7 +120,7 @@ static void end_launch(void *cookie, const struct vgpu_launch_shown *ended,
     if (running.shows_progress)
         channel_end_progress();
     running.shows_progress = false;
-    launch_note_result(launch, result);
+    launch_note_result(result);
     if (result->fault_count)
         faults_report(launch, result->faults, result->fault_count);
     if (launch->kernel->shown)

@@ -1,6 +1,6 @@
 /* Lowers a function: its instructions in control-flow order, then the passes over the ops. */
 #include "exec/lower/lowering.h"
-#include "exec/ops/contract.h"
+#include "ptx/analysis/contract.h"
 
 #include <stdlib.h>
 
@@ -221,7 +221,7 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
         .arena = arena, .function = function, .program = program, .isa = ops_best_isa()};
     lowering.flow = ptx_flow_build(&lowering.scratch, function);
     if (!module->debug)
-        lowering.fused = ops_contract(arena, function, &lowering.flow);
+        lowering.fused = ptx_contract(arena, function, &lowering.flow);
     declare_registers(&lowering);
     lower_body(&lowering);
     lower_mark_first_guesses(&lowering);

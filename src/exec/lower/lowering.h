@@ -29,7 +29,7 @@ struct lowering {
     const struct ptx_function *function;
     struct exec_program *program;
     struct ptx_flow flow;
-    const struct ptx_instruction **fused; /* From ops_contract, or null. */
+    const struct ptx_instruction **fused; /* From ptx_contract, or null. */
     enum ops_isa isa;
 
     VECTOR(struct op) ops, prologue;

@@ -70,7 +70,7 @@ enum { OPS_MAX_WARP_VALUES = 48 };
 struct texture_object;
 
 /* The executor's checked memory. Addresses are in the instruction's own space. A read that is
- * skipped gives zeros. */
+ * not made gives zeros. */
 struct ops_services {
     void (*read)(struct ops_services *self, unsigned lane, uint64_t address, void *to,
                  unsigned size);

@@ -2,13 +2,12 @@
 
 #include "exec/addresses.h"
 #include "exec/run/affine.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
+#include "exec/run/taint.h"
 
 #include <string.h>
 
 static bool plan_affine(const struct block *block, const struct value *address,
-                        const struct bounds *bounds, struct group_access *access) {
+                        const struct bounds *bounds, struct exec_access *access) {
     const struct active *active = &block->active;
     int64_t start = (int64_t)(address->base - bounds->base), least = 0, greatest = 0;
     if (bounds->short_addresses)
@@ -30,7 +29,7 @@ static bool plan_affine(const struct block *block, const struct value *address,
 }
 
 /* Each thread has a stack of its own, at the same local addresses. */
-static void spread_over_stacks(struct block *block, struct group_access *access) {
+static void spread_over_stacks(struct block *block, struct exec_access *access) {
     const struct shape *shape = block->shape;
     uint64_t stride = block->local_stride;
     access->low += block->active.first * stride;
@@ -45,7 +44,7 @@ static void spread_over_stacks(struct block *block, struct group_access *access)
 
 /* The commonest accesses of all, as in a[i] or a[y][x], take one range check. */
 static inline bool plan_regular(struct block *block, const struct op *op,
-                                enum fault_access_kind kind, struct group_access *access) {
+                                enum fault_access_kind kind, struct exec_access *access) {
     const struct active *active = &block->active;
     const struct value *address = &block->frame->values[op_sources(op)[0]];
     const struct exec_object *object = block->objects.items[address->origin];
@@ -65,28 +64,29 @@ static inline bool plan_regular(struct block *block, const struct op *op,
     if (!object_holds(object, start, length) || (start | step[0] | step[1] | step[2]) & (size - 1))
         return false;
     uint64_t low = object->offset + (start - object->description.base);
-    *access = (struct group_access){op,
-                                    object,
-                                    low - (uint64_t)least,
-                                    NULL,
-                                    {step[0], step[1], step[2]},
-                                    low,
-                                    low + length,
-                                    linear,
-                                    contiguous};
+    *access = (struct exec_access){.op = op,
+                                   .object = object,
+                                   .offset = low - (uint64_t)least,
+                                   .step = {step[0], step[1], step[2]},
+                                   .low = low,
+                                   .high = low + length,
+                                   .size = size,
+                                   .lane = EVERY_ACTIVE_LANE,
+                                   .linear = linear,
+                                   .contiguous = contiguous};
     return true;
 }
 
 __attribute__((noinline)) static bool plan_general(struct block *block, const struct op *op,
                                                    enum fault_access_kind kind,
-                                                   struct group_access *access) {
+                                                   struct exec_access *access) {
     const struct active *active = &block->active;
     const struct op_memory *memory = &op->memory;
     struct value *address = block_source(block, op, 0);
     if (address->tainted || block->plain || (active->sparse && address->form == VARYING))
         return false;
     const struct exec_object *object = block->objects.items[address->origin];
-    if (!object)
+    if (!object || object->has_pieces)
         object = object_for(block, op, address->origin,
                             lane_access_of(block, op, active->first, kind).address);
     if (!object || !object_allows(object, kind))
@@ -98,10 +98,11 @@ __attribute__((noinline)) static bool plan_general(struct block *block, const st
 
     struct bounds bounds = {description->base - (uint64_t)memory->offset,
                             description->size - memory->size, memory->window != 0, memory->size};
-    access->op = op;
-    access->object = object;
-    access->offset = object->offset;
-    access->offsets = NULL;
+    *access = (struct exec_access){.op = op,
+                                   .object = object,
+                                   .offset = object->offset,
+                                   .size = memory->size,
+                                   .lane = EVERY_ACTIVE_LANE};
     if (address->form == VARYING || !plan_affine(block, address, &bounds, access)) {
         uint64_t *offsets = block->worker->scratch[SCRATCH_OFFSETS];
         if (!block->simd->offsets(offsets, value_lanes(block, address), address->wide,
@@ -124,17 +125,12 @@ __attribute__((noinline)) static bool plan_general(struct block *block, const st
 
 __attribute__((always_inline)) inline bool access_plan(struct block *block, const struct op *op,
                                                        enum fault_access_kind kind,
-                                                       struct group_access *access) {
+                                                       struct exec_access *access) {
     return plan_regular(block, op, kind, access) || plan_general(block, op, kind, access);
 }
 
-/* Whether the active threads are exactly the rows that transfer_rows covers. */
-static bool fills_rows(const struct block *block, const struct group_access *access) {
-    return !access->offsets && (access->linear ? block->active.solid : block->active.fills_box);
-}
-
 /* Moves one element for each thread in the active ones' box, which the plan has checked whole. */
-static inline void transfer_rows(const struct block *block, const struct group_access *access,
+static inline void transfer_rows(const struct block *block, const struct exec_access *access,
                                  unsigned element, void *lanes, bool is_store) {
     const struct active *active = &block->active;
     const struct shape *shape = block->shape;
@@ -164,12 +160,12 @@ static inline void transfer_rows(const struct block *block, const struct group_a
 }
 
 /* Whether the lanes are laid out just as the memory is. */
-static inline bool is_plain_copy(const struct group_access *access) {
+static inline bool is_plain_copy(const struct exec_access *access) {
     return access->contiguous && access->op->memory.size == access->op->memory.element_size &&
            access->op->memory.size >= 4;
 }
 
-static void gather(const struct block *block, const struct group_access *access, unsigned element,
+static void gather(const struct block *block, const struct exec_access *access, unsigned element,
                    void *lanes) {
     const uint64_t *offsets = access->offsets;
     unsigned size = access->op->memory.element_size;
@@ -187,34 +183,18 @@ static void gather(const struct block *block, const struct group_access *access,
                 element_read(memory + offsets[lane], size, access->op->is_signed);
 }
 
-bool access_reads_only_written(const struct block *block, const struct group_access *access) {
-    enum { BYTES_SCANNED_PER_LANE = 256 };
-    struct backing *backing = access->object->backing;
-    uint64_t span = access->high - access->low;
-    bool is_compact = span <= (uint64_t)block->active.count * BYTES_SCANNED_PER_LANE;
-    if (is_compact ? backing_is_written(backing, access->low, span)
-                   : access->high <= backing->written_prefix)
-        return true;
-    FOR_ACTIVE (lane, block)
-        if (!backing_is_written(backing, access_offset(block, access, lane),
-                                access->op->memory.size))
-            return false;
-    return true;
-}
-
-void access_acquire(struct block *block, const struct group_access *access) {
-    access_note_polling(block, access->object);
-    if (order_has_releases(block))
-        FOR_ACTIVE (lane, block)
-            order_acquire(block, access->op, lane, access->object->backing,
-                          access_offset(block, access, lane));
+void access_acquire(struct block *block, const struct exec_access *access) {
+    const struct exec_region *region = access->object->region;
+    block->polled = true;
+    block->polled_host |= region && region->flags & EXEC_REGION_WRITTEN;
+    NOTIFY(acquires, block, access);
 }
 
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
  * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this
  * for a function that does nothing, and drop it. */
 __attribute__((always_inline)) static inline void
-prefetch_beyond(const struct block *block, const struct group_access *access) {
+prefetch_beyond(const struct block *block, const struct exec_access *access) {
     enum { CACHE_LINE = 64, LARGER_THAN_CACHE = 4 << 20 };
     const struct active *active = &block->active;
     const struct backing *backing = access->object->backing;
@@ -231,11 +211,8 @@ prefetch_beyond(const struct block *block, const struct group_access *access) {
 }
 
 /* A block of the device's heap can be freed during the launch, and a stack can move. */
-static void allow_direct_reads(const struct block *block, struct exec_object *object) {
-    const struct exec_run *run = block->run;
-    if (object->description.space == PTX_LOCAL || object->description.base >= HEAP_WINDOW ||
-        (run->checks_init && object->backing->written) ||
-        (run->checks_races && race_applies(object, FAULT_READ)))
+static void allow_direct_reads(struct exec_object *object) {
+    if (object->description.space == PTX_LOCAL || object->description.base >= HEAP_WINDOW)
         return;
     object->direct = object->backing->host + object->offset;
     object->direct_size = object->description.size;
@@ -254,27 +231,33 @@ static inline bool load_plain_scalar(struct block *block, const struct op *op) {
         !object_allows(object, FAULT_READ) ||
         (object->description.space == PTX_LOCAL && block->active.count > 1) || block->plain)
         return false;
-    allow_direct_reads(block, object);
     uint64_t offset = object_offset(block, object, generic, block->active.first);
-    if (block->run->checks_init && !backing_is_written(object->backing, offset, size))
-        return false;
-    if (block->run->checks_races && race_applies(object, FAULT_READ))
-        race_read(block,
-                  &(struct group_access){op, object, offset, .low = offset, .high = offset + size});
+    if (object->read_watchers) {
+        struct exec_access access = {.op = op,
+                                     .object = object,
+                                     .offset = offset,
+                                     .low = offset,
+                                     .high = offset + size,
+                                     .size = size,
+                                     .lane = EVERY_ACTIVE_LANE,
+                                     .linear = true};
+        NOTIFY_SOME(object->read_watchers, read, block, &access);
+    } else {
+        allow_direct_reads(object);
+    }
     value_set_uniform(block, op->result,
                       element_read(object->backing->host + offset, size, op->is_signed),
                       ORIGIN_NONE);
+    if (block->staged_taints.count)
+        taint_commit(block);
     return true;
 }
 
 __attribute__((noinline)) static bool load_together(struct block *block, const struct op *op) {
-    const struct exec_run *run = block->run;
-    struct group_access access;
-    if (block->active.count == 1 || !access_plan(block, op, FAULT_READ, &access) ||
-        (run->checks_init && !access_reads_only_written(block, &access)))
+    struct exec_access access;
+    if (block->active.count == 1 || !access_plan(block, op, FAULT_READ, &access))
         return lanes_load(block, op);
-    if (run->checks_races)
-        race_read(block, &access);
+    NOTIFY_SOME(access.object->read_watchers, read, block, &access);
     unsigned size = op->memory.element_size;
     for (unsigned i = 0; i < op->result_count; i++) {
         uint32_t slot = op_results(op)[i];
@@ -295,6 +278,8 @@ __attribute__((noinline)) static bool load_together(struct block *block, const s
             transfer_rows(block, &access, i, lanes, false);
         value_set_lanes(block, slot, lanes, ORIGIN_NONE);
     }
+    if (block->staged_taints.count)
+        taint_commit(block);
     prefetch_beyond(block, &access);
     if (op->memory.scope)
         access_acquire(block, &access);
@@ -310,7 +295,7 @@ bool access_load(struct block *block, const struct op *op) {
                                                                        : load_uniform(block, op);
 }
 
-static void scatter(const struct block *block, const struct group_access *access, unsigned element,
+static void scatter(const struct block *block, const struct exec_access *access, unsigned element,
                     const void *lanes) {
     unsigned size = access->op->memory.element_size;
     uint8_t *memory = access->object->backing->host + element * size;
@@ -319,61 +304,36 @@ static void scatter(const struct block *block, const struct group_access *access
                       lanes_get(lanes, size == 8, lane));
 }
 
-static void mark_written(const struct block *block, const struct group_access *access) {
-    const struct active *active = &block->active;
-    struct backing *backing = access->object->backing;
-    unsigned size = access->op->memory.size, row = active->high[0] - active->low[0] + 1;
-    if (access->high <= backing->written_prefix)
-        return;
-    if (access->contiguous) {
-        backing_mark_written(backing, access->low, access->high - access->low);
-    } else if (!access->offsets && access->step[0] == size && !access->linear &&
-               fills_rows(block, access)) {
-        for (unsigned lane = active->first; lane < active->end; lane += row)
-            backing_mark_written(backing, access_offset(block, access, lane), row * size);
-    } else {
-        FOR_ACTIVE (lane, block)
-            backing_mark_written(backing, access_offset(block, access, lane), size);
+static inline void store_together(struct block *block, const struct exec_access *access) {
+    const struct op *op = access->op;
+    for (unsigned i = 0; i + 1 < op->source_count; i++) {
+        const void *lanes = value_lanes(block, block_source(block, op, i + 1));
+        if (is_plain_copy(access))
+            memcpy(access->object->backing->host + access->low,
+                   (const char *)lanes + block->active.first * op->memory.size,
+                   access->high - access->low);
+        else if (access_fills_rows(block, access))
+            transfer_rows(block, access, i, (void *)lanes, true);
+        else
+            scatter(block, access, i, lanes);
     }
 }
 
-static bool stores_taint(const struct block *block, const struct op *op) {
-    for (unsigned i = 1; i < op->source_count; i++)
-        if (block_source(block, op, i)->tainted)
-            return true;
-    return false;
+void access_carry_out_store(struct block *block, const struct exec_access *access) {
+    if (access_is_alone(access))
+        bytes_write(access->object->backing->host + access->offset, access->data, access->size);
+    else
+        store_together(block, access);
 }
 
 bool access_store(struct block *block, const struct op *op) {
-    const struct exec_run *run = block->run;
-    struct group_access access;
-    if (block->active.count == 1 || op->memory.scope || stores_taint(block, op) ||
+    struct exec_access access;
+    if (block->active.count == 1 || op->memory.scope ||
         !access_plan(block, op, FAULT_WRITE, &access))
         return lanes_store(block, op);
     block->has_advanced = true;
-    if (run->checks_init)
-        mark_written(block, &access);
-    struct race_cursor races;
-    bool checks_races =
-        run->checks_races && race_begin(&races, block, op, access.object, FAULT_WRITE);
-    if (checks_races && !race_is_quiet(&races, &access)) {
-        race_write_lanes(&races, &access);
-        return true;
-    }
-
-    for (unsigned i = 0; i + 1 < op->source_count; i++) {
-        const void *lanes = value_lanes(block, block_source(block, op, i + 1));
-        if (is_plain_copy(&access))
-            memcpy(access.object->backing->host + access.low,
-                   (const char *)lanes + block->active.first * op->memory.size,
-                   access.high - access.low);
-        else if (fills_rows(block, &access))
-            transfer_rows(block, &access, i, (void *)lanes, true);
-        else
-            scatter(block, &access, i, lanes);
-    }
-    if (checks_races)
-        race_note_quiet(&races, &access);
+    if (!access_tell_write(block, &access))
+        store_together(block, &access);
     prefetch_beyond(block, &access);
     return true;
 }

@@ -3,29 +3,71 @@
 #pragma once
 
 #include "exec/addresses.h"
+#include "exec/events.h"
 #include "exec/run/objects.h"
 #include "exec/run/value.h"
 
-/* The places that the active threads access, all valid and in one object. */
-struct group_access {
+enum { EVERY_ACTIVE_LANE = MOST_LANES };
+
+/* The places that one thread, or all the active ones, access. All are valid and in one object. */
+struct exec_access {
     const struct op *op;
     const struct exec_object *object;
     uint64_t offset;         /* In the object's backing, to which the rest is added. */
     const uint64_t *offsets; /* By lane; or null, and then `step` times the thread's index. */
     int64_t step[3];
     uint64_t low, high; /* No byte outside [low, high) of the backing is touched. */
+    const void *data;   /* The bytes that one thread stores. Several store their op's sources. */
+    uint32_t size;      /* For each thread. */
+    uint16_t lane;      /* Or EVERY_ACTIVE_LANE. */
     bool linear;        /* The steps come to `step[0]` for each lane. */
     bool contiguous;    /* Each lane's bytes follow the last one's, from `low` on. */
 };
 
-static inline uint64_t access_offset(const struct block *block, const struct group_access *access,
+static inline bool access_is_alone(const struct exec_access *access) {
+    return access->lane != EVERY_ACTIVE_LANE;
+}
+
+/* The threads that make an access, among the 64 from `word` times 64 on. */
+static inline uint64_t access_lanes(const struct block *block, const struct exec_access *access,
+                                    unsigned word) {
+    return access_is_alone(access) ? (uint64_t)1 << access->lane % 64
+                                   : block->active.mask.words[word];
+}
+
+/* Two loops in one: leave it by `return`, not by `break`. */
+#define FOR_ACCESSORS(thread, block, access)                                        \
+    FOR_LANES_OF (thread, access_lanes(block, access, thread##_word),               \
+                  access_is_alone(access) ? (access)->lane : (block)->active.first, \
+                  access_is_alone(access) ? (access)->lane + 1u : (block)->active.end)
+
+/* Within which the access is atomic or volatile. */
+static inline enum op_scope access_scope(const struct exec_access *access) {
+    return access->op->code <= OP_ATOMIC ? access->op->memory.scope : SCOPE_NONE;
+}
+
+static inline uint64_t access_offset(const struct block *block, const struct exec_access *access,
                                      unsigned lane) {
     return access->offsets ? access->offset + access->offsets[lane]
                            : affine_at(block->shape, access->offset, access->step, lane);
 }
 
+/* The generic address. */
+static inline uint64_t access_address(const struct block *block, const struct exec_access *access,
+                                      unsigned lane) {
+    uint64_t base = access->object->description.base;
+    return base + access_offset(block, access, lane) -
+           object_offset(block, access->object, base, lane);
+}
+
+/* Whether the threads are exactly the rows of a box, or one run of lanes, at regular steps. */
+static inline bool access_fills_rows(const struct block *block, const struct exec_access *access) {
+    return !access_is_alone(access) && !access->offsets &&
+           (access->linear ? block->active.solid : block->active.fills_box);
+}
+
 static inline bool access_is_one_place(const struct block *block,
-                                       const struct group_access *access) {
+                                       const struct exec_access *access) {
     return block->active.count == 1 ||
            (!access->offsets && !(access->step[0] | access->step[1] | access->step[2]));
 }
@@ -72,10 +114,19 @@ static inline void bytes_write(uint8_t *memory, const void *from, unsigned size)
 
 /* False if the threads have to go one at a time. */
 bool access_plan(struct block *block, const struct op *op, enum fault_access_kind kind,
-                 struct group_access *access);
-bool access_reads_only_written(const struct block *block, const struct group_access *access);
+                 struct exec_access *access);
 /* What follows any atomic or volatile read. */
-void access_acquire(struct block *block, const struct group_access *access);
+void access_acquire(struct block *block, const struct exec_access *access);
+void access_carry_out_store(struct block *block, const struct exec_access *access);
+
+/* Tells the observers of a store. True if one of them has carried it out. */
+static inline bool access_tell_write(struct block *block, const struct exec_access *access) {
+    bool is_done = false;
+    FOR_BITS (id, access->object->write_watchers)
+        if (exec_observers[id]->write)
+            is_done |= exec_observers[id]->write(block, access);
+    return is_done;
+}
 
 /* The bytes that a load of one number for all threads reads, if nothing more needs checking. */
 static inline const void *access_direct(const struct block *block, const struct op *op,
@@ -114,16 +165,33 @@ static inline struct lane_access lane_access_of(const struct block *block, const
     };
 }
 
+/* Checks one thread's access. False if it is not to be made; a read then gives zeros. */
+static inline bool lane_access_check(struct block *block, const struct lane_access *request,
+                                     struct exec_access *access) {
+    const struct exec_object *object = object_check(block, request);
+    if (!object)
+        return false;
+    uint64_t offset = object_offset(block, object, request->address, request->lane);
+    *access = (struct exec_access){.op = request->op,
+                                   .object = object,
+                                   .offset = offset,
+                                   .low = offset,
+                                   .high = offset + request->size,
+                                   .size = request->size,
+                                   .lane = request->lane,
+                                   .linear = true,
+                                   .contiguous = true};
+    return true;
+}
+
 bool lanes_load(struct block *block, const struct op *op);
 bool lanes_store(struct block *block, const struct op *op);
-/* Checked copies, for what is not a plain load or store. They return the object, or null
- * if the access is skipped; a read then gives zeros. */
-const struct exec_object *lane_read(struct block *block, const struct lane_access *access,
-                                    void *to);
-const struct exec_object *lane_write(struct block *block, const struct lane_access *access,
-                                     const void *from);
-/* Notes that a strong read of the object could be a wait for another thread, or for the host. */
-void access_note_polling(struct block *block, const struct exec_object *object);
+/* Checked copies, for what is not a plain load or store. They fill in `access` if they return true,
+ * as lane_access_check() does. */
+bool lane_read(struct block *block, const struct lane_access *request, void *to,
+               struct exec_access *access);
+bool lane_write(struct block *block, const struct lane_access *request, const void *from,
+                struct exec_access *access);
 
 /* The checked memory that ops/ is given, for one warp. */
 struct warp_services {

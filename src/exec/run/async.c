@@ -1,10 +1,8 @@
-/* mbarrier objects and cp.async. A copy's bytes move at once; only the race check knows that it is
+/* mbarrier objects and cp.async. A copy's bytes move at once; only observers know that it is
  * in flight until its thread waits for it. */
 #include "exec/addresses.h"
 #include "exec/run/access.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 #include <string.h>
 
@@ -20,22 +18,23 @@ static void advance_if_complete(struct mbarrier *barrier) {
     barrier->pending = barrier->expected;
 }
 
-static uint64_t operate(struct block *block, const struct op *op, unsigned lane,
-                        struct backing *backing, uint64_t offset) {
-    struct mbarrier *barrier = (struct mbarrier *)(backing->host + offset);
+static uint64_t operate(struct block *block, const struct exec_access *access) {
+    const struct op *op = access->op;
+    unsigned lane = access->lane;
+    struct backing *backing = access->object->backing;
+    struct mbarrier *barrier = (struct mbarrier *)(backing->host + access->offset);
     uint64_t first = value_get(block, block_source(block, op, 1), lane), phase = barrier->phase;
     uint64_t state = phase | (uint64_t)barrier->pending << MBARRIER_PENDING_SHIFT;
-    bool checks_races = block->run->checks_races;
     switch ((enum mbarrier_operation)op->memory.operation) {
     case MBARRIER_TEST:
     case MBARRIER_TEST_PARITY:
         block->polled = true;
-        if (phase != (first & 1) && checks_races)
-            order_acquire(block, op, lane, backing, offset);
+        if (phase != (first & 1))
+            NOTIFY(acquires, block, access);
         return phase != (first & 1);
     case MBARRIER_INIT:
         *barrier = (struct mbarrier){.pending = first, .expected = first};
-        backing_mark_written(backing, offset, sizeof *barrier);
+        backing_mark_written(backing, access->offset, sizeof *barrier);
         return 0;
     case MBARRIER_INVALIDATE:
         return 0;
@@ -48,8 +47,8 @@ static uint64_t operate(struct block *block, const struct op *op, unsigned lane,
     case MBARRIER_AFTER_COPIES: {
         struct mask own = {0};
         mask_add(&own, lane);
-        race_commit_copies(block, &own);
-        race_finish_copies(block, &own, 0);
+        NOTIFY(copies_are_committed, block, &own);
+        NOTIFY(copies_are_awaited, block, &own, 0);
         barrier->pending -= first;
         break;
     }
@@ -61,8 +60,7 @@ static uint64_t operate(struct block *block, const struct op *op, unsigned lane,
         barrier->pending -= first;
         break;
     }
-    if (checks_races)
-        order_release(block, lane, backing, offset, SCOPE_BLOCK, true);
+    NOTIFY(mbarrier_arrives, block, access);
     advance_if_complete(barrier);
     block->has_advanced = true;
     return state;
@@ -72,13 +70,11 @@ bool mbarrier_run(struct block *block, const struct op *op) {
     void *results = block->worker->scratch[0];
     bool wide = op->result_count && block->frame->values[op->result].wide;
     FOR_ACTIVE (lane, block) {
-        struct lane_access access = lane_access_of(block, op, lane, FAULT_ATOMIC);
-        const struct exec_object *object = object_check(block, &access);
+        struct lane_access request = lane_access_of(block, op, lane, FAULT_ATOMIC);
+        struct exec_access access;
         /* A wait on a barrier that is not there ends at once. */
         lanes_put(results, wide, lane,
-                  !object ? 1
-                          : operate(block, op, lane, object->backing,
-                                    object_offset(block, object, access.address, lane)));
+                  lane_access_check(block, &request, &access) ? operate(block, &access) : 1);
     }
     if (op->result_count)
         value_set_lanes(block, op->result, results, ORIGIN_NONE);
@@ -96,12 +92,10 @@ static void copy_lane(struct block *block, const struct op *op, unsigned lane) {
     from.kind = FAULT_READ;
     from.size = wanted < to.size ? wanted : to.size;
     _Alignas(16) uint8_t data[LARGEST_ACCESS] = {0};
-    const struct exec_object *read = from.size ? lane_read(block, &from, data) : NULL;
-    const struct exec_object *written = lane_write(block, &to, data);
-    if (written && read && block->run->checks_init)
-        taint_copy_memory(block, &to, written, &from, read);
-    if (written && block->run->checks_races)
-        race_start_copy(block, &to, written);
+    struct exec_access read, written;
+    bool has_read = from.size && lane_read(block, &from, data, &read);
+    if (lane_write(block, &to, data, &written))
+        NOTIFY(copy_starts, block, &written, has_read ? &read : NULL);
 }
 
 bool async_copy_run(struct block *block, const struct op *op) {

@@ -1,8 +1,6 @@
 /* atom and red. Threads take their turns in lane order. */
 #include "exec/run/partial_sums.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 #define SWAP(type) __sync_bool_compare_and_swap((type *)memory, (type)old, (type)updated)
 
@@ -85,34 +83,23 @@ static inline void update_place(struct block *block, const struct op *op, unsign
     }
 }
 
-static void update_lane(struct block *block, const struct op *op, unsigned lane, bool tainted) {
-    const struct exec_run *run = block->run;
-    struct lane_access access = lane_access_of(block, op, lane, FAULT_ATOMIC);
-    const struct exec_object *object = object_check(block, &access);
-    if (!object) {
+static void update_lane(struct block *block, const struct op *op, unsigned lane) {
+    struct lane_access request = lane_access_of(block, op, lane, FAULT_ATOMIC);
+    struct exec_access access;
+    if (!lane_access_check(block, &request, &access)) {
         for (unsigned i = 0; i < element_count(op); i++)
             lanes_put(block->worker->scratch[i], op->memory.element_size == 8, lane, 0);
         return;
     }
-    partial_sums_settle(block, object);
-    struct backing *backing = object->backing;
-    uint64_t offset = object_offset(block, object, access.address, lane);
-    if (run->checks_init && (tainted || !backing_is_written(backing, offset, access.size)))
-        taint_atomic(block, &access, object);
-    if (run->checks_races) {
-        race_lane(block, &access, object, NULL);
-        order_release(block, lane, backing, offset, op->memory.scope, op->memory.releases);
-    }
-    update_place(block, op, lane, backing, offset);
-    if (op->result_count) {
-        access_note_polling(block, object);
-        if (order_has_releases(block))
-            order_acquire(block, op, lane, backing, offset);
-    }
+    partial_sums_settle(block, access.object);
+    NOTIFY_SOME(access.object->write_watchers, update, block, &access);
+    update_place(block, op, lane, access.object->backing, access.offset);
+    if (op->result_count)
+        access_acquire(block, &access);
 }
 
 /* All the threads' updates of one global counter, total or maximum, in a single exchange. */
-static void update_one_place(struct block *block, const struct group_access *access) {
+static void update_one_place(struct block *block, const struct exec_access *access) {
     const struct op_atomic *atomic = access->op->memory.atomic;
     unsigned size = access->op->memory.size;
     const void *operands = value_lanes(block, block_source(block, access->op, 1));
@@ -130,10 +117,10 @@ static void update_one_place(struct block *block, const struct group_access *acc
     block->has_advanced |= last != first;
 }
 
-static void add_words(struct block *block, const struct group_access *access, bool is_contended) {
+static void add_words(struct block *block, const struct exec_access *access, bool is_contended) {
     const uint32_t *addends = value_lanes(block, block_source(block, access->op, 1));
     uint32_t *olds = (uint32_t *)block->worker->scratch[0], any = 0;
-    const struct group_access places = *access;
+    const struct exec_access places = *access;
     uint8_t *host = access->object->backing->host;
     FOR_ACTIVE (lane, block) {
         uint32_t *word = (uint32_t *)(host + access_offset(block, &places, lane)),
@@ -145,7 +132,7 @@ static void add_words(struct block *block, const struct group_access *access, bo
     block->has_advanced |= any != 0;
 }
 
-static void update_places(struct block *block, const struct group_access *access) {
+static void update_places(struct block *block, const struct exec_access *access) {
     const struct op *op = access->op;
     const struct backing *backing = access->object->backing;
     bool is_contended = backing->space == PTX_GLOBAL && block->run->worker_count > 1;
@@ -163,13 +150,14 @@ static void update_places(struct block *block, const struct group_access *access
             update_place(block, op, lane, backing, access_offset(block, access, lane));
 }
 
+/* Observers hear one by one of updates that may publish earlier writes, so that each thread learns
+ * only of those before its own. */
 static bool update_together(struct block *block, const struct op *op) {
-    struct group_access access;
-    if (order_may_release(block, op) || !access_plan(block, op, FAULT_ATOMIC, &access) ||
-        (block->run->checks_init && !access_reads_only_written(block, &access)))
+    struct exec_access access;
+    if ((block->observers && (block->has_fenced || op->memory.releases)) ||
+        !access_plan(block, op, FAULT_ATOMIC, &access))
         return false;
-    if (block->run->checks_races)
-        race_atomics(block, &access);
+    NOTIFY_SOME(access.object->write_watchers, update, block, &access);
     update_places(block, &access);
     if (op->result_count)
         access_acquire(block, &access);
@@ -177,14 +165,11 @@ static bool update_together(struct block *block, const struct op *op) {
 }
 
 bool atomic_run(struct block *block, const struct op *op) {
-    bool tainted = false;
-    for (unsigned i = 1; i < op->source_count; i++)
-        tainted |= block_source(block, op, i)->tainted;
     if (block_source(block, op, 0)->tainted)
         taint_report_use(block, op, block_source(block, op, 0), FAULT_USE_ADDRESS);
-    if (tainted || !update_together(block, op))
+    if (!update_together(block, op))
         FOR_ACTIVE (lane, block)
-            update_lane(block, op, lane, tainted);
+            update_lane(block, op, lane);
     for (unsigned i = 0; i < op->result_count; i++)
         value_set_lanes(block, op_results(op)[i], block->worker->scratch[i], ORIGIN_NONE);
     if (block->staged_taints.count)

@@ -1,8 +1,7 @@
 /* Block barriers, named and counted. A thread that has exited counts as arrived. */
-#include "exec/run/faults.h"
+#include "exec/events.h"
+#include "exec/run/taint.h"
 #include "exec/run/value.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/taint.h"
 
 static uint64_t reduce(const struct op *op, unsigned truths, unsigned threads) {
     return op->sync.operation == BARRIER_COUNT ? truths
@@ -14,41 +13,15 @@ static bool reduces(const struct op *op) {
     return op->sync.operation >= BARRIER_COUNT;
 }
 
-/* All of a block's threads must wait at the same __syncthreads(). */
-static void check_convergence(struct block *block, unsigned state) {
-    const struct path *first = NULL;
-    bool differ = false;
-    for (size_t i = 0; i < block->paths.count; i++) {
-        const struct path *path = &block->paths.items[i];
-        if (path->state != state || !path->op->sync.aligned)
-            continue;
-        differ |= first && first->op->instruction != path->op->instruction;
-        if (!first || mask_first(&path->mask) < mask_first(&first->mask))
-            first = path;
-    }
-    if (!differ)
-        return;
-    struct fault_event event = {
-        .kind = FAULT_BARRIER_DIVERGENCE, .op = first->op, .chain = first->frame->chain};
-    FOR_LANES (lane, &block->alive) {
-        event.lane = lane;
-        struct fault *fault = fault_raise(block, &event);
-        if (!fault)
-            continue;
-        fault->waiters.count = 0;
-        fault_add_waiter(fault, block, first);
-        for (size_t i = 0; i < block->paths.count; i++)
-            if (block->paths.items[i].state == state && &block->paths.items[i] != first)
-                fault_add_waiter(fault, block, &block->paths.items[i]);
-    }
-}
-
 static void release(struct block *block, unsigned number, const struct mask *lanes) {
     struct barrier *barrier = &block->barriers[number];
-    unsigned state = PATH_AT_BARRIER + number, waiting = 0;
-    if (!barrier->expected && block->run->checks_sync)
-        check_convergence(block, state);
+    unsigned state = PATH_AT_BARRIER + number;
     struct mask truths = barrier->truths, waiters = {0};
+    for (size_t i = 0; i < block->paths.count; i++)
+        if (block->paths.items[i].state == state)
+            mask_include(&waiters, &block->paths.items[i].mask);
+    mask_intersect(&waiters, lanes);
+    NOTIFY(barrier_opens, block, number, &waiters);
     mask_intersect(&truths, lanes);
     unsigned truth_count = mask_count(&truths), thread_count = mask_count(lanes);
     for (size_t i = 0, count = block->paths.count; i < count; i++) {
@@ -56,8 +29,6 @@ static void release(struct block *block, unsigned number, const struct mask *lan
         if (path.state != state)
             continue;
         mask_intersect(&path.mask, lanes);
-        mask_include(&waiters, &path.mask);
-        waiting += mask_count(&path.mask);
         if (reduces(path.op))
             FOR_LANES (lane, &path.mask)
                 value_set_lane(block, path.frame, path.op->result, lane,
@@ -65,11 +36,8 @@ static void release(struct block *block, unsigned number, const struct mask *lan
         path_advance(block, i, lanes);
     }
     paths_drop_empty(block);
-    if (block->run->checks_races && waiting == block->alive_count)
-        order_full_barrier(block);
-    else if (block->run->checks_races)
-        FOR_LANES (lane, &waiters)
-            order_learn(block, lane, barrier->facts);
+    if (mask_count(&waiters) == block->alive_count)
+        NOTIFY(block_synchronizes, block);
     mask_exclude(&barrier->arrived, lanes);
     mask_exclude(&barrier->truths, lanes);
     if (mask_is_empty(&barrier->arrived))
@@ -110,14 +78,12 @@ static void arrive(struct block *block, const struct op *op, unsigned warp) {
         *barrier = (struct barrier){0};
     block->barriers_in_use |= 1u << number;
     barrier->expected = value_get(block, block_source(block, op, 1), first);
+    NOTIFY(barrier_arrives, block, number, warp, lanes.warps[warp]);
     barrier->arrived.warps[warp] |= lanes.warps[warp];
     if (reduces(op))
         FOR_LANES (lane, &lanes)
             if (value_get(block, block_source(block, op, 2), lane))
                 mask_add(&barrier->truths, lane);
-    if (barrier->expected && block->run->checks_races)
-        barrier->facts =
-            order_join(block, barrier->facts, order_snapshot(block, warp, lanes.warps[warp]));
     if (op->sync.operation == BARRIER_ARRIVE)
         path_park(block, &lanes, block->frame, op + 1, PATH_READY);
     else
@@ -146,7 +112,6 @@ bool barrier_run(struct block *block, const struct op *op) {
                                                    active->vector_first, active->vector_end, true);
         value_set_uniform(block, op->result, reduce(op, truth_count, active->count), ORIGIN_NONE);
     }
-    if (block->run->checks_races)
-        order_full_barrier(block);
+    NOTIFY(block_synchronizes, block);
     return true;
 }

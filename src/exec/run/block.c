@@ -1,9 +1,9 @@
 /* A block's life: starting it, running its paths, and deciding what to do when none can run. */
+#include "exec/events.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
+#include "exec/run/taint.h"
 #include "exec/run/value.h"
-#include "exec/shadow/race.h"
-#include "exec/shadow/taint.h"
 
 /* A block gives way to others after so many rounds in which all its threads only waited. */
 enum { IDLE_ROUNDS = 4, BUSY_ROUNDS = 4096 };
@@ -18,18 +18,17 @@ struct block *block_create(struct worker *worker) {
     block->plain = run->launch->plain;
     block->ticks = 1;
     active_set(&block->everyone, block->shape, &block->shape->all);
+    observers_add_block(block);
     objects_create(block);
     return block;
 }
 
 void block_destroy(struct block *block) {
     objects_destroy(block);
-    race_block_destroy(block);
     VECTOR_FREE(&block->paths);
     VECTOR_FREE(&block->staged_taints);
     map_free(&block->spare_frames);
     map_free(&block->chains);
-    taint_forget_stored(block);
     text_free(&block->output);
 }
 
@@ -49,13 +48,10 @@ void block_start(struct block *block, uint64_t number) {
     block->active = block->everyone;
     block->barriers_in_use = 0;
     block->polling_threads = 0;
-    block->polled = block->polled_host = block->stuck = false;
+    block->polled = block->polled_host = block->stuck = block->has_fenced = false;
     block->state_hash = 0;
-    objects_reset_shared(block);
-    if (block->run->checks_init)
-        taint_forget_stored(block);
-    if (block->run->checks_races)
-        race_block_start(block);
+    objects_clear_reserved_shared(block);
+    NOTIFY(block_begins, block);
     call_enter_kernel(block);
 }
 
@@ -139,8 +135,8 @@ static enum block_status run_paths(struct block *block) {
 enum block_status block_run(struct block *block) {
     if (!block->paths.count)
         interpret(block);
-    else if (block->run->checks_races)
-        race_block_resume(block);
+    else
+        NOTIFY(block_resumes, block);
     enum block_status status = block->alive_count ? run_paths(block) : BLOCK_DONE;
     if (block->output.length)
         flush_output(block);

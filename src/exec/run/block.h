@@ -52,8 +52,13 @@ struct exec_object {
     uint64_t offset; /* In the backing; for local memory, in each thread's part of it. */
     struct exec_region *region;
     uint32_t origin;
-    bool freed, read_only;
-    bool reads_unstamped; /* Nothing in this launch writes it, so reading it cannot race. */
+    bool freed;
+    /* It spans several regions, and has no backing. Each piece is then an object of its own. */
+    bool has_pieces;
+    bool read_only;
+    bool is_never_written;                  /* By this launch, as far as its code shows. */
+    const struct exec_object *whole;        /* That it is a piece of, or null. */
+    uint32_t read_watchers, write_watchers; /* A bit for each observer to tell. */
     /* Where its bytes are, once it is known that a read needs no check but of its bounds. Until
      * then `direct_size` is 0. */
     const uint8_t *direct;
@@ -72,17 +77,13 @@ struct call_chain {
     const struct call_chain *caller;
 };
 
-/* What a frame remembers about an op from the last time. */
-struct op_cache {
-    const struct exec_object *object;
-    struct stamp_cache races[2];
-};
-
 /* A function's registers for the threads that called it together. */
 struct exec_frame {
     const struct exec_program *program;
     struct value *values;
-    struct op_cache *caches;
+    /* These two are by an op's `cache`. */
+    const struct exec_object **last_objects;
+    void *op_states[OBSERVER_COUNT];
     uint64_t *kept; /* The slots that waiting threads still need, while this frame runs. */
     struct exec_frame *caller, *next_spare;
     const struct op *call;
@@ -117,7 +118,6 @@ enum { BARRIER_LIMIT = 16 };
 struct barrier {
     struct mask arrived, truths;
     uint32_t expected;
-    const struct happens_before *facts;
 };
 
 struct block {
@@ -128,6 +128,9 @@ struct block {
     uint64_t number; /* In the grid's order. */
     uint32_t index[3];
     bool plain;
+    bool has_fenced;
+    uint32_t observers; /* The run's. */
+    void *states[OBSERVER_COUNT];
 
     struct exec_frame *frame;
     const struct op *op;
@@ -151,6 +154,8 @@ struct block {
 
     VECTOR(struct exec_object *) objects, summed;
     struct map objects_by_address, objects_by_variable;
+    struct map unwatched_objects;   /* By the origin of the object that each is a copy of. */
+    struct map rebasing_ops;        /* See is_rebased() in verdict.c. */
     struct exec_object **arguments; /* For each of the launch's pointers, as needed. */
     struct exec_object **shared;    /* The kernel's static variables, then the dynamic one. */
     struct exec_object *parameters;
@@ -161,9 +166,7 @@ struct block {
     struct barrier barriers[BARRIER_LIMIT];
     struct text output;
 
-    struct map stored_taints;
     VECTOR(struct staged_taint) staged_taints;
-    struct race_block races;
 };
 
 #define FOR_ACTIVE(lane, block) \
@@ -221,6 +224,9 @@ void interpret_prologue(struct block *block);
 /* The ops. Those that return a bool give false if the threads do not simply go on to the next. */
 
 void special_run(struct block *block, const struct op *op);
+/* A special register's value for any thread of the launch. False if it changes with time. */
+bool special_value(const struct exec_run *run, const struct op *op, uint64_t block, unsigned lane,
+                   uint64_t *bits);
 bool atomic_run(struct block *block, const struct op *op);
 bool mbarrier_run(struct block *block, const struct op *op);
 bool async_copy_run(struct block *block, const struct op *op);

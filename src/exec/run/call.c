@@ -1,11 +1,12 @@
 /* Frames: calls, returns and exits. */
 #include "base/numbers.h"
 #include "exec/addresses.h"
+#include "exec/events.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
 #include "exec/run/stack.h"
+#include "exec/run/taint.h"
 #include "exec/run/value.h"
-#include "exec/shadow/taint.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -16,7 +17,9 @@ static struct exec_frame *create_frame(struct block *block, const struct exec_pr
     frame->program = program;
     frame->stack_base = stack_base;
     frame->values = worker_allocate_zeroed(worker, program->slot_count * sizeof(struct value));
-    frame->caches = worker_allocate_zeroed(worker, program->cache_count * sizeof(struct op_cache));
+    frame->last_objects =
+        worker_allocate_zeroed(worker, program->cache_count * sizeof *frame->last_objects);
+    observers_add_frame(block, frame);
     frame->kept =
         worker_allocate_zeroed(worker, bitset_words(program->slot_count) * sizeof(uint64_t));
     for (uint32_t slot = 0; slot < program->slot_count; slot++) {

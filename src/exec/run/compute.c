@@ -2,7 +2,7 @@
 #include "exec/run/compute.h"
 
 #include "exec/run/origin.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 static uint64_t compute_lane(const struct block *block, const struct op *op, unsigned lane) {
     const struct value *values = block->frame->values;

@@ -20,14 +20,22 @@ struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_n
     struct fault_access access = {.function = op->function, .instruction = op->instruction};
     for (unsigned i = 0; i < FAULT_MAX_CALLERS && chain && chain->call; i++, chain = chain->caller)
         access.callers[i] = chain->call->instruction;
-    block_index_of(run, block_number, access.block);
+    if (block_number == EARLIER_BLOCK)
+        access.block[0] = FAULT_EARLIER_BLOCK;
+    else
+        block_index_of(run, block_number, access.block);
     for (unsigned axis = 0; axis < 3; axis++)
         access.thread[axis] = run->shape.index[axis][lane];
     return access;
 }
 
+static const struct fault_object *object_of(const struct fault_event *event) {
+    const struct exec_object *object = event->object;
+    return !object ? NULL : object->whole ? &object->whole->description : &object->description;
+}
+
 static uint64_t key_of(const struct fault_event *event) {
-    const struct fault_object *object = event->object ? &event->object->description : NULL;
+    const struct fault_object *object = object_of(event);
     /* Heap blocks are often one to a thread, and are still one fault. */
     uint64_t parts[] = {event->kind, (uintptr_t)event->op->instruction,
                         event->other_op ? (uintptr_t)event->other_op->instruction : 0,
@@ -60,10 +68,13 @@ static struct fault_entry *find_entry(struct block *block, const struct fault_ev
 struct fault *fault_raise(struct block *block, const struct fault_event *event) {
     struct fault_entry *entry = find_entry(block, event), *none = NULL;
     struct fault *fault = &entry->fault;
-    if (event->kind >= FAULT_FAR_ACCESS) {
+    bool stops = fault_class_of(event->kind) == FAULT_STOPS;
+    if ((stops || event->fails_launch) && !fault->is_fatal) {
+        fault->is_fatal = true;
         atomic_compare_exchange_strong(&block->run->fatal, &none, entry);
-        block->run->stopped = true;
     }
+    if (stops)
+        block->run->stopped = true;
     if (entry->counted_block != block->number) {
         entry->counted_block = block->number;
         entry->counted = (struct mask){0};
@@ -83,7 +94,7 @@ struct fault *fault_raise(struct block *block, const struct fault_event *event) 
     fault->access.address = event->address;
     fault->access.size = event->size;
     if (event->object)
-        fault->object = event->object->description;
+        fault->object = *object_of(event);
     return fault;
 }
 
@@ -210,6 +221,7 @@ void faults_collect(struct exec_run *run, struct exec_result *result) {
         const struct fault_entry *entry = entries.items[i];
         struct fault *fault = map_get(&merged, entry->key);
         if (fault) {
+            fault->is_fatal |= entry->fault.is_fatal;
             fault->thread_count += entry->fault.thread_count;
             fault->lowest = min_u64(fault->lowest, entry->fault.lowest);
             fault->highest = max_u64(fault->highest, entry->fault.highest);

@@ -13,6 +13,7 @@ struct fault_event {
     uint64_t address;
     uint32_t size;
     enum fault_access_kind access;
+    bool fails_launch; /* Though its kind does not stop it. */
 };
 
 /* Counts the thread, and ends the launch if the kind is fatal. If this thread is now the fault's
@@ -22,6 +23,9 @@ struct fault *fault_raise(struct block *block, const struct fault_event *event);
  * launch. */
 void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, unsigned lane,
                 const char *detail);
+/* In place of a block's number that is no longer known. */
+#define EARLIER_BLOCK UINT64_MAX
+
 struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_number,
                                     unsigned lane, const struct op *op,
                                     const struct call_chain *chain);

@@ -39,9 +39,12 @@ static void *serve(void *unused) {
     return unused;
 }
 
-/* The program's signals must keep going to its own threads. */
+/* The program's signals must keep going to its own threads. Only the launch that has the helpers
+ * calls this, so it needs no lock. */
 static void add_threads(unsigned wanted) {
     sigset_t all, old;
+    if (helpers.thread_count >= wanted)
+        return;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     for (pthread_t thread;
@@ -63,10 +66,11 @@ void helpers_start(struct exec_run *run) {
         run->has_helpers = true;
         helpers.run = run;
         helpers.next_worker = 1;
-        add_threads(run->worker_count - 1);
         pthread_cond_broadcast(&helpers.has_work);
     }
     pthread_mutex_unlock(&helpers.lock);
+    if (run->has_helpers)
+        add_threads(run->worker_count - 1);
 }
 
 void helpers_wait(struct exec_run *run) {
@@ -79,7 +83,9 @@ void helpers_wait(struct exec_run *run) {
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;
         pthread_cond_timedwait(&helpers.is_done, &helpers.lock, &until);
+        pthread_mutex_unlock(&helpers.lock);
         run_report_progress(run, run_clock());
+        pthread_mutex_lock(&helpers.lock);
     }
     helpers.run = NULL;
     run->has_helpers = false;

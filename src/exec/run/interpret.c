@@ -1,13 +1,12 @@
 /* The loop over ops, and branches. */
+#include "exec/events.h"
 #include "exec/run/access.h"
 #include "exec/run/compute.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
 #include "exec/run/origin.h"
 #include "exec/run/stack.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 enum { BACK_EDGES_PER_POLL = 256, POLLS_PER_YIELD = 64 };
 
@@ -123,14 +122,15 @@ static bool run_other(struct block *block, const struct op *op) {
     case OP_ASYNC_COPY:
         return async_copy_run(block, op);
     case OP_ASYNC_COMMIT:
-        race_commit_copies(block, &block->active.mask);
+        NOTIFY(copies_are_committed, block, &block->active.mask);
         return true;
     case OP_ASYNC_WAIT:
-        race_finish_copies(block, &block->active.mask, op->literal);
+        NOTIFY(copies_are_awaited, block, &block->active.mask, op->literal);
         return true;
     case OP_FENCE:
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
-        order_fence(block, op->memory.scope);
+        block->has_fenced = true;
+        NOTIFY(fence, block, op->memory.scope);
         return true;
     case OP_PAUSE:
         block->polled = true;
@@ -195,26 +195,35 @@ static inline bool comparison_holds(const struct op *op, uint64_t a, uint64_t b)
     set_uniform(values + op->result, *(const type *)memory, 0);        \
     GO_TO(op + 1)
 
+#define LABELS (block->run->watches_ops ? observed : block->paths.count ? accompanied : alone)
 #define OWN_LABEL(name) &&name,
 #define COMPANY_LABEL(name) &&with_company,
+#define WATCHED_LABEL(name) &&watched,
 
 /* Each op jumps straight to the next one's code. That code assumes that no other thread waits;
- * where some do, every op first goes through `with_company`. */
+ * where some do, every op first goes through `with_company`, and where an observer watches ops,
+ * through `watched`. */
 void interpret(struct block *block) {
     static const void *const alone[] = {OP_DISPATCHES(OWN_LABEL)};
     static const void *const accompanied[] = {OP_DISPATCHES(COMPANY_LABEL)};
-    const void *const *labels = block->paths.count ? accompanied : alone;
+    static const void *const observed[] = {OP_DISPATCHES(WATCHED_LABEL)};
+    const void *const *labels = LABELS;
     struct value *values = block->frame->values;
     const struct op *op, *next;
     const void *memory;
     uint64_t states;
     GO_TO(block->op);
 
+watched:
+    if (!block->paths.count || op < block->meeting)
+        NOTIFY(op_begins, block, op);
+    if (!block->paths.count)
+        goto *alone[op->dispatch];
 with_company:
     if (op >= block->meeting) {
         if (!path_meet(block, op))
             return;
-        labels = block->paths.count ? accompanied : alone;
+        labels = LABELS;
         GO_TO(op);
     }
     if (op->dispatch >= DISPATCH_LOAD || !slot_is_kept(block->frame, op->result))
@@ -284,7 +293,7 @@ BRANCH:
     if (SOURCE(0)->state & STATE_IRREGULAR) {
         if (!(next = branch_by_lanes(block, op)))
             return;
-        labels = block->paths.count ? accompanied : alone;
+        labels = LABELS;
         GO_TO(next);
     }
     if ((SOURCE(0)->base != 0) == op->negated)

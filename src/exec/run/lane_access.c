@@ -1,18 +1,11 @@
-/* Memory accesses one thread at a time: the general case, with every check in its plainest form. */
+/* Memory accesses one thread at a time: the general case. */
 #include "base/numbers.h"
 #include "exec/addresses.h"
 #include "exec/run/access.h"
 #include "exec/run/faults.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 #include <string.h>
-
-void access_note_polling(struct block *block, const struct exec_object *object) {
-    block->polled = true;
-    block->polled_host |= object->region && object->region->flags & EXEC_REGION_WRITTEN;
-}
 
 static void check_address(struct block *block, const struct op *op) {
     struct value *address = block_source(block, op, 0);
@@ -23,26 +16,19 @@ static void check_address(struct block *block, const struct op *op) {
 /* Gives the thread's elements, or leaves them zero. */
 static inline void load_lane(struct block *block, const struct op *op, unsigned lane,
                              uint64_t *elements) {
-    const struct exec_run *run = block->run;
-    struct lane_access access = lane_access_of(block, op, lane, FAULT_READ);
-    const struct exec_object *object = object_check(block, &access);
-    if (!object) {
+    struct lane_access request = lane_access_of(block, op, lane, FAULT_READ);
+    struct exec_access access;
+    if (!lane_access_check(block, &request, &access)) {
         memset(elements, 0, op->result_count * sizeof *elements);
         return;
     }
-    uint64_t offset = object_offset(block, object, access.address, lane);
+    NOTIFY_SOME(access.object->read_watchers, read, block, &access);
     unsigned size = op->memory.element_size;
-    if (run->checks_races)
-        race_lane(block, &access, object, NULL);
     for (unsigned i = 0; i < op->result_count; i++)
-        elements[i] = element_read(object->backing->host + offset + i * size, size, op->is_signed);
-    if (run->checks_init && !backing_is_written(object->backing, offset, access.size))
-        taint_stage_load(block, &access, object);
-    if (op->memory.scope) {
-        access_note_polling(block, object);
-        if (order_has_releases(block))
-            order_acquire(block, op, lane, object->backing, offset);
-    }
+        elements[i] = element_read(access.object->backing->host + access.offset + i * size, size,
+                                   op->is_signed);
+    if (op->memory.scope)
+        access_acquire(block, &access);
 }
 
 bool lanes_load(struct block *block, const struct op *op) {
@@ -68,27 +54,17 @@ bool lanes_load(struct block *block, const struct op *op) {
     return !block_has_failed(block);
 }
 
-/* Returns the object that was written, or null. */
-static const struct exec_object *write_lane(struct block *block, const struct lane_access *access,
-                                            const void *from, unsigned scope, bool tainted) {
-    const struct exec_run *run = block->run;
-    const struct exec_object *object = object_check(block, access);
-    if (!object)
-        return NULL;
-    uint64_t offset = object_offset(block, object, access->address, access->lane);
-    uint8_t *memory = object->backing->host + offset;
+inline bool lane_write(struct block *block, const struct lane_access *request, const void *from,
+                       struct exec_access *access) {
+    if (!lane_access_check(block, request, access))
+        return false;
+    uint8_t *memory = access->object->backing->host + access->offset;
+    access->data = from;
     if (!block->has_advanced)
         block->has_advanced = memcmp(memory, from, access->size) != 0;
-    if (tainted)
-        taint_store(block, access, object);
-    else if (run->checks_init)
-        backing_mark_written(object->backing, offset, access->size);
-    if (scope && run->checks_races)
-        order_release(block, access->lane, object->backing, offset, scope,
-                      access->op->memory.releases);
-    if (!run->checks_races || !race_lane(block, access, object, from))
+    if (!access_tell_write(block, access))
         bytes_write(memory, from, access->size);
-    return object;
+    return true;
 }
 
 bool lanes_store(struct block *block, const struct op *op) {
@@ -96,35 +72,25 @@ bool lanes_store(struct block *block, const struct op *op) {
     check_address(block, op);
     FOR_ACTIVE (lane, block) {
         _Alignas(16) uint8_t data[LARGEST_ACCESS];
-        bool tainted = false;
-        for (unsigned i = 0; i + 1 < op->source_count; i++) {
-            const struct value *source = block_source(block, op, i + 1);
-            element_write(data + i * size, size, value_get(block, source, lane));
-            tainted |= source->tainted;
-        }
-        struct lane_access access = lane_access_of(block, op, lane, FAULT_WRITE);
-        write_lane(block, &access, data, op->memory.scope, tainted);
+        for (unsigned i = 0; i + 1 < op->source_count; i++)
+            element_write(data + i * size, size,
+                          value_get(block, block_source(block, op, i + 1), lane));
+        struct lane_access request = lane_access_of(block, op, lane, FAULT_WRITE);
+        struct exec_access access;
+        lane_write(block, &request, data, &access);
     }
     return !block_has_failed(block);
 }
 
-const struct exec_object *lane_read(struct block *block, const struct lane_access *access,
-                                    void *to) {
-    const struct exec_object *object = object_check(block, access);
-    if (!object) {
-        memset(to, 0, access->size);
-        return NULL;
+bool lane_read(struct block *block, const struct lane_access *request, void *to,
+               struct exec_access *access) {
+    if (!lane_access_check(block, request, access)) {
+        memset(to, 0, request->size);
+        return false;
     }
-    if (block->run->checks_races)
-        race_lane(block, access, object, NULL);
-    memcpy(to, object->backing->host + object_offset(block, object, access->address, access->lane),
-           access->size);
-    return object;
-}
-
-const struct exec_object *lane_write(struct block *block, const struct lane_access *access,
-                                     const void *from) {
-    return write_lane(block, access, from, SCOPE_NONE, false);
+    NOTIFY_SOME(access->object->read_watchers, read, block, access);
+    memcpy(to, access->object->backing->host + access->offset, access->size);
+    return true;
 }
 
 static struct lane_access service_access(const struct ops_services *services, unsigned lane,
@@ -144,14 +110,16 @@ static struct lane_access service_access(const struct ops_services *services, un
 
 static void service_read(struct ops_services *services, unsigned lane, uint64_t address, void *to,
                          unsigned size) {
-    struct lane_access access = service_access(services, lane, address, size, FAULT_READ);
-    lane_read(((struct warp_services *)services)->block, &access, to);
+    struct exec_access access;
+    struct lane_access request = service_access(services, lane, address, size, FAULT_READ);
+    lane_read(((struct warp_services *)services)->block, &request, to, &access);
 }
 
 static void service_write(struct ops_services *services, unsigned lane, uint64_t address,
                           const void *from, unsigned size) {
-    struct lane_access access = service_access(services, lane, address, size, FAULT_WRITE);
-    lane_write(((struct warp_services *)services)->block, &access, from);
+    struct exec_access access;
+    struct lane_access request = service_access(services, lane, address, size, FAULT_WRITE);
+    lane_write(((struct warp_services *)services)->block, &request, from, &access);
 }
 
 static const struct texture_object *service_texture(struct ops_services *services, unsigned lane,

@@ -63,11 +63,14 @@ static inline unsigned mask_first(const struct mask *mask) {
 }
 
 /* Two loops in one: leave it by `return`, not by `break`. */
-#define FOR_LANES_BETWEEN(lane, mask, first, end)                                           \
+#define FOR_LANES_OF(lane, word, first, end)                                                \
     for (unsigned lane##_word = (first) / 64; lane##_word * 64 < (end); lane##_word++)      \
-        for (uint64_t lane##_rest = (mask)->words[lane##_word], lane;                       \
+        for (uint64_t lane##_rest = (word), lane;                                           \
              lane##_rest && (lane = lane##_word * 64 + __builtin_ctzll(lane##_rest), true); \
              lane##_rest &= lane##_rest - 1)
+
+#define FOR_LANES_BETWEEN(lane, mask, first, end) \
+    FOR_LANES_OF (lane, (mask)->words[lane##_word], first, end)
 
 #define FOR_LANES(lane, mask) FOR_LANES_BETWEEN (lane, mask, 0, MOST_LANES)
 

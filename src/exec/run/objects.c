@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "exec/addresses.h"
+#include "exec/events.h"
 #include "exec/run/access.h"
-#include "exec/run/faults.h"
 #include "exec/run/partial_sums.h"
 
 #include <string.h>
@@ -11,43 +11,53 @@
 /* How far before a shared variable an address still counts as that variable's. */
 enum { SHARED_UNDERRUN = 16 << 10 };
 
-static struct exec_object *add_object(struct block *block, struct fault_object description,
-                                      struct backing *backing, uint64_t offset) {
+static struct exec_object *list_object(struct block *block, struct exec_object like) {
     struct exec_object *object = worker_allocate(block->worker, sizeof *object);
-    *object = (struct exec_object){.description = description,
-                                   .backing = backing,
-                                   .offset = offset,
-                                   .origin = block->objects.count};
+    *object = like;
+    object->origin = block->objects.count;
     VECTOR_PUSH(&block->objects, object);
     partial_sums_settle_around(block, object);
     return object;
 }
 
-static struct exec_object *add_in_region(struct block *block, struct fault_object description,
-                                         struct exec_region *region) {
-    struct exec_object *object =
-        add_object(block, description, &region->backing, description.base - region->node.start);
-    object->region = region;
-    object->read_only = region->flags & EXEC_REGION_READ_ONLY;
+static struct exec_object *add_object(struct block *block, struct exec_object like) {
+    if (like.region) {
+        like.backing = &like.region->backing;
+        like.offset = like.description.base - like.region->node.start;
+        like.read_only |= (like.region->flags & EXEC_REGION_READ_ONLY) != 0;
+    }
+    struct exec_object *object = list_object(block, like);
+    if (object->backing)
+        observers_add_object(block, object);
     return object;
 }
 
-static struct exec_object *add_with_memory(struct block *block, struct fault_object description,
-                                           bool tracked) {
+static struct backing *create_backing(struct block *block, const struct fault_object *description,
+                                      bool tracked) {
     struct backing *backing = worker_allocate(block->worker, sizeof *backing);
-    backing_init(backing, description.space,
-                 worker_allocate_zeroed(block->worker, description.size), description.size,
+    backing_init(backing, description->space,
+                 worker_allocate_zeroed(block->worker, description->size), description->size,
                  tracked);
-    return add_object(block, description, backing, 0);
+    return backing;
+}
+
+static bool region_holds(const struct exec_region *region, uint64_t base, uint64_t size) {
+    uint64_t offset = region ? base - region->node.start : 0;
+    return region && offset <= region->backing.size && size <= region->backing.size - offset;
+}
+
+static struct exec_region *nearest_region(const struct block *block, uint64_t address) {
+    struct exec_region **known =
+        &block->worker->regions[hash_integer(address / FAULT_NEAR_BYTES) % REMEMBERED_REGIONS];
+    if (!region_holds(*known, address, 1) || (*known)->freed)
+        *known = exec_memory_nearest(block->run->launch->memory, address);
+    return *known;
 }
 
 /* The region that holds all of a range, or null. */
 static struct exec_region *region_around(const struct block *block, uint64_t base, uint64_t size) {
-    struct exec_region *region = exec_memory_nearest(block->run->launch->memory, base);
-    uint64_t offset = region ? base - region->node.start : 0;
-    return region && offset <= region->backing.size && size <= region->backing.size - offset
-               ? region
-               : NULL;
+    struct exec_region *region = nearest_region(block, base);
+    return region_holds(region, base, size) ? region : NULL;
 }
 
 void objects_create(struct block *block) {
@@ -67,9 +77,11 @@ void objects_create(struct block *block) {
             .size = variable ? variable->size : run->launch->dynamic_shared_size,
             .variable = variable,
         };
-        block->shared[i] = add_with_memory(block, description,
-                                           run->checks_init && description.size &&
-                                               variable != &program_reserved_shared);
+        bool tracked = run->launch->checks & CHECK_INIT && description.size &&
+                       variable != &program_reserved_shared;
+        block->shared[i] = add_object(
+            block, (struct exec_object){.description = description,
+                                        .backing = create_backing(block, &description, tracked)});
         if (variable)
             map_put(&block->objects_by_variable, variable->id, block->shared[i]);
     }
@@ -84,16 +96,17 @@ void objects_destroy(struct block *block) {
     VECTOR_FREE(&block->summed);
     map_free(&block->objects_by_address);
     map_free(&block->objects_by_variable);
+    map_free(&block->unwatched_objects);
+    map_free(&block->rebasing_ops);
 }
 
-void objects_reset_shared(struct block *block) {
-    for (uint32_t i = 0; i <= block->run->kernel->shared_count; i++) {
-        struct backing *backing = block->shared[i]->backing;
-        if (block->shared[i]->description.variable == &program_reserved_shared)
-            memset(backing->host, 0, backing->size);
-        else if (backing->written)
-            backing_mark_unwritten(backing, 0, backing->size);
-    }
+/* It is the last of the static variables, where the kernel uses it. */
+void objects_clear_reserved_shared(struct block *block) {
+    const struct exec_kernel *kernel = block->run->kernel;
+    if (kernel->shared_count &&
+        kernel->shared[kernel->shared_count - 1] == &program_reserved_shared)
+        memset(block->shared[kernel->shared_count - 1]->backing->host, 0,
+               program_reserved_shared.size);
 }
 
 static const struct exec_object *add_local(struct block *block, const struct ptx_variable *variable,
@@ -103,7 +116,9 @@ static const struct exec_object *add_local(struct block *block, const struct ptx
                                        .base = LOCAL_WINDOW + LOCAL_START + offset,
                                        .size = size,
                                        .variable = variable};
-    return add_object(block, description, &block->local, offset);
+    return add_object(block, (struct exec_object){.description = description,
+                                                  .backing = &block->local,
+                                                  .offset = offset});
 }
 
 const struct exec_object *objects_on_stack(struct block *block, const struct exec_frame *frame,
@@ -130,8 +145,10 @@ static const struct exec_object *parameters_object(struct block *block) {
         uint32_t size = launch->kernel->parameter_size;
         struct fault_object description = {
             .kind = FAULT_PARAMETERS, .space = PTX_PARAM, .base = PARAMETER_WINDOW, .size = size};
-        block->parameters = add_with_memory(block, description, false);
-        block->parameters->read_only = true;
+        block->parameters = add_object(
+            block, (struct exec_object){.description = description,
+                                        .backing = create_backing(block, &description, false),
+                                        .read_only = true});
         if (size)
             memcpy(block->parameters->backing->host, launch->arguments, size);
     }
@@ -157,31 +174,30 @@ static bool may_be_written(const struct exec_run *run, const struct kernel_point
     return run->kernel->callees_store;
 }
 
-static bool needs_read_stamps(const struct exec_run *run, const struct kernel_pointer *pointer) {
-    return run->checks_races && (run->launch->wants_footprint || may_be_written(run, pointer));
+static struct exec_object *add_argument(struct block *block, size_t index) {
+    const struct kernel_pointer *pointer = &block->run->launch->pointers[index];
+    struct exec_region *region = region_around(block, pointer->base, pointer->size);
+    return add_object(block, (struct exec_object){
+                                 .description = {.kind = FAULT_ARGUMENT,
+                                                 .space = PTX_GLOBAL,
+                                                 .base = pointer->base,
+                                                 .size = pointer->size,
+                                                 .pointer = index},
+                                 .region = region,
+                                 .freed = pointer->freed,
+                                 .has_pieces = !region && !pointer->freed,
+                                 .is_never_written = block->observers && !block->plain &&
+                                                     !may_be_written(block->run, pointer),
+                             });
 }
 
 static uint32_t argument_origin(struct block *block, uint32_t offset) {
     const struct exec_launch *launch = block->run->launch;
     for (size_t i = 0; i < launch->pointer_count; i++) {
-        const struct kernel_pointer *pointer = &launch->pointers[i];
-        if (pointer->offset != offset)
+        if (launch->pointers[i].offset != offset)
             continue;
-        if (!block->arguments[i]) {
-            struct fault_object description = {.kind = FAULT_ARGUMENT,
-                                               .space = PTX_GLOBAL,
-                                               .base = pointer->base,
-                                               .size = pointer->size,
-                                               .pointer = i};
-            struct exec_region *region = region_around(block, pointer->base, pointer->size);
-            if (!region && pointer->size && !pointer->freed)
-                return ORIGIN_NONE;
-            block->arguments[i] = region ? add_in_region(block, description, region)
-                                         : add_object(block, description, NULL, 0);
-            block->arguments[i]->freed = pointer->freed;
-            block->arguments[i]->reads_unstamped =
-                !block->plain && !needs_read_stamps(block->run, pointer);
-        }
+        if (!block->arguments[i])
+            block->arguments[i] = add_argument(block, i);
         return block->arguments[i]->origin;
     }
     return ORIGIN_NONE;
@@ -213,9 +229,9 @@ static const struct exec_object *module_variable(struct block *block,
     struct exec_region *region = region_around(block, description.base, description.size);
     if (!region)
         description.size = 0;
-    object = region ? add_in_region(block, description, region)
-                    : add_object(block, description, NULL, 0);
-    object->read_only |= variable->space == PTX_CONST;
+    object = add_object(block, (struct exec_object){.description = description,
+                                                    .region = region,
+                                                    .read_only = variable->space == PTX_CONST});
     map_put(&block->objects_by_variable, variable->id, object);
     return object;
 }
@@ -223,11 +239,11 @@ static const struct exec_object *module_variable(struct block *block,
 /* The frame's own object for the local variable that the op names. */
 static const struct exec_object *local_named_by(struct block *block, const struct op *op,
                                                 uint64_t size) {
-    struct op_cache *cache = &block->frame->caches[op->cache];
-    if (!cache->object)
-        cache->object =
+    const struct exec_object **object = &block->frame->last_objects[op->cache];
+    if (!*object)
+        *object =
             add_local(block, op->place.variable, block->frame->stack_base + op->place.offset, size);
-    return cache->object;
+    return *object;
 }
 
 void objects_take_address(struct block *block, const struct op *op) {
@@ -258,31 +274,63 @@ void objects_confine(struct block *block, const struct op *op) {
                       local_named_by(block, op, op->place.size)->origin);
 }
 
+/* The object for these bytes of a region, which is made on first use. */
+static const struct exec_object *part_of_region(struct block *block, struct exec_region *region,
+                                                struct kernel_pointer extent,
+                                                const struct exec_object *whole) {
+    uint64_t key = extent.base ^ hash_integer(extent.size + (uintptr_t)whole + (uintptr_t)region);
+    struct exec_object *object = map_get(&block->objects_by_address, key);
+    if (object)
+        return object;
+    object = add_object(
+        block,
+        (struct exec_object){
+            .description = {.kind = extent.base >= HEAP_WINDOW ? FAULT_HEAP : FAULT_ALLOCATION,
+                            .space = PTX_GLOBAL,
+                            .base = extent.base,
+                            .size = extent.size},
+            .region = region,
+            .freed = extent.freed,
+            .whole = whole,
+            .is_never_written = whole && whole->is_never_written,
+        });
+    map_put(&block->objects_by_address, key, object);
+    return object;
+}
+
+static struct kernel_pointer extent_of(const struct exec_region *region) {
+    return (struct kernel_pointer){.base = region->node.start, .size = region->backing.size};
+}
+
+static const struct exec_object *whole_region_at(struct block *block, uint64_t address) {
+    struct exec_region *region = nearest_region(block, address);
+    return region ? part_of_region(block, region, extent_of(region), NULL) : NULL;
+}
+
 static const struct exec_object *global_at(struct block *block, uint64_t address) {
-    const struct exec_launch *launch = block->run->launch;
-    struct exec_region *region = exec_memory_nearest(launch->memory, address);
+    const struct exec_host *host = &block->run->launch->host;
+    struct exec_region *region = nearest_region(block, address);
     if (!region)
         return NULL;
-    bool in_heap = region->node.start >= HEAP_WINDOW;
-    struct kernel_pointer extent = {.base = region->node.start, .size = region->backing.size},
-                          pooled;
-    if (!in_heap && !region->freed && address - extent.base < extent.size &&
-        launch->host.find_pool_block &&
-        launch->host.find_pool_block(launch->host.context, address, &pooled) &&
-        region_around(block, pooled.base, pooled.size) == region)
-        extent = pooled;
-    uint64_t key = extent.base ^ hash_integer(extent.size);
-    struct exec_object *object = map_get(&block->objects_by_address, key);
-    if (!object) {
-        struct fault_object description = {.kind = in_heap ? FAULT_HEAP : FAULT_ALLOCATION,
-                                           .space = PTX_GLOBAL,
-                                           .base = extent.base,
-                                           .size = extent.size};
-        object = add_in_region(block, description, region);
-        object->freed = extent.freed;
-        map_put(&block->objects_by_address, key, object);
-    }
-    return object;
+    struct kernel_pointer pooled;
+    bool is_pooled = address < HEAP_WINDOW && !region->freed && region_holds(region, address, 1) &&
+                     host->find_pool_block &&
+                     host->find_pool_block(host->context, address, &pooled) &&
+                     region_holds(region, pooled.base, pooled.size);
+    return part_of_region(block, region, is_pooled ? pooled : extent_of(region), NULL);
+}
+
+/* The whole itself, if no live piece of it is at the address. */
+static const struct exec_object *piece_at(struct block *block, const struct exec_object *whole,
+                                          uint64_t address) {
+    struct exec_region *region = region_around(block, address, 1);
+    if (!region || region->freed || !object_holds(whole, address, 1))
+        return whole;
+    const struct fault_object *bounds = &whole->description;
+    uint64_t base = max_u64(bounds->base, region->node.start),
+             end = min_u64(bounds->base + bounds->size, region->node.start + region->backing.size);
+    return part_of_region(block, region, (struct kernel_pointer){.base = base, .size = end - base},
+                          whole);
 }
 
 static const struct exec_object *local_at(const struct block *block, uint64_t address) {
@@ -311,56 +359,32 @@ static const struct exec_object *object_at(struct block *block, uint64_t address
 
 const struct exec_object *object_for(struct block *block, const struct op *op, uint32_t origin,
                                      uint64_t address) {
-    if (origin >= FIRST_ORIGIN)
-        return block->objects.items[origin];
-    struct op_cache *cache = &block->frame->caches[op->cache];
-    if (!cache->object || !object_holds(cache->object, address, 1))
-        cache->object = object_at(block, address);
-    return cache->object;
+    const struct exec_object *whole = block->objects.items[origin];
+    if (whole && !whole->has_pieces)
+        return whole;
+    const struct exec_object **last = &block->frame->last_objects[op->cache];
+    if (!*last || (*last)->whole != whole || !object_holds(*last, address, 1))
+        *last = whole ? piece_at(block, whole, address) : object_at(block, address);
+    /* Only an object with a backing is kept, since an access with no origin may take it next. */
+    if (*last && (*last)->has_pieces)
+        *last = NULL;
+    return *last ? *last : whole;
 }
 
-static bool is_near(const struct exec_object *object, uint64_t address) {
-    const struct fault_object *description = &object->description;
-    if (description->space == PTX_SHARED || description->space == PTX_LOCAL)
-        return address_space(address) == description->space;
-    uint64_t reach = max_u64(FAULT_NEAR_BYTES,
-                             object->region ? object->region->backing.size : description->size);
-    return address - (description->base - reach) < description->size + 2 * reach;
+const struct exec_object *object_around(struct block *block, uint64_t address) {
+    return address_space(address) == PTX_GLOBAL ? whole_region_at(block, address)
+                                                : object_at(block, address);
 }
 
-const struct exec_object *object_judge(struct block *block, const struct lane_access *access) {
-    uint64_t address = access->address;
-    const struct exec_object *object = object_for(block, access->op, access->origin, address);
-    /* No overrun crosses the gap to another allocation and hits it. The pointer was rebased by
-     * arithmetic that did not show, as when an offset is added to a pointer from memory. */
-    if (object && access->origin >= FIRST_ORIGIN && !is_near(object, address)) {
-        const struct exec_object *there = object_at(block, address);
-        if (there && object_holds(there, address, access->size))
-            object = there;
+const struct exec_object *object_unwatched(struct block *block, const struct exec_object *object) {
+    struct exec_object *copy = map_get(&block->unwatched_objects, object->origin);
+    if (!copy) {
+        copy = list_object(block, (struct exec_object){.description = object->description,
+                                                       .backing = object->backing,
+                                                       .offset = object->offset,
+                                                       .region = object->region,
+                                                       .read_only = object->read_only});
+        map_put(&block->unwatched_objects, object->origin, copy);
     }
-    if (object)
-        partial_sums_settle(block, object);
-    struct fault_event event = {.op = access->op,
-                                .lane = access->lane,
-                                .object = object,
-                                .address = address,
-                                .size = access->size,
-                                .access = access->kind};
-    bool is_inside = object && object_holds(object, address, access->size);
-    if (!object || !is_near(object, address)) {
-        event.kind = FAULT_FAR_ACCESS;
-        event.object = access->origin >= FIRST_ORIGIN ? object : NULL;
-    } else if (address & (access->alignment - 1)) {
-        event.kind = FAULT_MISALIGNED;
-    } else if (!object_allows(object, FAULT_READ)) {
-        event.kind = FAULT_USE_AFTER_FREE;
-    } else if (!is_inside) {
-        event.kind = FAULT_OUT_OF_BOUNDS;
-    } else if (!object_allows(object, access->kind)) {
-        event.kind = FAULT_READ_ONLY;
-    } else {
-        return object;
-    }
-    fault_raise(block, &event);
-    return NULL;
+    return copy;
 }

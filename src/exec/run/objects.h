@@ -5,7 +5,7 @@
 
 void objects_create(struct block *block);
 void objects_destroy(struct block *block);
-void objects_reset_shared(struct block *block);
+void objects_clear_reserved_shared(struct block *block);
 /* A stretch of the frame's stack. Returns `earlier`, which may be null, if it is the same stretch.
  */
 const struct exec_object *objects_on_stack(struct block *block, const struct exec_frame *frame,
@@ -23,7 +23,7 @@ static inline bool object_holds(const struct exec_object *object, uint64_t addre
 }
 
 static inline bool object_allows(const struct exec_object *object, enum fault_access_kind kind) {
-    return !object->freed && !(object->region && object->region->freed) &&
+    return !object->freed && !object->has_pieces && !(object->region && object->region->freed) &&
            (kind == FAULT_READ || !object->read_only) &&
            (kind == FAULT_ATOMIC || !object->partial.sums);
 }
@@ -36,9 +36,17 @@ static inline uint64_t object_offset(const struct block *block, const struct exe
                                                   : offset;
 }
 
-/* The object that the origin names, or else the one at or near the address. May be null. */
+/* The object that the origin names, or its piece at the address; with no origin, the one at or near
+ * the address. May be null. */
 const struct exec_object *object_for(struct block *block, const struct op *op, uint32_t origin,
                                      uint64_t address);
+
+/* The allocation, variable or stack frame at or near the address. May be null. */
+const struct exec_object *object_around(struct block *block, uint64_t address);
+/* The same memory, with no observer told of accesses to it. */
+const struct exec_object *object_unwatched(struct block *block, const struct exec_object *object);
+
+/* ---- verdict.c ---- */
 
 struct lane_access {
     const struct op *op;
@@ -50,12 +58,13 @@ struct lane_access {
 
 const struct exec_object *object_judge(struct block *block, const struct lane_access *access);
 
-/* The object to access; or null, with a fault raised, if the access is invalid. */
+/* The object to access. An invalid access raises a fault, and is still made where it lands in live
+ * memory; otherwise this is null. */
 static inline const struct exec_object *object_check(struct block *block,
                                                      const struct lane_access *access) {
     const struct exec_object *object = block->objects.items[access->origin];
     if (!object)
-        object = block->frame->caches[access->op->cache].object;
+        object = block->frame->last_objects[access->op->cache];
     if (object && object_holds(object, access->address, access->size) &&
         object_allows(object, access->kind) && !(access->address & (access->alignment - 1)))
         return object;

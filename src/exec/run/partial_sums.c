@@ -43,10 +43,9 @@ static bool begin_sums(struct block *block, struct exec_object *object, unsigned
         FOR_ACTIVE (lane, block)                                                                 \
         *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
 
-void partial_sums_add_into(struct block *block, const struct group_access *access,
-                           uint8_t *memory) {
+void partial_sums_add_into(struct block *block, const struct exec_access *access, uint8_t *memory) {
     const void *addends = value_lanes(block, block_source(block, access->op, 1));
-    const struct group_access places = *access;
+    const struct exec_access places = *access;
     if (access->op->memory.size == 4) {
         ADD_ALL(uint32_t);
     } else {
@@ -55,7 +54,7 @@ void partial_sums_add_into(struct block *block, const struct group_access *acces
     block->has_advanced = true;
 }
 
-bool partial_sums_add(struct block *block, const struct group_access *access) {
+bool partial_sums_add(struct block *block, const struct exec_access *access) {
     const struct op *op = access->op;
     struct exec_object *object = block->objects.items[access->object->origin];
     unsigned size = op->memory.size;
@@ -64,7 +63,7 @@ bool partial_sums_add(struct block *block, const struct group_access *access) {
         partial_sums_settle(block, object);
         return false;
     }
-    struct group_access places = *access;
+    struct exec_access places = *access;
     places.offset -= object->offset;
     partial_sums_add_into(block, &places, object->partial.sums);
     return true;

@@ -6,10 +6,10 @@ static uint32_t lane_mask(unsigned lane, unsigned parts) {
     return (parts & 1 ? below : 0) | (parts & 2 ? own : 0) | (parts & 4 ? ~(below | own) : 0);
 }
 
-static uint64_t per_thread(const struct block *block, const struct op *op, unsigned lane) {
+static uint64_t per_thread(const struct shape *shape, const struct op *op, unsigned lane) {
     switch (op->special.kind) {
     case SPECIAL_THREAD_INDEX:
-        return block->shape->index[op->special.part][lane];
+        return shape->index[op->special.part][lane];
     case SPECIAL_LANE:
         return lane % WARP_SIZE;
     case SPECIAL_WARP:
@@ -19,24 +19,25 @@ static uint64_t per_thread(const struct block *block, const struct op *op, unsig
     }
 }
 
-static uint64_t per_block(struct block *block, const struct op *op) {
+static uint64_t per_block(const struct exec_run *run, const struct op *op, uint64_t block) {
     enum { CYCLES_PER_NANOSECOND = 2 };
-    const struct exec_run *run = block->run;
     const struct exec_launch *launch = run->launch;
     unsigned part = op->special.part,
              multiprocessors = launch->multiprocessors ? launch->multiprocessors : 1;
     uint64_t bits = 0;
+    uint32_t index[3];
     switch (op->special.kind) {
     case SPECIAL_BLOCK_SIZE:
         return launch->block[part];
     case SPECIAL_GRID_SIZE:
         return launch->grid[part];
     case SPECIAL_BLOCK_INDEX:
-        return block->index[part];
+        block_index_of(run, block, index);
+        return index[part];
     case SPECIAL_MULTIPROCESSORS:
         return multiprocessors;
     case SPECIAL_MULTIPROCESSOR:
-        return block->number % multiprocessors;
+        return block % multiprocessors;
     case SPECIAL_LAUNCH:
         return launch->memory->launch_count;
     case SPECIAL_WORKSPACE:
@@ -47,13 +48,23 @@ static uint64_t per_block(struct block *block, const struct op *op) {
         return bits + launch->dynamic_shared_size;
     case SPECIAL_CLOCK:
     case SPECIAL_TIMER:
-        /* A loop that watches the clock waits, but it is not stuck. */
-        block->polled = block->has_advanced = true;
         bits = (uint64_t)(run_clock() * 1e9);
         return bits * (op->special.kind == SPECIAL_CLOCK ? CYCLES_PER_NANOSECOND : 1) >> part;
     default:
         return part;
     }
+}
+
+static bool is_per_thread(enum special_register kind) {
+    return kind == SPECIAL_THREAD_INDEX || kind == SPECIAL_LANE || kind == SPECIAL_WARP ||
+           kind == SPECIAL_LANE_MASK;
+}
+
+bool special_value(const struct exec_run *run, const struct op *op, uint64_t block, unsigned lane,
+                   uint64_t *bits) {
+    *bits = is_per_thread(op->special.kind) ? per_thread(&run->shape, op, lane)
+                                            : per_block(run, op, block);
+    return op->special.kind < SPECIAL_CLOCK;
 }
 
 void special_run(struct block *block, const struct op *op) {
@@ -62,14 +73,16 @@ void special_run(struct block *block, const struct op *op) {
         int64_t step[3] = {0};
         step[op->special.part] = block->shape->size[op->special.part] > 1;
         value_set_affine(block, op->result, 0, step, ORIGIN_NONE);
-    } else if (kind == SPECIAL_THREAD_INDEX || kind == SPECIAL_LANE || kind == SPECIAL_WARP ||
-               kind == SPECIAL_LANE_MASK) {
+    } else if (is_per_thread(kind)) {
         void *lanes = value_buffer(block, op->result);
         FOR_ACTIVE (lane, block)
             lanes_put(lanes, block->frame->values[op->result].wide, lane,
-                      per_thread(block, op, lane));
+                      per_thread(block->shape, op, lane));
         value_set_lanes(block, op->result, lanes, ORIGIN_NONE);
     } else {
-        value_set_uniform(block, op->result, per_block(block, op), ORIGIN_NONE);
+        /* A loop that watches the clock waits, but it is not stuck. */
+        if (kind >= SPECIAL_CLOCK)
+            block->polled = block->has_advanced = true;
+        value_set_uniform(block, op->result, per_block(block->run, op, block->number), ORIGIN_NONE);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "exec/addresses.h"
+#include "exec/events.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
 #include "exec/run/value.h"
@@ -18,7 +19,7 @@ static bool grow_stacks(struct block *block, uint32_t size) {
     void *host = sparse_allocate(total);
     if (!host)
         return false;
-    backing_init(&block->local, PTX_LOCAL, host, total, block->run->checks_init);
+    backing_init(&block->local, PTX_LOCAL, host, total, block->run->launch->checks & CHECK_INIT);
     block->local_stride = stride;
     for (uint64_t lane = 0; lane < block->shape->width && old_stride; lane++) {
         uint64_t start = lane * old_stride, end = start + old_stride;
@@ -48,13 +49,7 @@ static void claim(struct block *block, struct exec_frame *frame, uint32_t start,
         return;
     frame->locals =
         objects_on_stack(block, frame, frame->locals, frame->stack_base, top - frame->stack_base);
-    if (!block->run->checks_init)
-        return;
-    if (!start && block->active.count == block->shape->count)
-        backing_mark_unwritten(&block->local, 0, block->local.size);
-    else
-        FOR_ACTIVE (lane, block)
-            backing_mark_unwritten(&block->local, lane * block->local_stride + start, top - start);
+    NOTIFY(stack_grows, block, start, top);
 }
 
 void stack_begin_frame(struct block *block, struct exec_frame *frame) {
@@ -72,9 +67,9 @@ static bool allocate(struct block *block, const struct op *op) {
     if (!stack_reserve(block, op, start + size, frame->depth))
         return false;
     claim(block, frame, start, start + size);
-    struct op_cache *cache = &frame->caches[op->cache];
-    cache->object = objects_on_stack(block, frame, cache->object, start, size);
-    value_set_uniform(block, op->result, LOCAL_START + start, cache->object->origin);
+    const struct exec_object **object = &frame->last_objects[op->cache];
+    *object = objects_on_stack(block, frame, *object, start, size);
+    value_set_uniform(block, op->result, LOCAL_START + start, (*object)->origin);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "exec/run/value.h"
 
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
 #include <string.h>
 

@@ -1,23 +1,12 @@
 /* Operations at which a warp's lanes meet. Lanes pair up by operation and member mask, not by
  * address, so two arms of a branch can exchange values. */
+#include "exec/run/warp.h"
+
+#include "exec/events.h"
 #include "exec/run/access.h"
-#include "exec/run/faults.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/taint.h"
+#include "exec/run/taint.h"
 
-/* The lanes of one warp that are at the operation, each with its own op and frame. */
-struct meeting {
-    struct block *block;
-    const struct op *op;
-    unsigned warp, first_lane;
-    uint32_t present;
-    bool tainted;
-    const struct op *ops[WARP_SIZE];
-    struct exec_frame *frames[WARP_SIZE];
-    uint64_t sources[OPS_MAX_WARP_VALUES][WARP_SIZE], results[OPS_MAX_WARP_VALUES][WARP_SIZE];
-};
-
-static void join(struct meeting *meeting, struct exec_frame *frame, const struct op *op,
+static void join(struct warp_meeting *meeting, struct exec_frame *frame, const struct op *op,
                  uint32_t lanes) {
     meeting->present |= lanes;
     FOR_BITS (lane, lanes) {
@@ -38,7 +27,7 @@ static bool can_meet(const struct op *a, const struct op *b) {
            (a->code == OP_WARP ? a->sync.operation == b->sync.operation : a == b);
 }
 
-static unsigned shuffle_source(const struct meeting *meeting, unsigned lane, bool *in_range) {
+unsigned warp_shuffle_source(const struct warp_meeting *meeting, unsigned lane, bool *in_range) {
     int amount = meeting->sources[2][lane] % WARP_SIZE, own = (int)lane, source;
     int segment = meeting->sources[3][lane] >> 8 & 31, start = own & segment;
     int limit = start | ((int)meeting->sources[3][lane] & 31 & ~segment);
@@ -59,37 +48,26 @@ static unsigned shuffle_source(const struct meeting *meeting, unsigned lane, boo
     return *in_range ? source : own;
 }
 
-static struct value *result_of(const struct meeting *meeting, unsigned lane) {
-    return &meeting->frames[lane]->values[op_results(meeting->ops[lane])[0]];
-}
-
-static const struct taint *operand_taint(const struct meeting *meeting, unsigned lane) {
+static const struct taint *operand_taint(const struct warp_meeting *meeting, unsigned lane) {
     return taint_of(&meeting->frames[lane]->values[op_sources(meeting->ops[lane])[1]],
                     meeting->first_lane + lane);
 }
 
-static void shuffle(struct meeting *meeting, uint32_t group) {
+static void shuffle(struct warp_meeting *meeting, uint32_t group) {
     struct block *block = meeting->block;
     FOR_BITS (lane, group) {
         bool in_range;
-        unsigned source = shuffle_source(meeting, lane, &in_range), at = meeting->first_lane + lane;
+        unsigned source = warp_shuffle_source(meeting, lane, &in_range),
+                 at = meeting->first_lane + lane;
         bool is_there = group >> source & 1;
         meeting->results[0][lane] = is_there ? meeting->sources[1][source] : 0;
         meeting->results[1][lane] = in_range;
         if (is_there && meeting->tainted && operand_taint(meeting, source))
-            taint_stage(block, result_of(meeting, lane), at, operand_taint(meeting, source));
-        else if (!is_there && block->run->checks_sync)
-            taint_stage(block, result_of(meeting, lane), at,
-                        &(struct taint){.bits = UINT32_MAX,
-                                        .op = meeting->ops[lane],
-                                        .chain = meeting->frames[lane]->chain,
-                                        .lane = at,
-                                        .computed = true,
-                                        .shuffle = {meeting->sources[0][lane], group, source}});
+            taint_stage(block, warp_result_of(meeting, lane), at, operand_taint(meeting, source));
     }
 }
 
-static uint32_t lanes_equal_to(const struct meeting *meeting, unsigned source, uint32_t among,
+static uint32_t lanes_equal_to(const struct warp_meeting *meeting, unsigned source, uint32_t among,
                                uint64_t bits) {
     uint32_t equal = 0;
     FOR_BITS (lane, among)
@@ -119,7 +97,7 @@ static uint32_t fold(enum warp_operation operation, uint32_t a, uint32_t b) {
 }
 
 /* The result of an operation that gives all its lanes the same. */
-static uint32_t common_result(const struct meeting *meeting, uint32_t group) {
+static uint32_t common_result(const struct warp_meeting *meeting, uint32_t group) {
     enum warp_operation operation = meeting->op->sync.operation;
     unsigned leader = __builtin_ctz(group);
     uint32_t total = meeting->sources[1][leader];
@@ -144,7 +122,7 @@ static uint32_t common_result(const struct meeting *meeting, uint32_t group) {
 }
 
 /* In a ballot or a match, a lane's unwritten operand spoils only that lane's bit for the others. */
-static void spread_taint(struct meeting *meeting, uint32_t group) {
+static void spread_taint(struct warp_meeting *meeting, uint32_t group) {
     enum warp_operation operation = meeting->op->sync.operation;
     struct taint taint = {0};
     uint32_t spoiled = 0;
@@ -158,11 +136,12 @@ static void spread_taint(struct meeting *meeting, uint32_t group) {
         bool by_bit =
             operation == WARP_BALLOT || (operation == WARP_MATCH_ANY && !(spoiled >> lane & 1));
         taint.bits = by_bit ? spoiled : operation <= WARP_VOTE_UNIFORM ? 1 : UINT32_MAX;
-        taint_stage(meeting->block, result_of(meeting, lane), meeting->first_lane + lane, &taint);
+        taint_stage(meeting->block, warp_result_of(meeting, lane), meeting->first_lane + lane,
+                    &taint);
     }
 }
 
-static void combine(struct meeting *meeting, uint32_t group) {
+static void combine(struct warp_meeting *meeting, uint32_t group) {
     enum warp_operation operation = meeting->op->sync.operation;
     uint32_t common = operation == WARP_MATCH_ANY ? 0 : common_result(meeting, group);
     FOR_BITS (lane, group) {
@@ -176,7 +155,7 @@ static void combine(struct meeting *meeting, uint32_t group) {
         spread_taint(meeting, group);
 }
 
-static void run_unit(struct meeting *meeting, uint32_t group) {
+static void run_unit(struct warp_meeting *meeting, uint32_t group) {
     struct block *block = meeting->block;
     const struct op *op = meeting->op;
     const struct ops_warp_operation *unit = op->memory.unit;
@@ -185,28 +164,22 @@ static void run_unit(struct meeting *meeting, uint32_t group) {
     for (unsigned i = 0; i < unit->source_count; i++)
         if (unit->sources[i].operand->kind == PTX_ADDRESS)
             services.origin = block_source(block, op, i)->origin;
-    /* Which lane moves which element of a matrix is not the program's business. */
-    bool orders = unit->collective && block->run->checks_races &&
-                  op->instruction->mnemonic->opcode != PTX_OP_MMA;
-    if (orders)
-        order_warp(block, meeting->warp, group, false);
     unit->run(unit->form, group, (const uint64_t(*)[WARP_SIZE])meeting->sources, meeting->results,
               &services.services);
-    if (orders)
-        order_warp(block, meeting->warp, group, false);
 }
 
-static void carry_out(struct meeting *meeting, uint32_t group) {
+static void carry_out(struct warp_meeting *meeting) {
+    uint32_t group = meeting->group;
     struct block *block = meeting->block;
     const struct op *op = meeting->op;
+    NOTIFY(warp_meets, block, meeting);
     if (op->code == OP_WARP_UNIT)
         run_unit(meeting, group);
     else if (op->sync.operation > WARP_SHUFFLE_BUTTERFLY)
         combine(meeting, group);
     else if (op->sync.operation != WARP_SYNC)
         shuffle(meeting, group);
-    if (op->code == OP_WARP && block->run->checks_races)
-        order_warp(block, meeting->warp, group, op->sync.operation != WARP_SYNC);
+    NOTIFY(warp_parts, block, meeting);
     FOR_BITS (lane, group)
         for (unsigned i = 0; i < meeting->ops[lane]->result_count; i++)
             value_set_lane(block, meeting->frames[lane], op_results(meeting->ops[lane])[i],
@@ -215,46 +188,8 @@ static void carry_out(struct meeting *meeting, uint32_t group) {
         taint_commit(block);
 }
 
-static void describe_absent(const struct meeting *meeting, unsigned absent, struct fault *fault) {
-    const struct block *block = meeting->block;
-    unsigned lane = meeting->first_lane + absent;
-    if (meeting->present >> absent & 1) {
-        fault->warp.problem = FAULT_MASK_DIFFERS;
-        fault->warp.other_mask = meeting->sources[0][absent];
-        fault->other = fault_access_at(block->run, block->number, lane, meeting->ops[absent],
-                                       meeting->frames[absent]->chain);
-        return;
-    }
-    fault->warp.problem = FAULT_MASK_LANE_ABSENT;
-    for (size_t i = 0; i < block->paths.count; i++) {
-        const struct path *path = &block->paths.items[i];
-        if (mask_has(&path->mask, lane))
-            fault->other =
-                fault_access_at(block->run, block->number, lane, path->op, path->frame->chain);
-    }
-}
-
-/* Blames `lanes` for a mask that omits them, or else that names the `absent` ones. */
-static void report_mask(const struct meeting *meeting, uint32_t lanes, uint32_t mask,
-                        uint32_t group, uint32_t absent) {
-    FOR_BITS (lane, meeting->block->run->checks_sync ? lanes : 0) {
-        struct fault *fault =
-            fault_raise(meeting->block, &(struct fault_event){.kind = FAULT_WARP_MASK,
-                                                              .op = meeting->ops[lane],
-                                                              .chain = meeting->frames[lane]->chain,
-                                                              .lane = meeting->first_lane + lane});
-        if (!fault)
-            continue;
-        fault->warp.mask = mask;
-        fault->warp.present = group;
-        fault->warp.problem = FAULT_MASK_OMITS_SELF;
-        if (absent)
-            describe_absent(meeting, __builtin_ctz(absent), fault);
-    }
-}
-
 /* Carries out the operation for each group of lanes that is complete, and returns those lanes. */
-static uint32_t hold(struct meeting *meeting, bool forced) {
+static uint32_t hold(struct warp_meeting *meeting, bool forced) {
     const struct op *op = meeting->op;
     uint32_t done = 0;
     for (uint32_t rest = meeting->present; rest;) {
@@ -266,8 +201,10 @@ static uint32_t hold(struct meeting *meeting, bool forced) {
         rest &= ~group;
         if (absent && !forced)
             continue;
-        report_mask(meeting, absent ? group : group & ~mask, mask, group, absent);
-        carry_out(meeting, group);
+        meeting->group = group;
+        meeting->mask = mask;
+        meeting->absent = absent;
+        carry_out(meeting);
         done |= group;
     }
     return done;
@@ -275,7 +212,7 @@ static uint32_t hold(struct meeting *meeting, bool forced) {
 
 bool warp_run(struct block *block, const struct op *op) {
     const struct active *active = &block->active;
-    struct meeting meeting;
+    struct warp_meeting meeting;
     struct mask done = {0};
     bool forced = block->forced == op, has_guests = false;
     block->forced = NULL;

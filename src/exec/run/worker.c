@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 #include "exec/run/faults.h"
 #include "exec/run/partial_sums.h"
-#include "exec/shadow/race.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -37,7 +36,6 @@ static void drop_chunks(struct worker *worker, size_t kept) {
 
 void worker_destroy(struct worker *worker) {
     drop_chunks(worker, 0);
-    race_worker_destroy(worker);
     VECTOR_FREE(&worker->chunks);
     VECTOR_FREE(&worker->blocks);
     VECTOR_FREE(&worker->waiting);
@@ -71,6 +69,7 @@ void worker_end_launch(struct worker *worker) {
         block_destroy(worker->blocks.items[i]);
     worker->blocks.count = worker->waiting.count = worker->spare.count = worker->faults.count = 0;
     map_free(&worker->fault_index);
+    memset((void *)worker->regions, 0, sizeof worker->regions);
     drop_chunks(worker, CHUNKS_KEPT);
     worker->chunk = worker->chunk_used = 0;
 }
@@ -143,8 +142,8 @@ static bool may_start_more(const struct worker *worker) {
     uint64_t limit = run->launch->cooperative ? 0 : run->launch->resident_blocks;
     if (run->next_block >= run->block_count || (limit && run->resident_blocks >= limit))
         return false;
-    /* The race stamps can only be renewed once no block is under way. */
-    return !run->races.wants_renewal || run->resident_blocks;
+    /* Blocks that wait may be waiting for later ones, so a pause cannot hold those back. */
+    return !run->wants_pause || run->resident_blocks;
 }
 
 static void start_blocks(struct worker *worker) {
@@ -225,8 +224,7 @@ void worker_work(struct worker *worker) {
             for (size_t more = worker->waiting.count + 1; more-- && may_start_more(worker);)
                 start_blocks(worker);
         } else if (!worker->waiting.count) {
-            if (run->next_block >= run->block_count || !run->resident_blocks ||
-                run->races.wants_renewal)
+            if (run->next_block >= run->block_count || !run->resident_blocks || run->wants_pause)
                 break;
             worker->stuck_at = WORKER_IDLE;
             sched_yield();

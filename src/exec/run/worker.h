@@ -5,21 +5,23 @@
 #include "exec/memory.h"
 #include "exec/module.h"
 #include "exec/run/simd.h"
-#include "exec/shadow/stamps.h"
 
 struct block;
+
+enum { MOST_WORKERS = 64, MOST_GIVE_UPS = 8, REMEMBERED_REGIONS = 32 };
 
 struct exec_run {
     const struct exec_launch *launch;
     const struct exec_kernel *kernel;
     const struct exec_program *program;
     const struct simd *simd;
-    bool checks_init, checks_races, checks_sync;
+    uint32_t observers; /* A bit for each that is switched on. */
+    bool watches_ops;
+    void *states[OBSERVER_COUNT];
     uint64_t block_count, workspace;
     struct worker **workers;
     unsigned worker_count;
     double started;
-    struct race_run races;
 
     /* Only the launching thread touches these. */
     bool has_helpers;
@@ -29,6 +31,8 @@ struct exec_run {
     _Atomic uint64_t resident_blocks;
     _Atomic uint64_t progress; /* Counts whatever could end a waiting block's wait. */
     _Alignas(64) _Atomic bool stopped;
+    _Atomic bool wants_pause; /* No block is to start before those under way have ended. */
+    const struct exec_give_up *_Atomic give_ups[MOST_GIVE_UPS];
     /* A block that waits in vain. The fault is raised once every host thread has parked its blocks,
      * so that all who wait are counted. */
     struct block *_Atomic deadlocked;
@@ -57,7 +61,8 @@ struct worker {
     VECTOR(struct block *) blocks, waiting, spare;
     VECTOR(struct fault_entry *) faults;
     struct map fault_index;
-    struct race_worker races;
+    /* By a hash of the address: regions that it has looked up, which saves the memory's lock. */
+    struct exec_region *regions[REMEMBERED_REGIONS];
     unsigned blocks_until_poll;
     /* The run's `progress` when it last found all its blocks unable to go on, or one of the above.
      */

@@ -1,7 +1,9 @@
 /* Functions: their signatures, and the statements of their bodies. */
 #include "ptx/parse/parser.h"
 
-#include "base/numbers.h"
+#include "ptx/parameters.h"
+
+enum { LARGEST_PARAMETERS = 1 << 20 };
 
 struct source_place {
     uint32_t file, line, column;
@@ -155,19 +157,6 @@ static const struct ptx_variable **read_parameters(struct ptx_parser *parser, ui
     return list;
 }
 
-static void lay_out_parameters(struct ptx_parser *parser, struct ptx_function *kernel) {
-    uint64_t end = 0;
-    for (uint32_t i = 0; i < kernel->parameter_count && !parser->scanner.failed; i++) {
-        struct ptx_variable *parameter = parser->variables.items[kernel->parameters[i]->id];
-        end = round_up(end, parameter->alignment);
-        parameter->offset = (uint32_t)end;
-        end += parameter->size;
-        if (end > 1 << 20)
-            scan_fail_too_large(&parser->scanner, "a kernel's parameter list");
-    }
-    kernel->parameter_size = (uint32_t)end;
-}
-
 static void read_tuning(struct ptx_parser *parser, struct ptx_function *function) {
     struct scanner *scanner = &parser->scanner;
     struct text text = {0};
@@ -266,8 +255,8 @@ void parse_function(struct ptx_parser *parser, bool is_kernel, enum ptx_linkage 
     function.results = read_parameters(parser, &function.result_count);
     struct ptx_function *known = declare_function(parser, linkage);
     function.parameters = read_parameters(parser, &function.parameter_count);
-    if (is_kernel)
-        lay_out_parameters(parser, &function);
+    if (is_kernel && !scanner->failed && ptx_lay_out_parameters(&function, 0) > LARGEST_PARAMETERS)
+        scan_fail_too_large(scanner, "a kernel's parameter list");
     read_tuning(parser, &function);
     function.is_defined = scan_accept(scanner, '{');
     if (function.is_defined)

@@ -53,6 +53,8 @@ const struct ptx_module *vgpu_code_ptx(struct code *code) {
         texts = image_find_ptx(code->image, vgpu.profile->reported_capability);
     if (texts)
         code->ptx = ptx_link(texts->texts, texts->lengths, texts->count, &code->error);
+    if (code->ptx)
+        ptx_lay_out_for(code->ptx, vgpu.profile->reported_capability);
     free(texts);
     code->texts = NULL;
     return code->ptx;
@@ -98,6 +100,8 @@ static CUresult accept_text(struct code *code, const struct jit_log *log) {
     const char *text = (const char *)code->image->bytes;
     code->parsed = true;
     code->ptx = ptx_link(&text, &code->image->size, 1, &code->error);
+    if (code->ptx)
+        ptx_lay_out_for(code->ptx, vgpu.profile->reported_capability);
     return code->ptx ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);
 }
 

@@ -69,11 +69,13 @@ void rig_run(struct rig *rig, const char *declarations, const char *body) {
 const struct fault *rig_fault(const struct rig *rig, enum fault_kind kind) {
     assert_int_equal(rig->result.fault_count, 1);
     assert_int_equal(rig->result.faults->kind, kind);
-    assert_ptr_equal(rig->result.fatal, kind >= FAULT_FAR_ACCESS ? rig->result.faults : NULL);
+    assert_ptr_equal(rig->result.fatal,
+                     fault_class_of(kind) == FAULT_STOPS ? rig->result.faults : NULL);
     return rig->result.faults;
 }
 
 void rig_assert_silent(const struct rig *rig) {
+    assert_int_equal(rig->result.give_up_count, 0);
     if (rig->result.fault_count)
         fail_msg("fault of kind %d at line %u", rig->result.faults->kind,
                  rig->result.faults->access.instruction->text_line);

@@ -150,9 +150,8 @@ class _FunctionPrinter:
             self._location = f", !dbg {own.get_reference()}" if own else ""
         element = self._accessed_element(instruction)
         if element and (axes := self._axes_to_check(element)):
-            self._print_checked(instruction, text, element, axes)
-        else:
-            self._text.append(text)
+            self._print_checks(instruction, element, axes)
+        self._text.append(text)
 
     def _accessed_element(self, instruction: Any) -> Element | None:
         address = _accessed_address(instruction)
@@ -191,9 +190,9 @@ class _FunctionPrinter:
         shifted = self._compute(f"{operation} i64 {index}, {extent}")
         return self._compute(f"select i1 {is_negative}, i64 {shifted}, i64 {index}")
 
-    def _print_checked(self, access: Any, text: str, element: Element, axes: list[int]) -> None:
-        """The access if every index fits its axis; else a report, and 0 in place of its result."""
-        reported, done = [], self._new_name()
+    def _print_checks(self, access: Any, element: Element, axes: list[int]) -> None:
+        """Reports the first index that is outside its axis. The access follows either way."""
+        done = self._new_name()
         for axis in axes:
             index = element.indices[axis].get_reference()
             extent = element.extents[axis].get_reference()
@@ -206,15 +205,8 @@ class _FunctionPrinter:
             self._print_report(element, axis, index, extent, not isinstance(access, ir.LoadInstr))
             self._do(f"br label {done}")
             self._text.append(f"{self._label[1:]}:")
-            reported.append(outside)
-        result, value = access.get_reference(), self._new_name()
-        has_result = access.type != ir.VoidType()
-        self._text.append(text.replace(result, value, 1) if has_result else text)
         self._do(f"br label {done}")
         self._text.append(f"{done[1:]}:")
-        if has_result:
-            zeros = "".join(f", [zeroinitializer, {label}]" for label in reported)
-            self._do(f"{result} = phi {access.type} [{value}, {self._label}]{zeros}")
         self._label = done
 
     def _print_report(

@@ -68,7 +68,7 @@ enum {
     /* min and max, with MODE_NAN. */
     MODE_XORSIGN = 1 << 24,
     MODE_ABS = 2 << 24,
-    /* fma, where ops_contract made it from a sub. */
+    /* fma, where ptx_contract made it from a sub. */
     MODE_NEGATE_PRODUCT = 1 << 24,
     MODE_NEGATE_ADDEND = 2 << 24,
     /* Integer and bit operations. */

@@ -20,7 +20,7 @@ struct ops_operation {
     const char *results, *sources;
 };
 
-/* The group of the modifiers that are not PTX's, which ops_contract writes. */
+/* The group of the modifiers that are not PTX's, which ptx_contract writes. */
 enum { OPS_INTERNAL_GROUP = 1 << 30 };
 
 struct ops_modifier {

@@ -1,26 +1,20 @@
-/* Makes and retires the cells of each backing, and reads a launch's footprint from them. */
+/* Makes and retires the cells of each backing. */
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "exec/shadow/order.h"
-#include "exec/shadow/race.h"
+#include "exec/checks/race/race.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 enum { TOUCH_UNIT = 16 << 10, HUGE_PLANE = 16 << 20 };
 
-static void free_shadows(struct race_shadow *shadow) {
-    while (shadow) {
+void race_free_shadow(void *newest) {
+    for (struct race_shadow *shadow = newest; shadow;) {
         struct race_shadow *coarser = shadow->coarser;
         sparse_free(shadow->planes[0], PLANE_COUNT * shadow->plane_size);
         free(shadow);
         shadow = coarser;
     }
-}
-
-void race_forget(struct backing *backing) {
-    if (backing->race)
-        free_shadows(atomic_exchange(&backing->race, NULL));
 }
 
 static struct race_shadow *create_shadow(const struct backing *backing, unsigned cell_log) {
@@ -58,7 +52,7 @@ static void inherit(struct race_shadow *fine, struct race_shadow *coarse, uint64
 static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exec_object *object,
                                           unsigned cell_log) {
     struct backing *backing = object->backing;
-    struct race_shadow *old = backing->race, *shadow = old;
+    struct race_shadow *old = backing->shadows[OBSERVER_RACE], *shadow = old;
     uint64_t launch = run->launch->memory->launch_count;
     bool is_current = old && old->launch == launch;
     if (is_current && old->cell_log <= cell_log)
@@ -66,11 +60,13 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
     if (!old || old->cell_log != cell_log)
         shadow = create_shadow(backing, cell_log);
     if (!shadow) {
-        run->races.lost_history = true;
+        static const struct exec_give_up no_room = {
+            "race", "the host had no memory for the shadow of an array"};
+        run_give_up(run, &no_room);
         return NULL;
     }
     if (is_current) {
-        inherit(shadow, old, backing->size, object->region ? run->races.floor : 1);
+        inherit(shadow, old, backing->size, object->region ? race_run_of(run)->floor : 1);
     } else {
         /* Other threads only look at an outdated shadow's launch number, so its planes can go. */
         if (old && old != shadow) {
@@ -83,17 +79,17 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
         shadow->low = UINT64_MAX;
         shadow->high = 0;
         if (object->region)
-            VECTOR_PUSH(&run->races.touched, object->region);
+            VECTOR_PUSH(&race_run_of(run)->touched, object->region);
     }
     shadow->launch = launch;
-    backing->race = shadow;
+    backing->shadows[OBSERVER_RACE] = shadow;
     return shadow;
 }
 
 struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
                                    unsigned size) {
     struct exec_run *run = block->run;
-    struct race_shadow *shadow = object->backing->race;
+    struct race_shadow *shadow = object->backing->shadows[OBSERVER_RACE];
     if (shadow && shadow->launch == run->launch->memory->launch_count &&
         1u << shadow->cell_log <= size)
         return shadow;
@@ -114,63 +110,12 @@ void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high) 
             break;
 }
 
-static bool is_plain(uint32_t stamp, uint32_t floor) {
-    return (stamp >= floor) & !(stamp & STAMP_STRONG);
-}
-
-/* The first cell from `cell` on that was, or was not, plainly accessed in this launch. */
-static uint64_t find_cell(const uint32_t *stamps, uint64_t cell, uint64_t end, uint32_t floor,
-                          bool accessed) {
-    enum { STRIDE = 64 };
-    for (; cell + STRIDE <= end && is_plain(stamps[cell], floor) != accessed; cell += STRIDE) {
-        uint32_t count = 0;
-        for (unsigned i = 0; i < STRIDE; i++)
-            count += is_plain(stamps[cell + i], floor);
-        if (count != (accessed ? 0 : STRIDE))
-            break;
-    }
-    while (cell < end && is_plain(stamps[cell], floor) != accessed)
-        cell++;
-    return cell;
-}
-
-static void add_spans(struct exec_run *run, const struct exec_region *region,
-                      enum race_plane plane) {
-    const struct race_shadow *shadow = region->backing.race;
-    if (!shadow || !shadow->used[plane])
-        return;
-    unsigned log = shadow->cell_log;
-    uint64_t cell = shadow->low >> log, end = min_u64(shadow->high, region->backing.size) >> log;
-    for (size_t earlier = run->races.footprint.count;;) {
-        uint64_t first = find_cell(shadow->planes[plane], cell, end, run->races.floor, true);
-        cell = find_cell(shadow->planes[plane], first, end, run->races.floor, false);
-        if (cell <= first)
-            return;
-        struct span next = span_of(region->node.start + (first << log), (cell - first) << log,
-                                   plane == PLANE_WRITE);
-        struct span *last =
-            run->races.footprint.count > earlier ? &VECTOR_LAST(&run->races.footprint) : NULL;
-        if (last && last->size == next.size && last->count == 1)
-            last->stride = next.address - last->address;
-        if (last && last->size == next.size &&
-            last->address + last->count * last->stride == next.address)
-            last->count++;
-        else
-            VECTOR_PUSH(&run->races.footprint, next);
-    }
-}
-
 void race_retire_shadows(struct exec_run *run) {
-    for (size_t i = 0; i < run->races.touched.count; i++) {
-        const struct exec_region *region = run->races.touched.items[i];
-        struct race_shadow *shadow = region->backing.race;
-        if (run->launch->wants_footprint) {
-            add_spans(run, region, PLANE_WRITE);
-            add_spans(run, region, PLANE_READ);
-        }
-        free_shadows(shadow->coarser);
+    struct race_run *races = race_run_of(run);
+    for (size_t i = 0; i < races->touched.count; i++) {
+        struct race_shadow *shadow = races->touched.items[i]->backing.shadows[OBSERVER_RACE];
+        race_free_shadow(shadow->coarser);
         shadow->coarser = NULL;
     }
-    VECTOR_FREE(&run->races.touched);
-    order_forget_releases(run);
+    VECTOR_FREE(&races->touched);
 }

@@ -1,5 +1,5 @@
 /* What contraction must leave alone. Its agreement with ptxas is in tests/differential. */
-#include "exec/ops/contract.h"
+#include "ptx/analysis/contract.h"
 
 #include <setjmp.h>
 
@@ -17,7 +17,7 @@ static void check(const char *body, const char *expected) {
     assert_non_null(module);
     const struct ptx_function *function = module->functions[0];
     struct ptx_flow flow = ptx_flow_build(&module->arena, function);
-    const struct ptx_instruction **instructions = ops_contract(&module->arena, function, &flow);
+    const struct ptx_instruction **instructions = ptx_contract(&module->arena, function, &flow);
     text_clear(&text);
     for (uint32_t i = 0; i < function->instruction_count; i++)
         if (instructions[i])

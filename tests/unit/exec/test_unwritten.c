@@ -83,77 +83,6 @@ static void the_first_unwritten_read_leads(void **state) {
     assert_int_equal(rig->result.faults->access.kind, FAULT_ATOMIC);
 }
 
-static void a_read_races_with_a_write_through_an_alias(void **state) {
-    struct rig *rig = *state;
-    const char *shift = "ld.global.u32 %r1, [%ai+4]; st.global.u32 [%bi], %r1;";
-    rig_run(rig, "", shift);
-    rig_assert_silent(rig);
-    rig->pointers[1].base = rig->pointers[0].base;
-    rig_run(rig, "", shift);
-    assert_int_equal(rig_fault(rig, FAULT_RACE)->other.kind, FAULT_READ);
-}
-
-static void bytes_of_one_word_do_not_race_but_the_word_does(void **state) {
-#define OWN_BYTE "cvt.u64.u32 %d0, %t; add.u64 %d0, %a, %d0; st.global.u8 [%d0], %t;"
-    rig_run(*state, "", "st.global.u32 [%ai], 0; bar.sync 0;" OWN_BYTE);
-    rig_assert_silent(*state);
-    rig_run(*state, "", "ld.global.u32 %r1, [%ai];" OWN_BYTE);
-    rig_fault(*state, FAULT_RACE);
-}
-
-static void equal_writes_only_race_with_a_read(void **state) {
-    rig_run(*state, "", "st.global.u32 [%a], 1;");
-    rig_assert_silent(*state);
-    rig_run(*state, "",
-            "st.global.u32 [%a], 1; setp.eq.u32 %p0, %t, 63; @%p0 ld.global.u32 %r1, [%a];");
-    rig_fault(*state, FAULT_RACE);
-}
-
-static void the_first_guess_of_a_swap_loop_is_no_race(void **state) {
-    const char *wrapper = ".func (.reg .b32 %old) swap(.reg .b64 %at, .reg .b32 %guess, .reg .b32 "
-                          "%new) { atom.cas.b32 %old, [%at], %guess, %new; ret; }";
-#define GUESS "again: ld.global.u32 %r1, [%a]; add.u32 %r2, %r1, 1;"
-#define RETRY "setp.ne.u32 %p0, %r3, %r1; @%p0 bra again;"
-    rig_run(*state, "", GUESS "atom.global.cas.b32 %r3, [%a], %r1, %r2;" RETRY);
-    rig_assert_silent(*state);
-    rig_run(*state, wrapper, GUESS "call (%r3), swap, (%a, %r1, %r2);" RETRY);
-    rig_assert_silent(*state);
-    rig_run(*state, "", GUESS "atom.global.cas.b32 %r3, [%a], %r1, %r2;");
-    rig_fault(*state, FAULT_RACE);
-}
-
-static void stamps_are_renewed_without_false_alarms(void **state) {
-    struct rig *rig = *state;
-    rig->launch.block[0] = 1024;
-    rig->launch.grid[0] = 64;
-    rig->launch.threads = 64;
-    rig_run(rig, "",
-            "mov.u32 %r1, 0; loop: ld.global.u32 %r2, [%a]; bar.sync 0; add.u32 %r1, %r1, 1;"
-            "setp.lt.u32 %p0, %r1, 9000; @%p0 bra loop; red.global.add.u32 [%a+4], 1;");
-    rig_assert_silent(rig);
-    assert_int_equal(rig->result.give_up_count, 1);
-    assert_int_equal(rig->words[1], 64 * 1024);
-    rig->launch.grid[0] = 1;
-    rig_run(rig, "", "st.global.u32 [%a], %t;");
-    rig_fault(rig, FAULT_RACE);
-    assert_int_equal(rig->result.give_up_count, 0);
-}
-
-static void the_footprint_is_exact(void **state) {
-    struct rig *rig = *state;
-    rig->launch.wants_footprint = true;
-    rig->launch.block[0] = 2;
-    rig_run(rig, "",
-            "ld.global.u32 %r1, [%bi]; mad.wide.u32 %d0, %t, 8, %a; st.global.u32 [%d0], %r1; "
-            "red.global.add.u32 [%a+64], 1;");
-    const struct span expected[] = {{RIG_ADDRESS, 4, 2, 8, true},
-                                    span_of(rig->pointers[1].base, 8, false)};
-    assert_int_equal(rig->result.span_count, 2);
-    for (unsigned i = 0; i < 2; i++)
-        assert_memory_equal(&rig->result.footprint[i], &expected[i],
-                            offsetof(struct span, written) + 1);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(written_bytes_follow_a_plain_model),
@@ -163,12 +92,6 @@ int main(void) {
         RIG_TEST(an_update_of_fresh_memory_says_that_none_was_written),
         RIG_TEST(what_was_written_is_counted_as_before_the_read),
         RIG_TEST(the_first_unwritten_read_leads),
-        RIG_TEST(a_read_races_with_a_write_through_an_alias),
-        RIG_TEST(bytes_of_one_word_do_not_race_but_the_word_does),
-        RIG_TEST(equal_writes_only_race_with_a_read),
-        RIG_TEST(the_first_guess_of_a_swap_loop_is_no_race),
-        RIG_TEST(stamps_are_renewed_without_false_alarms),
-        RIG_TEST(the_footprint_is_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

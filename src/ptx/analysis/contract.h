@@ -11,4 +11,8 @@
 /* The instruction to run in place of each of the function's; null for one that is not needed, which
  * is never the last of its block. ptxas does not do this to a module built for debugging. */
 const struct ptx_instruction **
-ops_contract(struct arena *arena, const struct ptx_function *function, const struct ptx_flow *flow);
+ptx_contract(struct arena *arena, const struct ptx_function *function, const struct ptx_flow *flow);
+
+/* Whether it is an fma that stands for a sum. It has the sum's modifiers and no rounding, and may
+ * have the words "negate_product" and "negate_addend", which are not PTX. */
+bool ptx_is_contracted(const struct ptx_instruction *instruction);

@@ -7,16 +7,12 @@
  * before this block's last barrier, and no shadow needs clearing. */
 #pragma once
 
-#include "base/map.h"
-#include "base/vector.h"
-#include "exec/exec.h"
-#include "exec/run/mask.h"
-
-#include <pthread.h>
+#include "exec/events.h"
 
 enum {
     STAMP_STRONG = 1, /* Atomic or volatile, for the whole device. */
-    STAMP_ODD = 2,    /* A copy in flight, or a write with an equal one in the spare. */
+    /* Never judged quickly: a copy in flight, or an access among equal stores (equal_stores.h). */
+    STAMP_ODD = 2,
     STAMP_LANE_SHIFT = 2,
 };
 
@@ -43,20 +39,16 @@ struct race_shadow {
     struct race_shadow *coarser;    /* Replaced, but other threads may still be in it. */
 };
 
-/* The stamp that an op last got, which holds until the block's epoch changes. */
-struct stamp_cache {
-    uint64_t epoch;
-    const struct call_chain *chain;
-    uint32_t stamp;
-};
-
-struct race_run {
-    uint32_t floor, first_serial, capacity;
-    unsigned worker_shift, serial_shift;
-    _Atomic bool wants_renewal, has_releases, lost_history, lost_order;
-    struct map releases; /* By host address, under the run's lock. */
-    VECTOR(struct exec_region *) touched;
-    VECTOR(struct span) footprint;
+struct race_op {
+    /* By whether it was to shared memory: its last stamp, which holds until the epoch changes. */
+    struct stamp_cache {
+        uint64_t epoch;
+        const struct call_chain *chain;
+        uint32_t stamp;
+    } stamps[2];
+    /* Of a store: the last block that ran it, plus one, and where, if that was all in one place. */
+    uint64_t stored_by;
+    const uint8_t *stored_at;
 };
 
 enum { RECORD_PAGE = 1024, RECORD_PAGES = 2048 };
@@ -65,6 +57,22 @@ struct race_worker {
     struct race_record *pages[RECORD_PAGES]; /* Other workers read them, so they never move. */
     uint32_t record_count;
     uint64_t fact_count;
+};
+
+/* What outlasts a launch. */
+struct race_memory {
+    uint32_t floor; /* Stamps below this are from earlier launches. */
+    struct race_worker *workers[MOST_WORKERS];
+};
+
+struct race_run {
+    struct race_memory *memory;
+    uint32_t floor, first_serial, capacity;
+    uint32_t compacted; /* Records that race_compact() has left, which are all worker 0's. */
+    unsigned worker_shift, serial_shift;
+    _Atomic bool has_releases, lost_order;
+    struct map releases; /* By host address, under the run's lock. */
+    VECTOR(struct exec_region *) touched;
 };
 
 struct async_copy {
@@ -78,6 +86,7 @@ struct async_copy {
 enum { OBSERVED_PLACES = 64 };
 
 struct race_block {
+    struct race_worker *worker;
     uint32_t time, barrier_time; /* Time goes on whenever threads of the block synchronise. */
     uint64_t epoch; /* Changes with the time, and whenever stamps must not be reused. */
     /* This block's global stamps are those of its worker from `first_stamp` on. */
@@ -93,6 +102,21 @@ struct race_block {
         uint64_t block;
         bool by_load;
     } observed[OBSERVED_PLACES];
-    bool has_fenced;
+    const struct happens_before *at_barriers[BARRIER_LIMIT]; /* Of those who have arrived. */
+    struct map equal_stores;                                 /* See equal_stores.c. */
+    struct map judged_reads;                                 /* See dropped_reads.c. */
     struct block_order *order; /* Null until threads synchronise other than by a full barrier. */
 };
+
+static inline struct race_run *race_run_of(const struct exec_run *run) {
+    return run->states[OBSERVER_RACE];
+}
+
+static inline struct race_block *race_block_of(const struct block *block) {
+    return block->states[OBSERVER_RACE];
+}
+
+/* The op must be of the running frame's function. */
+static inline struct race_op *race_op_of(const struct block *block, const struct op *op) {
+    return observer_op_state(block, op, OBSERVER_RACE, sizeof(struct race_op));
+}

@@ -1,11 +1,9 @@
-/* Follows bits that were read from unwritten memory, or shuffled from a lane that was not there,
- * until they matter: they decide a branch or an address, or something computed from them is stored
- * to global memory. A value with no such bits costs nothing. */
+/* Follows undefined bits through registers, such as those that were read from unwritten memory or
+ * shuffled from a lane that was not there. Observers put them in, and are told when they decide a
+ * branch or an address. A value with no such bits costs nothing. */
 #pragma once
 
 #include "exec/run/block.h"
-
-struct lane_access;
 
 struct taint {
     uint64_t bits;
@@ -40,6 +38,10 @@ static inline const struct taint *taint_of(const struct value *value, unsigned l
                                                                    : NULL;
 }
 
+static inline uint64_t taint_low_bytes(unsigned size) {
+    return size >= 8 ? UINT64_MAX : ((uint64_t)1 << 8 * size) - 1;
+}
+
 void taint_clear(struct value *value, const struct mask *lanes);
 /* For the active threads. */
 void taint_copy(struct block *block, struct value *to, const struct value *from);
@@ -48,19 +50,8 @@ void taint_copy(struct block *block, struct value *to, const struct value *from)
 void taint_stage(struct block *block, struct value *value, unsigned lane,
                  const struct taint *taint);
 void taint_stage_computation(struct block *block, const struct op *op);
-void taint_stage_load(struct block *block, const struct lane_access *access,
-                      const struct exec_object *object);
 void taint_commit(struct block *block);
 
-/* Reports the active threads whose value is tainted, and then counts those as clean. */
-void taint_report_use(struct block *block, const struct op *op, struct value *value, int use);
-/* For a store of a tainted value, in place of marking the bytes written. */
-void taint_store(struct block *block, const struct lane_access *access,
-                 const struct exec_object *object);
-/* Before an atomic with a tainted operand, or on unwritten memory. */
-void taint_atomic(struct block *block, const struct lane_access *access,
-                  const struct exec_object *object);
-void taint_copy_memory(struct block *block, const struct lane_access *to,
-                       const struct exec_object *written, const struct lane_access *from,
-                       const struct exec_object *read);
-void taint_forget_stored(struct block *block);
+/* Tells the observers of the active threads whose value is tainted, then counts those as clean. */
+void taint_report_use(struct block *block, const struct op *op, struct value *value,
+                      enum fault_use use);

@@ -1,18 +1,15 @@
-#include "exec/shadow/conflict.h"
+#include "exec/checks/race/conflict.h"
 
+#include "exec/checks/race/equal_stores.h"
+#include "exec/checks/race/order.h"
 #include "exec/run/faults.h"
-#include "exec/shadow/order.h"
 #include "ptx/walk.h"
 
 #include <string.h>
 
-static unsigned lane_of(const struct race_cursor *cursor, uint32_t stamp) {
-    return (stamp & cursor->lane_bits) >> STAMP_LANE_SHIFT;
-}
-
 static struct observation *observation_of(const struct race_cursor *cursor, uint64_t cell) {
     uintptr_t place = (uintptr_t)&cursor->shadow->planes[PLANE_WRITE][cell] / sizeof(uint32_t);
-    return &cursor->block->races.observed[place % OBSERVED_PLACES];
+    return &race_block_of(cursor->block)->observed[place % OBSERVED_PLACES];
 }
 
 void conflict_note_observed(const struct race_cursor *cursor, uint64_t cell) {
@@ -48,7 +45,7 @@ static const struct race_record *find_conflict(const struct race_cursor *cursor,
     if (record->scope && !cursor->scope && record->kind != FAULT_READ &&
         was_observed(cursor, cell, stamp))
         return NULL;
-    return order_precedes(block, lane, record, lane_of(cursor, stamp)) ? NULL : record;
+    return order_precedes(block, lane, record, stamp_lane(cursor, stamp)) ? NULL : record;
 }
 
 static const struct ptx_operand *address_in(const struct ptx_instruction *instruction) {
@@ -109,7 +106,7 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
                                                                            .access = cursor->kind});
     if (!fault)
         return;
-    fault->other = fault_access_at(cursor->block->run, record->block, lane_of(cursor, stamp),
+    fault->other = fault_access_at(cursor->block->run, record->block, stamp_lane(cursor, stamp),
                                    record->op, record->chain);
     fault->other.kind = record->kind;
     fault->other.address = address;
@@ -120,21 +117,20 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
     note_alias(fault, cursor->block->run->launch, record);
 }
 
-static uint32_t stamp_in(const struct race_cursor *cursor, enum race_plane plane, uint64_t cell) {
-    return cursor->shadow->used[plane]
-               ? __atomic_load_n(&cursor->shadow->planes[plane][cell], __ATOMIC_ACQUIRE)
-               : 0;
-}
-
-void conflict_check_read(const struct race_cursor *cursor, unsigned lane, uint64_t cell) {
-    uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell);
+uint32_t conflict_check_read(const struct race_cursor *cursor, unsigned lane, uint64_t cell) {
+    uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell), writer = stamp;
     const struct race_record *record = find_conflict(cursor, lane, cell, stamp);
     if (!record && stamp & STAMP_ODD) {
         stamp = stamp_in(cursor, PLANE_SPARE, cell);
         record = find_conflict(cursor, lane, cell, stamp);
     }
-    if (record)
+    if (!record)
+        return 0;
+    if (equal_stores_explain_read(cursor, lane, cell, writer, record))
+        return STAMP_ODD;
+    if (!race_read_is_dropped(cursor->block, cursor->op, cursor->block->number, lane))
         report(cursor, lane, cell, stamp, record);
+    return 0;
 }
 
 uint32_t conflict_check_write(const struct race_cursor *cursor, unsigned lane, uint64_t cell,
@@ -148,18 +144,19 @@ uint32_t conflict_check_write(const struct race_cursor *cursor, unsigned lane, u
         if (!record)
             continue;
         bool repeats_value =
-            data && record->kind == FAULT_WRITE && !record->in_flight &&
-            memcmp(data, cursor->object->backing->host + (cell << shadow->cell_log),
-                   1u << shadow->cell_log) == 0;
-        if (!repeats_value) {
+            data && memcmp(data, cell_bytes(cursor, cell), 1u << shadow->cell_log) == 0;
+        if (repeats_value && record->kind == FAULT_WRITE && !record->in_flight) {
+            equal_stores_note_pair(cursor, lane, cell, stamp, record);
+            flags = STAMP_ODD;
+        } else if (repeats_value && record->kind == FAULT_READ &&
+                   equal_stores_precede(cursor, cell, stamp, record)) {
+            shadow->planes[planes[i]][cell] = stamp | STAMP_ODD;
+        } else if (record->kind != FAULT_READ ||
+                   !race_read_is_dropped(cursor->block, record->op, record->block,
+                                         stamp_lane(cursor, stamp))) {
             report(cursor, lane, cell, stamp, record);
             break;
         }
-        /* Harmless so far, but a later read by this thread would race with the other writer. */
-        if (!shadow->used[PLANE_SPARE])
-            shadow->used[PLANE_SPARE] = true;
-        shadow->planes[PLANE_SPARE][cell] = stamp;
-        flags = STAMP_ODD;
     }
     return flags;
 }

@@ -2,10 +2,8 @@
  * counts as order. */
 #pragma once
 
-#include "exec/run/block.h"
-
-struct group_access;
-struct lane_access;
+#include "exec/checks/race/stamps.h"
+#include "exec/run/access.h"
 
 /* What one op needs to check its accesses to one object. */
 struct race_cursor {
@@ -23,31 +21,16 @@ struct race_cursor {
 
 /* ---- race.c: checking accesses ---- */
 
-static inline bool race_applies(const struct exec_object *object, enum fault_access_kind kind) {
-    enum ptx_space space = object->description.space;
-    return (space == PTX_GLOBAL || space == PTX_SHARED) && !object->read_only &&
-           !(object->reads_unstamped && kind == FAULT_READ);
-}
-
-/* False if there is nothing to check. */
-bool race_begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                const struct exec_object *object, enum fault_access_kind kind);
-void race_read(struct block *block, const struct group_access *access);
-/* A contiguous store that plainly conflicts with nothing is made first and noted afterwards. */
-bool race_is_quiet(const struct race_cursor *cursor, const struct group_access *access);
-void race_note_quiet(const struct race_cursor *cursor, const struct group_access *access);
-/* Any other store is made here, a lane at a time, as old and new bytes have to be compared. */
-void race_write_lanes(const struct race_cursor *cursor, const struct group_access *access);
-/* Likewise for one thread; `data` is null unless it is a write. False if there was nothing to
- * check, and then nothing has been stored. */
-bool race_lane(struct block *block, const struct lane_access *access,
-               const struct exec_object *object, const void *data);
-void race_atomics(struct block *block, const struct group_access *access);
+void race_read(struct block *block, const struct exec_access *access);
+/* True if it has made the store, which it does wherever it checks it: old and new bytes have to be
+ * compared, and whoever sees a stamp must also see the bytes. */
+bool race_write(struct block *block, const struct exec_access *access);
+void race_update(struct block *block, const struct exec_access *access);
 
 /* ---- copies.c: cp.async ---- */
 
-void race_start_copy(struct block *block, const struct lane_access *access,
-                     const struct exec_object *object);
+void race_start_copy(struct block *block, const struct exec_access *to,
+                     const struct exec_access *from);
 void race_commit_copies(struct block *block, const struct mask *lanes);
 /* Completes all but the lanes' newest `pending` groups. */
 void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t pending);
@@ -60,18 +43,29 @@ void race_restamp_copies(struct block *block);
 struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
                                    unsigned size);
 void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high);
-void race_forget(struct backing *backing);
-/* Adds what the launch has touched so far to its footprint. No block may be running. */
+/* Takes null. */
+void race_free_shadow(void *shadow);
+/* No block may be running. */
 void race_retire_shadows(struct exec_run *run);
+
+/* ---- compact.c ---- */
+
+/* Makes room for more stamps, by keeping of each access so far only its instruction and its lane.
+ * No block may be running. */
+void race_compact(struct exec_run *run);
+
+/* ---- dropped_reads.c ---- */
+
+/* Whether the thread makes no use of what the op reads, as when the compiler has moved a load above
+ * the test that guards it. */
+bool race_read_is_dropped(struct block *block, const struct op *op, uint64_t block_number,
+                          unsigned lane);
 
 /* ---- stamps.c ---- */
 
 void race_begin_launch(struct exec_run *run);
-/* Starts the stamps again from the lowest, forgetting all accesses so far. No block may be running.
- */
-void race_renew_stamps(struct exec_run *run);
 void race_end_launch(struct exec_run *run, struct exec_result *result);
-void race_worker_destroy(struct worker *worker);
+void race_free_memory(void *memory);
 void race_block_start(struct block *block);
 void race_block_resume(struct block *block);
 void race_block_barrier(struct block *block);
@@ -79,4 +73,6 @@ void race_block_destroy(struct block *block);
 
 /* Returns the stamp of lane 0, or 0 if there are none left. */
 uint32_t race_new_stamp(struct block *block, bool is_shared, const struct race_record *record);
+/* Gives the worker's record of this index, which it makes room for. */
+struct race_record *race_worker_record(struct race_worker *worker, uint32_t index);
 const struct race_record *race_record_of(const struct block *block, bool is_shared, uint32_t stamp);

@@ -1,7 +1,6 @@
 /* Keeps the target of a cp.async in conflict with every access until its thread has waited for it.
  */
-#include "exec/run/objects.h"
-#include "exec/shadow/race.h"
+#include "exec/checks/race/race.h"
 
 /* Consecutive copies of one op share a record. */
 struct stamper {
@@ -13,8 +12,9 @@ struct stamper {
 static void stamp_copy(struct block *block, struct stamper *stamper,
                        const struct async_copy *copy) {
     if (stamper->op != copy->op) {
-        struct race_record record = {copy->op,    NULL,       block->number,      block->races.time,
-                                     FAULT_WRITE, SCOPE_NONE, stamper->in_flight, 0};
+        struct race_record record = {
+            copy->op,    NULL,       block->number,      race_block_of(block)->time,
+            FAULT_WRITE, SCOPE_NONE, stamper->in_flight, 0};
         stamper->stamp =
             race_new_stamp(block, true, &record) | (stamper->in_flight ? STAMP_ODD : 0);
         stamper->op = copy->op;
@@ -30,18 +30,19 @@ static void stamp_copy(struct block *block, struct stamper *stamper,
             stamper->stamp | copy->lane << STAMP_LANE_SHIFT;
 }
 
-void race_start_copy(struct block *block, const struct lane_access *access,
-                     const struct exec_object *object) {
-    struct async_copy copy = {access->op, object,
-                              object_offset(block, object, access->address, access->lane),
-                              access->lane, 0};
-    VECTOR_PUSH(&block->races.copies, copy);
+void race_start_copy(struct block *block, const struct exec_access *to,
+                     const struct exec_access *from) {
+    (void)from;
+    if (!(to->object->write_watchers >> OBSERVER_RACE & 1))
+        return;
+    struct async_copy copy = {to->op, to->object, to->offset, to->lane, 0};
+    VECTOR_PUSH(&race_block_of(block)->copies, copy);
     stamp_copy(block, &(struct stamper){.in_flight = true}, &copy);
 }
 
 void race_commit_copies(struct block *block, const struct mask *lanes) {
-    for (size_t i = 0; i < block->races.copies.count; i++) {
-        struct async_copy *copy = &block->races.copies.items[i];
+    for (size_t i = 0; i < race_block_of(block)->copies.count; i++) {
+        struct async_copy *copy = &race_block_of(block)->copies.items[i];
         copy->age += mask_has(lanes, copy->lane) && copy->age < UINT16_MAX;
     }
 }
@@ -49,18 +50,18 @@ void race_commit_copies(struct block *block, const struct mask *lanes) {
 void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t pending) {
     struct stamper stamper = {.in_flight = false};
     size_t kept = 0;
-    for (size_t i = 0; i < block->races.copies.count; i++) {
-        struct async_copy copy = block->races.copies.items[i];
+    for (size_t i = 0; i < race_block_of(block)->copies.count; i++) {
+        struct async_copy copy = race_block_of(block)->copies.items[i];
         if (mask_has(lanes, copy.lane) && copy.age > pending)
             stamp_copy(block, &stamper, &copy);
         else
-            block->races.copies.items[kept++] = copy;
+            race_block_of(block)->copies.items[kept++] = copy;
     }
-    block->races.copies.count = kept;
+    race_block_of(block)->copies.count = kept;
 }
 
 void race_restamp_copies(struct block *block) {
     struct stamper stamper = {.in_flight = true};
-    for (size_t i = 0; i < block->races.copies.count; i++)
-        stamp_copy(block, &stamper, &block->races.copies.items[i]);
+    for (size_t i = 0; i < race_block_of(block)->copies.count; i++)
+        stamp_copy(block, &stamper, &race_block_of(block)->copies.items[i]);
 }

@@ -1,9 +1,9 @@
-#include "exec/shadow/order.h"
+#include "exec/checks/race/order.h"
 
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "exec/shadow/happens_before.h"
-#include "exec/shadow/race.h"
+#include "exec/checks/race/happens_before.h"
+#include "exec/run/faults.h"
 
 #include <string.h>
 
@@ -40,11 +40,12 @@ struct block_order {
 };
 
 static struct block_order *order_of(struct block *block) {
-    if (!block->races.order) {
-        block->races.order = worker_allocate_zeroed(block->worker, sizeof(struct block_order));
-        block->races.order->searched_lane = NO_LANE;
+    if (!race_block_of(block)->order) {
+        race_block_of(block)->order =
+            worker_allocate_zeroed(block->worker, sizeof(struct block_order));
+        race_block_of(block)->order->searched_lane = NO_LANE;
     }
-    return block->races.order;
+    return race_block_of(block)->order;
 }
 
 static struct thread_order *thread_of(struct block *block, unsigned lane) {
@@ -65,7 +66,7 @@ static void forget_threads(struct block_order *order) {
 }
 
 void order_destroy(struct block *block) {
-    struct block_order *order = block->races.order;
+    struct block_order *order = race_block_of(block)->order;
     if (!order)
         return;
     map_free(&order->releases);
@@ -74,10 +75,9 @@ void order_destroy(struct block *block) {
 }
 
 void order_reset(struct block *block) {
-    struct block_order *order = block->races.order;
+    struct block_order *order = race_block_of(block)->order;
     if (!order)
         return;
-    block->races.has_fenced = false;
     order_destroy(block);
     forget_threads(order);
     order->known = order->glimpsed = order->fenced[SCOPE_BLOCK] = order->fenced[SCOPE_DEVICE] =
@@ -88,19 +88,19 @@ void order_reset(struct block *block) {
 }
 
 void order_forget_releases(struct exec_run *run) {
-    map_free(&run->races.releases);
+    map_free(&race_run_of(run)->releases);
 }
 
 static uint32_t advance_time(struct block *block) {
-    block->races.epoch++;
-    return ++block->races.time;
+    race_block_of(block)->epoch++;
+    return ++race_block_of(block)->time;
 }
 
 /* Past the limit nothing more is recorded, and order_precedes gives every pair the benefit of the
  * doubt. */
 static const struct happens_before *add_fact(struct block *block, struct happens_before fact) {
-    if (++block->worker->races.fact_count > MOST_FACTS) {
-        block->run->races.lost_order = block->run->races.lost_history = true;
+    if (++race_block_of(block)->worker->fact_count > MOST_FACTS) {
+        race_run_of(block->run)->lost_order = true;
         return fact.parents[0];
     }
     return memcpy(worker_allocate(block->worker, sizeof fact), &fact, sizeof fact);
@@ -140,9 +140,9 @@ static const struct happens_before *add_threads(struct block *block,
 static const struct happens_before *add_lanes(struct block *block,
                                               const struct happens_before *facts, unsigned warp,
                                               uint32_t lanes, uint32_t time) {
-    return add_fact(block,
-                    (struct happens_before){
-                        {facts}, block->number, block->races.barrier_time, time, warp, lanes});
+    return add_fact(
+        block, (struct happens_before){
+                   {facts}, block->number, race_block_of(block)->barrier_time, time, warp, lanes});
 }
 
 static void merge_rows(const struct warp_clock *clock, uint32_t lanes, uint32_t *row) {
@@ -158,8 +158,9 @@ const struct happens_before *order_snapshot(struct block *block, unsigned warp, 
     /* What a shuffle ordered is passed on too, without the distinction of reads from writes. */
     for (unsigned i = 0; i < COUNT_OF(order->clocks); i++) {
         const struct warp_clock *clock = &order->clocks[i][warp];
-        uint32_t row[WARP_SIZE], covered = max_u64(clock->whole, block->races.barrier_time);
-        if (clock->whole > block->races.barrier_time)
+        uint32_t row[WARP_SIZE],
+            covered = max_u64(clock->whole, race_block_of(block)->barrier_time);
+        if (clock->whole > race_block_of(block)->barrier_time)
             facts = add_lanes(block, facts, warp, UINT32_MAX, clock->whole);
         merge_rows(clock, lanes, row);
         FOR_BITS (other, clock->has_rows ? ~lanes : 0)
@@ -171,7 +172,7 @@ const struct happens_before *order_snapshot(struct block *block, unsigned warp, 
 
 static const struct happens_before *
 add_glimpses(struct block *block, const struct happens_before *facts, unsigned warp) {
-    const struct block_order *order = block->races.order;
+    const struct block_order *order = race_block_of(block)->order;
     FOR_BITS (lane, order->warps_with_facts >> warp & 1 ? UINT32_MAX : 0)
         facts = order_join(block, facts, order->threads[warp * WARP_SIZE + lane].glimpsed);
     return facts;
@@ -179,7 +180,7 @@ add_glimpses(struct block *block, const struct happens_before *facts, unsigned w
 
 void order_full_barrier(struct block *block) {
     race_block_barrier(block);
-    struct block_order *order = block->races.order;
+    struct block_order *order = race_block_of(block)->order;
     if (!order || !order->warps_with_facts)
         return;
     FOR_BITS (warp, order->warps_with_facts) {
@@ -201,10 +202,7 @@ static void fence_lanes(struct block *block, unsigned warp, uint32_t lanes, enum
 }
 
 void order_fence(struct block *block, enum op_scope scope) {
-    if (!block->run->checks_races)
-        return;
     struct block_order *order = order_of(block);
-    block->races.has_fenced = true;
     order->widest_fence = scope > order->widest_fence ? scope : order->widest_fence;
     for (unsigned warp = 0; warp * WARP_SIZE < block->active.end; warp++)
         if (block->active.mask.warps[warp]) {
@@ -258,13 +256,15 @@ void order_warp(struct block *block, unsigned warp, uint32_t lanes, bool reads_o
 static void leave_at(struct block *block, struct map *releases, uintptr_t place,
                      const struct happens_before *facts) {
     map_put(releases, place, (void *)order_join(block, map_get(releases, place), facts));
-    if (!order_has_releases(block))
-        block->run->races.has_releases = true;
+    if (!race_run_of(block->run)->has_releases)
+        race_run_of(block->run)->has_releases = true;
 }
 
-void order_release(struct block *block, unsigned lane, const struct backing *backing,
-                   uint64_t offset, enum op_scope scope, bool is_own_fence) {
-    if (!block->races.has_fenced && !is_own_fence)
+void order_release(struct block *block, const struct exec_access *access, enum op_scope scope,
+                   bool is_own_fence) {
+    const struct backing *backing = access->object->backing;
+    unsigned lane = access->lane;
+    if (!block->has_fenced && !is_own_fence)
         return;
     struct block_order *order = order_of(block);
     const struct happens_before *reaching[SCOPES] = {0};
@@ -278,12 +278,12 @@ void order_release(struct block *block, unsigned lane, const struct backing *bac
                               ? order->threads[lane].fenced[i]
                               : order->fenced[i];
     }
-    uintptr_t place = (uintptr_t)backing->host + offset;
+    uintptr_t place = (uintptr_t)backing->host + access->offset;
     if (reaching[SCOPE_BLOCK] && reaching[SCOPE_BLOCK] != reaching[SCOPE_DEVICE])
         leave_at(block, &order->releases, place, reaching[SCOPE_BLOCK]);
     if (reaching[SCOPE_DEVICE]) {
         pthread_mutex_lock(&block->run->lock);
-        leave_at(block, &block->run->races.releases, place, reaching[SCOPE_DEVICE]);
+        leave_at(block, &race_run_of(block->run)->releases, place, reaching[SCOPE_DEVICE]);
         pthread_mutex_unlock(&block->run->lock);
     }
 }
@@ -303,17 +303,35 @@ static void pick_up(struct block *block, const struct op *op, unsigned lane, uin
     thread->latest_place = place;
 }
 
-void order_acquire(struct block *block, const struct op *op, unsigned lane,
-                   const struct backing *backing, uint64_t offset) {
+static void acquire(struct block *block, const struct op *op, unsigned lane,
+                    const struct backing *backing, uint64_t offset) {
     uintptr_t place = (uintptr_t)backing->host + offset;
-    if (block->races.order)
-        pick_up(block, op, lane, ~place, map_get(&block->races.order->releases, place));
+    if (race_block_of(block)->order)
+        pick_up(block, op, lane, ~place, map_get(&race_block_of(block)->order->releases, place));
     if (backing->space != PTX_GLOBAL)
         return;
     pthread_mutex_lock(&block->run->lock);
-    const struct happens_before *facts = map_get(&block->run->races.releases, place);
+    const struct happens_before *facts = map_get(&race_run_of(block->run)->releases, place);
     pthread_mutex_unlock(&block->run->lock);
     pick_up(block, op, lane, place, facts);
+}
+
+void order_acquire(struct block *block, const struct exec_access *access) {
+    if (race_run_of(block->run)->has_releases)
+        FOR_ACCESSORS (lane, block, access)
+            acquire(block, access->op, lane, access->object->backing,
+                    access_offset(block, access, lane));
+}
+
+/* Whether the facts that could order the access are gone. The pair then counts as ordered. */
+static bool is_in_doubt(struct block *block, const struct race_record *record) {
+    static const struct exec_give_up too_many = {
+        "race", "a kernel used more fences and locks than the check can record"};
+    const struct race_run *races = race_run_of(block->run);
+    if (!races->lost_order && !(record->block == EARLIER_BLOCK && races->has_releases))
+        return false;
+    run_give_up(block->run, &too_many);
+    return true;
 }
 
 static bool precedes_in_warp(const struct warp_clock *clock, unsigned lane, unsigned other_lane,
@@ -324,12 +342,13 @@ static bool precedes_in_warp(const struct warp_clock *clock, unsigned lane, unsi
 
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
                     unsigned other_lane) {
-    struct block_order *order = block->races.order;
+    struct block_order *order = race_block_of(block)->order;
     bool is_own_block = record->block == block->number;
-    if ((is_own_block && (lane == other_lane || record->time < block->races.barrier_time)) ||
-        block->run->races.lost_order)
+    if ((is_own_block &&
+         (lane == other_lane || record->time < race_block_of(block)->barrier_time)) ||
+        is_in_doubt(block, record))
         return true;
-    if (!order)
+    if (!order || record->block == EARLIER_BLOCK)
         return false;
     unsigned warp = lane / WARP_SIZE;
     if (is_own_block && warp == other_lane / WARP_SIZE &&

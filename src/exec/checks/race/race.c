@@ -1,7 +1,8 @@
 /* The quick part of the race check: it stamps accesses, and picks out those that need a closer
  * look. */
-#include "exec/run/access.h"
-#include "exec/shadow/conflict.h"
+#include "exec/checks/race/conflict.h"
+#include "exec/checks/race/equal_stores.h"
+#include "exec/checks/race/order.h"
 
 /* ThreadSanitizer is not yet running when the loader picks a clone. */
 #ifdef __SANITIZE_THREAD__
@@ -10,18 +11,18 @@
 #define FOR_EACH_ISA __attribute__((target_clones("avx2", "default")))
 #endif
 
-static bool begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                  const struct exec_object *object, enum fault_access_kind kind,
-                  unsigned element_size) {
-    if (!race_applies(object, kind))
-        return false;
-    const struct race_run *run = &block->run->races;
-    struct race_block *races = &block->races;
+/* False if the check has had to give up. */
+static bool begin(struct race_cursor *cursor, struct block *block, const struct exec_access *access,
+                  enum fault_access_kind kind) {
+    const struct op *op = access->op;
+    const struct exec_object *object = access->object;
+    const struct race_run *run = race_run_of(block->run);
+    struct race_block *races = race_block_of(block);
     bool is_shared = object->description.space == PTX_SHARED;
-    uint8_t scope = op->code <= OP_ATOMIC ? op->memory.scope : SCOPE_NONE;
-    struct stamp_cache *cache = &block->frame->caches[op->cache].races[is_shared];
+    uint8_t scope = access_scope(access);
+    struct stamp_cache *cache = &race_op_of(block, op)->stamps[is_shared];
     if (cache->epoch != races->epoch || cache->chain != block->frame->chain) {
-        const struct fault_object *place = &object->description;
+        const struct fault_object *place = &(object->whole ? object->whole : object)->description;
         bool is_numbered = place->kind == FAULT_ARGUMENT && place->pointer < UINT8_MAX;
         struct race_record record = {.op = op,
                                      .chain = block->frame->chain,
@@ -33,7 +34,11 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
         uint32_t stamp = race_new_stamp(block, is_shared, &record);
         *cache = (struct stamp_cache){races->epoch, block->frame->chain, stamp};
     }
-    struct race_shadow *shadow = cache->stamp ? race_shadow_of(block, object, element_size) : NULL;
+    unsigned element_size = op->code <= OP_ASYNC_COPY ? op->memory.element_size : 4;
+    struct race_shadow *shadow =
+        cache->stamp
+            ? race_shadow_of(block, object, 1u << __builtin_ctz(element_size | access->size))
+            : NULL;
     if (!shadow)
         return false;
     enum race_plane plane = kind == FAULT_READ ? PLANE_READ : PLANE_WRITE;
@@ -56,17 +61,9 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
         .worker_bits = is_shared ? 0 : (1u << run->serial_shift) - lane_end,
         .lane_bits = lane_end - (1u << STAMP_LANE_SHIFT),
     };
+    if (access->low < shadow->low || access->high > shadow->high)
+        race_shadow_touch(shadow, access->low, access->high);
     return true;
-}
-
-bool race_begin(struct race_cursor *cursor, struct block *block, const struct op *op,
-                const struct exec_object *object, enum fault_access_kind kind) {
-    return begin(cursor, block, op, object, kind, op->memory.element_size);
-}
-
-static inline void touch(const struct race_cursor *cursor, uint64_t low, uint64_t high) {
-    if (low < cursor->shadow->low || high > cursor->shadow->high)
-        race_shadow_touch(cursor->shadow, low, high);
 }
 
 static inline void use_spare(struct race_shadow *shadow) {
@@ -87,16 +84,17 @@ static inline void read_cells(const struct race_cursor *cursor, unsigned lane, u
     uint32_t own = cursor->stamp | lane << STAMP_LANE_SHIFT;
     for (uint64_t cell = offset >> shadow->cell_log, end = (offset + size) >> shadow->cell_log;
          cell < end; cell++) {
+        uint32_t flags = 0;
         if (shadow->used[PLANE_WRITE] &&
             !stamp_is_quiet(cursor, shadow->planes[PLANE_WRITE][cell], own))
-            conflict_check_read(cursor, lane, cell);
+            flags = conflict_check_read(cursor, lane, cell);
         uint32_t reader = shadow->planes[PLANE_READ][cell];
         if (!stamp_is_quiet(cursor, reader, own) &&
             displaces_spare(cursor, reader, shadow->planes[PLANE_SPARE][cell])) {
             use_spare(shadow);
             shadow->planes[PLANE_SPARE][cell] = reader;
         }
-        shadow->planes[PLANE_READ][cell] = own;
+        shadow->planes[PLANE_READ][cell] = own | flags;
         if (cursor->scope)
             conflict_note_observed(cursor, cell);
     }
@@ -145,7 +143,7 @@ struct cell_run {
 };
 
 /* A contiguous access is one run. Otherwise each row of the block is one, if it is long enough. */
-static unsigned run_length(const struct race_cursor *cursor, const struct group_access *access) {
+static unsigned run_length(const struct race_cursor *cursor, const struct exec_access *access) {
     enum { SHORTEST_RUN = 8 };
     const struct block *block = cursor->block;
     unsigned row = block->shape->size[0];
@@ -157,7 +155,7 @@ static unsigned run_length(const struct race_cursor *cursor, const struct group_
     return has_rows ? row : 0;
 }
 
-static struct cell_run cells_of(const struct race_cursor *cursor, const struct group_access *access,
+static struct cell_run cells_of(const struct race_cursor *cursor, const struct exec_access *access,
                                 unsigned lane, unsigned length) {
     unsigned log = cursor->shadow->cell_log,
              lane_log = __builtin_ctz(access->op->memory.size) - log;
@@ -203,7 +201,7 @@ static inline void displace_readers(const struct race_cursor *shared_cursor, str
 }
 
 FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor,
-                                   const struct group_access *access, unsigned length) {
+                                   const struct exec_access *access, unsigned length) {
     const struct active *active = &cursor->block->active;
     /* Of rows that all read the same place, the first and the last stand for the rest. */
     bool repeats = !access->step[1] && !access->step[2] && active->count > length;
@@ -226,7 +224,7 @@ FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor,
 
 /* Where many threads read one place, the first and the last stand for them all: a writer differs
  * from at least one of the two. */
-static bool read_repeats(const struct race_cursor *cursor, const struct group_access *access) {
+static bool read_repeats(const struct race_cursor *cursor, const struct exec_access *access) {
     const struct block *block = cursor->block;
     const struct active *active = &block->active;
     const uint32_t *size = block->shape->size;
@@ -256,7 +254,7 @@ static bool read_repeats(const struct race_cursor *cursor, const struct group_ac
 }
 
 /* Scattered cells of a large shadow would otherwise be waited for one after another. */
-static void prefetch_cells(const struct race_cursor *cursor, const struct group_access *access) {
+static void prefetch_cells(const struct race_cursor *cursor, const struct exec_access *access) {
     enum { LARGER_THAN_CACHE = 1 << 20 };
     const struct race_shadow *shadow = cursor->shadow;
     for (unsigned plane = 0;
@@ -269,11 +267,14 @@ static void prefetch_cells(const struct race_cursor *cursor, const struct group_
                     0, 2);
 }
 
-void race_read(struct block *block, const struct group_access *access) {
+void race_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
-    if (!race_begin(&cursor, block, access->op, access->object, FAULT_READ))
+    if (!begin(&cursor, block, access, FAULT_READ))
         return;
-    touch(&cursor, access->low, access->high);
+    if (access_is_alone(access)) {
+        read_cells(&cursor, access->lane, access->offset, access->size);
+        return;
+    }
     prefetch_cells(&cursor, access);
     unsigned length = run_length(&cursor, access);
     if (length)
@@ -284,14 +285,14 @@ void race_read(struct block *block, const struct group_access *access) {
 }
 
 /* Whether each row ends before the next begins. */
-static bool rows_are_apart(const struct shape *shape, const struct group_access *access) {
+static bool rows_are_apart(const struct shape *shape, const struct exec_access *access) {
     return (shape->size[1] == 1 || access->step[1] >= access->step[0] * shape->size[0]) &&
            (shape->size[2] == 1 || access->step[2] >= access->step[0] * shape->size[0] +
                                                           access->step[1] * (shape->size[1] - 1));
 }
 
 FOR_EACH_ISA static bool runs_are_quiet(const struct race_cursor *cursor,
-                                        const struct group_access *access, unsigned length) {
+                                        const struct exec_access *access, unsigned length) {
     for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
          first += length)
         for (unsigned plane = 0; plane < PLANE_COUNT; plane++)
@@ -300,26 +301,14 @@ FOR_EACH_ISA static bool runs_are_quiet(const struct race_cursor *cursor,
     return true;
 }
 
-bool race_is_quiet(const struct race_cursor *cursor, const struct group_access *access) {
-    touch(cursor, access->low, access->high);
-    unsigned length = run_length(cursor, access);
-    return length && (access->contiguous || rows_are_apart(cursor->block->shape, access)) &&
-           runs_are_quiet(cursor, access, length);
-}
-
 FOR_EACH_ISA static void stamp_runs(const struct race_cursor *cursor,
-                                    const struct group_access *access, unsigned length) {
+                                    const struct exec_access *access, unsigned length) {
     for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
          first += length)
         stamp_run(cursor->shadow->planes[PLANE_WRITE], cells_of(cursor, access, first, length));
 }
 
-void race_note_quiet(const struct race_cursor *cursor, const struct group_access *access) {
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-    stamp_runs(cursor, access, run_length(cursor, access));
-}
-
-void race_write_lanes(const struct race_cursor *cursor, const struct group_access *access) {
+static void write_lanes(const struct race_cursor *cursor, const struct exec_access *access) {
     struct block *block = cursor->block;
     const struct op *op = access->op;
     unsigned size = op->memory.element_size, count = op->source_count - 1;
@@ -335,29 +324,40 @@ void race_write_lanes(const struct race_cursor *cursor, const struct group_acces
     }
 }
 
-bool race_lane(struct block *block, const struct lane_access *access,
-               const struct exec_object *object, const void *data) {
+bool race_write(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
-    unsigned element_size = access->op->code <= OP_ASYNC_COPY ? access->op->memory.element_size : 4;
-    if (!begin(&cursor, block, access->op, object, access->kind,
-               1u << __builtin_ctz(element_size | access->size | access->alignment)))
+    if (access_scope(access))
+        order_release(block, access, access_scope(access), access->op->memory.releases);
+    if (!begin(&cursor, block, access, FAULT_WRITE))
         return false;
-    uint64_t offset = object_offset(block, object, access->address, access->lane);
-    touch(&cursor, offset, offset + access->size);
-    if (access->kind != FAULT_READ)
-        write_cells(&cursor, access->lane, offset, access->size, data);
-    else
-        read_cells(&cursor, access->lane, offset, access->size);
+    equal_stores_note_op(block, access);
+    if (access_is_alone(access)) {
+        write_cells(&cursor, access->lane, access->offset, access->size, access->data);
+        return true;
+    }
+    unsigned length = run_length(&cursor, access);
+    if (length && (access->contiguous || rows_are_apart(block->shape, access)) &&
+        runs_are_quiet(&cursor, access, length)) {
+        access_carry_out_store(block, access);
+        __atomic_thread_fence(__ATOMIC_RELEASE);
+        stamp_runs(&cursor, access, length);
+    } else {
+        write_lanes(&cursor, access);
+    }
     return true;
 }
 
-void race_atomics(struct block *block, const struct group_access *access) {
+void race_update(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
-    if (!race_begin(&cursor, block, access->op, access->object, FAULT_ATOMIC))
+    if (!begin(&cursor, block, access, FAULT_ATOMIC))
         return;
-    touch(&cursor, access->low, access->high);
+    if (access_is_alone(access)) {
+        write_cells(&cursor, access->lane, access->offset, access->size, NULL);
+        order_release(block, access, access_scope(access), access->op->memory.releases);
+        return;
+    }
     const struct race_shadow *shadow = cursor.shadow;
-    const struct group_access places = *access;
+    const struct exec_access places = *access;
     uint32_t *writers = shadow->planes[PLANE_WRITE], stamp = cursor.stamp, floor = cursor.floor;
     unsigned log = shadow->cell_log, size = access->op->memory.size;
     bool observes = cursor.worker_bits && access->op->result_count;

@@ -1,4 +1,4 @@
-#include "exec/ops/contract.h"
+#include "ptx/analysis/contract.h"
 
 #include "ptx/mnemonic.h"
 
@@ -185,7 +185,7 @@ static void fuse_all(struct contraction *self, uint32_t most_sums) {
                 fuse(self, i, side);
 }
 
-const struct ptx_instruction **ops_contract(struct arena *arena,
+const struct ptx_instruction **ptx_contract(struct arena *arena,
                                             const struct ptx_function *function,
                                             const struct ptx_flow *flow) {
     uint32_t count = function->instruction_count;
@@ -214,4 +214,11 @@ const struct ptx_instruction **ops_contract(struct arena *arena,
             self.out[i] = NULL;
     arena_free(&self.scratch);
     return self.out;
+}
+
+bool ptx_is_contracted(const struct ptx_instruction *instruction) {
+    const struct ptx_mnemonic *mnemonic = instruction->mnemonic;
+    return mnemonic->opcode == PTX_OP_FMA && instruction->operand_count == FMA_OPERANDS &&
+           !ptx_has(mnemonic, "rn") && !ptx_has(mnemonic, "rz") && !ptx_has(mnemonic, "rm") &&
+           !ptx_has(mnemonic, "rp");
 }

@@ -11,29 +11,19 @@
  * relaxed, and a fence before a barrier serves every thread that passes the barrier. */
 #pragma once
 
-#include "exec/run/block.h"
+#include "exec/checks/race/race.h"
 
 struct happens_before;
-
-static inline bool order_has_releases(const struct block *block) {
-    return block->run->races.has_releases;
-}
-
-/* Whether the op's writes can carry facts. */
-static inline bool order_may_release(const struct block *block, const struct op *op) {
-    return block->run->checks_races && (block->races.has_fenced || op->memory.releases);
-}
 
 void order_full_barrier(struct block *block);
 /* Lanes of a warp meet. A shuffle or a vote orders their earlier reads, but not their writes. */
 void order_warp(struct block *block, unsigned warp, uint32_t lanes, bool reads_only);
 /* By the active threads. */
 void order_fence(struct block *block, enum op_scope scope);
-/* Call before an atomic or volatile write, and after such a read. */
-void order_release(struct block *block, unsigned lane, const struct backing *backing,
-                   uint64_t offset, enum op_scope scope, bool is_own_fence);
-void order_acquire(struct block *block, const struct op *op, unsigned lane,
-                   const struct backing *backing, uint64_t offset);
+/* Call before one thread's atomic or volatile write, and after any such read. */
+void order_release(struct block *block, const struct exec_access *access, enum op_scope scope,
+                   bool is_own_fence);
+void order_acquire(struct block *block, const struct exec_access *access);
 
 /* All that some lanes of a warp have done and know. */
 const struct happens_before *order_snapshot(struct block *block, unsigned warp, uint32_t lanes);

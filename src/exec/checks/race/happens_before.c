@@ -1,4 +1,4 @@
-#include "exec/shadow/happens_before.h"
+#include "exec/checks/race/happens_before.h"
 
 #include "exec/run/mask.h"
 

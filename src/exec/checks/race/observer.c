@@ -1,0 +1,76 @@
+/* What the race check does at each of the executor's events. */
+#include "exec/checks/race/order.h"
+#include "exec/run/warp.h"
+
+static void on_object(struct block *block, struct exec_object *object) {
+    enum ptx_space space = object->description.space;
+    bool can_race = (space == PTX_GLOBAL || space == PTX_SHARED) && !object->read_only;
+    if (!can_race || object->is_never_written)
+        observer_ignore_reads(block, object, OBSERVER_RACE);
+    if (!can_race)
+        observer_ignore_writes(block, object, OBSERVER_RACE);
+}
+
+static void on_mbarrier(struct block *block, const struct exec_access *access) {
+    order_release(block, access, SCOPE_BLOCK, true);
+}
+
+static void on_arrival(struct block *block, unsigned number, unsigned warp, uint32_t lanes) {
+    const struct happens_before **facts = &race_block_of(block)->at_barriers[number];
+    if (mask_is_empty(&block->barriers[number].arrived))
+        *facts = NULL;
+    if (block->barriers[number].expected)
+        *facts = order_join(block, *facts, order_snapshot(block, warp, lanes));
+}
+
+/* A barrier that all the threads pass advances the block's clock instead. */
+static void on_opening(struct block *block, unsigned number, const struct mask *waiters) {
+    if (mask_count(waiters) != block->alive_count)
+        FOR_LANES (lane, waiters)
+            order_learn(block, lane, race_block_of(block)->at_barriers[number]);
+}
+
+/* Which lane moves which element of a matrix is not the program's business, so the lanes are
+ * ordered on both sides of such an instruction. */
+static void order_matrix_move(struct block *block, const struct warp_meeting *meeting) {
+    const struct op *op = meeting->op;
+    if (op->code == OP_WARP_UNIT && op->memory.unit->collective &&
+        op->instruction->mnemonic->opcode != PTX_OP_MMA)
+        order_warp(block, meeting->warp, meeting->group, false);
+}
+
+static void on_parting(struct block *block, const struct warp_meeting *meeting) {
+    if (meeting->op->code == OP_WARP)
+        order_warp(block, meeting->warp, meeting->group, meeting->op->sync.operation != WARP_SYNC);
+    else
+        order_matrix_move(block, meeting);
+}
+
+const struct exec_observer race_observer = {
+    .launch_state_size = sizeof(struct race_run),
+    .block_state_size = sizeof(struct race_block),
+    .op_state_size = sizeof(struct race_op),
+    .free_shadow = race_free_shadow,
+    .free_lasting_state = race_free_memory,
+    .launch_begins = race_begin_launch,
+    .launch_pauses = race_compact,
+    .block_is_freed = race_block_destroy,
+    .launch_ends = race_end_launch,
+    .block_begins = race_block_start,
+    .block_resumes = race_block_resume,
+    .object_appears = on_object,
+    .read = race_read,
+    .write = race_write,
+    .update = race_update,
+    .acquires = order_acquire,
+    .mbarrier_arrives = on_mbarrier,
+    .copy_starts = race_start_copy,
+    .copies_are_committed = race_commit_copies,
+    .copies_are_awaited = race_finish_copies,
+    .fence = order_fence,
+    .block_synchronizes = order_full_barrier,
+    .barrier_arrives = on_arrival,
+    .barrier_opens = on_opening,
+    .warp_meets = order_matrix_move,
+    .warp_parts = on_parting,
+};

@@ -1,0 +1,71 @@
+/* What waits for a running launch, and what does not. */
+#include "rig.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#define OTHER_ADDRESS (RIG_ADDRESS + (1 << 30))
+
+static uint32_t word_of(const struct rig *rig, unsigned index) {
+    return __atomic_load_n(&rig->words[index], __ATOMIC_SEQ_CST);
+}
+
+/* The kernel sets a[0], counts until the host sets a[1], and then sets a[2]. */
+static void *run_until_told(void *rig) {
+    rig_run(rig, "",
+            "st.volatile.global.u32 [%a], 1; wait: add.u32 %r2, %r2, 1; st.volatile.global.u32 "
+            "[%b], %r2;"
+            "ld.volatile.global.u32 %r1, [%a+4]; setp.eq.u32 %p0, %r1, 0; @%p0 bra wait; "
+            "st.volatile.global.u32 [%a+8], 1;");
+    return NULL;
+}
+
+static pthread_t start_launch(struct rig *rig) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, run_until_told, rig);
+    while (!word_of(rig, 0))
+        sched_yield();
+    return thread;
+}
+
+static void *end_launch_soon(void *context) {
+    struct rig *rig = context;
+    usleep(20000);
+    __atomic_store_n(&rig->words[1], 1, __ATOMIC_SEQ_CST);
+    return NULL;
+}
+
+static void other_regions_come_and_go_during_a_launch(void **state) {
+    struct rig *rig = *state;
+    _Alignas(16) uint32_t other[4];
+    pthread_t launcher = start_launch(rig);
+    for (unsigned i = 0; i < 100; i++) {
+        exec_memory_add(rig->launch.memory, OTHER_ADDRESS, other, sizeof other, 0);
+        exec_memory_mark_written(rig->launch.memory, OTHER_ADDRESS, sizeof other);
+        exec_memory_copy_written(rig->launch.memory, OTHER_ADDRESS, RIG_ADDRESS, sizeof other);
+        exec_memory_remove(rig->launch.memory, OTHER_ADDRESS);
+    }
+    end_launch_soon(rig);
+    pthread_join(launcher, NULL);
+    rig_assert_silent(rig);
+}
+
+static void removing_a_region_in_use_waits_for_the_launch(void **state) {
+    struct rig *rig = *state;
+    pthread_t launcher = start_launch(rig), ender;
+    pthread_create(&ender, NULL, end_launch_soon, rig);
+    exec_memory_remove(rig->launch.memory, RIG_ADDRESS);
+    assert_int_equal(word_of(rig, 2), 1);
+    pthread_join(ender, NULL);
+    pthread_join(launcher, NULL);
+    rig_assert_silent(rig);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(other_regions_come_and_go_during_a_launch),
+        RIG_TEST(removing_a_region_in_use_waits_for_the_launch),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
