@@ -281,16 +281,25 @@ static enum relation relate_to_group(const struct launch *launch, const struct f
     return relation;
 }
 
-/* Adds the fault to the first group that accounts for `like`. False if there is none. */
-static bool join_group(const struct launch *launch, struct fault_group *groups, size_t count,
-                       const struct fault *fault, const struct fault *like) {
-    for (struct fault_group *group = groups; count--; group++) {
-        enum relation relation = relate_to_group(launch, group, like);
+typedef VECTOR(struct fault_group) group_list;
+
+/* Adds the fault to the first group that accounts for it. False if there is none. */
+static bool join_group(const struct launch *launch, group_list *groups, const struct fault *fault) {
+    for (size_t i = 0; i < groups->count; i++) {
+        enum relation relation = relate_to_group(launch, &groups->items[i], fault);
         if (relation != INDEPENDENT) {
-            absorb(group, fault, relation);
+            absorb(&groups->items[i], fault, relation);
             return true;
         }
     }
+    return false;
+}
+
+/* Whether a later fault has a wrong index at the same access. That one then decides its group. */
+static bool awaits_index(const struct fault *fault, const struct fault *end) {
+    for (const struct fault *later = fault + 1; later < end; later++)
+        if (has_wrong_index(fault, later))
+            return true;
     return false;
 }
 
@@ -369,7 +378,8 @@ void faults_report(struct launch *launch, const struct fault *faults, size_t cou
 
 void faults_report_some(struct launch *launch, const struct fault *faults, size_t count,
                         bool (*is_wanted)(const struct fault *fault)) {
-    VECTOR(struct fault_group) groups = {0};
+    group_list groups = {0};
+    VECTOR(const struct fault *) put_off = {0};
     VECTOR(struct finding *) findings = {0};
     ledger_lock();
     for (const struct fault *fault = faults; fault < faults + count; fault++) {
@@ -379,13 +389,16 @@ void faults_report_some(struct launch *launch, const struct fault *faults, size_
             launch->context->failure_explained = true;
         if (is_left_out(launch, faults, count, fault))
             continue;
-        bool has_group = join_group(launch, groups.items, groups.count, fault, fault);
-        for (const struct fault *later = fault + 1; !has_group && later < faults + count; later++)
-            has_group = has_wrong_index(fault, later) &&
-                        join_group(launch, groups.items, groups.count, fault, later);
-        if (!has_group)
+        if (join_group(launch, &groups, fault))
+            continue;
+        if (groups.count && awaits_index(fault, faults + count))
+            VECTOR_PUSH(&put_off, fault);
+        else
             VECTOR_PUSH(&groups, (struct fault_group){.fault = *fault});
     }
+    for (size_t i = 0; i < put_off.count; i++)
+        if (!join_group(launch, &groups, put_off.items[i]))
+            VECTOR_PUSH(&groups, (struct fault_group){.fault = *put_off.items[i]});
     for (size_t i = 0; i < groups.count; i++)
         VECTOR_PUSH(&findings, word(launch, &groups.items[i]));
     for (const struct fault *fault = faults; fault < faults + count; fault++)
@@ -397,5 +410,6 @@ void faults_report_some(struct launch *launch, const struct fault *faults, size_
     for (size_t i = 0; i < findings.count; i++)
         channel_send_finding(findings.items[i]);
     VECTOR_FREE(&findings);
+    VECTOR_FREE(&put_off);
     VECTOR_FREE(&groups);
 }
