@@ -111,7 +111,9 @@ _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)
 # Keeping the GIL, and giving ctypes no argument types to convert through, halves this call's cost.
 _next_launch = ctypes.PyDLL(_NAME).cuwhy_next_launch
 _next_launch.restype = None
-_announcer = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(("cuwhy_announcer", library))
+_argument_sender = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(
+    ("cuwhy_announcer", library)
+)
 
 
 def _encode(text: str | None) -> bytes | None:
@@ -149,9 +151,9 @@ def next_launch(words: Sequence[int], flags: int = 0) -> None:
     _next_launch(_packer(count)(*words), count, flags)
 
 
-def announcer(describers: object, heads: object) -> Callable[[tuple[Any, ...]], object]:
-    announce: Callable[[tuple[Any, ...]], object] = _announcer((describers, heads))
-    return announce
+def argument_sender(describers: object, heads: object) -> Callable[[tuple[Any, ...]], object]:
+    send_arguments: Callable[[tuple[Any, ...]], object] = _argument_sender((describers, heads))
+    return send_arguments
 
 
 def cancel_launch() -> None:

@@ -12,19 +12,19 @@
 #include <unistd.h>
 
 /* A message of one byte, with room for one descriptor. */
-struct parcel {
+struct descriptor_message {
     char byte;
     struct iovec data;
     struct msghdr header;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void prepare_parcel(struct parcel *parcel) {
-    *parcel = (struct parcel){.data = {&parcel->byte, 1},
-                              .header = {.msg_iov = &parcel->data,
-                                         .msg_iovlen = 1,
-                                         .msg_control = parcel->control,
-                                         .msg_controllen = sizeof parcel->control}};
+static void prepare_message(struct descriptor_message *message) {
+    *message = (struct descriptor_message){.data = {&message->byte, 1},
+                                           .header = {.msg_iov = &message->data,
+                                                      .msg_iovlen = 1,
+                                                      .msg_control = message->control,
+                                                      .msg_controllen = sizeof message->control}};
 }
 
 /* `attach` is bind() or connect(). Returns a socket that does not block, or -1. */
@@ -50,12 +50,12 @@ static int ask(pid_t ancestor, uid_t owner) {
     int line = open_socket(ancestor, connect), file = -1;
     if (line < 0)
         return -1;
-    struct parcel parcel;
-    prepare_parcel(&parcel);
+    struct descriptor_message message;
+    prepare_message(&message);
     if (peer_of(line).uid == owner && fcntl(line, F_SETFL, 0) == 0 &&
-        TEMP_FAILURE_RETRY(recvmsg(line, &parcel.header, MSG_CMSG_CLOEXEC)) == 1 &&
-        CMSG_FIRSTHDR(&parcel.header))
-        memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&parcel.header)), sizeof file);
+        TEMP_FAILURE_RETRY(recvmsg(line, &message.header, MSG_CMSG_CLOEXEC)) == 1 &&
+        CMSG_FIRSTHDR(&message.header))
+        memcpy(&file, CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof file);
     close(line);
     return file;
 }
@@ -83,12 +83,12 @@ void ancestry_answer(int listener, pid_t root, int file) {
     for (struct process_status status; ancestor != root && process_read(ancestor, &status);)
         ancestor = status.parent;
     if (ancestor == root) {
-        struct parcel parcel;
-        prepare_parcel(&parcel);
-        struct cmsghdr *rights = CMSG_FIRSTHDR(&parcel.header);
+        struct descriptor_message message;
+        prepare_message(&message);
+        struct cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
         *rights = (struct cmsghdr){CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
         memcpy(CMSG_DATA(rights), &file, sizeof file);
-        sendmsg(line, &parcel.header, MSG_NOSIGNAL);
+        sendmsg(line, &message.header, MSG_NOSIGNAL);
     }
     close(line);
 }

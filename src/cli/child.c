@@ -25,8 +25,8 @@ static void fill_forwarded(sigset_t *set) {
 /* A signal sent to the process group, as Ctrl-C is, reaches the program by itself, and one sent to
  * cuwhy alone must be passed on. Nothing in a signal says which it is. So an idle third member of
  * the group is asked whether it got the signal too. */
-static _Noreturn void be_witness(int line) {
-    prctl(PR_SET_NAME, "signal-witness");
+static _Noreturn void watch_group(int line) {
+    prctl(PR_SET_NAME, "group-watcher");
     for (int standard = 0; standard <= STDERR_FILENO; standard++)
         close(standard);
     for (unsigned char number; read(line, &number, 1) == 1;) {
@@ -39,24 +39,24 @@ static _Noreturn void be_witness(int line) {
     _exit(0);
 }
 
-static void start_witness(struct child *child) {
+static void start_watcher(struct child *child) {
     int ends[2];
-    child->witness_line = -1;
+    child->watcher_line = -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    child->witness = fork();
-    if (child->witness == 0) {
+    child->watcher = fork();
+    if (child->watcher == 0) {
         close(ends[0]);
-        be_witness(ends[1]);
+        watch_group(ends[1]);
     }
     close(ends[1]);
-    child->witness_line = ends[0];
+    child->watcher_line = ends[0];
 }
 
 static bool went_to_group(const struct child *child, unsigned char number) {
     bool received = false;
-    return descriptor_write(child->witness_line, &number, 1) &&
-           read(child->witness_line, &received, 1) == 1 && received;
+    return descriptor_write(child->watcher_line, &number, 1) &&
+           read(child->watcher_line, &received, 1) == 1 && received;
 }
 
 void child_prepare(struct child *child) {
@@ -65,11 +65,11 @@ void child_prepare(struct child *child) {
     fill_forwarded(&set);
     sigaddset(&set, SIGCHLD);
     child->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    /* A closed stderr or a full quota is an error to handle, and not our end. */
+    /* A closed stderr or a full quota must give an error, and not kill this process. */
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &set, &child->original_mask);
-    start_witness(child);
+    start_watcher(child);
 }
 
 static _Noreturn void become_program(const struct child *child, char **arguments,
@@ -104,8 +104,8 @@ static void reap(struct child *child) {
     int status;
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
         bool is_over = WIFEXITED(status) || WIFSIGNALED(status);
-        if (ended == child->witness && is_over)
-            child->witness = 0;
+        if (ended == child->watcher && is_over)
+            child->watcher = 0;
         if (ended == child->pid)
             child->is_stopped = WIFSTOPPED(status);
         if (ended != child->pid || !is_over)
@@ -161,9 +161,9 @@ void child_die_if_interrupted(const struct child *child) {
 
 void child_release(struct child *child) {
     close(child->signals);
-    close(child->witness_line);
-    if (child->witness > 0) {
-        kill(child->witness, SIGKILL);
-        waitpid(child->witness, NULL, 0);
+    close(child->watcher_line);
+    if (child->watcher > 0) {
+        kill(child->watcher, SIGKILL);
+        waitpid(child->watcher, NULL, 0);
     }
 }

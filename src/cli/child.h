@@ -11,8 +11,8 @@ struct child {
     int signals; /* Readable when child_attend() has something to do. */
     sigset_t original_mask;
     bool ignored_children;
-    pid_t witness;
-    int witness_line;
+    pid_t watcher;
+    int watcher_line;
 
     bool was_told_to_stop, is_stopped;
     bool ended;

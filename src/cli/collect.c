@@ -10,7 +10,6 @@
 #include "cli/outputs.h"
 #include "report/paths.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -18,19 +17,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* An inherited pipe would stay open, to its reader, for as long as we live. */
-static void close_inherited_descriptors(void) {
-    DIR *open_files = opendir("/proc/self/fd");
-    if (!open_files)
-        return;
-    for (const struct dirent *entry; (entry = readdir(open_files));) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        if (descriptor > STDERR_FILENO && descriptor != dirfd(open_files))
-            close(descriptor);
-    }
-    closedir(open_files);
-}
 
 static void detach(bool quiet) {
     setsid();
@@ -129,7 +115,8 @@ static int collect(struct outputs *outputs) {
 }
 
 int command_collect(const struct options *options) {
-    close_inherited_descriptors();
+    /* An inherited pipe would stay open, to its reader, for as long as we live. */
+    closefrom(STDERR_FILENO + 1);
     signal(SIGXFSZ, SIG_IGN);
     return outputs_around(options, collect);
 }

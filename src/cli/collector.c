@@ -66,7 +66,7 @@ static void prepare_to_stop(struct collector *collector, struct report_finding *
     collector->has_stopped = true;
     print_finding(collector, finding);
     for (size_t i = 0; i < finding->location_count && !collector->stop_function; i++) {
-        const struct frame *place = &finding->locations[i].place;
+        const struct report_frame *place = &finding->locations[i].place;
         if (place->object)
             collector->stop_function = arena_string(&collector->report->arena, place->function);
     }
@@ -163,7 +163,7 @@ void collector_wind_down(struct collector *collector) {
 
 void collector_read_counters(struct collector *collector) {
     struct report *report = collector->report;
-    struct coverage *coverage = &report->coverage;
+    struct report_coverage *coverage = &report->coverage;
     struct wire_shared *shared = collector->mailbox.shared;
     coverage->calls = shared->counts[CHANNEL_CALLS];
     coverage->launches = shared->counts[CHANNEL_LAUNCHES];

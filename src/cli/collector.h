@@ -7,7 +7,7 @@
 #include "cli/unfinished.h"
 
 struct collector {
-    struct mailbox mailbox;
+    struct collector_mailbox mailbox;
     struct outputs *outputs;
     struct report *report;         /* That of the outputs. */
     const struct options *options; /* Likewise. */

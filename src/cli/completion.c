@@ -8,11 +8,11 @@
 #include <string.h>
 
 /* The words that an option's value may be, if they are known. */
-static bool has_choices(const struct option *option) {
+static bool has_choices(const struct option_definition *option) {
     return option->type == OPTION_TYPE_DEVICE || option->type == OPTION_TYPE_CHECKS;
 }
 
-static void print_choices(const struct option *option) {
+static void print_choices(const struct option_definition *option) {
     if (option->type == OPTION_TYPE_CHECKS)
         fputs("all api bounds init race sync", stdout);
     for (size_t i = 0; option->type == OPTION_TYPE_DEVICE && value_device_name(i); i++)
@@ -21,8 +21,8 @@ static void print_choices(const struct option *option) {
 
 static void print_bash_values(void) {
     puts("    case $previous in");
-    for (const struct option *option = option_table; option < option_table + OPTION_COUNT;
-         option++) {
+    for (const struct option_definition *option = option_table;
+         option < option_table + OPTION_COUNT; option++) {
         if (!option->placeholder || option->type == OPTION_TYPE_TEXT)
             continue;
         printf("    %s) words='", option->flag);
@@ -67,7 +67,7 @@ static void print_zsh_words(const char *words) {
 }
 
 static void print_zsh_option(enum option_id id) {
-    const struct option *option = &option_table[id];
+    const struct option_definition *option = &option_table[id];
     printf(" \\\n        '%s%s%s[", id == OPTION_SUPPRESS ? "*" : "", option->flag,
            option->placeholder ? "=" : "");
     print_zsh_words(option->help);

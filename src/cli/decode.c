@@ -20,7 +20,7 @@ static struct site read_site(struct arena *arena, const json_t *json) {
     return (struct site){frames, (uint32_t)json_array_size(list)};
 }
 
-struct frame decode_place(struct report *report, struct arena *arena, const json_t *json) {
+struct report_frame decode_place(struct report *report, struct arena *arena, const json_t *json) {
     struct site site = read_site(arena, json);
     return resolve_site(report, arena, &site).place;
 }

@@ -8,4 +8,4 @@
 /* Its strings are the JSON's own. */
 struct finding *decode_finding(const json_t *json);
 /* The user's frame among the message's "frames", or a zero frame. */
-struct frame decode_place(struct report *report, struct arena *arena, const json_t *json);
+struct report_frame decode_place(struct report *report, struct arena *arena, const json_t *json);

@@ -58,7 +58,7 @@ static const char *read_old(const struct destination *destination, struct text *
     if (!path_read(destination->path, SAVED_MOST_BYTES, &old))
         refusal = errno == EFBIG ? format->refusal : strerror(errno);
     else if (strspn(text_string(&old), " \t\r\n") < old.length &&
-             !(*saved = format->find_report(input_skip_byte_order_mark(old.bytes))))
+             !(*saved = format->find_report(skip_byte_order_mark(old.bytes))))
         refusal = format->refusal;
     text_free(&old);
     return refusal;
@@ -136,7 +136,7 @@ static bool is_unchanged(const struct stat *seen, const struct stat *now) {
 }
 
 /* A report that already covers one of our ranks is from an earlier launch of the job. */
-static bool is_of_same_job(const struct job *ours, const struct job *theirs) {
+static bool is_of_same_job(const struct report_job *ours, const struct report_job *theirs) {
     if (!string_equals(ours->id, theirs->id))
         return false;
     if (!ours->ranks.count || !theirs->ranks.count)
@@ -157,14 +157,14 @@ static json_t *unwritten_part(const struct destination *destination, const struc
     return json_pack("{si so}", "schema", REPORT_SCHEMA, "findings", findings);
 }
 
-struct writing {
+struct destination_writing {
     struct destination *destination;
     struct report *report;
 };
 
 static const char *compose(void *context, const struct stat *old, struct text *content) {
-    struct destination *destination = ((struct writing *)context)->destination;
-    struct report *report = ((struct writing *)context)->report;
+    struct destination *destination = ((struct destination_writing *)context)->destination;
+    struct report *report = ((struct destination_writing *)context)->report;
     json_t *saved = NULL;
     const char *refusal = old ? read_old(destination, content, &saved) : NULL;
     if (refusal)
@@ -192,8 +192,9 @@ static const char *compose(void *context, const struct stat *old, struct text *c
 }
 
 const char *destination_write(struct destination *destination, struct report *report) {
-    const char *refusal = replace_file(destination->path, compose,
-                                       &(struct writing){destination, report}, &destination->seen);
+    const char *refusal =
+        replace_file(destination->path, compose, &(struct destination_writing){destination, report},
+                     &destination->seen);
     if (!refusal) {
         destination->is_written = true;
         destination->findings_written = report->findings.count;

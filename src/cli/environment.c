@@ -131,7 +131,7 @@ static void set_options(struct environment *environment, const struct options *o
         set_variable(environment, "CUWHY_TIMELINE", "1");
     if (console_is_terminal() && !options->values[OPTION_QUIET])
         set_variable(environment, "CUWHY_PROGRESS", "1");
-    /* Or what Python has printed is lost with the process. */
+    /* `--halt` kills the process, which would lose what Python has buffered. */
     if (options->values[OPTION_HALT])
         set_variable(environment, "PYTHONUNBUFFERED", "1");
 }

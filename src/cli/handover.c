@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The others that matter reach the successor through the program's environment. */
+/* The other options reach the successor through the program's environment. */
 static const enum option_id carried[] = {OPTION_STRICT, OPTION_GENERATE, OPTION_JSON, OPTION_SARIF,
                                          OPTION_HTML};
 

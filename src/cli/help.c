@@ -51,7 +51,7 @@ void help_print_overview(FILE *out) {
 static void print_options(FILE *out, const struct command *command) {
     fputs("\nOptions:\n", out);
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        const struct option *option = &option_table[id];
+        const struct option_definition *option = &option_table[id];
         if (!option_is_allowed(command->rules, id))
             continue;
         char term[64];

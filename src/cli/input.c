@@ -6,11 +6,6 @@
 #include <errno.h>
 #include <string.h>
 
-const char *input_skip_byte_order_mark(const char *content) {
-    static const char mark[] = "\xEF\xBB\xBF";
-    return string_starts_with(content, mark) ? content + strlen(mark) : content;
-}
-
 bool input_read(const char *path, size_t most_bytes, struct text *content, struct text *error) {
     if (!path_read(path, most_bytes, content)) {
         text_add(error, strerror(errno));
@@ -21,7 +16,7 @@ bool input_read(const char *path, size_t most_bytes, struct text *content, struc
         return false;
     }
     if (content->length) {
-        const char *rest = input_skip_byte_order_mark(content->bytes);
+        const char *rest = skip_byte_order_mark(content->bytes);
         content->length = strlen(rest);
         memmove(content->bytes, rest, content->length + 1);
     }

@@ -7,4 +7,3 @@
 bool input_read(const char *path, size_t most_bytes, struct text *content, struct text *error);
 /* The same for a file of rules, which it adds to `rules`. It says the reason itself. */
 bool input_read_rules(const char *path, struct suppressions *rules, struct text *content);
-const char *input_skip_byte_order_mark(const char *content);

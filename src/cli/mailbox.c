@@ -23,7 +23,7 @@ struct mailbox_client {
     size_t answered;
 };
 
-static int open_in_folder(const struct mailbox *mailbox, const char *name, int flags) {
+static int open_in_folder(const struct collector_mailbox *mailbox, const char *name, int flags) {
     return openat(mailbox->folder_descriptor, name, flags | O_CREAT | O_CLOEXEC, 0600);
 }
 
@@ -37,7 +37,7 @@ static bool fill_shared_file(int file, const struct text *variables) {
 }
 
 /* `variables` is null for a file that is already set up. */
-static bool map_shared(struct mailbox *mailbox, const struct text *variables) {
+static bool map_shared(struct collector_mailbox *mailbox, const struct text *variables) {
     int file = open_in_folder(mailbox, WIRE_SHARED, O_RDWR);
     if (file < 0)
         return false;
@@ -51,7 +51,7 @@ static bool map_shared(struct mailbox *mailbox, const struct text *variables) {
     return mailbox->shared;
 }
 
-static bool start_listening(struct mailbox *mailbox) {
+static bool start_listening(struct collector_mailbox *mailbox) {
     if (strlen(mailbox->folder) >= WIRE_FOLDER_SIZE) {
         errno = ENAMETOOLONG;
         return false;
@@ -64,13 +64,13 @@ static bool start_listening(struct mailbox *mailbox) {
            listen(mailbox->listener, SOMAXCONN) == 0;
 }
 
-static void open_folder(struct mailbox *mailbox, const char *folder) {
-    *mailbox = (struct mailbox){.listener = -1, .journal = -1, .ancestry_listener = -1};
+static void open_folder(struct collector_mailbox *mailbox, const char *folder) {
+    *mailbox = (struct collector_mailbox){.listener = -1, .journal = -1, .ancestry_listener = -1};
     snprintf(mailbox->folder, sizeof mailbox->folder, "%s", folder);
     mailbox->folder_descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-static bool make_files(struct mailbox *mailbox, const struct text *variables) {
+static bool make_files(struct collector_mailbox *mailbox, const struct text *variables) {
     mailbox->journal = open_in_folder(mailbox, MAILBOX_JOURNAL, O_WRONLY | O_APPEND);
     if (mailbox->journal >= 0 && map_shared(mailbox, variables) && start_listening(mailbox))
         return true;
@@ -80,7 +80,7 @@ static bool make_files(struct mailbox *mailbox, const struct text *variables) {
     return false;
 }
 
-bool mailbox_create(struct mailbox *mailbox, const struct text *variables) {
+bool mailbox_create(struct collector_mailbox *mailbox, const struct text *variables) {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         char folder[PATH_MAX];
@@ -112,7 +112,7 @@ static bool wait_until_listening(const char *folder) {
     return listening;
 }
 
-enum mailbox_takeover mailbox_take_over(struct mailbox *mailbox, const char *folder) {
+enum mailbox_takeover mailbox_take_over(struct collector_mailbox *mailbox, const char *folder) {
     struct stat status;
     open_folder(mailbox, folder);
     int descriptor = mailbox->folder_descriptor;
@@ -127,27 +127,27 @@ enum mailbox_takeover mailbox_take_over(struct mailbox *mailbox, const char *fol
     return is_ours && wait_until_listening(folder) ? MAILBOX_IN_USE : MAILBOX_ABSENT;
 }
 
-void mailbox_open(struct mailbox *mailbox, pid_t root) {
+void mailbox_open(struct collector_mailbox *mailbox, pid_t root) {
     mailbox->root = root;
     mailbox->ancestry_listener = ancestry_listen(root);
     relay_open(&mailbox->shared->relay);
 }
 
-bool mailbox_has_users(const struct mailbox *mailbox) {
+bool mailbox_has_users(const struct collector_mailbox *mailbox) {
     int file = open_in_folder(mailbox, WIRE_SHARED, O_RDWR);
     bool is_locked = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(file);
     return is_locked;
 }
 
-static void hand_out_shared_file(const struct mailbox *mailbox) {
+static void hand_out_shared_file(const struct collector_mailbox *mailbox) {
     int file = openat(mailbox->folder_descriptor, WIRE_SHARED, O_RDWR | O_CLOEXEC);
     ancestry_answer(mailbox->ancestry_listener, mailbox->root, file);
     close(file);
 }
 
 /* Returns how many milliseconds may pass before the relay is looked at again. */
-static int serve_relay(struct mailbox *mailbox, mailbox_handler *handler, void *context) {
+static int serve_relay(struct collector_mailbox *mailbox, mailbox_handler *handler, void *context) {
     enum { BUSY_MILLISECONDS = 1, IDLE_MILLISECONDS = 50, BUSY_NANOSECONDS = 1000000000 };
     struct text *message = &mailbox->relayed, answer = {0};
     if (relay_receive(&mailbox->shared->relay, message)) {
@@ -199,7 +199,8 @@ static bool serve_client(struct mailbox_client *client, mailbox_handler *handler
     return true;
 }
 
-bool mailbox_serve(struct mailbox *mailbox, int wake, mailbox_handler *handler, void *context) {
+bool mailbox_serve(struct collector_mailbox *mailbox, int wake, mailbox_handler *handler,
+                   void *context) {
     enum { WAKE, LISTENER, ANCESTRY, CLIENTS };
     int milliseconds = serve_relay(mailbox, handler, context);
     struct pollfd watched[CLIENTS + MOST_CLIENTS];
@@ -231,16 +232,16 @@ bool mailbox_serve(struct mailbox *mailbox, int wake, mailbox_handler *handler, 
     return watched[WAKE].revents;
 }
 
-bool mailbox_journal_is_full(const struct mailbox *mailbox) {
+bool mailbox_journal_is_full(const struct collector_mailbox *mailbox) {
     return mailbox->journal_size > MOST_JOURNAL_BYTES;
 }
 
-void mailbox_journal(struct mailbox *mailbox, const char *message) {
+void mailbox_journal(struct collector_mailbox *mailbox, const char *message) {
     if (dprintf(mailbox->journal, "%s\n", message) > 0)
         mailbox->journal_size += strlen(message);
 }
 
-void mailbox_destroy(struct mailbox *mailbox) {
+void mailbox_destroy(struct collector_mailbox *mailbox) {
     static const char *const names[] = {WIRE_SHARED, WIRE_SOCKET, MAILBOX_JOURNAL,
                                         MAILBOX_HANDOVER};
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -15,7 +15,7 @@
 typedef void mailbox_handler(void *context, const struct text *message, pid_t sender,
                              struct text *answer);
 
-struct mailbox {
+struct collector_mailbox {
     char folder[PATH_MAX];
     int folder_descriptor; /* Locked for as long as a collector lives. */
     int listener, journal;
@@ -30,22 +30,23 @@ struct mailbox {
 };
 
 /* In a new folder, with the `variables` of struct wire_shared. Returns false with errno set. */
-bool mailbox_create(struct mailbox *mailbox, const struct text *variables);
+bool mailbox_create(struct collector_mailbox *mailbox, const struct text *variables);
 
 enum mailbox_takeover { MAILBOX_TAKEN, MAILBOX_IN_USE, MAILBOX_ABSENT };
 /* In the folder of a collector that died, keeping its counters and its journal. */
-enum mailbox_takeover mailbox_take_over(struct mailbox *mailbox, const char *folder);
+enum mailbox_takeover mailbox_take_over(struct collector_mailbox *mailbox, const char *folder);
 
 /* Called once, by the process that will serve. */
-void mailbox_open(struct mailbox *mailbox, pid_t root);
+void mailbox_open(struct collector_mailbox *mailbox, pid_t root);
 /* Whether any process that loaded cuwhy's driver in this run is still there. */
-bool mailbox_has_users(const struct mailbox *mailbox);
+bool mailbox_has_users(const struct collector_mailbox *mailbox);
 /* Handles what has arrived, waiting a moment for something to. Returns true as soon as `wake` is
  * readable. No client can hold it up. */
-bool mailbox_serve(struct mailbox *mailbox, int wake, mailbox_handler *handler, void *context);
+bool mailbox_serve(struct collector_mailbox *mailbox, int wake, mailbox_handler *handler,
+                   void *context);
 /* Whether the journal has room only for what is essential. */
-bool mailbox_journal_is_full(const struct mailbox *mailbox);
+bool mailbox_journal_is_full(const struct collector_mailbox *mailbox);
 /* Adds a line. A full disk loses the journal only. */
-void mailbox_journal(struct mailbox *mailbox, const char *message);
+void mailbox_journal(struct collector_mailbox *mailbox, const char *message);
 /* Removes the folder. A client that still waits goes on to start its own collector. */
-void mailbox_destroy(struct mailbox *mailbox);
+void mailbox_destroy(struct collector_mailbox *mailbox);

@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Or a socket of ours could become stderr. They close on exec, so the program still lacks them. */
+/* Keeps a socket of ours from becoming stderr. The fillers close on exec, so the program starts
+ * with the descriptors that it would have had. */
 static void fill_closed_standard_descriptors(void) {
     for (int standard = 0; standard <= STDERR_FILENO; standard++)
         if (fcntl(standard, F_GETFD) < 0)

@@ -12,18 +12,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct message {
+struct collector_message {
     struct collector *collector;
     json_t *json;
     pid_t sender;        /* 0 if it came through the relay. */
     struct text *answer; /* Null in a replay. */
 };
 
-static pid_t sending_process(const struct message *message) {
+static pid_t sending_process(const struct collector_message *message) {
     return message->sender ? message->sender : field_number(message->json, "pid");
 }
 
-static void on_finding(const struct message *message) {
+static void on_finding(const struct collector_message *message) {
     struct collector *collector = message->collector;
     struct finding *finding = decode_finding(message->json);
     struct report_process process = {.host = collector->host,
@@ -42,7 +42,7 @@ static void on_finding(const struct message *message) {
     text_add(message->answer, is_suppressed ? WIRE_ANSWER_SUPPRESSED : answer);
 }
 
-static void on_withdraw(const struct message *message) {
+static void on_withdraw(const struct collector_message *message) {
     enum finding_kind kind;
     if (!report_find_kind(field_string(message->json, "kind"), &kind))
         return;
@@ -54,7 +54,7 @@ static void on_withdraw(const struct message *message) {
         report_withdraw(taker->news, kind, key, process);
 }
 
-static void on_device(const struct message *message) {
+static void on_device(const struct collector_message *message) {
     struct report *report = message->collector->report;
     const char *name = field_string(message->json, "name");
     /* A journal's process ids may have been given to others since. */
@@ -67,30 +67,31 @@ static void on_device(const struct message *message) {
     report->device_is_virtual = field_boolean(message->json, "virtual");
 }
 
-static void on_unchecked(const struct message *message) {
+static void on_unchecked(const struct collector_message *message) {
     report_add_unchecked(message->collector->report, field_string(message->json, "kernel"),
                          field_string(message->json, "reason"));
 }
 
-static void answer_number(const struct message *message, size_t number) {
+static void answer_number(const struct collector_message *message, size_t number) {
     if (message->answer)
         text_format(message->answer, "%zu", number);
 }
 
-static void on_give_up(const struct message *message) {
+static void on_give_up(const struct collector_message *message) {
     const struct coverage_gap *gap =
         report_give_up(message->collector->report, field_string(message->json, "check"),
                        field_string(message->json, "reason"), 1);
     answer_number(message, gap->index + 1);
 }
 
-static void on_kernel(const struct message *message) {
+static void on_kernel(const struct collector_message *message) {
     answer_number(message, unfinished_note_kernel(&message->collector->unfinished, message->json));
 }
 
-static void compose_line(const struct message *message, const char *words, struct text *line) {
+static void compose_line(const struct collector_message *message, const char *words,
+                         struct text *line) {
     struct arena arena = {0};
-    struct frame place = decode_place(message->collector->report, &arena, message->json);
+    struct report_frame place = decode_place(message->collector->report, &arena, message->json);
     int rank = field_number(message->json, "rank");
     if (rank != REPORT_UNKNOWN)
         text_format(line, "[rank %d] ", rank);
@@ -104,7 +105,7 @@ static void compose_line(const struct message *message, const char *words, struc
     arena_free(&arena);
 }
 
-static void on_line(const struct message *message) {
+static void on_line(const struct collector_message *message) {
     struct collector *collector = message->collector;
     const char *words = field_string(message->json, "text");
     struct text plain = {0}, shown = {0};
@@ -121,18 +122,18 @@ static void on_line(const struct message *message) {
     text_free(&shown);
 }
 
-static void on_failure(const struct message *message) {
+static void on_failure(const struct collector_message *message) {
     const char *words = field_string(message->json, "text");
     report_fail(message->collector->report, "%s", words ? words : "no reason was given");
     if (message->answer)
         on_line(message);
 }
 
-static void on_event(const struct message *message) {
+static void on_event(const struct collector_message *message) {
     struct collector *collector = message->collector;
     struct report *report = collector->report;
     struct arena arena = {0};
-    struct frame place = decode_place(message->collector->report, &arena, message->json);
+    struct report_frame place = decode_place(message->collector->report, &arena, message->json);
     struct report_event *event = report_add_json_event(report, message->json);
     event->file = arena_string(&report->arena, place.file);
     event->line = place.line;
@@ -143,7 +144,7 @@ static void on_event(const struct message *message) {
     arena_free(&arena);
 }
 
-static void on_progress(const struct message *message) {
+static void on_progress(const struct collector_message *message) {
     const char *kernel = field_string(message->json, "kernel");
     struct text line = {0};
     if (kernel)
@@ -155,7 +156,7 @@ static void on_progress(const struct message *message) {
     text_free(&line);
 }
 
-static void on_debug(const struct message *message) {
+static void on_debug(const struct collector_message *message) {
     struct collector *collector = message->collector;
     if (!collector->has_stopped || collector->debugger || !message->sender)
         return;
@@ -163,7 +164,7 @@ static void on_debug(const struct message *message) {
     text_format(message->answer, "%d", collector->debugger);
 }
 
-static void on_take(const struct message *message) {
+static void on_take(const struct collector_message *message) {
     struct collector *collector = message->collector;
     collector_read_counters(collector);
     collector->mailbox.shared->epoch++;
@@ -171,7 +172,7 @@ static void on_take(const struct message *message) {
                                               message->sender, message->json));
 }
 
-static void on_finish(const struct message *message) {
+static void on_finish(const struct collector_message *message) {
     struct collector *collector = message->collector;
     collector->report->status = field_number(message->json, "status");
     collector->report->may_be_idle |= field_boolean(message->json, "may_be_idle");
@@ -187,8 +188,8 @@ static void on_finish(const struct message *message) {
     text_free(&summary);
 }
 
-/* It only shows the sender that we are still here. */
-static void on_exit_message(const struct message *message) {
+/* The sender only wants to know that the collector is alive. */
+static void on_exit_message(const struct collector_message *message) {
     (void)message;
 }
 
@@ -200,7 +201,7 @@ enum message_use {
 
 static const struct message_type {
     const char *name;
-    void (*handle)(const struct message *message);
+    void (*handle)(const struct collector_message *message);
     enum message_use use;
 } message_types[] = {
     {"finding", on_finding, MESSAGE_KEPT},      {"withdraw", on_withdraw, MESSAGE_KEPT},
@@ -245,7 +246,7 @@ void message_handle(struct collector *collector, const struct text *bytes, pid_t
     const struct message_type *type = find_type(json);
     size_t findings_before = collector->report->findings.count;
     if (type && (sender || type->use != MESSAGE_REQUEST))
-        type->handle(&(struct message){collector, json, sender, answer});
+        type->handle(&(struct collector_message){collector, json, sender, answer});
     else
         report_unreadable(collector);
     /* Only findings repeat without end. */
@@ -260,7 +261,7 @@ void message_replay_journal(struct collector *collector, const char *lines) {
         json_t *json = json_loadb(lines, (size_t)(end - lines), 0, NULL);
         const struct message_type *type = find_type(json);
         if (type && type->use == MESSAGE_KEPT)
-            type->handle(&(struct message){.collector = collector, .json = json});
+            type->handle(&(struct collector_message){.collector = collector, .json = json});
         json_decref(json);
     }
 }

@@ -5,21 +5,21 @@
 
 #include <string.h>
 
-const struct option option_table[OPTION_COUNT] = {
+const struct option_definition option_table[OPTION_COUNT] = {
 #define OPTION(constant, flag, type, placeholder, variable, help) \
     {flag, OPTION_TYPE_##type, placeholder, variable, help},
 #include "cli/options.def"
 #undef OPTION
 };
 
-struct parser {
+struct option_parser {
     struct options *options;
     struct option_rules rules;
     char **next;
     struct text *error;
 };
 
-static bool find_option(const struct parser *parser, const char *flag, enum option_id *id) {
+static bool find_option(const struct option_parser *parser, const char *flag, enum option_id *id) {
     struct suggestion suggestion = {.typed = flag};
     suggestion_consider(&suggestion, "--help");
     for (*id = 0; *id < OPTION_COUNT; (*id)++) {
@@ -35,7 +35,7 @@ static bool find_option(const struct parser *parser, const char *flag, enum opti
 }
 
 /* `source` is the flag or the variable that gave the value. */
-static bool set_value(const struct parser *parser, enum option_id id, const char *source,
+static bool set_value(const struct option_parser *parser, enum option_id id, const char *source,
                       const char *value) {
     struct options *options = parser->options;
     struct text problem = {0};
@@ -49,7 +49,7 @@ static bool set_value(const struct parser *parser, enum option_id id, const char
     return value;
 }
 
-static bool parse_option(struct parser *parser, const char *argument) {
+static bool parse_option(struct option_parser *parser, const char *argument) {
     const char *equals = strchr(argument, '='), *value = equals ? equals + 1 : NULL;
     const char *flag = arena_substring(&parser->options->arena, argument, strcspn(argument, "="));
     enum option_id id;
@@ -70,9 +70,9 @@ static bool parse_option(struct parser *parser, const char *argument) {
     return set_value(parser, id, flag, value);
 }
 
-static bool take_defaults_from_environment(const struct parser *parser) {
+static bool take_defaults_from_environment(const struct option_parser *parser) {
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        const struct option *option = &option_table[id];
+        const struct option_definition *option = &option_table[id];
         const char *value = option->variable ? getenv(option->variable) : NULL;
         if (!value || !*value || parser->options->values[id] ||
             !option_is_allowed(parser->rules, id) ||
@@ -86,7 +86,7 @@ static bool take_defaults_from_environment(const struct parser *parser) {
 
 bool options_parse(struct options *options, struct option_rules rules, char **arguments,
                    struct text *error) {
-    struct parser parser = {options, rules, arguments, error};
+    struct option_parser parser = {options, rules, arguments, error};
     bool only_operands = false;
     options->operands_are_command = rules.stops_at_operand;
     while (*parser.next && !options->wants_help) {

@@ -30,13 +30,13 @@ enum option_type {
     OPTION_TYPE_OUTPUT,
 };
 
-struct option {
+struct option_definition {
     const char *flag;
     enum option_type type;
     const char *placeholder, *variable, *help;
 };
 
-extern const struct option option_table[OPTION_COUNT];
+extern const struct option_definition option_table[OPTION_COUNT];
 
 struct options {
     struct arena arena;

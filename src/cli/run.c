@@ -28,7 +28,7 @@ static int explain_failed_start(const char *program, int error) {
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* So that whoever writes to the program learns at once when it closes its input. */
+/* With our copy closed, a writer to the program's input learns at once that it has closed it. */
 static void let_go_of_stdin(void) {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     dup2(nothing, STDIN_FILENO);
@@ -52,7 +52,7 @@ static int supervise(struct collector *collector, struct child *child,
         if (collector_serve(collector, child->signals))
             child_attend(child);
     }
-    /* The terminal is gdb's until the user leaves it. */
+    /* gdb uses the terminal, so the report waits until the user has left it. */
     if (collector->debugger > 0)
         waitpid(collector->debugger, NULL, 0);
     report->status = child->status;

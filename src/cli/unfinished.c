@@ -52,7 +52,7 @@ bool unfinished_has_processes(struct unfinished *unfinished) {
 
 static void report_kernel(const json_t *message, struct report *report) {
     struct arena arena = {0};
-    struct frame place = decode_place(report, &arena, message);
+    struct report_frame place = decode_place(report, &arena, message);
     struct text reason = {0};
     text_add(&reason, "it was still running when the program ended");
     if (frame_is_known(&place)) {

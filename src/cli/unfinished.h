@@ -15,7 +15,7 @@ struct unfinished {
     })
     processes;
     VECTOR(json_t *) kernels; /* The "kernel" messages, each at its number less one. */
-    struct job peers;         /* The ranks that made a call, of a launcher inside the run. */
+    struct report_job peers;  /* The ranks that made a call, of a launcher inside the run. */
     int first_peer, end_of_peers;
 };
 

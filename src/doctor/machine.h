@@ -84,7 +84,7 @@ struct python_facts {
     VECTOR(struct python_framework) frameworks;
 };
 
-struct cache_entry {
+struct framework_cache_entry {
     const char *path;
     const char *remove; /* What to delete: the file, or its folder. */
     enum image_problem problem;
@@ -95,7 +95,8 @@ struct cache_entry {
 struct cache_facts {
     const char *framework;
     size_t entry_count;
-    VECTOR(struct cache_entry) suspects; /* Damaged, or from a newer CUDA than the driver's. */
+    VECTOR(struct framework_cache_entry)
+    suspects; /* Damaged, or from a newer CUDA than the driver's. */
 };
 
 enum cache_id { CACHE_PYCUDA, CACHE_CUPY, CACHE_NUMBA, CACHE_TRITON, CACHE_COUNT };
@@ -124,7 +125,7 @@ void driver_exercise(struct driver_facts *driver, enum driver_stage goal);
 void machine_gather_hardware(struct machine *machine);
 /* Reads /proc, /sys and /dev below `root`, which is "" for this machine. */
 void machine_gather_system(struct machine *machine, const char *root);
-/* These need the driver's facts. The first asks what a failure of the driver calls for. */
+/* These need the driver's facts. The first gathers what is needed to explain its failure. */
 void machine_gather_follow_ups(struct machine *machine);
 void machine_gather_caches(struct machine *machine);
 void machine_gather_toolkit(struct machine *machine, bool try_compiling);

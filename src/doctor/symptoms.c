@@ -17,7 +17,7 @@ void doctor_explain_fallback(struct report *report, const struct driver_facts *d
     machine_gather_system(&machine, "");
     machine_gather_follow_ups(&machine);
     rules_judge_start(&diagnosis, &machine);
-    /* With no library, a container or a machine with no card is most likely meant to be so. */
+    /* A missing library is no fault in a container, or on a machine with no card. */
     bool is_meant = driver->stage == DRIVER_ABSENT &&
                     (machine.system.is_container || !machine.system.cards.count);
     for (size_t i = 0; i < diagnosis.findings.count; i++) {
@@ -32,11 +32,11 @@ void doctor_explain_fallback(struct report *report, const struct driver_facts *d
     machine_free(&machine);
 }
 
-/* The rules that can be behind a finding that has certain words. Null stands for any of start-up.
- */
-static const struct suspicion {
+/* For a finding that has certain words, the rule that may give its cause. A null rule stands for
+ * any rule about a driver that does not start. */
+static const struct symptom_cause {
     const char *words, *rule;
-} suspicions[] = {
+} symptom_causes[] = {
     {"cuInit", NULL},
     {"CUDA_ERROR_STUB_LIBRARY", NULL},
     {"CUDA_ERROR_NO_DEVICE", NULL},
@@ -61,17 +61,17 @@ static bool says(const struct report_finding *finding, const char *words) {
     return strstr(finding->title, words);
 }
 
-static bool is_about_cache(const struct suspicion *suspicion) {
-    return suspicion->rule && string_equals(suspicion->rule, "cache");
+static bool is_about_cache(const struct symptom_cause *link) {
+    return link->rule && string_equals(link->rule, "cache");
 }
 
 static struct report_finding *find_symptom(const struct report *report,
-                                           const struct suspicion *suspicion) {
+                                           const struct symptom_cause *link) {
     for (size_t i = 0; i < report->findings.count; i++) {
         struct report_finding *finding = report->findings.items[i];
-        bool is_relevant = is_about_cache(suspicion) ? finding->kind == FINDING_MODULE_IMAGE
-                                                     : !report->device_is_virtual;
-        if (is_relevant && says(finding, suspicion->words))
+        bool is_relevant = is_about_cache(link) ? finding->kind == FINDING_MODULE_IMAGE
+                                                : !report->device_is_virtual;
+        if (is_relevant && says(finding, link->words))
             return finding;
     }
     return NULL;
@@ -104,8 +104,8 @@ static bool names_same_cache(const struct report_finding *symptom, const struct 
 /* A driver that cannot start is behind any failure; another fault needs its own symptom. */
 static void explain_with(struct report *report, struct finding *cause, bool stops_driver) {
     bool is_relevant = stops_driver;
-    for (const struct suspicion *each = suspicions; each < suspicions + COUNT_OF(suspicions);
-         each++) {
+    for (const struct symptom_cause *each = symptom_causes;
+         each < symptom_causes + COUNT_OF(symptom_causes); each++) {
         bool fits = each->rule ? has_rule(cause, each->rule) : stops_driver;
         struct report_finding *symptom = fits ? find_symptom(report, each) : NULL;
         if (symptom && is_about_cache(each) && !names_same_cache(symptom, cause))
@@ -124,8 +124,8 @@ static void explain_with(struct report *report, struct finding *cause, bool stop
         report_add(report, cause, NULL);
 }
 
-/* A failed cuInit is a mere question, and NVIDIA's runtime can give up with no failed call at all.
- */
+/* A failed cuInit raises no finding, and NVIDIA's runtime can give up with no failed call, so a
+ * run with no launch may hide a broken driver. */
 static bool gave_up_quietly(const struct report *report) {
     if (report->device_is_virtual || !report->coverage.calls || report->coverage.launches ||
         report->findings.count)
@@ -136,8 +136,8 @@ static bool gave_up_quietly(const struct report *report) {
 void doctor_explain_run(struct report *report) {
     bool suspects_hardware = gave_up_quietly(report);
     bool suspects_cache = false;
-    for (const struct suspicion *each = suspicions; each < suspicions + COUNT_OF(suspicions);
-         each++)
+    for (const struct symptom_cause *each = symptom_causes;
+         each < symptom_causes + COUNT_OF(symptom_causes); each++)
         if (find_symptom(report, each))
             *(is_about_cache(each) ? &suspects_cache : &suspects_hardware) = true;
 

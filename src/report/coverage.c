@@ -29,7 +29,7 @@ static void free_gaps(struct coverage_gaps *gaps) {
     arena_free(&gaps->arena);
 }
 
-void coverage_free(struct coverage *coverage) {
+void coverage_free(struct report_coverage *coverage) {
     free_gaps(&coverage->unchecked);
     free_gaps(&coverage->gave_up);
 }

@@ -23,7 +23,7 @@ struct coverage_gaps {
     struct name_map by_text;
 };
 
-struct coverage {
+struct report_coverage {
     unsigned checks;
     uint64_t calls, launches, checked, replayed;
     struct coverage_gaps unchecked; /* Kernels. */
@@ -33,4 +33,4 @@ struct coverage {
 /* The name and the reason may be null. */
 struct coverage_gap *coverage_add_gap(struct coverage_gaps *gaps, const char *name,
                                       const char *reason, uint64_t count);
-void coverage_free(struct coverage *coverage);
+void coverage_free(struct report_coverage *coverage);

@@ -13,12 +13,12 @@
 
 enum { MOST_LINES_BACK = 500, MOST_LINES_QUOTED = 4 };
 
-struct origin {
+struct cython_origin {
     const char *name, *text;
     uint32_t line;
 };
 
-static bool read_place(struct arena *arena, const char *line, struct origin *origin) {
+static bool read_place(struct arena *arena, const char *line, struct cython_origin *origin) {
     static const char opening[] = "/* \"";
     const char *start = line ? strstr(line, opening) : NULL;
     const char *end = start ? strstr(start += strlen(opening), "\":") : NULL;
@@ -37,8 +37,8 @@ static const char *read_quote(struct arena *arena, const char *line) {
     return arena_substring(arena, line + strlen(margin), (size_t)(end - line) - strlen(margin));
 }
 
-static bool find_origin(struct sources *sources, struct arena *arena, const struct frame *frame,
-                        struct origin *origin) {
+static bool find_origin(struct report_sources *sources, struct arena *arena,
+                        const struct report_frame *frame, struct cython_origin *origin) {
     for (uint32_t back = 1; back < frame->line && back <= MOST_LINES_BACK; back++) {
         uint32_t comment = frame->line - back;
         if (!read_place(arena, sources_line(sources, frame->file, comment), origin))
@@ -51,7 +51,7 @@ static bool find_origin(struct sources *sources, struct arena *arena, const stru
 }
 
 /* The source folder of a CMake build folder, or null. */
-static const char *cmake_source_folder(struct sources *sources, struct arena *arena,
+static const char *cmake_source_folder(struct report_sources *sources, struct arena *arena,
                                        const char *folder) {
     static const char entry[] = "CMAKE_HOME_DIRECTORY:INTERNAL=";
     const char *cache = path_join(arena, folder, "CMakeCache.txt"), *line;
@@ -61,15 +61,15 @@ static const char *cmake_source_folder(struct sources *sources, struct arena *ar
     return NULL;
 }
 
-static const char *try_folder(struct sources *sources, struct arena *arena, const char *folder,
-                              const struct origin *origin) {
+static const char *try_folder(struct report_sources *sources, struct arena *arena,
+                              const char *folder, const struct cython_origin *origin) {
     const char *path = folder ? path_join(arena, folder, origin->name) : NULL;
     return sources_line(sources, path, origin->line) ? path : NULL;
 }
 
 /* The name is relative to where Cython ran, which is usually above the generated file. */
-static const char *find_source(struct sources *sources, struct arena *arena, const char *generated,
-                               const struct origin *origin) {
+static const char *find_source(struct report_sources *sources, struct arena *arena,
+                               const char *generated, const struct cython_origin *origin) {
     const char *path = NULL;
     for (const char *folder = generated; !path && strchr(folder + 1, '/');) {
         folder = path_folder(arena, folder);
@@ -80,8 +80,9 @@ static const char *find_source(struct sources *sources, struct arena *arena, con
     return path ? path : origin->name;
 }
 
-void cython_find_line(struct sources *sources, struct arena *arena, struct frame *frame) {
-    struct origin origin = {0};
+void cython_find_line(struct report_sources *sources, struct arena *arena,
+                      struct report_frame *frame) {
+    struct cython_origin origin = {0};
     if (!frame->object || !frame->line || !frame->function ||
         !string_starts_with(frame->function, "__pyx_") || string_ends_with(frame->file, ".pyx") ||
         !find_origin(sources, arena, frame, &origin))

@@ -5,4 +5,5 @@
 #include "report/sources.h"
 
 /* Changes the frame's file and line if it is Cython's and the generated file is still there. */
-void cython_find_line(struct sources *sources, struct arena *arena, struct frame *frame);
+void cython_find_line(struct report_sources *sources, struct arena *arena,
+                      struct report_frame *frame);

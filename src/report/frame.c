@@ -53,7 +53,7 @@ static const char *const generated_functions[] = {
     "__Pyx_*",         "__pyx_pw_*",
 };
 
-/* With a line, the file tells better: the user may have a cudaCheck() of their own. */
+/* Used only for frames with no file, since the user may have a cudaCheck() of their own. */
 static const char *const library_functions[] = {"cuda[A-Z]*", "cudart::*", "thrust::*",   "cub::*",
                                                 "std::*",     "cuda::*",   "__gnu_cxx::*"};
 
@@ -105,7 +105,7 @@ bool frame_object_is_foreign(const char *path) {
     return object_owner(path) == FRAME_FOREIGN;
 }
 
-enum frame_owner frame_find_owner(const struct frame *frame) {
+enum frame_owner frame_find_owner(const struct report_frame *frame) {
     if (frame->object &&
         (frame_object_is_foreign(frame->object) || MATCHES(frame->function, generated_functions)))
         return FRAME_FOREIGN;
@@ -116,7 +116,7 @@ enum frame_owner frame_find_owner(const struct frame *frame) {
     return frame->object ? object_owner(frame->object) : FRAME_USER;
 }
 
-void frame_describe(struct text *text, const struct frame *frame) {
+void frame_describe(struct text *text, const struct report_frame *frame) {
     if (frame->line)
         text_format(text, "%s:%" PRIu32, frame->file, frame->line);
     else if (frame->function && frame->object)
@@ -127,9 +127,9 @@ void frame_describe(struct text *text, const struct frame *frame) {
         text_add(text, frame->object ? basename(frame->object) : "an unknown line");
 }
 
-void frame_describe_under(struct text *text, const struct frame *frame,
-                          const struct frame *heading) {
-    struct frame shown = *frame;
+void frame_describe_under(struct text *text, const struct report_frame *frame,
+                          const struct report_frame *heading) {
+    struct report_frame shown = *frame;
     if (frame->line && heading && heading->line && string_equals(frame->file, heading->file))
         shown.file = basename(frame->file);
     frame_describe(text, &shown);

@@ -13,7 +13,7 @@ enum frame_owner {
     FRAME_USER,
 };
 
-struct frame {
+struct report_frame {
     const char *file;     /* Null, with line 0, for native code that has no debug info. */
     const char *function; /* Readable, or null. */
     const char *object;   /* The executable or library of a native frame, else null. */
@@ -22,20 +22,20 @@ struct frame {
     enum frame_owner owner;
 };
 
-static inline bool frame_is_known(const struct frame *frame) {
+static inline bool frame_is_known(const struct report_frame *frame) {
     return frame->line || frame->function || frame->object;
 }
 
-static inline bool frame_is_same_line(const struct frame *a, const struct frame *b) {
+static inline bool frame_is_same_line(const struct report_frame *a, const struct report_frame *b) {
     return a->line && a->line == b->line && string_equals(a->file, b->file);
 }
 
-enum frame_owner frame_find_owner(const struct frame *frame);
+enum frame_owner frame_find_owner(const struct report_frame *frame);
 /* Whether nothing in an executable or library can be the user's, so that it need not be opened. */
 bool frame_object_is_foreign(const char *path);
 
 /* Adds "a.py:3", "main() in a.out" or "an unknown line". */
-void frame_describe(struct text *text, const struct frame *frame);
+void frame_describe(struct text *text, const struct report_frame *frame);
 /* The same, without the folder if the file is that of `heading`, which may be null. */
-void frame_describe_under(struct text *text, const struct frame *frame,
-                          const struct frame *heading);
+void frame_describe_under(struct text *text, const struct report_frame *frame,
+                          const struct report_frame *heading);

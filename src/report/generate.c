@@ -2,14 +2,14 @@
 #include "report/escape.h"
 #include "report/render.h"
 
-struct generation {
+struct rule_generation {
     struct text *text;
     struct suppressions earlier; /* The rules that the text began with. */
     struct name_map written;     /* The text of each new rule. */
     struct arena arena;
 };
 
-static void add_rule(struct generation *generation, const struct report_finding *finding,
+static void add_rule(struct rule_generation *generation, const struct report_finding *finding,
                      const struct suppression_subject *subject) {
     struct text *text = generation->text, rule = {0};
     suppressions_write_rule(&rule, finding->kind, subject);
@@ -30,7 +30,7 @@ static void add_rule(struct generation *generation, const struct report_finding 
 }
 
 void render_suppressions(struct text *text, struct report *report) {
-    struct generation generation = {.text = text};
+    struct rule_generation generation = {.text = text};
     struct text error = {0};
     suppressions_parse(&generation.earlier, text_string(text), &error);
     for (size_t i = 0; i < report->findings.count; i++) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The index of the first rank that is not below `rank`. */
-static size_t find_rank(const struct job *job, int rank) {
+static size_t find_rank(const struct report_job *job, int rank) {
     size_t low = 0, high = job->ranks.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -15,12 +15,12 @@ static size_t find_rank(const struct job *job, int rank) {
     return low;
 }
 
-bool job_has_rank(const struct job *job, int rank) {
+bool job_has_rank(const struct report_job *job, int rank) {
     size_t index = find_rank(job, rank);
     return index < job->ranks.count && job->ranks.items[index] == rank;
 }
 
-void job_add_rank(struct job *job, int rank) {
+void job_add_rank(struct report_job *job, int rank) {
     if (rank < 0 || job_has_rank(job, rank))
         return;
     size_t index = find_rank(job, rank);
@@ -30,12 +30,12 @@ void job_add_rank(struct job *job, int rank) {
     *place = rank;
 }
 
-void job_raise_size(struct job *job, int size) {
+void job_raise_size(struct report_job *job, int size) {
     if (size > job->size && size <= JOB_MOST_RANKS)
         job->size = size;
 }
 
-void job_describe(struct text *text, const struct job *job) {
+void job_describe(struct text *text, const struct report_job *job) {
     const int *ranks = job->ranks.items;
     size_t count = job->ranks.count;
     for (size_t first = 0, last; first < count; first = last + 1) {
@@ -47,8 +47,8 @@ void job_describe(struct text *text, const struct job *job) {
     }
 }
 
-void job_describe_missing(struct text *text, const struct job *job, int first, int end) {
-    struct job missing = {0};
+void job_describe_missing(struct text *text, const struct report_job *job, int first, int end) {
+    struct report_job missing = {0};
     for (int rank = first; rank < end; rank++)
         if (!job_has_rank(job, rank))
             VECTOR_PUSH(&missing.ranks, rank);
@@ -56,6 +56,6 @@ void job_describe_missing(struct text *text, const struct job *job, int first, i
     job_free(&missing);
 }
 
-void job_free(struct job *job) {
+void job_free(struct report_job *job) {
     VECTOR_FREE(&job->ranks);
 }

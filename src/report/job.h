@@ -6,18 +6,18 @@
 
 enum { JOB_MOST_RANKS = 1 << 24 };
 
-struct job {
+struct report_job {
     const char *id;    /* Equal for the processes of one launch of it. Null if that is not known. */
     int size;          /* 0 if it is not known. */
     VECTOR(int) ranks; /* In order, each once. */
 };
 
 /* A negative rank or size is unknown, and changes nothing. */
-void job_add_rank(struct job *job, int rank);
-bool job_has_rank(const struct job *job, int rank);
-void job_raise_size(struct job *job, int size);
+void job_add_rank(struct report_job *job, int rank);
+bool job_has_rank(const struct report_job *job, int rank);
+void job_raise_size(struct report_job *job, int size);
 /* Adds "rank 2" or "ranks 0-3, 7", or nothing if there are none. */
-void job_describe(struct text *text, const struct job *job);
+void job_describe(struct text *text, const struct report_job *job);
 /* The same for the ranks from `first` to below `end` that the job lacks. */
-void job_describe_missing(struct text *text, const struct job *job, int first, int end);
-void job_free(struct job *job);
+void job_describe_missing(struct text *text, const struct report_job *job, int first, int end);
+void job_free(struct report_job *job);

@@ -14,9 +14,9 @@ static const char *copy_string(struct arena *arena, const json_t *object, const 
     return arena_string(arena, field_string(object, name));
 }
 
-static struct frame read_frame(struct arena *arena, const json_t *json) {
-    struct frame frame = {.function = copy_string(arena, json, "function"),
-                          .object = copy_string(arena, json, "object")};
+static struct report_frame read_frame(struct arena *arena, const json_t *json) {
+    struct report_frame frame = {.function = copy_string(arena, json, "function"),
+                                 .object = copy_string(arena, json, "object")};
     if (field_string(json, "file") && field_number(json, "line") > 0) {
         frame.file = copy_string(arena, json, "file");
         frame.line = (uint32_t)field_number(json, "line");
@@ -33,7 +33,8 @@ static void read_locations(struct report_finding *finding, const json_t *json) {
         const json_t *place = json_array_get(places, i);
         const json_t *frames =
             json_object_get(json_array_get(json_object_get(json, "stacks"), i), "frames");
-        struct frame *stack = ARENA_ARRAY(arena, struct frame, json_array_size(frames));
+        struct report_frame *stack =
+            ARENA_ARRAY(arena, struct report_frame, json_array_size(frames));
         for (size_t depth = 0; depth < json_array_size(frames); depth++)
             stack[depth] = read_frame(arena, json_array_get(frames, depth));
         const char *role = copy_string(arena, place, "role");
@@ -129,7 +130,7 @@ static void merge_command(struct report *report, const char *command) {
     arena_free(&scratch);
 }
 
-static void add_ranks(struct job *job, const json_t *saved_job) {
+static void add_ranks(struct report_job *job, const json_t *saved_job) {
     size_t i;
     const json_t *rank;
     json_array_foreach (json_object_get(saved_job, "ranks"), i, rank)
@@ -201,7 +202,7 @@ static void merge_coverage(struct report *report, const json_t *coverage) {
 struct report_event *report_add_json_event(struct report *report, const json_t *json) {
     struct arena *arena = &report->arena;
     const char *call = copy_string(arena, json, "call");
-    struct frame place = read_frame(arena, json);
+    struct report_frame place = read_frame(arena, json);
     struct report_event event = {
         .call = call ? call : "",
         .detail = copy_string(arena, json, "detail"),

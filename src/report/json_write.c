@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void set_frame(json_t *object, const struct frame *frame) {
+static void set_frame(json_t *object, const struct report_frame *frame) {
     field_set_string(object, "file", frame->file);
     if (frame->line)
         field_set_count(object, "line", frame->line);
@@ -156,7 +156,7 @@ static json_t *timeline_to_json(const struct report *report) {
         field_set_count(item, "start", event->start);
         field_set_count(item, "end", event->end);
         field_set_count(item, "device_bytes", event->device_bytes);
-        set_frame(item, &(struct frame){.file = event->file, .line = event->line});
+        set_frame(item, &(struct report_frame){.file = event->file, .line = event->line});
         field_set_string(item, "host", event->host);
         field_set_number(item, "rank", event->rank);
         field_set_number(item, "pid", event->pid);
@@ -164,7 +164,7 @@ static json_t *timeline_to_json(const struct report *report) {
     return json;
 }
 
-static json_t *job_to_json(const struct job *job) {
+static json_t *job_to_json(const struct report_job *job) {
     json_t *json = json_object();
     field_set_string(json, "id", job->id);
     if (job->size)

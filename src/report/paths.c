@@ -66,3 +66,8 @@ bool path_write(const char *path, const struct text *content) {
     bool written = descriptor_write(file, content->bytes, content->length);
     return close(file) == 0 && written;
 }
+
+const char *skip_byte_order_mark(const char *content) {
+    static const char mark[] = "\xEF\xBB\xBF";
+    return string_starts_with(content, mark) ? content + strlen(mark) : content;
+}

@@ -19,3 +19,4 @@ bool path_read(const char *path, size_t most_bytes, struct text *content);
 bool path_write(const char *path, const struct text *content);
 /* Goes on after a short write or a signal. */
 bool descriptor_write(int descriptor, const void *bytes, size_t size);
+const char *skip_byte_order_mark(const char *content);

@@ -132,7 +132,7 @@ static const char *nearest_file(struct arena *arena, const struct report *report
 /* GitHub refuses the whole log if one result has no file. */
 static json_t *sarif_location(const struct report *report, const struct report_finding *finding,
                               const struct report_location *location, size_t id) {
-    const struct frame *place = &location->place;
+    const struct report_frame *place = &location->place;
     struct arena arena = {0};
     json_t *physical = place->line
                            ? sarif_physical_location(place->file, place->line, location->source)

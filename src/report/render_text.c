@@ -9,29 +9,29 @@
 
 enum { MOST_CALLERS_SHOWN = 3, MOST_UNCHECKED_SHOWN = 5, MOST_SOURCE_BYTES_SHOWN = 240 };
 
-struct styles {
+struct terminal_styles {
     const char *error, *warning, *strong, *gutter, *fix, *plain;
 };
 
-static const struct styles *styles_for(bool color) {
-    static const struct styles none = {"", "", "", "", "", ""};
-    static const struct styles ansi = {"\033[1;31m", "\033[1;33m", "\033[1m",
-                                       "\033[1;34m", "\033[1;32m", "\033[0m"};
+static const struct terminal_styles *styles_for(bool color) {
+    static const struct terminal_styles none = {"", "", "", "", "", ""};
+    static const struct terminal_styles ansi = {"\033[1;31m", "\033[1;33m", "\033[1m",
+                                                "\033[1;34m", "\033[1;32m", "\033[0m"};
     return color ? &ansi : &none;
 }
 
-struct page {
+struct terminal_page {
     struct text *text;
-    const struct styles *styles;
+    const struct terminal_styles *styles;
     int width; /* Of line numbers. */
 };
 
-static void add_gutter(const struct page *page, const char *number, const char *mark) {
+static void add_gutter(const struct terminal_page *page, const char *number, const char *mark) {
     text_format(page->text, "%s%*s%s%s", page->styles->gutter, page->width, number, mark,
                 page->styles->plain);
 }
 
-static void add_source(const struct page *page, const struct report_location *location) {
+static void add_source(const struct terminal_page *page, const struct report_location *location) {
     char number[16], shown[MOST_SOURCE_BYTES_SHOWN + 1];
     snprintf(number, sizeof number, "%" PRIu32, location->place.line);
     snprintf(shown, sizeof shown, "%.*s", MOST_SOURCE_BYTES_SHOWN, location->source);
@@ -44,7 +44,7 @@ static void add_source(const struct page *page, const struct report_location *lo
     text_add(page->text, "\n");
 }
 
-static void add_location(const struct page *page, const struct report_location *location,
+static void add_location(const struct terminal_page *page, const struct report_location *location,
                          bool is_main) {
     struct text place = {0};
     frame_describe(&place, &location->place);
@@ -59,20 +59,20 @@ static void add_location(const struct page *page, const struct report_location *
 }
 
 /* Lines after the first keep a gutter, so that none can pass for a command to a CI runner. */
-static void add_paragraph(const struct page *page, const char *words) {
+static void add_paragraph(const struct terminal_page *page, const char *words) {
     char indent[32];
     snprintf(indent, sizeof indent, "%*s | ", page->width, "");
     escape_lines(page->text, words, indent);
     text_add(page->text, "\n");
 }
 
-static void add_note(const struct page *page, const char *note) {
+static void add_note(const struct terminal_page *page, const char *note) {
     add_gutter(page, "", " = ");
     add_paragraph(page, note);
 }
 
-static void add_callers(const struct page *page, const struct report_location *location) {
-    const struct frame *callers[MOST_CALLERS_SHOWN];
+static void add_callers(const struct terminal_page *page, const struct report_location *location) {
+    const struct report_frame *callers[MOST_CALLERS_SHOWN];
     size_t count = report_find_callers(location, callers, MOST_CALLERS_SHOWN);
     struct text note = {0};
     for (size_t i = 0; i < count; i++) {
@@ -84,7 +84,7 @@ static void add_callers(const struct page *page, const struct report_location *l
     text_free(&note);
 }
 
-static bool is_mentioned(const struct report_finding *finding, const struct frame *place) {
+static bool is_mentioned(const struct report_finding *finding, const struct report_frame *place) {
     struct text words = {0}, name = {0};
     text_add(&words, finding->title);
     render_explanation(&words, finding);
@@ -99,7 +99,7 @@ static bool is_mentioned(const struct report_finding *finding, const struct fram
 
 /* A race is between two lines, so both are quoted. Elsewhere a mention in the words is enough. */
 static bool deserves_quote(const struct report_finding *finding, size_t index) {
-    const struct frame *place = &finding->locations[index].place;
+    const struct report_frame *place = &finding->locations[index].place;
     if (!place->line)
         return false;
     for (size_t i = 0; i < index; i++)
@@ -120,8 +120,8 @@ static int line_number_width(const struct report_finding *finding) {
 
 void render_finding(struct text *text, const struct report *report,
                     const struct report_finding *finding, bool color) {
-    const struct styles *styles = styles_for(color);
-    struct page page = {text, styles, line_number_width(finding)};
+    const struct terminal_styles *styles = styles_for(color);
+    struct terminal_page page = {text, styles, line_number_width(finding)};
     text_format(
         text, "%s%s[%s]%s%s: ", report_is_error(report, finding) ? styles->error : styles->warning,
         report_severity_name(report, finding), finding_kind_name(finding->kind), styles->plain,
@@ -167,7 +167,7 @@ static void add_gaps(struct text *text, const struct coverage_gaps *gaps, bool w
 }
 
 void render_closing(struct text *text, const struct report *report, bool color) {
-    const struct styles *styles = styles_for(color);
+    const struct terminal_styles *styles = styles_for(color);
     add_gaps(text, &report->coverage.unchecked, false);
     add_gaps(text, &report->coverage.gave_up, true);
     struct text summary = {0};

@@ -110,7 +110,7 @@ void render_summary(struct text *text, const struct report *report) {
 }
 
 static void add_ranks(struct text *text, const struct report_finding *finding) {
-    struct job job = {0};
+    struct report_job job = {0};
     for (size_t i = 0; i < finding->processes.count; i++)
         job_add_rank(&job, finding->processes.items[i].rank);
     text_add(text, job.ranks.count ? "in " : "");

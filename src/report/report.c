@@ -65,12 +65,12 @@ const struct report_location *report_main_location(const struct report_finding *
     return vague;
 }
 
-size_t report_find_callers(const struct report_location *location, const struct frame **callers,
-                           size_t most) {
+size_t report_find_callers(const struct report_location *location,
+                           const struct report_frame **callers, size_t most) {
     size_t count = 0;
-    const struct frame *callee = NULL;
+    const struct report_frame *callee = NULL;
     for (size_t i = 0; i < location->stack_depth && count < most; i++) {
-        const struct frame *frame = &location->stack[i];
+        const struct report_frame *frame = &location->stack[i];
         if (!callee && frame_is_same_line(frame, &location->place))
             callee = frame;
         else if (callee && frame->line && frame->owner == FRAME_USER &&

@@ -22,9 +22,9 @@ enum { REPORT_EXIT_ERRORS = 66, REPORT_EXIT_FAILED = 125 };
 
 struct report_location {
     const char *role;
-    struct frame place; /* The user's frame. Zero if the stack has none. */
-    const char *source; /* The text of its line, or null. */
-    const struct frame *stack;
+    struct report_frame place; /* The user's frame. Zero if the stack has none. */
+    const char *source;        /* The text of its line, or null. */
+    const struct report_frame *stack;
     size_t stack_depth;
 };
 
@@ -75,7 +75,7 @@ struct report {
     int status, signal; /* The status as a shell gives it; the signal is 0 for none. */
     bool halted, strict;
     VECTOR(const char *) failures; /* What cuwhy itself could not do. */
-    struct job job;
+    struct report_job job;
 
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
@@ -83,11 +83,11 @@ struct report {
     uint64_t omitted_errors, omitted_warnings, suppressed;
     struct map counted; /* Those three, so that a repeat counts once. */
 
-    struct coverage coverage;
+    struct report_coverage coverage;
     bool may_be_idle; /* It is a part of a run, such as a pytest worker, and may have no CUDA work.
                        */
-    struct job idle;  /* While merging: the ranks whose reports have no call. */
-    uint64_t idle_runs; /* Likewise, how many such reports have no rank. */
+    struct report_job idle; /* While merging: the ranks whose reports have no call. */
+    uint64_t idle_runs;     /* Likewise, how many such reports have no rank. */
 
     VECTOR(struct report_event) events;
     uint64_t omitted_events;
@@ -96,8 +96,8 @@ struct report {
 
     struct secrets secrets;
     struct suppressions suppressions;
-    struct symbols symbols;
-    struct sources sources;
+    struct report_symbols symbols;
+    struct report_sources sources;
 };
 
 struct report *report_create(void);
@@ -132,8 +132,8 @@ void report_finding_free(struct report_finding *finding);
 const struct report_location *report_main_location(const struct report_finding *finding);
 /* The user's lines that led to a location's place, the nearest first. Returns how many it filled.
  */
-size_t report_find_callers(const struct report_location *location, const struct frame **callers,
-                           size_t most);
+size_t report_find_callers(const struct report_location *location,
+                           const struct report_frame **callers, size_t most);
 /* By name, in any letter case. */
 bool report_find_kind(const char *name, enum finding_kind *kind);
 

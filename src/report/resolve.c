@@ -6,10 +6,10 @@
 
 #include <string.h>
 
-typedef VECTOR(struct frame) frame_vector;
+typedef VECTOR(struct report_frame) frame_vector;
 
 static void add_frame(struct report *report, struct arena *arena, frame_vector *stack,
-                      struct frame frame, bool foreign) {
+                      struct report_frame frame, bool foreign) {
     if (!frame.file || !*frame.file || !frame.line) {
         foreign |= frame.file && frame_find_owner(&frame) == FRAME_FOREIGN;
         frame.file = NULL;
@@ -33,7 +33,7 @@ static void add_native_frames(struct report *report, struct arena *arena, frame_
     const struct symbols_answer *answer =
         symbols_find(&report->symbols, native->file, native->address);
     for (size_t i = 0; i < answer->count; i++) {
-        struct frame frame = answer->frames[i];
+        struct report_frame frame = answer->frames[i];
         if (!frame.function)
             frame.function = native->function;
         add_frame(report, arena, stack, frame, native->foreign);
@@ -63,7 +63,7 @@ static void disown_launch_stubs(frame_vector *stack) {
         const char *stub = stack->items[i].function;
         if (!stub || !strstr(stub, "__device_stub_"))
             continue;
-        struct frame *caller = &stack->items[i + 1];
+        struct report_frame *caller = &stack->items[i + 1];
         stack->items[i].owner = FRAME_FOREIGN;
         if (caller->function && is_kernel_of_stub(caller->function, stub))
             caller->owner = FRAME_FOREIGN;
@@ -71,7 +71,7 @@ static void disown_launch_stubs(frame_vector *stack) {
 }
 
 /* A line beats a bare function, and a function beats a bare object. */
-static int merit(const struct frame *frame) {
+static int merit(const struct report_frame *frame) {
     if (frame->owner == FRAME_FOREIGN)
         return 0;
     int detail = frame->line ? 2 : frame->function ? 1 : 0;
@@ -83,7 +83,8 @@ struct report_location resolve_site(struct report *report, struct arena *arena,
     frame_vector stack = {0};
     for (uint32_t i = 0; i < site->frame_count; i++) {
         const struct site_frame *raw = &site->frames[i];
-        struct frame frame = {.file = raw->file, .function = raw->function, .line = raw->line};
+        struct report_frame frame = {
+            .file = raw->file, .function = raw->function, .line = raw->line};
         if (raw->native)
             add_native_frames(report, arena, &stack, raw);
         else
@@ -101,27 +102,28 @@ struct report_location resolve_site(struct report *report, struct arena *arena,
     return location;
 }
 
-const char *resolve_source(struct report *report, struct arena *arena, const struct frame *place) {
+const char *resolve_source(struct report *report, struct arena *arena,
+                           const struct report_frame *place) {
     const char *line = sources_line(&report->sources, place->file, place->line);
     return secrets_mask(&report->secrets, arena, line ? line : place->quote);
 }
 
-struct resolver {
+struct place_resolver {
     const struct secrets *secrets;
     struct report_finding *result;
     const struct report_location *places; /* All of them, also those with no role. */
     size_t place_count;
 };
 
-static bool is_destructor(const struct frame *frame) {
+static bool is_destructor(const struct report_frame *frame) {
     return frame->function && (frame->function[0] == '~' || strstr(frame->function, "::~"));
 }
 
 /* A destructor's line does not say which object ended, and two places in one helper differ only in
  * who called it. */
-static const struct frame *distinguishing_caller(const struct resolver *resolver,
-                                                 const struct report_location *location) {
-    const struct frame *caller, *other_caller;
+static const struct report_frame *distinguishing_caller(const struct place_resolver *resolver,
+                                                        const struct report_location *location) {
+    const struct report_frame *caller, *other_caller;
     if (!report_find_callers(location, &caller, 1))
         return NULL;
     if (is_destructor(&location->place))
@@ -136,13 +138,13 @@ static const struct frame *distinguishing_caller(const struct resolver *resolver
     return NULL;
 }
 
-static void describe_place(const struct resolver *resolver, struct text *text, size_t index) {
+static void describe_place(const struct place_resolver *resolver, struct text *text, size_t index) {
     static const struct report_location unknown;
     const struct report_location *location =
         index < resolver->place_count ? &resolver->places[index] : &unknown;
     const struct report_location *main = report_main_location(resolver->result);
-    const struct frame *heading = main ? &main->place : NULL;
-    const struct frame *caller = distinguishing_caller(resolver, location);
+    const struct report_frame *heading = main ? &main->place : NULL;
+    const struct report_frame *caller = distinguishing_caller(resolver, location);
     frame_describe_under(text, &location->place, heading);
     if (caller) {
         text_add(text, " (called from ");
@@ -151,7 +153,7 @@ static void describe_place(const struct resolver *resolver, struct text *text, s
     }
 }
 
-static const char *replace_markers(const struct resolver *resolver, const char *string) {
+static const char *replace_markers(const struct place_resolver *resolver, const char *string) {
     if (!string)
         return NULL;
     struct text text = {0};
@@ -172,11 +174,11 @@ static const char *replace_markers(const struct resolver *resolver, const char *
 }
 
 /* The user's innermost native frame, if it is nearer to the fault than any that has a line. */
-static const struct frame *frame_without_lines(const struct report_location *location) {
+static const struct report_frame *frame_without_lines(const struct report_location *location) {
     if (location->place.object && !location->place.line)
         return &location->place;
     for (size_t i = 0; i < location->stack_depth; i++) {
-        const struct frame *frame = &location->stack[i];
+        const struct report_frame *frame = &location->stack[i];
         if (frame->owner == FRAME_USER && (frame->line || frame->function))
             return frame->object && !frame->line ? frame : NULL;
     }
@@ -185,7 +187,7 @@ static const struct frame *frame_without_lines(const struct report_location *loc
 
 static void note_missing_debug_info(struct report_finding *finding) {
     for (size_t i = 0; i < finding->location_count; i++) {
-        const struct frame *frame = frame_without_lines(&finding->locations[i]);
+        const struct report_frame *frame = frame_without_lines(&finding->locations[i]);
         if (!frame)
             continue;
         struct text note = {0};
@@ -261,7 +263,7 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     }
     choose_locations(result, places, finding->places.count);
 
-    struct resolver resolver = {&report->secrets, result, places, finding->places.count};
+    struct place_resolver resolver = {&report->secrets, result, places, finding->places.count};
     result->title = replace_markers(&resolver, finding->title ? finding->title : "");
     result->fix = replace_markers(&resolver, finding->fix);
     for (size_t i = 0; i < finding->notes.count; i++)

@@ -7,7 +7,8 @@
 struct report_location resolve_site(struct report *report, struct arena *arena,
                                     const struct site *site);
 /* The text of a place's line with its secrets masked, or null. */
-const char *resolve_source(struct report *report, struct arena *arena, const struct frame *place);
+const char *resolve_source(struct report *report, struct arena *arena,
+                           const struct report_frame *place);
 
 /* Resolves the places, writes them into the text, and takes the fingerprint. */
 struct report_finding *resolve_finding(struct report *report, const struct finding *finding);

@@ -85,7 +85,7 @@ static void hide_by_shape(const struct masking *masking, enum text_kind kind) {
 }
 
 /* A value that is given to a name. */
-struct assignment {
+struct secret_assignment {
     enum credential_name name;
     const char *value;
     size_t length;
@@ -115,7 +115,7 @@ static const char *find_opening_quote(const char *at) {
     return prefix <= 2 && is_in(at[prefix], "\"'") ? at + prefix : NULL;
 }
 
-static void read_literal(struct assignment *assignment, const char *quote) {
+static void read_literal(struct secret_assignment *assignment, const char *quote) {
     bool is_escaped = quote[-1] == '\\';
     const char *value = quote + (quote[1] == *quote && quote[2] == *quote ? 3 : 1), *end = value;
     while (*end && *end != *quote)
@@ -134,7 +134,7 @@ static bool is_named_argument(const char *name, const char *end) {
 }
 
 /* Reads the value that follows a name, as far as the name's `quote`, if it is inside one. */
-static bool read_assignment(struct assignment *assignment, const char *name, const char *end,
+static bool read_assignment(struct secret_assignment *assignment, const char *name, const char *end,
                             char quote, enum text_kind kind) {
     const char *sign = skip_name_ending(end), *value = sign;
     if (is_in(*sign, "=:"))
@@ -164,7 +164,7 @@ static bool read_assignment(struct assignment *assignment, const char *name, con
     return true;
 }
 
-static bool holds_secret(const struct assignment *assignment, enum text_kind kind) {
+static bool holds_secret(const struct secret_assignment *assignment, enum text_kind kind) {
     enum { SHORTEST_KEY = 12, SHORTEST_WORD = 5 };
     const char *value = assignment->value;
     size_t length = assignment->length;
@@ -187,12 +187,13 @@ static bool holds_secret(const struct assignment *assignment, enum text_kind kin
 }
 
 /* Where a scan of a line stands. */
-struct scan_state {
+struct secret_scan {
     char quote; /* That of the literal that it is in, or 0. */
     bool in_comment;
 };
 
-static const char *step_over_character(struct scan_state *state, const char *text, const char *at) {
+static const char *step_over_character(struct secret_scan *state, const char *text,
+                                       const char *at) {
     bool is_apostrophe = *at == '\'' && at - text >= 2 && isalpha((unsigned char)at[-1]) &&
                          isalpha((unsigned char)at[-2]);
     if (state->quote)
@@ -206,7 +207,7 @@ static const char *step_over_character(struct scan_state *state, const char *tex
 
 /* Hides what is secret by the name that it is given to. */
 static void hide_by_name(const struct masking *masking, enum text_kind kind) {
-    struct scan_state state = {0};
+    struct secret_scan state = {0};
     for (const char *at = masking->text; *at;) {
         const char *name = at;
         bool is_code = kind == TEXT_CODE && !state.quote && !state.in_comment;
@@ -217,7 +218,7 @@ static void hide_by_name(const struct masking *masking, enum text_kind kind) {
             continue;
         }
         enum text_kind here = kind == TEXT_CODE && !is_code ? TEXT_QUOTED : kind;
-        struct assignment given = {.name = credential_judge_name(name, (size_t)(at - name))};
+        struct secret_assignment given = {.name = credential_judge_name(name, (size_t)(at - name))};
         if (!given.name || !read_assignment(&given, name, at, state.quote, here))
             continue;
         /* The shell has already split the arguments, so this value may hold any character. */

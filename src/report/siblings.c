@@ -16,7 +16,7 @@ static const char *title_after_kernel(const struct report_finding *finding) {
                : finding->title;
 }
 
-static bool is_just_below(const struct frame *first, const struct frame *later) {
+static bool is_just_below(const struct report_frame *first, const struct report_frame *later) {
     return first->line && later->line > first->line &&
            later->line - first->line <= MOST_LINES_APART && first->function && later->function &&
            string_equals(first->function, later->function) &&
@@ -56,6 +56,6 @@ void siblings_mention(struct report_finding *first, const struct report_finding 
         location.place.quote = NULL;
         first->locations[first->location_count++] = location;
     }
-    /* If it has been printed, that was without this line. */
+    /* Print it again, now with this line. */
     first->printed = 0;
 }

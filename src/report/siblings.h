@@ -1,5 +1,5 @@
 /* One slip, such as a wrong size or a copied owner, often spoils several calls in a row. Their
- * findings are siblings, and are told as one. */
+ * findings are siblings, and are reported as one. */
 #pragma once
 
 #include "report/report.h"

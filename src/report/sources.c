@@ -7,22 +7,20 @@
 
 enum { MOST_SOURCE_BYTES = 64 << 20 };
 
-struct source_file {
+struct sources_file {
     const char **lines;
     size_t line_count;
 };
 
-static struct source_file *add_file(struct sources *sources, const char *path,
-                                    const char *content) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+static struct sources_file *add_file(struct report_sources *sources, const char *path,
+                                     const char *content) {
     struct arena *arena = &sources->arena;
-    if (string_starts_with(content, byte_order_mark))
-        content += strlen(byte_order_mark);
+    content = skip_byte_order_mark(content);
     size_t most_lines = 1;
     for (const char *at = content; (at = strchr(at, '\n')); at++)
         most_lines++;
 
-    struct source_file *file = ARENA_NEW(arena, struct source_file);
+    struct sources_file *file = ARENA_NEW(arena, struct sources_file);
     file->lines = ARENA_ARRAY(arena, const char *, most_lines);
     for (char *rest = arena_string(arena, content); rest && *rest;) {
         char *line = strsep(&rest, "\n");
@@ -34,34 +32,34 @@ static struct source_file *add_file(struct sources *sources, const char *path,
     return file;
 }
 
-static struct source_file *read_file(struct sources *sources, const char *path) {
+static struct sources_file *read_file(struct report_sources *sources, const char *path) {
     struct text content = {0};
     struct stat status;
     /* Reading a pipe such as /dev/stdin would take the program's input. */
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         !path_read(path, MOST_SOURCE_BYTES, &content))
         text_clear(&content);
-    struct source_file *file = add_file(sources, path, text_string(&content));
+    struct sources_file *file = add_file(sources, path, text_string(&content));
     text_free(&content);
     return file;
 }
 
-const char *sources_line(struct sources *sources, const char *path, uint32_t line) {
+const char *sources_line(struct report_sources *sources, const char *path, uint32_t line) {
     if (!path || !line)
         return NULL;
-    struct source_file *file = name_map_get(&sources->files, path, strlen(path));
+    struct sources_file *file = name_map_get(&sources->files, path, strlen(path));
     if (!file)
         file = read_file(sources, path);
     return line <= file->line_count ? file->lines[line - 1] : NULL;
 }
 
-void sources_provide(struct sources *sources, const char *path, const char *content) {
-    const struct source_file *known = name_map_get(&sources->files, path, strlen(path));
+void sources_provide(struct report_sources *sources, const char *path, const char *content) {
+    const struct sources_file *known = name_map_get(&sources->files, path, strlen(path));
     if (!known || !known->line_count)
         add_file(sources, path, content);
 }
 
-void sources_free(struct sources *sources) {
+void sources_free(struct report_sources *sources) {
     name_map_free(&sources->files);
     arena_free(&sources->arena);
 }

@@ -14,7 +14,7 @@
 
 enum { MOST_INLINED = 64 };
 
-struct object {
+struct symbols_object {
     const char *path;
     Elf *elf, *debug_elf; /* The second if the debug info was split off. */
     Dwarf *dwarf;
@@ -33,7 +33,7 @@ static Elf *open_elf(const char *path) {
     return elf;
 }
 
-static void open_debug_info(struct arena *arena, struct object *object) {
+static void open_debug_info(struct arena *arena, struct symbols_object *object) {
     object->dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
     GElf_Word checksum;
     const char *link = object->dwarf ? NULL : dwelf_elf_gnu_debuglink(object->elf, &checksum);
@@ -44,11 +44,11 @@ static void open_debug_info(struct arena *arena, struct object *object) {
         object->dwarf = dwarf_begin_elf(object->debug_elf, DWARF_C_READ, NULL);
 }
 
-static struct object *find_object(struct symbols *symbols, const char *path) {
-    struct object *object = name_map_get(&symbols->objects, path, strlen(path));
+static struct symbols_object *find_object(struct report_symbols *symbols, const char *path) {
+    struct symbols_object *object = name_map_get(&symbols->objects, path, strlen(path));
     if (object)
         return object;
-    object = ARENA_NEW(&symbols->arena, struct object);
+    object = ARENA_NEW(&symbols->arena, struct symbols_object);
     object->path = arena_string(&symbols->arena, path);
     name_map_put(&symbols->objects, object->path, strlen(path), object);
     if (!frame_object_is_foreign(path))
@@ -110,15 +110,15 @@ static const char *function_name(struct arena *arena, Dwarf_Die *function) {
     return string_attribute(function, DW_AT_name);
 }
 
-static void set_line(struct arena *arena, Dwarf_Die *unit, struct frame *frame, const char *file,
-                     Dwarf_Word line) {
+static void set_line(struct arena *arena, Dwarf_Die *unit, struct report_frame *frame,
+                     const char *file, Dwarf_Word line) {
     if (!file || !line)
         return;
     frame->file = path_join(arena, string_attribute(unit, DW_AT_comp_dir), file);
     frame->line = (uint32_t)line;
 }
 
-static void set_calling_line(struct arena *arena, Dwarf_Die *unit, struct frame *caller,
+static void set_calling_line(struct arena *arena, Dwarf_Die *unit, struct report_frame *caller,
                              Dwarf_Die *inlined) {
     Dwarf_Files *files;
     if (dwarf_getsrcfiles(unit, &files, NULL) != 0)
@@ -155,7 +155,7 @@ static void find_functions(Dwarf_Die *parent, uint64_t address, struct function_
 
 /* Fills `frames`, which has room for MOST_INLINED, and returns how many. */
 static size_t read_debug_info(struct arena *arena, Dwarf_Die *unit, uint64_t address,
-                              struct frame *frames) {
+                              struct report_frame *frames) {
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
     int number;
     if (line && dwarf_lineno(line, &number) == 0)
@@ -171,14 +171,14 @@ static size_t read_debug_info(struct arena *arena, Dwarf_Die *unit, uint64_t add
     return chain.count ? chain.count : 1;
 }
 
-const struct symbols_answer *symbols_find(struct symbols *symbols, const char *path,
+const struct symbols_answer *symbols_find(struct report_symbols *symbols, const char *path,
                                           uint64_t address) {
-    struct object *object = find_object(symbols, path);
+    struct symbols_object *object = find_object(symbols, path);
     struct symbols_answer *answer = map_get(&object->answers, address);
     if (answer)
         return answer;
     struct arena *arena = &symbols->arena;
-    struct frame frames[MOST_INLINED] = {0};
+    struct report_frame frames[MOST_INLINED] = {0};
     size_t count = 1;
     Dwarf_Die unit;
     if (object->dwarf && find_unit(object->dwarf, address, &unit))
@@ -194,9 +194,9 @@ const struct symbols_answer *symbols_find(struct symbols *symbols, const char *p
     return answer;
 }
 
-void symbols_free(struct symbols *symbols) {
+void symbols_free(struct report_symbols *symbols) {
     for (size_t i = 0; i < symbols->objects.capacity; i++) {
-        struct object *object = symbols->objects.slots[i].value;
+        struct symbols_object *object = symbols->objects.slots[i].value;
         if (!object)
             continue;
         dwarf_end(object->dwarf);

@@ -10,7 +10,7 @@
 enum { MOST_LOOKUPS = 8 };
 
 static void read_table(const struct elf_file *file, uint32_t type, const char *path) {
-    struct symbols resolver = {0};
+    struct report_symbols resolver = {0};
     struct elf_symbols table = elf_find_symbols(file, type);
     for (size_t i = 0, lookups = 0; i < table.count; i++) {
         Elf64_Sym symbol;

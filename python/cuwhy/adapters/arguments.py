@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cuwhy import core
-from cuwhy.adapters.announcer import UNKNOWN as UNKNOWN
-from cuwhy.adapters.announcer import Describer
+from cuwhy.adapters.launch_arguments import UNKNOWN as UNKNOWN
+from cuwhy.adapters.launch_arguments import Describer
 
 Words = tuple[int, ...]
 
@@ -54,7 +54,7 @@ def any_array(value: Any) -> Words:
 
 
 def chooser(describers: dict[Any, Describer], fallback: Describer) -> Callable[[type], Describer]:
-    """For announcer.create(). The first class that fits counts, except for NumPy's numbers."""
+    """The first class that fits gives a type's describer, except for NumPy's numbers."""
 
     def choose(type_: type) -> Describer:
         if issubclass(type_, np.number) and np.dtype(type_).kind in "iufc":

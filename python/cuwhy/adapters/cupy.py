@@ -16,7 +16,7 @@ import numpy as np
 from cupy.cuda import compiler
 
 from cuwhy import core, sources, staleness
-from cuwhy.adapters import announcer, arguments, cuda_source
+from cuwhy.adapters import arguments, cuda_source, launch_arguments
 from cuwhy.adapters.support import before_leak_check, guarded, knows_version, report_failure, wrap
 
 
@@ -131,7 +131,7 @@ def _compile_ptx(request: dict[str, Any]) -> bytes:
 
 def _watch_raw_kernels() -> None:
     """RawKernel and RawModule are compiled types that cannot be patched, so subclass them."""
-    describers: dict[Any, announcer.Describer] = {
+    describers: dict[Any, launch_arguments.Describer] = {
         cupy.ndarray: operator.attrgetter("dtype", "data.ptr", "shape", "strides"),
         (np.generic, np.ndarray): arguments.numpy_value,
         bool: arguments.scalar("Python bool", "b", 1),
@@ -139,7 +139,7 @@ def _watch_raw_kernels() -> None:
         float: arguments.scalar("Python float", "f", 8),
         complex: arguments.scalar("Python complex", "c", 16),
     }
-    announce = announcer.create(arguments.chooser(describers, arguments.UNKNOWN))
+    send_arguments = launch_arguments.create(arguments.chooser(describers, arguments.UNKNOWN))
     launch = cupy.RawKernel.__call__
 
     class RawKernel(cupy.RawKernel):  # type: ignore[misc]
@@ -147,7 +147,7 @@ def _watch_raw_kernels() -> None:
 
         def __call__(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
             try:
-                announce(args)
+                send_arguments(args)
             except Exception as error:
                 if isinstance(args, tuple):  # CuPy is about to refuse anything else.
                     report_failure("cupy", error)

@@ -10,7 +10,7 @@ from typing import Any
 import triton
 
 from cuwhy import core, sources
-from cuwhy.adapters import announcer, tensors
+from cuwhy.adapters import launch_arguments, tensors
 from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
 from cuwhy.imports import when_imported
 
@@ -76,7 +76,7 @@ def _watch_launcher(driver: Any) -> None:
                 if (found := _parameters(src)) is not None:
                     count = len(src.signature)
                     paths = [(first - count, *rest) for _, _, (first, *rest) in found]
-                    launcher.launch = _announcing(launcher.launch, _picker(paths))
+                    launcher.launch = _sending_arguments(launcher.launch, _picker(paths))
 
 
 def _picker(paths: Sequence[Path]) -> Picker:
@@ -85,19 +85,19 @@ def _picker(paths: Sequence[Path]) -> Picker:
     return lambda args: tuple(functools.reduce(operator.getitem, path, args) for path in paths)
 
 
-def _choose_describer(type_: type) -> announcer.Describer:
-    return tensors.describe if hasattr(type_, "untyped_storage") else announcer.UNKNOWN
+def _choose_describer(type_: type) -> launch_arguments.Describer:
+    return tensors.describe if hasattr(type_, "untyped_storage") else launch_arguments.UNKNOWN
 
 
-def _announcing(launch: Callable[..., None], pick: Picker) -> Callable[..., None]:
+def _sending_arguments(launch: Callable[..., None], pick: Picker) -> Callable[..., None]:
     """A call of `launch` begins with the grid, and ends with the kernel's arguments."""
-    announce = announcer.create(_choose_describer)
+    send_arguments = launch_arguments.create(_choose_describer)
 
-    def announce_and_launch(*args: Any) -> None:
+    def send_and_launch(*args: Any) -> None:
         try:
             # Triton skips a launch whose grid is empty.
             if args[0] * args[1] * args[2] > 0:
-                announce(pick(args))
+                send_arguments(pick(args))
         except Exception as error:
             report_failure("triton", error)
         try:
@@ -106,4 +106,4 @@ def _announcing(launch: Callable[..., None], pick: Picker) -> Callable[..., None
             core.cancel_launch()
             raise
 
-    return announce_and_launch
+    return send_and_launch

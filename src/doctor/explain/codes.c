@@ -10,7 +10,7 @@
 
 enum source { DRIVER_NAME, RUNTIME_NAME, TEXT };
 
-static const struct spelling {
+static const struct error_spelling {
     int number;
     enum source source;
     const char *words;
@@ -25,17 +25,17 @@ static const struct spelling {
 #include "vgpu/errors.def"
 };
 
-static const struct spelling *const spellings_end = spellings + COUNT_OF(spellings);
+static const struct error_spelling *const spellings_end = spellings + COUNT_OF(spellings);
 
 /* The driver has no text for a few old codes, and says so. */
-static bool is_real(const struct spelling *spelling) {
+static bool is_real(const struct error_spelling *spelling) {
     return !string_starts_with(spelling->words, "unrecognized");
 }
 
 struct error_code error_code_find(int number) {
     struct error_code code = {.number = number};
     const char **fields[] = {&code.driver_name, &code.runtime_name, &code.text};
-    for (const struct spelling *each = spellings; each < spellings_end; each++)
+    for (const struct error_spelling *each = spellings; each < spellings_end; each++)
         if (each->number == number && is_real(each))
             *fields[each->source] = each->words;
     return code;
@@ -54,7 +54,7 @@ static bool has_phrase(const char *line, const char *phrase) {
 int error_code_in(const char *line, enum code_clue clue) {
     int best = -1;
     size_t best_length = 0;
-    for (const struct spelling *each = spellings; each < spellings_end; each++) {
+    for (const struct error_spelling *each = spellings; each < spellings_end; each++) {
         bool is_wanted = clue == CLUE_NAME   ? each->source != TEXT
                          : clue == CLUE_TEXT ? each->source == TEXT && is_real(each)
                                              : each->source == DRIVER_NAME && each->number;
@@ -74,7 +74,7 @@ int error_code_in(const char *line, enum code_clue clue) {
 }
 
 void error_code_each_name(void (*visit)(void *data, const char *name), void *data) {
-    for (const struct spelling *each = spellings; each < spellings_end; each++)
+    for (const struct error_spelling *each = spellings; each < spellings_end; each++)
         if (each->source != TEXT)
             visit(data, each->words);
 }

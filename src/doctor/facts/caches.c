@@ -11,13 +11,13 @@
 
 enum { MOST_ENTRIES = 50000, PICKLE_START = 0x80, PICKLE_STOP = '.' };
 
-struct scan {
+struct cache_scan {
     struct machine *machine;
     enum cache_id id;
 };
 
-static void judge_image(struct arena *arena, struct cache_entry *entry, const uint8_t *bytes,
-                        size_t size) {
+static void judge_image(struct arena *arena, struct framework_cache_entry *entry,
+                        const uint8_t *bytes, size_t size) {
     struct image *image = image_open(bytes, size);
     /* CuPy also keeps IR, which is no image, under the same suffix. */
     bool is_ir = image->detail && strstr(image->detail, "LTO IR");
@@ -31,7 +31,7 @@ static void judge_image(struct arena *arena, struct cache_entry *entry, const ui
 }
 
 /* A pickle is not unpacked, since that would run whatever it says. */
-static void judge_pickle(struct cache_entry *entry, const uint8_t *bytes, size_t size) {
+static void judge_pickle(struct framework_cache_entry *entry, const uint8_t *bytes, size_t size) {
     if (size > 1 && bytes[0] == PICKLE_START && bytes[size - 1] == PICKLE_STOP)
         return;
     entry->problem = IMAGE_TRUNCATED;
@@ -39,7 +39,7 @@ static void judge_pickle(struct cache_entry *entry, const uint8_t *bytes, size_t
 }
 
 static void visit_entry(void *data, const char *path) {
-    const struct scan *scan = data;
+    const struct cache_scan *scan = data;
     struct arena *arena = &scan->machine->arena;
     struct cache_facts *cache = &scan->machine->caches[scan->id];
     bool is_entry = scan->id == CACHE_NUMBA
@@ -49,7 +49,7 @@ static void visit_entry(void *data, const char *path) {
     if (!is_entry || cache->entry_count == MOST_ENTRIES || !mapped_file_open(&file, path))
         return;
     cache->entry_count++;
-    struct cache_entry entry = {0};
+    struct framework_cache_entry entry = {0};
     struct cursor content = {.at = file.bytes, .left = file.size};
     if (scan->id == CACHE_CUPY)
         content = cupy_entry_image(content);
@@ -76,7 +76,7 @@ static const char *variable_or(const char *name, const char *otherwise) {
 static void scan_cache(struct machine *machine, enum cache_id id, const char *framework,
                        const char *folder, unsigned depth) {
     machine->caches[id].framework = framework;
-    folder_visit(folder, depth, visit_entry, &(struct scan){machine, id});
+    folder_visit(folder, depth, visit_entry, &(struct cache_scan){machine, id});
 }
 
 void machine_gather_caches(struct machine *machine) {

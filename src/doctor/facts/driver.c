@@ -30,29 +30,29 @@ static const char kernel_text[] = ".version 4.3\n.target sm_20\n.address_size 64
                                   "  st.u32 [%rd1], %r1;\n"
                                   "  ret;\n}\n";
 
-struct session {
+struct driver_trial {
     struct driver_facts *facts;
     void *library;
 };
 
 #define EXPLAIN(facts, ...) snprintf((facts)->reason, sizeof(facts)->reason, __VA_ARGS__)
 #define QUOTE(name) #name
-#define FIND(session, function) ((__typeof__(function) *)dlsym((session)->library, QUOTE(function)))
+#define FIND(trial, function) ((__typeof__(function) *)dlsym((trial)->library, QUOTE(function)))
 
 /* True if the call succeeds. Its name is noted first, in case it never returns. */
-#define CALL(session, function, ...)                                    \
-    (begin_call(session, #function, FIND(session, function) != NULL) && \
-     end_call(session, FIND(session, function)(__VA_ARGS__)))
+#define CALL(trial, function, ...)                                  \
+    (begin_call(trial, #function, FIND(trial, function) != NULL) && \
+     end_call(trial, FIND(trial, function)(__VA_ARGS__)))
 
-static bool begin_call(struct session *session, const char *name, bool exists) {
-    snprintf(session->facts->failed_call, sizeof session->facts->failed_call, "%s", name);
+static bool begin_call(struct driver_trial *trial, const char *name, bool exists) {
+    snprintf(trial->facts->failed_call, sizeof trial->facts->failed_call, "%s", name);
     if (!exists)
-        EXPLAIN(session->facts, "it has no %s, so it is not a CUDA driver", name);
+        EXPLAIN(trial->facts, "it has no %s, so it is not a CUDA driver", name);
     return exists;
 }
 
-static bool end_call(struct session *session, CUresult result) {
-    struct driver_facts *facts = session->facts;
+static bool end_call(struct driver_trial *trial, CUresult result) {
+    struct driver_facts *facts = trial->facts;
     const char *name = error_code_find(result).driver_name;
     facts->error = result;
     if (result == CUDA_SUCCESS)
@@ -64,12 +64,12 @@ static bool end_call(struct session *session, CUresult result) {
     return result == CUDA_SUCCESS;
 }
 
-static bool load(struct session *session) {
-    struct driver_facts *facts = session->facts;
+static bool load(struct driver_trial *trial) {
+    struct driver_facts *facts = trial->facts;
     const char *given = getenv("CUWHY_DRIVER");
-    session->library = dlopen(given && *given ? given : "libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    trial->library = dlopen(given && *given ? given : "libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
     struct link_map *loaded;
-    if (!session->library || dlinfo(session->library, RTLD_DI_LINKMAP, &loaded) != 0) {
+    if (!trial->library || dlinfo(trial->library, RTLD_DI_LINKMAP, &loaded) != 0) {
         EXPLAIN(facts, "%s", dlerror());
         return false;
     }
@@ -80,16 +80,16 @@ static bool load(struct session *session) {
     return true;
 }
 
-static bool describe_card(struct session *session, int device) {
-    struct profile *card = &session->facts->cards[device];
+static bool describe_card(struct driver_trial *trial, int device) {
+    struct profile *card = &trial->facts->cards[device];
     size_t memory = 0;
-    if (!CALL(session, cuDeviceGetName, card->name, sizeof card->name, device))
+    if (!CALL(trial, cuDeviceGetName, card->name, sizeof card->name, device))
         return false;
-    if (FIND(session, cuDeviceTotalMem))
-        FIND(session, cuDeviceTotalMem)(&memory, device);
+    if (FIND(trial, cuDeviceTotalMem))
+        FIND(trial, cuDeviceTotalMem)(&memory, device);
     card->memory = memory;
     /* Only those that stand for a limit or a mode: some of the others are slow to answer. */
-    __typeof__(cuDeviceGetAttribute) *get_attribute = FIND(session, cuDeviceGetAttribute);
+    __typeof__(cuDeviceGetAttribute) *get_attribute = FIND(trial, cuDeviceGetAttribute);
     for (int i = 1; get_attribute && i <= CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK; i++)
         if (i != CU_DEVICE_ATTRIBUTE_CLOCK_RATE && i != CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)
             get_attribute(&card->attributes[i], i, device);
@@ -97,19 +97,19 @@ static bool describe_card(struct session *session, int device) {
     return true;
 }
 
-static bool start(struct session *session) {
-    struct driver_facts *facts = session->facts;
+static bool start(struct driver_trial *trial) {
+    struct driver_facts *facts = trial->facts;
     int version = 0, count = 1;
-    if (FIND(session, cuDriverGetVersion))
-        FIND(session, cuDriverGetVersion)(&version);
+    if (FIND(trial, cuDriverGetVersion))
+        FIND(trial, cuDriverGetVersion)(&version);
     facts->cuda_version = version;
-    if (!CALL(session, cuInit, 0))
+    if (!CALL(trial, cuInit, 0))
         return false;
-    if (FIND(session, cuDeviceGetCount))
-        FIND(session, cuDeviceGetCount)(&count);
+    if (FIND(trial, cuDeviceGetCount))
+        FIND(trial, cuDeviceGetCount)(&count);
     /* With no card at all, asking about the first gives the driver's own error. */
     for (int device = 0; device < DRIVER_MOST_CARDS && (!device || device < count); device++) {
-        if (!describe_card(session, device))
+        if (!describe_card(trial, device))
             return false;
         facts->card_count++;
     }
@@ -117,49 +117,48 @@ static bool start(struct session *session) {
     return true;
 }
 
-static bool run_kernel(struct session *session) {
+static bool run_kernel(struct driver_trial *trial) {
     CUcontext context;
     CUmodule module;
     CUfunction kernel;
     CUdeviceptr result;
     size_t free_size, total_size;
     unsigned squares[THREADS] = {0};
-    if (!CALL(session, cuDevicePrimaryCtxRetain, &context, 0) ||
-        !CALL(session, cuCtxSetCurrent, context) ||
-        !CALL(session, cuMemGetInfo, &free_size, &total_size))
+    if (!CALL(trial, cuDevicePrimaryCtxRetain, &context, 0) ||
+        !CALL(trial, cuCtxSetCurrent, context) ||
+        !CALL(trial, cuMemGetInfo, &free_size, &total_size))
         return false;
-    session->facts->free_memory = free_size;
-    if (!CALL(session, cuModuleLoadData, &module, kernel_text) ||
-        !CALL(session, cuModuleGetFunction, &kernel, module, "squares") ||
-        !CALL(session, cuMemAlloc, &result, sizeof squares) ||
-        !CALL(session, cuLaunchKernel, kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&result},
+    trial->facts->free_memory = free_size;
+    if (!CALL(trial, cuModuleLoadData, &module, kernel_text) ||
+        !CALL(trial, cuModuleGetFunction, &kernel, module, "squares") ||
+        !CALL(trial, cuMemAlloc, &result, sizeof squares) ||
+        !CALL(trial, cuLaunchKernel, kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){&result},
               NULL) ||
-        !CALL(session, cuMemcpyDtoH, squares, result, sizeof squares))
+        !CALL(trial, cuMemcpyDtoH, squares, result, sizeof squares))
         return false;
     for (unsigned i = 0; i < THREADS; i++) {
         if (squares[i] != i * i) {
-            EXPLAIN(session->facts, "it computed %u as the square of %u", squares[i], i);
+            EXPLAIN(trial->facts, "it computed %u as the square of %u", squares[i], i);
             return false;
         }
     }
-    session->facts->stage = DRIVER_RAN_KERNEL;
+    trial->facts->stage = DRIVER_RAN_KERNEL;
     return true;
 }
 
-static void go_on(struct session *session, enum driver_stage goal) {
-    if (goal == DRIVER_LOADED ||
-        (start(session) && (goal == DRIVER_STARTED || run_kernel(session))))
+static void go_on(struct driver_trial *trial, enum driver_stage goal) {
+    if (goal == DRIVER_LOADED || (start(trial) && (goal == DRIVER_STARTED || run_kernel(trial))))
         return;
     int node = open("/dev/nvidia-uvm", O_RDWR | O_CLOEXEC);
-    session->facts->unified_memory_errno = node < 0 ? errno : 0;
+    trial->facts->unified_memory_errno = node < 0 ? errno : 0;
     if (node >= 0)
         close(node);
 }
 
 void driver_exercise(struct driver_facts *driver, enum driver_stage goal) {
-    struct session session = {.facts = driver};
-    if (load(&session))
-        go_on(&session, goal);
+    struct driver_trial trial = {.facts = driver};
+    if (load(&trial))
+        go_on(&trial, goal);
 }
 
 static _Noreturn void examine(struct driver_facts *driver, enum driver_stage goal, int parent) {
@@ -168,12 +167,12 @@ static _Noreturn void examine(struct driver_facts *driver, enum driver_stage goa
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
     tool_disable_cuda_cache();
-    struct session session = {.facts = driver};
-    if (load(&session) && dlsym(session.library, "cuwhy_adapter_version")) {
+    struct driver_trial trial = {.facts = driver};
+    if (load(&trial) && dlsym(trial.library, "cuwhy_adapter_version")) {
         *driver = (struct driver_facts){0};
         EXPLAIN(driver, "the libcuda.so.1 on the library path is cuwhy's own");
-    } else if (session.library) {
-        go_on(&session, goal);
+    } else if (trial.library) {
+        go_on(&trial, goal);
     }
     _exit(write(parent, "", 1) != 1);
 }

@@ -17,22 +17,22 @@
 
 enum { MOST_FILE_SIZE = 1 << 20, MOST_LOG_SIZE = 1 << 25, MOST_XIDS = 64, NVIDIA_VENDOR = 0x10de };
 
-struct reader {
+struct system_reader {
     struct arena *arena;
     struct system_facts *system;
     const char *root;
 };
 
-static const char *below_root(const struct reader *reader, const char *path) {
+static const char *below_root(const struct system_reader *reader, const char *path) {
     return arena_format(reader->arena, "%s%s", reader->root, path);
 }
 
-static bool exists(const struct reader *reader, const char *path) {
+static bool exists(const struct system_reader *reader, const char *path) {
     return access(below_root(reader, path), F_OK) == 0;
 }
 
 /* Empty if it cannot be read. */
-static const char *content_of(const struct reader *reader, const char *path) {
+static const char *content_of(const struct system_reader *reader, const char *path) {
     struct text content = {0};
     path_read(below_root(reader, path), MOST_FILE_SIZE, &content);
     const char *copy = arena_string(reader->arena, text_string(&content));
@@ -40,7 +40,7 @@ static const char *content_of(const struct reader *reader, const char *path) {
     return copy;
 }
 
-static void read_card(const struct reader *reader, const char *address) {
+static void read_card(const struct system_reader *reader, const char *address) {
     struct arena *arena = reader->arena;
     const char *folder = arena_format(arena, "/sys/bus/pci/devices/%s", address);
     if (strtoul(content_of(reader, path_join(arena, folder, "vendor")), NULL, 16) !=
@@ -55,7 +55,7 @@ static void read_card(const struct reader *reader, const char *address) {
     VECTOR_PUSH(&reader->system->cards, (struct pci_card){arena_string(arena, address), driver});
 }
 
-static void read_cards(const struct reader *reader) {
+static void read_cards(const struct system_reader *reader) {
     struct dirent **entries;
     int count = scandir(below_root(reader, "/sys/bus/pci/devices"), &entries, NULL, alphasort);
     for (int i = 0; i < count; i++) {
@@ -66,7 +66,7 @@ static void read_cards(const struct reader *reader) {
         free(entries);
 }
 
-static void read_modules(const struct reader *reader) {
+static void read_modules(const struct system_reader *reader) {
     struct system_facts *system = reader->system;
     for (const char *at = content_of(reader, "/proc/driver/nvidia/version"); *at && *at != '\n';
          at++) {
@@ -82,7 +82,7 @@ static void read_modules(const struct reader *reader) {
         string_starts_with(modules, "nvidia_uvm ") || strstr(modules, "\nnvidia_uvm ");
 }
 
-static struct device_node read_node(const struct reader *reader, const char *path) {
+static struct device_node read_node(const struct system_reader *reader, const char *path) {
     struct stat status;
     if (stat(below_root(reader, path), &status) != 0)
         return (struct device_node){.path = path};
@@ -93,7 +93,7 @@ static struct device_node read_node(const struct reader *reader, const char *pat
 }
 
 /* A container or a job may be given any one card's node, so the best of them counts. */
-static struct device_node read_card_nodes(const struct reader *reader) {
+static struct device_node read_card_nodes(const struct system_reader *reader) {
     struct device_node best = {.path = "/dev/nvidia0"};
     for (int i = 0; i < DRIVER_MOST_CARDS && !best.is_usable; i++) {
         struct device_node node =
@@ -105,7 +105,7 @@ static struct device_node read_card_nodes(const struct reader *reader) {
 }
 
 /* "4,1107,409775718,-;NVRM: Xid (PCI:0000:01:00): 79, pid=1, GPU has fallen off the bus." */
-static void add_xid(const struct reader *reader, const char *line) {
+static void add_xid(const struct system_reader *reader, const char *line) {
     static const char mark[] = "NVRM: Xid (";
     const char *card = strstr(line, mark), *close = card ? strstr(card, "): ") : NULL;
     if (!close)
@@ -127,7 +127,7 @@ static void add_xid(const struct reader *reader, const char *line) {
         VECTOR_PUSH(&system->xids, xid);
 }
 
-static void read_log(const struct reader *reader) {
+static void read_log(const struct system_reader *reader) {
     int log = open(below_root(reader, "/dev/kmsg"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (log < 0)
         return;
@@ -137,7 +137,7 @@ static void read_log(const struct reader *reader) {
         ssize_t size = read(log, record, sizeof record);
         if (size > 0)
             text_add_bytes(&records, record, size);
-        else if (size == 0 || errno != EPIPE) /* That means only that records were overwritten. */
+        else if (size == 0 || errno != EPIPE) /* EPIPE means only that records were overwritten. */
             break;
     }
     close(log);
@@ -165,7 +165,7 @@ static const char *find_narrow_driver(struct arena *arena, const char *library_p
 
 void machine_gather_system(struct machine *machine, const char *root) {
     struct system_facts *system = &machine->system;
-    const struct reader *reader = &(struct reader){&machine->arena, system, root};
+    const struct system_reader *reader = &(struct system_reader){&machine->arena, system, root};
     system->is_wsl = strcasestr(content_of(reader, "/proc/sys/kernel/osrelease"), "microsoft");
     system->has_wsl_driver = exists(reader, "/usr/lib/wsl/lib/libcuda.so.1");
     system->is_container = exists(reader, "/.dockerenv") || exists(reader, "/run/.containerenv") ||

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "report/paths.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -83,23 +83,22 @@ const char *tool_find(struct arena *arena, const char *name) {
     return NULL;
 }
 
+static int compare_names(const FTSENT **first, const FTSENT **second) {
+    return strcmp((*first)->fts_name, (*second)->fts_name);
+}
+
 void folder_visit(const char *path, unsigned depth, void (*visit)(void *data, const char *path),
                   void *data) {
-    struct dirent **entries;
-    struct arena arena = {0};
-    int count = scandir(path, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name, *inner = path_join(&arena, path, name);
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
+                         compare_names);
+    if (!tree)
+        return;
+    for (FTSENT *entry; (entry = fts_read(tree));) {
         struct stat status;
-        if (!string_equals(name, ".") && !string_equals(name, "..") && lstat(inner, &status) == 0) {
-            if (S_ISDIR(status.st_mode) && depth)
-                folder_visit(inner, depth - 1, visit, data);
-            else if (stat(inner, &status) == 0 && S_ISREG(status.st_mode))
-                visit(data, inner);
-        }
-        free(entries[i]);
+        if (entry->fts_info == FTS_D && (unsigned)entry->fts_level > depth)
+            fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_level && stat(entry->fts_path, &status) == 0 && S_ISREG(status.st_mode))
+            visit(data, entry->fts_path);
     }
-    if (count >= 0)
-        free(entries);
-    arena_free(&arena);
+    fts_close(tree);
 }

@@ -7,10 +7,10 @@
 
 #include <string.h>
 
-/* Past these, kernels are listed only on request. The first spares unpacking a large library. */
+/* Past these limits, kernels are listed only on request, so that a large library stays packed. */
 enum { MOST_BYTES_UNASKED = 16 << 20, MOST_KERNELS_UNASKED = 40 };
 
-struct listing {
+struct kernel_listing {
     const struct inspection *inspection;
     struct arena arena;
     json_t *kernels;
@@ -60,7 +60,7 @@ static json_t *describe_targets(struct arena *arena, const struct code_file *fil
 }
 
 /* Null if the kernel is not wanted. */
-static json_t *add_kernel(struct listing *listing, const char *symbol,
+static json_t *add_kernel(struct kernel_listing *listing, const char *symbol,
                           const struct profile_kernel *needs) {
     const regex_t *wanted = listing->inspection->wanted_kernels;
     if (listing->count++ >= MOST_KERNELS_UNASKED && !wanted)
@@ -93,7 +93,7 @@ static void add_parameter(json_t *kernel, uint64_t size) {
                           json_integer((json_int_t)size));
 }
 
-static void list_cubin(struct listing *listing, const struct cubin *cubin) {
+static void list_cubin(struct kernel_listing *listing, const struct cubin *cubin) {
     for (const struct cubin_kernel *each = cubin->kernels;
          each < cubin->kernels + cubin->kernel_count; each++) {
         struct profile_kernel needs = {
@@ -113,7 +113,7 @@ static void list_cubin(struct listing *listing, const struct cubin *cubin) {
 }
 
 /* Registers, and so the stack, are settled only when the PTX is compiled. */
-static void list_ptx(struct listing *listing, const struct ptx_module *module) {
+static void list_ptx(struct kernel_listing *listing, const struct ptx_module *module) {
     for (size_t i = 0; i < module->function_count; i++) {
         const struct ptx_function *each = module->functions[i];
         if (!each->is_kernel || !each->is_defined)
@@ -129,7 +129,7 @@ static void list_ptx(struct listing *listing, const struct ptx_module *module) {
     }
 }
 
-static void list_part(struct listing *listing, struct image_part *part) {
+static void list_part(struct kernel_listing *listing, struct image_part *part) {
     listing->target = inspect_target_name(&listing->arena, part);
     size_t size;
     const char *bytes = image_part_bytes(part, &size);
@@ -172,7 +172,7 @@ static void describe_kernels(json_t *description, const struct inspection *inspe
     }
     if (!inspection->wanted_kernels && (inspection->is_brief || size > MOST_BYTES_UNASKED))
         return;
-    struct listing listing = {.inspection = inspection, .kernels = json_array()};
+    struct kernel_listing listing = {.inspection = inspection, .kernels = json_array()};
     for (size_t i = 0; i < file->units.count; i++) {
         struct image_part *part = part_to_list(inspection, &file->units.items[i]);
         if (part)

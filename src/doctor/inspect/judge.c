@@ -105,13 +105,13 @@ static void explain_version(struct finding *finding, const char *subject, struct
         sm, sm, cuda_version_text(&finding->arena, inspection->driver_version));
 }
 
-struct failures {
+struct load_failures {
     size_t count;
     const struct code_unit *first;
 };
 
 static void report_failures(struct report *report, const struct inspection *inspection,
-                            const char *path, enum verdict verdict, struct failures failures,
+                            const char *path, enum verdict verdict, struct load_failures failures,
                             size_t total) {
     /* An image is loaded only when one of its kernels is first used. */
     bool may_be_unused = verdict != BROKEN && failures.count < total;
@@ -161,7 +161,7 @@ static bool is_specialised(const struct image *image, const struct map *known_ca
 
 struct fitness inspect_judge(const struct inspection *inspection, const struct code_file *file,
                              struct report *report) {
-    struct failures tally[VERDICT_COUNT] = {0};
+    struct load_failures tally[VERDICT_COUNT] = {0};
     struct fitness fitness = {0};
     struct map known_cards = {0};
     size_t total = 0;
@@ -173,7 +173,7 @@ struct fitness inspect_judge(const struct inspection *inspection, const struct c
             continue;
         enum verdict verdict = judge_image(inspection, unit->image);
         bool is_spare = verdict == NO_CODE_FOR_CARD && is_specialised(unit->image, &known_cards);
-        struct failures *same =
+        struct load_failures *same =
             &tally[is_spare || (verdict == NO_CODE_FOR_CARD && relinks) ? LOADS : verdict];
         if (!same->count++)
             same->first = unit;

@@ -5,7 +5,8 @@
 
 enum { MOST_LISTED = 10 };
 
-static const char *fault_of(struct arena *arena, const struct cache_entry *entry, unsigned driver) {
+static const char *fault_of(struct arena *arena, const struct framework_cache_entry *entry,
+                            unsigned driver) {
     if (entry->problem)
         return entry->detail;
     if (!driver || entry->toolkit_version / 1000 <= driver / 1000)
@@ -23,7 +24,7 @@ static void judge_cache(struct diagnosis *diagnosis, const struct machine *machi
     struct finding *finding = NULL;
     size_t count = 0;
     for (size_t i = 0; i < cache->suspects.count; i++) {
-        const struct cache_entry *entry = &cache->suspects.items[i];
+        const struct framework_cache_entry *entry = &cache->suspects.items[i];
         const char *fault = fault_of(&arena, entry, machine->driver.cuda_version);
         if (!fault || count++ >= MOST_LISTED)
             continue;

@@ -37,7 +37,7 @@ static bool overwritten(struct diagnosis *diagnosis, const struct machine *machi
 }
 
 /* A package that is built for one major version of CUDA. */
-struct client {
+struct cuda_package {
     const char *name;
     unsigned major;
     const char *spelling[2]; /* For pip, for CUDA 12 and for 13. */
@@ -45,7 +45,7 @@ struct client {
 };
 
 static bool lacks_compiler(struct diagnosis *diagnosis, const struct machine *machine,
-                           const struct client *client) {
+                           const struct cuda_package *client) {
     bool has_12 = machine_package(machine, "nvidia-cuda-nvrtc-cu12");
     bool has_13 = major_of(machine_package(machine, "nvidia-cuda-nvrtc")) == 13;
     unsigned other = has_12 ? 12 : 13;
@@ -70,7 +70,7 @@ static bool lacks_compiler(struct diagnosis *diagnosis, const struct machine *ma
 }
 
 static void newer_than_driver(struct diagnosis *diagnosis, const struct machine *machine,
-                              const struct client *client) {
+                              const struct cuda_package *client) {
     unsigned driver = machine->driver.cuda_version;
     if (machine->driver.stage < DRIVER_STARTED || !driver || client->major <= driver / 1000)
         return;
@@ -123,7 +123,7 @@ void rules_judge_python(struct diagnosis *diagnosis, const struct machine *machi
                     : machine_package(machine, "cupy-cuda12x") ? 12
                                                                : 0;
     unsigned bindings = major_of(machine_package(machine, "cuda-bindings"));
-    const struct client clients[] = {
+    const struct cuda_package clients[] = {
         {cupy == 12 ? "cupy-cuda12x" : "cupy-cuda13x",
          cupy,
          {"cupy-cuda12x", "cupy-cuda13x"},
@@ -131,7 +131,8 @@ void rules_judge_python(struct diagnosis *diagnosis, const struct machine *machi
         {"cuda-bindings", bindings, {"'cuda-bindings==12.*'", "'cuda-bindings==13.*'"}, "Numba"},
     };
     bool is_mixed = overwritten(diagnosis, machine);
-    for (const struct client *client = clients; client < clients + COUNT_OF(clients); client++) {
+    for (const struct cuda_package *client = clients; client < clients + COUNT_OF(clients);
+         client++) {
         bool is_explained = is_mixed && string_equals(client->framework, "CuPy");
         if (client->major && !is_explained) {
             is_explained = lacks_compiler(diagnosis, machine, client);

@@ -16,7 +16,7 @@ void rules_judge_toolkit(struct diagnosis *diagnosis, const struct machine *mach
 void rules_judge_python(struct diagnosis *diagnosis, const struct machine *machine);
 void rules_judge_caches(struct diagnosis *diagnosis, const struct machine *machine);
 
-/* The finding stays the diagnosis's. */
+/* The diagnosis owns the finding. */
 struct finding *diagnosis_add(struct diagnosis *diagnosis, const char *rule,
                               enum finding_severity severity, const char *title_format, ...)
     __attribute__((format(printf, 4, 5)));

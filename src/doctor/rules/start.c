@@ -331,7 +331,7 @@ static bool unexplained(struct diagnosis *diagnosis, const struct machine *machi
 }
 
 void rules_judge_start(struct diagnosis *diagnosis, const struct machine *machine) {
-    /* A cause comes before those that it would also make true. */
+    /* The order matters: a rule comes before any other whose evidence its fault also produces. */
     static rule *const rules[] = {
         stub,           word_size,      hidden_cards,      wsl,         no_card,
         nouveau,        passed_through, container,         no_library,  version_mismatch,

@@ -7,7 +7,7 @@
 
 static void missing(struct diagnosis *diagnosis, const struct machine *machine) {
     const char *off_path = machine->toolkit.nvcc_off_path;
-    /* Nothing else needs it to run. */
+    /* Only PyCUDA needs nvcc at run time. */
     if (!machine_package(machine, "pycuda"))
         return;
     struct finding *finding =
@@ -29,7 +29,7 @@ static const char *line_with(struct arena *arena, const char *text, const char *
 }
 
 static void cannot_compile(struct diagnosis *diagnosis, const struct machine *machine) {
-    static const struct symptom {
+    static const struct compiler_symptom {
         const char *rule, *words, *title, *fix;
     } symptoms[] = {
         {"host-compiler", "unsupported GNU version", "nvcc refuses this gcc as too new",
@@ -48,7 +48,7 @@ static void cannot_compile(struct diagnosis *diagnosis, const struct machine *ma
         {"nvcc-fails", "", "nvcc cannot compile an empty file", "reinstall the CUDA toolkit"},
     };
     const char *output = machine->toolkit.compile_error;
-    const struct symptom *symptom = symptoms;
+    const struct compiler_symptom *symptom = symptoms;
     /* The C++ compiler's own name starts its message about a missing header. */
     while (!strstr(output, symptom->words) ||
            (string_equals(symptom->words, "cc1plus") && strstr(output, ".h: No such file")))

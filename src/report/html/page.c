@@ -25,7 +25,7 @@ static void add_element(struct text *page, const char *tag, const char *words) {
     text_format(page, "</%s>\n", tag);
 }
 
-static void add_place(struct text *page, const struct frame *frame) {
+static void add_place(struct text *page, const struct report_frame *frame) {
     struct text place = {0};
     frame_describe(&place, frame);
     escape_html(page, place.bytes);
@@ -77,7 +77,7 @@ static void add_stack(struct text *page, const struct report_location *location)
     html_add_words(page, "Stack of the %s", location->role);
     text_add(page, "</summary><ol class=\"place\">\n");
     for (size_t depth = 0; depth < location->stack_depth; depth++) {
-        const struct frame *frame = &location->stack[depth];
+        const struct report_frame *frame = &location->stack[depth];
         text_add(page, "<li>");
         add_place(page, frame);
         if (frame->line && frame->function)

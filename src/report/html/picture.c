@@ -16,19 +16,19 @@ enum {
     LEAST_FAULT_WIDTH = 8,
 };
 
-struct point {
+struct picture_point {
     double x, y;
 };
 
 /* A grid of blocks or a block of threads, as rows of cells. */
-struct lattice {
+struct picture_lattice {
     uint64_t columns, rows, column, row;
     uint64_t across, down; /* How many members one cell stands for. */
 };
 
-static struct lattice lay_out(const uint32_t size[3], const uint32_t marked[3]) {
+static struct picture_lattice lay_out(const uint32_t size[3], const uint32_t marked[3]) {
     uint64_t width = max_u64(size[0], 1), height = max_u64(size[1], 1);
-    struct lattice lattice = {.across = 1, .down = 1};
+    struct picture_lattice lattice = {.across = 1, .down = 1};
     if (height == 1) {
         /* One long row is wrapped, so that a row of threads is a warp. */
         lattice.across = divide_up(width, MOST_CELLS_ACROSS * MOST_CELLS_ACROSS);
@@ -48,8 +48,8 @@ static struct lattice lay_out(const uint32_t size[3], const uint32_t marked[3]) 
     return lattice;
 }
 
-static void add_rectangle(struct text *page, const char *style, struct point corner, double width,
-                          double height) {
+static void add_rectangle(struct text *page, const char *style, struct picture_point corner,
+                          double width, double height) {
     text_format(page, "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>",
                 style, corner.x, corner.y, width, height);
 }
@@ -82,10 +82,10 @@ static bool whole_tail_is_at_fault(const struct report_finding *finding) {
 }
 
 /* Returns the middle of the marked cell, and raises `bottom` to the panel's. */
-static struct point add_panel(struct text *page, double left, const char *member,
-                              const uint32_t size[3], const uint32_t marked[3], bool marks_tail,
-                              double *bottom) {
-    struct lattice lattice = lay_out(size, marked);
+static struct picture_point add_panel(struct text *page, double left, const char *member,
+                                      const uint32_t size[3], const uint32_t marked[3],
+                                      bool marks_tail, double *bottom) {
+    struct picture_lattice lattice = lay_out(size, marked);
     text_format(page, "<text x=\"%.0f\" y=\"13\">%s ", left, member);
     add_coordinates(page, marked, size, ", ");
     text_add(page, " of ");
@@ -103,15 +103,16 @@ static struct point add_panel(struct text *page, double left, const char *member
     for (uint64_t cell = 0; cell < cells; cell++) {
         uint64_t column = cell % lattice.columns, row = cell / lattice.columns;
         bool is_marked = cell == first_marked || (marks_tail && cell > first_marked);
-        struct point corner = {left + (double)column * width, PANEL_TOP + (double)row * height};
+        struct picture_point corner = {left + (double)column * width,
+                                       PANEL_TOP + (double)row * height};
         add_rectangle(page, is_marked ? "fault" : "cell", corner, width - 1, height - 1);
     }
     *bottom = larger(*bottom, PANEL_TOP + (double)lattice.rows * height);
-    return (struct point){left + ((double)lattice.column + 0.5) * width,
-                          PANEL_TOP + ((double)lattice.row + 0.5) * height};
+    return (struct picture_point){left + ((double)lattice.column + 0.5) * width,
+                                  PANEL_TOP + ((double)lattice.row + 0.5) * height};
 }
 
-static void add_link(struct text *page, struct point from, struct point to) {
+static void add_link(struct text *page, struct picture_point from, struct picture_point to) {
     text_format(page, "<path class=\"link\" d=\"M%.1f %.1fL%.1f %.1f\"/>\n", from.x, from.y, to.x,
                 to.y);
 }
@@ -130,20 +131,20 @@ static void add_array_labels(struct text *page, const struct finding_picture *pi
 }
 
 /* Returns the top middle of the part that the faulting threads reached. */
-static struct point add_array(struct text *page, const struct finding_picture *picture,
-                              double top) {
+static struct picture_point add_array(struct text *page, const struct finding_picture *picture,
+                                      double top) {
     double count = (double)picture->element_count;
     double lowest = (double)picture->lowest_index, end = (double)picture->highest_index + 1;
     double from = smaller(lowest, 0), span = larger(larger(end, count) - from, 1);
     double scale = (WIDTH - LEAST_FAULT_WIDTH) / span;
     double margin = lowest < 0 ? LEAST_FAULT_WIDTH : 0;
-    add_rectangle(page, "cell", (struct point){margin - from * scale, top},
+    add_rectangle(page, "cell", (struct picture_point){margin - from * scale, top},
                   larger(count * scale, 2), ARRAY_HEIGHT);
-    struct point corner = {(lowest - from) * scale, top};
+    struct picture_point corner = {(lowest - from) * scale, top};
     double width = larger((end - lowest) * scale, LEAST_FAULT_WIDTH);
     add_rectangle(page, "fault", corner, width, ARRAY_HEIGHT);
     add_array_labels(page, picture, top + ARRAY_HEIGHT + 15, lowest < 0);
-    return (struct point){corner.x + width / 2, top};
+    return (struct picture_point){corner.x + width / 2, top};
 }
 
 void html_add_picture(struct text *page, const struct report_finding *finding) {
@@ -153,11 +154,11 @@ void html_add_picture(struct text *page, const struct report_finding *finding) {
     struct text shapes = {0};
     double bottom = 0;
     bool tail = whole_tail_is_at_fault(finding);
-    struct point block =
+    struct picture_point block =
         add_panel(&shapes, 0, "block", picture->grid, picture->first_block, tail, &bottom);
-    struct point thread = add_panel(&shapes, WIDTH - PANEL_WIDTH, "thread", picture->block,
-                                    picture->first_thread, tail, &bottom);
-    add_link(&shapes, block, (struct point){WIDTH - PANEL_WIDTH, PANEL_TOP});
+    struct picture_point thread = add_panel(&shapes, WIDTH - PANEL_WIDTH, "thread", picture->block,
+                                            picture->first_thread, tail, &bottom);
+    add_link(&shapes, block, (struct picture_point){WIDTH - PANEL_WIDTH, PANEL_TOP});
     bool has_array = picture->element_count;
     if (has_array) {
         add_link(&shapes, thread, add_array(&shapes, picture, bottom + ARRAY_HEIGHT));

@@ -18,15 +18,15 @@ enum {
 };
 
 /* A stream of one process, or that process's calls that are on no stream. */
-struct row {
+struct timeline_row {
     const struct report_event *first;
 };
 
-struct timeline {
+struct html_timeline {
     const struct report_event *events;
     size_t event_count;
     uint64_t start, end, peak_bytes;
-    struct row rows[MOST_ROWS];
+    struct timeline_row rows[MOST_ROWS];
     size_t row_count;
     bool several_processes, rows_omitted;
 };
@@ -36,7 +36,7 @@ static bool same_process(const struct report_event *a, const struct report_event
 }
 
 /* `row_count` if the event has no row. */
-static size_t find_row(const struct timeline *timeline, const struct report_event *event) {
+static size_t find_row(const struct html_timeline *timeline, const struct report_event *event) {
     size_t index = 0;
     while (index < timeline->row_count && !(same_process(timeline->rows[index].first, event) &&
                                             timeline->rows[index].first->stream == event->stream))
@@ -45,8 +45,8 @@ static size_t find_row(const struct timeline *timeline, const struct report_even
 }
 
 static int compare_rows(const void *left, const void *right) {
-    const struct report_event *a = ((const struct row *)left)->first;
-    const struct report_event *b = ((const struct row *)right)->first;
+    const struct report_event *a = ((const struct timeline_row *)left)->first;
+    const struct report_event *b = ((const struct timeline_row *)right)->first;
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     if (a->pid != b->pid)
@@ -54,7 +54,7 @@ static int compare_rows(const void *left, const void *right) {
     return (a->stream > b->stream) - (a->stream < b->stream);
 }
 
-static void survey(struct timeline *timeline) {
+static void survey(struct html_timeline *timeline) {
     timeline->start = UINT64_MAX;
     for (size_t i = 0; i < timeline->event_count; i++) {
         const struct report_event *event = &timeline->events[i];
@@ -72,7 +72,7 @@ static void survey(struct timeline *timeline) {
     qsort(timeline->rows, timeline->row_count, sizeof *timeline->rows, compare_rows);
 }
 
-static double position(const struct timeline *timeline, uint64_t time) {
+static double position(const struct html_timeline *timeline, uint64_t time) {
     double fraction = (double)(time - timeline->start) / (double)(timeline->end - timeline->start);
     return LABEL_WIDTH + fraction * PLOT_WIDTH;
 }
@@ -94,7 +94,7 @@ static void add_bytes(struct text *page, uint64_t bytes) {
     add_scaled(page, bytes, 1024, (const char *const[]){"bytes", "KiB", "MiB", "GiB"});
 }
 
-static void begin_chart(struct text *page, const struct timeline *timeline, const char *name,
+static void begin_chart(struct text *page, const struct html_timeline *timeline, const char *name,
                         size_t height) {
     text_format(page, "<figure id=\"%s\"><svg role=\"img\" viewBox=\"0 0 %d %zu\">\n", name, WIDTH,
                 height + AXIS_HEIGHT);
@@ -110,7 +110,7 @@ static void begin_chart(struct text *page, const struct timeline *timeline, cons
     }
 }
 
-static void add_row_name(struct text *page, const struct timeline *timeline,
+static void add_row_name(struct text *page, const struct html_timeline *timeline,
                          const struct report_event *event) {
     if (timeline->several_processes && event->rank != REPORT_UNKNOWN)
         text_format(page, "rank %d, ", event->rank);
@@ -135,7 +135,7 @@ static void add_call(struct text *page, const struct report_event *event) {
                    event->detail ? event->detail : "");
 }
 
-static void add_bar(struct text *page, const struct timeline *timeline,
+static void add_bar(struct text *page, const struct html_timeline *timeline,
                     const struct report_event *event, size_t row) {
     double x = position(timeline, event->start), width = position(timeline, event->end) - x;
     text_format(page,
@@ -149,7 +149,7 @@ static void add_bar(struct text *page, const struct timeline *timeline,
     text_add(page, "</title></rect>\n");
 }
 
-static void add_calls_chart(struct text *page, const struct timeline *timeline) {
+static void add_calls_chart(struct text *page, const struct html_timeline *timeline) {
     begin_chart(page, timeline, "calls", timeline->row_count * ROW_HEIGHT);
     for (size_t row = 0; row < timeline->row_count; row++) {
         text_format(page, "<text x=\"0\" y=\"%zu\">", (row + 1) * ROW_HEIGHT - 7);
@@ -171,7 +171,7 @@ static void add_calls_chart(struct text *page, const struct timeline *timeline) 
     text_add(page, "</figcaption></figure>\n");
 }
 
-static void add_memory_curve(struct text *page, const struct timeline *timeline,
+static void add_memory_curve(struct text *page, const struct html_timeline *timeline,
                              const struct report_event *process) {
     double scale = (MEMORY_HEIGHT - 4.0) / (double)max_u64(timeline->peak_bytes, 1);
     uint64_t bytes = 0;
@@ -187,7 +187,7 @@ static void add_memory_curve(struct text *page, const struct timeline *timeline,
     text_format(page, "H%dV%dZ\"/>\n", LABEL_WIDTH + PLOT_WIDTH, MEMORY_HEIGHT);
 }
 
-static void add_memory_chart(struct text *page, const struct timeline *timeline) {
+static void add_memory_chart(struct text *page, const struct html_timeline *timeline) {
     begin_chart(page, timeline, "memory", MEMORY_HEIGHT);
     text_add(page, "<text x=\"0\" y=\"12\">peak ");
     add_bytes(page, timeline->peak_bytes);
@@ -199,7 +199,7 @@ static void add_memory_chart(struct text *page, const struct timeline *timeline)
                 timeline->several_processes ? ", with a curve for each process" : "");
 }
 
-static void add_list(struct text *page, const struct timeline *timeline) {
+static void add_list(struct text *page, const struct html_timeline *timeline) {
     size_t count = min_u64(timeline->event_count, MOST_LISTED);
     text_format(page,
                 "<details><summary>The %s%zu calls as a list</summary><table>\n"
@@ -225,8 +225,8 @@ static void add_list(struct text *page, const struct timeline *timeline) {
 void html_add_timeline(struct text *page, const struct report *report) {
     if (!report->events.count)
         return;
-    struct timeline timeline = {.events = report->events.items,
-                                .event_count = report->events.count};
+    struct html_timeline timeline = {.events = report->events.items,
+                                     .event_count = report->events.count};
     survey(&timeline);
     text_add(page, "<section>\n<h2>Timeline</h2>\n");
     if (report->omitted_events)

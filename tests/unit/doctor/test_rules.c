@@ -341,7 +341,7 @@ CASE(caches) {
     struct cache_facts *cache = &machine.caches[CACHE_TRITON];
     cache->framework = "Triton";
     VECTOR_PUSH(&cache->suspects,
-                (struct cache_entry){"/it's/k.cubin", "/it's", .toolkit_version = 13020});
+                (struct framework_cache_entry){"/it's/k.cubin", "/it's", .toolkit_version = 13020});
     expect_quiet();
     cache->suspects.items[0].toolkit_version = 14000;
     expect("warning cache", "CUDA 14.0 built it");

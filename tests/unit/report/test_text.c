@@ -10,7 +10,7 @@
 
 static void frames_have_owners(void **state) {
     (void)state;
-    static const struct frame frames[] = {
+    static const struct report_frame frames[] = {
         {.file = "/home/ann/app.py", .owner = FRAME_USER},
         {.file = "/home/ann/cuda/include/maths.cuh", .owner = FRAME_USER},
         {.file = "/home/ann/numba/app.py", .owner = FRAME_USER},

@@ -30,7 +30,7 @@ def install() -> None:
     @functools.wraps(call)
     def checked_call(owner: Any, args: Sequence[Any], launch_config: Any) -> Any:
         # With one explicit signature, Numba itself checks neither types nor count.
-        announced = owner._specialized and _announce_mismatch(owner, args)
+        is_sent = owner._specialized and _send_if_mismatched(owner, args)
         try:
             return call(owner, args, launch_config)
         except Exception as error:
@@ -38,7 +38,7 @@ def install() -> None:
                 _explain(owner, launch_config, error)
             raise
         finally:
-            if announced:
+            if is_sent:
                 core.cancel_launch()
 
     dispatcher.CUDADispatcher.call = checked_call
@@ -66,7 +66,7 @@ def _explain(owner: Any, launch_config: Any, error: Exception) -> None:
         raises.report(owner, error)
 
 
-def _announce_mismatch(owner: Any, args: Sequence[Any]) -> bool:
+def _send_if_mismatched(owner: Any, args: Sequence[Any]) -> bool:
     """Describe the arguments, unless it is plain that they are what the signature declares."""
     try:
         for kernel in owner.overloads.values():

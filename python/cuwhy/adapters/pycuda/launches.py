@@ -13,7 +13,7 @@ import numpy as np
 from pycuda import driver
 
 from cuwhy import core
-from cuwhy.adapters import announcer, arguments
+from cuwhy.adapters import arguments, launch_arguments
 from cuwhy.adapters.support import guarded, report_failure, wrap
 from cuwhy.imports import when_imported
 
@@ -57,7 +57,7 @@ def _describe_numpy_array(array: Any) -> arguments.Words:
     return arguments.numpy_value(array)
 
 
-def _describe_gpu_array(array: Any) -> announcer.Description:
+def _describe_gpu_array(array: Any) -> launch_arguments.Description:
     return array.dtype, int(array.gpudata or 0), tuple(array.shape), array.strides
 
 
@@ -90,7 +90,7 @@ def _parse_format(format_: str) -> list[arguments.Words | None]:
     return found
 
 
-def _announce_prepared(function: Any, values: Sequence[Any]) -> None:
+def _send_prepared_arguments(function: Any, values: Sequence[Any]) -> None:
     """The kernel's arguments are the last of `values`, after the grid, the block and any stream."""
     try:
         declared = _parse_format(vars(function).get("arg_format", ""))
@@ -106,7 +106,7 @@ def _announce_prepared(function: Any, values: Sequence[Any]) -> None:
 
 
 def _watch_calls() -> None:
-    describers: dict[Any, announcer.Describer] = {
+    describers: dict[Any, launch_arguments.Describer] = {
         np.generic: arguments.numpy_value,
         np.ndarray: _describe_numpy_array,
         driver.DeviceAllocation: _describe_allocation,
@@ -115,14 +115,14 @@ def _watch_calls() -> None:
     when_imported(
         "pycuda.gpuarray", lambda module: describers.update({module.GPUArray: _describe_gpu_array})
     )
-    announce = announcer.create(arguments.chooser(describers, arguments.any_array))
+    send_arguments = launch_arguments.create(arguments.chooser(describers, arguments.any_array))
     launch = driver.Function.__call__
 
     # This runs at every launch, so it does without wrap()'s second call.
     @functools.wraps(launch)
     def call(function: Any, *args: Any, **keywords: Any) -> Any:
         try:
-            announce(args)
+            send_arguments(args)
         except Exception as error:
             report_failure("pycuda", error)
         try:
@@ -134,7 +134,7 @@ def _watch_calls() -> None:
     driver.Function.__call__ = call
 
     def prepared(original: Callable[..., Any], function: Any, *args: Any, **keywords: Any) -> Any:
-        _announce_prepared(function, args)
+        _send_prepared_arguments(function, args)
         try:
             return original(function, *args, **keywords)
         except BaseException:

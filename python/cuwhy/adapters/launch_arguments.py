@@ -30,4 +30,4 @@ _heads = _Table[Any, int](lambda dtype: core.ARRAY | core.dtype_number(dtype) <<
 
 def create(choose: Callable[[type], Describer]) -> Callable[[tuple[Any, ...]], object]:
     """A function to call with the arguments just before a launch. It raises what describers do."""
-    return core.announcer(_Table(choose), _heads)
+    return core.argument_sender(_Table(choose), _heads)
