@@ -13,11 +13,18 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-static int explain_failed_start(const char *program, int error) {
+static int explain_failed_start(struct report *report, const char *program, int error) {
     bool is_here = access(program, F_OK) == 0, was_searched = !strchr(program, '/');
-    console_say("cannot run %s: %s", program,
+    bool is_assignment = was_searched && strchr(program, '=');
+    const char *shown = is_assignment ? secrets_mask_command(&report->secrets, &report->arena,
+                                                             (char *[]){(char *)program, NULL})
+                                      : program;
+    console_say("cannot run %s: %s", shown,
                 error == ENOENT && was_searched ? "command not found" : strerror(error));
-    if (is_here && string_ends_with(program, ".py"))
+    if (is_assignment && !is_here)
+        console_say(
+            "to set a variable, put it before cuwhy, or use 'cuwhy run env NAME=VALUE ...'");
+    else if (is_here && string_ends_with(program, ".py"))
         console_say("for a Python script, use 'cuwhy run python %s'", program);
     else if (is_here && string_ends_with(program, ".cu"))
         console_say("build it first, with 'nvcc -g -lineinfo %s', and run the result", program);
@@ -41,7 +48,8 @@ static int supervise(struct collector *collector, struct child *child,
     struct report *report = collector->report;
     int error = child_start(child, options->operands.items, environment);
     if (error) {
-        int status = report->status = explain_failed_start(options->operands.items[0], error);
+        int status = report->status =
+            explain_failed_start(report, options->operands.items[0], error);
         outputs_write(collector->outputs);
         return status;
     }

@@ -93,6 +93,8 @@ def test_a_program_that_cannot_start(cuwhy, tmp_path):
     done = cuwhy.command("run", "./script.py", cwd=tmp_path)
     assert done.returncode == 126
     assert "cuwhy run python ./script.py" in done.stderr
+    done = cuwhy.command("run", "HF_TOKEN=FAKE", "true")
+    assert "cuwhy run env NAME=VALUE" in done.stderr and "FAKE" not in done.stderr
 
 
 def test_each_signal_arrives_once(cuwhy):
