@@ -35,14 +35,12 @@ static const struct site *intern(const struct site_stack *stack) {
 static const struct site *collect(bool with_native) {
     struct site_stack stack;
     stack.count = 0;
-    site_python_interpreter(); /* Its first call takes the loader's lock. */
-    lock_take(LOCK_SITES);
+    site_python_prepare();
+    LOCKED(LOCK_SITES);
     if (with_native)
         site_native_walk(&stack);
     site_python_walk(&stack);
-    const struct site *site = intern(&stack);
-    lock_release(LOCK_SITES);
-    return site;
+    return intern(&stack);
 }
 
 const struct site *site_here(void) {
@@ -56,12 +54,13 @@ const struct site *site_in_python(void) {
 const struct site *site_of_failure(void) {
     struct site_stack stack;
     stack.count = 0;
-    site_python_interpreter();
+    site_python_prepare();
     lock_take(LOCK_SITES);
     site_native_walk(&stack);
-    site_python_walk(&stack);
+    bool is_walked = site_python_walk(&stack);
     lock_release(LOCK_SITES);
-    site_python_ask(&stack);
+    if (!is_walked)
+        site_python_ask(&stack);
     LOCKED(LOCK_SITES);
     return intern(&stack);
 }
@@ -69,7 +68,7 @@ const struct site *site_of_failure(void) {
 const struct site *site_interrupted(uintptr_t address) {
     struct site_stack stack;
     stack.count = 0;
-    site_python_interpreter();
+    site_python_prepare();
     site_native_interrupted(&stack, address);
     LOCKED(LOCK_SITES);
     site_python_walk(&stack);

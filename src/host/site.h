@@ -14,6 +14,10 @@ const struct site *site_of_failure(void);
 /* From a signal handler: the stack of the interrupted code, whose instruction is at `address`. */
 const struct site *site_interrupted(uintptr_t address);
 
+/* The version of this process's Python if its frames cannot be read, so that only failures get a
+ * Python line. Otherwise null. */
+const char *site_unknown_python(void);
+
 /* The framework that stands between the user's code and the call. For interned sites only. */
 enum cuwhy_framework site_framework(const struct site *site);
 /* Equal for two sites that differ only in frameworks' frames, in any process of the program. */

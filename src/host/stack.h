@@ -1,7 +1,7 @@
 /* The two stacks that a site is made of. Frames are interned, so a pointer names one.
  *
- * LOCK_SITES guards their caches. On first meeting a frame they call the loader, so the caller
- * holds no other lock. */
+ * LOCK_SITES guards their caches. On first meeting a frame they let go of it, to call the loader
+ * and look at files, so the caller holds no other lock. */
 #pragma once
 
 #include "base/finding.h"
@@ -14,17 +14,18 @@ struct site_stack {
     size_t count;
 };
 
-/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Call
- * it with LOCK_SITES, which it lets go of while it learns a new frame. */
+/* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs
+ * LOCK_SITES. */
 void site_native_walk(struct site_stack *stack);
 /* Likewise from a signal handler, without the lock, starting at the interrupted instruction. */
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
 
 /* An address in the object that holds Python's interpreter, or 0. */
 uintptr_t site_python_interpreter(void);
-/* Adds the calling thread's Python frames, if the interpreter's layout is known. Needs LOCK_SITES.
- */
-void site_python_walk(struct site_stack *stack);
+/* Call before the next two, with no lock. Its first calls find the interpreter and probe it. */
+void site_python_prepare(void);
+/* Adds the calling thread's Python frames. False unless their layout is known. Needs LOCK_SITES. */
+bool site_python_walk(struct site_stack *stack);
 /* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
  * ours may be held. */
 void site_python_ask(struct site_stack *stack);

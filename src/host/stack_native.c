@@ -55,11 +55,29 @@ static const char *program_path(char *buffer) {
     return buffer;
 }
 
-static const char *object_path(const struct link_map *object) {
-    char buffer[PATH_MAX];
+static const char *object_path(const struct link_map *object, char *buffer) {
     const char *path = !object ? "" : object->l_name[0] ? object->l_name : program_path(buffer);
-    if (path[0] && path[0] != '/' && realpath(path, buffer))
-        path = buffer;
+    return path[0] && path[0] != '/' && realpath(path, buffer) ? buffer : path;
+}
+
+/* Calls the loader and looks at files. The hop's path may be in `buffer`. */
+static struct hop describe_hop(uintptr_t address, char *buffer) {
+    const struct link_map *object = object_at(address - 1);
+    uintptr_t python = site_python_interpreter();
+    struct hop hop = {
+        .frame = {.file = object_path(object, buffer),
+                  .native = true,
+                  .address = address - 1 - (object ? object->l_addr : 0)},
+        .ours = object == object_at((uintptr_t)describe_hop),
+        .interpreter = object && python && object == object_at(python),
+    };
+    hop.frame.foreign = !object || site_path_is_foreign(hop.frame.file);
+    hop.under_python = python && hop.frame.foreign && !hop.ours;
+    hop.in_pytorch = hop.under_python && site_path_framework(hop.frame.file) == CUWHY_PYTORCH;
+    return hop;
+}
+
+static const char *intern_path(const char *path) {
     char *kept = name_map_get(&objects, path, strlen(path));
     if (!kept) {
         kept = heap_string(path);
@@ -74,25 +92,14 @@ static struct hop *hop_of(uintptr_t address) {
     lock_release(LOCK_SITES);
     if (hop)
         return hop;
-    const struct link_map *object = object_at(address - 1);
-    bool ours = object == object_at((uintptr_t)hop_of);
-    bool has_python = site_python_interpreter();
-    bool interpreter = object && object == object_at(site_python_interpreter());
-    lock_take(LOCK_SITES);
+    char buffer[PATH_MAX];
+    struct hop described = describe_hop(address, buffer);
+    LOCKED(LOCK_SITES);
     if (!(hop = map_get(&hops, address))) {
-        hop = HEAP_NEW(struct hop);
-        hop->frame.file = object_path(object);
-        hop->frame.native = true;
-        hop->frame.foreign = !object || site_path_is_foreign(hop->frame.file);
-        hop->frame.address = address - 1 - (object ? object->l_addr : 0);
-        hop->ours = ours;
-        hop->interpreter = interpreter;
-        hop->under_python = has_python && hop->frame.foreign && !ours;
-        hop->in_pytorch =
-            hop->under_python && site_path_framework(hop->frame.file) == CUWHY_PYTORCH;
+        described.frame.file = intern_path(described.frame.file);
+        hop = heap_copy(&described, sizeof described);
         map_put(&hops, address, hop);
     }
-    lock_release(LOCK_SITES);
     return hop;
 }
 

@@ -1,62 +1,29 @@
-/* The calling thread's Python frames. Only the thread itself changes them, and they keep their code
- * objects alive, so it can read them without the GIL. That needs each version's private layout. */
+/* The calling thread's Python frames. */
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "host/lock.h"
+#include "host/python_layout.h"
+#include "host/site.h"
 #include "host/stack.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
-/* The stack is cut after this many of the user's own frames, to keep deep ones cheap. */
-enum { MOST_USER_FRAMES = 6 };
-
-/* Offsets in bytes, from offsetof() in each version's headers; 0 where noted means "none". */
-static const struct layout {
-    const char *version;
-    uint8_t thread_frame; /* PyThreadState's frame, or its cframe if `through_cframe`. */
-    bool through_cframe;
-    uint8_t cframe_frame;
-    uint8_t frame_previous, frame_code, frame_instruction;
-    uint8_t frame_owner; /* Or 0. */
-    uint8_t code_file, code_name, code_first_line, code_line_table;
-    uint8_t code_instructions; /* Or 0, where the frame holds an index and not a pointer. */
-    uint8_t ascii_characters, other_characters;
-} layouts[] = {
-    {"3.10.", 24, false, 0, 24, 32, 96, 0, 104, 112, 40, 120, 0, 48, 72},
-    {"3.11.", 56, true, 8, 48, 32, 56, 69, 112, 120, 72, 136, 184, 48, 72},
-    {"3.12.", 56, true, 0, 8, 0, 56, 70, 112, 120, 68, 136, 192, 40, 56},
-    {"3.13.", 72, false, 0, 8, 0, 56, 70, 112, 120, 68, 136, 200, 40, 56},
-    {"3.14.", 72, false, 0, 8, 0, 56, 74, 112, 120, 68, 136, 208, 40, 56},
-};
-
 enum {
-    OBJECT_TYPE = 8,
-    OBJECT_LENGTH = 16,
-    BYTES_DATA = 32,
-    STRING_STATE = 32,
-    STRING_COMPACT = 1 << 5,
-    STRING_ASCII = 1 << 6,
-    FIRST_SHIM_OWNER = 3, /* Frames from this owner on are the interpreter's, and have no source. */
-    REFERENCE_TAGS = 3,
+    MOST_USER_FRAMES = 6, /* The stack is cut after this many, to keep deep ones cheap. */
+    MOST_PROBES = 64,     /* A thread may have no frame yet, or one that has not started. */
 };
 
-static struct {
-    const char *(*version)(void);
-    void *(*this_thread)(void);
-    int (*line_at)(const void *code, int offset);
-    int (*is_initialized)(void);
-    const void *code_type;
-    const struct layout *layout;
-} python;
+static const struct python_symbols *_Atomic python; /* Null until they have been looked for. */
+static const struct python_layout *_Atomic layout;  /* Null until a probe has succeeded. */
+static atomic_uint failed_probes;
 
 /* What tells a place in the code from all others, even once its objects' addresses are reused. */
 struct frame_key {
-    const void *code, *file, *name;
+    struct python_place place;
     uint64_t content;
-    int32_t first_line, offset;
 };
 
 static struct name_map frames; /* By the bytes of a frame_key, or of "file:line". */
@@ -67,51 +34,51 @@ static struct recent_frame {
     const struct site_frame *frame;
 } recent_frames[512];
 
+/* This cannot run only once: a thread that waited for that could be holding the loader's lock. */
 static void find_python(void) {
-    python.version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
-    python.this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-    python.line_at = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
-    python.is_initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-    python.code_type = dlsym(RTLD_DEFAULT, "PyCode_Type");
-    if (!python.version || !python.this_thread || !python.line_at || !python.is_initialized) {
-        python.version = NULL;
-        return;
-    }
-    /* Free-threaded and reference-tracing builds lay out every object differently. */
-    if (dlsym(RTLD_DEFAULT, "_Py_DecRefShared") || dlsym(RTLD_DEFAULT, "_Py_ForgetReference"))
-        return;
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (string_starts_with(python.version(), layouts[i].version))
-            python.layout = &layouts[i];
+    struct python_symbols *found = HEAP_NEW(struct python_symbols);
+    *found = (struct python_symbols){
+        .this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"),
+        .line_at = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line"),
+        .is_initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized"),
+        .type_type = dlsym(RTLD_DEFAULT, "PyType_Type"),
+        .code_type = dlsym(RTLD_DEFAULT, "PyCode_Type"),
+        .bytes_type = dlsym(RTLD_DEFAULT, "PyBytes_Type"),
+    };
+    if (found->this_thread && found->line_at && found->is_initialized)
+        found->version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    else
+        dlerror(); /* The program's next dlerror() must not give our error. */
+    if (!atomic_compare_exchange_strong(&python, &(const struct python_symbols *){NULL}, found))
+        free(found);
+}
+
+static const void *this_thread(void) {
+    const struct python_symbols *symbols = python;
+    return symbols->version && symbols->is_initialized() ? symbols->this_thread() : NULL;
 }
 
 uintptr_t site_python_interpreter(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_python);
-    return (uintptr_t)python.version;
+    if (!python)
+        find_python();
+    const struct python_symbols *symbols = python;
+    return (uintptr_t)symbols->version;
 }
 
-static const char *pointer_at(const char *object, size_t offset) {
-    return *(const char *const *)(object + offset);
+void site_python_prepare(void) {
+    if (layout || !site_python_interpreter() || failed_probes >= MOST_PROBES || !this_thread())
+        return;
+    const struct python_layout *found = python_layout_probe(python, this_thread());
+    if (found)
+        layout = found;
+    else
+        failed_probes++;
 }
 
-static int32_t integer_at(const char *object, size_t offset) {
-    return *(const int32_t *)(object + offset);
-}
-
-struct characters {
-    const char *data;
-    size_t count, width;
-};
-
-static struct characters characters_of(const char *string) {
-    int32_t state = integer_at(string, STRING_STATE);
-    if (!(state & STRING_COMPACT))
-        return (struct characters){"", 0, 1};
-    size_t start =
-        state & STRING_ASCII ? python.layout->ascii_characters : python.layout->other_characters;
-    return (struct characters){string + start, (size_t)pointer_at(string, OBJECT_LENGTH),
-                               state >> 2 & 7};
+const char *site_unknown_python(void) {
+    site_python_prepare();
+    const struct python_symbols *symbols = python;
+    return !layout && failed_probes ? symbols->version() : NULL;
 }
 
 static void add_code_point(struct text *text, uint32_t point) {
@@ -124,8 +91,9 @@ static void add_code_point(struct text *text, uint32_t point) {
     text_add_bytes(text, bytes, more + 1);
 }
 
-static char *utf8_of(const char *string) {
-    struct characters characters = characters_of(string);
+/* Python's own conversion needs the GIL, and iconv refuses the surrogates. */
+static char *utf8_of(const void *string) {
+    struct python_characters characters = python_string(layout, string);
     struct text text = {0};
     text_add(&text, "");
     for (size_t i = 0; i < characters.count; i++) {
@@ -136,16 +104,23 @@ static char *utf8_of(const char *string) {
     return text_take(&text);
 }
 
-/* Takes the two strings. */
+/* Takes the two strings. Call it without the lock, since it looks at files. */
 static const struct site_frame *add_frame(const void *key, size_t key_size, char *file,
                                           char *function, int line) {
-    struct site_frame *frame = HEAP_NEW(struct site_frame);
-    *frame = (struct site_frame){.file = file,
-                                 .function = function,
-                                 .line = line > 0 ? line : 0,
-                                 .foreign = site_path_is_foreign(file)};
-    name_map_put(&frames, heap_copy(key, key_size), key_size, frame);
-    return frame;
+    struct site_frame frame = {.file = file,
+                               .function = function,
+                               .line = line > 0 ? line : 0,
+                               .foreign = site_path_is_foreign(file)};
+    LOCKED(LOCK_SITES);
+    struct site_frame *known = name_map_get(&frames, key, key_size);
+    if (known) {
+        free(file);
+        free(function);
+    } else {
+        known = heap_copy(&frame, sizeof frame);
+        name_map_put(&frames, heap_copy(key, key_size), key_size, known);
+    }
+    return known;
 }
 
 static uint64_t hash_tail(const char *bytes, size_t size, uint64_t hash) {
@@ -161,66 +136,51 @@ static uint64_t hash_tail(const char *bytes, size_t size, uint64_t hash) {
     return hash;
 }
 
-static uint64_t hash_content(const char *code) {
-    const char *table = pointer_at(code, python.layout->code_line_table);
-    struct characters file = characters_of(pointer_at(code, python.layout->code_file));
-    return hash_tail(table + BYTES_DATA, (size_t)pointer_at(table, OBJECT_LENGTH),
-                     hash_tail(file.data, file.count * file.width, 0));
+static uint64_t hash_content(const struct python_place *place) {
+    struct python_characters table = python_line_table(layout, place->code);
+    struct python_characters file = python_string(layout, place->file);
+    return hash_tail(table.data, table.count, hash_tail(file.data, file.count * file.width, 0));
 }
 
-static const struct site_frame *describe(const char *frame) {
-    const struct layout *layout = python.layout;
-    if (layout->frame_owner && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
-        return NULL;
-    const char *code =
-        (const char *)((uintptr_t)pointer_at(frame, layout->frame_code) & ~REFERENCE_TAGS);
-    if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
-        return NULL;
-    struct frame_key key = {.code = code,
-                            .file = pointer_at(code, layout->code_file),
-                            .name = pointer_at(code, layout->code_name),
-                            .first_line = integer_at(code, layout->code_first_line),
-                            .offset = layout->code_instructions
-                                          ? pointer_at(frame, layout->frame_instruction) -
-                                                (code + layout->code_instructions)
-                                          : integer_at(frame, layout->frame_instruction) * 2};
+/* Lets go of the lock for a frame that is new. */
+static const struct site_frame *describe(const struct python_place *place) {
     struct recent_frame *recent =
-        &recent_frames[hash_step(key.offset, (uintptr_t)code) % COUNT_OF(recent_frames)];
-    bool is_same_place = recent->key.code == code && recent->key.offset == key.offset &&
-                         recent->key.file == key.file && recent->key.name == key.name &&
-                         recent->key.first_line == key.first_line;
+        &recent_frames[hash_step(place->offset, (uintptr_t)place->code) % COUNT_OF(recent_frames)];
+    bool is_same_place = memcmp(&recent->key.place, place, sizeof *place) == 0;
     /* A framework's functions stay loaded, so their addresses are not reused. A module's own code,
      * which starts at line 1, does not. */
-    if (is_same_place && recent->frame->foreign && key.first_line > 1)
+    if (is_same_place && recent->frame->foreign && place->first_line > 1)
         return recent->frame;
-    key.content = hash_content(code);
+    struct frame_key key = {*place, hash_content(place)};
     if (is_same_place && recent->key.content == key.content)
         return recent->frame;
     const struct site_frame *known = name_map_get(&frames, (const char *)&key, sizeof key);
-    if (!known)
-        known = add_frame(&key, sizeof key, utf8_of(key.file), utf8_of(key.name),
-                          python.line_at(code, key.offset));
+    if (!known) {
+        const struct python_symbols *symbols = python;
+        lock_release(LOCK_SITES);
+        known = add_frame(&key, sizeof key, utf8_of(place->file), utf8_of(place->name),
+                          symbols->line_at(place->code, place->offset));
+        lock_take(LOCK_SITES);
+    }
     *recent = (struct recent_frame){key, known};
     return known;
 }
 
-void site_python_walk(struct site_stack *stack) {
-    const struct layout *layout = site_python_interpreter() ? python.layout : NULL;
-    const char *thread = layout && python.is_initialized() ? python.this_thread() : NULL;
-    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
-    if (frame && layout->through_cframe)
-        frame = pointer_at(frame, layout->cframe_frame);
-    if (!frame)
-        return;
+bool site_python_walk(struct site_stack *stack) {
+    if (!layout)
+        return false;
+    const void *thread = this_thread();
+    const void *frame = thread ? python_first_frame(layout, thread) : NULL;
     for (size_t users = 0;
          frame && users < MOST_USER_FRAMES && stack->count < COUNT_OF(stack->frames);
-         frame = pointer_at(frame, layout->frame_previous)) {
-        const struct site_frame *described = describe(frame);
-        if (described) {
-            stack->frames[stack->count++] = described;
+         frame = python_calling_frame(layout, frame)) {
+        struct python_place place;
+        if (python_frame_place(layout, python, frame, &place)) {
+            const struct site_frame *described = stack->frames[stack->count++] = describe(&place);
             users += !described->foreign;
         }
     }
+    return true;
 }
 
 /* ---- Any other interpreter ---- */
@@ -242,23 +202,16 @@ static const struct site_frame *ask_about(void *frame) {
     PYTHON(void, Py_DecRef, void *)(code);
     struct text key = {0};
     text_format(&key, "%s:%d", file, line);
-    lock_take(LOCK_SITES);
-    const struct site_frame *known = name_map_get(&frames, key.bytes, key.length);
-    if (!known)
-        known = add_frame(key.bytes, key.length, heap_string(file), heap_string(function), line);
-    lock_release(LOCK_SITES);
+    const struct site_frame *known = add_frame(key.bytes, key.length, file, function, line);
     text_free(&key);
-    free(file);
-    free(function);
     return known;
 }
 
 void site_python_ask(struct site_stack *stack) {
-    if (!site_python_interpreter() || python.layout || !python.is_initialized() ||
-        !python.this_thread() || !dlsym(RTLD_DEFAULT, "PyFrame_GetBack"))
+    if (!this_thread() || !dlsym(RTLD_DEFAULT, "PyFrame_GetBack"))
         return;
     int state = PYTHON(int, PyGILState_Ensure, void)();
-    void *frame = PYTHON(void *, PyThreadState_GetFrame, void *)(python.this_thread());
+    void *frame = PYTHON(void *, PyThreadState_GetFrame, void *)((void *)this_thread());
     while (frame) {
         stack->frames[stack->count++] = ask_about(frame);
         void *caller = stack->count < COUNT_OF(stack->frames)

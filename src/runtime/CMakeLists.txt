@@ -14,9 +14,11 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 cuwhy_runtime_library(cudart13 13 "$ORIGIN/.." ${sources})
-target_link_libraries(cudart13 PRIVATE cuda cuda_headers runtime_names image base)
+target_link_libraries(cudart13 PRIVATE cuda cuda_headers runtime_names image host)
 # The two APIs have an enum each for the same thing, with the same values.
 target_compile_options(cudart13 PRIVATE -Wno-enum-conversion -Wno-deprecated-declarations)
+# A debugger would take a weak definition that has been replaced for the real one.
+set_source_files_properties(exports.c PROPERTIES COMPILE_OPTIONS -g0)
 
 cuwhy_runtime_library(cudart12 12 "$ORIGIN" shim/shim.c)
 target_link_libraries(cudart12 PRIVATE cudart13 runtime_names)

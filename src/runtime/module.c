@@ -4,11 +4,11 @@
 #include "base/map.h"
 #include "base/ranges.h"
 #include "base/vector.h"
+#include "host/lock.h"
 #include "host/peek.h"
 #include "image/names.h"
 
 #include <ctype.h>
-#include <pthread.h>
 
 /* A kernel or a variable. Names belong to the object that registered them. */
 struct entity {
@@ -22,29 +22,19 @@ struct entity {
     CUkernel kernel;
 };
 
+/* Never freed, since another thread may be loading it when its object is unloaded at exit. */
 struct runtime_module {
     const void *image; /* First: nvcc's code takes the handle for a pointer to this. */
     CUlibrary library;
     VECTOR(struct entity *) entities;
 };
 
+/* LOCK_RUNTIME_MODULES guards this, the modules and the entities. It is never held over a driver
+ * call: a thread works on copies, and then publishes its result unless another has. */
 static struct {
-    pthread_mutex_t lock;
     struct range_tree entities;
     struct map host_functions; /* By the driver's CUfunction. */
-} registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void lock(void) {
-    pthread_mutex_lock(&registry.lock);
-}
-
-static void unlock(void) {
-    pthread_mutex_unlock(&registry.lock);
-}
-
-__attribute__((constructor)) static void survive_fork(void) {
-    pthread_atfork(lock, unlock, unlock);
-}
+} registry;
 
 static struct entity *entity_around(const void *address) {
     struct entity *entity =
@@ -86,33 +76,76 @@ static void add_entity(void **handle, const void *address, struct entity fields)
     struct entity *entity = heap_copy(&fields, sizeof fields);
     entity->node.start = (uintptr_t)address;
     entity->module = (struct runtime_module *)handle;
-    lock();
+    LOCKED(LOCK_RUNTIME_MODULES);
     VECTOR_PUSH(&entity->module->entities, entity);
     if (address)
         link_entity(entity);
-    unlock();
 }
 
-static int load(struct runtime_module *module) {
+/* Zeroed if there is none. */
+static struct entity copy_entity(struct entity *(*find)(const void *), const void *address) {
+    LOCKED(LOCK_RUNTIME_MODULES);
+    const struct entity *entity = find(address);
+    return entity ? *entity : (struct entity){0};
+}
+
+/* ---- Loading ---- */
+
+struct managed_variables {
+    VECTOR(struct managed_variable {
+        size_t index; /* Among its module's entities. */
+        const char *name;
+        CUdeviceptr address;
+    })
+    all;
+};
+
+/* Gives the module's library, or else null and the variables that loading it must place. */
+static CUlibrary find_library(const struct runtime_module *module,
+                              struct managed_variables *managed) {
+    LOCKED(LOCK_RUNTIME_MODULES);
+    for (size_t i = 0; !module->library && i < module->entities.count; i++)
+        if (module->entities.items[i]->managed_pointer)
+            VECTOR_PUSH(&managed->all,
+                        (struct managed_variable){i, module->entities.items[i]->name, 0});
+    return module->library;
+}
+
+/* Gives the library that stands, which may be another thread's. */
+static CUlibrary publish_library(struct runtime_module *module, CUlibrary library,
+                                 const struct managed_variables *managed) {
+    LOCKED(LOCK_RUNTIME_MODULES);
     if (module->library)
-        return 0;
-    CUlibrary library;
-    TRY(cuLibraryLoadData(&library, module->image, NULL, NULL, 0, NULL, NULL, 0));
-    module->library = library;
-    for (size_t i = 0; i < module->entities.count; i++) {
-        struct entity *entity = module->entities.items[i];
-        if (!entity->managed_pointer)
+        return module->library;
+    for (size_t i = 0; i < managed->all.count; i++) {
+        const struct managed_variable *variable = &managed->all.items[i];
+        if (!variable->address || variable->index >= module->entities.count)
             continue;
         /* The program names a managed variable by its real address, known only now. */
-        CUdeviceptr address;
-        size_t size;
-        TRY(cuLibraryGetManaged(&address, &size, library, entity->name));
-        *entity->managed_pointer = (void *)address;
-        entity->node.start = address;
+        struct entity *entity = module->entities.items[variable->index];
+        *entity->managed_pointer = (void *)variable->address;
+        entity->node.start = variable->address;
         link_entity(entity);
     }
-    return 0;
+    return module->library = library;
 }
+
+static int load(struct runtime_module *module, CUlibrary *library) {
+    struct managed_variables managed = {0};
+    if ((*library = find_library(module, &managed)))
+        return 0;
+    CUlibrary own = NULL;
+    int error = cuLibraryLoadData(&own, module->image, NULL, NULL, 0, NULL, NULL, 0);
+    for (size_t i = 0, size; !error && i < managed.all.count; i++)
+        error = cuLibraryGetManaged(&managed.all.items[i].address, &size, own,
+                                    managed.all.items[i].name);
+    if (own && (*library = publish_library(module, own, &managed)) != own)
+        cuLibraryUnload(own);
+    VECTOR_FREE(&managed.all);
+    return error;
+}
+
+/* ---- What nvcc's start-up code calls ---- */
 
 RUNTIME_EXPORT(void **, __cudaRegisterFatBinary, void *image) {
     struct runtime_module *module = HEAP_NEW(struct runtime_module);
@@ -127,15 +160,13 @@ RUNTIME_EXPORT(void, __cudaRegisterFatBinaryEnd, __attribute__((unused)) void **
  * of a fork, and work that was queued may still need the code. */
 RUNTIME_EXPORT(void, __cudaUnregisterFatBinary, void **handle) {
     struct runtime_module *module = (struct runtime_module *)handle;
-    lock();
+    LOCKED(LOCK_RUNTIME_MODULES);
     for (size_t i = 0; i < module->entities.count; i++) {
         struct entity *entity = module->entities.items[i];
         unlink_entity(entity);
         free(entity);
     }
-    unlock();
     VECTOR_FREE(&module->entities);
-    free(module);
 }
 
 /* nvcc passes more arguments to these three, which say nothing that the image does not. */
@@ -160,35 +191,29 @@ RUNTIME_EXPORT(void, __cudaRegisterManagedVar, void **handle, void **pointer,
 /* Host code calls this before it first touches a managed variable. */
 RUNTIME_EXPORT(char, __cudaInitModule, void **handle) {
     int error = runtime_enter("a __managed__ variable's first use", RUNTIME_NEEDS_CONTEXT);
-    if (!error) {
-        lock();
-        error = load((struct runtime_module *)handle);
-        unlock();
-    }
+    CUlibrary library;
+    if (!error)
+        error = load((struct runtime_module *)handle, &library);
     return (char)(runtime_leave(error, &(struct text){0}) == cudaSuccess);
 }
 
-static int resolve_kernel(struct entity *entity) {
-    if (entity->kernel)
-        return 0;
-    TRY(load(entity->module));
-    CUkernel kernel;
-    TRY(cuLibraryGetKernel(&kernel, entity->module->library, entity->name));
-    entity->kernel = kernel;
-    return 0;
-}
+/* ---- Kernels ---- */
 
 int runtime_find_kernel(const void *function, CUkernel *kernel) {
-    if (!function)
+    struct entity entity = copy_entity(entity_at, function);
+    if (!function || (entity.module && !entity.is_kernel))
         return cudaErrorInvalidDeviceFunction;
-    lock();
-    struct entity *entity = entity_at(function);
-    int error = !entity             ? 0
-                : entity->is_kernel ? resolve_kernel(entity)
-                                    : cudaErrorInvalidDeviceFunction;
-    *kernel = entity ? entity->kernel : (CUkernel)function;
-    unlock();
-    return error;
+    *kernel = entity.module ? entity.kernel : (CUkernel)function;
+    if (*kernel)
+        return 0;
+    CUlibrary library;
+    TRY(load(entity.module, &library));
+    TRY(cuLibraryGetKernel(kernel, library, entity.name));
+    LOCKED(LOCK_RUNTIME_MODULES);
+    struct entity *registered = entity_at(function);
+    if (registered && registered->module == entity.module)
+        registered->kernel = *kernel;
+    return 0;
 }
 
 int runtime_find_function(const void *function, CUfunction *result) {
@@ -200,18 +225,18 @@ int runtime_find_function(const void *function, CUfunction *result) {
         return 0;
     }
     TRY(cuKernelGetFunction(result, kernel));
-    lock();
+    LOCKED(LOCK_RUNTIME_MODULES);
     map_put(&registry.host_functions, (uintptr_t)*result, (void *)function);
-    unlock();
     return 0;
 }
 
 const void *runtime_host_function(const void *handle) {
-    lock();
+    LOCKED(LOCK_RUNTIME_MODULES);
     const void *function = map_get(&registry.host_functions, (uintptr_t)handle);
-    unlock();
     return function ? function : handle;
 }
+
+/* ---- Variables ---- */
 
 static bool is_identifier(const char *text) {
     for (const char *c = text; *c; c++)
@@ -225,13 +250,20 @@ static const char *variable_named(struct arena *arena, const void *pointer) {
     const char *text = peek_string(arena, pointer, 256);
     if (!text || !is_identifier(text))
         return NULL;
+    VECTOR(const char *) symbols = {0};
+    lock_take(LOCK_RUNTIME_MODULES);
     for (struct range_node *node = range_after(&registry.entities, 0); node;
          node = range_after(&registry.entities, node->start)) {
-        struct entity *entity = RANGE_ITEM(node, struct entity, node);
-        if (!entity->is_kernel && string_equals(name_decode(arena, entity->name).base, text))
-            return text;
+        const struct entity *entity = RANGE_ITEM(node, struct entity, node);
+        if (!entity->is_kernel)
+            VECTOR_PUSH(&symbols, entity->name);
     }
-    return NULL;
+    lock_release(LOCK_RUNTIME_MODULES);
+    bool found = false;
+    for (size_t i = 0; i < symbols.count && !found; i++)
+        found = string_equals(name_decode(arena, symbols.items[i]).base, text);
+    VECTOR_FREE(&symbols);
+    return found ? text : NULL;
 }
 
 static int reject_symbol(const void *pointer) {
@@ -242,14 +274,12 @@ static int reject_symbol(const void *pointer) {
     const void *held = NULL;
     peek(&held, pointer, sizeof held);
 
-    lock();
     const char *quoted = variable_named(&arena, pointer);
-    struct entity *around = entity_around(pointer);
-    struct entity *entity = around ? around : entity_around(held);
+    const void *inside = copy_entity(entity_around, pointer).module ? pointer : held;
+    struct entity entity = copy_entity(entity_around, inside);
     const char *name =
-        entity && !entity->is_kernel ? name_decode(&arena, entity->name).qualified : NULL;
-    uintptr_t offset = name ? (uintptr_t)(around ? pointer : held) - entity->node.start : 0;
-    unlock();
+        entity.module && !entity.is_kernel ? name_decode(&arena, entity.name).qualified : NULL;
+    uintptr_t offset = (uintptr_t)inside - entity.node.start;
 
     if (quoted) {
         title = arena_format(&arena, "the symbol is given as the string \"%s\"", quoted);
@@ -277,20 +307,15 @@ struct runtime_symbol {
     size_t size;
 };
 
-static int resolve_symbol(struct entity *entity, struct runtime_symbol *symbol) {
-    TRY(load(entity->module));
-    symbol->name = entity->name;
-    return (entity->managed_pointer ? cuLibraryGetManaged : cuLibraryGetGlobal)(
-        &symbol->address, &symbol->size, entity->module->library, entity->name);
-}
-
 static int find_symbol(const void *host_address, struct runtime_symbol *symbol) {
-    lock();
-    struct entity *entity = entity_at(host_address);
-    bool is_variable = entity && !entity->is_kernel;
-    int error = is_variable ? resolve_symbol(entity, symbol) : 0;
-    unlock();
-    return is_variable ? error : reject_symbol(host_address);
+    struct entity entity = copy_entity(entity_at, host_address);
+    if (!entity.module || entity.is_kernel)
+        return reject_symbol(host_address);
+    CUlibrary library;
+    TRY(load(entity.module, &library));
+    symbol->name = entity.name;
+    return (entity.managed_pointer ? cuLibraryGetManaged : cuLibraryGetGlobal)(
+        &symbol->address, &symbol->size, library, entity.name);
 }
 
 int runtime_find_symbol_range(const void *host_address, size_t offset, size_t size,
@@ -312,17 +337,14 @@ int runtime_find_symbol_range(const void *host_address, size_t offset, size_t si
 }
 
 int runtime_refuse_stand_in(const void *pointer, const char *fix) {
-    lock();
-    struct entity *entity = entity_around(pointer);
-    const char *symbol = entity && entity->size && !entity->managed_pointer ? entity->name : NULL;
-    unlock();
-    if (!symbol)
+    struct entity entity = copy_entity(entity_around, pointer);
+    if (!entity.size || entity.managed_pointer)
         return 0;
     struct arena arena = {0};
     runtime_reject(0, "invalid-copy",
                    "in host code, a __device__ or __constant__ variable's name is only a stand-in",
                    fix, "%s is a device variable, and its host address is not a device pointer",
-                   name_decode(&arena, symbol).qualified);
+                   name_decode(&arena, entity.name).qualified);
     arena_free(&arena);
     return cudaErrorInvalidValue;
 }

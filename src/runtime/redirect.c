@@ -4,11 +4,12 @@
  * That must happen before an object's constructors register its kernels. The start-up code that the
  * C library puts in every object calls __gmon_start__, if some library defines it, just before
  * them. Defining it gives the moment without wrapping dlopen, whose search depends on its caller.
- */
-#include "base/heap.h"
+ * The same moment serves host/rebind.h. */
 #include "base/mapped_file.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "host/processor.h"
 #include "host/rebind.h"
 #include "image/elf.h"
 #include "runtime/exports.h"
@@ -17,8 +18,7 @@
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
-
-enum { PAGE = 4096, NEAR_JUMP_SIZE = 5, FAR_JUMP_SIZE = 12 };
+#include <unistd.h>
 
 struct runtime_object {
     uintptr_t inside; /* An address in it, or 0 for the executable. */
@@ -26,14 +26,8 @@ struct runtime_object {
     struct dl_phdr_info place;
 };
 
-struct patch {
-    uint8_t *code;
-    size_t size;
-    runtime_function *target;
-};
-
 struct patches {
-    VECTOR(struct patch) all;
+    VECTOR(struct processor_patch) all;
 };
 
 /* The loaded segment that holds all of a range, or null. */
@@ -91,61 +85,39 @@ static bool is_left_alone(const char *name) {
 }
 
 static void list_patches(struct patches *patches, const struct runtime_object *object,
-                         const struct elf_symbols *symbols, int version) {
+                         const struct elf_file *file, const struct elf_symbols *symbols,
+                         int version) {
     for (size_t i = 0; i < symbols->count; i++) {
         Elf64_Sym symbol;
         const char *name = elf_symbol_at(symbols, i, &symbol);
-        if (!is_defined_function(&symbol) || symbol.st_size < NEAR_JUMP_SIZE ||
+        if (!is_defined_function(&symbol) ||
             !(string_starts_with(name, "cuda") || string_starts_with(name, "__cuda")) ||
             is_left_alone(name))
             continue;
-        struct patch patch = {(uint8_t *)(object->place.dlpi_addr + symbol.st_value),
-                              symbol.st_size, cuwhy_runtime_find(name, version)};
-        const ElfW(Phdr) *segment = segment_of(&object->place, (uintptr_t)patch.code, patch.size);
-        if (patch.target && segment && segment->p_flags & PF_X)
-            VECTOR_PUSH(&patches->all, patch);
+        uintptr_t code = object->place.dlpi_addr + symbol.st_value;
+        runtime_function *target = cuwhy_runtime_find(name, version);
+        const ElfW(Phdr) *segment = segment_of(&object->place, code, symbol.st_size);
+        if (!target || !segment || !(segment->p_flags & PF_X))
+            continue;
+        size_t offset = segment->p_offset + (symbol.st_value - segment->p_vaddr);
+        if (offset + symbol.st_size <= file->size)
+            VECTOR_PUSH(&patches->all,
+                        (struct processor_patch){(uint8_t *)code, file->bytes + offset,
+                                                 symbol.st_size, target});
     }
 }
 
-/* movabs $target, %rax; jmp *%rax. No runtime call takes anything in %rax. */
-static void write_far_jump(uint8_t *code, runtime_function *target) {
-    uint8_t jump[FAR_JUMP_SIZE] = {0x48, 0xb8, [10] = 0xff, 0xe0};
-    memcpy(jump + 2, &target, sizeof target);
-    memcpy(code, jump, sizeof jump);
-}
-
-static void write_near_jump(uint8_t *code, const uint8_t *target) {
-    int32_t distance = (int32_t)(target - (code + NEAR_JUMP_SIZE));
-    code[0] = 0xe9;
-    memcpy(code + 1, &distance, sizeof distance);
-}
-
-/* A function too short for a far jump hops to one, kept in the dead body of the longest. */
-static bool apply_patches(const struct patches *patches) {
-    const struct patch *longest = patches->all.items, *end = longest + patches->all.count;
+static void apply_patches(const struct patches *patches) {
     uintptr_t low = UINTPTR_MAX, high = 0;
-    size_t short_count = 0;
-    for (const struct patch *patch = patches->all.items; patch < end; patch++) {
-        longest = patch->size > longest->size ? patch : longest;
-        short_count += patch->size < FAR_JUMP_SIZE;
-        low = (uintptr_t)patch->code < low ? (uintptr_t)patch->code / PAGE * PAGE : low;
-        high = (uintptr_t)patch->code + patch->size > high ? (uintptr_t)patch->code + patch->size
-                                                           : high;
+    for (size_t i = 0; i < patches->all.count; i++) {
+        const struct processor_patch *patch = &patches->all.items[i];
+        low = min_u64(low, (uintptr_t)patch->code & -(uintptr_t)getpagesize());
+        high = max_u64(high, (uintptr_t)patch->code + patch->size);
     }
-    if (longest->size < (short_count + 1) * FAR_JUMP_SIZE ||
-        mprotect((void *)low, high - low, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    uint8_t *spare = longest->code;
-    for (const struct patch *patch = patches->all.items; patch < end; patch++) {
-        if (patch->size >= FAR_JUMP_SIZE) {
-            write_far_jump(patch->code, patch->target);
-        } else {
-            spare += FAR_JUMP_SIZE;
-            write_far_jump(spare, patch->target);
-            write_near_jump(patch->code, spare);
-        }
-    }
-    return mprotect((void *)low, high - low, PROT_READ | PROT_EXEC) == 0;
+    if (!high || mprotect((void *)low, high - low, PROT_READ | PROT_WRITE) != 0)
+        return;
+    processor_write_jumps(patches->all.items, patches->all.count);
+    mprotect((void *)low, high - low, PROT_READ | PROT_EXEC);
 }
 
 /* False if the file was replaced after it was loaded, when its symbols would be wrong. */
@@ -173,9 +145,8 @@ static void redirect_file(const struct runtime_object *object, const struct elf_
     if (!version || is_ours(file) || !is_loaded_file(file, &object->place))
         return;
     struct patches patches = {0};
-    list_patches(&patches, object, &symbols, version);
-    if (patches.all.count)
-        apply_patches(&patches);
+    list_patches(&patches, object, file, &symbols, version);
+    apply_patches(&patches);
     VECTOR_FREE(&patches.all);
 }
 

@@ -1,5 +1,6 @@
 /* libcudart.so.12: each export jumps into libcudart.so.13, so a process has one runtime however
  * many versions its libraries ask for. */
+#include "host/processor.h"
 #include "runtime/exports.h"
 
 #define REMOVED(name, function) RUNTIME_NAME(name)
@@ -8,9 +9,7 @@
 #define RUNTIME_NAME(name)                                           \
     __attribute__((used)) static runtime_function *target_of_##name; \
     CUWHY_EXPORT void name(void);                                    \
-    __attribute__((naked)) void name(void) {                         \
-        __asm__("jmp *target_of_" #name "(%rip)");                   \
-    }
+    PROCESSOR_FORWARDER(name, target_of_##name)
 #include "runtime/version12.def"
 #include "runtime_names.def"
 #undef RUNTIME_NAME
