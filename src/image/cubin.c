@@ -92,8 +92,13 @@ static void add_variable(struct cubin *cubin, const struct elf_file *file, const
     const char *section = elf_section_at(file, symbol->st_shndx).name;
     bool is_constant = string_equals(section, ".nv.constant3");
     if (is_constant || string_starts_with(section, ".nv.global"))
-        cubin->variables[cubin->variable_count++] = (struct cubin_variable){
-            name, symbol->st_size, is_constant, symbol->st_other & SYMBOL_IS_MANAGED};
+        cubin->variables[cubin->variable_count++] =
+            (struct cubin_variable){name,
+                                    symbol->st_size,
+                                    is_constant,
+                                    symbol->st_other & SYMBOL_IS_MANAGED,
+                                    symbol->st_shndx,
+                                    symbol->st_value};
 }
 
 static int compare_kernels(const void *a, const void *b) {

@@ -33,6 +33,8 @@ struct cubin_variable {
     const char *name;
     uint64_t size;
     bool is_constant, is_managed;
+    uint32_t section; /* Its initial value is at `offset` in this one. */
+    uint64_t offset;
 };
 
 struct cubin {

@@ -21,6 +21,18 @@ void image_own(struct image *image) {
     image->bytes = copy;
 }
 
+struct image *image_view(const struct image *image) {
+    struct image *view = HEAP_NEW(struct image);
+    *view = (struct image){.kind = image->kind, .bytes = image->bytes, .size = image->size};
+    view->parts = ARENA_ARRAY(&view->arena, struct image_part, image->part_count);
+    for (; view->part_count < image->part_count; view->part_count++)
+        memcpy(&view->parts[view->part_count], &image->parts[view->part_count],
+               offsetof(struct image_part, unpacked));
+    for (size_t i = 0; i < image->inputs.count; i++)
+        VECTOR_PUSH(&view->inputs, image_view(image->inputs.items[i]));
+    return view;
+}
+
 void image_free(struct image *image) {
     if (!image)
         return;
@@ -133,7 +145,8 @@ static struct ptx_texts *ptx_of_inputs(struct image *image, unsigned sm) {
 /* Whether the cubin was built from PTX for another target, so that its code may differ. */
 static bool is_other_build(struct image_part *cubin, struct image_target ptx) {
     const struct cubin *read = cubin ? image_part_cubin(cubin) : NULL;
-    return read && (cubin->target.suffix != ptx.suffix || (read->virtual_sm && read->virtual_sm != ptx.sm));
+    return read &&
+           (cubin->target.suffix != ptx.suffix || (read->virtual_sm && read->virtual_sm != ptx.sm));
 }
 
 bool image_runs_other_build(struct image *image, unsigned sm, struct image_target ptx) {
@@ -144,7 +157,8 @@ struct ptx_texts *image_find_ptx(struct image *image, unsigned sm) {
     struct image_part *cubin = best_fit(image, IMAGE_CUBIN, sm);
     struct image_part *ptx = best_fit(image, IMAGE_PTX, sm);
     struct image_part *linkable = ptx ? ptx : linkable_ptx(image, sm);
-    struct ptx_texts *texts = linkable && is_other_build(cubin, linkable->target) ? ptx_of(cubin) : NULL;
+    struct ptx_texts *texts =
+        linkable && is_other_build(cubin, linkable->target) ? ptx_of(cubin) : NULL;
     if (!texts)
         texts = ptx_of(ptx);
     if (!texts && linkable_ptx(image, sm))

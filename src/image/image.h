@@ -64,6 +64,8 @@ struct image *image_open(const void *bytes, size_t size);
 struct image *image_open_pointer(const void *pointer);
 /* Copies the borrowed bytes, for an image that outlives the call that loaded it. */
 void image_own(struct image *image);
+/* A second image over the same bytes, which another thread may use. Free it before the first. */
+struct image *image_view(const struct image *image);
 /* Takes null. */
 void image_free(struct image *image);
 

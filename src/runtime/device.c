@@ -84,7 +84,6 @@ RUNTIME_CALL(cudaDriverGetVersion, NOTHING, (int *, version)) {
 
 RUNTIME_CALL(cudaGetDeviceCount, NOTHING, (int *, count)) {
     REQUIRE(count);
-    *count = 0;
     TRY(cuInit(0));
     return cuDeviceGetCount(count);
 }

@@ -13,6 +13,6 @@ for sm in 75 90; do
     fatbinary --64 --create=sm_$sm.fatbin --image3=kind=elf,sm=$sm,file=sm_$sm.cubin
 done
 cc -g -Wall -c "$source/conformance.c"
-cc -g -Wall -Wno-deprecated-declarations -isystem "$toolkit/include" "$source"/driver_*.c conformance.o \
+cc -g -Wall -D_GNU_SOURCE -Wno-deprecated-declarations -isystem "$toolkit/include" "$source"/driver_*.c conformance.o \
     -L"$toolkit/lib64/stubs" -lcuda -pthread -o driver
 nvcc -w -arch=sm_90 "$source/runtime.cu" conformance.o -o runtime

@@ -246,6 +246,62 @@ GROUP(virtual_memory) {
     CALL(cuMemAddressFree(base, 4 * size));
 }
 
+GROUP(registered_pieces) {
+    enum { PIECE = 8192 };
+    char *buffer = aligned_alloc(4096, 2 * PIECE);
+    start();
+    memset(buffer, 0, 2 * PIECE);
+    CALL(cuMemHostRegister(buffer, PIECE, CU_MEMHOSTREGISTER_DEVICEMAP));
+    CALL(cuMemHostRegister(buffer + PIECE, PIECE, CU_MEMHOSTREGISTER_DEVICEMAP));
+    CALL(cuMemHostGetDevicePointer(&address, buffer, 0));
+    CALL(launch(kernel("add"), 2, NULL, address + PIECE - 4, 3));
+    SHOW(int_at(address + PIECE));
+    CALL(cuMemcpyHtoD(zeros(2 * PIECE), buffer, 2 * PIECE));
+    CALL(cuMemcpyDtoH(buffer, zeros(2 * PIECE), 2 * PIECE));
+    CALL(cuMemsetD8(address, 1, 2 * PIECE));
+    CALL(cuMemHostUnregister(buffer));
+    CALL(launch(kernel("add"), 1, NULL, address + PIECE, 0));
+    CALL(cuCtxSynchronize());
+}
+
+GROUP(handle_types) {
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = gpu};
+    CUmemPoolProps of_pool = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = gpu};
+    CUmemGenericAllocationHandle handle;
+    CUmemoryPool pool;
+    start();
+    for (unsigned type = 16; type; type /= 2) {
+        SHOW(of_pool.handleTypes = properties.requestedHandleTypes = type);
+        CALL(cuMemPoolCreate(&pool, &of_pool));
+        CALL(cuMemCreate(&handle, 2 * MIB, &properties, 0));
+    }
+    cuMemAddressReserve(&base, 2 * MIB, 0, 0, 0);
+    cuMemMap(base, 2 * MIB, 0, handle, 0);
+    cuMemSetAccess(base, 2 * MIB, &(CUmemAccessDesc){gpu, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+    CALL(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, base));
+}
+
+GROUP(graph_memory_after_its_free) {
+    CUstream stream;
+    CUgraph graph;
+    CUgraphExec executable;
+    start();
+    cuStreamCreate(&stream, 0);
+    cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    CALL(cuMemAllocAsync(&address, 64, stream));
+    CALL(cuMemsetD8Async(address, 0, 64, stream));
+    CALL(cuMemFreeAsync(address, stream));
+    cuStreamEndCapture(stream, &graph);
+    cuGraphInstantiate(&executable, graph, 0);
+    for (int round = 0; round < 2; round++) {
+        CALL(cuGraphLaunch(executable, stream));
+        CALL(cuStreamSynchronize(stream));
+        CALL(cuMemcpyDtoH(host, address, 64));
+        CALL(cuMemsetD8(address, 0, 64));
+        CALL(cuMemFree(address));
+    }
+}
+
 GROUP(sharing) {
     CUipcMemHandle memory;
     CUipcEventHandle shared;

@@ -65,6 +65,22 @@ GROUP(runtime_errors) {
     }
 }
 
+static void start_with_visible(const char *devices) {
+    int count = -1;
+    setenv("CUDA_VISIBLE_DEVICES", devices, 1);
+    CHECK("hidden", cudaGetDeviceCount(&count));
+    VALUE("count", count);
+    CHECK("hidden", cudaFree(nullptr));
+}
+
+GROUP(runtime_no_visible_device) {
+    start_with_visible("");
+}
+
+GROUP(runtime_device_visible_twice) {
+    start_with_visible("0,0");
+}
+
 GROUP(runtime_sticky_error) {
     int *values = zeros();
     trap<<<1, 1>>>();

@@ -16,10 +16,12 @@ INTRODUCTION = """\
 
 <!-- `make calls-page` writes this page. -->
 
-Each name stands for its per-thread-stream form too, and for its versions from CUDA 12 on. Any
-other call fails with "not supported" and draws an `unsupported` finding that names it. On a real
-GPU every call goes to NVIDIA's driver. [The virtual GPU](virtual-gpu.md) lists the arguments that
-it cannot take.
+Each name stands for all of its versions and its per-thread-stream form. Any other call fails with
+"not supported" and draws an `unsupported` finding that names it. On a real GPU every call goes to
+NVIDIA's driver. [The virtual GPU](virtual-gpu.md) lists the arguments that it cannot take.
+
+As on a card, the first versions whose sizes and addresses have 32 bits, such as the symbol
+`cuMemAlloc` without `_v2`, fail with `CUDA_ERROR_INVALID_CONTEXT`.
 
 Names in **bold** are in the conformance program, whose answers match those of a real H100.
 """

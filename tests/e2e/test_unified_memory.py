@@ -29,7 +29,6 @@ CORRECT = [
     "host-pool-as-host-side",
 ]
 WAITS = re.findall(r'SCENARIO\("(.*)"', (PROGRAMS / "host/waits.cu").read_text())
-NO_MEMORY = "__managed__ variables get no memory.*segmentation fault"
 
 pytestmark = pytest.mark.virtual
 
@@ -80,10 +79,3 @@ def test_it_is_part_of_the_race_check(cuwhy, program):
 def test_the_programs_own_protection_reaches_its_handler(cuwhy, program):
     result = cuwhy.run(program, "own-protection")
     assert (result.status, result.stdout, result.findings) == (3, "the handler ran\n", [])
-
-
-@pytest.mark.parametrize(("target", "kind"), [(80, "module-image"), (90, "unsupported")])
-def test_variables_of_code_that_cannot_load(cuwhy, nvcc, target, kind):
-    machine_code = f"-gencode=arch=compute_{target},code=sm_{target}"
-    result = cuwhy.run(nvcc("host/unified.cu", machine_code, debug=False), "variable")
-    result.assert_finding(kind, says=NO_MEMORY)

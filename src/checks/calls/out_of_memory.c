@@ -72,6 +72,8 @@ static void suggest(struct call *call, struct finding *finding, const struct hol
 }
 
 void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t size) {
+    if (call->explained) /* The limit was the host's. */
+        return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
     /* Python cannot overlook the failure, so a program that ends well has dealt with it. */
     if (call_framework(call) != CUWHY_CUDA_C || site_is_in_library(call_site(call)))

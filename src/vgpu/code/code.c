@@ -6,22 +6,36 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-CUresult vgpu_read_file(const char *path, struct text *content) {
-    REQUIRE(path);
+static CUresult read_file(const char *path, struct text *content) {
     FILE *file = fopen(path, "rbe");
     REQUIRE_OR(CUDA_ERROR_FILE_NOT_FOUND, file);
     struct stat status;
-    if (fstat(fileno(file), &status) == 0 && (uint64_t)status.st_size > IMAGE_SIZE_LIMIT) {
-        fclose(file);
-        return vgpu_lacks(VGPU_LACKS_FEATURE, "an image of this size", "its file is over 2 GiB");
-    }
+    bool fits = fstat(fileno(file), &status) != 0 || (uint64_t)status.st_size <= IMAGE_SIZE_LIMIT;
     char block[1 << 14];
-    size_t size;
-    text_add(content, "");
-    while (content->length <= IMAGE_SIZE_LIMIT && (size = fread(block, 1, sizeof block, file)))
+    if (fits)
+        text_add(content, "");
+    for (size_t size; fits && content->length <= IMAGE_SIZE_LIMIT &&
+                      (size = fread(block, 1, sizeof block, file));)
         text_add_bytes(content, block, size);
     fclose(file);
-    return CUDA_SUCCESS;
+    return fits ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult vgpu_read_file(const char *path, struct text *content) {
+    REQUIRE(path);
+    unsigned depth = vgpu_suspend();
+    CUresult error = read_file(path, content);
+    vgpu_resume(depth);
+    if (error == CUDA_ERROR_NOT_SUPPORTED)
+        return vgpu_lacks(VGPU_LACKS_FEATURE, "an image of this size", "its file is over 2 GiB");
+    return error;
+}
+
+struct image *vgpu_image_open(const void *bytes, size_t size) {
+    unsigned depth = vgpu_suspend();
+    struct image *image = size == SIZE_MAX ? image_open_pointer(bytes) : image_open(bytes, size);
+    vgpu_resume(depth);
+    return image;
 }
 
 struct ptx_texts *vgpu_ask_for_ptx(struct image_part *part) {
@@ -44,20 +58,72 @@ struct ptx_texts *vgpu_ask_for_ptx(struct image_part *part) {
     return found;
 }
 
-const struct ptx_module *vgpu_code_ptx(struct code *code) {
-    if (code->parsed)
-        return code->ptx;
+/* Takes the module, which may be null. If another thread has been quicker, its result stands. */
+static void publish_ptx(struct code *code, struct ptx_module *ptx, const struct ptx_error *error) {
+    if (code->parsed) {
+        ptx_module_free(ptx);
+        return;
+    }
+    if (ptx)
+        ptx_lay_out_for(ptx, vgpu.profile->reported_capability);
+    code->ptx = ptx;
+    code->error = *error;
+    for (uint32_t i = 0; ptx && i < ptx->variable_count; i++)
+        if (ptx->variables[i]->space == PTX_CONST)
+            code->constant_size += ptx->variables[i]->size;
     code->parsed = true;
-    struct ptx_texts *texts = code->texts;
-    if (!texts)
-        texts = image_find_ptx(code->image, vgpu.profile->reported_capability);
-    if (texts)
-        code->ptx = ptx_link(texts->texts, texts->lengths, texts->count, &code->error);
-    if (code->ptx)
-        ptx_lay_out_for(code->ptx, vgpu.profile->reported_capability);
-    free(texts);
-    code->texts = NULL;
+}
+
+/* Reads only what does not change once the code is loaded. */
+static struct ptx_module *parse(const struct code *code, struct ptx_error *error) {
+    struct image *view = image_view(code->image);
+    struct ptx_texts *found =
+        code->texts ? NULL : image_find_ptx(view, vgpu.profile->reported_capability);
+    image_free(view);
+    const struct ptx_texts *texts = found ? found : code->texts;
+    struct ptx_module *ptx =
+        texts ? ptx_link(texts->texts, texts->lengths, texts->count, error) : NULL;
+    free(found);
+    return ptx;
+}
+
+const struct ptx_module *vgpu_code_ptx(struct code *code) {
+    if (!code->parsed) {
+        struct ptx_error error = {0};
+        unsigned depth = vgpu_step_aside();
+        struct ptx_module *ptx = parse(code, &error);
+        vgpu_step_back(depth);
+        publish_ptx(code, ptx, &error);
+    }
     return code->ptx;
+}
+
+const struct ptx_module *vgpu_code_ptx_unlocked(struct code *code) {
+    if (!code->parsed) {
+        struct ptx_error error = {0};
+        struct ptx_module *ptx = parse(code, &error);
+        CUresult entered = vgpu_enter(NEEDS_NOTHING);
+        publish_ptx(code, ptx, &error);
+        vgpu_leave(&entered);
+    }
+    return code->ptx;
+}
+
+const struct cubin *vgpu_code_cubin(struct code *code) {
+    if (code->part->kind == IMAGE_CUBIN && !code->part->cubin) {
+        unsigned depth = vgpu_step_aside();
+        image_part_cubin(code->part);
+        vgpu_step_back(depth);
+    }
+    return code->part->cubin;
+}
+
+const struct ptx_module *vgpu_code_variables(struct code *code) {
+    if (vgpu_code_ptx(code))
+        return code->ptx;
+    if (!code->cubin_variables && vgpu_code_cubin(code))
+        code->cubin_variables = vgpu_cubin_variables(code->part->cubin);
+    return code->cubin_variables;
 }
 
 CUresult vgpu_code_lacks_ptx(const struct code *code, const char *name) {
@@ -98,10 +164,11 @@ CUresult vgpu_code_choose(struct image *image, const struct jit_log *log,
 /* Bare PTX is parsed inside the call that loads it, so it is read where it lies and never again. */
 static CUresult accept_text(struct code *code, const struct jit_log *log) {
     const char *text = (const char *)code->image->bytes;
-    code->parsed = true;
-    code->ptx = ptx_link(&text, &code->image->size, 1, &code->error);
-    if (code->ptx)
-        ptx_lay_out_for(code->ptx, vgpu.profile->reported_capability);
+    struct ptx_error error = {0};
+    unsigned depth = vgpu_suspend();
+    struct ptx_module *ptx = ptx_link(&text, &code->image->size, 1, &error);
+    vgpu_resume(depth);
+    publish_ptx(code, ptx, &error);
     return code->ptx ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);
 }
 
@@ -111,10 +178,13 @@ static CUresult accept(struct code *code, bool borrows, const struct jit_log *lo
     TRY(vgpu_code_choose(image, log, &code->part));
     if (image->kind == IMAGE_PTX)
         return accept_text(code, log);
-    if (!borrows)
+    if (!borrows) {
+        unsigned depth = vgpu_suspend();
         image_own(image);
+        vgpu_resume(depth);
+    }
     if (image->kind == IMAGE_CUBIN) {
-        REQUIRE_OR(CUDA_ERROR_INVALID_IMAGE, image_part_cubin(code->part));
+        REQUIRE_OR(CUDA_ERROR_INVALID_IMAGE, vgpu_code_cubin(code));
         code->texts = vgpu_ask_for_ptx(code->part);
     }
     return CUDA_SUCCESS;
@@ -140,8 +210,8 @@ void vgpu_code_release(struct code *code) {
         if (code->managed.slots[i].value)
             vgpu_object_destroy(code->managed.slots[i].value);
     map_free(&code->managed);
-    if (code->ptx)
-        ptx_module_free(code->ptx);
+    ptx_module_free(code->ptx);
+    ptx_module_free(code->cubin_variables);
     free(code->texts);
     image_free(code->image);
     free(code);

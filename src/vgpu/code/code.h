@@ -9,12 +9,14 @@
 struct code {
     unsigned references;
     struct image *image;
-    struct image_part *part; /* What a card would load. */
-    struct ptx_texts *texts; /* From the hook, until they are parsed. */
-    bool parsed;
-    struct ptx_module *ptx; /* Null if there is none, or it is bad. */
-    struct ptx_error error; /* Has a message if it is bad. */
-    struct map managed;     /* Addresses of managed variables by id: all contexts share them. */
+    struct image_part *part;            /* What a card would load. */
+    struct ptx_texts *texts;            /* From the hook, or null. */
+    _Atomic bool parsed;                /* The next three are then constant. */
+    struct ptx_module *ptx;             /* Null if there is none, or it is bad. */
+    struct ptx_error error;             /* Has a message if it is bad. */
+    uint32_t constant_size;             /* Of the PTX's constant variables. */
+    struct ptx_module *cubin_variables; /* Null until needed, and wherever there is PTX. */
+    struct map managed; /* Addresses of managed variables by id: all contexts share them. */
 };
 
 /* Where a load's or a link's errors go. */
@@ -33,6 +35,8 @@ void vgpu_jit_log_error(const struct jit_log *log, const char *format, ...)
 CUresult vgpu_jit_refuse(const struct jit_log *log, const struct ptx_error *error);
 /* The whole file with a NUL after it, or CUDA_ERROR_FILE_NOT_FOUND. Lets go. */
 CUresult vgpu_read_file(const char *path, struct text *content);
+/* image_open(), or image_open_pointer() if the size is SIZE_MAX. Lets go. */
+struct image *vgpu_image_open(const void *bytes, size_t size);
 
 /* The part that a card would load, or its reason for refusing the image. */
 CUresult vgpu_code_choose(struct image *image, const struct jit_log *log, struct image_part **part);
@@ -43,8 +47,15 @@ CUresult vgpu_code_load(struct image *image, bool borrows, const struct jit_log 
 void vgpu_code_release(struct code *code);
 /* The PTX that the hook has for a cubin, to free(), or null. Lets go. */
 struct ptx_texts *vgpu_ask_for_ptx(struct image_part *part);
-/* Null if there is none that we can read. */
+/* Null if there is none that we can read. These three step aside on first use. */
 const struct ptx_module *vgpu_code_ptx(struct code *code);
+const struct cubin *vgpu_code_cubin(struct code *code);
+/* The PTX, or else a module of the cubin's variables alone. */
+const struct ptx_module *vgpu_code_variables(struct code *code);
+/* vgpu_code_ptx() for a caller that holds a reference and no lock. It waits for no kernel. */
+const struct ptx_module *vgpu_code_ptx_unlocked(struct code *code);
+/* Borrows from the cubin. Null if that is damaged. */
+struct ptx_module *vgpu_cubin_variables(const struct cubin *cubin);
 /* Says why `name`, a kernel or a variable, cannot be had. Lets go. */
 CUresult vgpu_code_lacks_ptx(const struct code *code, const char *name);
 /* The error for a name that was not found, which may be our parser's fault. Lets go. */
@@ -69,12 +80,13 @@ struct vgpu_program {
     unsigned references;
     struct code *code;
     struct vgpu_context *context;
-    struct exec_module *executable; /* Null until a variable or a launch needs it. */
-    uint64_t *addresses;            /* By variable id. */
+    struct exec_module *executable;     /* Null until a variable or a launch needs it. */
+    const struct ptx_module *variables; /* Likewise. */
+    uint64_t *addresses;                /* By variable id. */
     bool unloaded;
 };
 
-/* The code must have PTX. */
+/* vgpu_code_variables() must not be null. */
 CUresult vgpu_program_prepare(struct vgpu_program *program);
 void vgpu_program_release(struct vgpu_program *program);
 

@@ -34,8 +34,8 @@ static bool describe_cubin(const struct cubin *cubin, const char *name,
     return true;
 }
 
-static bool describe_ptx(const struct ptx_module *module, const char *name,
-                         struct kernel_facts *facts) {
+static bool describe_ptx(struct code *code, const char *name, struct kernel_facts *facts) {
+    const struct ptx_module *module = vgpu_code_ptx(code);
     const struct ptx_function *kernel = module ? ptx_find_function(module, name) : NULL;
     if (!kernel || !kernel->is_kernel || !kernel->is_defined)
         return false;
@@ -48,6 +48,7 @@ static bool describe_ptx(const struct ptx_module *module, const char *name,
         .needs.static_shared = min_u64(uses.static_shared_size, INT32_MAX),
         .needs.max_threads = volume_of(kernel->max_threads),
         .local_size = min_u64(uses.local_size, INT32_MAX),
+        .constant_size = code->constant_size,
         .ptx_target = module->target,
         .binary_target = vgpu.profile->reported_capability,
         .parameter_size = kernel->parameter_size,
@@ -59,9 +60,6 @@ static bool describe_ptx(const struct ptx_module *module, const char *name,
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         facts->parameters[i] =
             (struct cubin_parameter){kernel->parameters[i]->offset, kernel->parameters[i]->size};
-    for (uint32_t i = 0; i < module->variable_count; i++)
-        if (module->variables[i]->space == PTX_CONST)
-            facts->constant_size += module->variables[i]->size;
     return true;
 }
 
@@ -78,7 +76,7 @@ static bool has_ptx_for_other_target(const struct image *image, unsigned target)
 static void follow_running_ptx(struct code *code, struct kernel_facts *facts) {
     struct kernel_facts running;
     if (!has_ptx_for_other_target(code->image, facts->ptx_target) ||
-        !describe_ptx(vgpu_code_ptx(code), facts->name, &running))
+        !describe_ptx(code, facts->name, &running))
         return;
     facts->ptx_target = running.ptx_target;
     if (running.needs.max_threads == facts->needs.max_threads) {
@@ -91,8 +89,8 @@ static void follow_running_ptx(struct code *code, struct kernel_facts *facts) {
 
 bool vgpu_code_describe(struct code *code, const char *name, struct kernel_facts *facts) {
     bool found = code->part->kind == IMAGE_CUBIN
-                     ? describe_cubin(image_part_cubin(code->part), name, facts)
-                     : describe_ptx(vgpu_code_ptx(code), name, facts);
+                     ? describe_cubin(vgpu_code_cubin(code), name, facts)
+                     : describe_ptx(code, name, facts);
     if (!found)
         return false;
     if (code->part->kind == IMAGE_CUBIN)
@@ -108,7 +106,7 @@ bool vgpu_code_describe(struct code *code, const char *name, struct kernel_facts
 size_t vgpu_code_list(struct code *code, const char **names, size_t capacity) {
     size_t count = 0;
     if (code->part->kind == IMAGE_CUBIN) {
-        const struct cubin *cubin = image_part_cubin(code->part);
+        const struct cubin *cubin = vgpu_code_cubin(code);
         for (; cubin && count < cubin->kernel_count; count++)
             if (count < capacity)
                 names[count] = cubin->kernels[count].name;

@@ -25,25 +25,32 @@ CUresult vgpu_function(CUfunction handle, struct vgpu_context *context,
     return vgpu_kernel_function(kernel, context, function);
 }
 
-static const struct ptx_function *find_kernel_ptx(CUfunction handle,
-                                                  const struct ptx_module **module) {
+/* Takes a reference to the code, which holds the name. */
+static CUresult hold_code(CUfunction handle, struct code **code, const char **name) {
+    ENTER(NEEDS_INIT);
     const struct function *function = find_function(handle);
     const struct vgpu_kernel *kernel = vgpu_kernel((CUkernel)handle);
-    if (!function && !kernel)
-        return NULL;
-    const struct ptx_module *ptx =
-        vgpu_code_ptx(function ? function->module->program->code : vgpu_kernel_code(kernel));
-    if (module)
-        *module = ptx;
-    return ptx ? ptx_find_function(ptx, function ? function->facts.name : kernel->facts.name)
-               : NULL;
+    REQUIRE_HANDLE(function || kernel);
+    *code = function ? function->module->program->code : vgpu_kernel_code(kernel);
+    *name = function ? function->facts.name : kernel->facts.name;
+    (*code)->references++;
+    return CUDA_SUCCESS;
 }
 
 const struct ptx_function *vgpu_kernel_ptx(CUfunction function, const struct ptx_module **module) {
-    CUresult entered = vgpu_enter(NEEDS_INIT);
-    const struct ptx_function *kernel = entered ? NULL : find_kernel_ptx(function, module);
+    struct code *code;
+    const char *name;
+    if (hold_code(function, &code, &name) != CUDA_SUCCESS)
+        return NULL;
+    const struct ptx_module *ptx = vgpu_code_ptx_unlocked(code);
+    const struct ptx_function *kernel = ptx ? ptx_find_function(ptx, name) : NULL;
+    CUresult entered = vgpu_enter(NEEDS_NOTHING);
+    bool is_unloaded = code->references == 1;
+    vgpu_code_release(code);
     vgpu_leave(&entered);
-    return kernel;
+    if (module)
+        *module = is_unloaded ? NULL : ptx;
+    return is_unloaded ? NULL : kernel;
 }
 
 static bool is_given(const struct function_settings *settings, CUfunction_attribute attribute) {

@@ -85,7 +85,7 @@ CUresult vgpu_cuLibraryLoadData(CUlibrary *handle, const void *image, CUjit_opti
     bool preserved;
     TRY(vgpu_jit_log_open(&log, jit_count, jit_options, jit_values));
     TRY(read_options(options, values, count, &preserved));
-    return load(handle, image_open_pointer(image), preserved, &log);
+    return load(handle, vgpu_image_open(image, SIZE_MAX), preserved, &log);
 }
 
 CUresult vgpu_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_option *jit_options,
@@ -99,7 +99,7 @@ CUresult vgpu_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_o
     TRY(read_options(options, values, count, &preserved));
     struct text content = {0};
     TRY(vgpu_read_file(path, &content));
-    CUresult error = load(handle, image_open(content.bytes, content.length), false, &log);
+    CUresult error = load(handle, vgpu_image_open(content.bytes, content.length), false, &log);
     text_free(&content);
     return error;
 }

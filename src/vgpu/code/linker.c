@@ -36,11 +36,13 @@ CUresult vgpu_cuLinkCreate_v2(unsigned count, CUjit_option *options, void **valu
 
 static CUresult check_syntax(const struct linker *linker, const char *text, size_t length) {
     struct ptx_error error;
+    unsigned depth = vgpu_step_aside();
     struct ptx_module *module = ptx_parse(text, length, &error);
-    if (module)
-        ptx_module_free(module);
-    return module || error.kind == PTX_UNRESOLVED ? CUDA_SUCCESS
-                                                  : vgpu_jit_refuse(&linker->log, &error);
+    bool is_valid = module;
+    ptx_module_free(module);
+    vgpu_step_back(depth);
+    return is_valid || error.kind == PTX_UNRESOLVED ? CUDA_SUCCESS
+                                                    : vgpu_jit_refuse(&linker->log, &error);
 }
 
 static CUresult add_texts(CUlinkState handle, const struct ptx_texts *texts) {
@@ -60,8 +62,11 @@ static CUresult add_image(CUlinkState handle, struct image *image, const char *n
     REQUIRE_HANDLE(linker);
     TRY(vgpu_code_choose(image, &linker->log, &part));
     struct ptx_texts *texts = vgpu_ask_for_ptx(part);
-    if (!texts)
+    if (!texts) {
+        unsigned depth = vgpu_suspend();
         texts = image_find_ptx(image, vgpu.profile->reported_capability);
+        vgpu_resume(depth);
+    }
     if (!texts)
         return vgpu_lacks(VGPU_LACKS_FEATURE, "linking machine code that has no PTX", name);
     CUresult error = add_texts(handle, texts);
@@ -78,7 +83,7 @@ static CUresult add_embedded(CUlinkState handle, const char *bytes, size_t size,
             bytes++;
             continue;
         }
-        struct image *image = image_open(bytes, length);
+        struct image *image = vgpu_image_open(bytes, length);
         CUresult error = image->problem ? CUDA_SUCCESS : add_image(handle, image, name);
         image_free(image);
         TRY(error);
@@ -98,7 +103,7 @@ CUresult vgpu_cuLinkAddData_v2(CUlinkState handle, CUjitInputType type, void *da
     if (type == CU_JIT_INPUT_OBJECT || type == CU_JIT_INPUT_LIBRARY)
         return add_embedded(handle, data, size, name);
     bool is_text = type == CU_JIT_INPUT_PTX;
-    struct image *image = image_open(data, is_text ? strnlen(data, size) : size);
+    struct image *image = vgpu_image_open(data, is_text ? strnlen(data, size) : size);
     CUresult error = is_text && image->kind != IMAGE_PTX ? CUDA_ERROR_INVALID_PTX
                                                          : add_image(handle, image, name);
     image_free(image);
@@ -119,21 +124,30 @@ CUresult vgpu_cuLinkAddFile_v2(CUlinkState handle, CUjitInputType type, const ch
     return error;
 }
 
+static bool link_texts(struct linker *linker, struct ptx_error *error) {
+    struct ptx_module *module =
+        ptx_link(linker->texts.items, linker->lengths.items, linker->texts.count, error);
+    if (!module)
+        return false;
+    text_clear(&linker->output);
+    ptx_print(&linker->output, module);
+    ptx_module_free(module);
+    return true;
+}
+
 CUresult vgpu_cuLinkComplete(CUlinkState handle, void **image, size_t *size) {
     ENTER(NEEDS_TURN);
     struct linker *linker = vgpu_object_find(&linker_type, handle);
     REQUIRE_HANDLE(linker);
     REQUIRE(linker->texts.count);
     struct ptx_error error;
-    struct ptx_module *module =
-        ptx_link(linker->texts.items, linker->lengths.items, linker->texts.count, &error);
-    if (!module) {
+    unsigned depth = vgpu_step_aside();
+    bool is_linked = link_texts(linker, &error);
+    vgpu_step_back(depth);
+    if (!is_linked) {
         CUresult refusal = vgpu_jit_refuse(&linker->log, &error);
         return refusal == CUDA_ERROR_INVALID_PTX ? CUDA_ERROR_UNKNOWN : refusal;
     }
-    text_clear(&linker->output);
-    ptx_print(&linker->output, module);
-    ptx_module_free(module);
     if (image)
         *image = linker->output.bytes;
     if (size)

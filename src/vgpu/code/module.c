@@ -9,7 +9,7 @@ static bool has_storage(const struct ptx_variable *variable) {
 }
 
 static void free_variables(struct vgpu_program *program) {
-    const struct ptx_module *ptx = program->code->ptx;
+    const struct ptx_module *ptx = program->variables;
     for (uint32_t i = 0; program->addresses && i < ptx->variable_count; i++)
         if (program->addresses[i] && !ptx->variables[i]->managed)
             vgpu_object_destroy(&vgpu_allocation_starting(program->addresses[i])->object);
@@ -20,8 +20,8 @@ static void free_variables(struct vgpu_program *program) {
 /* Lists in `fresh` the variables that still need their initial values. */
 static CUresult place_variables(struct vgpu_program *program, struct vgpu_allocation **fresh) {
     struct code *code = program->code;
-    for (uint32_t i = 0; i < code->ptx->variable_count; i++) {
-        const struct ptx_variable *variable = code->ptx->variables[i];
+    for (uint32_t i = 0; i < program->variables->variable_count; i++) {
+        const struct ptx_variable *variable = program->variables->variables[i];
         if (!has_storage(variable))
             continue;
         struct vgpu_allocation *allocation = map_get(&code->managed, i);
@@ -47,7 +47,7 @@ static CUresult place_variables(struct vgpu_program *program, struct vgpu_alloca
 CUresult vgpu_program_prepare(struct vgpu_program *program) {
     if (program->executable)
         return CUDA_SUCCESS;
-    const struct ptx_module *ptx = program->code->ptx;
+    const struct ptx_module *ptx = program->variables = vgpu_code_variables(program->code);
     program->addresses = HEAP_ARRAY(uint64_t, ptx->variable_count);
     struct vgpu_allocation **fresh = HEAP_ARRAY(struct vgpu_allocation *, ptx->variable_count);
     CUresult error = place_variables(program, fresh);
@@ -114,8 +114,8 @@ static CUresult load(CUmodule *handle, struct image *image, const struct jit_log
     struct vgpu_context *context;
     CUresult error = vgpu_context(NULL, &context);
     if (!error) {
-        vgpu_flush_output(context);
         *handle = HANDLE_OF(vgpu_module_create(code, context));
+        vgpu_flush_output(context);
     }
     vgpu_code_release(code);
     return error;
@@ -127,7 +127,7 @@ CUresult vgpu_cuModuleLoadDataEx(CUmodule *handle, const void *image, unsigned o
     REQUIRE(handle && image);
     struct jit_log log;
     TRY(vgpu_jit_log_open(&log, option_count, options, values));
-    return load(handle, image_open_pointer(image), &log);
+    return load(handle, vgpu_image_open(image, SIZE_MAX), &log);
 }
 
 CUresult vgpu_cuModuleLoadData(CUmodule *handle, const void *image) {
@@ -139,7 +139,7 @@ CUresult vgpu_cuModuleLoad(CUmodule *handle, const char *path) {
     REQUIRE(handle);
     struct text content = {0};
     TRY(vgpu_read_file(path, &content));
-    CUresult error = load(handle, image_open(content.bytes, content.length), NULL);
+    CUresult error = load(handle, vgpu_image_open(content.bytes, content.length), NULL);
     text_free(&content);
     return error;
 }
@@ -214,7 +214,7 @@ CUresult vgpu_cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacit
 }
 
 static bool cubin_has_variable(struct code *code, const char *name) {
-    const struct cubin *cubin = image_part_cubin(code->part);
+    const struct cubin *cubin = vgpu_code_cubin(code);
     for (size_t i = 0; cubin && i < cubin->variable_count; i++)
         if (strcmp(cubin->variables[i].name, name) == 0)
             return true;
@@ -228,7 +228,7 @@ CUresult vgpu_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule 
     struct vgpu_module *module;
     TRY(find_module(handle, &module));
     struct code *code = module->program->code;
-    const struct ptx_module *ptx = vgpu_code_ptx(code);
+    const struct ptx_module *ptx = vgpu_code_variables(code);
     const struct ptx_variable *variable = ptx ? ptx_find_variable(ptx, name) : NULL;
     REQUIRE(variable || !ptx || !ptx_find_function(ptx, name));
     if (!variable || !has_storage(variable))

@@ -54,12 +54,16 @@ CUresult vgpu_check_current(void) {
     return context->sticky_error;
 }
 
-static void flush_text(struct text *text, FILE *file) {
-    if (text->length == 0)
+static void flush_text(struct text *held, FILE *file) {
+    if (held->length == 0)
         return;
-    fwrite(text->bytes, 1, text->length, file);
+    struct text text = *held;
+    *held = (struct text){0};
+    unsigned depth = vgpu_step_aside();
+    fwrite(text.bytes, 1, text.length, file);
     fflush(file);
-    text_free(text);
+    vgpu_step_back(depth);
+    text_free(&text);
 }
 
 void vgpu_flush_output(struct vgpu_context *context) {

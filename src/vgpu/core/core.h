@@ -22,6 +22,9 @@
 #undef VGPU_ENTRY
 #undef VGPU_ALIAS
 
+/* The answer to every call whose sizes and addresses have 32 bits. */
+CUresult vgpu_refuse_32_bit_call(void);
+
 #define TRY(call)                  \
     do {                           \
         CUresult failure = (call); \
@@ -70,6 +73,17 @@ void vgpu_wait(double seconds);
 void vgpu_notify(void);
 double vgpu_now(void);
 
+/* For parsing and files: lets go, but keeps the turn, so that pointers to objects stay good. */
+static inline unsigned vgpu_step_aside(void) {
+    vgpu_take_turn();
+    return vgpu_suspend();
+}
+
+static inline void vgpu_step_back(unsigned depth) {
+    vgpu_resume(depth);
+    vgpu_end_turn();
+}
+
 /* Calls the `launch_released` hook once this thread leaves its entry point. */
 void vgpu_release_cookie(void *cookie);
 /* Tells the hook, and returns CUDA_ERROR_NOT_SUPPORTED. Lets go. */
@@ -104,6 +118,7 @@ void vgpu_object_destroy(struct vgpu_object *object);
 
 struct device {
     CUdevice ordinal;
+    unsigned card; /* Its index without CUDA_VISIBLE_DEVICES. */
     uint64_t memory_used;
     struct vgpu_context *primary;
     CUresult fault; /* After a kernel's fault, the process can make no new context here. */
@@ -149,6 +164,9 @@ struct vgpu_thread {
 
 struct vgpu_thread *vgpu_thread(void);
 
+/* For cuInit: applies CUDA_VISIBLE_DEVICES to the devices and their count. A failure is final. */
+CUresult vgpu_find_devices(void);
+CUuuid vgpu_card_uuid(unsigned card);
 CUresult vgpu_device(CUdevice ordinal, struct device **device);
 /* The top of this thread's stack, alive or not; null if it is empty. */
 struct vgpu_context *vgpu_current(void);
@@ -156,5 +174,5 @@ struct vgpu_context *vgpu_current(void);
 CUresult vgpu_context(CUcontext handle, struct vgpu_context **context);
 /* What NEEDS_CONTEXT asks. */
 CUresult vgpu_check_current(void);
-/* Writes out what the context's kernels printed. */
+/* Writes out what the context's kernels printed. Steps aside. */
 void vgpu_flush_output(struct vgpu_context *context);

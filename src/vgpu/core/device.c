@@ -39,9 +39,7 @@ CUresult vgpu_cuDeviceGetName(char *name, int length, CUdevice device) {
 
 CUresult vgpu_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     TRY(check_question(uuid, device));
-    const char *name = vgpu.profile->name;
-    uint64_t halves[2] = {hash_bytes(name, strlen(name), device), hash_integer(device + 1)};
-    memcpy(uuid->bytes, halves, sizeof halves);
+    *uuid = vgpu_card_uuid(vgpu.devices[device].card);
     return CUDA_SUCCESS;
 }
 
@@ -57,6 +55,10 @@ CUresult vgpu_cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
+static int bus_of(CUdevice device) {
+    return FIRST_BUS + (int)vgpu.devices[device].card;
+}
+
 static int attribute_of(CUdevice device, CUdevice_attribute attribute) {
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
@@ -64,9 +66,9 @@ static int attribute_of(CUdevice device, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
         return (int)vgpu.profile->reported_capability % 10;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
-        return FIRST_BUS + device;
+        return bus_of(device);
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID:
-        return device;
+        return (int)vgpu.devices[device].card;
     case CU_DEVICE_ATTRIBUTE_NUMA_ID:
         return -1;
     default:
@@ -106,7 +108,7 @@ CUresult vgpu_cuDeviceGetProperties(CUdevprop *properties, CUdevice device) {
 CUresult vgpu_cuDeviceGetPCIBusId(char *id, int length, CUdevice device) {
     TRY(check_question(id, device));
     REQUIRE(length > 0);
-    REQUIRE(snprintf(id, length, "0000:%02X:00.0", FIRST_BUS + device) < length);
+    REQUIRE(snprintf(id, length, "0000:%02X:00.0", bus_of(device)) < length);
     return CUDA_SUCCESS;
 }
 
@@ -119,7 +121,10 @@ CUresult vgpu_cuDeviceGetByPCIBusId(CUdevice *device, const char *id) {
         REQUIRE(sscanf(id, "%x:%x", &bus, &slot) == 2);
     }
     REQUIRE_OR(CUDA_ERROR_INVALID_DEVICE, domain == 0 && slot == 0);
-    return vgpu_cuDeviceGet(device, (int)(bus - FIRST_BUS));
+    CUdevice found = 0;
+    while (found < (CUdevice)vgpu.options.device_count && bus_of(found) != (int)bus)
+        found++;
+    return vgpu_cuDeviceGet(device, found);
 }
 
 CUresult vgpu_cuDeviceGetExecAffinitySupport(int *supported, CUexecAffinityType type,

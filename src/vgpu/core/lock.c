@@ -130,9 +130,7 @@ CUresult vgpu_cuInit(unsigned flags) {
     if (vgpu.initialized)
         return CUDA_SUCCESS;
     vgpu.profile = vgpu.options.profile ? vgpu.options.profile : profile_at(0);
-    vgpu.options.device_count = min_u64(max_u64(vgpu.options.device_count, 1), VGPU_MAX_DEVICES);
-    for (int i = 0; i < VGPU_MAX_DEVICES; i++)
-        vgpu.devices[i].ordinal = i;
+    TRY(vgpu_find_devices());
     vgpu.memory = exec_memory_create();
     pthread_atfork(NULL, NULL, disable_after_fork);
     vgpu.initialized = true;

@@ -57,8 +57,8 @@ CUresult vgpu_operation_allocating(struct device *device, uint64_t size,
                                    struct operation *operation) {
     REQUIRE(size);
     struct vgpu_allocation *allocation;
-    TRY(vgpu_allocate(&(struct allocation_request){.device = device, .size = size}, &allocation));
-    allocation->from_graph = allocation->dormant = true;
+    struct allocation_request request = {.device = device, .size = size, .from_graph = true};
+    TRY(vgpu_allocate(&request, &allocation));
     allocation->references = 1;
     *operation = (struct operation){OPERATION_ALLOCATE,
                                     .memory = {allocation->node.start, size, device->ordinal}};

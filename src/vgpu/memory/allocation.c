@@ -1,6 +1,7 @@
 /* Making, finding and freeing allocations. */
 #include "vgpu/memory/memory.h"
 
+#include "host/lock.h"
 #include "host/page_watch.h"
 
 #include <sys/mman.h>
@@ -12,24 +13,72 @@ enum {
     SMALL_UNIT = 512,
     DEVICE_PAGE = 2 << 20,
     DRIVER_SHARE = 256, /* One part in this many is never free. */
+    /* Each of these costs the process two mappings, of about 65,000. Later ones share slabs, where
+     * the host's overruns and late uses do not fault. */
+    MOST_IN_PLACE = 8192,
 };
 
 static struct range_tree allocations;
+static size_t in_place_count;
 
 static void release_backing(struct vgpu_allocation *allocation) {
-    if (allocation->backing == BACKED_BY_HEAP)
+    switch (allocation->backing) {
+    case BACKED_BY_OTHERS:
+        break;
+    case BACKED_BY_HEAP:
         free(allocation->host);
-    else if (allocation->backing == BACKED_BY_PAGES)
+        break;
+    case BACKED_BY_PAGES:
         munmap(allocation->host, allocation->size);
-    else if (allocation->backing == BACKED_IN_PLACE)
-        vgpu_pages_reserve(allocation->host, allocation->size);
+        break;
+    case BACKED_IN_PLACE:
+        vgpu_space_close(allocation->range.address, allocation->size);
+        in_place_count--;
+        break;
+    case BACKED_BY_SLAB:
+        vgpu_slab_release(&allocation->piece);
+        break;
+    case BACKED_BY_SHARED_FILE:
+        vgpu_shared_pages_release(allocation->host);
+        break;
+    }
+}
+
+static bool is_piece(const struct vgpu_allocation *allocation) {
+    return allocation->kind == ALLOCATION_MAPPED || allocation->kind == ALLOCATION_REGISTERED;
+}
+
+static void show_to_kernels(const struct vgpu_allocation *allocation) {
+    bool written_unseen =
+        allocation->kind != ALLOCATION_DEVICE || allocation->backing == BACKED_BY_SHARED_FILE;
+    unsigned flags = (written_unseen ? EXEC_REGION_WRITTEN : 0) |
+                     (allocation->read_only ? EXEC_REGION_READ_ONLY : 0);
+    if (is_piece(allocation))
+        vgpu_piece_add(allocation);
+    else if (allocation->kind != ALLOCATION_ARRAY)
+        exec_memory_add(vgpu.memory, allocation->node.start, allocation->host, allocation->size,
+                        flags);
+}
+
+static void hide_from_kernels(const struct vgpu_allocation *allocation) {
+    if (is_piece(allocation))
+        vgpu_piece_remove(allocation);
+    else if (allocation->kind != ALLOCATION_ARRAY && !allocation->dormant)
+        exec_memory_remove(vgpu.memory, allocation->node.start);
+}
+
+static void set_dormant(struct vgpu_allocation *allocation, bool dormant) {
+    if (dormant)
+        hide_from_kernels(allocation);
+    LOCKED(LOCK_VIRTUAL_ADDRESSES);
+    allocation->dormant = dormant;
 }
 
 static void destroy_allocation(struct vgpu_object *object) {
     struct vgpu_allocation *allocation = (struct vgpu_allocation *)object;
     if (allocation->node.start) {
-        if (allocation->kind != ALLOCATION_ARRAY)
-            exec_memory_remove(vgpu.memory, allocation->node.start);
+        hide_from_kernels(allocation);
+        LOCKED(LOCK_VIRTUAL_ADDRESSES);
         range_remove(&allocations, &allocation->node);
     }
     release_backing(allocation);
@@ -37,8 +86,6 @@ static void destroy_allocation(struct vgpu_object *object) {
         vgpu_space_release(&allocation->range);
     if (allocation->pool)
         vgpu_pool_forget(allocation);
-    if (allocation->shared_file)
-        close(allocation->shared_file);
     allocation->device->memory_used -= allocation->charge;
     free(allocation->advice);
 }
@@ -63,9 +110,9 @@ static bool charge(struct vgpu_allocation *allocation) {
 static bool back(struct vgpu_allocation *allocation) {
     uint64_t size = allocation->size;
     if (allocation->kind >= ALLOCATION_MANAGED) {
-        allocation->host = vgpu_pages_map((void *)allocation->range.address, size);
+        allocation->host = vgpu_space_open(allocation->range.address, size);
         allocation->backing = BACKED_IN_PLACE;
-        page_watch_admit(allocation->range.address, size);
+        in_place_count += allocation->host != NULL;
     } else if (size <= LARGEST_ON_HEAP) {
         allocation->host = calloc(1, round_up(size, 16));
         allocation->backing = BACKED_BY_HEAP;
@@ -78,27 +125,26 @@ static bool back(struct vgpu_allocation *allocation) {
     return allocation->host;
 }
 
-static bool fits_in_host(uint64_t size) {
-    return size <= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
-static bool provide(struct vgpu_allocation *allocation, const struct allocation_request *request) {
-    if (request->kind <= ALLOCATION_ARRAY && !charge(allocation))
-        return false;
-    if (request->kind == ALLOCATION_PINNED && !fits_in_host(request->size))
-        return false;
-    if (!request->address && !vgpu_space_take(&allocation->range, request->size, 0)) {
-        allocation->range.address = 0;
-        return false;
+/* Gives its address, or 0 if the host refuses. */
+static uint64_t provide(struct vgpu_allocation *allocation) {
+    if (allocation->kind >= ALLOCATION_MANAGED && in_place_count >= MOST_IN_PLACE) {
+        if (!vgpu_slab_take(SLAB_IN_SPACE, allocation->size, &allocation->piece))
+            return 0;
+        allocation->backing = BACKED_BY_SLAB;
+        allocation->host = allocation->piece.pages;
+        return (uint64_t)allocation->host;
     }
-    return request->host || back(allocation);
+    if (!vgpu_space_take(&allocation->range, allocation->size, 0))
+        return allocation->range.address = 0;
+    return allocation->host || back(allocation) ? allocation->range.address : 0;
 }
 
-static void show_to_kernels(const struct vgpu_allocation *allocation) {
-    bool written_unseen = allocation->kind != ALLOCATION_DEVICE || allocation->shared_file;
-    unsigned flags = (written_unseen ? EXEC_REGION_WRITTEN : 0) |
-                     (allocation->read_only ? EXEC_REGION_READ_ONLY : 0);
-    exec_memory_add(vgpu.memory, allocation->node.start, allocation->host, allocation->size, flags);
+static bool card_has_room(struct vgpu_allocation *allocation) {
+    if (allocation->kind <= ALLOCATION_ARRAY)
+        return charge(allocation);
+    if (allocation->kind == ALLOCATION_PINNED)
+        return allocation->size <= (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+    return allocation->size <= SPACE_LARGEST_RANGE;
 }
 
 CUresult vgpu_allocate(const struct allocation_request *request, struct vgpu_allocation **result) {
@@ -109,31 +155,47 @@ CUresult vgpu_allocate(const struct allocation_request *request, struct vgpu_all
     allocation->owner = request->context;
     allocation->size = request->size;
     allocation->read_only = request->read_only;
+    allocation->from_graph = request->from_graph;
     allocation->host = request->host;
-    if (!provide(allocation, request)) {
+    bool fits_card = card_has_room(allocation);
+    if (fits_card)
+        allocation->node.start = request->address ? request->address : provide(allocation);
+    if (!allocation->node.start) {
         vgpu_object_destroy(&allocation->object);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return fits_card ? vgpu_host_refuses(request->size) : CUDA_ERROR_OUT_OF_MEMORY;
     }
-    allocation->node.start = request->address ? request->address : allocation->range.address;
+    if (allocation->kind == ALLOCATION_MANAGED || allocation->kind == ALLOCATION_PINNED)
+        page_watch_admit(allocation->node.start, allocation->size);
+    show_to_kernels(allocation);
+    if (allocation->from_graph)
+        set_dormant(allocation, true);
+    LOCKED(LOCK_VIRTUAL_ADDRESSES);
     range_insert(&allocations, &allocation->node);
-    if (allocation->kind != ALLOCATION_ARRAY)
-        show_to_kernels(allocation);
     *result = allocation;
     return CUDA_SUCCESS;
 }
 
 void vgpu_allocation_free(struct vgpu_allocation *allocation) {
-    allocation->dormant = true;
-    if (!allocation->references)
+    if (allocation->references)
+        set_dormant(allocation, true);
+    else
         vgpu_object_destroy(&allocation->object);
 }
 
+void vgpu_allocation_wake(struct vgpu_allocation *allocation) {
+    hide_from_kernels(allocation);
+    set_dormant(allocation, false);
+    show_to_kernels(allocation);
+}
+
 void vgpu_allocation_move(struct vgpu_allocation *allocation, void *pages) {
-    exec_memory_remove(vgpu.memory, allocation->node.start);
+    hide_from_kernels(allocation);
     memcpy(pages, allocation->host, allocation->size);
     release_backing(allocation);
+    lock_take(LOCK_VIRTUAL_ADDRESSES);
     allocation->host = pages;
-    allocation->backing = BACKED_BY_PAGES;
+    lock_release(LOCK_VIRTUAL_ADDRESSES);
+    allocation->backing = BACKED_BY_SHARED_FILE;
     show_to_kernels(allocation);
 }
 
@@ -156,12 +218,22 @@ bool vgpu_allocation_overlaps(uint64_t address, uint64_t size) {
     return last && last->node.start + last->size > address;
 }
 
+static uint64_t room_in(const struct vgpu_allocation *allocation, uint64_t address) {
+    return (allocation->kind == ALLOCATION_MAPPED ? vgpu_pieces_end(address)
+                                                  : allocation->node.start + allocation->size) -
+           address;
+}
+
+uint64_t vgpu_room_at(uint64_t address) {
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
+    return allocation ? room_in(allocation, address) : 0;
+}
+
 char *vgpu_bytes(uint64_t address, uint64_t size) {
-    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
-    if (!allocation)
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
+    if (!allocation || allocation->dormant || size > room_in(allocation, address))
         return NULL;
-    uint64_t offset = address - allocation->node.start;
-    return size <= allocation->size - offset ? allocation->host + offset : NULL;
+    return allocation->host + (address - allocation->node.start);
 }
 
 static CUresult read_memory(void *to, uint64_t address, size_t size) {
@@ -178,9 +250,9 @@ bool vgpu_read_memory(void *to, uint64_t address, size_t size) {
 
 void vgpu_mark_unwritten(uint64_t address, uint64_t size) {
     CUresult entered = vgpu_enter(NEEDS_INIT);
+    vgpu_leave(&entered);
     if (entered == CUDA_SUCCESS)
         exec_memory_mark_unwritten(vgpu.memory, address, size);
-    vgpu_leave(&entered);
 }
 
 const struct ptx_variable *vgpu_variable_at(uint64_t address, uint64_t *base) {

@@ -30,6 +30,13 @@ static CUresult release(uint64_t address) {
     return CUDA_SUCCESS;
 }
 
+CUresult vgpu_check_awake(const struct vgpu_stream *stream, uint64_t address) {
+    const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
+    REQUIRE(!allocation || !allocation->dormant || (stream && stream->capture) ||
+            vgpu_has_queued_work());
+    return CUDA_SUCCESS;
+}
+
 CUresult vgpu_cuMemGetInfo_v2(size_t *available, size_t *total) {
     ENTER(NEEDS_CONTEXT);
     if (available)
@@ -73,6 +80,7 @@ CUresult vgpu_cuMemFree_v2(CUdeviceptr address) {
     REQUIRE(allocation && !allocation->variable);
     REQUIRE(allocation->kind == ALLOCATION_DEVICE || allocation->kind == ALLOCATION_MANAGED ||
             allocation->pool);
+    TRY(vgpu_check_awake(NULL, address));
     return release(address);
 }
 

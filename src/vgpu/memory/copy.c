@@ -10,6 +10,8 @@ static CUresult copy_3d(const CUDA_MEMCPY3D *parameters, CUstream handle, bool w
     TRY(vgpu_stream(handle, &stream));
     struct operation operation = {.kind = OPERATION_COPY};
     TRY(vgpu_copy_prepare(parameters, &operation.copy.prepared));
+    TRY(vgpu_check_awake(stream, operation.copy.prepared.to.address));
+    TRY(vgpu_check_awake(stream, operation.copy.prepared.from.address));
     operation.copy.parameters = *parameters;
     /* The program may reuse pageable memory as soon as the call returns. */
     bool pageable = operation.copy.prepared.to.pageable || operation.copy.prepared.from.pageable;
@@ -202,12 +204,25 @@ CUresult vgpu_cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *parameters, CUstream
     return copy_3d_peer(parameters, stream, false);
 }
 
+CUresult vgpu_cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                                 CUmemcpyAttributes *attributes, size_t *attribute_starts,
+                                 size_t attribute_count, size_t *failed, CUstream stream) {
+    if (failed)
+        *failed = SIZE_MAX;
+    REQUIRE(to && from && sizes && count && attributes && attribute_starts && attribute_count);
+    REQUIRE(stream && stream != CU_STREAM_LEGACY);
+    for (size_t i = 0; i < count; i++) {
+        CUresult error = vgpu_cuMemcpyAsync(to[i], from[i], sizes[i], stream);
+        if (error && failed)
+            *failed = i;
+        TRY(error);
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult vgpu_cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
                                     CUmemcpyAttributes *attributes, size_t *attribute_starts,
                                     size_t attribute_count, CUstream stream) {
-    REQUIRE(to && from && sizes && count && attributes && attribute_starts && attribute_count);
-    REQUIRE(stream && stream != CU_STREAM_LEGACY);
-    for (size_t i = 0; i < count; i++)
-        TRY(vgpu_cuMemcpyAsync(to[i], from[i], sizes[i], stream));
-    return CUDA_SUCCESS;
+    return vgpu_cuMemcpyBatchAsync(to, from, sizes, count, attributes, attribute_starts,
+                                   attribute_count, NULL, stream);
 }

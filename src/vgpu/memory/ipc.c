@@ -1,8 +1,10 @@
-/* Sharing memory and events with other processes on the virtual GPU. Exported memory moves into a
- * memory file, which the other process opens through /proc. */
+/* Sharing memory and events with other processes on the virtual GPU. Exported memory moves into one
+ * memory file, so that it costs one descriptor in all. Other processes open that through /proc. */
 #include "vgpu/work/work.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,29 +15,73 @@ struct ticket {
     uint64_t magic;
     pid_t process;
     int file;
-    uint64_t inode, size;
+    uint64_t inode, offset, size;
+};
+
+/* Fills the page before an allocation's bytes in the file. It is zeros once they are freed. */
+struct shared_header {
+    struct ticket ticket;
+    atomic_uint users; /* The processes that have it mapped. */
 };
 
 #define MEMORY_MAGIC 0x6d656d7968777563 /* "cuwhymem" */
 #define EVENT_MAGIC 0x7476657968777563  /* "cuwhyevt" */
 
-static struct map imports; /* Addresses, by inode. */
+static struct ticket next_export; /* Its offset is the file's size. */
+static struct map imports;        /* Addresses, by import_key(). */
 
-static void *map_file(int file, uint64_t size) {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
-    return pages == MAP_FAILED ? NULL : pages;
+static uint64_t size_in_file(const struct ticket *ticket) {
+    return getpagesize() + round_up(ticket->size, getpagesize());
+}
+
+static struct shared_header *header_of(char *pages) {
+    return (struct shared_header *)(pages - getpagesize());
+}
+
+/* Gives the allocation's bytes, or null. */
+static char *map_file(int file, const struct ticket *ticket) {
+    char *start = mmap(NULL, size_in_file(ticket), PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_NORESERVE, file, (off_t)ticket->offset);
+    return start == MAP_FAILED ? NULL : start + getpagesize();
+}
+
+void vgpu_shared_pages_release(char *pages) {
+    struct shared_header *header = header_of(pages);
+    uint64_t span = size_in_file(&header->ticket);
+    if (--header->users == 0)
+        madvise(header, span, MADV_REMOVE);
+    munmap(header, span);
+}
+
+/* Whether it is the ticket's file, and reaches to `end`. The program may have closed the
+ * descriptor, and another file may have its number. */
+static bool holds(int file, const struct ticket *ticket, uint64_t end) {
+    struct stat status;
+    return ticket->magic == MEMORY_MAGIC && fstat(file, &status) == 0 &&
+           status.st_ino == ticket->inode && (uint64_t)status.st_size >= end;
+}
+
+static CUresult lacks_descriptor(void) {
+    return vgpu_lacks(VGPU_LACKS_FEATURE, "sharing memory with no free file descriptor",
+                      "it needs one: close a file, or raise `ulimit -n`");
 }
 
 static CUresult share(struct vgpu_allocation *allocation) {
-    int file = memfd_create("cuwhy device memory", MFD_CLOEXEC);
-    REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, file > 0);
-    void *pages =
-        ftruncate(file, (off_t)allocation->size) ? NULL : map_file(file, allocation->size);
-    if (!pages) {
-        close(file);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!holds(next_export.file, &next_export, next_export.offset)) {
+        struct stat status;
+        int file = memfd_create("cuwhy device memory", MFD_CLOEXEC);
+        if (file < 0 || fstat(file, &status) != 0)
+            return lacks_descriptor();
+        next_export = (struct ticket){MEMORY_MAGIC, getpid(), file, .inode = status.st_ino};
     }
-    allocation->shared_file = file;
+    struct ticket ticket = next_export;
+    ticket.size = allocation->size;
+    uint64_t end = ticket.offset + size_in_file(&ticket);
+    char *pages = ftruncate(ticket.file, (off_t)end) ? NULL : map_file(ticket.file, &ticket);
+    if (!pages)
+        return vgpu_host_refuses(ticket.size);
+    next_export.offset = end;
+    *header_of(pages) = (struct shared_header){ticket, 1};
     vgpu_allocation_move(allocation, pages);
     return CUDA_SUCCESS;
 }
@@ -45,30 +91,46 @@ CUresult vgpu_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(handle && allocation && allocation->kind == ALLOCATION_DEVICE);
     REQUIRE(allocation->object.context);
-    if (!allocation->shared_file)
+    if (allocation->backing != BACKED_BY_SHARED_FILE)
         TRY(share(allocation));
-    struct stat status;
-    REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, fstat(allocation->shared_file, &status) == 0);
-    struct ticket ticket = {MEMORY_MAGIC, getpid(), allocation->shared_file, status.st_ino,
-                            allocation->size};
     *handle = (CUipcMemHandle){0};
-    memcpy(handle, &ticket, sizeof ticket);
+    memcpy(handle, &header_of(allocation->host)->ticket, sizeof(struct ticket));
     return CUDA_SUCCESS;
 }
 
-/* Null if the descriptor is no longer that memory. */
-static void *map_ticket(const struct ticket *ticket) {
+/* False if the memory has been freed. */
+static bool join_users(struct shared_header *header, const struct ticket *ticket) {
+    unsigned users = header->users;
+    bool is_same = memcmp(&header->ticket, ticket, sizeof *ticket) == 0;
+    while (is_same && users && !atomic_compare_exchange_weak(&header->users, &users, users + 1))
+        continue;
+    return is_same && users;
+}
+
+static CUresult map_ticket(const struct ticket *ticket, void **result) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", ticket->process, ticket->file);
     int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (file < 0)
-        return NULL;
-    struct stat status;
-    bool same = fstat(file, &status) == 0 && status.st_ino == ticket->inode &&
-                (uint64_t)status.st_size == ticket->size;
-    void *pages = same ? map_file(file, ticket->size) : NULL;
+        return errno == EMFILE || errno == ENFILE ? lacks_descriptor() : CUDA_ERROR_INVALID_HANDLE;
+    bool is_valid = ticket->size <= vgpu.profile->memory && ticket->offset % getpagesize() == 0 &&
+                    ticket->offset < INT64_MAX &&
+                    holds(file, ticket, ticket->offset + size_in_file(ticket));
+    char *pages = is_valid ? map_file(file, ticket) : NULL;
     close(file);
-    return pages;
+    REQUIRE_HANDLE(is_valid);
+    if (!pages)
+        return vgpu_host_refuses(ticket->size);
+    if (!join_users(header_of(pages), ticket)) {
+        munmap(header_of(pages), size_in_file(ticket));
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
+    *result = pages;
+    return CUDA_SUCCESS;
+}
+
+static uint64_t import_key(const struct ticket *ticket) {
+    return hash_step(hash_integer(ticket->inode), ticket->offset);
 }
 
 static CUresult import(const struct ticket *ticket, struct vgpu_allocation **allocation) {
@@ -76,16 +138,15 @@ static CUresult import(const struct ticket *ticket, struct vgpu_allocation **all
         .kind = ALLOCATION_IMPORTED,
         .context = vgpu_current(),
         .size = ticket->size,
-        .host = map_ticket(ticket),
     };
-    REQUIRE_HANDLE(request.host);
+    TRY(map_ticket(ticket, &request.host));
     CUresult error = vgpu_allocate(&request, allocation);
     if (error) {
-        munmap(request.host, request.size);
+        vgpu_shared_pages_release(request.host);
         return error;
     }
-    (*allocation)->backing = BACKED_BY_PAGES;
-    map_put(&imports, ticket->inode, (void *)(*allocation)->node.start);
+    (*allocation)->backing = BACKED_BY_SHARED_FILE;
+    map_put(&imports, import_key(ticket), (void *)(*allocation)->node.start);
     return CUDA_SUCCESS;
 }
 
@@ -96,7 +157,7 @@ CUresult vgpu_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle,
     REQUIRE(address && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS && ticket.magic == MEMORY_MAGIC);
     REQUIRE_OR(CUDA_ERROR_INVALID_CONTEXT, ticket.process != getpid());
     struct vgpu_allocation *allocation =
-        vgpu_allocation_starting((uint64_t)map_get(&imports, ticket.inode));
+        vgpu_allocation_starting((uint64_t)map_get(&imports, import_key(&ticket)));
     if (!allocation || allocation->kind != ALLOCATION_IMPORTED)
         TRY(import(&ticket, &allocation));
     allocation->references++;

@@ -1,20 +1,19 @@
 /* Virtual memory management: reserved ranges, physical memory, and mappings between them.
  *
- * A reserved range has a host_view in the host's address space, where physical memory is really
- * mapped. Adjacent accessible mappings form one allocation, since programs use them as one array.
- */
+ * A reserved range has a second range in the host's address space, its view, where physical memory
+ * is really mapped. Each mapping that some device may access is an allocation. */
 #include "vgpu/memory/memory.h"
 
 #include <sys/mman.h>
 
 #define GRANULARITY ((uint64_t)2 << 20)
+#define LARGEST_RESERVATION ((uint64_t)1 << 47) /* No process has more addresses. */
 
 struct physical {
     struct vgpu_object object;
     CUmemAllocationProp properties;
     struct device *device;
-    uint64_t size;
-    char *pages; /* Shared, so that they can be mapped again. */
+    struct slab_piece piece;
     unsigned handles, mappings;
 };
 
@@ -23,6 +22,8 @@ struct mapping {
     uint64_t size;
     struct physical *physical;
     struct vgpu_access access;
+    char *host;
+    struct vgpu_allocation *allocation; /* Null while no device may access it. */
 };
 
 struct reservation {
@@ -67,49 +68,26 @@ static bool is_mapped_exactly(uint64_t address, uint64_t size) {
     return size && address == end;
 }
 
-/* The widest access that any device has; none for null. */
-static unsigned widest_access(const struct mapping *mapping) {
-    unsigned flags = 0;
-    for (int i = 0; mapping && i < VGPU_MAX_DEVICES; i++)
-        flags |= mapping->access.flags[i];
-    return flags;
-}
-
-static void forget_allocation_at(uint64_t address, uint64_t *start, uint64_t *end) {
-    struct vgpu_allocation *allocation = vgpu_allocation_at(address);
-    if (!allocation)
-        return;
-    *start = min_u64(*start, allocation->node.start);
-    *end = max_u64(*end, allocation->node.start + allocation->size);
-    vgpu_object_destroy(&allocation->object);
-}
-
-/* Remakes the allocations in and next to a range whose mappings have changed. */
-static void remake_allocations(uint64_t address, uint64_t size) {
-    const struct reservation *reservation = reservation_holding(address, size);
-    uint64_t start = address, end = address + size;
-    for (uint64_t at = address - GRANULARITY; at <= address + size; at += GRANULARITY)
-        forget_allocation_at(at, &start, &end);
-    while (start < end) {
-        const struct mapping *first = mapping_at(start);
-        unsigned access = widest_access(first);
-        uint64_t run = GRANULARITY;
-        while (start + run < end && widest_access(mapping_at(start + run)) == access)
-            run += GRANULARITY;
-        struct vgpu_allocation *allocation;
-        if (access)
-            vgpu_allocate(
-                &(struct allocation_request){
-                    .kind = ALLOCATION_MAPPED,
-                    .device = first->physical->device,
-                    .size = run,
-                    .read_only = access == CU_MEM_ACCESS_FLAGS_PROT_READ,
-                    .host = reservation->host_view + (start - reservation->node.start),
-                    .address = start,
-                },
-                &allocation);
-        start += run;
+/* Kernels get the widest access that any device has. */
+static void set_access(struct mapping *mapping, struct vgpu_access access) {
+    unsigned widest = 0;
+    for (int i = 0; i < VGPU_MAX_DEVICES; i++)
+        widest |= access.flags[i];
+    mapping->access = access;
+    struct allocation_request request = {
+        .kind = ALLOCATION_MAPPED,
+        .device = mapping->physical->device,
+        .size = mapping->size,
+        .read_only = widest == CU_MEM_ACCESS_FLAGS_PROT_READ,
+        .host = mapping->host,
+        .address = mapping->node.start,
+    };
+    if (mapping->allocation && (!widest || mapping->allocation->read_only != request.read_only)) {
+        vgpu_object_destroy(&mapping->allocation->object);
+        mapping->allocation = NULL;
     }
+    if (widest && !mapping->allocation)
+        vgpu_allocate(&request, &mapping->allocation);
 }
 
 CUresult vgpu_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment,
@@ -123,7 +101,7 @@ CUresult vgpu_cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alig
         if (reservation->host_view)
             munmap(reservation->host_view, size);
         free(reservation);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return size > LARGEST_RESERVATION ? CUDA_ERROR_OUT_OF_MEMORY : vgpu_host_refuses(size);
     }
     reservation->size = size;
     *address = reservation->node.start = reservation->range.address;
@@ -142,8 +120,18 @@ CUresult vgpu_cuMemAddressFree(CUdeviceptr address, size_t size) {
     return CUDA_SUCCESS;
 }
 
+/* Fabric handles need an IMEX channel, which only an administrator of a multi-node system makes. */
+CUresult vgpu_check_handle_types(unsigned types) {
+    REQUIRE(!(types & ~(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR | CU_MEM_HANDLE_TYPE_FABRIC)));
+    if (!(types & CU_MEM_HANDLE_TYPE_FABRIC))
+        return CUDA_SUCCESS;
+    return DEVICE_ATTRIBUTE(HANDLE_TYPE_FABRIC_SUPPORTED) ? CUDA_ERROR_NOT_PERMITTED
+                                                          : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 static CUresult check_properties(const CUmemAllocationProp *properties, struct device **device) {
     REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
+    TRY(vgpu_check_handle_types(properties->requestedHandleTypes));
     if (properties->location.type == CU_MEM_LOCATION_TYPE_HOST ||
         properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
         return vgpu_unsupported("cuMemCreate of host memory");
@@ -166,14 +154,13 @@ CUresult vgpu_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     struct device *device = NULL;
     TRY(check_properties(properties, &device));
     REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY, size <= vgpu_free_memory(device));
-    void *pages =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY, pages != MAP_FAILED);
+    struct slab_piece piece;
+    if (!vgpu_slab_take(SLAB_SHARED, size, &piece))
+        return vgpu_host_refuses(size);
     struct physical *physical = vgpu_object_create(&physical_type, sizeof *physical, NULL);
     physical->properties = *properties;
     physical->device = device;
-    physical->size = size;
-    physical->pages = pages;
+    physical->piece = piece;
     physical->handles = 1;
     device->memory_used += size;
     *handle = physical->object.handle;
@@ -189,8 +176,8 @@ static CUresult find_physical(CUmemGenericAllocationHandle handle, struct physic
 static void free_if_unused(struct physical *physical) {
     if (physical->handles || physical->mappings)
         return;
-    munmap(physical->pages, physical->size);
-    physical->device->memory_used -= physical->size;
+    vgpu_slab_release(&physical->piece);
+    physical->device->memory_used -= physical->piece.size;
     vgpu_object_destroy(&physical->object);
 }
 
@@ -229,13 +216,14 @@ CUresult vgpu_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     TRY(find_physical(handle, &physical));
     const struct reservation *reservation = reservation_holding(address, size);
     REQUIRE(reservation && size && (address | size) % GRANULARITY == 0 && flags == 0);
-    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, offset == 0 && size == physical->size);
+    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, offset == 0 && size == physical->piece.size);
     REQUIRE(!has_mappings(address, size));
     char *target = reservation->host_view + (address - reservation->node.start);
-    REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY,
-               mremap(physical->pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
+    if (mremap(physical->piece.pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) != target)
+        return vgpu_host_refuses(size);
     struct mapping *mapping = HEAP_NEW(struct mapping);
-    *mapping = (struct mapping){.node.start = address, .size = size, .physical = physical};
+    *mapping =
+        (struct mapping){.node.start = address, .size = size, .physical = physical, .host = target};
     range_insert(&mappings, &mapping->node);
     physical->mappings++;
     return CUDA_SUCCESS;
@@ -248,12 +236,12 @@ CUresult vgpu_cuMemUnmap(CUdeviceptr address, size_t size) {
     for (uint64_t at = address; at < address + size;) {
         struct mapping *mapping = mapping_at(at);
         at += mapping->size;
+        set_access(mapping, (struct vgpu_access){0});
         range_remove(&mappings, &mapping->node);
         mapping->physical->mappings--;
         free_if_unused(mapping->physical);
         free(mapping);
     }
-    remake_allocations(address, size);
     vgpu_pages_reserve(reservation->host_view + (address - reservation->node.start), size);
     return CUDA_SUCCESS;
 }
@@ -263,9 +251,11 @@ CUresult vgpu_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccess
     ENTER(NEEDS_TURN);
     REQUIRE(reservation_holding(address, size) && is_mapped_exactly(address, size));
     TRY(vgpu_access_set(&(struct vgpu_access){0}, changes, count));
-    for (uint64_t at = address; at < address + size; at += mapping_at(at)->size)
-        vgpu_access_set(&mapping_at(at)->access, changes, count);
-    remake_allocations(address, size);
+    for (uint64_t at = address; at < address + size; at += mapping_at(at)->size) {
+        struct vgpu_access access = mapping_at(at)->access;
+        vgpu_access_set(&access, changes, count);
+        set_access(mapping_at(at), access);
+    }
     return CUDA_SUCCESS;
 }
 

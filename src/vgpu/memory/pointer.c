@@ -119,6 +119,7 @@ CUresult vgpu_cuPointerSetAttribute(const void *value, CUpointer_attribute attri
     struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     REQUIRE_HOST(value);
+    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, allocation->kind != ALLOCATION_MAPPED);
     allocation->sync_operations = *(const unsigned *)value;
     return CUDA_SUCCESS;
 }

@@ -146,6 +146,7 @@ CUresult vgpu_cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     REQUIRE(allocation && !allocation->variable);
     REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, allocation->kind == ALLOCATION_DEVICE || allocation->pool);
     REQUIRE(!stream->capture || allocation->from_graph);
+    TRY(vgpu_check_awake(stream, address));
     return vgpu_submit(stream, &(struct operation){OPERATION_FREE, .memory.address = address});
 }
 
@@ -160,6 +161,7 @@ CUresult vgpu_cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *proper
     else if (properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED)
         REQUIRE(properties->location.type == CU_MEM_LOCATION_TYPE_HOST ||
                 properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA);
+    TRY(vgpu_check_handle_types(properties->handleTypes));
     *handle = create_pool(device, properties);
     return CUDA_SUCCESS;
 }

@@ -4,37 +4,47 @@
 #include "exec/exec.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
-/* Room for four million allocations. Where the process may not map that much, we take less. */
+/* Room for four million allocations. A tool such as Valgrind allows less. */
 #define LARGEST_SPACE ((uint64_t)24 << 40)
 #define SMALLEST_SPACE ((uint64_t)1 << 28)
 #define HUGE_PAGE ((uint64_t)2 << 20)
+/* Between the places where Linux starts mappings and executables, in any of its layouts. */
+#define UNUSED_ADDRESSES ((uint64_t)48 << 40)
 
 static struct {
     uint64_t start, end, next;
+    bool is_reserved; /* One unreadable mapping keeps others out of it. */
     struct range_tree ranges;
 } space;
 
-static void *map(void *address, uint64_t size, int protection) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+static void *map(void *address, uint64_t size, int protection, int placement) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? placement : 0);
     void *pages = mmap(address, size, protection, flags, -1, 0);
+    if (pages != MAP_FAILED && protection && size >= 2 * HUGE_PAGE)
+        madvise(pages, size, MADV_HUGEPAGE);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
 void *vgpu_pages_map(void *address, uint64_t size) {
-    void *pages = map(address, size, PROT_READ | PROT_WRITE);
-    if (pages && size >= 2 * HUGE_PAGE)
-        madvise(pages, size, MADV_HUGEPAGE);
-    return pages;
+    return map(address, size, PROT_READ | PROT_WRITE, MAP_FIXED);
 }
 
 void *vgpu_pages_reserve(void *address, uint64_t size) {
-    return map(address, size, PROT_NONE);
+    return map(address, size, PROT_NONE, MAP_FIXED);
 }
 
-static void reserve_space(void) {
-    for (uint64_t size = LARGEST_SPACE; size >= SMALLEST_SPACE; size /= 2) {
-        /* Under a limit on address space, leave as much again for the backings. */
+/* A reservation would count against `ulimit -v`. Under that limit the process cannot grow far
+ * enough to reach unused addresses, so none is needed. */
+static void find_space(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < (uint64_t)4 << 40) {
+        space.start = space.next = UNUSED_ADDRESSES;
+        space.end = space.start + LARGEST_SPACE;
+    }
+    for (uint64_t size = LARGEST_SPACE; !space.start && size >= SMALLEST_SPACE; size /= 2) {
+        /* Leave as much again for the backings. */
         char *pages = vgpu_pages_reserve(NULL, 2 * size);
         if (!pages)
             continue;
@@ -42,8 +52,20 @@ static void reserve_space(void) {
         madvise(pages, size, MADV_DONTDUMP);
         space.start = space.next = (uint64_t)pages;
         space.end = space.start + size;
-        return;
+        space.is_reserved = true;
     }
+}
+
+void *vgpu_space_open(uint64_t address, uint64_t size) {
+    return map((void *)address, size, PROT_READ | PROT_WRITE,
+               space.is_reserved ? MAP_FIXED : MAP_FIXED_NOREPLACE);
+}
+
+void vgpu_space_close(uint64_t address, uint64_t size) {
+    if (!space.is_reserved)
+        munmap((void *)address, size);
+    else if (vgpu_pages_reserve((void *)address, size))
+        madvise((void *)address, size, MADV_DONTDUMP); /* Or it would not merge with the rest. */
 }
 
 /* The first room at or after `start`. */
@@ -65,8 +87,8 @@ static bool place(struct address_range *range, uint64_t start, uint64_t size, ui
 
 bool vgpu_space_take(struct address_range *range, uint64_t size, uint64_t alignment) {
     if (!space.start)
-        reserve_space();
-    if (size > LARGEST_SPACE || alignment > LARGEST_SPACE)
+        find_space();
+    if (size > SPACE_LARGEST_RANGE || alignment > LARGEST_SPACE)
         return false;
     if (!place(range, space.next, size, alignment) && !place(range, space.start, size, alignment))
         return false;

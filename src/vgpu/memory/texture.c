@@ -1,8 +1,11 @@
 /* Texture and surface objects. */
 #include "vgpu/memory/memory.h"
 
+#include "host/lock.h"
+
 struct vgpu_texture {
     struct vgpu_object object;
+    uint64_t number;
     bool is_surface;
     CUDA_RESOURCE_DESC resource;
     CUDA_TEXTURE_DESC sampling;
@@ -14,28 +17,27 @@ struct vgpu_texture {
 static struct map textures;
 static uint64_t last_number;
 
-static const struct object_type texture_type;
+static void destroy_texture(struct vgpu_object *object) {
+    LOCKED(LOCK_VIRTUAL_ADDRESSES);
+    map_remove(&textures, ((struct vgpu_texture *)object)->number);
+}
+
+static const struct object_type texture_type = {destroy_texture};
 
 static struct vgpu_texture *find_texture(uint64_t number, bool is_surface) {
-    struct vgpu_texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
+    struct vgpu_texture *texture = map_get(&textures, number);
     return texture && texture->is_surface == is_surface ? texture : NULL;
 }
 
-static const struct texture_object *find_for_kernel(uint64_t number) {
-    struct vgpu_texture *texture = vgpu_object_find(&texture_type, map_get(&textures, number));
+const struct texture_object *vgpu_find_texture(void *context, uint64_t number) {
+    (void)context;
+    LOCKED(LOCK_VIRTUAL_ADDRESSES);
+    struct vgpu_texture *texture = map_get(&textures, number);
     void *data = texture ? vgpu_bytes(texture->address, texture->size) : NULL;
     /* Sharing memory moves its bytes, though never while other threads are reading `data`. */
     if (data && data != texture->shown.data)
         texture->shown.data = data;
     return data ? &texture->shown : NULL;
-}
-
-const struct texture_object *vgpu_find_texture(void *context, uint64_t number) {
-    (void)context;
-    CUresult entered = vgpu_enter(NEEDS_INIT);
-    const struct texture_object *found = find_for_kernel(number);
-    vgpu_leave(&entered);
-    return found;
 }
 
 static CUresult describe_array(struct vgpu_texture *texture, struct texel *texel) {
@@ -74,7 +76,6 @@ static CUresult describe_pitched(struct vgpu_texture *texture, struct texel *tex
             pitched->height <= (size_t)DEVICE_ATTRIBUTE(MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
             pitched->pitchInBytes <= (size_t)DEVICE_ATTRIBUTE(MAXIMUM_TEXTURE2D_LINEAR_PITCH));
     REQUIRE(pitched->width && pitched->height && pitched->pitchInBytes &&
-
             pitched->pitchInBytes % DEVICE_ATTRIBUTE(TEXTURE_PITCH_ALIGNMENT) == 0);
     texture->address = pitched->devPtr;
     texture->shown = (struct texture_object){
@@ -103,11 +104,9 @@ static CUresult describe_resource(struct vgpu_texture *texture) {
     shown->format = texel.format;
     shown->channels = texel.channels;
     texture->size = (rows - 1) * shown->row_pitch + (uint64_t)shown->width * texel.size;
-    shown->data = vgpu_bytes(texture->address, 1);
-    REQUIRE(shown->data && texture->address % DEVICE_ATTRIBUTE(TEXTURE_ALIGNMENT) == 0);
+    uint64_t room = vgpu_room_at(texture->address);
+    REQUIRE(room && texture->address % DEVICE_ATTRIBUTE(TEXTURE_ALIGNMENT) == 0);
     /* A card takes a texture that is larger than its memory. Ours ends where the memory does. */
-    const struct vgpu_allocation *allocation = vgpu_allocation_at(texture->address);
-    uint64_t room = allocation->node.start + allocation->size - texture->address;
     if (texture->size > room) {
         uint64_t row = (uint64_t)shown->width * texel.size;
         if (row > room)
@@ -143,18 +142,17 @@ static CUresult create(struct vgpu_texture draft, unsigned long long *number) {
         vgpu_object_create(&texture_type, sizeof *texture, vgpu_current());
     draft.object = texture->object;
     *texture = draft;
-    *number = ++last_number;
-    map_put(&textures, *number, HANDLE_OF(texture));
+    *number = texture->number = ++last_number;
+    LOCKED(LOCK_VIRTUAL_ADDRESSES);
+    map_put(&textures, texture->number, texture);
     return CUDA_SUCCESS;
 }
 
 static CUresult destroy(uint64_t number, bool is_surface) {
     ENTER(NEEDS_CONTEXT);
     struct vgpu_texture *texture = find_texture(number, is_surface);
-    if (texture) {
-        map_remove(&textures, number);
+    if (texture)
         vgpu_object_destroy(&texture->object);
-    }
     return CUDA_SUCCESS;
 }
 

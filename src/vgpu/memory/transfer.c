@@ -64,7 +64,7 @@ static CUresult prepare_side(const struct vgpu_copy *copy, const struct place *p
                                     &side->address));
     uint64_t extent = extent_of(copy, side);
     if (vgpu_allocation_at(side->address)) {
-        REQUIRE(vgpu_bytes(side->address, extent));
+        REQUIRE(vgpu_room_at(side->address) >= extent);
         return CUDA_SUCCESS;
     }
     REQUIRE(place->type != CU_MEMORYTYPE_DEVICE && !vgpu_space_holds(side->address) &&
@@ -138,19 +138,19 @@ CUresult vgpu_copy_run(const struct vgpu_copy *general) {
     return CUDA_SUCCESS;
 }
 
-static char *bytes_to_fill(const CUDA_MEMSET_NODE_PARAMS *fill) {
+static uint64_t fill_extent(const CUDA_MEMSET_NODE_PARAMS *fill) {
     uint64_t row;
     if (__builtin_mul_overflow(fill->width, fill->elementSize, &row))
-        return NULL;
+        return UINT64_MAX;
     struct vgpu_copy_side side = {.pitch = fill->pitch};
-    return vgpu_bytes(fill->dst, offset_in(&side, row, fill->height - 1, 0));
+    return offset_in(&side, row, fill->height - 1, 0);
 }
 
 CUresult vgpu_fill_check(const CUDA_MEMSET_NODE_PARAMS *fill) {
     REQUIRE(fill && (fill->elementSize == 1 || fill->elementSize == 2 || fill->elementSize == 4));
     if (!fill->width || !fill->height)
         return CUDA_SUCCESS;
-    REQUIRE(fill->dst % fill->elementSize == 0 && bytes_to_fill(fill));
+    REQUIRE(fill->dst % fill->elementSize == 0 && vgpu_room_at(fill->dst) >= fill_extent(fill));
     REQUIRE(fill->height == 1 || (fill->pitch % fill->elementSize == 0 &&
                                   fill->pitch >= fill->width * fill->elementSize));
     return CUDA_SUCCESS;
@@ -160,7 +160,7 @@ static bool zero_lazily(uint64_t address, char *bytes, uint64_t size) {
     if (size < LAZY_ZERO_SIZE)
         return false;
     const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
-    if (allocation->kind != ALLOCATION_DEVICE || allocation->shared_file)
+    if (allocation->backing != BACKED_BY_PAGES)
         return false;
     uint64_t head = -(uint64_t)bytes % HOST_PAGE, tail = (size - head) % HOST_PAGE;
     memset(bytes, 0, head);
@@ -180,7 +180,7 @@ static void fill_row(char *bytes, const CUDA_MEMSET_NODE_PARAMS *fill) {
 CUresult vgpu_fill_run(const CUDA_MEMSET_NODE_PARAMS *fill) {
     if (!fill->width || !fill->height)
         return CUDA_SUCCESS;
-    char *bytes = bytes_to_fill(fill);
+    char *bytes = vgpu_bytes(fill->dst, fill_extent(fill));
     REQUIRE_OR(CUDA_ERROR_ILLEGAL_ADDRESS, bytes);
     uint64_t size = fill->width * fill->elementSize;
     for (uint64_t y = 0, offset = 0; y < fill->height; y++, offset += fill->pitch) {

@@ -99,8 +99,7 @@ static void change_memory(const struct operation *operation) {
     if (allocation && operation->kind == OPERATION_FREE) {
         vgpu_allocation_free(allocation);
     } else if (allocation) {
-        allocation->dormant = false;
-        exec_memory_mark_unwritten(vgpu.memory, allocation->node.start, allocation->size);
+        vgpu_allocation_wake(allocation);
     }
 }
 

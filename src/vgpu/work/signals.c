@@ -27,7 +27,7 @@ static CUresult submit_value(CUstream handle, enum operation_kind kind, CUdevice
     ENTER(NEEDS_TURN);
     struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
-    REQUIRE(address % size == 0 && vgpu_bytes(address, size));
+    REQUIRE(address % size == 0 && vgpu_room_at(address) >= size);
     REQUIRE(kind == OPERATION_WAIT_VALUE
                 ? (flags & ~CU_STREAM_WAIT_VALUE_FLUSH) <= CU_STREAM_WAIT_VALUE_NOR
                 : flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);

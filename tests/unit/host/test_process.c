@@ -24,11 +24,12 @@ static void reading_stops_at_a_page_that_cannot_be_read(void **state) {
     char *end = page + PAGE, copy[8];
     struct arena arena = {0};
     mprotect(end, PAGE, PROT_NONE);
-    memcpy(end - 8, "abc\0defg", 8);
+    memset(end - 8, 'x', 8);
+    end[-5] = 0;
     assert_true(peek(copy, end - 8, 8));
     assert_false(peek(copy, end - 7, 8));
     assert_int_equal(peek_readable(page + 1, 2 * PAGE), PAGE - 1);
-    assert_string_equal(peek_string(&arena, end - 8, 3), "abc");
+    assert_string_equal(peek_string(&arena, end - 8, 3), "xxx");
     assert_null(peek_string(&arena, end - 8, 2));
     assert_null(peek_string(&arena, end - 4, 100));
     assert_true(peek_is_mapped(page, 2 * PAGE));

@@ -1,0 +1,163 @@
+/* The first versions of calls, which programs reach by their plain names. */
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+/* On x86-64 and AArch64 a callee ignores the arguments that it does not declare. */
+typedef CUresult any_call(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
+                          uintptr_t, uintptr_t, uintptr_t);
+
+static CUresult call_first(const char *name, const uintptr_t *words) {
+    any_call *call = (any_call *)dlsym(RTLD_DEFAULT, name);
+    return call(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7],
+                words[8]);
+}
+
+#define WORD(value) ((uintptr_t)(value))
+#define FIRST(name, ...) \
+    CONFORMANCE_TRY(name, "first version", call_first(name, (const uintptr_t[9]){__VA_ARGS__}))
+
+static const char *const calls_of_32_bits[] = {
+    "cuMemGetInfo",
+    "cuMemAlloc",
+    "cuMemAllocPitch",
+    "cuMemFree",
+    "cuMemGetAddressRange",
+    "cuMemAllocHost",
+    "cuMemHostGetDevicePointer",
+    "cuMemcpyHtoD",
+    "cuMemcpyDtoH",
+    "cuMemcpyDtoD",
+    "cuMemcpyDtoA",
+    "cuMemcpyAtoD",
+    "cuMemcpyHtoA",
+    "cuMemcpyAtoH",
+    "cuMemcpyAtoA",
+    "cuMemcpy2D",
+    "cuMemcpy2DUnaligned",
+    "cuMemcpy3D",
+    "cuMemcpyHtoDAsync",
+    "cuMemcpyDtoHAsync",
+    "cuMemcpyDtoDAsync",
+    "cuMemcpyHtoAAsync",
+    "cuMemcpyAtoHAsync",
+    "cuMemcpy2DAsync",
+    "cuMemcpy3DAsync",
+    "cuMemsetD8",
+    "cuMemsetD16",
+    "cuMemsetD32",
+    "cuMemsetD2D8",
+    "cuMemsetD2D16",
+    "cuMemsetD2D32",
+    "cuArrayCreate",
+    "cuArray3DCreate",
+    "cuArrayGetDescriptor",
+    "cuArray3DGetDescriptor",
+    "cuModuleGetGlobal",
+};
+
+GROUP(first_versions_of_32_bits) {
+    unsigned words[2] = {7, 7};
+    CUcontext context;
+    start();
+    FIRST("cuDeviceTotalMem", WORD(words), 0);
+    SHOW(words[0]);
+    SHOW(words[1]);
+    FIRST("cuMemAlloc", WORD(&words[1]), 64);
+    SHOW(words[1]);
+    for (size_t i = 0; i < sizeof calls_of_32_bits / sizeof *calls_of_32_bits; i++)
+        FIRST(calls_of_32_bits[i], 0);
+    FIRST("cuCtxCreate", WORD(&context), 0, 0);
+}
+
+GROUP(first_versions_of_contexts) {
+    CUstream stream;
+    CUgraph graph;
+    CUdeviceptr address;
+    start();
+    cuStreamCreate(&stream, 0);
+    FIRST("cuStreamBeginCapture", WORD(stream));
+    CALL(cuMemAlloc(&address, 64));
+    CALL(cuStreamEndCapture(stream, &graph));
+    FIRST("cuDevicePrimaryCtxSetFlags", 0, CU_CTX_SCHED_YIELD);
+    CALL(cuDevicePrimaryCtxSetFlags(0, CU_CTX_SCHED_YIELD));
+    FIRST("cuDevicePrimaryCtxReset", 0);
+    FIRST("cuDevicePrimaryCtxRelease", 0);
+    FIRST("cuDevicePrimaryCtxRelease", 0);
+    CALL(cuDevicePrimaryCtxRelease(0));
+}
+
+GROUP(first_versions_of_graphs) {
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphNode node, bad_node;
+    CUgraphExecUpdateResult result;
+    start();
+    CUdeviceptr total = zeros(4);
+    int amount = 1;
+    /* What follows each must be neither read nor written. */
+    struct {
+        CUDA_KERNEL_NODE_PARAMS_v1 kernel;
+        uintptr_t after[2];
+    } given = {{kernel("add"), 1, 1, 1, 1, 1, 1, 0, (void *[]){&total, &amount}}, {8, 8}},
+      taken = {.after = {8, 8}};
+    cuGraphCreate(&graph, 0);
+    FIRST("cuGraphAddKernelNode", WORD(&node), WORD(graph), 0, 0, 0);
+    FIRST("cuGraphAddKernelNode", WORD(&node), WORD(graph), 0, 0, WORD(&given));
+    FIRST("cuGraphKernelNodeGetParams", WORD(node), WORD(&taken));
+    SHOW(taken.kernel.func == given.kernel.func && taken.after[0] == 8 && taken.after[1] == 8);
+    SHOW(*(int *)taken.kernel.kernelParams[1]);
+    FIRST("cuGraphInstantiate", WORD(&executable), WORD(graph));
+    cuGraphLaunch(executable, NULL);
+    amount = 10;
+    FIRST("cuGraphExecKernelNodeSetParams", WORD(executable), WORD(node), WORD(&given));
+    cuGraphLaunch(executable, NULL);
+    amount = 100;
+    FIRST("cuGraphKernelNodeSetParams", WORD(node), WORD(&given));
+    FIRST("cuGraphExecUpdate", WORD(executable), WORD(graph), WORD(&bad_node), WORD(&result));
+    SHOW(result);
+    cuGraphLaunch(executable, NULL);
+    SHOW(int_at(total));
+    cuGraphAddEmptyNode(&node, graph, NULL, 0);
+    FIRST("cuGraphExecUpdate", WORD(executable), WORD(graph), WORD(&bad_node), WORD(&result));
+    SHOW(result);
+}
+
+GROUP(first_version_of_batches) {
+    CUstream stream;
+    CUmemcpyAttributes attributes = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    size_t sizes[] = {4, 4}, first = 0, failed;
+    start();
+    cuStreamCreate(&stream, 0);
+    CUdeviceptr to[] = {zeros(4), zeros(4)}, from[] = {zeros(4), zeros(4)};
+    cuMemsetD32(from[1], 5, 1);
+#define BATCH(on)                                                                        \
+    FIRST("cuMemcpyBatchAsync", WORD(to), WORD(from), WORD(sizes), 2, WORD(&attributes), \
+          WORD(&first), 1, WORD(&failed), WORD(on))
+    BATCH(stream);
+    SHOW(int_at(to[1]));
+    BATCH(NULL);
+    SHOW(failed);
+    sizes[1] = 64 * MIB;
+    BATCH(stream);
+    SHOW(failed);
+}
+
+GROUP(first_versions_by_number) {
+    static const struct {
+        const char *name;
+        int version;
+    } calls[] = {{"cuMemAlloc", 2000},
+                 {"cuStreamBeginCapture", 10000},
+                 {"cuGraphAddKernelNode", 11000},
+                 {"cuGraphExecUpdate", 11000},
+                 {"cuDevicePrimaryCtxRelease", 10000},
+                 {"cuMemcpyBatchAsync", 12080}};
+    start();
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        void *function = NULL;
+        CHECK(calls[i].name, cuGetProcAddress(calls[i].name, &function, calls[i].version, 0, NULL));
+        SHOW(function == dlsym(RTLD_DEFAULT, calls[i].name));
+    }
+}
