@@ -65,11 +65,20 @@ static const char *hide_in_address(const struct masking *masking, const char *au
 /* Hides what is secret by its shape alone. */
 static void hide_by_shape(const struct masking *masking, enum text_kind kind) {
     static const char key_opening[] = "PRIVATE KEY-----";
+    /* Each try may read to the end of the word, so one word gets a bounded number. */
+    enum { MOST_TRIES = 64 };
+    size_t tries = 0;
     const char *text = masking->text, *address_end = text;
     for (const char *at = text; *at;) {
         char before = at == text ? ' ' : at[-1];
-        size_t length = is_name_character(before) ? 0 : credential_token_length(at);
-        if (!length && is_in(before, kind >= TEXT_SCRIPT ? " =\"'" : "\"'") && *at != '=') {
+        tries = is_in(before, VALUE_ENDS) ? 0 : tries;
+        size_t length = 0;
+        if (!is_name_character(before) && tries < MOST_TRIES) {
+            length = credential_token_length(at);
+            tries += before == '=' || before == '-' || before == '.';
+        }
+        if (!length && tries < MOST_TRIES && is_in(before, kind >= TEXT_SCRIPT ? " =\"'" : "\"'") &&
+            *at != '=') {
             size_t whole = strcspn(at, VALUE_ENDS);
             length = credential_looks_random(at, whole) ? whole : 0;
         }
