@@ -1,2 +1,2 @@
-add_executable(scale_jobs jobs.c)
-target_link_libraries(scale_jobs PRIVATE cuda cuda_headers base)
+add_executable(scale_jobs jobs.c objects.c)
+target_link_libraries(scale_jobs PRIVATE cuda cuda_headers base Threads::Threads)

@@ -1,16 +1,17 @@
 /* scale_jobs JOB SIZE: does one job through the driver API, and prints as JSON the wall and CPU
  * seconds of the job alone, and the process's peak memory. */
+#include "jobs.h"
+
 #include "base/heap.h"
 #include "base/text.h"
 
-#include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
 #define HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
-#define OK(call) require((call), #call)
 
 /* In the style of nvcc's output. Each thread stores to the element `offset` past its own. */
 static const char kernel_head[] =
@@ -24,7 +25,7 @@ static const char kernel_step[] = "\tfma.rn.f32 \t%f1, %f1, %f1, 0f3F800000;\n"
                                   "\tmad.lo.s32 \t%r4, %r3, 17, %r2;\n";
 static const char kernel_tail[] = "\tst.global.f32 \t[%rd4], %f1;\n\tret;\n}\n";
 
-static void require(CUresult result, const char *call) {
+void require(CUresult result, const char *call) {
     if (result == CUDA_SUCCESS)
         return;
     fprintf(stderr, "%s failed with %d\n", call, result);
@@ -44,69 +45,86 @@ static void start_clocks(void) {
     began.cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-static void add_kernel(struct text *ptx, size_t number, size_t steps) {
-    text_format(ptx, ".visible .entry kernel%zu%s", number, kernel_head);
-    for (size_t i = 0; i < steps; i++)
-        text_add(ptx, kernel_step);
-    text_add(ptx, kernel_tail);
+void use_primary_context(void) {
+    CUcontext context;
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    OK(cuCtxSetCurrent(context));
 }
 
-/* Of at least one kernel and `bytes`. The clocks start once its text is made. */
-static CUfunction load(size_t bytes, size_t steps) {
+char *make_ptx(size_t count, size_t steps) {
     struct text ptx = {0};
+    text_add(&ptx, HEADER);
+    for (size_t number = 0; number < count; number++) {
+        text_format(&ptx, ".visible .entry kernel%zu%s", number, kernel_head);
+        for (size_t i = 0; i < steps; i++)
+            text_add(&ptx, kernel_step);
+        text_add(&ptx, kernel_tail);
+    }
+    return text_take(&ptx);
+}
+
+/* Frees the text, and gives the first kernel. */
+static CUfunction load(char *ptx) {
     CUmodule module;
     CUfunction first;
-    text_add(&ptx, HEADER);
-    for (size_t number = 0; !number || ptx.length < bytes; number++)
-        add_kernel(&ptx, number, steps);
-    start_clocks();
-    OK(cuModuleLoadData(&module, ptx.bytes));
+    OK(cuModuleLoadData(&module, ptx));
     OK(cuModuleGetFunction(&first, module, "kernel0"));
-    text_free(&ptx);
+    free(ptx);
     return first;
 }
 
-static CUdeviceptr allocate(void) {
+CUfunction load_small_kernel(void) {
+    return load(make_ptx(1, 0));
+}
+
+CUdeviceptr allocate(void) {
     CUdeviceptr buffer;
     OK(cuMemAlloc(&buffer, 128));
     return buffer;
 }
 
-static void launch(CUfunction kernel, size_t blocks, unsigned threads, CUdeviceptr out,
-                   unsigned offset) {
-    OK(cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, NULL, (void *[]){&out, &offset},
+void launch_small(CUfunction kernel, CUdeviceptr out, CUstream stream) {
+    OK(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, stream, (void *[]){&out, &(unsigned){0}},
                       NULL));
 }
 
 static void launch_often(size_t count) {
-    CUfunction kernel = load(0, 0);
+    CUfunction kernel = load_small_kernel();
     CUdeviceptr out = allocate();
     for (size_t i = 0; i < count; i++)
-        launch(kernel, 1, 32, out, 0);
+        launch_small(kernel, out, NULL);
 }
 
 static void hold_allocations(size_t count) {
-    CUfunction kernel = load(0, 0);
+    CUfunction kernel = load_small_kernel();
     CUdeviceptr *buffers = HEAP_ARRAY(CUdeviceptr, count);
     for (size_t i = 0; i < count; i++)
         buffers[i] = allocate();
     for (size_t i = 0; i < count; i += 10)
-        launch(kernel, 1, 32, buffers[i], 0);
+        launch_small(kernel, buffers[i], NULL);
     for (size_t i = 0; i < count; i++)
         OK(cuMemFree(buffers[i]));
     free(buffers);
 }
 
+/* Making the text is not timed. */
+static void load_and_launch(char *ptx) {
+    start_clocks();
+    launch_small(load(ptx), allocate(), NULL);
+}
+
 static void load_many_kernels(size_t bytes) {
-    launch(load(bytes, 100), 1, 32, allocate(), 0);
+    size_t each = sizeof kernel_head + 100 * strlen(kernel_step) + sizeof kernel_tail;
+    load_and_launch(make_ptx(bytes / each, 100));
 }
 
 static void load_one_kernel(size_t bytes) {
-    launch(load(0, bytes / (sizeof kernel_step - 1)), 1, 32, allocate(), 0);
+    load_and_launch(make_ptx(1, bytes / strlen(kernel_step)));
 }
 
 static void fault(size_t threads) {
-    launch(load(0, 0), threads / 1000, 1000, allocate(), 32);
+    OK(cuLaunchKernel(load_small_kernel(), threads / 1000, 1, 1, 1000, 1, 1, 0, NULL,
+                      (void *[]){&(CUdeviceptr){allocate()}, &(unsigned){32}}, NULL));
 }
 
 static const struct {
@@ -118,16 +136,28 @@ static const struct {
     {"module", load_many_kernels},
     {"kernel", load_one_kernel},
     {"faults", fault},
+    {"contexts", make_contexts},
+    {"resets", make_resets},
+    {"modules", make_modules},
+    {"kernels", make_kernels},
+    {"streams", make_streams},
+    {"events", make_events},
+    {"chain", make_chain},
+    {"wide_graph", make_wide_graph},
+    {"managed", make_managed},
+    {"pinned", make_pinned},
+    {"mappings", make_mappings},
+    {"textures", make_textures},
+    {"threads", make_threads},
 };
 
 int main(int count, char **arguments) {
-    CUcontext context;
     OK(cuInit(0));
-    OK(cuDevicePrimaryCtxRetain(&context, 0));
-    OK(cuCtxSetCurrent(context));
+    use_primary_context();
     for (size_t i = 0; count == 3 && i < COUNT_OF(jobs); i++) {
         if (!string_equals(arguments[1], jobs[i].name))
             continue;
+        start_clocks();
         jobs[i].run(strtoull(arguments[2], NULL, 10));
         OK(cuCtxSynchronize());
         struct rusage usage;
