@@ -151,11 +151,12 @@ static void redirect_file(const struct runtime_object *object, const struct elf_
 }
 
 static void redirect_object(uintptr_t inside) {
-    static bool has_done_executable;
+    static _Atomic bool has_done_executable;
     struct runtime_object object = {.inside = inside, .is_executable = true};
     if (!dl_iterate_phdr(match_object, &object) || (object.is_executable && has_done_executable))
         return;
-    has_done_executable |= object.is_executable;
+    if (object.is_executable)
+        has_done_executable = true;
     int saved_errno = errno;
     struct mapped_file mapped;
     if (mapped_file_open(&mapped,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import FAILED
+from harness import BUILD, FAILED, ROOT
 
 pytestmark = pytest.mark.virtual
 SOURCE = "host/surroundings.c"
@@ -90,3 +90,9 @@ def test_variables_of_machine_code_have_their_values(cuwhy, nvcc):
     assert result.status == FAILED
     no_memory = "__managed__ variables get no memory.*segmentation fault"
     cuwhy.run(program, "values").assert_finding("module-image", says=no_memory)
+
+
+def test_threads_load_libraries_launch_and_fork_at_once(cuwhy):
+    options = ["--threads", "2", "--suppress", ROOT / "tests/threads/expected.rules"]
+    result = cuwhy.run(BUILD / "tests/threads/threads_stress", options=options)
+    result.assert_silent(prints="every result is right")

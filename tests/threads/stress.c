@@ -1,12 +1,15 @@
-/* 32 threads allocate, load, copy, launch and make mistakes at once, through both APIs. `make tsan`
- * runs it under ThreadSanitizer. */
-#include <cuda.h>
-#include <cuda_runtime_api.h>
+/* 32 threads allocate, load, copy, launch and make mistakes at once, through both APIs. Some also
+ * load a library whose constructor uses CUDA, and some fork. `make tsan` runs it under
+ * ThreadSanitizer. */
+#include "registered.h"
 
+#include <cuda.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <stdint.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { THREADS = 32, ROUNDS = 6, BLOCK = 64, BLOCKS = 256, COUNT = BLOCK * BLOCKS };
 
@@ -24,15 +27,6 @@ static const char ptx[] = ".version 8.0 .target sm_75 .address_size 64\n"
 
 static pthread_barrier_t start;
 static CUmodule shared_module;
-
-#define OK(call) require(!(call), #call)
-
-static void require(int holds, const char *what) {
-    if (holds)
-        return;
-    fprintf(stderr, "failed: %s\n", what);
-    exit(1);
-}
 
 static void reverse_on_device(CUmodule module, cudaStream_t stream, unsigned *host, bool overruns) {
     CUfunction reverse;
@@ -73,23 +67,52 @@ static void one_round(unsigned number, bool overruns) {
     OK(cudaFreeHost(host));
 }
 
-static void *work(void *unused) {
+static void load_plug_in(void) {
+    void *library = dlopen(PLUG_IN, RTLD_NOW);
+    require(library != NULL, "the plug-in loads");
+    OK(dlclose(library));
+}
+
+/* A lock that stayed taken in the child would hang it. */
+static void fork_and_call(void) {
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        void *refused;
+        alarm(120);
+        _exit(cudaMalloc(&refused, 64) != cudaErrorInitializationError);
+    }
+    require(waitpid(child, &status, 0) == child && status == 0, "a forked child is refused");
+}
+
+static void *work(void *number) {
+    enum { LOADS, FORKS, ROLES = 8 };
+    uintptr_t role = (uintptr_t)number % ROLES;
     pthread_barrier_wait(&start);
-    OK(cudaFree(NULL));
+    if (role == LOADS)
+        load_plug_in();
+    launch_registered_kernel();
     /* NOLINTNEXTLINE(bugprone-posix-return): the one chosen thread does get a negative value. */
     if (pthread_barrier_wait(&start) == PTHREAD_BARRIER_SERIAL_THREAD)
         OK(cuModuleLoadData(&shared_module, ptx));
     pthread_barrier_wait(&start);
-    for (unsigned round = 0; round < ROUNDS; round++)
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        if (role == LOADS)
+            load_plug_in();
+        if (role == FORKS)
+            fork_and_call();
+        launch_registered_kernel();
         one_round(round, round == ROUNDS / 2);
-    return unused;
+    }
+    return NULL;
 }
 
 int main(void) {
     pthread_t threads[THREADS];
     pthread_barrier_init(&start, NULL, THREADS);
-    for (unsigned i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, work, NULL);
+    register_module();
+    for (uintptr_t i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, work, (void *)i);
     for (unsigned i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     puts("every result is right");
