@@ -54,6 +54,13 @@ static size_t position_in(const node_list *list, const struct vgpu_node *node) {
     return position;
 }
 
+/* Looks in the shorter list, so that a node may have many edges. */
+static bool are_connected(const struct vgpu_node *from, const struct vgpu_node *to) {
+    return from->dependents.count < to->dependencies.count
+               ? position_in(&from->dependents, to) < from->dependents.count
+               : position_in(&to->dependencies, from) < to->dependencies.count;
+}
+
 static void remove_from(node_list *list, const struct vgpu_node *node) {
     list->count--;
     for (size_t i = position_in(list, node); i < list->count; i++)
@@ -190,8 +197,7 @@ static CUresult change_edges(CUgraph handle, const CUgraphNode *from, const CUgr
         TRY(vgpu_node(from[i], &source));
         TRY(vgpu_node(to[i], &target));
         REQUIRE(source != target && source->graph == graph && target->graph == graph);
-        bool exists = position_in(&target->dependencies, source) < target->dependencies.count;
-        REQUIRE(exists != adds);
+        REQUIRE(are_connected(source, target) != adds);
         (adds ? connect : disconnect)(source, target);
     }
     return CUDA_SUCCESS;
