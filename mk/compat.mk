@@ -5,7 +5,18 @@ COMPAT_PYCUDA := pycuda-2025.1.2
 COMPAT_RUN = $(VENV)/bin/python compat/run.py --jobs $(JOBS) \
 	--pycuda-tests $(BUILD)/$(COMPAT_PYCUDA)/test $(COMPAT)
 
-.PHONY: compat compat-record compat-environment
+# A name that ends in t is the free-threaded build.
+COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
+
+.PHONY: compat compat-record compat-environment compat-pythons
+
+$(BUILD)/pythons/%:
+	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge \
+		$(if $(filter %t,$*),python-freethreading=$(*:t=),python-gil=$*)
+
+compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
+	$(PYTEST) tests/e2e/test_driver_library.py -k python_lines
 
 $(BUILD)/$(COMPAT_PYCUDA): | environment
 	$(VENV)/bin/python -m pip download --quiet --no-deps --no-binary pycuda -d $(BUILD) \
@@ -15,7 +26,7 @@ $(BUILD)/$(COMPAT_PYCUDA): | environment
 compat-environment: $(BUILD)/$(COMPAT_PYCUDA)
 	$(PIP) -r requirements/compat.txt
 
-compat: build compat-environment
+compat: build compat-environment compat-pythons
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)
 

@@ -52,7 +52,10 @@ def test_a_known_stack_is_not_unwound_again(cuwhy, cc):
 
 
 def find_python(version):
-    """Return a working interpreter of that version from PATH or pyenv, or None."""
+    """Return a working interpreter of that version: from `make compat`, PATH or pyenv, or None."""
+    fetched = harness.BUILD / "pythons" / version / "bin/python"
+    if fetched.exists():
+        return fetched
     candidates = [sys.executable, shutil.which(f"python{version}")]
     candidates += Path.home().glob(f".pyenv/versions/{version}.*/bin/python")
     for candidate in filter(None, candidates):
@@ -62,8 +65,19 @@ def find_python(version):
     return None
 
 
+KNOWN_PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+
+
+@pytest.mark.parametrize("version", KNOWN_PYTHONS)
+def test_python_lines_of_calls_that_succeed(cuwhy, version):
+    python = find_python(version) or pytest.skip(f"Python {version} is not installed")
+    result = cuwhy.run(python, "-I", harness.PROGRAMS / "host/python_allocation.py")
+    finding = result.assert_finding("invalid-copy", blame="copy")
+    assert "BLAME allocation" in finding["locations"][1]["source"], str(result)
+
+
 # The layout of 3.9's frames is not known, so it stands for any future version.
-@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.9", *KNOWN_PYTHONS])
 def test_python_lines(cuwhy, version):
     python = find_python(version) or pytest.skip(f"Python {version} is not installed")
     result = cuwhy.run(python, "-I", harness.PROGRAMS / "host/python_lines.py")
