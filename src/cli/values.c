@@ -12,8 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-    const char *
-    value_device_name(size_t index) {
+const char *value_device_name(size_t index) {
     static const char *const choices[] = {"auto", "gpu", "virtual"};
     if (index < COUNT_OF(choices))
         return choices[index];
