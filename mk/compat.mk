@@ -13,7 +13,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge \
-		$(if $(filter %t,$*),python-freethreading=$(*:t=),python-gil=$*)
+		$(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*)
 
 compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
 	$(PYTEST) tests/e2e/test_driver_library.py -k python_lines
