@@ -171,8 +171,28 @@ static cudaError_t keep_double(void) {
     return cudaSuccess;
 }
 
-static cudaError_t copy_batch(void) {
-    return runtime_missing_call("CUDA 12's cudaMemcpyBatchAsync");
+/* A copy at a time, to tell which one failed. */
+static cudaError_t copy_batch(void *const *to, const void *const *from, const size_t *sizes,
+                              size_t count, struct cudaMemcpyAttributes *attributes,
+                              size_t *attribute_starts, size_t attribute_count, size_t *failed,
+                              cudaStream_t stream) {
+    cudaError_t error = cudaMemcpyBatchAsync(to, from, sizes, 0, attributes, attribute_starts,
+                                             attribute_count, stream);
+    size_t index = SIZE_MAX;
+    while (!error && ++index < count)
+        error = cudaMemcpyBatchAsync(to + index, from + index, sizes + index, 1, attributes,
+                                     attribute_starts, attribute_count, stream);
+    if (error && failed)
+        *failed = index;
+    return error;
+}
+
+static cudaError_t copy_batch_ptsz(void *const *to, const void *const *from, const size_t *sizes,
+                                   size_t count, struct cudaMemcpyAttributes *attributes,
+                                   size_t *attribute_starts, size_t attribute_count, size_t *failed,
+                                   cudaStream_t stream) {
+    return copy_batch(to, from, sizes, count, attributes, attribute_starts, attribute_count, failed,
+                      per_thread(stream));
 }
 
 static cudaError_t launch_on_several_devices(void) {

@@ -62,6 +62,12 @@ def test_shared_runtime_by_name_or_path(cuwhy, cc, library, version):
     result.assert_silent(prints=f"runtime {version}, major 9, shared 232448")
 
 
+def test_cuda_12s_batch_of_copies(cuwhy, cc):
+    result = cuwhy.run(cc("runtime/by_name.c"), "libcudart.so.12", "batch")
+    result.assert_finding("invalid-copy", says="128 bytes")
+    assert result.stdout == "ok\n"
+
+
 def test_stripped_executable_says_how_to_rebuild(cuwhy, nvcc, tmp_path):
     subprocess.run(["strip", nvcc(SOURCE), "-o", tmp_path / "solver"], check=True)
     result = cuwhy.run(tmp_path / "solver", "device", "fixed")
