@@ -56,7 +56,7 @@ static inline cudaStream_t runtime_stream(cudaStream_t stream) {
     return !stream && runtime_thread.per_thread_stream ? cudaStreamPerThread : stream;
 }
 
-/* A blocking driver call has no stream argument, and a twin for the thread's own stream. */
+/* A blocking driver call has no stream argument, and a second form for the thread's own stream. */
 #define DECLARE_PER_THREAD(function) __typeof__(function) PASTE(function, _ptds)
 #define ON_DEFAULT_STREAM(function) \
     (runtime_thread.per_thread_stream ? PASTE(function, _ptds) : function)
@@ -66,7 +66,7 @@ static inline cudaStream_t runtime_stream(cudaStream_t stream) {
     ENTRY_POINT(name, name, need, false, __VA_ARGS__)     \
     static int name##_body(EACH(PARAMETER, __VA_ARGS__))
 
-/* Also exports the twin that `--default-stream per-thread` calls, named with the suffix. The body
+/* Also exports the form that `--default-stream per-thread` calls, named with the suffix. The body
  * then gets cudaStreamPerThread in place of a null stream. */
 #define RUNTIME_STREAM_CALL(name, suffix, ...)                  \
     static int name##_body(EACH(PARAMETER, __VA_ARGS__));       \

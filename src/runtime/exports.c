@@ -16,7 +16,7 @@
 #undef RUNTIME_NAME
 
 /* Sorted by name. */
-static const struct entry {
+static const struct runtime_export {
     const char *name;
     runtime_function *function;
 } entries[] = {
@@ -26,14 +26,14 @@ static const struct entry {
 };
 
 static int compare_name(const void *name, const void *entry) {
-    return strcmp(name, ((const struct entry *)entry)->name);
+    return strcmp(name, ((const struct runtime_export *)entry)->name);
 }
 
 runtime_function *cuwhy_runtime_find(const char *name, int major_version) {
     runtime_function *older = major_version == 12 ? runtime_find_in_version_12(name) : NULL;
     if (older)
         return older;
-    const struct entry *entry =
+    const struct runtime_export *entry =
         bsearch(name, entries, COUNT_OF(entries), sizeof *entry, compare_name);
     return entry ? entry->function : NULL;
 }

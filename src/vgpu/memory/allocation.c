@@ -36,7 +36,7 @@ static void release_backing(struct vgpu_allocation *allocation) {
         in_place_count--;
         break;
     case BACKED_BY_SLAB:
-        vgpu_slab_release(&allocation->piece);
+        vgpu_slab_release(&allocation->share);
         break;
     case BACKED_BY_SHARED_FILE:
         vgpu_shared_pages_release(allocation->host);
@@ -128,10 +128,10 @@ static bool back(struct vgpu_allocation *allocation) {
 /* Gives its address, or 0 if the host refuses. */
 static uint64_t provide(struct vgpu_allocation *allocation) {
     if (allocation->kind >= ALLOCATION_MANAGED && in_place_count >= MOST_IN_PLACE) {
-        if (!vgpu_slab_take(SLAB_IN_SPACE, allocation->size, &allocation->piece))
+        if (!vgpu_slab_take(SLAB_IN_SPACE, allocation->size, &allocation->share))
             return 0;
         allocation->backing = BACKED_BY_SLAB;
-        allocation->host = allocation->piece.pages;
+        allocation->host = allocation->share.pages;
         return (uint64_t)allocation->host;
     }
     if (!vgpu_space_take(&allocation->range, allocation->size, 0))

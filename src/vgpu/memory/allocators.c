@@ -5,7 +5,7 @@
 
 enum { PITCH_UNIT = 512 };
 
-static CUresult allocate(enum allocation_kind kind, size_t size, unsigned flags,
+static CUresult allocate(enum vgpu_allocation_kind kind, size_t size, unsigned flags,
                          CUdeviceptr *address) {
     TRY(vgpu_capture_forbid_unsafe());
     struct vgpu_allocation *allocation;

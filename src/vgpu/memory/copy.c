@@ -21,30 +21,31 @@ static CUresult copy_3d(const CUDA_MEMCPY3D *parameters, CUstream handle, bool w
 }
 
 /* One end of a copy of plain bytes. */
-struct end {
+struct copy_end {
     CUmemorytype type;
     uint64_t pointer;
     CUarray array;
     size_t offset;
 };
 
-static struct end on_host(const void *pointer) {
-    return (struct end){.type = CU_MEMORYTYPE_HOST, .pointer = (uint64_t)pointer};
+static struct copy_end on_host(const void *pointer) {
+    return (struct copy_end){.type = CU_MEMORYTYPE_HOST, .pointer = (uint64_t)pointer};
 }
 
-static struct end on_device(CUdeviceptr address) {
-    return (struct end){.type = CU_MEMORYTYPE_DEVICE, .pointer = address};
+static struct copy_end on_device(CUdeviceptr address) {
+    return (struct copy_end){.type = CU_MEMORYTYPE_DEVICE, .pointer = address};
 }
 
-static struct end anywhere(CUdeviceptr address) {
-    return (struct end){.type = CU_MEMORYTYPE_UNIFIED, .pointer = address};
+static struct copy_end anywhere(CUdeviceptr address) {
+    return (struct copy_end){.type = CU_MEMORYTYPE_UNIFIED, .pointer = address};
 }
 
-static struct end in_array(CUarray array, size_t offset) {
-    return (struct end){.type = CU_MEMORYTYPE_ARRAY, .array = array, .offset = offset};
+static struct copy_end in_array(CUarray array, size_t offset) {
+    return (struct copy_end){.type = CU_MEMORYTYPE_ARRAY, .array = array, .offset = offset};
 }
 
-static CUresult copy_1d(struct end to, struct end from, size_t size, CUstream stream, bool waits) {
+static CUresult copy_1d(struct copy_end to, struct copy_end from, size_t size, CUstream stream,
+                        bool waits) {
     CUDA_MEMCPY3D parameters = {
         .srcXInBytes = from.offset,
         .srcMemoryType = from.type,

@@ -13,7 +13,7 @@ struct physical {
     struct vgpu_object object;
     CUmemAllocationProp properties;
     struct device *device;
-    struct slab_piece piece;
+    struct slab_share share;
     unsigned handles, mappings;
 };
 
@@ -154,13 +154,13 @@ CUresult vgpu_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     struct device *device = NULL;
     TRY(check_properties(properties, &device));
     REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY, size <= vgpu_free_memory(device));
-    struct slab_piece piece;
-    if (!vgpu_slab_take(SLAB_SHARED, size, &piece))
+    struct slab_share share;
+    if (!vgpu_slab_take(SLAB_SHARED, size, &share))
         return vgpu_host_refuses(size);
     struct physical *physical = vgpu_object_create(&physical_type, sizeof *physical, NULL);
     physical->properties = *properties;
     physical->device = device;
-    physical->piece = piece;
+    physical->share = share;
     physical->handles = 1;
     device->memory_used += size;
     *handle = physical->object.handle;
@@ -176,8 +176,8 @@ static CUresult find_physical(CUmemGenericAllocationHandle handle, struct physic
 static void free_if_unused(struct physical *physical) {
     if (physical->handles || physical->mappings)
         return;
-    vgpu_slab_release(&physical->piece);
-    physical->device->memory_used -= physical->piece.size;
+    vgpu_slab_release(&physical->share);
+    physical->device->memory_used -= physical->share.size;
     vgpu_object_destroy(&physical->object);
 }
 
@@ -216,10 +216,10 @@ CUresult vgpu_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     TRY(find_physical(handle, &physical));
     const struct reservation *reservation = reservation_holding(address, size);
     REQUIRE(reservation && size && (address | size) % GRANULARITY == 0 && flags == 0);
-    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, offset == 0 && size == physical->piece.size);
+    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, offset == 0 && size == physical->share.size);
     REQUIRE(!has_mappings(address, size));
     char *target = reservation->host_view + (address - reservation->node.start);
-    if (mremap(physical->piece.pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) != target)
+    if (mremap(physical->share.pages, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) != target)
         return vgpu_host_refuses(size);
     struct mapping *mapping = HEAP_NEW(struct mapping);
     *mapping =

@@ -6,7 +6,7 @@
 #include "vgpu/memory/slab.h"
 #include "vgpu/memory/space.h"
 
-enum allocation_kind {
+enum vgpu_allocation_kind {
     /* The host cannot touch these: their bytes lie elsewhere. */
     ALLOCATION_DEVICE,
     ALLOCATION_ARRAY,
@@ -21,7 +21,7 @@ enum allocation_kind {
 struct vgpu_allocation {
     struct vgpu_object object; /* Has no context if it outlives them, as a pool's memory does. */
     struct range_node node;    /* Starts at its address. */
-    enum allocation_kind kind;
+    enum vgpu_allocation_kind kind;
     struct device *device;
     struct vgpu_context *owner; /* For a variable too, which its module destroys. */
     uint64_t size;
@@ -35,7 +35,7 @@ struct vgpu_allocation {
         BACKED_BY_SHARED_FILE,
     } backing;
     struct address_range range; /* Zeroed if it has none to itself. */
-    struct slab_piece piece;
+    struct slab_share share;
     uint64_t charge; /* Against the device's memory. */
     unsigned flags;  /* As the program gave them. */
     bool read_only, sync_operations;
@@ -48,7 +48,7 @@ struct vgpu_allocation {
 };
 
 struct allocation_request {
-    enum allocation_kind kind;
+    enum vgpu_allocation_kind kind;
     struct device *device;
     struct vgpu_context *context;
     uint64_t size;

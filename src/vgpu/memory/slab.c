@@ -15,7 +15,7 @@ struct slab {
     struct address_range range; /* In the space. */
     char *pages;
     uint64_t size, used;
-    uint64_t references; /* Its pieces, and one more while it is current. */
+    uint64_t references; /* Its shares, and one more while it is current. */
 };
 
 static struct slab *current[SLAB_USE_COUNT];
@@ -63,21 +63,21 @@ static bool start_slab(enum slab_use use, uint64_t size) {
     return true;
 }
 
-bool vgpu_slab_take(enum slab_use use, uint64_t size, struct slab_piece *piece) {
+bool vgpu_slab_take(enum slab_use use, uint64_t size, struct slab_share *share) {
     size = round_up(size, (uint64_t)getpagesize());
     uint64_t taken = use == SLAB_IN_SPACE ? 2 * size : size;
     if ((!current[use] || taken > current[use]->size - current[use]->used) &&
         !start_slab(use, taken))
         return false;
     struct slab *slab = current[use];
-    *piece = (struct slab_piece){slab, slab->pages + slab->used, size};
+    *share = (struct slab_share){slab, slab->pages + slab->used, size};
     slab->used += taken;
     slab->references++;
     return true;
 }
 
-void vgpu_slab_release(const struct slab_piece *piece) {
-    madvise(piece->pages, piece->size,
-            piece->slab->use == SLAB_SHARED ? MADV_REMOVE : MADV_DONTNEED);
-    release(piece->slab);
+void vgpu_slab_release(const struct slab_share *share) {
+    madvise(share->pages, share->size,
+            share->slab->use == SLAB_SHARED ? MADV_REMOVE : MADV_DONTNEED);
+    release(share->slab);
 }
