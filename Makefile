@@ -8,7 +8,7 @@ TESTS ?=
 WERROR ?= $(if $(filter test,$(MAKECMDGOALS)),ON,OFF)
 
 BUILD_PACKAGES := gcc g++ cmake ninja-build python3-venv libdw-dev libjansson-dev libzstd-dev \
-	liblz4-dev zlib1g-dev libcmocka-dev
+	liblz4-dev libxxhash-dev zlib1g-dev libcmocka-dev
 TEST_PACKAGES := python3-dev clang-format clang-tidy gdb openmpi-bin chromium zsh groff-base
 
 ifndef VENV
@@ -76,8 +76,11 @@ build: | build-packages $(HEADERS)
 wheel: build-packages $(VENV)/bin/python
 	$(VENV)/bin/python -m pip wheel --quiet --disable-pip-version-check --no-deps -w dist .
 
-install: build
-	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+# A build of its own, without the tests' switches.
+install: | build-packages $(HEADERS)
+	@$(CONFIGURE) -B $(BUILD)/release -DCUWHY_TESTS=OFF >/dev/null
+	ninja -C $(BUILD)/release -j $(JOBS) --quiet
+	cmake --install $(BUILD)/release $(if $(PREFIX),--prefix $(PREFIX))
 
 clean:
 	rm -rf $(BUILD) dist

@@ -29,8 +29,8 @@ function(cuwhy_library name header)
   endif()
   if(NOT CUWHY_${name}_LIBRARY OR NOT CUWHY_${name}_INCLUDE)
     message(FATAL_ERROR "lib${name} is missing. To get all that cuwhy needs:\n"
-      "  apt install libdw-dev libjansson-dev libzstd-dev liblz4-dev\n"
-      "  dnf install elfutils-devel jansson-devel libzstd-devel lz4-devel")
+      "  apt install libdw-dev libjansson-dev libzstd-dev liblz4-dev libxxhash-dev\n"
+      "  dnf install elfutils-devel jansson-devel libzstd-devel lz4-devel xxhash-devel")
   endif()
   add_library(${name} UNKNOWN IMPORTED GLOBAL)
   set_target_properties(${name} PROPERTIES
@@ -41,11 +41,12 @@ endfunction()
 
 cuwhy_library(zstd zstd.h)
 cuwhy_library(lz4 lz4.h)
+cuwhy_library(xxhash xxhash.h)
 cuwhy_library(jansson jansson.h)
 if(CUWHY_STATIC)
   cuwhy_library(z zlib.h)
   set(elf_needs z zstd)
-  add_link_options(LINKER:--exclude-libs,libzstd.a:liblz4.a)
+  add_link_options(LINKER:--exclude-libs,libzstd.a:liblz4.a:libxxhash.a)
 endif()
 cuwhy_library(elf libelf.h ${elf_needs})
 cuwhy_library(dw elfutils/libdw.h elf)

@@ -112,7 +112,7 @@ _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)
 _next_launch = ctypes.PyDLL(_NAME).cuwhy_next_launch
 _next_launch.restype = None
 _argument_sender = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(
-    ("cuwhy_announcer", library)
+    ("cuwhy_argument_reader", library)
 )
 
 

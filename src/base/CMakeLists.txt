@@ -1,1 +1,1 @@
-cuwhy_part(base Threads::Threads)
+cuwhy_part(base Threads::Threads xxhash)

@@ -21,7 +21,12 @@ enum finding_severity {
     FINDING_ERROR,
     FINDING_WARNING,
     FINDING_ERROR_IF_PROGRAM_FAILS, /* A warning if the program goes on to exit 0. */
+    FINDING_ONLY_IF_PROGRAM_FAILS,  /* An error, or left out if the program goes on to exit 0. */
 };
+
+static inline bool finding_awaits_status(enum finding_severity severity) {
+    return severity == FINDING_ERROR_IF_PROGRAM_FAILS || severity == FINDING_ONLY_IF_PROGRAM_FAILS;
+}
 
 /* Either a line of source (Python or device code) or an instruction in a native object. */
 struct site_frame {
@@ -57,6 +62,7 @@ struct finding {
     const char *kernel;                  /* Readable name, or null. */
     /* Findings of one kind with the same main place and the same key are one finding. */
     const char *key;
+    uint64_t cause;     /* Belongs to ledger/cause.h. */
     bool stops_program; /* An unsupported thing that made a call fail. */
     /* For a kernel's fault, what the picture in the HTML report needs; zero where unknown. */
     struct finding_picture {

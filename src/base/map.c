@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { FIRST_CAPACITY = 16 };
 
@@ -15,17 +16,7 @@ uint64_t hash_integer(uint64_t value) {
 }
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
-    const unsigned char *next = bytes;
-    uint64_t hash = seed ^ (size * 0x9e3779b97f4a7c15U);
-    for (; size >= 8; size -= 8, next += 8) {
-        uint64_t word;
-        memcpy(&word, next, 8);
-        hash = hash_integer(hash ^ word) + 1;
-    }
-    uint64_t tail = 0;
-    while (size--)
-        tail = tail << 8 | next[size];
-    return hash_integer(hash ^ tail);
+    return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
 static bool is_crowded(size_t count, size_t capacity) {

@@ -118,9 +118,9 @@ static void read_settings(void) {
         .progress = read_switch("CUWHY_PROGRESS"),
         .break_at_finding = read_switch("CUWHY_BREAK"),
         .halt = read_switch("CUWHY_HALT"),
+#ifdef CUWHY_TEST_SWITCHES
         .general_checks = read_switch("CUWHY_GENERAL_CHECKS"),
-        .keep_ptx = read_string("CUWHY_KEEP_PTX"),
-        .simulated_card = read_switch("CUWHY_SIMULATED_CARD"),
+#endif
         .kernel = read_pattern("CUWHY_KERNEL", &kernel_pattern),
         .show = read_pattern("CUWHY_SHOW", &show_pattern),
         .dump = read_string("CUWHY_DUMP"),

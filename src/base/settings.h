@@ -21,9 +21,7 @@ struct settings {
     bool progress;         /* CUWHY_PROGRESS: a terminal wants channel_send_progress(). */
     bool break_at_finding; /* CUWHY_BREAK: the channel does the stopping. */
     bool halt;             /* CUWHY_HALT: likewise. */
-    bool simulated_card;   /* CUWHY_SIMULATED_CARD, which no option sets: see ledger/backend.h. */
-    bool general_checks;   /* CUWHY_GENERAL_CHECKS, likewise: rely on no launch's numbers. */
-    const char *keep_ptx;  /* CUWHY_KEEP_PTX, likewise: a folder for the rewritten kernels. */
+    bool general_checks;   /* CUWHY_GENERAL_CHECKS, in builds with tests: prove nothing. */
     const char *kernel;    /* CUWHY_KERNEL: see settings_checks_kernel(). */
     const char *show;      /* CUWHY_SHOW: see settings_shows_kernel(). */
     const char *dump;      /* CUWHY_DUMP: an existing folder, by its absolute path, or null. */

@@ -19,3 +19,6 @@ static inline struct span span_of(uint64_t address, uint64_t size, bool written)
 static inline uint64_t span_end(const struct span *span) {
     return span->address + (span->count - 1) * span->stride + span->size;
 }
+
+/* Whether the two share a byte. If so, gives the first run of bytes that they share. */
+bool span_overlap(const struct span *a, const struct span *b, uint64_t *start, uint64_t *end);

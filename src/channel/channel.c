@@ -193,8 +193,9 @@ void channel_send_device(const char *name, bool is_virtual) {
     python_check_adapters();
 }
 
-void channel_count(enum channel_counter counter) {
-    atomic_fetch_add_explicit(&connection_get()->shared->counts[counter], 1, memory_order_relaxed);
+void channel_count_many(enum channel_counter counter, uint64_t count) {
+    atomic_fetch_add_explicit(&connection_get()->shared->counts[counter], count,
+                              memory_order_relaxed);
 }
 
 void channel_send_unchecked(const char *kernel, const char *reason) {

@@ -45,7 +45,12 @@ enum channel_counter {
 };
 
 /* A few nanoseconds, and survives a crash. */
-void channel_count(enum channel_counter counter);
+void channel_count_many(enum channel_counter counter, uint64_t count);
+
+static inline void channel_count(enum channel_counter counter) {
+    channel_count_many(counter, 1);
+}
+
 /* Costs a message: send it once for each kernel, and not for each launch. */
 void channel_send_unchecked(const char *kernel, const char *reason);
 /* Text for the user that is not a finding, such as a line of `--trace`. It may span lines. With a

@@ -53,7 +53,8 @@ static void print_finding(const struct collector *collector, struct report_findi
 
 static bool is_worth_stopping(const struct collector *collector,
                               const struct report_finding *finding) {
-    return finding->severity == FINDING_ERROR || collector->report->strict;
+    return finding->severity == FINDING_ERROR ||
+           (collector->report->strict && finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS);
 }
 
 static void halt(struct collector *collector, int signal) {
@@ -82,7 +83,7 @@ const char *collector_react(struct collector *collector, struct report_finding *
     /* A framework may recover from this by emptying its pool, and then withdraws it. */
     bool may_be_withdrawn = finding->kind == FINDING_OUT_OF_MEMORY;
     if (has_option(collector, OPTION_TRACE) && !may_be_withdrawn &&
-        finding->severity != FINDING_ERROR_IF_PROGRAM_FAILS)
+        !finding_awaits_status(finding->severity))
         print_finding(collector, finding);
     if (!is_worth_stopping(collector, finding))
         return "";
@@ -112,7 +113,7 @@ static void release_held_findings(struct collector *collector) {
     collector->held = 0;
     for (size_t i = 0; i < report->findings.count; i++) {
         struct report_finding *finding = report->findings.items[i];
-        if (finding->printed || finding->severity == FINDING_ERROR_IF_PROGRAM_FAILS)
+        if (finding->printed || finding_awaits_status(finding->severity))
             continue;
         if (now - finding->arrival < HOLD_NANOSECONDS) {
             collector->held++;
@@ -182,6 +183,7 @@ int collector_conclude(struct collector *collector) {
     if (collector->concluded)
         return report_exit_status(report);
     collector_read_counters(collector);
+    report_settle(report);
     if (collector->mailbox.root)
         doctor_explain_run(report);
     outputs_write(collector->outputs);

@@ -84,7 +84,7 @@ static json_t *take_finding(struct report *report, struct report_finding *findin
                             const json_t *request) {
     find_missing_sources(report, finding);
     struct report_finding judged = *finding;
-    if (judged.severity == FINDING_ERROR_IF_PROGRAM_FAILS && field_boolean(request, "failed"))
+    if (finding_awaits_status(judged.severity) && field_boolean(request, "failed"))
         judged.severity = FINDING_ERROR;
     struct text text = {0};
     render_finding(&text, report, &judged, field_boolean(request, "color"));
@@ -132,6 +132,8 @@ json_t *takers_answer(struct takers *takers, struct report *report, pid_t proces
     json_t *findings = json_array();
     for (size_t i = 0; i < news->findings.count; i++) {
         struct report_finding *finding = news->findings.items[i];
+        if (finding->severity == FINDING_ONLY_IF_PROGRAM_FAILS && !field_boolean(request, "failed"))
+            continue;
         struct report_finding *kept =
             map_get(&report->findings_by_fingerprint, finding->fingerprint);
         if (kept)

@@ -1,7 +1,7 @@
 # Handlers replace weak defaults, which objects do and archives do not.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(cuda SHARED ${sources})
-target_link_libraries(cuda PRIVATE checks ledger host_interposing instrument)
+target_link_libraries(cuda PRIVATE checks ledger host_interposing instrument vgpu)
 set(export_list ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(cuda PRIVATE
   LINKER:--version-script=${export_list} LINKER:-Bsymbolic LINKER:-z,nodelete)

@@ -65,3 +65,44 @@ bool site_path_is_foreign(const char *path) {
     return site_path_is_library(path) || site_path_framework(path) != CUWHY_CUDA_C ||
            is_in_package(path, "/cuwhy/");
 }
+
+bool site_path_passes_calls_on(const char *path) {
+    static const char *const bindings[] = {"/libcudart.",     "/libffi",           "/_ctypes.",
+                                           "/_cffi_backend.", "/cuda/bindings/",   "/cuda/core/",
+                                           "/libboost_",      "/__triton_launcher"};
+    for (size_t i = 0; i < COUNT_OF(bindings); i++)
+        if (strstr(path, bindings[i]))
+            return true;
+    enum cuwhy_framework framework = site_path_framework(path);
+    return framework != CUWHY_CUDA_C && framework != CUWHY_PYTORCH;
+}
+
+static bool exists_in(const char *path, size_t length, const char *name) {
+    char marker[PATH_MAX];
+    snprintf(marker, sizeof marker, "%.*s/%s", (int)length, path, name);
+    return access(marker, F_OK) == 0;
+}
+
+/* A project's own tree can look like a prefix, but has its sources' history or its build's files.
+ */
+bool site_path_is_installed(const char *path) {
+    static const char *const prefix_marks[] = {"conda-meta",    ".spack",    "easybuild",
+                                               "lib/pkgconfig", "lib/cmake", "lib64/pkgconfig",
+                                               "lib64/cmake"};
+    if (!strstr(basename(path), ".so"))
+        return false;
+    if (site_path_is_foreign(path) || string_starts_with(path, "/usr/local/lib") ||
+        string_starts_with(path, "/nix/store/"))
+        return true;
+    for (const char *at = path; (at = strstr(at, "/lib")); at++) {
+        size_t length = (size_t)(at - path);
+        if (!string_starts_with(at, "/lib/") && !string_starts_with(at, "/lib64/"))
+            continue;
+        if (exists_in(path, length, ".git") || exists_in(path, length, "CMakeCache.txt"))
+            return false;
+        for (size_t i = 0; i < COUNT_OF(prefix_marks); i++)
+            if (exists_in(path, length, prefix_marks[i]))
+                return true;
+    }
+    return false;
+}

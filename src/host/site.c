@@ -111,6 +111,13 @@ bool site_is_in_library(const struct site *site) {
     return false;
 }
 
+bool site_is_installed_caller(const struct site *site) {
+    for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].native; i++)
+        if (!site_path_passes_calls_on(site->frames[i].file))
+            return site_path_is_installed(site->frames[i].file);
+    return false;
+}
+
 bool site_passes_through(const struct site *site, const char *function) {
     for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].foreign; i++)
         if (site->frames[i].function && string_equals(site->frames[i].function, function))

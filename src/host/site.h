@@ -24,5 +24,8 @@ enum cuwhy_framework site_framework(const struct site *site);
 uint64_t site_user_hash(const struct site *site);
 /* Whether one of NVIDIA's libraries, other than the runtime, made the call for its own ends. */
 bool site_is_in_library(const struct site *site);
+/* Whether the caller is an installed library that acts for itself: not the user's code, and not a
+ * binding that passes the user's calls on. */
+bool site_is_installed_caller(const struct site *site);
 /* Whether a function of this name stands between the user's code and the call. */
 bool site_passes_through(const struct site *site, const char *function);

@@ -34,5 +34,10 @@ void site_python_ask(struct site_stack *stack);
 bool site_path_is_foreign(const char *path);
 /* Whether it is one of the libraries that NVIDIA builds on CUDA, such as cuBLAS. */
 bool site_path_is_library(const char *path);
+/* Whether a native object makes only the calls that its own caller asks for. */
+bool site_path_passes_calls_on(const char *path);
+/* Whether a native object is a library that a package manager or `make install` has put in place.
+ */
+bool site_path_is_installed(const char *path);
 /* CUWHY_CUDA_C if the path is in no framework. */
 enum cuwhy_framework site_path_framework(const char *path);

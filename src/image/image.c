@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "image/fatbin.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,8 +50,11 @@ const void *image_part_bytes(struct image_part *part, size_t *size) {
     *size = part->full_size;
     if (part->packing == IMAGE_PLAIN && part->kind != IMAGE_PTX)
         return part->stored;
-    if (!part->unpacked)
-        part->unpacked = fatbin_unpack(part);
+    if (!part->unpacked) {
+        uint8_t *unpacked = fatbin_unpack(part), *none = NULL;
+        if (!atomic_compare_exchange_strong(&part->unpacked, &none, unpacked))
+            free(unpacked);
+    }
     if (!part->unpacked)
         *size = 0;
     else if (part->kind == IMAGE_PTX)
@@ -62,7 +66,9 @@ const struct cubin *image_part_cubin(struct image_part *part) {
     if (part->kind == IMAGE_CUBIN && !part->cubin) {
         size_t size;
         const void *bytes = image_part_bytes(part, &size);
-        part->cubin = cubin_read(bytes, size);
+        struct cubin *cubin = cubin_read(bytes, size), *none = NULL;
+        if (!atomic_compare_exchange_strong(&part->cubin, &none, cubin))
+            cubin_free(cubin);
     }
     return part->cubin;
 }

@@ -1,5 +1,5 @@
 /* An image is what a program hands to the driver to load: PTX text, a cubin, or a fatbin of both.
- * Any bytes are safe to open. An image is not thread-safe, since parts unpack on first use. */
+ * Any bytes are safe to open. Threads may share an image, but to own, release or free it. */
 #pragma once
 
 #include "base/arena.h"
@@ -38,8 +38,8 @@ struct image_part {
     const uint8_t *stored;
     size_t stored_size, full_size;
     /* Filled on demand; use the functions below. */
-    uint8_t *unpacked;
-    struct cubin *cubin;
+    uint8_t *_Atomic unpacked;
+    struct cubin *_Atomic cubin;
 };
 
 struct image {

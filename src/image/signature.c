@@ -76,3 +76,22 @@ void signature_describe(struct signature *signature, struct arena *arena, const 
             parameter->name = arena_format(arena, "argument %u", i + 1);
     }
 }
+
+struct signature signature_copy(const struct signature *signature, struct arena *arena) {
+    struct signature copy = *signature;
+    if (copy.slot_count)
+        copy.slots = arena_copy(arena, copy.slots, copy.slot_count * sizeof *copy.slots);
+    copy.parameters = ARENA_ARRAY(arena, struct parameter, copy.parameter_count);
+    for (uint32_t i = 0; i < copy.parameter_count; i++) {
+        struct parameter *parameter = &copy.parameters[i];
+        *parameter = signature->parameters[i];
+        parameter->name = arena_string(arena, parameter->name);
+        parameter->declared = arena_string(arena, parameter->declared);
+        if (parameter->type) {
+            struct value_type *type = arena_copy(arena, parameter->type, sizeof *type);
+            type->name = arena_string(arena, type->name);
+            parameter->type = type;
+        }
+    }
+    return copy;
+}

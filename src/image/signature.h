@@ -47,3 +47,5 @@ struct signature {
 void signature_describe(struct signature *signature, struct arena *arena, const char *symbol,
                         const struct parameter *described, uint32_t described_count,
                         const char *source);
+/* A copy that has all its parts in the arena. */
+struct signature signature_copy(const struct signature *signature, struct arena *arena);

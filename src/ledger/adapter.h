@@ -119,7 +119,7 @@ CUWHY_EXPORT void cuwhy_next_launch(const int64_t *words, uint32_t word_count, u
  * argument's type its description, or a function that makes it from the argument. A description is
  * a tuple of words; or an array's dtype, address, shape and strides, and the second mapping then
  * gives the head for that dtype at rank 0. */
-CUWHY_EXPORT void *cuwhy_announcer(void *tables);
+CUWHY_EXPORT void *cuwhy_argument_reader(void *tables);
 
 /* For arrays whose place among the parameters is unknown: triples of start, size and type. Until
  * the next call, a pointer into one of them in this thread's launches is held to it. */

@@ -1,30 +1,42 @@
-/* The ledger's allocations and pool blocks. Freed ones stay until their addresses are reused, or
- * until enough others have been freed after them. */
+#include "ledger/allocations.h"
+
+#include "api/backend.h"
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "host/peek.h"
 #include "host/site.h"
-#include "ledger/backend.h"
-#include "ledger/ledger.h"
+#include "ledger/adapter.h"
+#include "ledger/pin.h"
 #include "ledger/runtime_call.h"
-#include "vgpu/vgpu.h"
 
 enum { MOST_FREED = 1 << 14 };
 
-struct addresses {
+struct variable_addresses {
     VECTOR(uint64_t) all;
 };
 
-static struct range_tree allocations, blocks;
+struct reserved_range {
+    struct range_node node;
+    uint64_t size;
+};
+
+static struct range_tree allocations, blocks, reservations;
 static struct {
     struct allocation *oldest, *newest;
     size_t count;
 } freed;
-static struct map variables; /* A `struct addresses` for each module. */
-static uint64_t last_serial, device_bytes, changes;
+static struct map variables; /* A `struct variable_addresses` for each module. */
+static _Atomic uint64_t last_serial, device_bytes, changes, written_unseen_serial;
+
+/* ---- Lookups ---- */
 
 static struct allocation *item_of(struct range_node *node) {
+    assert(pin_exists());
     return RANGE_ITEM(node, struct allocation, node);
+}
+
+static uint64_t end_of(const struct allocation *allocation) {
+    return allocation->node.start + allocation->size;
 }
 
 static struct range_tree *tree_of(enum allocation_kind kind) {
@@ -46,27 +58,33 @@ static struct allocation *first_within(const struct range_tree *tree, uint64_t a
 }
 
 struct allocation *allocation_at(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     return holder(&allocations, address);
 }
 
 struct allocation *allocation_or_block_at(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     struct allocation *block = holder(&blocks, address);
-    return block ? block : allocation_at(address);
+    return block ? block : holder(&allocations, address);
 }
 
 struct allocation *allocation_before(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     return item_of(range_at_or_before(&allocations, address));
 }
 
 struct allocation *allocation_block_before(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     return item_of(range_at_or_before(&blocks, address));
 }
 
 struct allocation *allocation_after(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     return item_of(range_after(&allocations, address));
 }
 
 struct allocation *allocation_block_after(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
     return item_of(range_after(&blocks, address));
 }
 
@@ -85,13 +103,6 @@ bool allocation_is_still_freed(const struct allocation *allocation, uint64_t add
     return allocation->kind == ALLOCATION_STREAM_ORDERED || !backend_knows_address(address);
 }
 
-static uint64_t bytes_held(const struct allocation *allocation) {
-    bool counts = allocation->kind == ALLOCATION_DEVICE || allocation->kind == ALLOCATION_MANAGED ||
-                  allocation->kind == ALLOCATION_STREAM_ORDERED ||
-                  allocation->kind == ALLOCATION_MAPPED;
-    return counts && !allocation->freed_at ? allocation->size : 0;
-}
-
 uint64_t allocation_changes(void) {
     return changes;
 }
@@ -101,64 +112,102 @@ uint64_t allocation_last_serial(void) {
 }
 
 uint64_t allocation_device_bytes(void) {
-    ledger_lock();
-    uint64_t bytes = device_bytes;
-    ledger_unlock();
-    return bytes;
+    return device_bytes;
 }
 
-void allocation_forget(struct allocation *allocation) {
-    changes += allocation->kind != ALLOCATION_BLOCK;
-    device_bytes -= bytes_held(allocation);
-    if (allocation->freed_at) {
-        *(allocation->older ? &allocation->older->newer : &freed.oldest) = allocation->newer;
-        *(allocation->newer ? &allocation->newer->older : &freed.newest) = allocation->older;
-        freed.count--;
+void allocation_note_unseen_writes(void) {
+    if (written_unseen_serial != last_serial)
+        written_unseen_serial = last_serial;
+}
+
+bool allocation_may_be_written_unseen(const struct allocation *allocation) {
+    return allocation->serial <= written_unseen_serial;
+}
+
+/* ---- Changes. The static functions need LOCK_LEDGER. ---- */
+
+static uint64_t bytes_held(const struct allocation *allocation) {
+    bool counts = allocation->kind == ALLOCATION_DEVICE || allocation->kind == ALLOCATION_MANAGED ||
+                  allocation->kind == ALLOCATION_STREAM_ORDERED ||
+                  allocation->kind == ALLOCATION_MAPPED;
+    return counts && !allocation->freed_at ? allocation->size : 0;
+}
+
+static void note_change(const struct allocation *allocation, uint64_t added_bytes) {
+    if (allocation->kind != ALLOCATION_BLOCK) {
+        changes++;
+        device_bytes += added_bytes;
     }
-    range_remove(tree_of(allocation->kind), &allocation->node);
-    free((char *)allocation->name);
+}
+
+static void unlink_allocation(struct allocation *allocation) {
+    struct allocation *older = allocation->older, *newer = allocation->newer;
+    if (allocation->freed_at) {
+        *(older ? &older->newer : &freed.oldest) = newer;
+        *(newer ? &newer->older : &freed.newest) = older;
+        freed.count--;
+    } else if (allocation->context) {
+        *(newer ? &newer->older : &allocation->context->allocations) = older;
+        if (older)
+            older->newer = newer;
+    }
+    allocation->older = allocation->newer = NULL;
+}
+
+static void destroy(void *allocation) {
+    free((char *)((struct allocation *)allocation)->name);
     free(allocation);
+}
+
+static void forget(struct allocation *allocation) {
+    if (allocation->is_removed)
+        return;
+    allocation->is_removed = true;
+    note_change(allocation, -bytes_held(allocation));
+    unlink_allocation(allocation);
+    range_remove(tree_of(allocation->kind), &allocation->node);
+    pin_retire(allocation, destroy);
 }
 
 static void forget_range(struct range_tree *tree, uint64_t address, uint64_t size) {
     for (struct allocation *old; (old = first_within(tree, address, address + max_u64(size, 1)));)
-        allocation_forget(old);
+        forget(old);
 }
 
-struct allocation *allocation_add(enum allocation_kind kind, uint64_t address, uint64_t size,
-                                  struct context *context, const struct site *site) {
-    /* Trimmed here and not on freeing, so that walks which free as they go stay valid. */
+static struct allocation *add(const struct allocation *fields) {
     while (freed.count > MOST_FREED)
-        allocation_forget(freed.oldest);
-    forget_range(&blocks, address, size);
-    if (kind != ALLOCATION_BLOCK)
-        forget_range(&allocations, address, size);
-    struct allocation *allocation = HEAP_NEW(struct allocation);
-    *allocation = (struct allocation){.node.start = address,
-                                      .size = size,
-                                      .serial = ++last_serial,
-                                      .kind = kind,
-                                      .context = context,
-                                      .allocated_at = site};
-    range_insert(tree_of(kind), &allocation->node);
-    changes += kind != ALLOCATION_BLOCK;
-    device_bytes += bytes_held(allocation);
+        forget(freed.oldest);
+    forget_range(&blocks, fields->node.start, fields->size);
+    if (fields->kind != ALLOCATION_BLOCK)
+        forget_range(&allocations, fields->node.start, fields->size);
+    struct allocation *allocation = heap_copy(fields, sizeof *fields);
+    allocation->serial = ++last_serial;
+    allocation->name = heap_string(fields->name);
+    if (allocation->context) {
+        allocation->older = allocation->context->allocations;
+        if (allocation->older)
+            allocation->older->newer = allocation;
+        allocation->context->allocations = allocation;
+    }
+    range_insert(tree_of(allocation->kind), &allocation->node);
+    note_change(allocation, bytes_held(allocation));
     return allocation;
 }
 
-void allocation_retire(struct allocation *allocation, const struct site *site) {
+static void retire(struct allocation *allocation, const struct site *site) {
     static const struct site unknown;
-    if (allocation->freed_at)
+    if (allocation->freed_at || allocation->is_removed)
         return;
-    uint64_t start = allocation->node.start, end = start + allocation->size;
+    uint64_t start = allocation->node.start, end = end_of(allocation);
     for (struct allocation *block = allocation->pooled ? first_within(&blocks, start, end) : NULL;
-         block && block->node.start < end; block = allocation_block_after(block->node.start)) {
+         block && block->node.start < end;
+         block = item_of(range_after(&blocks, block->node.start))) {
         if (!block->freed_at)
             block->freed_with_context = allocation->freed_with_context;
-        allocation_retire(block, site);
+        retire(block, site);
     }
-    changes += allocation->kind != ALLOCATION_BLOCK;
-    device_bytes -= bytes_held(allocation);
+    note_change(allocation, -bytes_held(allocation));
+    unlink_allocation(allocation);
     allocation->freed_at = site ? site : &unknown;
     allocation->older = freed.newest;
     *(freed.newest ? &freed.newest->newer : &freed.oldest) = allocation;
@@ -166,72 +215,158 @@ void allocation_retire(struct allocation *allocation, const struct site *site) {
     freed.count++;
 }
 
-void allocation_retire_context(const struct context *context) {
-    for (struct allocation *each = allocation_after(0); each;
-         each = allocation_after(each->node.start)) {
-        if (each->context == context && !each->freed_at) {
-            each->freed_with_context = true;
-            allocation_retire(each, context->destroyed_at);
-        }
+struct allocation *allocation_add(const struct allocation *fields) {
+    LOCKED(LOCK_LEDGER);
+    return add(fields);
+}
+
+void allocation_retire(struct allocation *allocation, const struct site *site) {
+    LOCKED(LOCK_LEDGER);
+    retire(allocation, site);
+}
+
+void allocation_forget(struct allocation *allocation) {
+    LOCKED(LOCK_LEDGER);
+    forget(allocation);
+}
+
+void allocation_retire_context(struct context *context) {
+    LOCKED(LOCK_LEDGER);
+    while (context->allocations) {
+        context->allocations->freed_with_context = true;
+        retire(context->allocations, context->destroyed_at);
     }
 }
+
+/* ---- Modules' variables ---- */
 
 void allocation_add_variable(uint64_t address, uint64_t size, const char *name, const void *owner,
                              const struct site *site) {
-    struct context *context = context_current();
-    bool is_managed = backend_host_reaches(address);
-    ledger_lock();
-    const struct allocation *known = allocation_at(address);
-    if (!known || known->freed_at) {
-        struct allocation *variable =
-            allocation_add(ALLOCATION_VARIABLE, address, size, context, site);
-        variable->name = heap_string(name);
-        variable->owner = owner;
-        variable->from_runtime = runtime_call_name() != NULL;
-        variable->host_reaches = is_managed;
-        if (!map_get(&variables, (uintptr_t)owner))
-            map_put(&variables, (uintptr_t)owner, HEAP_NEW(struct addresses));
-        struct addresses *owned = map_get(&variables, (uintptr_t)owner);
-        VECTOR_PUSH(&owned->all, address);
-    }
-    ledger_unlock();
+    struct allocation fields = {.node.start = address,
+                                .size = size,
+                                .kind = ALLOCATION_VARIABLE,
+                                .context = context_current(),
+                                .allocated_at = site,
+                                .host_reaches = backend_host_reaches(address),
+                                .from_runtime = runtime_call_name() != NULL,
+                                .name = name,
+                                .owner = owner};
+    LOCKED(LOCK_LEDGER);
+    const struct allocation *known = holder(&allocations, address);
+    if (known && !known->freed_at)
+        return;
+    add(&fields);
+    if (!map_get(&variables, (uintptr_t)owner))
+        map_put(&variables, (uintptr_t)owner, HEAP_NEW(struct variable_addresses));
+    struct variable_addresses *owned = map_get(&variables, (uintptr_t)owner);
+    VECTOR_PUSH(&owned->all, address);
 }
 
 void allocation_retire_variables(const void *owner, const struct site *site) {
-    ledger_lock();
-    struct addresses *owned = map_remove(&variables, (uintptr_t)owner);
+    LOCKED(LOCK_LEDGER);
+    struct variable_addresses *owned = map_remove(&variables, (uintptr_t)owner);
     for (size_t i = 0; owned && i < owned->all.count; i++) {
-        struct allocation *variable = allocation_at(owned->all.items[i]);
+        struct allocation *variable = holder(&allocations, owned->all.items[i]);
         if (variable && variable->owner == owner)
-            allocation_retire(variable, site);
+            retire(variable, site);
     }
-    ledger_unlock();
     if (owned)
         VECTOR_FREE(&owned->all);
     free(owned);
 }
 
+/* ---- Frameworks' pools ---- */
+
+/* Says whether the block's memory has had an earlier owner on the device. */
+static bool add_block(uint64_t address, uint64_t size, const struct site *site) {
+    LOCKED(LOCK_LEDGER);
+    struct allocation *pool = holder(&allocations, address);
+    if (!pool || pool->freed_at || !size || size > end_of(pool) - address)
+        return false;
+    bool is_reused = pool->pooled && allocation_is_on_device(pool);
+    pool->pooled = true;
+    add(&(struct allocation){.node.start = address,
+                             .size = size,
+                             .kind = ALLOCATION_BLOCK,
+                             .context = pool->context,
+                             .allocated_at = site,
+                             .host_reaches = !allocation_is_on_device(pool)});
+    return is_reused;
+}
+
 void cuwhy_pool_allocate(uint64_t address, uint64_t size) {
-    const struct site *site = site_in_python();
-    ledger_lock();
-    struct allocation *pool = allocation_at(address);
-    bool is_reused = false;
-    if (pool && !pool->freed_at && size && size <= pool->size - (address - pool->node.start)) {
-        is_reused = pool->pooled && allocation_is_on_device(pool);
-        pool->pooled = true;
-        allocation_add(ALLOCATION_BLOCK, address, size, pool->context, site)->host_reaches =
-            !allocation_is_on_device(pool);
-    }
-    ledger_unlock();
-    if (is_reused && backend_is_virtual())
-        vgpu_mark_unwritten(address, size);
+    PINNED;
+    if (add_block(address, size, site_in_python()) && backend->mark_unwritten)
+        backend->mark_unwritten(address, size);
 }
 
 void cuwhy_pool_free(uint64_t address) {
+    PINNED;
     const struct site *site = site_in_python();
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct allocation *block = holder(&blocks, address);
     if (block && block->node.start == address)
-        allocation_retire(block, site);
-    ledger_unlock();
+        retire(block, site);
+}
+
+/* ---- Memory that is one object to the program ---- */
+
+static struct reserved_range *reservation_at(uint64_t address) {
+    struct reserved_range *range =
+        RANGE_ITEM(range_at_or_before(&reservations, address), struct reserved_range, node);
+    return range && address - range->node.start < range->size ? range : NULL;
+}
+
+static void remove_reservation(struct reserved_range *range) {
+    if (range)
+        range_remove(&reservations, &range->node);
+    free(range);
+}
+
+void reservation_add(uint64_t address, uint64_t size) {
+    LOCKED(LOCK_LEDGER);
+    remove_reservation(reservation_at(address));
+    forget_range(&allocations, address, size);
+    struct reserved_range *range = HEAP_NEW(struct reserved_range);
+    *range = (struct reserved_range){.node.start = address, .size = size};
+    range_insert(&reservations, &range->node);
+}
+
+void reservation_remove(uint64_t address) {
+    LOCKED(LOCK_LEDGER);
+    remove_reservation(reservation_at(address));
+}
+
+/* A program that needs more room asks for the range that follows its own. */
+static void join_reservations(const struct reserved_range *range, uint64_t *start, uint64_t *end) {
+    *start = *end = range->node.start;
+    while ((range = reservation_at(*end)))
+        *end += range->size;
+    while ((range = reservation_at(*start - 1)))
+        *start = range->node.start;
+}
+
+static const struct allocation *registered_at(uint64_t address) {
+    const struct allocation *piece = holder(&allocations, address);
+    return piece && piece->kind == ALLOCATION_REGISTERED && !piece->freed_at ? piece : NULL;
+}
+
+bool allocation_find_whole(uint64_t address, uint64_t *start, uint64_t *size) {
+    LOCKED(LOCK_LEDGER);
+    const struct reserved_range *range = reservation_at(address);
+    const struct allocation *piece = range ? NULL : registered_at(address);
+    uint64_t end;
+    if (range) {
+        join_reservations(range, start, &end);
+    } else if (piece) {
+        *start = end = piece->node.start;
+        while ((piece = registered_at(end)))
+            end = end_of(piece);
+        while ((piece = registered_at(*start - 1)))
+            *start = piece->node.start;
+    } else {
+        return false;
+    }
+    *size = end - *start;
+    return true;
 }

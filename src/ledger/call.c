@@ -1,16 +1,16 @@
 #include "ledger/call.h"
 
-#include "channel/channel.h"
 #include "host/site.h"
 #include "ledger/decode.h"
 #include "ledger/ledger.h"
+#include "ledger/probe.h"
 #include "ledger/runtime_call.h"
 
 static _Thread_local struct call *in_progress;
 
 void call_enter(struct call *call, enum api_id id, const uint64_t *arguments) {
     *call = (struct call){
-        .id = id, .arguments = arguments, .target = backend_entry(id), .outer = in_progress};
+        .id = id, .arguments = arguments, .target = backend_entries[id], .outer = in_progress};
     in_progress = call;
 }
 
@@ -24,8 +24,7 @@ struct call *call_in_progress(void) {
 
 const struct site *call_site(struct call *call) {
     if (!call->site)
-        call->site =
-            call->result != CUDA_SUCCESS && !ledger_is_held() ? site_of_failure() : site_here();
+        call->site = call->result != CUDA_SUCCESS ? site_of_failure() : site_here();
     return call->site;
 }
 
@@ -48,17 +47,29 @@ CUstream call_stream(const struct call *call, CUstream stream) {
     return api_entries[call->id].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
+uint64_t call_argument(const struct call *call, const char *type) {
+    const struct api_entry *entry = &api_entries[call->id];
+    for (size_t i = 0; i < entry->parameter_count; i++)
+        if (string_equals(entry->parameters[i].type, type))
+            return call->arguments[i];
+    return 0;
+}
+
 void call_note_work(struct call *call, uint32_t stream_number, const char *detail) {
     call->work = (struct call_work){true, stream_number, detail};
 }
 
-void call_report(struct call *call, struct finding *finding) {
+bool call_report(struct call *call, struct finding *finding) {
     bool failed = call->result != CUDA_SUCCESS;
-    call->explained |= failed;
-    if (failed && runtime_call_hold(finding))
-        return;
-    if (failed)
+    if (failed) {
+        call->explained = true;
+        call->cause = cause_of(finding);
+        if (probe_is_libraries_own(call))
+            probe_demote(finding);
+        if (runtime_call_hold(finding))
+            return true;
         finding_note(finding, "the program saw %s from %s", decode_error(call->result),
                      api_entries[call->id].name);
-    channel_send_finding(finding);
+    }
+    return finding_send(finding);
 }

@@ -1,20 +1,28 @@
 /* The record of one call that the program has made to the driver API. */
 #pragma once
 
+#include "api/backend.h"
 #include "base/finding.h"
+#include "channel/channel.h"
 #include "ledger/adapter.h"
-#include "ledger/backend.h"
+#include "ledger/pin.h"
 
 struct call {
     enum api_id id;
-    const uint64_t *arguments;  /* The first 8 bytes of each, zero-extended. */
-    void *target;               /* The back end's function. */
-    CUresult result;            /* Of FORWARD. */
-    bool explained;             /* Set it to keep a failure from being reported. */
-    const struct site *site;    /* Use call_site(). */
-    const struct copy *copy;    /* What a copy or a fill was asked to do. */
-    struct graph_launch *graph; /* Belongs to checks/order/graph_order.c. */
-    struct call *outer;         /* The call whose callback made this one. */
+    const uint64_t *arguments; /* The first 8 bytes of each, zero-extended. */
+    void *target;              /* The back end's function. */
+    CUresult result;           /* Of FORWARD. */
+    bool explained;            /* Set it to keep a failure from being reported. */
+    bool described;            /* Its handler has said what it did; see api/effects.h. */
+    bool has_waited;           /* For work, though that is not its main effect. */
+    bool blames_earlier_work;  /* Its failure is the error that a kernel left behind. */
+    uint64_t cause;            /* The finding that explained its failure, or 0. */
+    const struct site *site;   /* Use call_site(). */
+    const struct copy *copy;   /* What a copy or a fill was asked to do. */
+    struct call *outer;        /* The call whose callback made this one. */
+    ledger_pin pin;
+    int cancel_state;
+    struct channel_running awaited; /* The kernel that it may be waiting for. */
     /* For driver/trace.h. */
     uint64_t started, bytes;
     struct call_work {
@@ -41,11 +49,15 @@ bool call_is_from_runtime(struct call *call);
 /* A stream argument, with 0 replaced by CU_STREAM_LEGACY or CU_STREAM_PER_THREAD. */
 CUstream call_stream(const struct call *call, CUstream stream);
 
+/* The first argument of this type, as the API's table spells it; 0 if there is none. */
+uint64_t call_argument(const struct call *call, const char *type);
+
 /* Says, before the call ends, that it queued work on a stream. `detail` must last until then, and
  * may be null. */
 void call_note_work(struct call *call, uint32_t stream_number, const char *detail);
 
 /* Sends and frees the finding. If the call has failed, this adds "the program saw ERROR from CALL"
  * and marks it explained; inside a runtime call, the finding waits for that call's own result. Add
- * the places first: finding_place(finding, "call", call_site(call)). */
-void call_report(struct call *call, struct finding *finding);
+ * the places first: finding_place(finding, "call", call_site(call)). Returns false if
+ * the finding is known not to stand. */
+bool call_report(struct call *call, struct finding *finding);

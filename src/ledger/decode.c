@@ -28,7 +28,7 @@ const char *decode_constant(const char *type, int64_t value) {
 
 const char *decode_error(CUresult result) {
     const char *name = decode_constant("CUresult", result);
-    if (!name && backend.cuGetErrorName(result, &name) != CUDA_SUCCESS)
+    if (!name && BACKEND(cuGetErrorName)(result, &name) != CUDA_SUCCESS)
         name = NULL;
     return name ? name : "an unknown error";
 }
@@ -151,12 +151,10 @@ static void decode_argument(struct text *text, const char *type, uint64_t value,
 void decode_call(struct text *text, const struct call *call) {
     const struct api_entry *entry = &api_entries[call->id];
     text_format(text, "%s(", entry->name);
-    ledger_lock();
     for (size_t i = 0; i < entry->parameter_count; i++) {
         text_format(text, "%s%s=", i ? ", " : "", entry->parameters[i].name);
         decode_argument(text, entry->parameters[i].type, call->arguments[i],
                         call->result == CUDA_SUCCESS);
     }
-    ledger_unlock();
     text_add(text, ")");
 }

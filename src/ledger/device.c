@@ -1,10 +1,9 @@
 #include "ledger/device.h"
 
+#include "api/backend.h"
 #include "base/heap.h"
+#include "base/map.h"
 #include "base/numbers.h"
-#include "base/settings.h"
-#include "ledger/backend.h"
-#include "ledger/ledger.h"
 
 #include <string.h>
 
@@ -20,19 +19,15 @@ static struct profile *read_profile(CUdevice device) {
 
 const struct profile *device_profile(CUdevice device) {
     static struct map cards;
-    if (backend_is_virtual()) {
-        const char *id = settings_get()->profile;
-        const struct profile *profile = id ? profile_find(id) : NULL;
-        return profile ? profile : profile_at(0);
-    }
-    ledger_lock();
+    if (backend->profile)
+        return backend->profile;
+    lock_take(LOCK_LEDGER);
     struct profile *profile = map_get(&cards, (uint64_t)device);
-    ledger_unlock();
+    lock_release(LOCK_LEDGER);
     if (!profile) {
         profile = read_profile(device);
-        ledger_lock();
+        LOCKED(LOCK_LEDGER);
         map_put(&cards, (uint64_t)device, profile);
-        ledger_unlock();
     }
     return profile;
 }

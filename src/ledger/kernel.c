@@ -1,24 +1,25 @@
 /* The ledger's kernels, by the handles that stand for them. */
+#include "api/backend.h"
+#include "base/checks.h"
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "host/site.h"
 #include "image/names.h"
 #include "image/source.h"
-#include "ledger/backend.h"
 #include "ledger/module.h"
-#include "vgpu/vgpu.h"
 
 #include <string.h>
 
 enum { MOST_SLOTS = 8192 };
 
+static _Atomic uint64_t attribute_changes;
 static struct arena kernel_memory;
 static struct map functions, portable_kernels; /* By CUfunction and by CUkernel. */
 
 struct kernel *kernel_add(struct module *module, const char *symbol, void *handle,
                           bool is_portable) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct kernel *kernel = name_map_get(&module->kernels, symbol, strlen(symbol));
     if (!kernel) {
         kernel = ARENA_NEW(&kernel_memory, struct kernel);
@@ -28,16 +29,14 @@ struct kernel *kernel_add(struct module *module, const char *symbol, void *handl
     }
     map_put(is_portable ? &portable_kernels : &functions, (uintptr_t)handle, kernel);
     map_remove(is_portable ? &functions : &portable_kernels, (uintptr_t)handle);
-    ledger_unlock();
     return kernel;
 }
 
 static struct kernel *known_kernel(const void *handle) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct kernel *kernel = map_get(&portable_kernels, (uintptr_t)handle);
     if (!kernel)
         kernel = map_get(&functions, (uintptr_t)handle);
-    ledger_unlock();
     return kernel;
 }
 
@@ -48,38 +47,49 @@ void kernel_add_alias(const void *known, CUfunction handle) {
 }
 
 void kernel_forget(CUfunction handle) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     map_remove(&functions, (uintptr_t)handle);
     map_remove(&portable_kernels, (uintptr_t)handle);
-    ledger_unlock();
 }
 
 void kernel_list_unchecked(struct kernel *kernel, const char *reason) {
-    if (!__atomic_exchange_n(&kernel->listed_unchecked, true, __ATOMIC_RELAXED))
+    if (kernel->listed_reason != reason) {
+        kernel->listed_reason = reason;
         channel_send_unchecked(kernel->name, reason);
+    }
 }
 
 bool kernel_is_portable(CUfunction handle) {
-    ledger_lock();
-    bool is_portable = map_get(&portable_kernels, (uintptr_t)handle) != NULL;
-    ledger_unlock();
-    return is_portable;
+    LOCKED(LOCK_LEDGER);
+    return map_get(&portable_kernels, (uintptr_t)handle) != NULL;
+}
+
+CUfunction kernel_function(CUfunction handle) {
+    if (kernel_is_portable(handle) && BACKEND(cuKernelGetFunction)(&handle, (CUkernel)handle))
+        return NULL;
+    return handle;
 }
 
 int kernel_attribute(CUfunction handle, CUdevice device, CUfunction_attribute attribute) {
     int value = 0;
     if (kernel_is_portable(handle))
-        backend.cuKernelGetAttribute(&value, attribute, (CUkernel)handle, device);
+        BACKEND(cuKernelGetAttribute)(&value, attribute, (CUkernel)handle, device);
     else
-        backend.cuFuncGetAttribute(&value, attribute, handle);
+        BACKEND(cuFuncGetAttribute)(&value, attribute, handle);
     return value;
+}
+
+void kernel_note_attribute_change(void) {
+    attribute_changes++;
+}
+
+uint64_t kernel_attribute_changes(void) {
+    return attribute_changes;
 }
 
 const struct ptx_function *kernel_ptx(struct kernel *kernel, CUfunction handle, CUdevice device,
                                       const struct ptx_module **module) {
-    if (backend_is_virtual())
-        return vgpu_kernel_ptx(handle, module);
-    const struct ptx_module *ptx = module_ptx(kernel->module, device);
+    const struct ptx_module *ptx = backend->find_ptx(kernel->module, handle, device);
     if (module)
         *module = ptx;
     return ptx ? ptx_find_function(ptx, kernel->symbol) : NULL;
@@ -87,10 +97,9 @@ const struct ptx_function *kernel_ptx(struct kernel *kernel, CUfunction handle, 
 
 bool kernel_runs_other_build(const struct kernel *kernel, CUfunction handle, CUdevice device,
                              const struct ptx_module *ptx) {
-    const struct cuwhy_image *notes = kernel->module->notes;
     unsigned built_from = (unsigned)kernel_attribute(handle, device, CU_FUNC_ATTRIBUTE_PTX_VERSION);
     unsigned capability = device_profile(device)->reported_capability;
-    if (ptx->target > capability || (notes && notes->ptx.count))
+    if (ptx->target > capability || notes_have_ptx(kernel->module->notes))
         return ptx->target > capability;
     struct image *image = kernel->module->image;
     return (built_from && built_from != ptx->target) ||
@@ -111,12 +120,12 @@ const struct cubin_kernel *kernel_cubin(const struct kernel *kernel, CUdevice de
 static struct kernel *ask_backend(CUfunction handle) {
     const char *symbol = NULL;
     void *owner = NULL;
-    bool is_portable = backend.cuFuncGetName(&symbol, handle) != CUDA_SUCCESS ||
-                       backend.cuFuncGetModule((CUmodule *)&owner, handle) != CUDA_SUCCESS;
+    bool is_portable = BACKEND(cuFuncGetName)(&symbol, handle) != CUDA_SUCCESS ||
+                       BACKEND(cuFuncGetModule)((CUmodule *)&owner, handle) != CUDA_SUCCESS;
     if (is_portable) {
-        if (backend.cuKernelGetName(&symbol, (CUkernel)handle) != CUDA_SUCCESS)
+        if (BACKEND(cuKernelGetName)(&symbol, (CUkernel)handle) != CUDA_SUCCESS)
             return NULL;
-        backend.cuKernelGetLibrary((CUlibrary *)&owner, (CUkernel)handle);
+        BACKEND(cuKernelGetLibrary)((CUlibrary *)&owner, (CUkernel)handle);
     }
     struct module *module = module_find(owner);
     if (!module || module->unloaded_at)
@@ -134,8 +143,8 @@ static void slots_from_driver(struct slots *slots, CUfunction handle) {
     for (size_t i = 0; i < MOST_SLOTS; i++) {
         size_t offset, size;
         CUresult result = is_portable
-                              ? backend.cuKernelGetParamInfo((CUkernel)handle, i, &offset, &size)
-                              : backend.cuFuncGetParamInfo(handle, i, &offset, &size);
+                              ? BACKEND(cuKernelGetParamInfo)((CUkernel)handle, i, &offset, &size)
+                              : BACKEND(cuFuncGetParamInfo)(handle, i, &offset, &size);
         if (result != CUDA_SUCCESS) {
             slots->known = result == CUDA_ERROR_INVALID_VALUE;
             return;
@@ -155,13 +164,11 @@ static struct slots find_slots(const struct kernel *kernel, CUfunction handle, C
     if (slots.known)
         return slots;
     slots.list.count = 0;
-    ledger_lock();
     const struct cubin_kernel *cubin = kernel_cubin(kernel, device);
     slots.known = cubin != NULL;
     for (uint32_t i = 0; cubin && i < cubin->parameter_count; i++)
         VECTOR_PUSH(&slots.list,
                     (struct slot){cubin->parameters[i].offset, cubin->parameters[i].size});
-    ledger_unlock();
     return slots;
 }
 
@@ -179,37 +186,36 @@ static const char *read_own_source(struct arena *arena, const struct ptx_functio
     return NULL;
 }
 
+/* Threads that come together each work it out, and the first to end is kept. */
 static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) {
-    bool wants_ptx = backend_is_virtual() || settings_get()->checks & ~CHECK_API;
+    bool wants_ptx = backend->is_virtual || settings_get()->checks & ~CHECK_API;
     const struct ptx_function *ptx = wants_ptx ? kernel_ptx(kernel, handle, device, NULL) : NULL;
+    const struct cuwhy_image *notes = kernel->module->notes;
+    const struct kernel_note *note = notes_find_kernel(notes, kernel->symbol);
     struct slots slots = find_slots(kernel, handle, device, ptx);
     struct arena scratch = {0};
-    ledger_lock();
+    struct signature signature = {.known = slots.known,
+                                  .slots = slots.list.items,
+                                  .slot_count = (uint32_t)slots.list.count,
+                                  .grid_by_ufunc = note && note->flags & CUWHY_GRID_BY_UFUNC};
+    if (slots.list.count)
+        signature.size = VECTOR_LAST(&slots.list).offset + VECTOR_LAST(&slots.list).size;
+    signature_describe(&signature, &scratch, kernel->symbol, note ? note->parameters : NULL,
+                       note ? note->parameter_count : 0,
+                       notes ? notes->source : read_own_source(&scratch, ptx));
+    const char *name =
+        note && note->name ? note->name : kernel_short_name(&scratch, kernel->symbol);
+    bool selected = settings_checks_kernel(name), shown = settings_shows_kernel(name);
+
+    lock_take(LOCK_LEDGER);
     if (!kernel->described) {
-        const struct cuwhy_image *notes = kernel->module->notes;
-        const struct kernel_note *note = notes_find_kernel(notes, kernel->symbol);
-        struct signature *signature = &kernel->signature;
-        signature->known = slots.known;
-        signature->slot_count = (uint32_t)slots.list.count;
-        if (slots.list.count) {
-            signature->slots = arena_copy(&kernel_memory, slots.list.items,
-                                          slots.list.count * sizeof(struct slot));
-            signature->size = VECTOR_LAST(&slots.list).offset + VECTOR_LAST(&slots.list).size;
-        }
-        const char *source = notes ? notes->source : read_own_source(&scratch, ptx);
-        signature_describe(signature, &kernel_memory, kernel->symbol,
-                           note ? note->parameters : NULL, note ? note->parameter_count : 0,
-                           source);
-        signature->grid_by_ufunc = note && note->flags & CUWHY_GRID_BY_UFUNC;
-        kernel->name =
-            note && note->name
-                ? note->name
-                : arena_string(&kernel_memory, kernel_short_name(&scratch, kernel->symbol));
-        kernel->selected = settings_checks_kernel(kernel->name);
-        kernel->shown = settings_shows_kernel(kernel->name);
+        kernel->signature = signature_copy(&signature, &kernel_memory);
+        kernel->name = arena_string(&kernel_memory, name);
+        kernel->selected = selected;
+        kernel->shown = shown;
         kernel->described = true;
     }
-    ledger_unlock();
+    lock_release(LOCK_LEDGER);
     arena_free(&scratch);
     VECTOR_FREE(&slots.list);
 }
@@ -221,13 +227,10 @@ const char *kernel_short_name(struct arena *arena, const char *symbol) {
 }
 
 struct kernel *kernel_find(CUfunction handle, CUdevice device) {
-    ledger_lock();
     struct kernel *kernel = known_kernel(handle);
-    bool ready = kernel && (kernel->described || kernel->module->unloaded_at);
-    ledger_unlock();
     if (!kernel && handle)
         kernel = ask_backend(handle);
-    if (kernel && !ready)
+    if (kernel && !kernel->described && !kernel->module->unloaded_at)
         describe(kernel, handle, device);
     return kernel;
 }

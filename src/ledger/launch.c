@@ -1,4 +1,4 @@
-/* A launch's record: its arguments, and the object that each pointer among them may reach. */
+/* A launch's record, and its arguments. */
 #include "ledger/launch.h"
 
 #include "base/heap.h"
@@ -77,8 +77,8 @@ static void unpack_note(struct launch *launch) {
     const int64_t *word = launch->note.words, *end = word + launch->note.word_count;
     while (word < end) {
         int64_t head = *word++;
-        VECTOR_PUSH(&launch->told, (struct argument){.kind = head & 0xff});
-        struct argument *argument = &VECTOR_LAST(&launch->told);
+        VECTOR_PUSH(&launch->described, (struct argument){.kind = head & 0xff});
+        struct argument *argument = &VECTOR_LAST(&launch->described);
         argument->type = notes_type((uint32_t)(head >> 16));
         uint32_t rank = head >> 8 & 0xff;
         bool is_array = argument->kind == CUWHY_ARGUMENT_ARRAY;
@@ -88,7 +88,7 @@ static void unpack_note(struct launch *launch) {
         if (length > end - word || (is_array && !argument->type)) {
             free(launch->note.words);
             launch->note.words = NULL;
-            launch->told.count = 0;
+            launch->described.count = 0;
             return;
         }
         if (is_array) {
@@ -167,9 +167,9 @@ struct argument launch_argument(const struct launch *launch, const struct parame
     if (parameter->kind == PARAMETER_NUMBA_ARRAY)
         return numba_array(launch, parameter);
     size_t index = (size_t)(parameter - signature->parameters);
-    if (index >= launch->told.count || parameter->slot >= signature->slot_count)
+    if (index >= launch->described.count || parameter->slot >= signature->slot_count)
         return (struct argument){0};
-    const struct argument *told = &launch->told.items[index];
+    const struct argument *told = &launch->described.items[index];
     bool is_memory = told->kind == CUWHY_ARGUMENT_ARRAY || told->kind == CUWHY_ARGUMENT_BUFFER;
     if (is_memory && launch_slot_value(launch, parameter->slot) != told->data)
         return (struct argument){0};
@@ -196,96 +196,6 @@ bool argument_is_contiguous(const struct argument *array, char order) {
     return true;
 }
 
-/* `whole` is the allocation at the address. Gives its block there, if it has one, or itself. */
-static struct allocation *mark_used(struct launch *launch, struct allocation *whole,
-                                    uint64_t address) {
-    if (!whole)
-        return NULL;
-    struct allocation *own = whole->pooled ? allocation_or_block_at(address) : whole;
-    if (!own->used && !own->pooled && whole->kind == ALLOCATION_DEVICE)
-        VECTOR_PUSH(&launch->untouched, own->node.start);
-    own->used = whole->used = true;
-    return own;
-}
-
-static bool is_really_freed(const struct allocation *allocation, uint64_t address) {
-    return allocation->freed_at && allocation_is_still_freed(allocation, address);
-}
-
-static void hold_to_view(struct launch *launch, uint32_t offset, const struct argument *view) {
-    struct allocation *allocation = allocation_at(view->start);
-    const struct allocation *own = mark_used(launch, allocation, view->start);
-    /* A view of anything else is not believed: the driver's ledger decides what is valid. */
-    if (!allocation && view->size)
-        return;
-    struct kernel_pointer pointer = {offset, view->start, view->size, false};
-    if (allocation && view->size) {
-        pointer.freed = is_really_freed(own, view->start);
-        pointer.size = min_u64(view->size, allocation->node.start + allocation->size - view->start);
-    }
-    VECTOR_PUSH(&launch->pointers, pointer);
-}
-
-/* A bare pointer at the boundary of two objects may be the end of the first, so it gets both. */
-static void hold_to_allocation(struct launch *launch, uint32_t offset) {
-    uint64_t address;
-    memcpy(&address, launch->bytes + offset, sizeof address);
-    if (address >> 32 == 0 && !backend_is_virtual())
-        return;
-    struct argument buffer = {0};
-    if (notes_find_buffer(address, &buffer.start, &buffer.size)) {
-        hold_to_view(launch, offset, &buffer);
-        return;
-    }
-    struct allocation *inside = allocation_or_block_at(address);
-    struct allocation *ending = NULL;
-    if (!inside || inside->node.start == address || inside->pooled)
-        ending = allocation_or_block_at(address - 1);
-    if (ending && (ending->freed_at || ending->node.start + ending->size != address))
-        ending = NULL;
-    if (inside && inside->freed_at && !is_really_freed(inside, address))
-        return;
-    if (!inside && !ending)
-        return;
-    struct kernel_pointer pointer = {.offset = offset};
-    uint64_t end = inside ? inside->node.start + inside->size : address;
-    pointer.base = inside ? inside->node.start : address;
-    if (ending && !(inside && inside->freed_at && inside->node.start == address))
-        pointer.base = min_u64(pointer.base, ending->node.start);
-    else
-        pointer.freed = inside->freed_at != NULL;
-    pointer.size = end - pointer.base;
-    address -= !inside;
-    mark_used(launch, allocation_at(address), address);
-    VECTOR_PUSH(&launch->pointers, pointer);
-}
-
-static void find_pointers(struct launch *launch) {
-    /* PyTorch's own kernels take kilobytes of pointers into its cache, and cannot be checked. */
-    bool skips_structs = launch->framework == CUWHY_PYTORCH && launch->kernel->module->why_no_ptx;
-    const struct signature *signature = &launch->kernel->signature;
-    for (uint32_t i = 0; i < signature->parameter_count; i++) {
-        const struct parameter *parameter = &signature->parameters[i];
-        if (parameter->slot >= launch->readable_slots)
-            continue;
-        const struct slot *slot = &signature->slots[parameter->slot];
-        if (skips_structs && slot->size > sizeof(void *))
-            continue;
-        struct argument argument = launch_argument(launch, parameter);
-        if (parameter->kind == PARAMETER_NUMBA_ARRAY) {
-            hold_to_view(launch, slot[NUMBA_DATA_SLOT].offset, &argument);
-        } else if (slot->size == sizeof(void *) && (argument.kind == CUWHY_ARGUMENT_ARRAY ||
-                                                    argument.kind == CUWHY_ARGUMENT_BUFFER)) {
-            hold_to_view(launch, slot->offset, &argument);
-        } else if (parameter->kind != PARAMETER_SCALAR || !parameter->type ||
-                   parameter->type->kind != 'f') {
-            uint32_t end = slot->offset + slot->size;
-            for (uint32_t at = (uint32_t)round_up(slot->offset, 8); at + 8 <= end; at += 8)
-                hold_to_allocation(launch, at);
-        }
-    }
-}
-
 struct launch *launch_create(struct call *call, const struct launch_request *request,
                              struct kernel *kernel, struct context *context) {
     struct launch *launch = heap_allocate(sizeof *launch + kernel->signature.size);
@@ -308,49 +218,51 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
         unpack_note(launch);
 
     bool careful =
-        __atomic_load_n(&kernel->readable_launches, __ATOMIC_RELAXED) < CAREFUL_LAUNCHES ||
-        (launch->note.words && launch->told.count != kernel->signature.parameter_count);
+        kernel->readable_launches < CAREFUL_LAUNCHES ||
+        (launch->note.words && launch->described.count != kernel->signature.parameter_count);
     if (request->parameters)
         read_listed(launch, request->parameters, careful);
     else if (request->extra)
         read_packed(launch, request->extra, careful);
     if (careful && launch->readable_slots == kernel->signature.slot_count)
-        __atomic_fetch_add(&kernel->readable_launches, 1, __ATOMIC_RELAXED);
+        kernel->readable_launches++;
 
-    ledger_lock();
     launch->from_runtime = call_is_from_runtime(call);
-    find_pointers(launch);
-    ledger_unlock();
+    launch_find_pointers(launch);
+    return launch;
+}
+
+struct launch *launch_copy(const struct launch *original) {
+    size_t size = original->kernel->signature.size;
+    struct launch *launch = heap_allocate(sizeof *launch + size);
+    atomic_init(&launch->references, 1);
+    memcpy(&launch->kernel, &original->kernel,
+           offsetof(struct launch, described) - offsetof(struct launch, kernel));
+    launch->bytes = memcpy(launch + 1, original->bytes, size);
+    launch->arguments_wrong = original->arguments_wrong;
+    if (launch->note.words) {
+        launch->note.words =
+            heap_copy(launch->note.words, launch->note.word_count * sizeof *launch->note.words);
+        unpack_note(launch);
+    }
+    for (size_t i = 0; i < original->pointers.count; i++)
+        VECTOR_PUSH(&launch->pointers, original->pointers.items[i]);
     return launch;
 }
 
 struct launch *launch_retain(struct launch *launch) {
-    launch->references++;
+    if (launch)
+        launch->references++;
     return launch;
 }
 
 void launch_release(struct launch *launch) {
-    if (--launch->references)
+    if (!launch || --launch->references)
         return;
     free(launch->note.words);
-    VECTOR_FREE(&launch->told);
+    VECTOR_FREE(&launch->described);
     VECTOR_FREE(&launch->untouched);
     VECTOR_FREE(&launch->pointers);
+    VECTOR_FREE(&launch->owners);
     free(launch);
-}
-
-bool launch_find_pool_block(void *unused, uint64_t address, struct kernel_pointer *block) {
-    (void)unused;
-    ledger_lock();
-    const struct allocation *pool = allocation_at(address);
-    const struct allocation *found = pool && pool->pooled ? allocation_block_before(address) : NULL;
-    /* Past a block's rounding, the memory may have been handed out without our being told. */
-    enum { POOL_ROUNDING = 512 };
-    bool certain = found && found->node.start >= pool->node.start &&
-                   address - found->node.start < round_up(found->size + 1, POOL_ROUNDING);
-    if (certain)
-        *block =
-            (struct kernel_pointer){0, found->node.start, found->size, found->freed_at != NULL};
-    ledger_unlock();
-    return certain;
 }

@@ -21,7 +21,7 @@ struct launch_request {
     CUstream stream;
     void **parameters, **extra;
     const CUlaunchConfig *config;
-    bool is_node, cooperative;
+    bool cooperative;
 };
 
 /* An argument as the adapter saw it, or a Numba array as its parameters describe it. */
@@ -32,6 +32,12 @@ struct argument {
     uint64_t start, size; /* The bytes that an array or a buffer spans. */
     uint32_t rank;
     const int64_t *shape, *strides;
+};
+
+/* An allocation, as it was when a launch was described. */
+struct launch_owner {
+    uint64_t start, size;
+    bool freed;
 };
 
 struct launch {
@@ -48,23 +54,32 @@ struct launch {
 
     /* `kernel->signature.size` bytes, zero where the program's could not be read. */
     uint8_t *bytes;
-    uint32_t readable_slots;      /* Fewer than the kernel has if its argument list is too short. */
-    uint64_t unreadable_entry;    /* The entry after those, if the list itself could be read. */
-    bool packed;                  /* The arguments came in one buffer, */
-    size_t packed_size;           /* of this size. */
-    VECTOR(struct argument) told; /* By the adapter; meaningful only with `note.words`. */
+    uint32_t readable_slots;   /* Fewer than the kernel has if its argument list is too short. */
+    uint64_t unreadable_entry; /* The entry after those, if the list itself could be read. */
+    bool packed;               /* The arguments came in one buffer, */
+    size_t packed_size;        /* of this size. */
+    VECTOR(struct argument) described; /* By the adapter; meaningful only with `note.words`. */
     VECTOR(struct kernel_pointer) pointers;
-    VECTOR(uint64_t) untouched; /* Allocations and blocks that no earlier call was given. */
+    VECTOR(struct launch_owner) owners; /* By pointer. Only for a graph's launch. */
+    VECTOR(uint64_t) untouched;         /* Allocations and blocks that no earlier call was given. */
 
-    bool arguments_wrong;  /* A finding has said so, and faults that follow from it are left out. */
-    uint64_t shown_number; /* Among the launches that --show or --dump selected. */
-    const struct check_proof *proof; /* Belongs to driver/card/checked_launch.c. */
+    bool arguments_wrong; /* A finding has said so, and faults that follow from it are left out. */
+    _Atomic bool is_outdated; /* A graph repeats it, and its pointers' allocations have changed. */
+    uint64_t shown_number;    /* Among the launches that --show or --dump selected. */
 };
 
 /* Reads the request's arguments, and finds what each pointer may reach. */
 struct launch *launch_create(struct call *call, const struct launch_request *request,
                              struct kernel *kernel, struct context *context);
-/* For use after the call has returned. Both are thread-safe. */
+/* The part of that which finds the pointers. */
+void launch_find_pointers(struct launch *launch);
+struct launch *launch_copy(const struct launch *launch);
+/* Call for a launch that goes into a graph, so that it can be rebound. */
+void launch_note_owners(struct launch *launch);
+/* For such a launch: null if its pointers' allocations are as they were, else a
+ * copy whose pointers reach what is there now. */
+struct launch *launch_rebind(const struct launch *launch);
+/* For use after the call has returned. Both are thread-safe, and take null. */
 struct launch *launch_retain(struct launch *launch);
 void launch_release(struct launch *launch);
 
@@ -81,6 +96,8 @@ uint64_t launch_slot_value(const struct launch *launch, uint32_t slot);
 const struct parameter *launch_parameter_at(const struct launch *launch, uint32_t offset);
 /* Of the pointers that reach an address, the nearest before it; or null. */
 const struct kernel_pointer *launch_pointer_to(const struct launch *launch, uint64_t address);
+/* Whether an argument leads to pinned or managed memory. */
+bool launch_reaches_host(const struct launch *launch);
 /* The user's name for the argument that reaches an address, or null. */
 const char *launch_name_at(const struct launch *launch, uint64_t address);
 /* What was passed for one of the signature's parameters; CUWHY_ARGUMENT_OTHER if unknown. */

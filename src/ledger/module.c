@@ -1,20 +1,13 @@
 #include "ledger/module.h"
 
 #include "base/heap.h"
+#include "host/lock.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <string.h>
 
 static struct map modules; /* By handle. */
-
-static void retire_with_context(struct context *context) {
-    for (size_t i = 0; i < modules.capacity; i++) {
-        struct module *module = modules.slots[i].value;
-        if (module && module->context == context && !module->unloaded_at)
-            module_retire(module,
-                          context->destroyed_at ? context->destroyed_at : module->loaded_at);
-    }
-}
 
 struct module *module_add(void *handle, bool is_library, struct image *image,
                           const struct site *site) {
@@ -35,81 +28,86 @@ struct module *module_add(void *handle, bool is_library, struct image *image,
     } else {
         module->faulty = image;
     }
-    ledger_lock();
-    if (!modules.count)
-        context_on_destroy(retire_with_context);
+    LOCKED(LOCK_LEDGER);
+    if (module->context) {
+        module->older = module->context->modules;
+        module->context->modules = module;
+    }
     map_put(&modules, (uintptr_t)handle, module);
-    ledger_unlock();
     return module;
 }
 
 void module_add_alias(struct module *module, CUmodule handle) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     map_put(&modules, (uintptr_t)handle, module);
-    ledger_unlock();
 }
 
 struct module *module_find(const void *handle) {
-    ledger_lock();
-    struct module *module = map_get(&modules, (uintptr_t)handle);
-    ledger_unlock();
+    LOCKED(LOCK_LEDGER);
+    return map_get(&modules, (uintptr_t)handle);
+}
+
+struct module *module_take_from(struct context *context) {
+    LOCKED(LOCK_LEDGER);
+    struct module *module = context->modules;
+    if (module)
+        context->modules = module->older;
     return module;
 }
 
-void module_retire(struct module *module, const struct site *site) {
-    ledger_lock();
-    if (module->free_instrumented)
-        module->free_instrumented(module);
-    module->unloaded_at = site;
+static void destroy_image(void *image) {
+    image_free(image);
+}
+
+static void destroy_ptx(void *ptx) {
+    ptx_module_free(ptx);
+}
+
+bool module_retire(struct module *module, const struct site *site) {
+    const struct site *loaded = NULL;
+    if (!atomic_compare_exchange_strong(&module->unloaded_at, &loaded, site))
+        return false;
     allocation_retire_variables(module, site);
-    if (module->ptx)
-        ptx_module_free(module->ptx);
-    image_free(module->image);
-    image_free(module->faulty);
-    module->ptx = NULL;
-    module->image = module->faulty = NULL;
-    ledger_unlock();
+    LOCKED(LOCK_LEDGER);
+    pin_retire(atomic_exchange(&module->ptx, NULL), destroy_ptx);
+    pin_retire(atomic_exchange(&module->image, NULL), destroy_image);
+    pin_retire(atomic_exchange(&module->faulty, NULL), destroy_image);
+    return true;
 }
 
-static struct ptx_texts *told_ptx(const struct cuwhy_image *notes) {
-    size_t *lengths = HEAP_ARRAY(size_t, notes->ptx.count);
-    for (size_t i = 0; i < notes->ptx.count; i++)
-        lengths[i] = strlen(notes->ptx.items[i]);
-    struct ptx_texts *texts = ptx_texts_copy(notes->ptx.items, lengths, notes->ptx.count);
-    free(lengths);
-    return texts;
-}
-
-static void parse_ptx(struct module *module, unsigned capability) {
+/* Threads that come together each parse it, and the first to end is kept. */
+static void parse_ptx(struct module *module, struct image *image, unsigned capability) {
     const struct cuwhy_image *notes = module->notes;
-    struct ptx_texts *texts =
-        notes && notes->ptx.count ? told_ptx(notes) : image_find_ptx(module->image, capability);
+    struct ptx_texts *texts = known_ptx_texts(notes ? notes->ptx : NULL);
+    if (!texts)
+        texts = image_find_ptx(image, capability);
     if (!texts) {
         module->why_no_ptx = notes && notes->why_no_ptx ? notes->why_no_ptx : "it has no PTX";
         return;
     }
     struct ptx_error error;
-    module->ptx = ptx_link(texts->texts, texts->lengths, texts->count, &error);
+    struct ptx_module *ptx = ptx_link(texts->texts, texts->lengths, texts->count, &error),
+                      *none = NULL;
     free(texts);
-    if (module->ptx) {
-        ptx_lay_out_for(module->ptx, capability);
-    } else {
+    if (ptx)
+        ptx_lay_out_for(ptx, capability);
+    if (!ptx) {
         struct text reason = {0};
         text_format(&reason, "cuwhy cannot read its PTX (line %u: %s)", error.line, error.message);
         module->why_no_ptx = text_take(&reason);
+    } else if (!atomic_compare_exchange_strong(&module->ptx, &none, ptx)) {
+        ptx_module_free(ptx);
     }
 }
 
 const struct ptx_module *module_ptx(struct module *module, CUdevice device) {
-    unsigned capability = device_profile(device)->reported_capability;
-    ledger_lock();
-    if (!module->ptx && !module->why_no_ptx) {
-        if (module->image)
-            parse_ptx(module, capability);
-        else
-            module->why_no_ptx = "cuwhy did not see its image";
-    }
-    const struct ptx_module *ptx = module->ptx;
-    ledger_unlock();
-    return ptx;
+    lock_assert_none();
+    if (module->ptx || module->why_no_ptx)
+        return module->ptx;
+    struct image *image = module->image;
+    if (image)
+        parse_ptx(module, image, device_profile(device)->reported_capability);
+    else
+        module->why_no_ptx = "cuwhy did not see its image";
+    return module->ptx;
 }

@@ -1,5 +1,6 @@
 #include "ledger/notes.h"
 
+#include "api/backend.h"
 #include "base/heap.h"
 #include "base/text.h"
 #include "channel/channel.h"
@@ -32,7 +33,7 @@ void cuwhy_adapter_steps_aside(const char *framework, const char *reason, const 
     finding_fix(finding, "%s",
                 fix ? fix : "upgrade cuwhy, or use a version of the framework that it supports");
     finding_key(finding, "%s", finding->title);
-    channel_send_finding(finding);
+    finding_send(finding);
 }
 
 void cuwhy_stale_cache(const char *title, const char *note, const char *fix) {
@@ -46,7 +47,7 @@ void cuwhy_stale_cache(const char *title, const char *note, const char *fix) {
 }
 
 uint32_t cuwhy_type(const char *name, uint32_t kind, uint32_t size) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     uint32_t number = 2;
     while (number < type_count && (types[number].kind != (char)kind || types[number].size != size ||
                                    !string_equals(types[number].name, name)))
@@ -57,7 +58,6 @@ uint32_t cuwhy_type(const char *name, uint32_t kind, uint32_t size) {
         types[number] = (struct value_type){arena_string(&strings, name), (char)kind, size, 1};
         type_count++;
     }
-    ledger_unlock();
     return number;
 }
 
@@ -65,68 +65,52 @@ const struct value_type *notes_type(uint32_t number) {
     return number && number < type_count ? &types[number] : NULL;
 }
 
-/* A framework's copy may end in a terminator or padding that the image's own header leaves out. */
-static uint64_t image_key(const uint8_t *bytes, size_t size) {
-    while (size && !bytes[size - 1])
-        size--;
-    return hash_bytes(bytes, size, 0);
-}
-
 struct cuwhy_image *cuwhy_image(const void *bytes, size_t size, uint32_t framework,
                                 uint32_t flags) {
-    uint64_t key = image_key(bytes, size);
-    ledger_lock();
+    uint64_t key = known_ptx_key(bytes, size);
+    LOCKED(LOCK_LEDGER);
     struct cuwhy_image *notes = map_get(&images, key);
     if (!notes || flags & CUWHY_NEW_NOTES) {
         notes = ARENA_NEW(&strings, struct cuwhy_image);
         notes->framework = framework;
         notes->flags = flags & ~CUWHY_NEW_NOTES;
+        notes->ptx = known_ptx_create(key);
         map_put(&images, key, notes);
     }
-    ledger_unlock();
     return notes;
 }
 
 struct cuwhy_image *notes_find_image(const void *bytes, size_t size) {
-    ledger_lock();
-    struct cuwhy_image *notes = images.count ? map_get(&images, image_key(bytes, size)) : NULL;
-    ledger_unlock();
-    return notes;
+    uint64_t key = known_ptx_key(bytes, size);
+    LOCKED(LOCK_LEDGER);
+    return map_get(&images, key);
 }
 
-static void add_text(struct cuwhy_image *image, const char *ptx, size_t size) {
-    size = strnlen(ptx, size);
-    ledger_lock();
-    bool known = false;
-    for (size_t i = 0; i < image->ptx.count; i++)
-        known |= !strncmp(image->ptx.items[i], ptx, size) && !image->ptx.items[i][size];
-    if (!known)
-        VECTOR_PUSH(&image->ptx, arena_substring(&strings, ptx, size));
-    ledger_unlock();
+bool notes_have_ptx(const struct cuwhy_image *notes) {
+    return notes && known_ptx_has_texts(notes->ptx);
 }
 
 void cuwhy_image_add_ptx(struct cuwhy_image *image, const char *bytes, size_t size) {
     struct image *input = image_open(bytes, size);
-    struct context *context = context_current();
+    struct context *context = backend ? context_current() : NULL;
     struct ptx_texts *texts = NULL;
     if (input->kind == IMAGE_PTX)
-        add_text(image, bytes, size);
+        known_ptx_add(image->ptx, bytes, size);
     else if (input->problem == IMAGE_SOUND)
         texts = image_find_ptx(input, context ? device_profile(context->device)->reported_capability
                                               : UINT32_MAX);
     for (size_t i = 0; texts && i < texts->count; i++)
-        add_text(image, texts->texts[i], texts->lengths[i]);
+        known_ptx_add(image->ptx, texts->texts[i], texts->lengths[i]);
     if (input->kind != IMAGE_PTX && !texts)
         cuwhy_image_lacks_ptx(image, "it is linked with code that has no PTX");
     free(texts);
     image_free(input);
 }
 
-static void keep_string(const char **field, const char *string) {
-    ledger_lock();
+static void keep_string(const char *_Atomic *field, const char *string) {
+    LOCKED(LOCK_LEDGER);
     if (!*field || !string || strcmp(*field, string) != 0)
         *field = arena_string(&strings, string);
-    ledger_unlock();
 }
 
 void cuwhy_image_lacks_ptx(struct cuwhy_image *image, const char *reason) {
@@ -145,7 +129,7 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
         [CUWHY_PARAMETER_POINTER] = PARAMETER_POINTER,
         [CUWHY_PARAMETER_NUMBA_ARRAY] = PARAMETER_NUMBA_ARRAY,
     };
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct parameter *copies = ARENA_ARRAY(&strings, struct parameter, count);
     for (uint32_t i = 0; i < count; i++) {
         const struct cuwhy_parameter *given = &parameters[i];
@@ -161,13 +145,12 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
     struct kernel_note *note = ARENA_NEW(&strings, struct kernel_note);
     *note = (struct kernel_note){arena_string(&strings, name), flags, copies, count};
     name_map_put(&image->kernels, arena_string(&strings, symbol), strlen(symbol), note);
-    ledger_unlock();
 }
 
 void cuwhy_image_add_variable(struct cuwhy_image *image, const char *symbol, uint32_t number,
                               const char *name, uint32_t type, const int64_t *shape,
                               uint32_t rank) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct variable_note *note = ARENA_NEW(&strings, struct variable_note);
     note->name = arena_string(&strings, name);
     note->type = notes_type(type);
@@ -177,20 +160,22 @@ void cuwhy_image_add_variable(struct cuwhy_image *image, const char *symbol, uin
         name_map_put(&image->variables, arena_string(&strings, symbol), strlen(symbol), note);
     if (number)
         map_put(&image->numbered_variables, number, note);
-    ledger_unlock();
 }
 
 const struct kernel_note *notes_find_kernel(const struct cuwhy_image *notes, const char *symbol) {
+    LOCKED(LOCK_LEDGER);
     return notes ? name_map_get(&notes->kernels, symbol, strlen(symbol)) : NULL;
 }
 
 const struct variable_note *notes_find_variable(const struct cuwhy_image *notes,
                                                 const char *symbol) {
+    LOCKED(LOCK_LEDGER);
     return notes ? name_map_get(&notes->variables, symbol, strlen(symbol)) : NULL;
 }
 
 const struct variable_note *notes_numbered_variable(const struct cuwhy_image *notes,
                                                     uint32_t number) {
+    LOCKED(LOCK_LEDGER);
     return notes ? map_get(&notes->numbered_variables, number) : NULL;
 }
 

@@ -1,10 +1,11 @@
-/* What the adapters have told (adapter.h), as the rest of the driver reads it. Types last for ever
- * and need no lock; an image's notes last for ever too, and change under the ledger's lock. */
+/* What the adapters have said (adapter.h), as the rest of the driver reads it. Types and images'
+ * notes last for ever. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "image/known_ptx.h"
 #include "image/signature.h"
 #include "ledger/adapter.h"
 
@@ -30,13 +31,14 @@ struct variable_note {
 struct cuwhy_image {
     enum cuwhy_framework framework;
     uint32_t flags; /* enum cuwhy_image_flag */
-    VECTOR(const char *) ptx;
-    const char *why_no_ptx;
-    const char *source;
-    struct name_map kernels, variables; /* By symbol. */
+    struct known_ptx *ptx;
+    const char *_Atomic why_no_ptx, *_Atomic source;
+    struct name_map kernels, variables; /* By symbol. These three are under LOCK_LEDGER. */
     struct map numbered_variables;
 };
 
+/* Takes null. */
+bool notes_have_ptx(const struct cuwhy_image *notes);
 /* Null if no adapter knows these bytes. */
 struct cuwhy_image *notes_find_image(const void *bytes, size_t size);
 /* These take null notes, and give null for what was never told. */

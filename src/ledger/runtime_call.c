@@ -1,8 +1,10 @@
 #include "ledger/runtime_call.h"
 
-#include "base/map.h"
-#include "channel/channel.h"
-#include "ledger/ledger.h"
+#include "base/heap.h"
+#include "ledger/cause.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 enum { MOST_HELD = 8 };
 
@@ -10,11 +12,16 @@ static _Thread_local struct {
     unsigned depth;
     const char *name;
     bool explained;
+    int cancel_state;
     struct finding *held[MOST_HELD];
     size_t held_count;
 } current;
 
-static struct map runtime_objects; /* By the address of the interned path. */
+/* The interned paths of the objects that hold NVIDIA's runtime. It is read at every launch. */
+static _Atomic(struct runtime_holder {
+    const char *path;
+    struct runtime_holder *next;
+} *) holders;
 
 const char *runtime_call_name(void) {
     return current.depth ? current.name : NULL;
@@ -34,6 +41,7 @@ void runtime_call_explained(void) {
 void runtime_call_enter(const char *name) {
     if (current.depth++)
         return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &current.cancel_state);
     current.name = name;
     current.explained = false;
 }
@@ -47,24 +55,27 @@ bool runtime_call_leave(int error, const char *error_name) {
         if (error && error_name)
             finding_note(finding, "the program saw %s from %s", error_name, current.name);
         if (error)
-            channel_send_finding(finding);
+            finding_send(finding);
         else
             finding_free(finding);
     }
     current.held_count = 0;
+    pthread_setcancelstate(current.cancel_state, NULL);
     return needs_finding;
 }
 
 void runtime_note_object(const struct site *site) {
-    ledger_lock();
-    if (site->frame_count && site->frames[0].native)
-        map_put(&runtime_objects, (uintptr_t)site->frames[0].file, (void *)site);
-    ledger_unlock();
+    if (!site->frame_count || !site->frames[0].native || runtime_made_call(site))
+        return;
+    struct runtime_holder *holder = HEAP_NEW(struct runtime_holder);
+    *holder = (struct runtime_holder){site->frames[0].file, holders};
+    while (!atomic_compare_exchange_weak(&holders, &holder->next, holder))
+        continue;
 }
 
 bool runtime_made_call(const struct site *site) {
-    ledger_lock();
-    bool known = site->frame_count && map_get(&runtime_objects, (uintptr_t)site->frames[0].file);
-    ledger_unlock();
-    return known;
+    const struct runtime_holder *holder = site->frame_count ? holders : NULL;
+    while (holder && holder->path != site->frames[0].file)
+        holder = holder->next;
+    return holder != NULL;
 }

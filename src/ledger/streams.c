@@ -1,107 +1,115 @@
-/* The ledger's streams and events. Destroyed ones stay until their handles are reused, or until
- * enough others have been destroyed after them. */
-#include "base/heap.h"
-#include "ledger/backend.h"
-#include "ledger/handle_table.h"
-#include "ledger/ledger.h"
+#include "ledger/streams.h"
 
-#include <unistd.h>
+#include "api/backend.h"
+#include "base/heap.h"
+
+#include <stdatomic.h>
 
 static struct handle_table streams, events;
-static uint64_t last_serial;
-static uint32_t last_stream_number;
+static atomic_uint last_stream_number;
+static atomic_bool captures_expected;
 
-static struct stream *create_stream(CUstream handle, struct context *context) {
-    struct stream *stream = HEAP_NEW(struct stream);
-    stream->handle = handle;
-    stream->serial = ++last_serial;
-    stream->context = context;
-    stream->per_thread = handle == CU_STREAM_PER_THREAD;
-    stream->number = handle == CU_STREAM_LEGACY ? 0 : ++last_stream_number;
-    return stream;
+static bool is_default(CUstream handle) {
+    return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
+/* Unlike a thread's id, never reused. */
+static uint64_t thread_serial(void) {
+    static _Thread_local uint64_t serial;
+    return serial ? serial : (serial = handle_next_serial());
 }
 
 static struct stream *default_stream(CUstream handle) {
     struct context *context = context_current();
     if (!context)
         return NULL;
-    static _Thread_local int thread;
-    if (!thread)
-        thread = gettid();
-    uint64_t key = handle == CU_STREAM_LEGACY ? 0 : thread;
+    uint64_t key = handle == CU_STREAM_LEGACY ? 0 : thread_serial();
+    LOCKED(LOCK_LEDGER);
     struct stream *stream = map_get(&context->default_streams, key);
     if (!stream) {
-        stream = create_stream(handle, context);
+        stream = HEAP_NEW(struct stream);
+        *stream = (struct stream){.record = {(uintptr_t)handle, handle_next_serial()},
+                                  .context = context,
+                                  .number = key ? ++last_stream_number : 0};
         map_put(&context->default_streams, key, stream);
     }
     return stream;
 }
 
 struct stream *stream_find(CUstream handle) {
-    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
-        return default_stream(handle);
-    return map_get(&streams.records, (uintptr_t)handle);
+    return is_default(handle) ? default_stream(handle) : handle_find(&streams, (uintptr_t)handle);
 }
 
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site) {
-    free(map_remove(&streams.records, (uintptr_t)handle));
-    struct stream *stream = create_stream(handle, context);
-    stream->non_blocking = flags & CU_STREAM_NON_BLOCKING;
-    stream->created_at = site;
-    map_put(&streams.records, (uintptr_t)handle, stream);
-    return stream;
+    struct stream stream = {.record = {(uintptr_t)handle, .created_at = site},
+                            .context = context,
+                            .number = ++last_stream_number,
+                            .non_blocking = flags & CU_STREAM_NON_BLOCKING};
+    return handle_add(&streams, &stream.record, sizeof stream);
 }
 
-struct stream *stream_accepted(CUstream handle) {
-    struct stream *stream = stream_find(handle);
-    if (stream && !stream->destroyed_at && !(stream->context && stream->context->destroyed))
-        return stream;
+static struct stream *ask_about_stream(CUstream handle) {
     unsigned flags = 0;
     CUcontext owner = NULL;
-    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD ||
-        backend.cuStreamGetFlags(handle, &flags) != CUDA_SUCCESS ||
-        backend.cuStreamGetCtx(handle, &owner) != CUDA_SUCCESS)
+    if (is_default(handle) || BACKEND(cuStreamGetFlags)(handle, &flags) != CUDA_SUCCESS ||
+        BACKEND(cuStreamGetCtx)(handle, &owner) != CUDA_SUCCESS)
         return NULL;
-    return stream_add(handle, context_find(owner), flags, NULL);
+    struct context *context = context_find(owner);
+    return stream_add(handle, context ? context : context_current(), flags, NULL);
+}
+
+bool stream_identify(CUstream handle, struct stream_identity *identity) {
+    const struct stream *stream = stream_find(handle);
+    if (!stream || stream->record.destroyed_at || (stream->context && stream->context->destroyed))
+        stream = ask_about_stream(handle);
+    if (stream)
+        *identity = (struct stream_identity){.handle = handle,
+                                             .serial = stream->record.serial,
+                                             .number = stream->number,
+                                             .non_blocking = stream->non_blocking,
+                                             .context = stream->context,
+                                             .created_at = stream->record.created_at};
+    return stream != NULL;
 }
 
 void stream_retire(struct stream *stream, const struct site *site) {
-    stream->destroyed_at = site;
-    uint64_t oldest = handle_table_note_end(&streams, (uintptr_t)stream->handle);
-    const struct stream *old = map_get(&streams.records, oldest);
-    if (old && old->destroyed_at)
-        free(map_remove(&streams.records, oldest));
+    handle_retire(&streams, &stream->record, site);
+}
+
+void stream_expect_captures(void) {
+    captures_expected = true;
+}
+
+bool stream_is_capturing(CUstream handle) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!captures_expected || handle == CU_STREAM_LEGACY)
+        return false;
+    const struct stream *stream = stream_find(handle);
+    /* A card's driver crashes on a stream that is gone, and that is for the program's call. */
+    return !(stream && stream->record.destroyed_at) &&
+           BACKEND(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 struct event *event_find(CUevent handle) {
-    return map_get(&events.records, (uintptr_t)handle);
+    return handle_find(&events, (uintptr_t)handle);
 }
 
-static void forget_event(uint64_t handle) {
-    struct event *event = map_remove(&events.records, handle);
-    if (event)
-        free(event->order);
-    free(event);
+struct event *event_accepted(CUevent handle) {
+    struct event *event = event_find(handle);
+    return event && !event->record.destroyed_at
+               ? event
+               : event_add(handle, context_current(), CU_EVENT_INTERPROCESS, NULL);
 }
 
 struct event *event_add(CUevent handle, struct context *context, unsigned flags,
                         const struct site *site) {
-    forget_event((uintptr_t)handle);
-    struct event *event = HEAP_NEW(struct event);
-    *event = (struct event){.handle = handle,
-                            .serial = ++last_serial,
-                            .flags = flags,
-                            .context = context,
-                            .created_at = site};
-    map_put(&events.records, (uintptr_t)handle, event);
-    return event;
+    struct event event = {
+        .record = {(uintptr_t)handle, .created_at = site}, .context = context, .flags = flags};
+    return handle_add(&events, &event.record, sizeof event);
 }
 
 void event_retire(struct event *event, const struct site *site) {
-    event->destroyed_at = site;
-    uint64_t oldest = handle_table_note_end(&events, (uintptr_t)event->handle);
-    const struct event *old = map_get(&events.records, oldest);
-    if (old && old->destroyed_at)
-        forget_event(oldest);
+    handle_retire(&events, &event->record, site);
 }

@@ -181,7 +181,7 @@ struct report_finding *report_merge(struct report *report, struct report_finding
     } else if (finding->severity == FINDING_ERROR) {
         /* It counts even if it has been counted as a warning. */
         report->omitted_errors += is_uncounted(report, ~finding->fingerprint);
-    } else {
+    } else if (finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS) {
         report->omitted_warnings += is_uncounted(report, finding->fingerprint);
     }
     report_finding_free(finding);
@@ -282,10 +282,20 @@ const char *report_fail(struct report *report, const char *format, ...) {
     return words;
 }
 
+static bool program_failed(const struct report *report) {
+    return report->status > 0 && !report->halted;
+}
+
+void report_settle(struct report *report) {
+    for (size_t i = 0; i < report->findings.count && !program_failed(report); i++)
+        if (report->findings.items[i]->severity == FINDING_ONLY_IF_PROGRAM_FAILS)
+            report->findings.items[i]->count = 0;
+    drop_emptied_findings(report);
+}
+
 bool report_is_error(const struct report *report, const struct report_finding *finding) {
-    if (finding->severity == FINDING_ERROR_IF_PROGRAM_FAILS)
-        return report->status > 0 && !report->halted;
-    return finding->severity == FINDING_ERROR;
+    return finding_awaits_status(finding->severity) ? program_failed(report)
+                                                    : finding->severity == FINDING_ERROR;
 }
 
 const char *report_severity_name(const struct report *report,

@@ -79,7 +79,7 @@ struct report {
 
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
-    uint32_t kept[FINDING_KIND_COUNT][FINDING_ERROR_IF_PROGRAM_FAILS + 1];
+    uint32_t kept[FINDING_KIND_COUNT][FINDING_ONLY_IF_PROGRAM_FAILS + 1];
     uint64_t omitted_errors, omitted_warnings, suppressed;
     struct map counted; /* Those three, so that a repeat counts once. */
 
@@ -137,6 +137,8 @@ size_t report_find_callers(const struct report_location *location,
 /* By name, in any letter case. */
 bool report_find_kind(const char *name, enum finding_kind *kind);
 
+/* Once the status is known: drops the findings that count only if the program failed. */
+void report_settle(struct report *report);
 /* A severity may depend on how the program ended, so ask this and not the finding. */
 bool report_is_error(const struct report *report, const struct report_finding *finding);
 const char *report_severity_name(const struct report *report, const struct report_finding *finding);

@@ -4,7 +4,7 @@
 
 enum { MOST_LINES_APART = 16, MOST_SEARCHED = 8 };
 
-/* Kinds whose title and fix say all that is particular to a finding. None is ever withdrawn. */
+/* Kinds whose title and fix say all that is particular to a finding. */
 static bool may_have_siblings(enum finding_kind kind) {
     return kind == FINDING_INVALID_COPY || kind == FINDING_INVALID_FREE ||
            kind == FINDING_LAUNCH_CONFIG || kind == FINDING_KERNEL_ARGUMENTS;
@@ -33,7 +33,9 @@ static bool are_siblings(const struct report_finding *first, const struct report
 
 struct report_finding *siblings_find(const struct report *report,
                                      const struct report_finding *finding) {
-    size_t count = may_have_siblings(finding->kind) ? report->findings.count : 0;
+    bool may_be_withdrawn = finding->severity == FINDING_ONLY_IF_PROGRAM_FAILS;
+    size_t count =
+        may_have_siblings(finding->kind) && !may_be_withdrawn ? report->findings.count : 0;
     for (size_t back = 1; back <= count && back <= MOST_SEARCHED; back++)
         if (are_siblings(report->findings.items[count - back], finding))
             return report->findings.items[count - back];

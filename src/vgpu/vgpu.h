@@ -1,10 +1,11 @@
-/* A CUDA driver with no card. Its interface is the driver API itself, plus the hooks below.
+/* A CUDA driver with no card. Its interface is the driver API itself, and the functions below.
  *
  * Work runs to its end inside the call that submits it, unless its stream is held up by a host
- * callback or a wait on a value: then a worker thread runs it later. A kernel that fails is
- * reported as a card reports it, by success from the launch and a sticky error afterwards.
- * Each pinned or managed allocation or variable has whole pages to itself.
- * Thread-safe. Raises no findings. */
+ * callback or a wait on a value: then a worker thread runs it later. As on a card, a callback does
+ * not begin at once: it does when the host waits for it, or has made no call for a moment. A kernel
+ * that fails is reported as a card reports it, by success from the launch and a sticky error
+ * afterwards. Each pinned or managed allocation or variable has whole pages to itself.
+ * Thread-safe. It raises no findings, and calls nothing but what a job gives it. */
 #pragma once
 
 #include "exec/exec.h"
@@ -12,76 +13,13 @@
 
 #include <cuda.h>
 
-/* A launch that the virtual GPU has accepted. */
-struct vgpu_launch_shown {
-    CUfunction function; /* As the program passed it, so possibly a CUkernel. */
-    CUcontext context;
-    const struct ptx_module *module;
-    const struct ptx_function *kernel;
-    uint32_t grid[3], block[3];
-    uint32_t dynamic_shared_size;
-    const void *arguments; /* `kernel->parameter_size` bytes. */
-    bool in_graph;         /* It runs whenever the graph is launched, and not now. */
-};
-
-/* One step of a graph's launch. A child graph's steps stand between two empty ones. */
-struct vgpu_node_shown {
-    uint32_t index;               /* Counts from 0 in each launch. */
-    const uint32_t *dependencies; /* Earlier indices. */
-    size_t dependency_count;
-    const void *origin;        /* From `node_origin`. */
-    const CUDA_MEMCPY3D *copy; /* These two are null for other kinds of step. */
-    const CUDA_MEMSET_NODE_PARAMS *fill;
-};
-
-enum vgpu_lack {
-    VGPU_LACKS_FEATURE, /* `name` is a phrase, such as "thread block clusters". */
-    VGPU_LACKS_PTX,     /* The kernel `name` has machine code only. */
-    VGPU_LACKS_PARSER,  /* The kernel `name` has PTX that we cannot read; `detail` says why. */
-};
-
-/* Any hook may be null. None is called under a lock, so each may call the driver API, except for
- * `node_origin`. */
-struct vgpu_hooks {
-    /* Asked when a bare cubin is loaded: the PTX that it was built from, as terminated texts to
-     * link, allocated in `arena`. Returns their number. With none, the virtual GPU uses the cubin's
-     * debug sections. */
-    size_t (*find_ptx)(const void *cubin, size_t size, struct arena *arena, const char ***texts);
-
-    /* Inside the call that launches a kernel, captures it, or sets a graph node to it. Returns a
-     * cookie for the four below. */
-    void *(*launch_accepted)(const struct vgpu_launch_shown *launch);
-    /* Before each run. May set `pointers`, `checks`, `wants_footprint`, and all of `host` but
-     * `find_texture`. What they point to must last until `launch_ended`. */
-    void (*launch_starts)(void *cookie, const struct vgpu_launch_shown *launch,
-                          struct exec_launch *run);
-    /* After each run. `error` is the sticky error that the run caused, or CUDA_SUCCESS. */
-    void (*launch_ended)(void *cookie, const struct vgpu_launch_shown *launch,
-                         const struct exec_result *result, CUresult error);
-    /* Just before `launch_ended`, if the kernel reached another device's memory with no peer
-     * access, which fails the launch. Seen only under CHECK_RACE. */
-    void (*launch_trespassed)(void *cookie, const struct span *span, CUdevice owner);
-    void (*launch_released)(void *cookie);
-
-    /* Inside the call that gives a graph's node its work. The result follows that work about. */
-    const void *(*node_origin)(void);
-    /* Inside cuGraphLaunch, before each step is submitted. */
-    void (*node_starts)(const struct vgpu_node_shown *node);
-
-    /* The call in progress returns CUDA_ERROR_NOT_SUPPORTED for something that a card can do.
-     * `detail` may be null. */
-    void (*unsupported)(enum vgpu_lack lack, const char *name, const char *detail);
-};
-
 enum { VGPU_MAX_DEVICES = 16 };
 
 struct vgpu_options {
     const struct profile *profile; /* Null for the default. */
     unsigned device_count;         /* 0 means 1. */
-    unsigned checks;               /* enum check_family */
     unsigned threads;              /* Host threads at most; 0 for all cores. */
     double kernel_timeout;         /* In seconds; 0 for none. */
-    struct vgpu_hooks hooks;
 };
 
 /* Copies the options. Call it once, before any entry point. */
@@ -90,6 +28,65 @@ void vgpu_configure(const struct vgpu_options *options);
 /* The function behind an exported name, such as "cuMemAlloc_v2" but no per-thread variant, with
  * CUDA's signature; null if the virtual GPU lacks it. cuGetProcAddress is the caller's job. */
 void *vgpu_find_entry(const char *name);
+
+/* ---- Checked launches. Those that come through the driver API run with no checks. ---- */
+
+/* One run of a kernel. It, and what it points to, must last until its completion is released. */
+struct vgpu_job {
+    unsigned checks; /* enum check_family */
+    bool wants_footprint;
+    const struct kernel_pointer *pointers;
+    size_t pointer_count;
+    struct exec_host host; /* But for `find_texture`. */
+};
+
+/* As cuLaunchKernelEx. `is_accepted` says whether the job will have a completion, which it may
+ * even if the call fails. A stream that is being captured does not accept it. */
+CUresult vgpu_launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                     void **extra, struct vgpu_job *job, bool *is_accepted);
+/* These do the work of cuGraphLaunch: the first checks the arguments, and the second submits one
+ * node, after those that it depends on. Nodes are numbered in the order of cuGraphGetNodes, with a
+ * child graph's nodes in its place. `job` is for a kernel's node, and may be null. */
+CUresult vgpu_graph_begin_launch(CUgraphExec graph, CUstream stream);
+CUresult vgpu_graph_submit_node(CUgraphExec graph, size_t number, CUstream stream,
+                                struct vgpu_job *job, bool *is_accepted);
+
+struct vgpu_completion {
+    struct vgpu_job *job;
+    bool has_run; /* False if an earlier error stopped its stream. */
+    struct exec_result result;
+    CUresult error; /* The sticky error that it caused. */
+    const struct ptx_module *module;
+    const struct ptx_function *kernel;
+    /* Another device's memory that it reached with no peer access, or null. */
+    const struct span *trespass;
+    CUdevice trespassed_device;
+};
+
+/* The earliest that has not been taken, or null. One is out at a time, and this waits for that one:
+ * so once it gives null, every job that has ended has been dealt with. */
+struct vgpu_completion *vgpu_take_completion(void);
+/* Raises SIGINT again if that stopped the kernel. */
+void vgpu_release_completion(struct vgpu_completion *completion);
+
+/* ---- What it cannot do ---- */
+
+enum vgpu_lack {
+    VGPU_LACKS_FEATURE, /* `name` is a phrase, such as "thread block clusters". */
+    VGPU_LACKS_PTX,     /* The kernel `name` has machine code only. */
+    VGPU_LACKS_PARSER,  /* The kernel `name` has PTX that we cannot read; `detail` says why. */
+};
+
+struct vgpu_refusal {
+    enum vgpu_lack lack;
+    char *name, *detail; /* To free(). The detail may be null. */
+};
+
+/* Why this thread's call returned CUDA_ERROR_NOT_SUPPORTED, or ran out of memory, where a card
+ * would have succeeded. False if a card refuses it too. */
+bool vgpu_take_refusal(struct vgpu_refusal *refusal);
+
+/* ---- Looking inside ---- */
 
 /* The PTX of a CUfunction or a CUkernel, parsed on first use and valid until it is unloaded.
  * Null for a bad handle or a kernel with no PTX. `module` may be null. */
@@ -102,5 +99,5 @@ bool vgpu_read_memory(void *to, uint64_t address, size_t size);
 /* Makes device memory count as unwritten again, as when a pool hands it to a new owner. */
 void vgpu_mark_unwritten(uint64_t address, uint64_t size);
 
-/* Whether the worker thread has anything left to run. */
-bool vgpu_has_queued_work(void);
+/* Whether nothing will run until the next call, or until a callback begins. */
+bool vgpu_is_idle(void);

@@ -48,14 +48,18 @@ def program(nvcc):
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory):
-    return {name: tmp_path_factory.mktemp(name) for name in ("XDG_CACHE_HOME", "CUWHY_KEEP_PTX")}
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+def checked_kernels(cache):
+    return list(cache.glob("cuwhy/kernels/*"))
 
 
 @pytest.fixture
-def on_card(cuwhy, folders):
+def on_card(cuwhy, cache):
     def run(*command, options=CHECKS, **variables):
-        env = {"CUWHY_SIMULATED_CARD": 1, **folders, **variables}
+        env = {"CUWHY_SIMULATED_CARD": 1, "XDG_CACHE_HOME": cache, **variables}
         return cuwhy.run(*command, options=options, env=env)
 
     return run
@@ -124,8 +128,8 @@ def test_stream_race_needs_no_replay(on_card, program):
 
 
 def test_numba_loops_are_proved_and_axes_checked(on_card, tmp_path):
-    on_card("card_rows.py", "fixed", CUWHY_KEEP_PTX=tmp_path).assert_silent(prints="ok")
-    assert not list(tmp_path.iterdir())
+    on_card("card_rows.py", "fixed", XDG_CACHE_HOME=tmp_path).assert_silent(prints="ok")
+    assert not checked_kernels(tmp_path)
     on_card("card_rows.py").assert_finding("out-of-bounds", blame=True, says="axis 1")
 
 
@@ -151,14 +155,14 @@ def test_ptx_for_another_card_is_not_used(on_card, nvcc):
 
 def test_proved_launch_runs_the_original(on_card, program, tmp_path):
     for scenario in ("argument", "shared", "dynamic"):
-        on_card(program, scenario, "fixed", CUWHY_KEEP_PTX=tmp_path).assert_silent()
-    assert not list(tmp_path.iterdir())
+        on_card(program, scenario, "fixed", XDG_CACHE_HOME=tmp_path).assert_silent()
+    assert not checked_kernels(tmp_path)
 
 
 def test_cache_is_reused_and_survives_damage(on_card, program, tmp_path):
     def run():
         on_card(program, "atomic", XDG_CACHE_HOME=tmp_path).assert_finding("out-of-bounds")
-        (entry,) = (tmp_path / "cuwhy" / "kernels").iterdir()
+        (entry,) = checked_kernels(tmp_path)
         return entry
 
     entry = run()
@@ -168,10 +172,13 @@ def test_cache_is_reused_and_survives_damage(on_card, program, tmp_path):
     assert len(run().read_bytes()) == len(content)
 
 
-def test_rewritten_kernels_assemble(on_card, program, folders):
+@pytest.mark.virtual
+def test_rewritten_kernels_assemble(on_card, program, cache, tmp_path):
+    """The simulated card's compiler gives back the PTX, so the cache holds that."""
     on_card(program, "merged")
-    kept = list(folders["CUWHY_KEEP_PTX"].iterdir())
-    assert kept
-    for path in kept:
+    assert checked_kernels(cache)
+    for entry in checked_kernels(cache):
+        path = tmp_path / "kernel.ptx"
+        path.write_bytes(entry.read_bytes().partition(b"\0")[0])
         done = harness.run_process(["ptxas", "-arch=sm_90a", "-c", "-O0", path, "-o", "/dev/null"])
         assert done.returncode == 0, done.stderr

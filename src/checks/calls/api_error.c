@@ -8,12 +8,12 @@
 
 void api_error_explain_device(struct finding *finding) {
     int count;
-    if (backend.cuDeviceGetCount(&count) != CUDA_SUCCESS)
+    if (BACKEND(cuDeviceGetCount)(&count) != CUDA_SUCCESS)
         return;
     finding_note(finding, "this process sees %d device%s, numbered from 0", count,
                  wording_plural(count));
     finding_fix(finding, "use a device number below %d%s", count,
-                backend_is_virtual() ? ", or give the virtual GPU more with --device-count" : "");
+                backend->is_virtual ? ", or give the virtual GPU more with --device-count" : "");
 }
 
 static void explain_device(struct call *call, struct finding *finding) {
@@ -31,18 +31,16 @@ static void explain_timing(struct call *call, struct finding *finding) {
                           .other = "its synchronize()"));
         return;
     }
-    ledger_lock();
     for (size_t i = 1; i <= 2; i++) {
         const struct event *event = event_find((CUevent)call->arguments[i]);
         if (!event || (event->recorded && !(event->flags & CU_EVENT_DISABLE_TIMING)))
             continue;
         finding_note(finding, "the %s event, created at %s, %s", i == 1 ? "start" : "end",
-                     finding_place(finding, "creation", event->created_at),
+                     finding_place(finding, "creation", event->record.created_at),
                      event->recorded ? "has timing disabled" : "was never recorded");
         finding_fix(finding, event->recorded ? "create the event with timing enabled"
                                              : "record both events before asking for the time");
     }
-    ledger_unlock();
 }
 
 static void explain_empty_allocation(struct call *call, struct finding *finding) {
@@ -57,7 +55,6 @@ static void explain_registration(struct call *call, struct finding *finding) {
     bool wants_mapping = call->id == API_cuMemHostGetDevicePointer_v2;
     if (!wants_mapping && call->result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
         return;
-    ledger_lock();
     const struct allocation *allocation = allocation_at(call->arguments[wants_mapping]);
     if (!wants_mapping && allocation && !allocation->freed_at) {
         finding_note(finding, "it is already %s", wording_allocation(finding, allocation));
@@ -66,7 +63,6 @@ static void explain_registration(struct call *call, struct finding *finding) {
         finding_note(finding, "the pointer is not to pinned memory");
         finding_fix(finding, "allocate the buffer as pinned and mapped, or register it");
     }
-    ledger_unlock();
 }
 
 static void explain_capture(struct call *call, struct finding *finding) {
@@ -98,7 +94,7 @@ void api_error_report(struct call *call) {
     const char *error = decode_error(call->result), *meaning = NULL;
     finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
     finding_key(finding, "%s %s", call_name(call), error);
-    if (backend.cuGetErrorString(call->result, &meaning) != CUDA_SUCCESS || !meaning)
+    if (BACKEND(cuGetErrorString)(call->result, &meaning) != CUDA_SUCCESS || !meaning)
         meaning = error;
     finding_title(finding, "%s failed: %s", call_name(call), meaning);
     struct text decoded = {0};

@@ -28,7 +28,7 @@ struct finding *copy_check_array(struct call *call, const struct copy_side *side
                                  const char *role) {
     static const char *const units[] = {"bytes of each row", "rows", "slices"};
     CUDA_ARRAY3D_DESCRIPTOR array;
-    if (!side->array || backend.cuArray3DGetDescriptor_v2(&array, side->array) != CUDA_SUCCESS)
+    if (!side->array || BACKEND(cuArray3DGetDescriptor_v2)(&array, side->array) != CUDA_SUCCESS)
         return NULL;
     uint64_t element = channel_size(array.Format) * array.NumChannels;
     uint64_t has[] = {array.Width * element, array.Height ? array.Height : 1,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "checks/calls/failure.h"
 #include "checks/wording/wording.h"
+#include "ledger/probe.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -10,7 +11,8 @@
 
 static _Atomic(const struct site *) started_at;
 static _Atomic pid_t started_in;  /* The process. */
-static _Atomic pid_t reported_in; /* The last process that was told that CUDA has not started. */
+static _Atomic pid_t reported_in; /* The last process that was told that CUDA has not started, */
+static cause_mark not_started;    /* and by which finding. */
 static atomic_bool start_failed;
 
 void context_note_start(struct call *call) {
@@ -33,8 +35,15 @@ static const char *subject(struct call *call) {
     return call_framework(call) == CUWHY_CUDA_C ? wording_call(call) : "this line";
 }
 
+/* A library's own call may fail unreported, and so hides no later one. */
+static void mark(cause_mark *cause, struct call *call, struct finding *finding) {
+    if (!probe_is_libraries_own(call))
+        *cause = cause_of(finding);
+}
+
 static void report_fork(struct call *call) {
     struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    mark(&not_started, call, finding);
     finding_title(finding, "%s uses CUDA in a process that was forked after CUDA had started",
                   subject(call));
     finding_note(finding, "the parent started CUDA at %s, and a forked child cannot use it",
@@ -49,6 +58,7 @@ static void report_fork(struct call *call) {
 
 static void report_not_started(struct call *call) {
     struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    mark(&not_started, call, finding);
     finding_title(finding, "%s uses CUDA before it has been started", subject(call));
     finding_fix(finding, "%s first",
                 SPELL(call,
@@ -63,7 +73,9 @@ static bool explain_not_started(struct call *call) {
     pid_t process = getpid();
     if (started_in == process)
         return false;
-    if (start_failed || is_cleanup(call) || atomic_exchange(&reported_in, process) == process)
+    if (atomic_exchange(&reported_in, process) != process)
+        not_started = 0;
+    if (start_failed || is_cleanup(call) || cause_stands(not_started))
         return true;
     if (started_in)
         report_fork(call);
@@ -73,9 +85,10 @@ static bool explain_not_started(struct call *call) {
 }
 
 void context_report_destroyed(struct call *call, struct context *context, const char *what) {
-    if (is_cleanup(call) || __atomic_exchange_n(&context->misuse_reported, true, __ATOMIC_RELAXED))
+    if (is_cleanup(call) || cause_stands(context->misuse))
         return;
     struct finding *finding = wording_begin(call, FINDING_CONTEXT, "use");
+    mark(&context->misuse, call, finding);
     const char *end = wording_context_end(context);
     finding_title(finding, "%s uses %s that has been destroyed", subject(call), what);
     finding_note(finding, "%s at %s destroyed the context, with all that it held", end,
@@ -94,7 +107,11 @@ static const char *thread_name(int thread) {
 }
 
 static void report_no_context(struct call *call, const struct context *live) {
+    static _Thread_local cause_mark reported;
+    if (cause_stands(reported))
+        return;
     struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
+    mark(&reported, call, finding);
     finding_title(finding, "%s needs a context, but this thread has none", subject(call));
     if (!live) {
         finding_note(finding, "the program has not created one");
@@ -124,14 +141,12 @@ static void report_no_context(struct call *call, const struct context *live) {
 }
 
 static void explain_no_context(struct call *call) {
-    static _Thread_local bool reported;
     struct context *latest = context_latest(), *live = latest;
     while (live && live->destroyed)
         live = live->older;
     if (latest && !live) {
         context_report_destroyed(call, latest, "a context");
-    } else if (!reported && !is_cleanup(call) && (live || !failure_left_unset("CUcontext"))) {
-        reported = true;
+    } else if (!is_cleanup(call) && (live || !failure_left_unset("CUcontext"))) {
         report_no_context(call, live);
     }
 }

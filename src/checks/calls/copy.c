@@ -1,8 +1,5 @@
 #include "checks/calls/copy.h"
 
-/* A copy with more rows than this, and gaps between them, is not followed row by row. */
-enum { MOST_ROWS = 1 << 16 };
-
 static struct copy_side side_of(CUmemorytype type, const void *host, CUdeviceptr device,
                                 CUarray array, const size_t corner[3], size_t pitch,
                                 size_t height) {
@@ -50,24 +47,31 @@ uint64_t copy_extent(const struct copy *copy, const struct copy_side *side) {
     return extent;
 }
 
+static struct span rows_of(uint64_t address, uint64_t size, uint64_t count, uint64_t pitch,
+                           bool written) {
+    if (count == 1 || pitch <= size)
+        return span_of(address, (count - 1) * pitch + size, written);
+    return (struct span){address, size, count, pitch, written};
+}
+
 static void add_side(const struct copy *copy, const struct copy_side *side, bool written,
-                     struct copy_spans *spans) {
+                     struct work *work) {
     const struct allocation *allocation = allocation_at(side->address);
     if (side->space == COPY_NOWHERE || !allocation || allocation->freed_at)
         return;
-    uint64_t extent = copy_extent(copy, side), rows = copy->height * copy->depth;
-    if (extent == copy->width * rows) {
-        VECTOR_PUSH(&spans->all, (struct order_span){side->address, extent, written, NULL});
+    struct span slice = rows_of(side->address, copy->width, copy->height, side->pitch, written);
+    if (slice.count == 1) {
+        VECTOR_PUSH(&work->spans,
+                    rows_of(slice.address, slice.size, copy->depth, side->slice_pitch, written));
         return;
     }
-    for (uint64_t row = 0; row < rows && row < MOST_ROWS; row++) {
-        uint64_t offset = row % copy->height * side->pitch + row / copy->height * side->slice_pitch;
-        VECTOR_PUSH(&spans->all,
-                    (struct order_span){side->address + offset, copy->width, written, NULL});
-    }
+    for (uint64_t z = 0; z < copy->depth; z++, slice.address += side->slice_pitch)
+        VECTOR_PUSH(&work->spans, slice);
 }
 
-void copy_add_spans(const struct copy *copy, struct copy_spans *spans) {
-    add_side(copy, &copy->from, false, spans);
-    add_side(copy, &copy->to, true, spans);
+void copy_add_spans(const struct copy *copy, struct work *work) {
+    if (!copy->width || !copy->height || !copy->depth)
+        return;
+    add_side(copy, &copy->from, false, work);
+    add_side(copy, &copy->to, true, work);
 }

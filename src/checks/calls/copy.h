@@ -1,7 +1,7 @@
 /* Copies and fills, whichever call asked for them, and what can be wrong with them. */
 #pragma once
 
-#include "checks/order/order.h"
+#include "ledger/work.h"
 
 struct copy {
     struct copy_side {
@@ -13,7 +13,7 @@ struct copy {
         uint64_t corner[3]; /* Where in the array it starts; the first is in bytes. */
     } to, from;             /* A fill comes from nowhere; a CUDA array counts as nowhere too. */
     uint64_t width, height, depth; /* The width is in bytes. */
-    bool is_fill, is_async;
+    bool is_fill, is_async, is_peer;
     CUstream stream;
 };
 
@@ -22,12 +22,8 @@ struct copy copy_of_fill(uint64_t to, uint64_t pitch, uint64_t width, uint64_t h
 /* From its first byte to just past its last; UINT64_MAX if that overflows. */
 uint64_t copy_extent(const struct copy *copy, const struct copy_side *side);
 
-struct copy_spans {
-    VECTOR(struct order_span) all;
-};
-
-/* Adds the bytes that it touches in memory that the ledger knows. Needs the ledger's lock. */
-void copy_add_spans(const struct copy *copy, struct copy_spans *spans);
+/* Adds the bytes that it touches in memory that the ledger knows. */
+void copy_add_spans(const struct copy *copy, struct work *work);
 
 /* The finding, if the refused `call->copy` does not fit the array on that side. */
 struct finding *copy_check_array(struct call *call, const struct copy_side *side, const char *role);

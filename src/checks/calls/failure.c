@@ -1,5 +1,6 @@
 #include "checks/calls/failure.h"
 
+#include "api/effects.h"
 #include "base/heap.h"
 #include "base/text.h"
 #include "checks/calls/api_error.h"
@@ -7,6 +8,7 @@
 #include "checks/calls/handles.h"
 #include "checks/calls/out_of_memory.h"
 #include "checks/calls/sticky.h"
+#include "host/peek.h"
 #include "host/site.h"
 #include "ledger/runtime_call.h"
 
@@ -46,41 +48,72 @@ static const char *const made_types[] = {
     "CUfunction",  "CUkernel",  "CUgraph",  "CUgraphExec", "CUarray",  "CUlinkState",
 };
 
-static atomic_bool unset[COUNT_OF(made_types)];
-static atomic_bool capture_failed, null_reported;
+/* What the latest failed calls were to make, under LOCK_LEDGER. */
+static struct unmade_object {
+    const char *type;
+    uint64_t value; /* What the program's variable holds instead. */
+    uint64_t size;  /* Of memory; 0 if unknown. */
+    uint64_t cause;
+    bool is_allocation;
+} unmade[32];
+static size_t unmade_count;
 
-static atomic_bool *unset_flag(const char *type, size_t length) {
-    for (size_t i = 0; i < COUNT_OF(made_types); i++)
-        if (strlen(made_types[i]) == length && !memcmp(made_types[i], type, length))
-            return &unset[i];
-    return NULL;
+static cause_mark capture_failure;
+
+static void note_unmade(struct unmade_object object) {
+    LOCKED(LOCK_LEDGER);
+    unmade[unmade_count++ % COUNT_OF(unmade)] = object;
 }
 
-static void set_unset(const char *type, size_t length, bool value) {
-    atomic_bool *flag = unset_flag(type, length);
-    if (flag)
-        *flag = value;
+/* `fits` may be null, for any of the type. */
+static uint64_t find_unmade(const char *type, bool (*fits)(const struct unmade_object *, uint64_t),
+                            uint64_t value) {
+    LOCKED(LOCK_LEDGER);
+    for (const struct unmade_object *each = unmade; each < unmade + COUNT_OF(unmade); each++)
+        if (string_equals(each->type, type) && (!fits || fits(each, value)) &&
+            cause_stands(each->cause))
+            return each->cause;
+    return 0;
 }
 
-void failure_note_unset(const char *type) {
-    set_unset(type, strlen(type), true);
+/* A runtime may store null in the program's variable, where the driver stores nothing. */
+static bool was_left(const struct unmade_object *object, uint64_t value) {
+    return !value || value == object->value;
 }
 
-void failure_forget_unset(const char *type) {
-    set_unset(type, strlen(type), false);
+static bool reaches(const struct unmade_object *object, uint64_t end) {
+    return end <= object->size;
+}
+
+static bool has_size(const struct unmade_object *object, uint64_t size) {
+    return object->is_allocation ? size <= object->size : size == object->size;
+}
+
+uint64_t failure_behind(const char *type, uint64_t value) {
+    return find_unmade(type, was_left, value);
 }
 
 bool failure_left_unset(const char *type) {
-    const atomic_bool *flag = unset_flag(type, strlen(type));
-    return flag && *flag;
+    return find_unmade(type, NULL, 0);
 }
 
-void failure_note_null(void) {
-    null_reported = true;
+void failure_note_recovery(void) {
+    LOCKED(LOCK_LEDGER);
+    for (size_t i = 0; i < COUNT_OF(unmade); i++)
+        if (unmade[i].is_allocation)
+            unmade[i].cause = 0;
 }
 
-bool failure_explains_null(void) {
-    return null_reported || failure_left_unset("CUdeviceptr");
+void failure_note_null(struct finding *finding, uint64_t size) {
+    note_unmade((struct unmade_object){"CUdeviceptr", 0, size, cause_of(finding), false});
+}
+
+uint64_t failure_behind_null(uint64_t end) {
+    return find_unmade("CUdeviceptr", reaches, end);
+}
+
+uint64_t failure_behind_null_copy(uint64_t size) {
+    return find_unmade("CUdeviceptr", has_size, size);
 }
 
 bool failure_may_be_argument(const struct call *call) {
@@ -108,27 +141,43 @@ static bool is_question(const struct call *call) {
     return false;
 }
 
-static bool follows_earlier_failure(const struct call *call) {
-    if (call->result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
-        return capture_failed;
+static bool follows_earlier_failure(struct call *call) {
+    if (call->result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED && cause_stands(capture_failure))
+        call->cause = capture_failure;
     const struct api_entry *entry = &api_entries[call->id];
-    for (size_t i = 0; i < entry->parameter_count && failure_may_be_argument(call); i++)
-        if (failure_left_unset(entry->parameters[i].type) &&
-            !handles_is_known(entry->parameters[i].type, call->arguments[i]))
-            return true;
-    return false;
+    for (size_t i = 0; i < entry->parameter_count && !call->cause && failure_may_be_argument(call);
+         i++)
+        if (!handles_is_known(entry->parameters[i].type, call->arguments[i]))
+            call->cause = failure_behind(entry->parameters[i].type, call->arguments[i]);
+    return call->cause;
+}
+
+/* The type that a parameter points to, if the call makes one through it; else null. */
+static const char *type_made(const struct call *call, size_t index) {
+    const struct api_entry *entry = &api_entries[call->id];
+    const char *type = entry->parameters[index].type;
+    /* A capture that fails makes no graph, through its last parameter. */
+    if (index != 0 && entry->handled != API_cuStreamEndCapture)
+        return NULL;
+    if (string_equals(type, "void**") && api_effect_of(call->id) == EFFECT_ALLOCATES)
+        return "CUdeviceptr";
+    for (size_t i = 0; i < COUNT_OF(made_types); i++)
+        if (string_starts_with(type, made_types[i]) && !strcmp(type + strlen(made_types[i]), "*"))
+            return made_types[i];
+    return NULL;
 }
 
 static void note_consequences(const struct call *call) {
-    const struct api_entry *entry = &api_entries[call->id];
     if (call->result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
         call->result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)
-        capture_failed = true;
-    /* A capture that fails makes no graph, through its last parameter. */
-    for (size_t i = 0; i < entry->parameter_count; i++) {
-        const char *type = entry->parameters[i].type;
-        if ((i == 0 || entry->handled == API_cuStreamEndCapture) && string_ends_with(type, "*"))
-            set_unset(type, strlen(type) - 1, true);
+        capture_failure = call->cause;
+    for (size_t i = 0; i < api_entries[call->id].parameter_count; i++) {
+        struct unmade_object object = {
+            type_made(call, i), .size = call->bytes, .cause = call->cause,
+            .is_allocation = api_effect_of(call->id) == EFFECT_ALLOCATES};
+        if (object.type &&
+            peek(&object.value, (const void *)call->arguments[i], sizeof object.value))
+            note_unmade(object);
     }
 }
 
@@ -138,7 +187,7 @@ static void find_cause(struct call *call) {
         return;
     if (call->result == CUDA_ERROR_OUT_OF_MEMORY)
         out_of_memory_report(call, ALLOCATION_DEVICE, 0);
-    else if (!site_is_in_library(call_site(call))) /* They try things, and fall back. */
+    else
         api_error_report(call);
 }
 
@@ -147,7 +196,8 @@ void failure_check(struct call *call) {
         return;
     if (!call->explained)
         find_cause(call);
-    if (call->result != CUDA_ERROR_OUT_OF_MEMORY)
+    call->explained = true;
+    if (call->cause)
         note_consequences(call);
     runtime_call_explained();
 }

@@ -9,12 +9,17 @@ void failure_check(struct call *call);
 /* False if the result blames the state of the context or the process, whatever the arguments. */
 bool failure_may_be_argument(const struct call *call);
 
-/* A call that should have made something of this type ("CUdeviceptr", "CUmodule") has failed, and
- * has been reported. A later failure on an invalid one merely follows. */
-void failure_note_unset(const char *type);
-void failure_forget_unset(const char *type);
+/* The finding that accounts for a bad value of this type ("CUdeviceptr", "CUmodule"), or 0: a call
+ * that should have made one has failed, and left this value in its place. */
+uint64_t failure_behind(const char *type, uint64_t value);
+/* The same for any value. */
 bool failure_left_unset(const char *type);
-/* A finding has shown a null device pointer. Later uses of null merely follow from it, and so
- * they do from a failed allocation. */
-void failure_note_null(void);
-bool failure_explains_null(void);
+/* An allocation has succeeded where one failed. */
+void failure_note_recovery(void);
+
+/* A finding has shown that a null pointer stands for an array of this size. */
+void failure_note_null(struct finding *finding, uint64_t size);
+/* The finding that accounts for a null device pointer that is used up to this offset, or 0. */
+uint64_t failure_behind_null(uint64_t end);
+/* Likewise for a copy, which is linked to the finding only by having its size. */
+uint64_t failure_behind_null_copy(uint64_t size);

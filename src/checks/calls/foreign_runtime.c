@@ -3,9 +3,9 @@
 #include "base/heap.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
-#include "channel/channel.h"
 #include "host/peek.h"
 #include "image/elf.h"
+#include "ledger/cause.h"
 
 #include <string.h>
 
@@ -85,5 +85,5 @@ void foreign_runtime_check(struct call *call, const CUuuid *table_id) {
         explain_copy(finding, name, &file);
         mapped_file_close(&mapped);
     }
-    channel_send_finding(finding);
+    finding_send(finding);
 }

@@ -11,28 +11,26 @@ struct handle {
     const char *noun; /* Null if the ledger does not know it. */
     struct context *context;
     const struct site *created_at, *destroyed_at;
-    bool *reported;
+    cause_mark *misuse;
 };
 
-/* Needs the ledger's lock. */
+/* */
 static struct handle look_up(const char *type, uint64_t value) {
     struct stream *stream = string_equals(type, "CUstream") ? stream_find((CUstream)value) : NULL;
     struct event *event = string_equals(type, "CUevent") ? event_find((CUevent)value) : NULL;
     if (stream)
-        return (struct handle){"a stream", stream->context, stream->created_at,
-                               stream->destroyed_at, &stream->reported};
+        return (struct handle){"a stream", stream->context, stream->record.created_at,
+                               stream->record.destroyed_at, &stream->record.misuse};
     if (event)
-        return (struct handle){"an event", event->context, event->created_at, event->destroyed_at,
-                               &event->reported};
+        return (struct handle){"an event", event->context, event->record.created_at,
+                               event->record.destroyed_at, &event->record.misuse};
     return (struct handle){0};
 }
 
 bool handles_is_known(const char *type, uint64_t value) {
-    ledger_lock();
     bool known = look_up(type, value).noun || (string_equals(type, "CUstream") && !value) ||
                  (string_equals(type, "CUcontext") && context_find((CUcontext)value)) ||
                  (string_equals(type, "CUdeviceptr") && allocation_at(value));
-    ledger_unlock();
     return known;
 }
 
@@ -40,6 +38,7 @@ static void report_destroyed(struct call *call, const struct handle *handle) {
     bool twice = strstr(api_entries[call->id].name, "Destroy");
     struct finding *finding =
         wording_begin(call, twice ? FINDING_INVALID_FREE : FINDING_USE_AFTER_FREE, "use");
+    *handle->misuse = cause_of(finding);
     finding_title(finding, "%s is given %s that has already been destroyed", wording_call(call),
                   handle->noun);
     const char *end = finding_place(finding, "destruction", handle->destroyed_at);
@@ -78,9 +77,8 @@ static bool explain_ended(struct call *call, const char *type, uint64_t value) {
     if (context && context->destroyed) {
         context_report_destroyed(call, context, "a context");
     } else if (handle.destroyed_at) {
-        if (!*handle.reported)
+        if (!cause_stands(*handle.misuse))
             report_destroyed(call, &handle);
-        *handle.reported = true;
     } else if (handle.context && handle.context->destroyed) {
         context_report_destroyed(call, handle.context,
                                  string_equals(type, "CUevent") ? "an event of a context"
@@ -133,12 +131,9 @@ static bool explain_foreign(struct call *call) {
 bool handles_explain(struct call *call) {
     const struct api_entry *entry = &api_entries[call->id];
     bool explained = false;
-    call_site(call);
-    ledger_lock();
     for (size_t i = 0; i < entry->parameter_count && !explained; i++)
         explained = explain_ended(call, entry->parameters[i].type, call->arguments[i]);
     if (call->result == CUDA_ERROR_INVALID_HANDLE || call->result == CUDA_ERROR_INVALID_CONTEXT)
         explained = explained || explain_foreign(call);
-    ledger_unlock();
     return explained;
 }

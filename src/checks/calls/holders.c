@@ -7,7 +7,7 @@ static void count(struct holders *holders, struct map *indexes,
     uint64_t line = site_user_hash(allocation->allocated_at);
     if (!map_get(indexes, line)) {
         VECTOR_PUSH(&holders->all,
-                    (struct holder){.site = allocation->allocated_at, .example = *allocation});
+                    (struct holder){.site = allocation->allocated_at, .example = allocation});
         map_put(indexes, line, (void *)holders->all.count);
     }
     struct holder *holder = &holders->all.items[(size_t)map_get(indexes, line) - 1];
@@ -39,7 +39,6 @@ struct holders holders_collect(bool (*wanted)(const struct allocation *allocatio
                                const void *data) {
     struct holders holders = {0};
     struct map indexes = {0}; /* From 1. */
-    ledger_lock();
     for (const struct allocation *each = allocation_after(0); each;
          each = allocation_after(each->node.start)) {
         if (each->freed_at || !wanted(each, data))
@@ -49,7 +48,6 @@ struct holders holders_collect(bool (*wanted)(const struct allocation *allocatio
         else
             count(&holders, &indexes, each);
     }
-    ledger_unlock();
     map_free(&indexes);
     if (holders.all.count)
         qsort(holders.all.items, holders.all.count, sizeof(struct holder), largest_first);

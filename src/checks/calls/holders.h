@@ -5,7 +5,7 @@
 
 struct holder {
     const struct site *site;
-    struct allocation example;
+    const struct allocation *example;
     uint64_t bytes, count;
 };
 
@@ -14,7 +14,7 @@ struct holders {
     uint64_t idle_in_pools;    /* What pools hold and have not handed out. */
 };
 
-/* Counts the allocations that `wanted` accepts; for a pool, its blocks. Needs no lock. */
+/* Counts the allocations that `wanted` accepts; for a pool, its blocks. */
 struct holders holders_collect(bool (*wanted)(const struct allocation *allocation,
                                               const void *data),
                                const void *data);

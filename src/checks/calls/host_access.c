@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "channel/channel.h"
 #include "checks/calls/copy.h"
 #include "checks/calls/handles.h"
 #include "checks/wording/wording.h"
@@ -44,8 +43,7 @@ static void show_values(struct finding *finding, const struct allocation *alloca
                         uint64_t address) {
     union values values = {0};
     size_t size = min_u64(sizeof values, allocation->node.start + allocation->size - address);
-    CUcontext context = allocation->context ? allocation->context->handle : NULL;
-    if (!backend_read_memory(context, &values, address, size))
+    if (!backend->read_memory(allocation->context, &values, address, size))
         return;
     double singles[4], integers[4];
     bool zeros = true;
@@ -154,11 +152,10 @@ static bool is_in_free(const struct segfault *fault) {
 
 static bool is_ours(const struct segfault *fault) {
     /* The ledger may be half changed if the fault is in cuwhy itself. */
-    if (ledger_is_held() || lock_any_held())
+    if (lock_any_held())
         return false;
-    ledger_lock();
+    PINNED;
     bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault);
-    ledger_unlock();
     return ours;
 }
 
@@ -172,19 +169,19 @@ static void report(const struct segfault *fault, const struct site *site) {
         return;
     bool freeing = is_in_free(fault);
     struct finding *finding = NULL;
-    ledger_lock();
     if (freeing && allocation_just_after(fault))
         finding = describe_free(allocation_just_after(fault), site);
-    else if (allocation_hit(fault) && !(call_in_progress() && allocation_hit(fault)->reported))
+    else if (allocation_hit(fault) &&
+             !(call_in_progress() && cause_stands(allocation_hit(fault)->misuse)))
         finding = describe_access(fault, allocation_hit(fault), site);
-    ledger_unlock();
     if (finding) {
         finding_note(finding, "the program got a segmentation fault");
-        channel_send_finding(finding);
+        finding_send(finding);
     }
 }
 
 static bool examine(const struct segfault *fault) {
+    PINNED;
     report(fault, site_interrupted(fault->instruction));
     return false;
 }

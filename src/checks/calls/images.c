@@ -109,8 +109,8 @@ static const char *compiler_log(struct finding *finding, const char *text) {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)LOG_SIZE};
     CUmodule module;
-    if (backend.cuModuleLoadDataEx(&module, text, 2, options, values) == CUDA_SUCCESS)
-        backend.cuModuleUnload(module);
+    if (BACKEND(cuModuleLoadDataEx)(&module, text, 2, options, values) == CUDA_SUCCESS)
+        BACKEND(cuModuleUnload)(module);
     log[strcspn(log, "\n")] = '\0';
     return *log ? log : NULL;
 }
@@ -134,7 +134,7 @@ static bool word_invalid_ptx(struct finding *finding, struct image_part *part, c
         return false;
     /* A real driver's word outranks our parser's. */
     struct ptx_error error;
-    const char *log = backend_is_virtual() ? NULL : compiler_log(finding, text);
+    const char *log = backend->is_virtual ? NULL : compiler_log(finding, text);
     struct ptx_module *module = log ? NULL : ptx_parse(text, length, &error);
     if (module) {
         ptx_module_free(module);
@@ -166,7 +166,7 @@ static bool word_image(struct finding *finding, struct call *call, struct image 
     const struct profile *card = current_card();
     struct image_part *part = image_choose(image, card->reported_capability);
     int driver = 0;
-    backend.cuDriverGetVersion(&driver);
+    BACKEND(cuDriverGetVersion)(&driver);
     if (!part) {
         word_other_card(finding, call, image, what, card);
     } else if (part->kind == IMAGE_PTX &&

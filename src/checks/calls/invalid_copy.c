@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 /* One side of the copy, and what it turns out to be. */
-struct end {
+struct copy_end {
     const struct copy_side *side;
     const char *role; /* "source" or "destination" */
     const char *verb;
@@ -20,17 +20,17 @@ struct end {
 struct inquiry {
     struct call *call;
     const struct copy *copy;
-    struct end to, from;
+    struct copy_end to, from;
     bool refused; /* Or crashed. */
     const uintptr_t *crashed_at;
 };
 
-static bool is_device_memory(const struct end *end) {
+static bool is_device_memory(const struct copy_end *end) {
     return end->allocation && !end->allocation->freed_at &&
            allocation_is_on_device(end->allocation);
 }
 
-static bool is_plain_host_memory(const struct end *end) {
+static bool is_plain_host_memory(const struct copy_end *end) {
     return end->side->space != COPY_NOWHERE && !end->allocation &&
            peek_readable((const void *)end->side->address, 1);
 }
@@ -39,7 +39,7 @@ static struct finding *begin(const struct inquiry *inquiry) {
     return wording_begin(inquiry->call, FINDING_INVALID_COPY, "copy");
 }
 
-static struct finding *check_freed(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_freed(const struct inquiry *inquiry, const struct copy_end *end) {
     const struct allocation *allocation = end->allocation;
     if (!allocation || !allocation->freed_at)
         return NULL;
@@ -51,7 +51,7 @@ static struct finding *check_freed(const struct inquiry *inquiry, const struct e
 }
 
 static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
-                         const struct end *end, uint64_t room) {
+                         const struct copy_end *end, uint64_t room) {
     struct call *call = inquiry->call;
     uint64_t times = end->extent / room;
     bool is_python = call_framework(call) != CUWHY_CUDA_C;
@@ -67,7 +67,7 @@ static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
                           : "");
 }
 
-static struct finding *check_length(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_length(const struct inquiry *inquiry, const struct copy_end *end) {
     const struct allocation *allocation = end->allocation;
     const struct copy *copy = inquiry->copy;
     /* A copy may run on from registered bytes into the rest of a host buffer. */
@@ -75,7 +75,10 @@ static struct finding *check_length(const struct inquiry *inquiry, const struct 
         return NULL;
     uint64_t offset = end->side->address - allocation->node.start;
     uint64_t room = allocation->size - offset;
-    if (end->extent <= room || !room)
+    uint64_t whole, whole_size;
+    if (end->extent <= room || !room ||
+        (!inquiry->refused && allocation->kind != ALLOCATION_BLOCK &&
+         allocation_find_whole(end->side->address, &whole, &whole_size)))
         return NULL;
     struct finding *finding = begin(inquiry);
     finding_title(finding, "%s %s %s, but its %s has only %s%s", wording_call(inquiry->call),
@@ -103,7 +106,7 @@ static struct finding *check_length(const struct inquiry *inquiry, const struct 
     return finding;
 }
 
-static struct finding *check_pitch(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_pitch(const struct inquiry *inquiry, const struct copy_end *end) {
     const struct copy *copy = inquiry->copy;
     if (copy->height * copy->depth == 1 || !end->side->pitch || end->side->pitch >= copy->width)
         return NULL;
@@ -131,7 +134,7 @@ static struct allocation *find_lost_allocation(uint64_t size) {
 }
 
 static void suggest_allocating(const struct inquiry *inquiry, struct finding *finding,
-                               const struct end *end) {
+                               const struct copy_end *end) {
     struct call *call = inquiry->call;
     if (end->side->space == COPY_HOST) {
         finding_fix(finding, "allocate the host buffer before the copy");
@@ -144,7 +147,7 @@ static void suggest_allocating(const struct inquiry *inquiry, struct finding *fi
         finding_fix(finding, "pass a pointer that %s has set", allocate);
         return;
     }
-    lost->reported = true;
+    lost->misuse = cause_of(finding);
     finding_note(finding, "%s has never been used, so its pointer may have been lost",
                  wording_allocation(finding, lost));
     finding_fix(finding,
@@ -153,7 +156,7 @@ static void suggest_allocating(const struct inquiry *inquiry, struct finding *fi
                 allocate);
 }
 
-static struct finding *check_pointer(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_pointer(const struct inquiry *inquiry, const struct copy_end *end) {
     const void *pointer = (const void *)end->side->address;
     if (end->allocation || peek_readable(pointer, 1) || backend_knows_address(end->side->address))
         return NULL;
@@ -179,7 +182,8 @@ static struct finding *check_pointer(const struct inquiry *inquiry, const struct
     return finding;
 }
 
-static struct finding *check_host_length(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_host_length(const struct inquiry *inquiry,
+                                         const struct copy_end *end) {
     uint64_t start = end->side->address;
     bool crashed_in_it = inquiry->crashed_at && *inquiry->crashed_at - start < end->extent;
     if (end->side->space == COPY_DEVICE || !is_plain_host_memory(end) ||
@@ -218,13 +222,13 @@ static const char *right_call(const struct inquiry *inquiry) {
     return SPELL(call, .runtime = "cudaMemcpyHostToHost", .other = "a plain host copy");
 }
 
-static bool is_misplaced(const struct inquiry *inquiry, const struct end *end) {
+static bool is_misplaced(const struct inquiry *inquiry, const struct copy_end *end) {
     return end->side->space == COPY_HOST
                ? is_device_memory(end)
                : end->side->space == COPY_DEVICE && inquiry->refused && is_plain_host_memory(end);
 }
 
-static void describe_end(struct finding *finding, const struct end *end) {
+static void describe_end(struct finding *finding, const struct copy_end *end) {
     const char *what = end->allocation ? wording_allocation(finding, end->allocation)
                                        : wording_host_memory((const void *)end->side->address);
     if (what && end->side->space != COPY_NOWHERE)
@@ -232,18 +236,18 @@ static void describe_end(struct finding *finding, const struct end *end) {
 }
 
 static struct finding *check_swap(const struct inquiry *inquiry) {
-    const struct end *to = &inquiry->to, *from = &inquiry->from;
+    const struct copy_end *to = &inquiry->to, *from = &inquiry->from;
     if (to->side->space == from->side->space || to->side->space == COPY_EITHER)
         return NULL;
-    const struct end *host = to->side->space == COPY_HOST ? to : from;
-    const struct end *device = host == to ? from : to;
+    const struct copy_end *host = to->side->space == COPY_HOST ? to : from;
+    const struct copy_end *device = host == to ? from : to;
     if (!is_misplaced(inquiry, host) || device->side->space != COPY_DEVICE ||
         !(is_plain_host_memory(device) || (device->allocation && !is_device_memory(device))))
         return NULL;
     struct finding *finding = begin(inquiry);
     finding->severity = inquiry->refused ? FINDING_ERROR : FINDING_WARNING;
     /* Either end may be the one that was meant to be filled. */
-    faults_excuse(from->side->address);
+    faults_excuse(from->side->address, cause_of(finding));
     finding_title(finding, "%s is told to copy %s, but its source and destination are swapped",
                   wording_call(inquiry->call),
                   host == to ? "from device to host" : "from host to device");
@@ -256,7 +260,7 @@ static struct finding *check_swap(const struct inquiry *inquiry) {
     return finding;
 }
 
-static struct finding *check_space(const struct inquiry *inquiry, const struct end *end) {
+static struct finding *check_space(const struct inquiry *inquiry, const struct copy_end *end) {
     if (!is_misplaced(inquiry, end))
         return NULL;
     struct call *call = inquiry->call;
@@ -291,16 +295,16 @@ static struct finding *check_space(const struct inquiry *inquiry, const struct e
 /* ---- The rules, in order ---- */
 
 static const struct {
-    struct finding *(*check)(const struct inquiry *inquiry, const struct end *end);
+    struct finding *(*check)(const struct inquiry *inquiry, const struct copy_end *end);
     bool only_if_refused;
 } rules[] = {
     {check_freed, false}, {check_pointer, true}, {check_space, false},
     {check_pitch, true},  {check_length, false}, {check_host_length, true},
 };
 
-static struct end examine(const struct inquiry *inquiry, const struct copy_side *side,
-                          const char *role, const char *verb) {
-    struct end end = {side, role, verb, NULL, copy_extent(inquiry->copy, side)};
+static struct copy_end examine(const struct inquiry *inquiry, const struct copy_side *side,
+                               const char *role, const char *verb) {
+    struct copy_end end = {side, role, verb, NULL, copy_extent(inquiry->copy, side)};
     if (side->space != COPY_NOWHERE)
         end.allocation = allocation_or_block_at(side->address);
     if (end.allocation && end.allocation->freed_at &&
@@ -311,9 +315,9 @@ static struct end examine(const struct inquiry *inquiry, const struct copy_side 
     return end;
 }
 
-static struct finding *diagnose(const struct inquiry *inquiry, const struct end **culprit) {
+static struct finding *diagnose(const struct inquiry *inquiry, const struct copy_end **culprit) {
     struct finding *finding = check_swap(inquiry);
-    const struct end *ends[] = {&inquiry->to, &inquiry->from};
+    const struct copy_end *ends[] = {&inquiry->to, &inquiry->from};
     for (size_t i = 0; !finding && i < 2 && inquiry->call->result != CUDA_SUCCESS; i++)
         finding = copy_check_array(inquiry->call, ends[i]->side, ends[i]->role);
     for (size_t rule = 0; !finding && rule < COUNT_OF(rules); rule++)
@@ -324,39 +328,46 @@ static struct finding *diagnose(const struct inquiry *inquiry, const struct end 
     return finding;
 }
 
-static bool is_null_device_pointer(const struct end *end) {
+static bool is_null_device_pointer(const struct copy_end *end) {
     return !end->side->address && end->side->space == COPY_DEVICE;
 }
 
-static uint64_t size_needed(const struct end *end) {
+static uint64_t size_needed(const struct copy_end *end) {
     return end->side->address - end->allocation->node.start + end->extent;
 }
 
-static bool is_too_long(const struct end *end) {
+static bool is_too_long(const struct copy_end *end) {
     return end->allocation && !end->allocation->freed_at &&
            size_needed(end) > end->allocation->size;
 }
 
-/* The program goes on to use what the copy got wrong, which is no news. */
-static void note_consequences(const struct inquiry *inquiry, const struct end *culprit) {
+/* The program goes on to use what the copy got wrong, and that is no further finding. */
+static void note_consequences(const struct inquiry *inquiry, const struct copy_end *culprit,
+                              struct finding *finding) {
+    struct allocation *allocation = culprit ? culprit->allocation : NULL;
     if (culprit && is_null_device_pointer(culprit))
-        failure_note_null();
-    if (culprit && is_too_long(culprit))
-        culprit->allocation->size_needed = size_needed(culprit);
+        failure_note_null(finding, culprit->extent);
+    if (allocation && allocation->freed_at)
+        *wording_freed_mark(allocation) = cause_of(finding);
+    if (allocation && is_too_long(culprit)) {
+        allocation->size_needed = size_needed(culprit);
+        allocation->needed_by = NULL;
+        allocation->shortage = cause_of(finding);
+    }
     if (inquiry->refused && inquiry->to.allocation)
-        faults_excuse(inquiry->to.side->address);
+        faults_excuse(inquiry->to.side->address, cause_of(finding));
 }
 
-/* Whether an earlier finding already accounts for this one. */
-static bool follows(const struct end *end) {
-    if (is_null_device_pointer(end))
-        return failure_explains_null();
+/* The earlier finding that accounts for this one, or 0. */
+static uint64_t earlier_cause(const struct copy_end *end) {
+    struct allocation *allocation = end->allocation;
     if (is_too_long(end))
-        return size_needed(end) == end->allocation->size_needed;
-    if (!end->allocation)
-        return failure_left_unset("CUdeviceptr") &&
-               !peek_readable((const void *)end->side->address, 1);
-    return end->allocation->freed_at && !wording_claim_freed(end->allocation);
+        return size_needed(end) == allocation->size_needed ? allocation->shortage : 0;
+    if (allocation)
+        return allocation->freed_at ? *wording_freed_mark(allocation) : 0;
+    if (!end->side->address)
+        return failure_behind_null_copy(end->extent);
+    return failure_behind("CUdeviceptr", end->side->address);
 }
 
 bool copy_check(struct call *call, const uintptr_t *crashed_at) {
@@ -365,22 +376,21 @@ bool copy_check(struct call *call, const uintptr_t *crashed_at) {
                               .crashed_at = crashed_at};
     if (call->result != CUDA_SUCCESS && !failure_may_be_argument(call))
         return false;
-    if (inquiry.refused)
-        call_site(call);
-    ledger_lock();
     inquiry.to = examine(&inquiry, &call->copy->to, "destination", "writes");
     inquiry.from = examine(&inquiry, &call->copy->from, "source", "reads");
-    const struct end *culprit = NULL;
+    const struct copy_end *culprit = NULL;
     struct finding *finding = diagnose(&inquiry, &culprit);
-    bool is_new = finding && !(culprit && follows(culprit));
-    if (finding)
-        note_consequences(&inquiry, culprit);
-    ledger_unlock();
-    if (is_new) {
+    if (!finding)
+        return false;
+    uint64_t cause = culprit ? earlier_cause(culprit) : 0;
+    if (!cause_stands(cause)) {
+        note_consequences(&inquiry, culprit, finding);
         call_report(call, finding);
-    } else if (finding) {
-        finding_free(finding);
-        call->explained = true;
+        return true;
     }
-    return finding != NULL;
+    finding_free(finding);
+    call->explained = true;
+    if (inquiry.refused && inquiry.to.allocation)
+        faults_excuse(inquiry.to.side->address, cause);
+    return true;
 }

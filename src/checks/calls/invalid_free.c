@@ -49,7 +49,7 @@ static void explain_stranger(struct call *call, struct finding *finding, uint64_
     struct allocation *pointee = wording_pointee(address);
     const char *host = wording_host_memory((const void *)address);
     if (pointee) {
-        pointee->reported = true;
+        pointee->misuse = cause_of(finding);
         finding_title(finding, "%s is given the address of a pointer, not the pointer",
                       wording_call(call));
         finding_note(finding, "that variable points to %s, which stays allocated",
@@ -77,11 +77,12 @@ static void explain_stranger(struct call *call, struct finding *finding, uint64_
 static bool is_harmless(struct call *call, struct allocation *allocation, uint64_t address) {
     /* A pointer that a failed allocation left unset may hold any stale value. */
     if (!allocation)
-        return failure_left_unset("CUdeviceptr") && !wording_pointee(address);
+        return failure_behind("CUdeviceptr", address) && !wording_pointee(address);
     if (allocation->freed_with_context)
-        return call_framework(call) != CUWHY_CUDA_C || !wording_claim_freed(allocation);
+        return call_framework(call) != CUWHY_CUDA_C ||
+               cause_stands(*wording_freed_mark(allocation));
     /* Freeing what a finding has shown to be freed too early is where the free belonged. */
-    return allocation->freed_at && allocation->reported;
+    return allocation->freed_at && cause_stands(allocation->misuse);
 }
 
 static struct finding *diagnose(struct call *call, uint64_t address, enum free_kind kind) {
@@ -108,29 +109,24 @@ static struct finding *diagnose(struct call *call, uint64_t address, enum free_k
         explain_interior(call, finding, allocation, address - allocation->node.start);
     else
         explain_allocator(call, finding, allocation);
-    if (allocation && !allocation->freed_at)
-        allocation->reported = true;
+    if (allocation && (with_context || !allocation->freed_at))
+        *wording_freed_mark(allocation) = cause_of(finding);
     return finding;
 }
 
 void invalid_free_explain(struct call *call, uint64_t address, enum free_kind kind) {
     if (!failure_may_be_argument(call))
         return;
-    call_site(call);
-    ledger_lock();
     struct finding *finding = diagnose(call, address, kind);
-    ledger_unlock();
     if (finding)
         call_report(call, finding);
 }
 
 void invalid_free_explain_refusal(struct call *call, uint64_t address) {
     struct finding *finding = wording_begin(call, FINDING_INVALID_FREE, "free");
-    ledger_lock();
     const struct allocation *allocation = allocation_or_block_at(address);
     if (allocation && allocation->freed_at)
         explain_twice(call, finding, "free()", allocation);
-    ledger_unlock();
     if (finding->title)
         call_report(call, finding);
     else

@@ -1,7 +1,6 @@
 #include "checks/calls/leaks.h"
 
 #include "base/settings.h"
-#include "channel/channel.h"
 #include "checks/calls/holders.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
@@ -29,7 +28,7 @@ static bool is_unseen_pool(const struct allocation *allocation) {
 
 /* With a context, only what goes with it. */
 static bool is_leaked(const struct allocation *allocation, const void *context) {
-    return (!context || allocation->context == context) && !allocation->reported &&
+    return (!context || allocation->context == context) && !cause_stands(allocation->misuse) &&
            !allocation->in_graph && allocation->kind != ALLOCATION_VARIABLE &&
            allocation->kind != ALLOCATION_MAPPED && allocation->kind != ALLOCATION_REGISTERED &&
            !site_is_in_library(allocation->allocated_at) && !is_unseen_pool(allocation);
@@ -43,36 +42,36 @@ static void report_holder(const struct holder *holder, const char *until) {
     finding->count = holder->count;
     finding_key(finding, "%" PRIx64, site_user_hash(holder->site));
     finding_title(finding, "%s of %s %s never freed", wording_bytes(finding, holder->bytes),
-                  wording_memory_kind(&holder->example), holder->bytes == 1 ? "was" : "were");
+                  wording_memory_kind(holder->example), holder->bytes == 1 ? "was" : "were");
     finding_note(finding, "%" PRIu64 " allocation%s from this line %s still live %s", holder->count,
                  wording_plural(holder->count), holder->count == 1 ? "was" : "were", until);
     /* What CuPy holds outside its pool is a raw pointer, which no object frees. */
     if (is_python &&
-        (holder->example.kind == ALLOCATION_BLOCK || site_framework(holder->site) != CUWHY_CUPY))
+        (holder->example->kind == ALLOCATION_BLOCK || site_framework(holder->site) != CUWHY_CUPY))
         finding_fix(finding, "drop every reference to it once it is done with");
     else
-        finding_fix(finding, "free it with %s", wording_free_call(&holder->example));
-    channel_send_finding(finding);
+        finding_fix(finding, "free it with %s", wording_free_call(holder->example));
+    finding_send(finding);
 }
 
 static void report_leaks(const struct context *context, const char *until) {
     /* A program that gave up halfway has not reached its frees. */
-    if (watched_process != getpid() || exit_status != 0)
+    if (!watched_process || watched_process != getpid() || exit_status != 0)
         return;
+    PINNED;
     struct holders holders = holders_collect(is_leaked, context);
     for (size_t i = 0; i < holders.all.count; i++)
         report_holder(&holders.all.items[i], until);
     VECTOR_FREE(&holders.all);
 }
 
-static void context_ends(struct context *context) {
+void leaks_report_context(const struct context *context) {
     report_leaks(context, "when the context was destroyed");
 }
 
 /* Destructors run after the program's own exit handlers and static objects. */
 __attribute__((destructor)) static void process_ends(void) {
-    if (watched_process)
-        report_leaks(NULL, "when the program ended");
+    report_leaks(NULL, "when the program ended");
 }
 
 static void note_status(int status, void *unused) {
@@ -83,7 +82,6 @@ static void note_status(int status, void *unused) {
 static void start(void) {
     watched_process = getpid();
     on_exit(note_status, NULL);
-    context_on_destroy(context_ends);
 }
 
 void leaks_start(void) {

@@ -72,7 +72,10 @@ static void suggest(struct call *call, struct finding *finding, const struct hol
 }
 
 void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t size) {
-    if (call->explained) /* The limit was the host's. */
+    /* On the virtual GPU the limit may be the host's. */
+    if (backend->explain_unsupported)
+        backend->explain_unsupported(call, NULL);
+    if (call->explained)
         return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
     /* Python cannot overlook the failure, so a program that ends well has dealt with it. */
@@ -82,13 +85,12 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     last.line = site_user_hash(call_site(call));
     last.size = size;
     finding_key(finding, "%" PRIx64, last.line);
-    failure_note_unset("CUdeviceptr");
 
     size_t available = 0, total = 0;
     const struct context *context = context_current();
     const char *asked = size ? wording_bytes(finding, size) : "more memory";
     if (kind != ALLOCATION_PINNED && context &&
-        backend.cuMemGetInfo_v2(&available, &total) == CUDA_SUCCESS) {
+        BACKEND(cuMemGetInfo_v2)(&available, &total) == CUDA_SUCCESS) {
         finding_title(finding, "%s asks for %s, but the device has only %s free",
                       wording_call(call), asked, wording_amount(finding, available));
         finding_note(finding, "%s has %s in all", backend_device_name(context->device),
@@ -117,5 +119,5 @@ void out_of_memory_note_success(struct call *call, uint64_t size) {
     char key[24];
     snprintf(key, sizeof key, "%" PRIx64, last.line);
     channel_withdraw(FINDING_OUT_OF_MEMORY, key);
-    failure_forget_unset("CUdeviceptr");
+    failure_note_recovery();
 }

@@ -1,8 +1,8 @@
 /* Mistakes that a framework catches by itself, with an exception that does not say why. */
 #include "base/text.h"
-#include "channel/channel.h"
 #include "host/site.h"
 #include "ledger/adapter.h"
+#include "ledger/cause.h"
 
 #include <inttypes.h>
 
@@ -17,7 +17,7 @@ void cuwhy_refused_exit(const void *site) {
     finding_note(finding,
                  "PyCUDA aborts the process when a thread ends with a context on its stack");
     finding_fix(finding, "call the context's pop() in the same thread, in a finally block");
-    channel_send_finding(finding);
+    finding_send(finding);
 }
 
 static struct finding *begin_refused_launch(const char *kernel) {
@@ -40,7 +40,7 @@ void cuwhy_refused_empty_launch(const char *kernel, const int64_t extents[6]) {
         finding, "%s",
         is_grid ? "round up, as in (n + threads - 1) // threads, and skip the launch when n is 0"
                 : "give the block at least 1 thread along each axis, or skip the launch");
-    channel_send_finding(finding);
+    finding_send(finding);
 }
 
 void cuwhy_refused_cooperative_grid(const char *kernel, uint64_t blocks, uint64_t limit) {
@@ -54,7 +54,7 @@ void cuwhy_refused_cooperative_grid(const char *kernel, uint64_t blocks, uint64_
                 "launch at most %" PRIu64
                 " blocks of this size, and have each thread loop over the rest",
                 limit);
-    channel_send_finding(finding);
+    finding_send(finding);
 }
 
 void cuwhy_kernel_raised(const char *kernel, const char *type, const char *message,
@@ -80,5 +80,5 @@ void cuwhy_kernel_raised(const char *kernel, const char *type, const char *messa
     else
         finding_fix(finding, "check the values that this thread works on; without debug=True the "
                              "kernel does not report this");
-    channel_send_finding(finding);
+    finding_send(finding);
 }

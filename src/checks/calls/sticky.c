@@ -75,8 +75,9 @@ bool sticky_explain(struct call *call) {
         context = context_latest();
     if (!context)
         return false;
-    if (__atomic_exchange_n(&context->failure_explained, true, __ATOMIC_RELAXED))
+    if (atomic_exchange(&context->failure_explained, true))
         return true;
+    call->blames_earlier_work = true;
     /* The driver gives these codes for its own troubles too, as when its files have been closed. */
     if (order_has_launched())
         report(call, context, error);

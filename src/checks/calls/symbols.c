@@ -124,9 +124,7 @@ void symbols_explain_lookup(struct call *call, struct module *module, const char
     struct context *context = context_current();
     struct finding *finding = wording_begin(call, FINDING_SYMBOL_NOT_FOUND, "lookup");
     const char *wanted = peek_string(&finding->arena, name, LONGEST_NAME);
-    ledger_lock();
     struct symbols symbols = list_symbols(&finding->arena, module, context ? context->device : 0);
-    ledger_unlock();
     if (wanted && symbols.known) {
         /* Programs do ask whether an optional name exists. */
         finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;

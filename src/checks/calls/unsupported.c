@@ -2,51 +2,45 @@
 
 #include "base/heap.h"
 #include "base/text.h"
-#include "channel/channel.h"
 #include "checks/wording/wording.h"
-#include "host/site.h"
 
 #include <string.h>
 
-static struct finding *begin(const char *key) {
+static struct finding *begin(struct call *call, const char *key) {
     struct finding *finding = finding_create(FINDING_UNSUPPORTED, FINDING_WARNING);
-    finding_place(finding, "call", site_here());
+    finding_place(finding, "call", call_site(call));
     finding_key(finding, "%s", key);
     finding_fix(finding, "run it on a real GPU, with --device gpu");
     finding->stops_program = true;
+    call->explained = true;
+    call->cause = cause_of(finding);
     return finding;
 }
 
-static void explain_call(void) {
-    if (call_in_progress())
-        call_in_progress()->explained = true;
-}
-
-void unsupported_feature(const char *feature, const char *detail) {
-    struct finding *finding = begin(feature);
+void unsupported_feature(struct call *call, const struct launch *launch, const char *feature,
+                         const char *detail) {
+    struct finding *finding = begin(call, feature);
     finding_title(finding, "the virtual GPU does not support %s", feature);
     if (detail)
         finding_note(finding, "%s", detail);
-    explain_call();
-    channel_send_finding(finding);
+    if (launch)
+        kernel_list_unchecked(launch->kernel, "the virtual GPU cannot run it");
+    finding_send(finding);
 }
 
-static const struct module *module_looked_in(void) {
-    const struct call *call = call_in_progress();
-    bool is_lookup =
-        call && (call->id == API_cuModuleGetGlobal_v2 || call->id == API_cuLibraryGetGlobal ||
-                 call->id == API_cuLibraryGetManaged);
+static const struct module *module_looked_in(const struct call *call) {
+    bool is_lookup = call->id == API_cuModuleGetGlobal_v2 || call->id == API_cuLibraryGetGlobal ||
+                     call->id == API_cuLibraryGetManaged;
     return is_lookup ? module_find((const void *)call->arguments[2]) : NULL;
 }
 
-/* True only the first time for each object, since one rebuild mends all of its kernels. */
-static bool claim_object(const char *object) {
-    static struct name_map reported;
-    ledger_lock();
-    bool is_first = !name_map_get(&reported, object, strlen(object));
-    name_map_put(&reported, object, strlen(object), &reported);
-    ledger_unlock();
-    return is_first;
+/* One rebuild mends all of an object's kernels, so it has one finding. */
+static cause_mark *mark_of(const char *object) {
+    static struct name_map marks;
+    LOCKED(LOCK_LEDGER);
+    if (!name_map_get(&marks, object, strlen(object)))
+        name_map_put(&marks, object, strlen(object), (void *)HEAP_NEW(cause_mark));
+    return name_map_get(&marks, object, strlen(object));
 }
 
 static bool is_prebuilt(const char *object) {
@@ -80,15 +74,18 @@ static void word_missing_ptx(struct finding *finding, const struct module *modul
                            : "");
 }
 
-void unsupported_code(const struct launch *launch, const char *symbol, const char *parse_error) {
-    const struct module *module = launch ? launch->kernel->module : module_looked_in();
-    explain_call();
+void unsupported_code(struct call *call, const struct launch *launch, const char *symbol,
+                      const char *parse_error) {
+    const struct module *module = launch ? launch->kernel->module : module_looked_in(call);
     if (launch)
         kernel_list_unchecked(launch->kernel,
                               parse_error ? "cuwhy cannot read its PTX" : "it has no PTX");
-    if (!parse_error && module && module->object && !claim_object(module->object))
+    struct finding *finding = begin(call, symbol);
+    if (!parse_error && module && module->object &&
+        !cause_claim(mark_of(module->object), finding)) {
+        finding_free(finding);
         return;
-    struct finding *finding = begin(symbol);
+    }
     finding->kernel = launch ? launch->kernel->name : NULL;
     const char *name = launch ? finding->kernel : kernel_short_name(&finding->arena, symbol);
     if (parse_error) {
@@ -97,6 +94,6 @@ void unsupported_code(const struct launch *launch, const char *symbol, const cha
     } else {
         word_missing_ptx(finding, module, name);
     }
-    wording_unplaced_variables(call_in_progress(), finding);
-    channel_send_finding(finding);
+    wording_unplaced_variables(call, finding);
+    finding_send(finding);
 }

@@ -34,8 +34,8 @@ static bool may_be_empty_list(const struct api_parameter *parameters, const uint
 }
 
 static struct finding *describe(const char *call, const char *parameter, uint64_t address) {
+    PINNED;
     const struct site *site = site_here();
-    ledger_lock();
     const struct allocation *allocation = allocation_at(address);
     struct finding *finding =
         finding_create(allocation ? FINDING_HOST_ACCESS : FINDING_API_ERROR, FINDING_ERROR);
@@ -47,7 +47,6 @@ static struct finding *describe(const char *call, const char *parameter, uint64_
         finding_note(finding, "it lies in %s", wording_allocation(finding, allocation));
     else
         finding_note(finding, "its value is %#" PRIx64, address);
-    ledger_unlock();
     finding_note(finding, "the call needs a host address there, and would have crashed");
     finding_fix(finding, allocation ? "pass the address of a host variable, and copy between that "
                                       "and the device"

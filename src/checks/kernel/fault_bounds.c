@@ -30,11 +30,11 @@ static void word_dynamic_shared(struct fault_report *report) {
         needed == (uint64_t)given * report->subject.item_size)
         finding_note(finding, "%u is the number of elements, and the launch takes a size in bytes",
                      given);
-    const char *before = SPELL_LAUNCH(
-        report->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
-        .pycuda = "shared=", .cupy = "shared_mem=", .driver = "sharedMemBytes = ");
-    const char *after = SPELL_LAUNCH(report->launch, .runtime = ">>>", .numba = "]", .driver = "",
-                                     .pycuda = "", .cupy = "");
+    const char *before =
+        SPELL_FOR(report->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
+                  .pycuda = "shared=", .cupy = "shared_mem=", .driver = "sharedMemBytes = ");
+    const char *after = SPELL_FOR(report->launch, .runtime = ">>>", .numba = "]", .driver = "",
+                                  .pycuda = "", .cupy = "");
     finding_fix(finding, "pass the size in bytes with the launch, at least %s%" PRIu64 "%s", before,
                 needed, after);
 }

@@ -231,9 +231,9 @@ static void word_race_of_call(struct fault_report *report) {
         finding_note(finding, "the call's indices repeat, or its output is a view whose elements "
                               "overlap; NumPy would keep the last value");
         finding_fix(finding, "give each element only one value%s",
-                    SPELL_LAUNCH(report->launch,
-                                 .cupy = ", or add them up with cp.add.at(array, indices, values)",
-                                 .other = ""));
+                    SPELL_FOR(report->launch,
+                              .cupy = ", or add them up with cp.add.at(array, indices, values)",
+                              .other = ""));
     }
     fault_note_subject(report);
 }
@@ -329,7 +329,7 @@ static void fix_uninitialized(const struct fault_report *report) {
             finding, "new device memory has arbitrary contents: %s",
             written
                 ? "write the rest of it too, or read only the part that was written"
-                : SPELL_LAUNCH(
+                : SPELL_FOR(
                       report->launch,
                       .runtime = "copy the data in first, or clear it with cudaMemset",
                       .driver = "copy the data in first, or clear it with cuMemsetD8",

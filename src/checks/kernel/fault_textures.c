@@ -21,7 +21,7 @@ static void word_destroyed(const struct fault_report *report, const struct textu
     struct finding *finding = report->finding;
     finding_title(finding, "%s uses a %s object that was already destroyed", report->kernel, noun);
     finding_note(finding, "it was destroyed at %s",
-                 finding_place(finding, "destruction", texture->destroyed_at));
+                 finding_place(finding, "destruction", texture->record.destroyed_at));
     finding_fix(finding, "%s",
                 report->launch->framework == CUWHY_CUDA_C
                     ? "destroy it only after the last kernel that uses it"
@@ -32,9 +32,9 @@ static void word_freed_array(const struct fault_report *report, const struct arr
                              const char *noun) {
     struct finding *finding = report->finding;
     finding_title(finding, "%s uses a %s whose array was already freed", report->kernel, noun);
-    const char *freed = finding_place(finding, "free", array->destroyed_at);
+    const char *freed = finding_place(finding, "free", array->record.destroyed_at);
     finding_note(finding, "the array was allocated at %s and freed at %s",
-                 finding_place(finding, "allocation", array->created_at), freed);
+                 finding_place(finding, "allocation", array->record.created_at), freed);
     finding_fix(finding, "a %s does not keep its array alive: free the array after its last use",
                 noun);
 }
@@ -44,7 +44,7 @@ static void word_freed_memory(const struct fault_report *report, struct allocati
     finding->kind = wording_freed_kind(allocation);
     finding_title(finding, "%s uses a texture whose memory was already freed", report->kernel);
     wording_freed(finding, allocation);
-    wording_claim_freed(allocation);
+    *wording_freed_mark(allocation) = cause_of(finding);
 }
 
 /* False if the ledger shows nothing of it to have ended. */
@@ -54,18 +54,19 @@ static bool word_ended(const struct fault_report *report, const struct texture *
     struct allocation *allocation = texture_allocation(texture);
     struct finding *finding = report->finding;
     finding->kind = FINDING_USE_AFTER_FREE;
-    if (texture->destroyed_at)
+    if (texture->record.destroyed_at)
         word_destroyed(report, texture, noun);
     else if (texture->context && texture->context->destroyed)
         word_context(report, texture, noun);
-    else if (array && array->destroyed_at)
+    else if (array && array->record.destroyed_at)
         word_freed_array(report, array, noun);
     else if (allocation && allocation->freed_at)
         word_freed_memory(report, allocation);
     else
         return false;
     finding_note(finding, "the %s was created at %s; %s", noun,
-                 finding_place(finding, "creation", texture->created_at), fault_launch(report));
+                 finding_place(finding, "creation", texture->record.created_at),
+                 fault_launch(report));
     return true;
 }
 

@@ -18,7 +18,7 @@ const char *fault_at(const struct fault_report *report, const char *role,
         return fault_place(report, role, access);
     if (!report->finding->places.count)
         fault_place(report, role, access);
-    if (notes && notes->ptx.count)
+    if (notes_have_ptx(notes))
         return finding_place(report->finding, NULL, report->launch->site);
     return FAULT_FORMAT(report, "line %u of the PTX",
                         access->instruction ? access->instruction->text_line : 0);

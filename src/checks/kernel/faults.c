@@ -18,29 +18,22 @@ static void (*const wordings[])(struct fault_report *report) = {
 #include "ptx/faults.def"
 };
 
-/* By serial: allocations that a finding left with unwritten parts. */
-static struct map excused;
-/* By serial: the kernel whose finding showed an allocation to be too short. Its repeats count. */
-static struct map outgrown;
-
-void faults_excuse(uint64_t address) {
-    struct allocation *allocation = allocation_or_block_at(address);
-    if (allocation)
-        map_put(&excused, allocation->serial, &excused);
+void faults_excuse(uint64_t address, uint64_t cause) {
+    struct allocation *allocation = cause ? allocation_or_block_at(address) : NULL;
+    if (allocation && !cause_stands(allocation->unwritten))
+        allocation->unwritten = cause;
 }
 
-void faults_excuse_outputs(const struct launch *launch) {
-    ledger_lock();
+void faults_excuse_outputs(const struct launch *launch, uint64_t cause) {
     for (size_t i = 0; i < launch->pointers.count; i++)
-        faults_excuse(launch->pointers.items[i].base + launch->pointers.items[i].size - 1);
-    ledger_unlock();
+        faults_excuse(launch->pointers.items[i].base + launch->pointers.items[i].size - 1, cause);
 }
 
 static bool is_excused(const struct fault *fault) {
     if (fault->object.kind != FAULT_ARGUMENT && fault->object.kind != FAULT_ALLOCATION)
         return false;
     const struct allocation *allocation = allocation_or_block_at(fault->access.address);
-    return allocation && (allocation->reported || map_get(&excused, allocation->serial));
+    return allocation && (cause_stands(allocation->misuse) || cause_stands(allocation->unwritten));
 }
 
 static bool is_overrun(const struct fault *fault) {
@@ -219,34 +212,51 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
     }
 }
 
-/* Whether the fault comes of a pointer or a size that an earlier call's finding showed wrong. */
-static bool follows_a_call(const struct launch *launch, const struct fault *fault) {
+/* The standing finding about an earlier call that shows the fault's pointer or size wrong, or 0. */
+static uint64_t cause_in_a_call(const struct launch *launch, const struct fault *fault) {
     enum { WIDEST_ELEMENT = 64 };
     if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
-        return fault->access.address < FAULT_NULL_REACH && failure_explains_null();
-    if (fault->kind == FAULT_INDEX || !is_overrun(fault) || fault->object.variable)
-        return false;
-    const struct allocation *allocation = allocation_or_block_at(fault->object.base);
-    return allocation && allocation->size_needed &&
-           map_get(&outgrown, allocation->serial) != launch->kernel &&
-           allocation->node.start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT;
+        return fault->access.address < FAULT_NULL_REACH ? failure_behind_null(fault->access.address)
+                                                        : 0;
+    struct allocation *allocation =
+        fault->object.variable ? NULL : allocation_or_block_at(fault->object.base);
+    uint64_t cause = 0;
+    if (allocation && allocation->freed_at && fault->kind == FAULT_USE_AFTER_FREE)
+        cause = *wording_freed_mark(allocation);
+    else if (allocation && is_overrun(fault) && fault->kind != FAULT_INDEX &&
+             allocation->needed_by != launch->kernel &&
+             allocation->node.start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT)
+        cause = allocation->shortage;
+    return cause_stands(cause) ? cause : 0;
 }
 
-static bool is_left_out(const struct launch *launch, const struct fault *faults, size_t count,
-                        const struct fault *fault) {
-    bool reads_memory =
-        is_invalid_access(fault) || fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
-    if ((launch->arguments_wrong && reads_memory) || library_code_excuses(launch, fault))
-        return true;
-    if ((fault->kind == FAULT_UNINITIALIZED && is_excused(fault)) || follows_a_call(launch, fault))
-        return true;
+/* What has become of each of a launch's faults. */
+struct outcome {
+    enum { UNDECIDED, UNWANTED, REPORTED, SUPPRESSED } state;
+    size_t group_plus_one; /* In the present round. */
+    uint64_t cause;
+};
+
+struct fault_list {
+    struct launch *launch;
+    const struct fault *faults;
+    struct outcome *outcomes;
+    size_t count;
+};
+
+static bool is_left_out(const struct fault_list *list, size_t index) {
+    const struct launch *launch = list->launch;
+    const struct fault *fault = &list->faults[index];
     bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
-    for (size_t i = 0; i < count && may_be_symptom; i++)
-        if (is_symptom(launch, fault, &faults[i]) && !library_code_excuses(launch, &faults[i]))
+    if ((launch->arguments_wrong && (is_invalid_access(fault) || may_be_symptom)) ||
+        library_code_excuses(launch, fault) ||
+        (fault->kind == FAULT_UNINITIALIZED && is_excused(fault)))
+        return true;
+    for (size_t i = 0; i < list->count && may_be_symptom; i++)
+        if (list->outcomes[i].state != SUPPRESSED && is_symptom(launch, fault, &list->faults[i]) &&
+            !library_code_excuses(launch, &list->faults[i]))
             return true;
-    struct allocation *freed =
-        fault->kind == FAULT_USE_AFTER_FREE ? allocation_or_block_at(fault->object.base) : NULL;
-    return freed && freed->freed_at && !wording_claim_freed(freed);
+    return (list->outcomes[index].cause = cause_in_a_call(launch, fault)) != 0;
 }
 
 /* The faults that make one finding. */
@@ -284,15 +294,22 @@ static enum relation relate_to_group(const struct launch *launch, const struct f
 typedef VECTOR(struct fault_group) group_list;
 
 /* Adds the fault to the first group that accounts for it. False if there is none. */
-static bool join_group(const struct launch *launch, group_list *groups, const struct fault *fault) {
+static bool join_group(const struct fault_list *list, group_list *groups, size_t index) {
     for (size_t i = 0; i < groups->count; i++) {
-        enum relation relation = relate_to_group(launch, &groups->items[i], fault);
+        enum relation relation =
+            relate_to_group(list->launch, &groups->items[i], &list->faults[index]);
         if (relation != INDEPENDENT) {
-            absorb(&groups->items[i], fault, relation);
+            absorb(&groups->items[i], &list->faults[index], relation);
+            list->outcomes[index].group_plus_one = i + 1;
             return true;
         }
     }
     return false;
+}
+
+static void begin_group(const struct fault_list *list, group_list *groups, size_t index) {
+    VECTOR_PUSH(groups, (struct fault_group){.fault = list->faults[index]});
+    list->outcomes[index].group_plus_one = groups->count;
 }
 
 /* Whether a later fault has a wrong index at the same access. That one then decides its group. */
@@ -338,7 +355,8 @@ static void note_shortage(const struct fault_report *report) {
     if (!allocation || !report->size_needed)
         return;
     allocation->size_needed = report->subject.data - allocation->node.start + report->size_needed;
-    map_put(&outgrown, allocation->serial, report->launch->kernel);
+    allocation->needed_by = report->launch->kernel;
+    allocation->shortage = cause_of(report->finding);
 }
 
 static struct finding *word(const struct launch *launch, const struct fault_group *group) {
@@ -372,44 +390,84 @@ static struct finding *word(const struct launch *launch, const struct fault_grou
     return finding;
 }
 
+static group_list group_undecided(const struct fault_list *list) {
+    group_list groups = {0};
+    VECTOR(size_t) put_off = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        list->outcomes[i].group_plus_one = 0;
+        if (list->outcomes[i].state != UNDECIDED || is_left_out(list, i) ||
+            join_group(list, &groups, i))
+            continue;
+        if (groups.count && awaits_index(&list->faults[i], list->faults + list->count))
+            VECTOR_PUSH(&put_off, i);
+        else
+            begin_group(list, &groups, i);
+    }
+    for (size_t i = 0; i < put_off.count; i++)
+        if (!join_group(list, &groups, put_off.items[i]))
+            begin_group(list, &groups, put_off.items[i]);
+    VECTOR_FREE(&put_off);
+    return groups;
+}
+
+static void mark_freed(const struct fault *fault, uint64_t cause) {
+    struct allocation *allocation =
+        fault->kind == FAULT_USE_AFTER_FREE ? allocation_or_block_at(fault->object.base) : NULL;
+    if (allocation && allocation->freed_at)
+        *wording_freed_mark(allocation) = cause;
+}
+
+/* A rule that hides a group's finding hides the same fault on the same line, and no other. Returns
+ * whether the finding stands. */
+static bool report_group(const struct fault_list *list, const group_list *groups, size_t index) {
+    const struct fault *head = &groups->items[index].fault;
+    struct finding *finding = word(list->launch, &groups->items[index]);
+    uint64_t cause = cause_of(finding);
+    bool stands = finding_send(finding);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct fault *fault = &list->faults[i];
+        if (list->outcomes[i].group_plus_one != index + 1)
+            continue;
+        if (stands) {
+            list->outcomes[i] = (struct outcome){REPORTED, .cause = cause};
+            mark_freed(fault, cause);
+        } else if (fault->access.instruction == head->access.instruction ||
+                   (access_location(&head->access) &&
+                    relate(list->launch, head, fault) == IMPLIED &&
+                    access_same_line(&head->access, &fault->access))) {
+            list->outcomes[i].state = SUPPRESSED;
+        }
+    }
+    return stands;
+}
+
 void faults_report(struct launch *launch, const struct fault *faults, size_t count) {
     faults_report_some(launch, faults, count, NULL);
 }
 
 void faults_report_some(struct launch *launch, const struct fault *faults, size_t count,
                         bool (*is_wanted)(const struct fault *fault)) {
-    group_list groups = {0};
-    VECTOR(const struct fault *) put_off = {0};
-    VECTOR(struct finding *) findings = {0};
-    ledger_lock();
-    for (const struct fault *fault = faults; fault < faults + count; fault++) {
-        if (is_wanted && !is_wanted(fault))
-            continue;
-        if (fault->is_fatal)
+    if (!count)
+        return;
+    struct fault_list list = {launch, faults, HEAP_ARRAY(struct outcome, count), count};
+    for (size_t i = 0; i < count; i++) {
+        if (is_wanted && !is_wanted(&faults[i]))
+            list.outcomes[i].state = UNWANTED;
+        else if (faults[i].is_fatal)
             launch->context->failure_explained = true;
-        if (is_left_out(launch, faults, count, fault))
-            continue;
-        if (join_group(launch, &groups, fault))
-            continue;
-        if (groups.count && awaits_index(fault, faults + count))
-            VECTOR_PUSH(&put_off, fault);
-        else
-            VECTOR_PUSH(&groups, (struct fault_group){.fault = *fault});
     }
-    for (size_t i = 0; i < put_off.count; i++)
-        if (!join_group(launch, &groups, put_off.items[i]))
-            VECTOR_PUSH(&groups, (struct fault_group){.fault = *put_off.items[i]});
-    for (size_t i = 0; i < groups.count; i++)
-        VECTOR_PUSH(&findings, word(launch, &groups.items[i]));
-    for (const struct fault *fault = faults; fault < faults + count; fault++)
-        if (is_invalid_access(fault) && fault->access.kind != FAULT_READ) {
-            faults_excuse(fault->access.address);
-            faults_excuse(fault->object.base);
+    /* What was folded into a suppressed finding is grouped again without it. */
+    for (bool all_stand = false; !all_stand;) {
+        group_list groups = group_undecided(&list);
+        all_stand = true;
+        for (size_t i = 0; i < groups.count; i++)
+            all_stand &= report_group(&list, &groups, i);
+        VECTOR_FREE(&groups);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (is_invalid_access(&faults[i]) && faults[i].access.kind != FAULT_READ) {
+            faults_excuse(faults[i].access.address, list.outcomes[i].cause);
+            faults_excuse(faults[i].object.base, list.outcomes[i].cause);
         }
-    ledger_unlock();
-    for (size_t i = 0; i < findings.count; i++)
-        channel_send_finding(findings.items[i]);
-    VECTOR_FREE(&findings);
-    VECTOR_FREE(&put_off);
-    VECTOR_FREE(&groups);
+    free(list.outcomes);
 }

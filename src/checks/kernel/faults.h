@@ -14,12 +14,11 @@ void faults_report_some(struct launch *launch, const struct fault *faults, size_
 /* The kernel touched another device's memory with no peer access, which fails the launch. */
 void faults_report_trespass(struct launch *launch, const struct span *span, CUdevice owner);
 
-/* A finding has left the allocation here unwritten, so reading it is no finding. Needs the ledger's
- * lock. */
-void faults_excuse(uint64_t address);
+/* A finding has left the allocation here unwritten, so reading it is no finding. */
+void faults_excuse(uint64_t address, uint64_t cause);
 /* For a launch that never ran or went wrong: reading what it should have written is no finding. */
-void faults_excuse_outputs(const struct launch *launch);
+void faults_excuse_outputs(const struct launch *launch, uint64_t cause);
 
 /* Gives the title, notes and fix for the word at this offset of the argument buffer, which the
- * kernel took for a device pointer and is none. Needs the ledger's lock. */
+ * kernel took for a device pointer and is none. */
 void faults_word_stray(struct finding *finding, const struct launch *launch, uint32_t offset);

@@ -5,5 +5,5 @@
 #include "ledger/launch.h"
 
 bool library_code_has(const struct launch *launch, const struct fault *fault);
-/* Whether the fault is in such code, and nothing ties it to the call. Needs the ledger's lock. */
+/* Whether the fault is in such code, and nothing ties it to the call. */
 bool library_code_excuses(const struct launch *launch, const struct fault *fault);

@@ -221,7 +221,8 @@ static void describe_by_address(struct subject *subject, struct arena *arena,
     bool is_inside = address - subject->base < subject->size;
     const struct kernel_pointer *pointer =
         launch_pointer_to(launch, is_inside ? address : subject->base);
-    const struct ptx_variable *variable = backend_variable_at(subject->base);
+    const struct ptx_variable *variable =
+        backend->variable_at ? backend->variable_at(subject->base) : NULL;
     if (variable)
         describe_variable(subject, arena, launch, fault, variable);
     else if (pointer &&

@@ -89,7 +89,6 @@ static void report_count(struct check *check, size_t given, const char *bound) {
 /* An entry of the argument list leads nowhere, so either the list is short or it holds a value. */
 static void report_unreadable(struct check *check) {
     const struct launch *launch = check->launch;
-    ledger_lock();
     struct allocation *allocation = allocation_or_block_at(launch->unreadable_entry);
     if (allocation && !allocation->freed_at) {
         struct finding *finding = begin(check, FINDING_ERROR, "entry");
@@ -98,11 +97,10 @@ static void report_unreadable(struct check *check) {
                       launch->readable_slots, check->kernel);
         finding_note(finding, "it points to %s", wording_allocation(finding, allocation));
         finding_fix(finding, "put the address of each argument in the list, as in &pointer");
-        allocation->reported = true;
+        allocation->misuse = cause_of(finding);
     } else {
         report_count(check, launch->readable_slots, "only ");
     }
-    ledger_unlock();
 }
 
 static void check_packed_size(struct check *check) {
@@ -213,8 +211,8 @@ static void report_wrong_sort(struct check *check, const struct parameter *param
         finding_title(finding, "%s takes %s as a device array, but is given a host array, %s",
                       check->kernel, parameter->name, argument->type->name);
         finding_fix(finding, "pass %s",
-                    SPELL_LAUNCH(check->launch, .cupy = "cp.asarray(array)",
-                                 .other = "driver.In(array), driver.InOut(array) or a GPUArray"));
+                    SPELL_FOR(check->launch, .cupy = "cp.asarray(array)",
+                              .other = "driver.In(array), driver.InOut(array) or a GPUArray"));
         return;
     }
     check->is_misordered = true;
@@ -230,8 +228,8 @@ static void report_wrong_sort(struct check *check, const struct parameter *param
                 !wants_array
                     ? arena_format(&finding->arena, "np.%s(value) here",
                                    numpy_name(finding, parameter->type))
-                    : SPELL_LAUNCH(check->launch, .pycuda = "a GPUArray or driver.In(array) here",
-                                   .other = "a device array here"));
+                    : SPELL_FOR(check->launch, .pycuda = "a GPUArray or driver.In(array) here",
+                                .other = "a device array here"));
 }
 
 /* ---- Arrays ---- */
@@ -316,7 +314,7 @@ static bool knows_layout(const struct check *check, const struct argument *array
     unsigned alike = 0, unlike = 0;
     for (uint32_t i = 0; i < check->signature->parameter_count; i++) {
         const struct parameter *parameter = &check->signature->parameters[i];
-        const struct argument *other = &check->launch->told.items[i];
+        const struct argument *other = &check->launch->described.items[i];
         int64_t value = (int64_t)launch_slot_value(check->launch, parameter->slot);
         if (names_a_stride(parameter->name) ||
             (!is_dense && other->kind == CUWHY_ARGUMENT_SCALAR && !parameter->named &&
@@ -352,9 +350,9 @@ static void check_pointer(struct check *check, const struct parameter *parameter
             launches_tuple(finding, array->shape, array->rank),
             launches_tuple(finding, array->strides, array->rank));
         finding_fix(finding, "pass %s, or pass the strides too and index with them",
-                    SPELL_LAUNCH(check->launch, .cupy = "cp.ascontiguousarray(array)",
-                                 .pytorch = "tensor.contiguous()",
-                                 .other = "a copy made from np.ascontiguousarray(array)"));
+                    SPELL_FOR(check->launch, .cupy = "cp.ascontiguousarray(array)",
+                              .pytorch = "tensor.contiguous()",
+                              .other = "a copy made from np.ascontiguousarray(array)"));
     }
 }
 
@@ -404,17 +402,17 @@ static void join_latest(struct check *check, struct finding **first) {
 static void check_told(struct check *check) {
     const struct launch *launch = check->launch;
     uint32_t count = check->signature->parameter_count;
-    if (launch->told.count != count) {
+    if (launch->described.count != count) {
         /* A packed buffer may hold a struct member by member. */
         if (!launch->packed || launch->packed_size != check->signature->size)
-            report_count(check, launch->told.count, "");
+            report_count(check, launch->described.count, "");
         return;
     }
     struct finding *first_array = NULL, *first_scalar = NULL;
     for (uint32_t i = 0; i < count; i++) {
         const struct parameter *parameter = &check->signature->parameters[i];
         size_t before = check->findings.list.count;
-        check_argument(check, parameter, &launch->told.items[i]);
+        check_argument(check, parameter, &launch->described.items[i]);
         bool is_scalar = parameter->kind == PARAMETER_SCALAR && !check->is_misordered;
         if (check->findings.list.count > before)
             join_latest(check, is_scalar ? &first_scalar : &first_array);
@@ -451,7 +449,5 @@ struct argument_findings arguments_check(struct launch *launch) {
         check_packed_size(&check);
     else if (!launch->arguments_wrong && launch->readable_slots < check.signature->slot_count)
         report_unreadable(&check);
-    if (launch->arguments_wrong)
-        faults_excuse_outputs(launch);
     return check.findings;
 }

@@ -26,7 +26,6 @@ static struct profile_kernel find_needs(struct kernel *kernel, CUfunction handle
             kernel_attribute(handle, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
     };
     const struct ptx_function *ptx = kernel_ptx(kernel, handle, device, NULL);
-    ledger_lock();
     const struct cubin_kernel *cubin = kernel_cubin(kernel, device);
     if (cubin || ptx) {
         const uint32_t *bounds = cubin ? cubin->max_threads : ptx->max_threads;
@@ -35,7 +34,6 @@ static struct profile_kernel find_needs(struct kernel *kernel, CUfunction handle
         for (unsigned axis = 0; required[0] && axis < 3; axis++)
             needs.required_block[axis] = max_u64(required[axis], 1);
     }
-    ledger_unlock();
     return needs;
 }
 
@@ -64,8 +62,8 @@ static void fix_large_grid(const struct misfit *misfit, uint32_t limit) {
     const char *loop = launch->framework == CUWHY_NUMBA && !misfit->axis
                            ? "for i in range(cuda.grid(1), n, cuda.gridsize(1))"
                            : arena_format(&finding->arena, "i += %sgridDim.%c * %sblockDim.%c",
-                                          SPELL_LAUNCH(launch, .numba = "cuda.", .other = ""), axis,
-                                          SPELL_LAUNCH(launch, .numba = "cuda.", .other = ""),
+                                          SPELL_FOR(launch, .numba = "cuda.", .other = ""), axis,
+                                          SPELL_FOR(launch, .numba = "cuda.", .other = ""),
                                           launch->block[misfit->axis] > 1 ? axis : 'x');
     uint32_t asked = launch->grid[misfit->axis];
     const char *other_way = "";
@@ -158,8 +156,8 @@ static void word_bounds(const struct misfit *misfit) {
                   misfit->name, misfit->threads, misfit->needs.max_threads);
     finding_fix(misfit->finding, "use a block of %s threads, or raise its bound to %s%" PRIu64 ")",
                 smaller_block(misfit),
-                SPELL_LAUNCH(misfit->launch,
-                             .numba = "@cuda.jit(launch_bounds=", .other = "__launch_bounds__("),
+                SPELL_FOR(misfit->launch,
+                          .numba = "@cuda.jit(launch_bounds=", .other = "__launch_bounds__("),
                 misfit->threads);
 }
 
@@ -192,7 +190,7 @@ static void word_registers(const struct misfit *misfit) {
 }
 
 static const char *opt_in(const struct misfit *misfit) {
-    const char *before = SPELL_LAUNCH(
+    const char *before = SPELL_FOR(
         misfit->launch,
         .runtime = arena_format(&misfit->finding->arena,
                                 "cudaFuncSetAttribute(%s, "
@@ -252,8 +250,8 @@ static bool word_cooperative(const struct misfit *misfit) {
                 "launch at most %" PRIu64
                 " blocks, as %s tells, and let each thread take several items",
                 most,
-                SPELL_LAUNCH(launch, .numba = "max_cooperative_grid_blocks()",
-                             .other = "the occupancy calculator"));
+                SPELL_FOR(launch, .numba = "max_cooperative_grid_blocks()",
+                          .other = "the occupancy calculator"));
     return launch_volume(launch->grid) > most;
 }
 

@@ -57,7 +57,7 @@ static struct argument view_of(struct arena *arena, const struct launch *launch,
 static uint8_t *gather(const struct argument *view) {
     uint64_t count = argument_element_count(view), size = view->type->size;
     uint8_t *span = malloc(view->size + 1);
-    if (!span || (view->size && !backend_read_memory(NULL, span, view->start, view->size))) {
+    if (!span || (view->size && !backend->read_memory(NULL, span, view->start, view->size))) {
         free(span);
         return NULL;
     }

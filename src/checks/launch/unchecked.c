@@ -1,6 +1,5 @@
 #include "checks/launch/unchecked.h"
 
-#include "channel/channel.h"
 #include "checks/calls/sticky.h"
 #include "checks/kernel/faults.h"
 #include "checks/wording/launches.h"
@@ -12,13 +11,14 @@ static struct finding *word_freed_argument(const struct launch *launch,
     struct allocation *allocation = allocation_or_block_at(pointer->base);
     if (!parameter ||
         (parameter->kind != PARAMETER_POINTER && parameter->kind != PARAMETER_NUMBA_ARRAY) ||
-        !allocation || !allocation->freed_at || !wording_claim_freed(allocation))
+        !allocation || !allocation->freed_at || cause_stands(*wording_freed_mark(allocation)))
         return NULL;
     struct finding *finding = launches_begin(launch, wording_freed_kind(allocation), FINDING_ERROR);
     finding_title(finding, "%s is given memory that was already freed for %s", launch->kernel->name,
                   parameter->name);
     finding_key(finding, "%s %s", launch->kernel->name, parameter->name);
     wording_freed(finding, allocation);
+    *wording_freed_mark(allocation) = cause_of(finding);
     return finding;
 }
 
@@ -26,28 +26,20 @@ void unchecked_report_freed_arguments(const struct launch *launch) {
     for (size_t i = 0; i < launch->pointers.count; i++) {
         if (!launch->pointers.items[i].freed)
             continue;
-        ledger_lock();
         struct finding *finding = word_freed_argument(launch, &launch->pointers.items[i]);
-        ledger_unlock();
         if (finding)
-            channel_send_finding(finding);
+            finding_send(finding);
     }
 }
 
 void unchecked_report_failure(const struct launch *launch, CUresult error, int64_t host_pointer) {
-    ledger_lock();
-    bool explained = launch->context->failure_explained || launch->arguments_wrong;
-    launch->context->failure_explained = true;
-    ledger_unlock();
-    if (explained)
+    if (atomic_exchange(&launch->context->failure_explained, true) || launch->arguments_wrong)
         return;
     enum finding_kind kind = sticky_kind(error);
     struct finding *finding = launches_begin(launch, kind, FINDING_ERROR);
     if (kind == FINDING_OUT_OF_BOUNDS && host_pointer >= 0) {
         finding->kind = FINDING_KERNEL_ARGUMENTS;
-        ledger_lock();
         faults_word_stray(finding, launch, (uint32_t)host_pointer);
-        ledger_unlock();
         finding_note(finding, "the kernel then failed with %s", decode_error(error));
     } else {
         finding_title(finding, "%s fails with %s", launch->kernel->name, decode_error(error));
@@ -55,5 +47,5 @@ void unchecked_report_failure(const struct launch *launch, CUresult error, int64
         finding_fix(finding, "check this launch's sizes and pointers; built with -lineinfo or with "
                              "PTX, the kernel can be checked line by line");
     }
-    channel_send_finding(finding);
+    finding_send(finding);
 }

@@ -1,112 +1,127 @@
 #include "checks/order/host_race.h"
 
-#include "base/checks.h"
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "channel/channel.h"
-#include "checks/order/lane.h"
+#include "checks/order/order.h"
+#include "checks/order/steps.h"
+#include "checks/order/stream_race.h"
 #include "host/page_watch.h"
 #include "ptx/uses.h"
 
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     LARGEST_FLAG = 16, /* What one store can write. */
-    /* Each call protects every watch anew, so these two bound the cost. */
-    MOST_WATCHES = 16,
-    MOST_PROTECTIONS = 32,
+    /* Each call protects every watch anew. That costs about as much as this many pages for each
+     * range, and the budget is a few seconds between two waits. */
+    RANGE_COST = 128,
+    BUDGET = 1 << 27,
 };
 
 /* Bytes that one piece of work has written. */
-struct watch {
-    struct order_span span;
-    uint64_t first_page, pages_end;
+struct page_watch {
+    uint64_t start, end;
+    struct page_range pages;
     uint64_t allocation_serial;
-    struct stream stream;
-    struct footprint_work work;
-    unsigned protections;
+    struct history_author author; /* Its work is retained. */
 };
 
-/* These change under the ledger's lock. The watches stay as they are while they are protected. */
-static struct watch watches[MOST_WATCHES]; /* The oldest first. */
+/* These change under LOCK_ORDER. The watches stay as they are while they are protected. */
+static struct page_watch watches[PAGE_WATCH_MOST_RANGES]; /* The oldest first. */
 static atomic_size_t watch_count;
 static atomic_bool is_protected;
+static uint64_t spent;
 
-static atomic_uint threads_in_calls;
-static _Thread_local unsigned call_depth;
+/* The calls that threads are in, below those that have ever begun. */
+static _Atomic uint64_t calls;
+#define CALL_BEGUN (((uint64_t)1 << 32) + 1)
 
 static void lift(void) {
     page_watch_lift();
     is_protected = false;
 }
 
-static void remove_watch(size_t index) {
-    memmove(&watches[index], &watches[index + 1], (--watch_count - index) * sizeof *watches);
+static void keep_watches(bool (*is_kept)(const struct page_watch *, const struct page_watch *),
+                         const struct page_watch *other) {
+    size_t kept = 0;
+    for (size_t i = 0; i < watch_count; i++) {
+        if (is_kept && is_kept(&watches[i], other))
+            watches[kept++] = watches[i];
+        else
+            work_release(watches[i].author.work);
+    }
+    watch_count = kept;
 }
 
-static bool is_due(const struct watch *watch) {
-    const struct allocation *allocation = allocation_at(watch->span.address);
+static void forget(void) {
+    lift();
+    keep_watches(NULL, NULL);
+    spent = 0;
+}
+
+static bool is_due(const struct page_watch *watch, const struct page_watch *unused) {
+    (void)unused;
+    const struct allocation *allocation = allocation_at(watch->start);
     return allocation && allocation->serial == watch->allocation_serial && !allocation->freed_at &&
-           !lane_has_finished(&watch->stream, watch->work.tick);
+           !host_has_seen(watch->author.slot, watch->author.tick);
 }
 
-static void protect(void) {
+/* False if the budget is spent. */
+static bool protect(uint64_t calls_then) {
+    LOCKED(LOCK_ORDER);
     if (is_protected)
-        return;
-    for (size_t i = watch_count; i--;)
-        if (!is_due(&watches[i]) || watches[i].protections++ == MOST_PROTECTIONS)
-            remove_watch(i);
-    if (!watch_count)
-        return;
-    struct page_range ranges[MOST_WATCHES];
-    for (size_t i = 0; i < watch_count; i++)
-        ranges[i] = (struct page_range){watches[i].first_page, watches[i].pages_end};
+        return true;
+    keep_watches(is_due, NULL);
+    struct page_range ranges[PAGE_WATCH_MOST_RANGES];
+    size_t count = 0;
+    for (const struct page_watch *watch = watches; watch < watches + watch_count; watch++) {
+        bool continues = count && ranges[count - 1].end == watch->pages.start;
+        spent += (watch->pages.end - watch->pages.start) / (uint64_t)getpagesize() +
+                 (continues ? 0 : RANGE_COST);
+        if (continues)
+            ranges[count - 1].end = watch->pages.end;
+        else
+            ranges[count++] = watch->pages;
+    }
+    if (!count || spent > BUDGET) {
+        forget();
+        return !count;
+    }
     /* A thread that begins a call counts itself and then looks at the flag, so either we see it
      * here, or it waits for the lock and lifts the protection. */
     is_protected = true;
-    is_protected =
-        !threads_in_calls && !backend_has_queued_work() && page_watch_protect(ranges, watch_count);
+    is_protected = calls == calls_then && page_watch_protect(ranges, count);
+    return true;
 }
 
 void host_race_call_begins(void) {
-    if (!backend_is_virtual() || call_depth++)
+    if (!backend->is_idle)
         return;
-    threads_in_calls++;
+    calls += CALL_BEGUN;
     if (is_protected) {
-        ledger_lock();
+        LOCKED(LOCK_ORDER);
         lift();
-        ledger_unlock();
     }
 }
 
 void host_race_call_ends(void) {
-    if (!call_depth || --call_depth || --threads_in_calls || !watch_count)
+    if (!backend->is_idle)
         return;
-    ledger_lock();
-    protect();
-    ledger_unlock();
+    uint64_t calls_then = --calls;
+    if ((uint32_t)calls_then || !watch_count || !backend->is_idle())
+        return;
+    PINNED;
+    if (!protect(calls_then))
+        channel_give_up("race", "watching the host's accesses to unfinished results took too long");
 }
 
 void host_race_forget(void) {
     if (!watch_count)
         return;
-    ledger_lock();
-    lift();
-    watch_count = 0;
-    ledger_unlock();
-}
-
-void host_race_note_call(const struct call *call) {
-    /* A wait that fails is not followed, though the work is over. */
-    bool has_failed = call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_NOT_READY;
-    /* A card waits for its work before it gives up memory that the work may use. */
-    if (has_failed || call->id == API_cuArrayDestroy || call->id == API_cuMipmappedArrayDestroy ||
-        call->id == API_cuModuleUnload || call->id == API_cuLibraryUnload ||
-        call->id == API_cuCtxSetLimit)
-        host_race_forget();
+    LOCKED(LOCK_ORDER);
+    forget();
 }
 
 /* ---- What is watched ---- */
@@ -122,51 +137,58 @@ static bool launches_block(void) {
     return value && *value && !string_equals(value, "0");
 }
 
-static void add_watch(const struct stream *stream, const struct footprint_work *work,
-                      const struct order_span *span, const struct allocation *allocation) {
-    uint64_t page = (uint64_t)getpagesize(), end = span->address + span->size;
+static bool outlasts(const struct page_watch *watch, const struct page_watch *added) {
+    bool makes_room = watch == watches && watch_count == PAGE_WATCH_MOST_RANGES;
+    return !makes_room &&
+           (watch->pages.start < added->pages.start || watch->pages.end > added->pages.end);
+}
+
+static void add_watch(const struct history_author *author, uint64_t start, uint64_t end,
+                      const struct allocation *allocation) {
+    uint64_t page = (uint64_t)getpagesize();
     uint64_t allocation_end = allocation->node.start + allocation->size;
-    struct watch watch = {
-        .span = *span,
-        .first_page = round_up(span->address, page),
-        .pages_end = end >= allocation_end ? round_up(allocation_end, page) : end - end % page,
-        .allocation_serial = allocation->serial,
-        .stream = *stream,
-        .work = *work,
-    };
-    if (watch.first_page >= watch.pages_end)
+    struct page_watch watch = {start,
+                               end,
+                               {round_up(start, page), end >= allocation_end
+                                                           ? round_up(allocation_end, page)
+                                                           : end - end % page},
+                               allocation->serial,
+                               *author};
+    if (watch.pages.start >= watch.pages.end)
         return;
-    for (size_t i = watch_count; i--;)
-        if (watches[i].first_page >= watch.first_page && watches[i].pages_end <= watch.pages_end)
-            remove_watch(i);
-    if (watch_count == MOST_WATCHES)
-        remove_watch(0);
+    keep_watches(outlasts, &watch);
+    work_retain(author->work);
     watches[watch_count++] = watch;
 }
 
 /* A thread that polls a flag cannot be told from one that reads a result too early. */
-static bool may_be_flag(const struct order_span *span) {
-    if (!span->written || span->size > LARGEST_FLAG)
-        return false;
-    const struct allocation *allocation = allocation_at(span->address);
-    return !allocation || allocation->kind == ALLOCATION_MAPPED ||
-           !allocation_is_on_device(allocation);
+static bool may_be_flag(const struct span *span, const struct allocation *allocation) {
+    return span->size <= LARGEST_FLAG && span->count == 1 &&
+           (!allocation || allocation->kind == ALLOCATION_MAPPED ||
+            !allocation_is_on_device(allocation));
 }
 
-void host_race_note_work(const struct stream *stream, const struct footprint_work *work,
-                         const struct order_span *spans, size_t count) {
-    if (!backend_is_virtual() || !call_depth)
+void host_race_note_work(const struct history_author *author) {
+    const struct work *work = author->work;
+    if (!backend->is_idle)
         return;
-    bool may_signal = !count; /* What it touches is unknown. */
-    for (size_t i = 0; i < count && !may_signal; i++)
-        may_signal = may_be_flag(&spans[i]);
-    for (const struct order_span *span = spans; !may_signal && span < spans + count; span++) {
-        const struct allocation *allocation = span->written ? allocation_at(span->address) : NULL;
-        if (allocation && !allocation->freed_at && has_own_pages(allocation))
-            add_watch(stream, work, span, allocation);
+    bool may_signal = work->precision != SPANS_EXACT;
+    for (size_t i = 0; i < work->spans.count && !may_signal; i++) {
+        const struct span *span = &work->spans.items[i];
+        if (!span->written)
+            continue;
+        const struct allocation *allocation = allocation_at(span->address);
+        may_signal = may_be_flag(span, allocation);
+        if (!allocation || allocation->freed_at || !has_own_pages(allocation))
+            continue;
+        uint64_t runs = span->size < (uint64_t)getpagesize() ? 1 : span->count;
+        for (uint64_t run = runs - min_u64(runs, PAGE_WATCH_MOST_RANGES); run < runs; run++) {
+            uint64_t start = span->address + run * span->stride;
+            add_watch(author, start, start + span->size, allocation);
+        }
     }
-    if (may_signal || (watch_count && work->is_launch && launches_block()))
-        host_race_forget();
+    if (watch_count && (may_signal || (work->kind == WORK_LAUNCH && launches_block())))
+        forget();
 }
 
 static bool can_signal(const struct ptx_mnemonic *mnemonic) {
@@ -201,46 +223,35 @@ void host_race_note_kernel(struct kernel *kernel, const struct ptx_module *modul
                            const struct ptx_function *function) {
     if (!watch_count)
         return;
-    ledger_lock();
-    if (!kernel->signalling_known)
-        kernel->can_signal = kernel_can_signal(module, function);
-    kernel->signalling_known = true;
-    if (kernel->can_signal)
+    if (kernel->signalling == SIGNALLING_UNKNOWN)
+        kernel->signalling = kernel_can_signal(module, function) ? MAY_SIGNAL : NEVER_SIGNALS;
+    if (kernel->signalling == MAY_SIGNAL)
         host_race_forget();
-    ledger_unlock();
 }
 
-/* ---- Faults ---- */
+/* ---- Touches ---- */
 
-/* The latest. */
-static const struct watch *watch_at(uint64_t address) {
+/* The latest work that wrote the address, retained; or null. */
+static struct work *writer_of(uint64_t address) {
+    LOCKED(LOCK_ORDER);
+    is_protected = false;
     for (size_t i = watch_count; i--;)
-        if (address >= watches[i].first_page && address < watches[i].pages_end)
-            return &watches[i];
+        if (address >= watches[i].start && address < watches[i].end)
+            return work_retain(watches[i].author.work);
     return NULL;
 }
 
-static struct finding *describe(const struct watch *watch, const struct page_touch *touch) {
-    struct stream_race race = {.first = {&watch->stream, watch->work, true},
-                               .second.work.site = touch->site,
-                               .start = touch->address,
-                               .name = watch->span.name};
-    bool is_inside = touch->address - watch->span.address < watch->span.size;
-    return is_inside ? stream_race_with_host(&race, host_access_verb(touch->access)) : NULL;
-}
-
 static void report_touch(const struct page_touch *touch) {
-    ledger_lock();
-    const struct watch *watch = watch_at(touch->address);
-    struct finding *finding = watch ? describe(watch, touch) : NULL;
+    PINNED;
+    struct work *work = writer_of(touch->address);
     /* Go on as if the missing wait were there, so that it makes one finding. */
-    host_race_forget();
-    ledger_unlock();
-    if (finding)
-        channel_send_finding(finding);
+    if (work &&
+        stream_race_report_host(work, touch->address, host_access_verb(touch->access), touch->site))
+        host_race_forget();
+    work_release(work);
 }
 
 __attribute__((constructor)) static void start_watching(void) {
-    if (settings_get()->profile && (settings_get()->checks & CHECK_RACE))
+    if (settings_get()->profile && order_wants_spans())
         page_watch_start(report_touch);
 }

@@ -1,185 +1,275 @@
 #include "checks/order/order.h"
 
 #include "base/checks.h"
+#include "base/heap.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "base/text.h"
-#include "checks/order/graph_order.h"
-#include "checks/order/host_race.h"
-#include "checks/order/lane.h"
+#include "channel/channel.h"
 #include "checks/order/stream_race.h"
+#include "checks/order/timelines.h"
 
-#include <stdatomic.h>
+struct order_graph {
+    const struct order_node *nodes;
+    size_t count;
+    /* Nodes are split into chains, in each of which one follows another. A chain has a slot. */
+    uint32_t *slots; /* By node. */
+    VECTOR(uint32_t) chains;
+    bool *has_dependents;
+    struct order_step *last_launch; /* A graph's launches never overlap. */
+};
 
-static atomic_bool captures_expected, has_launched;
+static struct map events; /* The step that each was last recorded at, by its serial number. */
+static atomic_bool has_launched;
 
 bool order_wants_spans(void) {
     return settings_get()->checks & CHECK_RACE;
 }
 
-void order_expect_captures(void) {
-    captures_expected = true;
+/* ---- Findings ---- */
+
+/* Goes on as if the missing wait were there, so that it makes one finding. */
+static void assume_wait(const struct step_race *race) {
+    const struct stream_identity *stream = &race->later.work->stream;
+    LOCKED(LOCK_ORDER);
+    const struct timeline *timeline = timeline_find(stream->context, stream->serial);
+    if (timeline && timeline->last)
+        step_assume_wait(timeline->last, race->conflict.earlier.slot);
 }
 
-bool order_is_capturing(CUstream stream) {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return captures_expected && stream != CU_STREAM_LEGACY &&
-           backend.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/* Null if nothing is queued now. */
-static struct lane *advance(CUstream handle) {
-    const struct stream *stream = order_is_capturing(handle) ? NULL : stream_accepted(handle);
-    return stream ? lane_advance(stream) : NULL;
-}
-
-static void check_spans(struct call *call, struct lane *lane, const struct footprint_work *work,
-                        const struct order_span *spans, size_t count) {
-    struct stream_race race = {.second = {&lane->stream, *work, false}};
-    const struct lane *other;
-    for (size_t index = 0; (other = lane_at(index)); index++) {
-        uint64_t known = lane_knows(lane, other);
-        if (known >= other->tick ||
-            !stream_race_find(&race, spans, count, &other->reads, &other->writes, known))
-            continue;
-        race.first.stream = &other->stream;
-        stream_race_report(call, &race);
-        /* Go on as if the missing wait were there, so that it makes one finding. */
-        lane_follow(lane, other->clock.items, other->clock.count);
+static void report_races(const struct step_findings *found) {
+    struct map reported = {0}; /* By pairs of slots. */
+    for (size_t i = 0; i < found->races.count; i++) {
+        const struct step_race *race = &found->races.items[i];
+        uint32_t a = race->later.slot, b = race->conflict.earlier.slot;
+        uint64_t pair = min_u64(a, b) << 32 | max_u64(a, b);
+        if (!map_get(&reported, pair) && stream_race_report(&race->conflict, race->later.work)) {
+            map_put(&reported, pair, &reported);
+            assume_wait(race);
+        }
+        work_release(race->conflict.earlier.work);
+        work_release(race->later.work);
     }
-    stream_race_remember(&lane->reads, &lane->writes, work, spans, count);
+    map_free(&reported);
 }
 
-static void remember_launch(struct lane *lane, const struct footprint_work *work) {
-    struct order_launch *slot = &lane->launches[0];
-    bool same = false;
-    for (size_t i = 0; i < LANE_LAUNCHES && !same; i++) {
-        struct order_launch *launch = &lane->launches[i];
-        same = launch->kernel == work->what && launch->site == work->site;
-        if (same || launch->tick < slot->tick)
-            slot = launch;
-    }
-    if (!same)
-        lane->dropped_launch = slot->tick;
-    *slot = (struct order_launch){work->what, work->site, work->tick};
+/* Releases LOCK_ORDER, and then reports what was found under it. */
+static void unlock_and_report(void) {
+    struct step_findings found = step_findings;
+    step_findings = (struct step_findings){0};
+    lock_release(LOCK_ORDER);
+    if (found.gave_up)
+        channel_give_up("race", "streams wait for signals whose senders cuwhy cannot tell apart");
+    if (found.races.count)
+        report_races(&found);
+    VECTOR_FREE(&found.races);
 }
 
-static void queue(struct call *call, CUstream stream, struct footprint_work work,
-                  const struct order_span *spans, size_t count) {
-    bool checked = count && order_wants_spans();
-    work.site = checked || work.is_launch ? call_site(call) : NULL;
-    stream = call_stream(call, stream);
-    ledger_lock();
-    struct lane *lane = advance(stream);
-    if (lane) {
-        work.tick = lane->tick;
-        call_note_work(call, lane->stream.number, work.is_launch ? work.what : NULL);
-        if (work.is_launch)
-            remember_launch(lane, &work);
-        if (checked)
-            graph_order_check(call, &work, spans, count);
-        if (checked && !stream_find(stream)->untracked && !graph_order_is_unknown(call))
-            check_spans(call, lane, &work, spans, count);
-        host_race_note_work(&lane->stream, &work, spans, checked ? count : 0);
-    }
-    ledger_unlock();
+/* ---- Work ---- */
+
+static void record_event(uint64_t serial, struct order_step *step) {
+    struct order_step *recorded = map_remove(&events, serial);
+    step_hold(&recorded, step);
+    if (recorded)
+        map_put(&events, serial, recorded);
 }
+
+static void start(struct order_step *step, const struct work *work) {
+    if (work && work->kind == WORK_WAIT_FOR_EVENT)
+        step_follow(step, map_get(&events, work->event.serial));
+    else if (work && work->kind == WORK_RECORD_EVENT)
+        record_event(work->event.serial, step);
+    step_start(step);
+}
+
+static void note_launch(struct timeline *timeline, const struct work *work) {
+    atomic_store_explicit(&has_launched, true, memory_order_relaxed);
+    timeline_note_launch(timeline, work);
+}
+
+void order_submit(struct work *work) {
+    lock_take(LOCK_ORDER);
+    struct timeline *timeline = timeline_of(&work->stream);
+    struct order_step *step = timeline_add_step(timeline, order_wants_spans() ? work : NULL);
+    if (work->kind == WORK_LAUNCH || work->kind == WORK_GRAPH)
+        note_launch(timeline, work);
+    start(step, work);
+    if (work->has_run && work->step)
+        step_note_begun(work->step);
+    unlock_and_report();
+}
+
+void order_complete(struct work *work, bool has_run) {
+    lock_take(LOCK_ORDER);
+    if (has_run && work->step)
+        step_note_begun(work->step);
+    work->has_run = has_run;
+    work->is_complete = true;
+    if (work->step)
+        step_note_complete(work->step);
+    unlock_and_report();
+}
+
+void order_callback_begins(struct work *work) {
+    lock_take(LOCK_ORDER);
+    if (work->step)
+        host_sees_before(work->step);
+    unlock_and_report();
+}
+
+/* ---- Waits ---- */
+
+void order_stream_done(const struct stream_identity *stream) {
+    lock_take(LOCK_ORDER);
+    struct timeline *timeline = timeline_of(stream);
+    struct order_step *step = timeline_add_step(timeline, NULL);
+    step_start(step);
+    host_sees(step);
+    timeline_done(timeline);
+    unlock_and_report();
+}
+
+void order_context_done(const struct context *context) {
+    lock_take(LOCK_ORDER);
+    if (timelines_busy(context)) {
+        host_sees(timelines_join(context));
+        timelines_busy(context);
+    }
+    unlock_and_report();
+}
+
+void order_event_done(const struct event *event) {
+    lock_take(LOCK_ORDER);
+    struct order_step *recorded = map_get(&events, event->record.serial);
+    if (recorded)
+        host_sees(recorded);
+    if (event->flags & CU_EVENT_INTERPROCESS)
+        host_sees_signals();
+    unlock_and_report();
+}
+
+void order_context_records(const struct context *context, uint64_t event_serial) {
+    lock_take(LOCK_ORDER);
+    record_event(event_serial, timelines_join(context));
+    unlock_and_report();
+}
+
+void order_context_waits(const struct context *context, uint64_t event_serial) {
+    lock_take(LOCK_ORDER);
+    timelines_wait(context, map_get(&events, event_serial));
+    unlock_and_report();
+}
+
+void order_lose_track(void) {
+    lock_take(LOCK_ORDER);
+    host_sees_everything();
+    step_findings.gave_up = false; /* The caller says why. */
+    unlock_and_report();
+}
+
+/* ---- Ends ---- */
+
+void order_stream_ends(const struct stream *stream) {
+    LOCKED(LOCK_ORDER);
+    struct timeline *timeline = timeline_find(stream->context, stream->record.serial);
+    if (timeline)
+        timeline_end(timeline);
+}
+
+void order_event_ends(uint64_t event_serial) {
+    LOCKED(LOCK_ORDER);
+    record_event(event_serial, NULL);
+}
+
+void order_context_ends(const struct context *context) {
+    order_context_done(context);
+    LOCKED(LOCK_ORDER);
+    timelines_end(context);
+}
+
+void order_process_ends(void) {
+    lock_take(LOCK_ORDER);
+    steps_pass_all();
+    unlock_and_report();
+}
+
+/* ---- Graphs ---- */
+
+struct order_graph *order_graph_create(const struct order_node *nodes, size_t count,
+                                       const struct order_graph *earlier) {
+    struct order_graph *graph = HEAP_NEW(struct order_graph);
+    *graph = (struct order_graph){nodes, count, HEAP_ARRAY(uint32_t, count + 1),
+                                  .has_dependents = HEAP_ARRAY(bool, count + 1)};
+    bool *is_continued = HEAP_ARRAY(bool, count + 1);
+    LOCKED(LOCK_ORDER);
+    for (size_t i = 0; i < count; i++) {
+        bool has_slot = false;
+        for (size_t k = 0; k < nodes[i].dependency_count; k++) {
+            uint32_t before = nodes[i].dependencies[k];
+            graph->has_dependents[before] = true;
+            if (!has_slot && !is_continued[before]) {
+                has_slot = is_continued[before] = true;
+                graph->slots[i] = graph->slots[before];
+            }
+        }
+        if (!has_slot)
+            VECTOR_PUSH(&graph->chains, graph->slots[i] = slot_create());
+    }
+    free(is_continued);
+    step_hold(&graph->last_launch, earlier ? earlier->last_launch : NULL);
+    return graph;
+}
+
+void order_graph_free(struct order_graph *graph) {
+    if (!graph)
+        return;
+    LOCKED(LOCK_ORDER);
+    for (size_t i = 0; i < graph->chains.count; i++)
+        slot_retire(graph->chains.items[i]);
+    step_hold(&graph->last_launch, NULL);
+    VECTOR_FREE(&graph->chains);
+    free(graph->has_dependents);
+    free(graph->slots);
+    free(graph);
+}
+
+void order_submit_graph(struct order_graph *graph, struct work *whole, struct work *const *works) {
+    struct order_step **steps = HEAP_ARRAY(struct order_step *, graph->count + 1);
+    lock_take(LOCK_ORDER);
+    struct timeline *timeline = timeline_of(&whole->stream);
+    struct order_step *entry = timeline_add_step(timeline, NULL);
+    step_follow(entry, graph->last_launch);
+    step_start(entry);
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct order_node *node = &graph->nodes[i];
+        steps[i] = step_create(graph->slots[i], works[i]);
+        for (size_t k = 0; k < node->dependency_count; k++)
+            step_follow(steps[i], steps[node->dependencies[k]]);
+        if (!node->dependency_count)
+            step_follow(steps[i], entry);
+        start(steps[i], works[i]);
+    }
+    struct order_step *exit = timeline_add_step(timeline, NULL);
+    for (size_t i = 0; i < graph->count; i++) {
+        if (!graph->has_dependents[i])
+            step_follow(exit, steps[i]);
+        step_hold(&steps[i], NULL);
+    }
+    note_launch(timeline, whole);
+    step_start(exit);
+    step_hold(&graph->last_launch, exit);
+    unlock_and_report();
+    free((void *)steps);
+}
+
+/* ---- What may still be running ---- */
 
 bool order_has_launched(void) {
     return has_launched;
 }
 
-void order_launch(struct call *call, CUstream stream, const char *kernel,
-                  const struct order_span *spans, size_t span_count) {
-    atomic_store_explicit(&has_launched, true, memory_order_relaxed);
-    queue(call, stream, (struct footprint_work){.what = kernel, .is_launch = true}, spans,
-          span_count);
-}
-
-void order_work(struct call *call, CUstream stream, const char *what,
-                const struct order_span *spans, size_t span_count) {
-    queue(call, stream, (struct footprint_work){.what = what}, spans, span_count);
-}
-
-void order_call_ended(struct call *call) {
-    const struct api_entry *entry = &api_entries[call->id];
-    graph_order_end(call);
-    host_race_note_call(call);
-    if (call->result != CUDA_SUCCESS || call->work.queued || !order_wants_spans() ||
-        !string_ends_with(entry->name, "Async"))
-        return;
-    for (size_t i = 0; i < entry->parameter_count; i++)
-        if (string_equals(entry->parameters[i].type, "CUstream"))
-            order_work(call, (CUstream)call->arguments[i], entry->name, NULL, 0);
-}
-
-void order_stream_done(CUstream stream) {
-    ledger_lock();
-    struct lane *lane = lane_at(0) ? advance(stream) : NULL;
-    if (lane)
-        lane_finish(lane);
-    ledger_unlock();
-}
-
-void order_context_done(const struct context *context) {
-    ledger_lock();
-    lane_finish_context(context);
-    ledger_unlock();
-}
-
-void order_event_done(CUevent handle) {
-    ledger_lock();
-    const struct event *event = event_find(handle);
-    if (event && event->untracked)
-        lane_finish_context(event->context);
-    else if (event && event->order)
-        lane_finish_clock(event->order);
-    ledger_unlock();
-}
-
-void order_record_event(CUevent handle, CUstream stream) {
-    ledger_lock();
-    struct event *event = event_find(handle);
-    const struct lane *lane = advance(stream);
-    if (event && lane) {
-        free(event->order);
-        event->order = lane_snapshot(lane);
-    }
-    if (!event || event->untracked)
-        host_race_forget();
-    ledger_unlock();
-}
-
-void order_wait_for_event(CUstream stream, CUevent handle) {
-    ledger_lock();
-    const struct event *event = event_find(handle);
-    struct lane *lane = advance(stream);
-    if (lane && (!event || event->untracked))
-        order_lose_track(stream);
-    else if (lane && event->order)
-        lane_follow(lane, event->order->times, event->order->count);
-    ledger_unlock();
-}
-
-void order_lose_track(CUstream handle) {
-    ledger_lock();
-    struct stream *stream = stream_accepted(handle);
-    if (stream) {
-        stream->untracked = true;
-        lane_advance(stream);
-    }
-    ledger_unlock();
-}
-
-void order_forget(uint64_t address, uint64_t size) {
-    ledger_lock();
-    struct lane *lane;
-    for (size_t index = 0; (lane = lane_at(index)); index++) {
-        footprint_remove(&lane->reads, address, address + size);
-        footprint_remove(&lane->writes, address, address + size);
-    }
-    ledger_unlock();
+bool order_has_held_streams(void) {
+    LOCKED(LOCK_ORDER);
+    return steps_are_held();
 }
 
 static int latest_first(const void *a, const void *b) {
@@ -192,17 +282,13 @@ size_t order_unfinished_launches(const struct context *context, struct order_lau
                                  size_t most, bool *more) {
     VECTOR(struct order_launch) all = {0};
     *more = false;
-    ledger_lock();
-    const struct lane *lane;
-    for (size_t index = 0; (lane = lane_at(index)); index++) {
-        if (lane->stream.context != context)
-            continue;
-        *more |= lane->dropped_launch > lane->finished;
-        for (size_t i = 0; i < LANE_LAUNCHES; i++)
-            if (lane->launches[i].tick > lane->finished)
-                VECTOR_PUSH(&all, lane->launches[i]);
+    LOCKED(LOCK_ORDER);
+    for (const struct timeline *each = timelines_busy(context); each; each = each->next_busy) {
+        *more |= !host_has_seen(each->slot, each->dropped_launch);
+        for (size_t i = 0; i < TIMELINE_LAUNCHES; i++)
+            if (!host_has_seen(each->slot, each->launches[i].tick))
+                VECTOR_PUSH(&all, each->launches[i]);
     }
-    ledger_unlock();
     if (all.count)
         qsort(all.items, all.count, sizeof *all.items, latest_first);
     *more |= all.count > most;
@@ -211,4 +297,11 @@ size_t order_unfinished_launches(const struct context *context, struct order_lau
         launches[i] = all.items[i];
     VECTOR_FREE(&all);
     return count;
+}
+
+void order_busy_streams(const struct context *context, stream_handles *streams) {
+    LOCKED(LOCK_ORDER);
+    for (const struct timeline *each = timelines_busy(context); each; each = each->next_busy)
+        if (!each->has_ended)
+            VECTOR_PUSH(streams, each->stream.handle);
 }

@@ -1,53 +1,60 @@
-/* The order between streams and the host, and the races that it leaves. These functions take the
- * ledger's lock themselves. */
+/* The order between streams and the host, and the races that it leaves. These functions are
+ * thread-safe, need a pin, and report what they find before they return. */
 #pragma once
 
-#include "ledger/call.h"
-#include "ledger/ledger.h"
+#include "ledger/work.h"
 
-/* Bytes that an operation surely reads or writes. */
-struct order_span {
-    uint64_t address, size;
-    bool written;
-    const char *name; /* The user's name for the array, or null. Lasts for ever. */
-};
-
-/* Whether kernels' spans are wanted at all. */
+/* Whether the race check is on. If not, only the order of launches and waits is followed. */
 bool order_wants_spans(void);
 
-/* Call after each launch that the back end accepted, with the stream as the program gave it: also
- * with no spans, since this is how a later sticky error finds its launch, and how the launch
- * reaches the timeline. `kernel` is the readable name and must last for ever. A launch into a
- * stream that is being captured is ignored. For a graph, call it once for each kernel that ran, or
- * once with the name "a graph". */
-void order_launch(struct call *call, CUstream stream, const char *kernel,
-                  const struct order_span *spans, size_t span_count);
-
-/* The same for a copy, a fill, or a stream-ordered allocation or free. `what` lasts for ever. */
-void order_work(struct call *call, CUstream stream, const char *what,
-                const struct order_span *spans, size_t span_count);
-
-/* Call as each call ends. Queued work that no handler described still takes its turn. */
-void order_call_ended(struct call *call);
+/* Puts the work on `work->stream`. It is checked once it is also complete. */
+void order_submit(struct work *work);
+/* Its spans are final. `has_run` says that all that comes before it has ended. */
+void order_complete(struct work *work, bool has_run);
+/* A callback has begun, so the host may know of all that comes before it. */
+void order_callback_begins(struct work *work);
 
 /* The host has waited for all the work so far in a stream, a context, or before an event. */
-void order_stream_done(CUstream stream);
+void order_stream_done(const struct stream_identity *stream);
 void order_context_done(const struct context *context);
-void order_event_done(CUevent event);
+void order_event_done(const struct event *event);
 
-void order_record_event(CUevent event, CUstream stream);
-void order_wait_for_event(CUstream stream, CUevent event);
-/* The stream waits for something that we cannot follow, so it has no more races. */
-void order_lose_track(CUstream stream);
-/* The bytes have a new owner, so earlier work on them no longer matters. */
-void order_forget(uint64_t address, uint64_t size);
+/* An event stands for all of a context's work so far; or all its later work waits for the event. */
+void order_context_records(const struct context *context, uint64_t event_serial);
+void order_context_waits(const struct context *context, uint64_t event_serial);
 
-/* Call when a capture has begun: from then on, streams are asked whether they are in one. */
-void order_expect_captures(void);
-bool order_is_capturing(CUstream stream);
+/* Something has happened that may order any work so far before any later work. */
+void order_lose_track(void);
 
-/* Whether the process has launched any kernel. */
+void order_stream_ends(const struct stream *stream);
+void order_event_ends(uint64_t event_serial);
+void order_context_ends(const struct context *context);
+/* Checks what was still waiting. */
+void order_process_ends(void);
+
+/* ---- Graphs ---- */
+
+/* A node of an executable graph. Nodes come after those that they depend on. */
+struct order_node {
+    const uint32_t *dependencies;
+    size_t dependency_count;
+};
+
+struct order_graph;
+
+/* Borrows the nodes. `earlier` is the graph that this is an update of, or null. */
+struct order_graph *order_graph_create(const struct order_node *nodes, size_t count,
+                                       const struct order_graph *earlier);
+/* Takes null. */
+void order_graph_free(struct order_graph *graph);
+/* Puts `whole` on its stream, and each node's work, which may be null, inside it. */
+void order_submit_graph(struct order_graph *graph, struct work *whole, struct work *const *works);
+
+/* ---- What may still be running ---- */
+
 bool order_has_launched(void);
+/* Whether some stream waits for a callback, or for a signal that has not been seen. */
+bool order_has_held_streams(void);
 
 struct order_launch {
     const char *kernel;
@@ -59,3 +66,8 @@ struct order_launch {
  * stored; `more` says whether there were others. */
 size_t order_unfinished_launches(const struct context *context, struct order_launch *launches,
                                  size_t most, bool *more);
+
+typedef VECTOR(CUstream) stream_handles;
+
+/* Adds the live streams with work that the host has not seen end. */
+void order_busy_streams(const struct context *context, stream_handles *streams);

@@ -8,10 +8,6 @@
 struct finding *launches_begin(const struct launch *launch, enum finding_kind kind,
                                enum finding_severity severity);
 
-/* As SPELL, for a launch whose call may be over. */
-#define SPELL_LAUNCH(launch, ...)                                  \
-    wording_spell_for((launch)->framework, (launch)->from_runtime, \
-                      &(const struct spellings){__VA_ARGS__})
 /* "(40, 3)", "(1001,)" */
 const char *launches_tuple(struct finding *finding, const int64_t *values, uint32_t count);
 /* "232" where the extent has one dimension, else "(3, 1)". */

@@ -173,7 +173,7 @@ bool wording_truncated(struct finding *finding, uint64_t value) {
          each = allocation_after(each->node.start)) {
         if (each->freed_at || (uint32_t)each->node.start != (uint32_t)value)
             continue;
-        each->reported = true;
+        each->misuse = cause_of(finding);
         finding_note(finding, "that is the low 32 bits of the address of %s",
                      wording_allocation(finding, each));
         finding_fix(finding, "keep the address in a pointer or a 64-bit integer all the way; with "
@@ -205,12 +205,9 @@ enum finding_kind wording_freed_kind(const struct allocation *allocation) {
                : FINDING_USE_AFTER_FREE;
 }
 
-bool wording_claim_freed(struct allocation *allocation) {
+cause_mark *wording_freed_mark(struct allocation *allocation) {
     bool whole_context = allocation->context && wording_freed_kind(allocation) == FINDING_CONTEXT;
-    bool *reported = whole_context ? &allocation->context->misuse_reported : &allocation->reported;
-    bool first = !*reported;
-    *reported = allocation->reported = true;
-    return first;
+    return whole_context ? &allocation->context->misuse : &allocation->misuse;
 }
 
 /* A block may also stand for a whole allocation, whose free a framework puts off. */

@@ -14,6 +14,10 @@ struct spellings {
 #define SPELL(call, ...) wording_spell(call, &(const struct spellings){__VA_ARGS__})
 const char *wording_spell(struct call *call, const struct spellings *spellings);
 
+/* The same for a launch or a piece of work, whose call may be over. */
+#define SPELL_FOR(item, ...)                                   \
+    wording_spell_for((item)->framework, (item)->from_runtime, \
+                      &(const struct spellings){__VA_ARGS__})
 const char *wording_spell_for(enum cuwhy_framework framework, bool from_runtime,
                               const struct spellings *spellings);
 
@@ -41,18 +45,18 @@ const char *wording_allocation(struct finding *finding, const struct allocation 
 const char *wording_host_memory(const void *address);
 
 /* Adds the notes and places that say where the allocation was made and how it was freed (by a call,
- * by Python's collector, with its context), and the fix that suits. Needs the ledger's lock. */
+ * by Python's collector, with its context), and the fix that suits. */
 void wording_freed(struct finding *finding, const struct allocation *allocation);
 /* `use-after-free`, or `context` if it went with its context. */
 enum finding_kind wording_freed_kind(const struct allocation *allocation);
-/* True only the first time for freed memory, or for all the memory of a destroyed context: later
- * uses follow from the same mistake. Needs the ledger's lock. */
-bool wording_claim_freed(struct allocation *allocation);
-/* The live allocation whose start is stored at a host address, or null. Needs the ledger's lock. */
+/* Where a finding about freed memory is marked. All the memory of a destroyed context shares one
+ * mark, since later uses follow from the same mistake. */
+cause_mark *wording_freed_mark(struct allocation *allocation);
+/* The live allocation whose start is stored at a host address, or null. */
 struct allocation *wording_pointee(uint64_t address);
 
 /* If the value is the low 32 bits of a live allocation's address, adds a note and a fix that say
- * so. Needs the ledger's lock. */
+ * so. */
 bool wording_truncated(struct finding *finding, uint64_t value);
 
 /* "device memory", "pinned host memory" */

@@ -4,117 +4,73 @@
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
 #include "driver/intercept.h"
+#include "driver/work.h"
 
-static void record(struct call *call, enum allocation_kind kind, uint64_t address, uint64_t size) {
-    const struct site *site = call_site(call);
-    /* Pools and mappings belong to the device, and outlive a context. */
-    bool in_context = kind != ALLOCATION_STREAM_ORDERED && kind != ALLOCATION_MAPPED;
-    call->bytes = size;
-    if (!address)
+static void record(struct call *call, struct allocation fields) {
+    call->described = true;
+    call->bytes = fields.size;
+    if (!fields.node.start)
         return;
-    ledger_lock();
-    allocation_add(kind, address, size, in_context ? context_current() : NULL, site)->from_runtime =
-        call_is_from_runtime(call);
-    order_forget(address, size);
-    ledger_unlock();
+    /* Pools and mappings belong to the device, and outlive a context. */
+    if (fields.kind != ALLOCATION_STREAM_ORDERED && fields.kind != ALLOCATION_MAPPED)
+        fields.context = context_current();
+    fields.allocated_at = call_site(call);
+    fields.from_runtime = call_is_from_runtime(call);
+    allocation_add(&fields);
 }
 
-/* `address` is read only if the call succeeded. */
-static CUresult allocated(struct call *call, enum allocation_kind kind, const void *address,
-                          uint64_t size) {
+/* `address` is read only if the call succeeded, and may be null for memory that has none. */
+static CUresult allocated(struct call *call, const void *address, struct allocation fields) {
+    call->bytes = fields.size;
     if (call->result == CUDA_SUCCESS) {
-        record(call, kind, *(const CUdeviceptr *)address, size);
-        out_of_memory_note_success(call, size);
+        fields.node.start = address ? *(const CUdeviceptr *)address : 0;
+        record(call, fields);
+        out_of_memory_note_success(call, fields.size);
     } else if (call->result == CUDA_ERROR_OUT_OF_MEMORY) {
-        out_of_memory_report(call, kind, size);
+        out_of_memory_report(call, fields.kind, fields.size);
     }
     return call->result;
 }
 
+#define MEMORY(kind_name, bytes, ...) \
+    ((struct allocation){.kind = ALLOCATION_##kind_name, .size = (bytes), __VA_ARGS__})
+
 CUresult on_cuMemAlloc_v2(struct call *call, CUdeviceptr *address, size_t size) {
     FORWARD(call, cuMemAlloc_v2, address, size);
-    return allocated(call, ALLOCATION_DEVICE, address, size);
+    return allocated(call, address, MEMORY(DEVICE, size, ));
 }
 
 CUresult on_cuMemAllocPitch_v2(struct call *call, CUdeviceptr *address, size_t *pitch, size_t width,
                                size_t height, unsigned element_size) {
-    if (FORWARD(call, cuMemAllocPitch_v2, address, pitch, width, height, element_size) !=
-        CUDA_SUCCESS)
-        return allocated(call, ALLOCATION_DEVICE, address, width * height);
-    allocated(call, ALLOCATION_DEVICE, address, *pitch * height);
-    ledger_lock();
-    struct allocation *allocation = allocation_at(*address);
-    if (allocation)
-        allocation->pitch = *pitch;
-    ledger_unlock();
-    return call->result;
+    FORWARD(call, cuMemAllocPitch_v2, address, pitch, width, height, element_size);
+    size_t row = call->result == CUDA_SUCCESS ? *pitch : width;
+    return allocated(call, address, MEMORY(DEVICE, row * height, .pitch = row));
 }
 
 CUresult on_cuMemAllocManaged(struct call *call, CUdeviceptr *address, size_t size,
                               unsigned flags) {
     FORWARD(call, cuMemAllocManaged, address, size, flags);
-    return allocated(call, ALLOCATION_MANAGED, address, size);
+    return allocated(call, address, MEMORY(MANAGED, size, ));
 }
 
 CUresult on_cuMemAllocHost_v2(struct call *call, void **address, size_t size) {
     FORWARD(call, cuMemAllocHost_v2, address, size);
-    return allocated(call, ALLOCATION_PINNED, address, size);
+    return allocated(call, address, MEMORY(PINNED, size, ));
 }
 
 CUresult on_cuMemHostAlloc(struct call *call, void **address, size_t size, unsigned flags) {
     FORWARD(call, cuMemHostAlloc, address, size, flags);
-    return allocated(call, ALLOCATION_PINNED, address, size);
+    return allocated(call, address, MEMORY(PINNED, size, ));
 }
 
 CUresult on_cuMemHostRegister_v2(struct call *call, void *address, size_t size, unsigned flags) {
     if (FORWARD(call, cuMemHostRegister_v2, address, size, flags) == CUDA_SUCCESS)
-        record(call, ALLOCATION_REGISTERED, (uintptr_t)address, size);
+        record(call, MEMORY(REGISTERED, size, .node.start = (uintptr_t)address));
     return call->result;
 }
 
-CUresult on_cuMemCreate(struct call *call, CUmemGenericAllocationHandle *handle, size_t size,
-                        const CUmemAllocationProp *properties, unsigned long long flags) {
-    FORWARD(call, cuMemCreate, handle, size, properties, flags);
-    return allocated(call, ALLOCATION_MAPPED, &(CUdeviceptr){0}, size);
-}
-
-CUresult on_cuMemMap(struct call *call, CUdeviceptr address, size_t size, size_t offset,
-                     CUmemGenericAllocationHandle handle, unsigned long long flags) {
-    if (FORWARD(call, cuMemMap, address, size, offset, handle, flags) != CUDA_SUCCESS)
-        return call->result;
-    /* Mappings that touch are one buffer to the program. */
-    call_site(call);
-    ledger_lock();
-    const struct allocation *before = allocation_at(address - 1);
-    const struct allocation *after = allocation_at(address + size);
-    uint64_t start = address, end = address + size;
-    if (before && before->kind == ALLOCATION_MAPPED && !before->freed_at)
-        start = before->node.start;
-    if (after && after->kind == ALLOCATION_MAPPED && !after->freed_at)
-        end = after->node.start + after->size;
-    record(call, ALLOCATION_MAPPED, start, end - start);
-    ledger_unlock();
-    return call->result;
-}
-
-CUresult on_cuMemUnmap(struct call *call, CUdeviceptr address, size_t size) {
-    if (FORWARD(call, cuMemUnmap, address, size) != CUDA_SUCCESS)
-        return call->result;
-    const struct site *site = call_site(call);
-    ledger_lock();
-    const struct allocation *whole = allocation_at(address);
-    if (whole && whole->kind == ALLOCATION_MAPPED) {
-        uint64_t start = whole->node.start, end = start + whole->size;
-        const struct site *mapped_at = whole->allocated_at;
-        allocation_retire(allocation_add(ALLOCATION_MAPPED, address, size, NULL, mapped_at), site);
-        if (start < address)
-            allocation_add(ALLOCATION_MAPPED, start, address - start, NULL, mapped_at);
-        if (address + size < end)
-            allocation_add(ALLOCATION_MAPPED, address + size, end - address - size, NULL,
-                           mapped_at);
-    }
-    ledger_unlock();
-    return call->result;
+CUresult on_cuMemHostRegister(struct call *call, void *address, size_t size, unsigned flags) {
+    return on_cuMemHostRegister_v2(call, address, size, flags);
 }
 
 CUresult on_cuIpcOpenMemHandle_v2(struct call *call, CUdeviceptr *address, CUipcMemHandle handle,
@@ -122,27 +78,37 @@ CUresult on_cuIpcOpenMemHandle_v2(struct call *call, CUdeviceptr *address, CUipc
     CUdeviceptr base;
     size_t size;
     if (FORWARD(call, cuIpcOpenMemHandle_v2, address, handle, flags) == CUDA_SUCCESS &&
-        backend.cuMemGetAddressRange_v2(&base, &size, *address) == CUDA_SUCCESS)
-        record(call, ALLOCATION_MAPPED, base, size);
+        BACKEND(cuMemGetAddressRange_v2)(&base, &size, *address) == CUDA_SUCCESS)
+        record(call, MEMORY(MAPPED, size, .node.start = base));
     return call->result;
+}
+
+CUresult on_cuIpcOpenMemHandle(struct call *call, CUdeviceptr *address, CUipcMemHandle handle,
+                               unsigned flags) {
+    return on_cuIpcOpenMemHandle_v2(call, address, handle, flags);
+}
+
+static void submit(struct call *call, CUstream stream, enum work_kind kind, uint64_t address,
+                   uint64_t size) {
+    bool is_checked = order_wants_spans() && size;
+    struct work *work =
+        work_create(kind, is_checked ? wording_call(call) : NULL, is_checked ? call : NULL);
+    if (is_checked)
+        VECTOR_PUSH(&work->spans, span_of(address, size, true));
+    work_submit(call, stream, work);
 }
 
 static CUresult allocated_on(struct call *call, const CUdeviceptr *address, size_t size,
                              CUstream stream) {
-    if (allocated(call, ALLOCATION_STREAM_ORDERED, address, size) != CUDA_SUCCESS)
-        return call->result;
-    /* Only a pool that the program names can be of pinned or managed memory. */
-    bool host_reaches = api_entries[call->id].handled == API_cuMemAllocFromPoolAsync &&
-                        backend_host_reaches(*address);
-    ledger_lock();
-    struct allocation *allocation = allocation_at(*address);
-    if (allocation) {
-        allocation->in_graph = order_is_capturing(call_stream(call, stream));
-        allocation->host_reaches = host_reaches;
+    struct allocation fields = MEMORY(STREAM_ORDERED, size, );
+    if (call->result == CUDA_SUCCESS) {
+        fields.in_graph = stream_is_capturing(call_stream(call, stream));
+        /* Only a pool that the program names can be of pinned or managed memory. */
+        fields.host_reaches = api_entries[call->id].handled == API_cuMemAllocFromPoolAsync &&
+                              backend_host_reaches(*address);
     }
-    ledger_unlock();
-    order_work(call, stream, wording_call(call), &(struct order_span){*address, size, true, NULL},
-               1);
+    if (allocated(call, address, fields) == CUDA_SUCCESS && size)
+        submit(call, stream, WORK_ALLOCATE, *address, size);
     return call->result;
 }
 
@@ -157,88 +123,129 @@ CUresult on_cuMemAllocFromPoolAsync(struct call *call, CUdeviceptr *address, siz
     return allocated_on(call, address, size, stream);
 }
 
-/* ---- Freeing ---- */
+/* ---- Reserved ranges and their mappings ---- */
 
-/* What starts at the address, noted before the call: afterwards another thread may own it. */
-static struct allocation about_to_free(uint64_t address) {
-    ledger_lock();
-    const struct allocation *found = allocation_at(address);
-    struct allocation copy = {.node.start = address};
-    if (found && found->node.start == address && !found->freed_at)
-        copy = *found;
-    ledger_unlock();
-    return copy;
-}
-
-/* Needs the ledger's lock. */
-static struct allocation *still_there(const struct allocation *before) {
-    struct allocation *allocation = allocation_at(before->node.start);
-    return allocation && allocation->serial == before->serial ? allocation : NULL;
-}
-
-static CUresult freed(struct call *call, const struct allocation *before, enum free_kind kind) {
-    if (call->result != CUDA_SUCCESS) {
-        invalid_free_explain(call, before->node.start, kind);
-        return call->result;
-    }
-    const struct site *site = call_site(call);
-    call->bytes = before->size;
-    ledger_lock();
-    struct allocation *allocation = still_there(before);
-    if (allocation) {
-        /* Unregistered memory is still the program's, and an imported buffer is counted. */
-        if (allocation->kind == ALLOCATION_REGISTERED || allocation->kind == ALLOCATION_MAPPED ||
-            allocation->in_graph)
-            allocation_forget(allocation);
-        else
-            allocation_retire(allocation, site);
-    }
-    ledger_unlock();
+CUresult on_cuMemAddressReserve(struct call *call, CUdeviceptr *address, size_t size,
+                                size_t alignment, CUdeviceptr wish, unsigned long long flags) {
+    if (FORWARD(call, cuMemAddressReserve, address, size, alignment, wish, flags) == CUDA_SUCCESS)
+        reservation_add(*address, size);
+    call->described = true;
     return call->result;
 }
 
+CUresult on_cuMemAddressFree(struct call *call, CUdeviceptr address, size_t size) {
+    if (FORWARD(call, cuMemAddressFree, address, size) == CUDA_SUCCESS)
+        reservation_remove(address);
+    call->described = true;
+    return call->result;
+}
+
+CUresult on_cuMemCreate(struct call *call, CUmemGenericAllocationHandle *handle, size_t size,
+                        const CUmemAllocationProp *properties, unsigned long long flags) {
+    FORWARD(call, cuMemCreate, handle, size, properties, flags);
+    return allocated(call, NULL, MEMORY(MAPPED, size, ));
+}
+
+static const struct allocation *live_mapping_at(uint64_t address) {
+    const struct allocation *found = allocation_at(address);
+    return found && found->kind == ALLOCATION_MAPPED && !found->freed_at ? found : NULL;
+}
+
+CUresult on_cuMemMap(struct call *call, CUdeviceptr address, size_t size, size_t offset,
+                     CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    if (FORWARD(call, cuMemMap, address, size, offset, handle, flags) != CUDA_SUCCESS)
+        return call->result;
+    /* Mappings that touch are one buffer to the program. */
+    const struct allocation *before = live_mapping_at(address - 1);
+    const struct allocation *after = live_mapping_at(address + size);
+    uint64_t start = before ? before->node.start : address;
+    uint64_t end = after ? after->node.start + after->size : address + size;
+    record(call, MEMORY(MAPPED, end - start, .node.start = start));
+    return call->result;
+}
+
+static struct allocation *add_part(const struct allocation *whole, uint64_t start, uint64_t end) {
+    return allocation_add(
+        &MEMORY(MAPPED, end - start, .node.start = start, .allocated_at = whole->allocated_at));
+}
+
+CUresult on_cuMemUnmap(struct call *call, CUdeviceptr address, size_t size) {
+    call->described = true;
+    const struct allocation *whole = live_mapping_at(address);
+    if (FORWARD(call, cuMemUnmap, address, size) != CUDA_SUCCESS || !whole)
+        return call->result;
+    uint64_t start = whole->node.start, end = start + whole->size;
+    allocation_retire(add_part(whole, address, address + size), call_site(call));
+    if (start < address)
+        add_part(whole, start, address);
+    if (address + size < end)
+        add_part(whole, address + size, end);
+    return call->result;
+}
+
+/* ---- Freeing ---- */
+
+/* What starts at the address, found before the call: afterwards another thread may own it. */
+static struct allocation *about_to_free(struct call *call, uint64_t address) {
+    struct allocation *found = allocation_at(address);
+    found = found && found->node.start == address && !found->freed_at ? found : NULL;
+    call->bytes = found ? found->size : 0;
+    call->described = true;
+    return found;
+}
+
+static void retire(struct call *call, struct allocation *allocation) {
+    /* Unregistered memory is still the program's, and an imported buffer is counted. */
+    if (allocation->kind == ALLOCATION_REGISTERED || allocation->kind == ALLOCATION_MAPPED)
+        allocation_forget(allocation);
+    else
+        allocation_retire(allocation, call_site(call));
+}
+
 /* These wait for the whole device first, except for memory from a stream-ordered pool. */
-static CUresult freed_now(struct call *call, const struct allocation *before, enum free_kind kind) {
-    if (call->result == CUDA_SUCCESS && before->node.start &&
-        before->kind != ALLOCATION_STREAM_ORDERED)
-        order_context_done(before->context ? before->context : context_current());
-    return freed(call, before, kind);
+static CUresult free_now(struct call *call, uint64_t address, enum free_kind kind) {
+    struct allocation *allocation = about_to_free(call, address);
+    if (forward_unchanged(call) != CUDA_SUCCESS) {
+        if (call->id != API_cuIpcCloseMemHandle)
+            invalid_free_explain(call, address, kind);
+        return call->result;
+    }
+    if (address && !(allocation && allocation->kind == ALLOCATION_STREAM_ORDERED)) {
+        work_collect(BACKEND_WAITED);
+        order_context_done(allocation && allocation->context ? allocation->context
+                                                             : context_current());
+    }
+    if (allocation)
+        retire(call, allocation);
+    return call->result;
 }
 
 CUresult on_cuMemFree_v2(struct call *call, CUdeviceptr address) {
-    struct allocation before = about_to_free(address);
-    FORWARD(call, cuMemFree_v2, address);
-    return freed_now(call, &before, FREE_DEVICE);
+    return free_now(call, address, FREE_DEVICE);
 }
 
 CUresult on_cuMemFreeHost(struct call *call, void *address) {
-    struct allocation before = about_to_free((uintptr_t)address);
-    FORWARD(call, cuMemFreeHost, address);
-    return freed_now(call, &before, FREE_PINNED);
+    return free_now(call, (uintptr_t)address, FREE_PINNED);
 }
 
 CUresult on_cuMemHostUnregister(struct call *call, void *address) {
-    struct allocation before = about_to_free((uintptr_t)address);
-    FORWARD(call, cuMemHostUnregister, address);
-    return freed_now(call, &before, FREE_REGISTERED);
+    return free_now(call, (uintptr_t)address, FREE_REGISTERED);
 }
 
 CUresult on_cuIpcCloseMemHandle(struct call *call, CUdeviceptr address) {
-    struct allocation before = about_to_free(address);
-    if (FORWARD(call, cuIpcCloseMemHandle, address) != CUDA_SUCCESS)
-        return call->result;
-    return freed_now(call, &before, FREE_DEVICE);
+    return free_now(call, address, FREE_DEVICE);
 }
 
 CUresult on_cuMemFreeAsync(struct call *call, CUdeviceptr address, CUstream stream) {
-    struct allocation before = about_to_free(address);
-    if (FORWARD(call, cuMemFreeAsync, address, stream) == CUDA_SUCCESS) {
-        call_site(call);
-        ledger_lock();
-        order_work(call, stream, wording_call(call),
-                   &(struct order_span){address, before.size, true, NULL},
-                   still_there(&before) ? 1 : 0);
-        ledger_unlock();
+    struct allocation *allocation = about_to_free(call, address);
+    if (FORWARD(call, cuMemFreeAsync, address, stream) != CUDA_SUCCESS) {
+        invalid_free_explain(call, address, FREE_DEVICE);
+        return call->result;
     }
-    return freed(call, &before, FREE_DEVICE);
+    if (address)
+        submit(call, stream, WORK_FREE, address, call->bytes);
+    /* A free that is captured takes place each time that the graph runs. */
+    if (allocation && !stream_is_capturing(call_stream(call, stream)))
+        retire(call, allocation);
+    return call->result;
 }

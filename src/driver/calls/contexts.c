@@ -1,4 +1,4 @@
-/* Calls that start CUDA, and that make, wait for and destroy contexts. */
+/* Calls that start CUDA, and that make and destroy contexts. */
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "checks/calls/context.h"
@@ -6,15 +6,16 @@
 #include "checks/calls/leaks.h"
 #include "checks/order/order.h"
 #include "driver/intercept.h"
+#include "driver/work.h"
 #include "ledger/ledger.h"
 
 #include <pthread.h>
 
 static void announce_device(void) {
     int count = 0;
-    backend.cuDeviceGetCount(&count);
+    BACKEND(cuDeviceGetCount)(&count);
     channel_send_device(count ? backend_device_name(0) : CHANNEL_UNNAMED_DEVICE,
-                        backend_is_virtual() || backend_is_simulated());
+                        backend->is_virtual);
 }
 
 CUresult on_cuInit(struct call *call, unsigned flags) {
@@ -22,6 +23,7 @@ CUresult on_cuInit(struct call *call, unsigned flags) {
     if (FORWARD(call, cuInit, flags) == CUDA_SUCCESS) {
         host_access_start();
         leaks_start();
+        work_start();
     }
     context_note_start(call);
     pthread_once(&once, announce_device);
@@ -57,16 +59,45 @@ CUresult on_cuDevicePrimaryCtxRetain(struct call *call, CUcontext *context, CUde
     return call->result;
 }
 
+/* A green context holds its device's primary context, so retaining that here changes nothing. */
+CUresult on_cuGreenCtxCreate(struct call *call, CUgreenCtx *green, CUdevResourceDesc resources,
+                             CUdevice device, unsigned flags) {
+    CUcontext primary, as_context;
+    if (FORWARD(call, cuGreenCtxCreate, green, resources, device, flags) != CUDA_SUCCESS ||
+        BACKEND(cuDevicePrimaryCtxRetain)(&primary, device) != CUDA_SUCCESS)
+        return call->result;
+    struct context *context = context_add(primary, device, true, call_site(call));
+    BACKEND(cuDevicePrimaryCtxRelease_v2)(device);
+    context_add_alias(context, *green);
+    if (BACKEND(cuCtxFromGreenCtx)(&as_context, *green) == CUDA_SUCCESS)
+        context_add_alias(context, as_context);
+    return call->result;
+}
+
+/* Faults are collected first, while their counts can still be read. */
+static void try_to_end(struct call *call, enum backend_wait wait) {
+    work_collect(wait);
+    forward_unchanged(call);
+    call->described = true;
+}
+
 static void destroyed(struct call *call, struct context *context) {
-    if (call->result != CUDA_SUCCESS || !context)
+    if (call->result != CUDA_SUCCESS || !context ||
+        !context_retire(context, call_name(call), call_site(call)))
         return;
-    order_context_done(context);
-    context_retire(context, call_name(call), call_site(call));
+    if (backend->context_ended)
+        backend->context_ended(context);
+    work_collect(BACKEND_WAITED);
+    order_context_ends(context);
+    for (struct module *module; (module = module_take_from(context));)
+        work_end_module(module, call_site(call));
+    leaks_report_context(context);
+    allocation_retire_context(context);
 }
 
 CUresult on_cuCtxDestroy_v2(struct call *call, CUcontext handle) {
     struct context *context = context_find(handle);
-    FORWARD(call, cuCtxDestroy_v2, handle);
+    try_to_end(call, BACKEND_ENDING);
     destroyed(call, context);
     return call->result;
 }
@@ -77,28 +108,24 @@ CUresult on_cuCtxDestroy(struct call *call, CUcontext handle) {
 
 CUresult on_cuCtxAttach(struct call *call, CUcontext *handle, unsigned flags) {
     if (FORWARD(call, cuCtxAttach, handle, flags) == CUDA_SUCCESS && context_current())
-        __atomic_add_fetch(&context_current()->attachments, 1, __ATOMIC_RELAXED);
+        context_current()->attachments++;
     return call->result;
 }
 
 CUresult on_cuCtxDetach(struct call *call, CUcontext handle) {
     struct context *context = context_find(handle);
-    if (FORWARD(call, cuCtxDetach, handle) == CUDA_SUCCESS && context && !context->primary &&
-        __atomic_fetch_sub(&context->attachments, 1, __ATOMIC_RELAXED) == 0)
+    bool is_last = context && !context->primary && !context->attachments;
+    try_to_end(call, is_last ? BACKEND_ENDING : BACKEND_NOT_WAITED);
+    if (is_last)
         destroyed(call, context);
+    else if (call->result == CUDA_SUCCESS && context && context->attachments)
+        context->attachments--;
     return call->result;
 }
 
-static struct context *primary_of(CUdevice device) {
-    struct context *context = context_latest();
-    while (context && !(context->primary && !context->destroyed && context->device == device))
-        context = context->older;
-    return context;
-}
-
 CUresult on_cuDevicePrimaryCtxRelease_v2(struct call *call, CUdevice device) {
-    struct context *context = primary_of(device);
-    FORWARD(call, cuDevicePrimaryCtxRelease_v2, device);
+    struct context *context = context_primary(device);
+    try_to_end(call, BACKEND_WAITED);
     if (!context_primary_is_active(device))
         destroyed(call, context);
     return call->result;
@@ -109,24 +136,12 @@ CUresult on_cuDevicePrimaryCtxRelease(struct call *call, CUdevice device) {
 }
 
 CUresult on_cuDevicePrimaryCtxReset_v2(struct call *call, CUdevice device) {
-    struct context *context = primary_of(device);
-    FORWARD(call, cuDevicePrimaryCtxReset_v2, device);
+    struct context *context = context_primary(device);
+    try_to_end(call, BACKEND_ENDING);
     destroyed(call, context);
     return call->result;
 }
 
 CUresult on_cuDevicePrimaryCtxReset(struct call *call, CUdevice device) {
     return on_cuDevicePrimaryCtxReset_v2(call, device);
-}
-
-CUresult on_cuCtxSynchronize(struct call *call) {
-    if (FORWARD(call, cuCtxSynchronize, ) == CUDA_SUCCESS)
-        order_context_done(context_current());
-    return call->result;
-}
-
-CUresult on_cuCtxSynchronize_v2(struct call *call, CUcontext handle) {
-    if (FORWARD(call, cuCtxSynchronize_v2, handle) == CUDA_SUCCESS)
-        order_context_done(handle ? context_find(handle) : context_current());
-    return call->result;
 }

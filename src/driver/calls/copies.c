@@ -1,7 +1,11 @@
-/* Calls that copy and fill memory. Each is put as a `struct copy`, then checked and ordered. */
+/* Calls that copy and fill memory. Each is put as a `struct copy`, checked, and submitted as work.
+ */
+#include "base/heap.h"
 #include "checks/calls/copy.h"
+#include "checks/order/order.h"
 #include "checks/wording/wording.h"
 #include "driver/intercept.h"
+#include "driver/work.h"
 #include "host/peek.h"
 
 static bool is_on_device(const struct copy_side *side) {
@@ -32,17 +36,55 @@ static bool host_waits_for(const struct copy *copy) {
     return !is_on_device(&copy->to) || !is_on_device(&copy->from);
 }
 
-static void order_copy(struct call *call, const struct copy *copy) {
-    struct copy_spans spans = {0};
-    const char *what = order_wants_spans() ? wording_call(call) : NULL;
-    ledger_lock();
-    if (what)
-        copy_add_spans(copy, &spans);
-    order_work(call, copy->stream, what, spans.all.items, spans.all.count);
-    if (host_waits_for(copy))
-        order_stream_done(call_stream(call, copy->stream));
-    ledger_unlock();
-    VECTOR_FREE(&spans.all);
+/* The program can ask for this of one allocation, or of a context. */
+static bool is_made_synchronous(const struct copy *copy) {
+    unsigned flags = 0, to = 0, from = 0;
+    BACKEND(cuCtxGetFlags)(&flags);
+    BACKEND(cuPointerGetAttribute)(&to, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, copy->to.address);
+    if (!copy->is_fill)
+        BACKEND(cuPointerGetAttribute)(&from, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, copy->from.address);
+    return to || from || flags & CU_CTX_SYNC_MEMOPS;
+}
+
+static struct context *context_of(const struct copy_side *side) {
+    const struct allocation *allocation = allocation_at(side->address);
+    return allocation && allocation_is_on_device(allocation) ? allocation->context : NULL;
+}
+
+static struct work *work_of_copies(struct call *call) {
+    return order_wants_spans() ? work_create(WORK_COPY, wording_call(call), call)
+                               : work_create(WORK_COPY, NULL, NULL);
+}
+
+/* A plain copy between contexts takes turns with all the work of both, and of the current one. */
+static void submit_between_contexts(struct call *call, const struct copy *copy, struct work *work) {
+    const struct context *contexts[] = {context_of(&copy->to), context_of(&copy->from),
+                                        context_current()};
+    uint64_t event = handle_next_serial();
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        order_context_records(contexts[i], event);
+        work_submit(call, NULL, work_of_own_event(WORK_WAIT_FOR_EVENT, event));
+    }
+    work_submit(call, NULL, work);
+    work_submit(call, NULL, work_of_own_event(WORK_RECORD_EVENT, event));
+    for (size_t i = 0; i < COUNT_OF(contexts); i++)
+        order_context_waits(contexts[i], event);
+    order_event_ends(event);
+}
+
+static void submit(struct call *call, const struct copy *copy) {
+    struct work *work = work_of_copies(call);
+    bool is_checked = order_wants_spans();
+    if (is_checked)
+        copy_add_spans(copy, work);
+    const struct context *to = is_checked && !copy->is_async ? context_of(&copy->to) : NULL;
+    const struct context *from = to ? context_of(&copy->from) : NULL;
+    if (from && (from != to || copy->is_peer))
+        submit_between_contexts(call, copy, work);
+    else
+        work_submit(call, copy->stream, work);
+    if (host_waits_for(copy) || (is_checked && !copy->is_async && is_made_synchronous(copy)))
+        work_note_stream_wait(call, copy->stream);
 }
 
 static CUresult finish(struct call *call) {
@@ -51,21 +93,16 @@ static CUresult finish(struct call *call) {
     if (call->bytes)
         copy_check(call, NULL);
     if (call->result == CUDA_SUCCESS && call->bytes)
-        order_copy(call, copy);
+        submit(call, copy);
+    call->described = true;
     call->copy = NULL;
     return call->result;
 }
 
-/* The back end may crash on the copy, or put it in a graph: both need to know of it first. */
-static void begin(struct call *call, const struct copy *copy) {
-    call->copy = copy;
-    if (order_wants_spans())
-        call_site(call);
-}
-
+/* The back end may crash on the copy, and the crash is then explained from `call->copy`. */
 #define COPY(symbol, description, ...)    \
     const struct copy copy = description; \
-    begin(call, &copy);                   \
+    call->copy = &copy;                   \
     FORWARD(call, symbol, __VA_ARGS__);   \
     return finish(call)
 
@@ -81,6 +118,11 @@ static struct copy linear(struct copy_side to, struct copy_side from, size_t siz
 static struct copy on(CUstream stream, struct copy copy) {
     copy.is_async = true;
     copy.stream = stream;
+    return copy;
+}
+
+static struct copy between_peers(struct copy copy) {
+    copy.is_peer = true;
     return copy;
 }
 
@@ -103,16 +145,8 @@ LINEAR_HANDLERS(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, DEVICE, CUde
 
 CUresult on_cuMemcpyPeer(struct call *call, CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                          CUcontext from_context, size_t size) {
-    /* It takes turns with all the work of both contexts. */
-    order_context_done(context_find(to_context));
-    order_context_done(context_find(from_context));
-    const struct copy copy = linear(DEVICE(to), DEVICE(from), size);
-    begin(call, &copy);
-    FORWARD(call, cuMemcpyPeer, to, to_context, from, from_context, size);
-    order_context_done(context_current());
-    if (finish(call) == CUDA_SUCCESS)
-        order_context_done(context_current());
-    return call->result;
+    COPY(cuMemcpyPeer, between_peers(linear(DEVICE(to), DEVICE(from), size)), to, to_context, from,
+         from_context, size);
 }
 
 CUresult on_cuMemcpyPeerAsync(struct call *call, CUdeviceptr to, CUcontext to_context,
@@ -139,6 +173,11 @@ CUresult on_cuMemcpyDtoA_v2(struct call *call, CUarray to, size_t offset, CUdevi
 CUresult on_cuMemcpyAtoD_v2(struct call *call, CUdeviceptr to, CUarray from, size_t offset,
                             size_t size) {
     COPY(cuMemcpyAtoD_v2, linear(DEVICE(to), ARRAY, size), to, from, offset, size);
+}
+
+CUresult on_cuMemcpyAtoA_v2(struct call *call, CUarray to, size_t to_offset, CUarray from,
+                            size_t from_offset, size_t size) {
+    COPY(cuMemcpyAtoA_v2, linear(ARRAY, ARRAY, size), to, to_offset, from, from_offset, size);
 }
 
 CUresult on_cuMemcpyHtoAAsync_v2(struct call *call, CUarray to, size_t offset, const void *from,
@@ -175,6 +214,10 @@ static struct copy in_3d(const void *parameters) {
     return peek(&given, parameters, sizeof given) ? copy_from_3d(&given) : (struct copy){0};
 }
 
+static struct copy peers_in_3d(const void *parameters) {
+    return between_peers(in_3d(parameters));
+}
+
 #define SHAPED_HANDLERS(plain, async, type, describe)                                 \
     CUresult on_##plain(struct call *call, const type *parameters) {                  \
         COPY(plain, describe(parameters), parameters);                                \
@@ -185,7 +228,7 @@ static struct copy in_3d(const void *parameters) {
 
 SHAPED_HANDLERS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, CUDA_MEMCPY2D, in_2d)
 SHAPED_HANDLERS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, CUDA_MEMCPY3D, in_3d)
-SHAPED_HANDLERS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, CUDA_MEMCPY3D_PEER, in_3d)
+SHAPED_HANDLERS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, CUDA_MEMCPY3D_PEER, peers_in_3d)
 
 CUresult on_cuMemcpy2DUnaligned_v2(struct call *call, const CUDA_MEMCPY2D *parameters) {
     return on_cuMemcpy2D_v2(call, parameters);

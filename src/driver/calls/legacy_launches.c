@@ -2,7 +2,7 @@
  */
 #include "base/heap.h"
 #include "checks/launch/limits.h"
-#include "driver/launch_submit.h"
+#include "driver/launch.h"
 #include "host/peek.h"
 
 #include <string.h>
@@ -18,14 +18,13 @@ struct staged_launch {
 static struct map staged_launches; /* By CUfunction. */
 
 static struct staged_launch *staged(CUfunction function) {
-    ledger_lock();
+    LOCKED(LOCK_LEDGER);
     struct staged_launch *launch = map_get(&staged_launches, (uintptr_t)function);
     if (!launch) {
         launch = HEAP_NEW(struct staged_launch);
         launch->block[0] = launch->block[1] = launch->block[2] = 1;
         map_put(&staged_launches, (uintptr_t)function, launch);
     }
-    ledger_unlock();
     return launch;
 }
 

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <string.h>
 
-struct link {
+struct link_inputs {
     struct arena arena;
     VECTOR(const char *) texts;
     VECTOR(size_t) lengths;
@@ -17,7 +17,7 @@ struct link {
 
 static struct map links; /* By CUlinkState. */
 
-static void add_texts(struct link *link, const struct ptx_texts *texts) {
+static void add_texts(struct link_inputs *link, const struct ptx_texts *texts) {
     link->lacks_ptx |= !texts;
     for (size_t i = 0; texts && i < texts->count; i++) {
         VECTOR_PUSH(&link->texts,
@@ -34,12 +34,12 @@ static CUresult finish_input(struct call *call, CUlinkState state, const void *b
     if (call->result == CUDA_SUCCESS) {
         unsigned capability = device_profile(context ? context->device : 0)->reported_capability;
         struct ptx_texts *texts = image ? image_find_ptx(image, capability) : NULL;
-        ledger_lock();
-        struct link *link = map_get(&links, (uintptr_t)state);
+        lock_take(LOCK_LEDGER);
+        struct link_inputs *link = map_get(&links, (uintptr_t)state);
         if (!link)
-            map_put(&links, (uintptr_t)state, link = HEAP_NEW(struct link));
+            map_put(&links, (uintptr_t)state, link = HEAP_NEW(struct link_inputs));
         add_texts(link, texts);
-        ledger_unlock();
+        lock_release(LOCK_LEDGER);
         free(texts);
     } else if (image) {
         images_explain_load(call, image, path);
@@ -76,15 +76,15 @@ CUresult on_cuLinkAddFile_v2(struct call *call, CUlinkState state, CUjitInputTyp
 
 CUresult on_cuLinkComplete(struct call *call, CUlinkState state, void **cubin, size_t *size) {
     FORWARD(call, cuLinkComplete, state, cubin, size);
-    ledger_lock();
-    struct link *link = map_get(&links, (uintptr_t)state);
-    ledger_unlock();
+    lock_take(LOCK_LEDGER);
+    struct link_inputs *link = map_get(&links, (uintptr_t)state);
+    lock_release(LOCK_LEDGER);
     if (!link || link->lacks_ptx)
         return call->result;
     struct ptx_texts texts = {link->texts.count, link->texts.items, link->lengths.items};
     if (call->result != CUDA_SUCCESS) {
         images_explain_link(call, &texts);
-    } else if (cubin && size && !backend_is_virtual()) {
+    } else if (cubin && size && !backend->is_virtual) {
         struct cuwhy_image *notes = cuwhy_image(*cubin, *size, call_framework(call), 0);
         for (size_t i = 0; i < texts.count; i++)
             cuwhy_image_add_ptx(notes, texts.texts[i], texts.lengths[i]);
@@ -93,9 +93,9 @@ CUresult on_cuLinkComplete(struct call *call, CUlinkState state, void **cubin, s
 }
 
 CUresult on_cuLinkDestroy(struct call *call, CUlinkState state) {
-    ledger_lock();
-    struct link *link = map_remove(&links, (uintptr_t)state);
-    ledger_unlock();
+    lock_take(LOCK_LEDGER);
+    struct link_inputs *link = map_remove(&links, (uintptr_t)state);
+    lock_release(LOCK_LEDGER);
     if (link) {
         arena_free(&link->arena);
         VECTOR_FREE(&link->texts);

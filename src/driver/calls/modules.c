@@ -3,6 +3,7 @@
 #include "checks/calls/symbols.h"
 #include "checks/launch/limits.h"
 #include "driver/intercept.h"
+#include "driver/work.h"
 #include "host/peek.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 
 static struct image *open_in_memory(struct call *call, const void *pointer) {
     struct image *image = image_open_pointer(pointer);
-    if (pointer && !backend_is_virtual())
+    if (pointer && !backend->is_virtual)
         images_check_readable(call, image);
     return image;
 }
@@ -97,8 +98,8 @@ CUresult on_cuLibraryLoadFromFile(struct call *call, CUlibrary *library, const c
 }
 
 static CUresult finish_unload(struct call *call, struct module *module) {
-    if (module && !module->unloaded_at && call->result == CUDA_SUCCESS)
-        module_retire(module, call_site(call));
+    if (module && call->result == CUDA_SUCCESS)
+        work_end_module(module, call_site(call));
     return call->result;
 }
 
@@ -193,6 +194,7 @@ CUresult on_cuLibraryGetManaged(struct call *call, CUdeviceptr *address, size_t 
 CUresult on_cuFuncSetAttribute(struct call *call, CUfunction function,
                                CUfunction_attribute attribute, int value) {
     FORWARD(call, cuFuncSetAttribute, function, attribute, value);
+    kernel_note_attribute_change();
     limits_explain_attribute(call, function, attribute, value);
     return call->result;
 }
@@ -200,6 +202,7 @@ CUresult on_cuFuncSetAttribute(struct call *call, CUfunction function,
 CUresult on_cuKernelSetAttribute(struct call *call, CUfunction_attribute attribute, int value,
                                  CUkernel kernel, CUdevice device) {
     FORWARD(call, cuKernelSetAttribute, attribute, value, kernel, device);
+    kernel_note_attribute_change();
     limits_explain_attribute(call, (CUfunction)kernel, attribute, value);
     return call->result;
 }

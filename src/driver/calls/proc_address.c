@@ -1,6 +1,8 @@
 /* cuGetProcAddress hands out our exports in place of the back end's functions. */
+#include "api/effects.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "driver/effects.h"
 #include "driver/exports.h"
 #include "driver/intercept.h"
 #include "host/peek.h"
@@ -48,10 +50,12 @@ static const struct api_entry *choose(const char *name, int version, cuuint64_t 
 static void substitute(const char *name, void **function, int version, cuuint64_t flags) {
     const struct api_entry *entry = choose(name, version, flags);
     void *same = NULL;
-    if (entry && entry->version && backend_entry(entry - api_entries) &&
-        backend.cuGetProcAddress(name, &same, entry->version, flags) == CUDA_SUCCESS &&
+    if (entry && entry->version && backend_entries[entry - api_entries] &&
+        BACKEND(cuGetProcAddress)(name, &same, entry->version, flags) == CUDA_SUCCESS &&
         same == *function)
         *function = exports_by_id[entry - api_entries];
+    else if (!entry || api_effect_of(entry - api_entries) != EFFECT_NONE)
+        *function = effects_watch_unknown(name, *function);
 }
 
 static CUresult find_virtual(const char *name, void **function, int version, cuuint64_t flags,
@@ -70,7 +74,7 @@ static CUresult find_virtual(const char *name, void **function, int version, cuu
 
 CUresult on_cuGetProcAddress_v2(struct call *call, const char *name, void **function, int version,
                                 cuuint64_t flags, CUdriverProcAddressQueryResult *status) {
-    if (backend_is_virtual() || backend_is_simulated())
+    if (!backend->has_private_entries)
         return find_virtual(name, function, version, flags, status);
     if (FORWARD(call, cuGetProcAddress_v2, name, function, version, flags, status) ==
             CUDA_SUCCESS &&
@@ -81,7 +85,7 @@ CUresult on_cuGetProcAddress_v2(struct call *call, const char *name, void **func
 
 CUresult on_cuGetProcAddress(struct call *call, const char *name, void **function, int version,
                              cuuint64_t flags) {
-    if (backend_is_virtual() || backend_is_simulated()) {
+    if (!backend->has_private_entries) {
         CUresult result = find_virtual(name, function, version, flags, NULL);
         return result == CUDA_SUCCESS && !*function ? CUDA_ERROR_NOT_FOUND : result;
     }

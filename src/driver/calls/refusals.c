@@ -9,11 +9,13 @@ static struct call unmade_call(void) {
 }
 
 void cuwhy_refused_context(void) {
+    PINNED;
     struct call call = unmade_call();
     context_explain_refusal(&call);
 }
 
 void cuwhy_refused_free(uint64_t address) {
+    PINNED;
     struct call call = unmade_call();
     invalid_free_explain_refusal(&call, address);
 }

@@ -3,12 +3,8 @@
 #include "driver/intercept.h"
 
 static CUresult array_created(struct call *call, const CUarray *handle) {
-    if (call->result == CUDA_SUCCESS) {
-        const struct site *site = call_site(call);
-        ledger_lock();
-        array_add(*handle, site);
-        ledger_unlock();
-    }
+    if (call->result == CUDA_SUCCESS)
+        array_add(*handle, call_site(call));
     return call->result;
 }
 
@@ -24,24 +20,17 @@ CUresult on_cuArray3DCreate_v2(struct call *call, CUarray *array,
     return array_created(call, array);
 }
 
-CUresult on_cuArrayDestroy(struct call *call, CUarray array) {
-    if (FORWARD(call, cuArrayDestroy, array) == CUDA_SUCCESS) {
-        const struct site *site = call_site(call);
-        ledger_lock();
-        array_retire(array, site);
-        ledger_unlock();
-    }
+CUresult on_cuArrayDestroy(struct call *call, CUarray handle) {
+    struct array *array = array_find(handle);
+    if (FORWARD(call, cuArrayDestroy, handle) == CUDA_SUCCESS)
+        array_retire(array, call_site(call));
     return call->result;
 }
 
 static CUresult object_created(struct call *call, const unsigned long long *handle, bool is_surface,
                                const CUDA_RESOURCE_DESC *resource) {
-    if (call->result == CUDA_SUCCESS) {
-        const struct site *site = call_site(call);
-        ledger_lock();
-        texture_add(*handle, is_surface, resource, site);
-        ledger_unlock();
-    }
+    if (call->result == CUDA_SUCCESS)
+        texture_add(*handle, is_surface, resource, call_site(call));
     return call->result;
 }
 
@@ -58,22 +47,17 @@ CUresult on_cuSurfObjectCreate(struct call *call, CUsurfObject *surface,
     return object_created(call, surface, true, resource);
 }
 
-static CUresult object_destroyed(struct call *call, uint64_t handle, bool is_surface) {
-    if (call->result == CUDA_SUCCESS) {
-        const struct site *site = call_site(call);
-        ledger_lock();
-        texture_retire(handle, is_surface, site);
-        ledger_unlock();
-    }
+static CUresult destroy_object(struct call *call, uint64_t handle, bool is_surface) {
+    struct texture *texture = texture_find(handle);
+    if (forward_unchanged(call) == CUDA_SUCCESS && texture && texture->is_surface == is_surface)
+        texture_retire(texture, call_site(call));
     return call->result;
 }
 
 CUresult on_cuTexObjectDestroy(struct call *call, CUtexObject texture) {
-    FORWARD(call, cuTexObjectDestroy, texture);
-    return object_destroyed(call, texture, false);
+    return destroy_object(call, texture, false);
 }
 
 CUresult on_cuSurfObjectDestroy(struct call *call, CUsurfObject surface) {
-    FORWARD(call, cuSurfObjectDestroy, surface);
-    return object_destroyed(call, surface, true);
+    return destroy_object(call, surface, true);
 }

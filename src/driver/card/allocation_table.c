@@ -1,31 +1,40 @@
 #include "driver/card/allocation_table.h"
 
+#include "api/backend.h"
+#include "base/heap.h"
 #include "base/numbers.h"
 #include "base/vector.h"
-#include "ledger/backend.h"
 #include "ledger/ledger.h"
+
+#include <stdatomic.h>
 
 /* The table travels with each launch, so that it needs no copy, no event and no memory of its own.
  * A few sizes keep it small without a new compilation for each allocation. */
 enum { SMALL_TABLE = 32, MEDIUM_TABLE = 128, LARGE_TABLE = 1024, MOST_FREED = 64 };
+static const uint32_t capacities[] = {SMALL_TABLE, MEDIUM_TABLE, LARGE_TABLE};
 
-struct candidate {
+struct table_candidate {
     struct check_bounds bounds;
-    uint64_t serial;
+    const struct allocation *allocation;
 };
 
-static struct {
+/* The tables of each size, for one state of the ledger. They never change. */
+struct allocation_tables {
     uint64_t changes;
-    VECTOR(struct candidate) candidates; /* The most wanted first. */
-    VECTOR(struct check_bounds) entries;
-    uint32_t capacity;
-} table;
+    size_t wanted; /* Entries. */
+    size_t counts[COUNT_OF(capacities)];
+    struct check_bounds *entries[COUNT_OF(capacities)];
+    struct check_bounds storage[];
+};
+
+static _Atomic(struct allocation_tables *) latest;
 
 static int most_wanted_first(const void *left, const void *right) {
-    const struct candidate *a = left, *b = right;
+    const struct table_candidate *a = left, *b = right;
     if ((a->bounds.size < 0) != (b->bounds.size < 0))
         return a->bounds.size < 0 ? 1 : -1;
-    return (a->serial < b->serial) - (a->serial > b->serial);
+    uint64_t first = a->allocation->serial, second = b->allocation->serial;
+    return (first < second) - (first > second);
 }
 
 static int by_address(const void *left, const void *right) {
@@ -41,12 +50,8 @@ static bool has_own_bounds(const struct allocation *allocation) {
            (!allocation->freed_at || allocation->kind == ALLOCATION_DEVICE);
 }
 
-static void refresh(void) {
-    if (table.changes == allocation_changes())
-        return;
-    table.changes = allocation_changes();
-    table.capacity = 0;
-    table.candidates.count = 0;
+static struct allocation_tables *build(uint64_t changes) {
+    VECTOR(struct table_candidate) candidates = {0};
     size_t live = 0;
     for (const struct allocation *each = allocation_after(0); each;
          each = allocation_after(each->node.start)) {
@@ -54,37 +59,54 @@ static void refresh(void) {
             continue;
         live += !each->freed_at;
         int64_t size = each->freed_at ? -(int64_t)each->size : (int64_t)each->size;
-        VECTOR_PUSH(&table.candidates, (struct candidate){{each->node.start, size}, each->serial});
+        VECTOR_PUSH(&candidates, (struct table_candidate){{each->node.start, size}, each});
     }
-    if (table.candidates.count)
-        qsort(table.candidates.items, table.candidates.count, sizeof(struct candidate),
-              most_wanted_first);
-    table.candidates.count = min_u64(table.candidates.count, live + MOST_FREED);
+    if (candidates.count)
+        qsort(candidates.items, candidates.count, sizeof *candidates.items, most_wanted_first);
+    size_t wanted = min_u64(candidates.count, live + MOST_FREED), kept = 0;
+    for (size_t i = 0; i < wanted && kept < LARGE_TABLE; i++) {
+        const struct table_candidate *each = &candidates.items[i];
+        if (each->bounds.size > 0 || allocation_is_still_freed(each->allocation, each->bounds.base))
+            candidates.items[kept++] = *each;
+    }
+    struct allocation_tables *tables =
+        heap_allocate(sizeof *tables + COUNT_OF(capacities) * kept * sizeof *tables->storage);
+    tables->changes = changes;
+    tables->wanted = wanted;
+    for (size_t size = 0; size < COUNT_OF(capacities); size++) {
+        struct check_bounds *entries = tables->entries[size] = tables->storage + size * kept;
+        tables->counts[size] = min_u64(kept, capacities[size]);
+        for (size_t i = 0; i < tables->counts[size]; i++)
+            entries[i] = candidates.items[i].bounds;
+        qsort(entries, tables->counts[size], sizeof *entries, by_address);
+    }
+    VECTOR_FREE(&candidates);
+    return tables;
+}
+
+static const struct allocation_tables *present_tables(void) {
+    struct allocation_tables *tables = latest;
+    uint64_t changes = allocation_changes();
+    if (tables && tables->changes == changes)
+        return tables;
+    tables = build(changes);
+    LOCKED(LOCK_LEDGER);
+    pin_retire(atomic_exchange(&latest, tables), free);
+    return tables;
 }
 
 uint32_t table_capacity_wanted(bool has_large_parameters) {
-    refresh();
-    if (table.candidates.count <= SMALL_TABLE)
+    size_t wanted = present_tables()->wanted;
+    if (wanted <= SMALL_TABLE)
         return SMALL_TABLE;
-    return table.candidates.count <= MEDIUM_TABLE || !has_large_parameters ? MEDIUM_TABLE
-                                                                           : LARGE_TABLE;
+    return wanted <= MEDIUM_TABLE || !has_large_parameters ? MEDIUM_TABLE : LARGE_TABLE;
 }
 
 const struct check_bounds *table_entries(uint32_t capacity, size_t *count) {
-    refresh();
-    if (table.capacity != capacity) {
-        table.capacity = capacity;
-        table.entries.count = 0;
-        for (size_t i = 0; i < table.candidates.count && table.entries.count < capacity; i++) {
-            struct check_bounds bounds = table.candidates.items[i].bounds;
-            if (bounds.size > 0 ||
-                allocation_is_still_freed(allocation_at(bounds.base), bounds.base))
-                VECTOR_PUSH(&table.entries, bounds);
-        }
-        if (table.entries.count)
-            qsort(table.entries.items, table.entries.count, sizeof *table.entries.items,
-                  by_address);
-    }
-    *count = table.entries.count;
-    return table.entries.items;
+    const struct allocation_tables *tables = present_tables();
+    size_t size = 0;
+    while (capacities[size] < capacity)
+        size++;
+    *count = tables->counts[size];
+    return tables->entries[size];
 }

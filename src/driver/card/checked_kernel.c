@@ -2,13 +2,16 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
+#include "checks/order/order.h"
 #include "driver/card/compiler.h"
 #include "driver/card/own_calls.h"
 #include "ledger/decode.h"
 
+#include <unistd.h>
+
 static uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute) {
     int value = 0;
-    backend.cuFuncGetAttribute(&value, attribute, function);
+    BACKEND(cuFuncGetAttribute)(&value, attribute, function);
     return (uint32_t)value;
 }
 
@@ -28,18 +31,19 @@ static bool is_literal(const struct ptx_variable *variable) {
            string_starts_with(variable->name, "_cudapy_cmem");
 }
 
-static bool find_variables(struct twin *twin, const struct check_plan *plan, struct text *why_not) {
+static bool find_variables(struct checked_kernel *checked, const struct check_plan *plan,
+                           struct text *why_not) {
     CUmodule module = NULL;
-    backend.cuFuncGetModule(&module, twin->original);
-    twin->addresses = HEAP_ARRAY(uint64_t, plan->module->variable_count);
+    BACKEND(cuFuncGetModule)(&module, checked->original);
+    checked->addresses = HEAP_ARRAY(uint64_t, plan->module->variable_count);
     for (uint32_t i = 0; i < plan->module->variable_count; i++) {
         const struct ptx_variable *variable = plan->module->variables[i];
         if (variable->owner || variable->space == PTX_SHARED || !plan->origins.of_variables[i] ||
             is_literal(variable))
             continue;
         CUdeviceptr address;
-        if (backend.cuModuleGetGlobal_v2(&address, NULL, module, variable->name) == CUDA_SUCCESS) {
-            twin->addresses[i] = address;
+        if (BACKEND(cuModuleGetGlobal_v2)(&address, NULL, module, variable->name) == CUDA_SUCCESS) {
+            checked->addresses[i] = address;
         } else if (variable->space != PTX_CONST || variable->relocation_count) {
             text_format(why_not, "the driver does not show where its variable %s is",
                         variable->name);
@@ -50,11 +54,11 @@ static bool find_variables(struct twin *twin, const struct check_plan *plan, str
 }
 
 /* As many as leave room for the same number of blocks as the original's do. */
-static uint32_t register_limit(const struct twin *twin, const struct launch *launch) {
+static uint32_t register_limit(const struct checked_kernel *checked, const struct launch *launch) {
     const struct profile *card = device_profile(launch->context->device);
     struct profile_kernel kernel = {
-        .registers = attribute_of(twin->original, CU_FUNC_ATTRIBUTE_NUM_REGS),
-        .static_shared = attribute_of(twin->original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+        .registers = attribute_of(checked->original, CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .static_shared = attribute_of(checked->original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .max_dynamic_shared = launch->dynamic_shared_size};
     uint32_t threads = threads_of(launch), most = profile_most_registers(card, threads);
     uint32_t blocks = profile_occupancy(card, &kernel, threads, launch->dynamic_shared_size);
@@ -67,105 +71,158 @@ static uint32_t register_limit(const struct twin *twin, const struct launch *lau
     return kernel.registers;
 }
 
-static CUresult load(struct twin *twin, const struct check_plan *plan, struct text *log) {
-    unsigned capability = device_profile(twin->context->device)->reported_capability;
-    CUresult result =
-        compiler_load(&twin->module, twin->rewrite.text, twin->rewrite.length, capability, log);
-    if (result == CUDA_SUCCESS)
-        result = backend.cuModuleGetFunction(&twin->function, twin->module, plan->kernel->name);
-    if (result == CUDA_SUCCESS)
-        result = backend.cuModuleGetGlobal_v2(&twin->drop.tallies, NULL, twin->module,
-                                              CHECK_TALLIES_NAME);
-    if (result != CUDA_SUCCESS)
-        return result;
-    static const CUfunction_attribute mirrored[] = {
-        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
-        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH};
-    for (size_t i = 0; i < COUNT_OF(mirrored); i++) {
-        uint32_t value = attribute_of(twin->original, mirrored[i]);
-        if (value != attribute_of(twin->function, mirrored[i]))
-            backend.cuFuncSetAttribute(twin->function, mirrored[i], (int)value);
-    }
-    twin->max_threads = attribute_of(twin->function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    twin->original_max_threads =
-        attribute_of(twin->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    twin->dynamic_shared =
-        attribute_of(twin->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-    twin->drop.plan = plan;
-    twin->drop.slot_count = twin->rewrite.slot_count;
-    return mailbox_add_drop(twin->context, &twin->drop);
-}
-
-static bool build(struct twin *twin, const struct check_plan *plan, const struct launch *launch,
-                  struct rewrite_options options, struct text *why_not) {
-    if (kernel_is_portable(twin->original))
-        backend.cuKernelGetFunction(&twin->original, (CUkernel)twin->original);
-    if (!find_variables(twin, plan, why_not))
+static bool compile(struct checked_kernel *checked, const struct launch *launch,
+                    struct rewrite_options options, struct text *why_not) {
+    const struct check_plan *plan = checked->slots.plan;
+    if (!find_variables(checked, plan, why_not))
         return false;
-    options.addresses = twin->addresses;
-    options.max_registers = register_limit(twin, launch);
+    options.addresses = checked->addresses;
+    options.max_registers = register_limit(checked, launch);
     options.max_version = compiler_ptx_version();
-    check_rewrite(plan, &options, &twin->rewrite);
+    check_rewrite(plan, &options, &checked->rewrite);
     struct text log = {0};
-    CUresult result = load(twin, plan, &log);
+    CUresult result = compiler_compile(
+        checked->rewrite.text, checked->rewrite.length,
+        device_profile(checked->context->device)->reported_capability, &checked->image, &log);
     if (result != CUDA_SUCCESS)
-        text_format(why_not, "its checked form does not load (%s)",
+        text_format(why_not, "its checked form does not compile (%s)",
                     log.length ? log.bytes : decode_error(result));
     text_free(&log);
     return result == CUDA_SUCCESS;
 }
 
-struct twin *twin_create(const struct check_plan *plan, const struct launch *launch,
-                         CUfunction original, const uint8_t *needs, uint32_t table_capacity,
-                         struct text *why_not) {
-    struct twin *twin = HEAP_NEW(struct twin);
-    twin->context = launch->context;
-    twin->original = original;
-    struct visit visit = visit_begin(twin->context);
-    bool built =
-        build(twin, plan, launch,
-              (struct rewrite_options){.needs = needs, .table_capacity = table_capacity}, why_not);
-    visit_end(visit);
-    if (built)
-        return twin;
-    ledger_lock();
-    twin_destroy(twin);
-    ledger_unlock();
+struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
+                                             const struct launch *launch, CUfunction original,
+                                             const uint8_t *needs, uint32_t table_capacity,
+                                             struct text *why_not) {
+    OWN_CALLS(launch->context);
+    struct checked_kernel *checked = HEAP_NEW(struct checked_kernel);
+    checked->context = launch->context;
+    checked->original = kernel_function(original);
+    checked->slots.plan = plan;
+    if (!checked->original)
+        text_add(why_not, "the driver cannot load it");
+    else if (compile(checked, launch,
+                     (struct rewrite_options){.needs = needs, .table_capacity = table_capacity},
+                     why_not)) {
+        checked->original_max_threads =
+            attribute_of(checked->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        checked->max_threads = threads_of(launch);
+        return checked;
+    }
+    checked_kernel_destroy(checked);
     return NULL;
 }
 
-void twin_destroy(struct twin *twin) {
-    mailbox_remove_drop(&twin->drop);
-    if (twin->module && !twin->context->destroyed) {
-        struct visit visit = visit_begin(twin->context);
-        backend.cuModuleUnload(twin->module);
-        visit_end(visit);
-    }
-    check_rewrite_free(&twin->rewrite);
-    free(twin->addresses);
-    free(twin);
+/* ---- Loading ---- */
+
+static bool has_running_work(const struct context *context, unsigned patience) {
+    stream_handles streams = {0};
+    order_busy_streams(context, &streams);
+    uint64_t deadline = own_deadline(patience);
+    bool is_running = false;
+    for (size_t i = 0; i < streams.count && !is_running; i++)
+        is_running = own_wait(streams.items[i], deadline) == CUDA_ERROR_NOT_READY;
+    VECTOR_FREE(&streams);
+    return is_running;
 }
 
-bool twin_admits(struct twin *twin, const struct launch *launch) {
-    uint32_t threads = threads_of(launch), shared = launch->dynamic_shared_size;
-    if (threads > twin->original_max_threads)
-        return false;
-    /* The program can change this limit at any time. */
-    uint32_t limit =
-        shared ? attribute_of(twin->original, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) : 0;
-    if (shared > limit)
-        return false;
-    if (shared > twin->dynamic_shared &&
-        !backend.cuFuncSetAttribute(twin->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                    (int)limit))
-        twin->dynamic_shared = limit;
-    if (!launch->cooperative)
+static CUresult load(struct checked_kernel *checked) {
+    CUfunction function;
+    CUresult result = BACKEND(cuModuleLoadData)(&checked->module, checked->image.bytes);
+    if (result == CUDA_SUCCESS)
+        result = BACKEND(cuModuleGetFunction)(&function, checked->module,
+                                              checked->slots.plan->kernel->name);
+    if (result == CUDA_SUCCESS)
+        result = BACKEND(cuModuleGetGlobal_v2)(&checked->slots.tallies, NULL, checked->module,
+                                               CHECK_TALLIES_NAME);
+    checked->slots.count = checked->rewrite.slot_count;
+    if (result == CUDA_SUCCESS)
+        result = fault_reports_add(checked->context, &checked->slots);
+    if (result == CUDA_SUCCESS) {
+        checked->max_threads = attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        checked->function = function;
+    }
+    text_free(&checked->image);
+    return result;
+}
+
+/* A load waits for every running kernel, and holds up all launches meanwhile. Those kernels may be
+ * waiting for this very launch, so they get only a moment, once. */
+static const char *try_to_load(struct checked_kernel *checked) {
+    enum { PATIENCE_MILLISECONDS = 100, OTHER_THREAD_MILLISECONDS = 2000 };
+    static const char busy[] = "its checked form could not be loaded while other work was running";
+    OWN_CALLS(checked->context);
+    if (checked->state == CHECKED_COMPILED &&
+        has_running_work(checked->context,
+                         atomic_exchange(&checked->has_waited, true) ? 0 : PATIENCE_MILLISECONDS))
+        return busy;
+    if (atomic_compare_exchange_strong(&checked->state, &(int){CHECKED_COMPILED}, CHECKED_LOADING))
+        checked->state = load(checked) == CUDA_SUCCESS ? CHECKED_LOADED : CHECKED_UNLOADABLE;
+    for (unsigned i = 0; checked->state == CHECKED_LOADING && i < OTHER_THREAD_MILLISECONDS; i++)
+        usleep(1000);
+    return checked->state == CHECKED_LOADED    ? NULL
+           : checked->state == CHECKED_LOADING ? busy
+                                               : "its checked form does not load";
+}
+
+/* ---- Launching ---- */
+
+/* The program can set these at any time. */
+static bool copy_attributes(struct checked_kernel *checked) {
+    static const CUfunction_attribute copied[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+        CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+    uint64_t changes = kernel_attribute_changes() + 1;
+    if (checked->attribute_changes == changes)
         return true;
+    bool is_same = true;
+    for (size_t i = 0; i < COUNT_OF(copied); i++) {
+        uint32_t value = attribute_of(checked->original, copied[i]);
+        if (value != attribute_of(checked->function, copied[i]))
+            is_same &= !BACKEND(cuFuncSetAttribute)(checked->function, copied[i], (int)value);
+    }
+    checked->dynamic_shared =
+        attribute_of(checked->original, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    if (is_same)
+        checked->attribute_changes = changes;
+    return is_same;
+}
+
+static bool fits_cooperatively(const struct checked_kernel *checked, const struct launch *launch) {
     int blocks = 0;
-    backend.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, twin->original, (int)threads,
-                                                        shared);
-    return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] <=
-           (uint64_t)blocks * device_profile(twin->context->device)->multiprocessors;
+    BACKEND(cuOccupancyMaxActiveBlocksPerMultiprocessor)
+    (&blocks, checked->original, (int)threads_of(launch), launch->dynamic_shared_size);
+    return launch_volume(launch->grid) <=
+           (uint64_t)blocks * device_profile(checked->context->device)->multiprocessors;
+}
+
+const char *checked_kernel_ready(struct checked_kernel *checked, const struct launch *launch) {
+    const char *why_not = checked->state == CHECKED_LOADED ? NULL : try_to_load(checked);
+    if (why_not)
+        return why_not;
+    if (!copy_attributes(checked))
+        return "its checked form does not take its attributes";
+    if (threads_of(launch) > checked->original_max_threads ||
+        launch->dynamic_shared_size > checked->dynamic_shared ||
+        (launch->cooperative && !fits_cooperatively(checked, launch)))
+        return "its launch is beyond the card's limits";
+    return NULL;
+}
+
+void checked_kernel_destroy(struct checked_kernel *checked) {
+    fault_reports_remove(&checked->slots);
+    if (checked->module && !checked->context->destroyed) {
+        OWN_CALLS(checked->context);
+        BACKEND(cuModuleUnload)(checked->module);
+    }
+    check_rewrite_free(&checked->rewrite);
+    text_free(&checked->image);
+    free(checked->addresses);
+    free(checked);
 }

@@ -1,29 +1,42 @@
-/* A kernel's self-checking twin, loaded as a module of its own beside the program's. The program
- * never sees it: its handles, attributes and variables stay those of the original. */
+/* A kernel's self-checking form, loaded as a module of its own beside the program's. The program
+ * never sees it: its handles, attributes and variables stay those of the original. These functions
+ * call the driver, so hold no lock. */
 #pragma once
 
 #include "driver/card/fault_reports.h"
 #include "instrument/rewrite.h"
 
-struct twin {
-    struct twin *next; /* Of the same kernel. */
+enum { CHECKED_COMPILED, CHECKED_LOADING, CHECKED_LOADED, CHECKED_UNLOADABLE };
+
+struct checked_kernel {
     struct context *context;
     struct check_rewrite rewrite;
     uint64_t *addresses; /* Of the original's variables, by id. */
+    CUfunction original;
+    uint32_t original_max_threads;
+    _Atomic uint32_t max_threads; /* Until it is loaded, those that it was compiled for. */
+
+    _Atomic int state;
+    _Atomic bool has_waited; /* For running work, to be loaded. */
+    struct text image;       /* Until it is loaded. */
     CUmodule module;
-    CUfunction function, original;
-    uint32_t max_threads, original_max_threads;
-    uint32_t dynamic_shared; /* The most that it may be launched with. */
-    struct mail_drop drop;
+    CUfunction function;
+    struct report_slots slots;
+    _Atomic uint64_t attribute_changes; /* Plus one, when it last took the original's; or 0. */
+    _Atomic uint32_t dynamic_shared;    /* The most that it may be launched with. */
+
+    /* These are under LOCK_CHECKED_KERNELS. */
+    struct checked_kernel *next; /* Of the same kernel. */
     const struct check_proof *last_covered;
 };
 
-/* For this launch and any that needs no more. Null if it cannot be had, with the reason in
- * `why_not`. It compiles, so do not hold the ledger's lock. */
-struct twin *twin_create(const struct check_plan *plan, const struct launch *launch,
-                         CUfunction original, const uint8_t *needs, uint32_t table_capacity,
-                         struct text *why_not);
-/* Reports its outstanding faults first. Hold the ledger's lock. */
-void twin_destroy(struct twin *twin);
-/* Whether the driver would accept the launch of the original. If so, the twin is ready for it. */
-bool twin_admits(struct twin *twin, const struct launch *launch);
+/* Compiles it, for this launch and any that needs no more. Null if it cannot be had, with the
+ * reason in `why_not`. */
+struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
+                                             const struct launch *launch, CUfunction original,
+                                             const uint8_t *needs, uint32_t table_capacity,
+                                             struct text *why_not);
+/* Loads it if need be. Null if it can now be launched in the original's place, else why not. */
+const char *checked_kernel_ready(struct checked_kernel *checked, const struct launch *launch);
+/* Its outstanding faults become results. */
+void checked_kernel_destroy(struct checked_kernel *checked);

@@ -1,20 +1,26 @@
-/* Checks kernels on a real GPU. A launch whose accesses are all proved safe runs the program's own
- * kernel; any other runs a twin that checks the rest. */
+/* Chooses how a kernel runs on a card. A launch whose accesses are all proved safe runs the
+ * program's own kernel; any other runs a checked kernel, which checks the rest. These functions
+ * need a pin. */
 #pragma once
 
+#include "base/span.h"
+#include "instrument/prover.h"
 #include "ledger/launch.h"
 
-/* Makes the launch, through launch_forward(), and leaves its result in the call. Returns null if
- * the kernel runs with checks, or else the reason why it ran untouched. Faults go to
- * faults_report() (checks/kernel/faults.h) whenever they come to light. */
-const char *instrumented_launch(struct call *call, const struct launch_request *request,
-                                struct launch *launch);
-/* After that, tells the stream order of the launch, with a sample of what it surely touches. */
-void instrumented_record_order(struct call *call, CUstream stream, const struct launch *launch);
+struct checked_launch {
+    /* What to launch in the program's place, or null. The parameters are to free(). */
+    CUfunction function;
+    void **parameters;
+    const char *why_unchecked; /* Null if it is proved safe or has a function. */
+    /* Bytes that it surely touches, if the race check is on. */
+    struct span sample[CHECK_MAX_TOUCHES];
+    size_t sample_count;
+};
 
-/* Reports the faults of launches that have ended. Call it after waiting for them. */
-void instrumented_collect(void);
-/* These bracket every call, so that faults are reported at the first chance, and before their
- * context goes. */
-void instrumented_before_call(const struct call *call);
-void instrumented_after_call(const struct call *call);
+/* `handle` is the program's. With no stream the launch is a graph's. `why_fixed` is null, or says
+ * why no other function can take the kernel's place. */
+void checked_launch_choose(struct checked_launch *choice, struct launch *launch, CUfunction handle,
+                           CUstream stream, const char *why_fixed);
+
+/* For struct backend. */
+void checked_launch_end_module(struct module *module);

@@ -1,7 +1,6 @@
 #include "driver/card/compiler.h"
 
 #include "base/heap.h"
-#include "base/map.h"
 #include "base/settings.h"
 #include "base/vector.h"
 
@@ -12,13 +11,14 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 /* Beyond this, the entries that were used longest ago go. */
 #define MOST_CACHED_BYTES ((off_t)256 << 20)
 
 static int driver_version(void) {
     int version = 0;
-    backend.cuDriverGetVersion(&version);
+    BACKEND(cuDriverGetVersion)(&version);
     return version;
 }
 
@@ -62,36 +62,37 @@ static int open_cache(void) {
 }
 
 /* An entry is an image and then its hash. */
-static bool load_entry(int folder, const char *name, CUmodule *module) {
+static bool read_entry(int folder, const char *name, struct text *image) {
     int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
         return false;
     struct stat status;
     uint64_t hash;
-    bool loaded = false;
+    bool is_sound = false;
     if (!fstat(file, &status) && status.st_size > (off_t)sizeof hash &&
         status.st_size < MOST_CACHED_BYTES) {
         size_t size = (size_t)status.st_size - sizeof hash;
-        void *image = heap_allocate(size + 1);
-        loaded = read(file, image, size) == (ssize_t)size &&
-                 read(file, &hash, sizeof hash) == sizeof hash &&
-                 hash == hash_bytes(image, size, 0) &&
-                 backend.cuModuleLoadData(module, image) == CUDA_SUCCESS;
+        void *bytes = heap_allocate(size);
+        is_sound = read(file, bytes, size) == (ssize_t)size &&
+                   read(file, &hash, sizeof hash) == sizeof hash &&
+                   hash == XXH3_64bits(bytes, size);
+        if (is_sound)
+            text_add_bytes(image, bytes, size);
         futimens(file, NULL);
-        free(image);
+        free(bytes);
     }
     close(file);
-    return loaded;
+    return is_sound;
 }
 
-struct entry {
+struct cached_kernel {
     char *name;
     off_t size;
     time_t used;
 };
 
 static int newest_first(const void *left, const void *right) {
-    const struct entry *a = left, *b = right;
+    const struct cached_kernel *a = left, *b = right;
     return (a->used < b->used) - (a->used > b->used);
 }
 
@@ -100,12 +101,12 @@ static void trim(int folder) {
     DIR *listing = copy < 0 ? NULL : fdopendir(copy);
     if (!listing)
         return;
-    VECTOR(struct entry) entries = {0};
+    VECTOR(struct cached_kernel) entries = {0};
     for (const struct dirent *item; (item = readdir(listing));) {
         struct stat status;
         if (strstr(item->d_name, ".cubin") && !fstatat(folder, item->d_name, &status, 0))
-            VECTOR_PUSH(&entries,
-                        (struct entry){heap_string(item->d_name), status.st_size, status.st_mtime});
+            VECTOR_PUSH(&entries, (struct cached_kernel){heap_string(item->d_name), status.st_size,
+                                                         status.st_mtime});
     }
     closedir(listing);
     if (entries.count)
@@ -126,7 +127,7 @@ static void store_entry(int folder, const char *name, const void *image, size_t 
     int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return;
-    uint64_t hash = hash_bytes(image, size, 0);
+    uint64_t hash = XXH3_64bits(image, size);
     bool written =
         write(file, image, size) == (ssize_t)size && write(file, &hash, sizeof hash) == sizeof hash;
     if (close(file) || !written || renameat(folder, temporary, folder, name))
@@ -136,53 +137,43 @@ static void store_entry(int folder, const char *name, const void *image, size_t 
         trim(folder);
 }
 
-static CUresult compile(CUmodule *module, const char *ptx, size_t length, int folder,
-                        const char *name, struct text *log) {
+static CUresult compile(const char *ptx, size_t length, struct text *compiled, struct text *log) {
     char errors[512] = "";
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {errors, (void *)(sizeof errors - 1)};
     CUlinkState state;
-    CUresult result = backend.cuLinkCreate_v2(COUNT_OF(options), options, values, &state);
+    CUresult result = BACKEND(cuLinkCreate_v2)(COUNT_OF(options), options, values, &state);
     if (result != CUDA_SUCCESS)
         return result;
     void *image = NULL;
     size_t size = 0;
-    result = backend.cuLinkAddData_v2(state, CU_JIT_INPUT_PTX, (void *)ptx, length + 1, "checks", 0,
-                                      NULL, NULL);
+    result = BACKEND(cuLinkAddData_v2)(state, CU_JIT_INPUT_PTX, (void *)ptx, length + 1, "checks",
+                                       0, NULL, NULL);
     if (result == CUDA_SUCCESS)
-        result = backend.cuLinkComplete(state, &image, &size);
+        result = BACKEND(cuLinkComplete)(state, &image, &size);
     if (result == CUDA_SUCCESS)
-        result = backend.cuModuleLoadData(module, image);
-    if (result == CUDA_SUCCESS && folder >= 0)
-        store_entry(folder, name, image, size);
-    backend.cuLinkDestroy(state);
+        text_add_bytes(compiled, image, size);
+    BACKEND(cuLinkDestroy)(state);
     text_add_bytes(log, errors, strcspn(errors, "\n"));
     return result;
 }
 
-static void keep_ptx(const char *folder, const char *name, const char *ptx, size_t length) {
-    struct text path = {0};
-    text_format(&path, "%s/%.16s.ptx", folder, name);
-    FILE *file = fopen(path.bytes, "we");
-    if (file) {
-        fwrite(ptx, 1, length, file);
-        fclose(file);
-    }
-    text_free(&path);
-}
-
-CUresult compiler_load(CUmodule *module, const char *ptx, size_t length, unsigned capability,
-                       struct text *log) {
-    uint64_t target = (uint64_t)driver_version() << 32 | capability << 1 | backend_is_simulated();
+CUresult compiler_compile(const char *ptx, size_t length, unsigned capability, struct text *image,
+                          struct text *log) {
+    /* Drivers that report one version may make different code. */
+    const char *driver = settings_get()->driver ? settings_get()->driver : "";
+    uint64_t target =
+        XXH3_64bits_withSeed(driver, strlen(driver), (uint64_t)driver_version() << 32 | capability);
+    XXH128_hash_t key = XXH3_128bits_withSeed(ptx, length, target);
     char name[48];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ".cubin",
-             hash_bytes(ptx, length, target), hash_bytes(ptx, length, ~target));
-    if (settings_get()->keep_ptx)
-        keep_ptx(settings_get()->keep_ptx, name, ptx, length);
+    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ".cubin", key.high64, key.low64);
     int folder = open_cache();
-    CUresult result = folder >= 0 && load_entry(folder, name, module)
-                          ? CUDA_SUCCESS
-                          : compile(module, ptx, length, folder, name, log);
+    CUresult result = CUDA_SUCCESS;
+    if (folder < 0 || !read_entry(folder, name, image)) {
+        result = compile(ptx, length, image, log);
+        if (result == CUDA_SUCCESS && folder >= 0)
+            store_entry(folder, name, image->bytes, image->length);
+    }
     if (folder >= 0)
         close(folder);
     return result;

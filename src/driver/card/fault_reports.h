@@ -1,42 +1,36 @@
-/* Collects what checked kernels report (instrument/record.h), and hands it to
- * checks/kernel/faults.h. While no kernel has faulted, that costs one read of the host's memory for
- * each context. */
+/* Collects what checked kernels report (instrument/record.h), as results. While no kernel has
+ * faulted, that costs one read of the host's memory for each context. */
 #pragma once
 
 #include "instrument/record.h"
-#include "ledger/launch.h"
+#include "ledger/work.h"
 
 /* Where one loaded kernel reports. */
-struct mail_drop {
+struct report_slots {
     const struct check_plan *plan;
-    uint32_t slot_count;
+    uint32_t count;
     CUdeviceptr tallies;
-    /* Filled by mailbox_add_drop(). */
+    /* Filled by fault_reports_add(). */
     struct check_record *records;
     CUdeviceptr device_records;
     uint8_t *deliveries; /* By slot. */
-    struct mailbox *mailbox;
-    struct mail_drop *next;
+    struct context_reports *owner;
+    struct report_slots *next;
 };
 
 /* The context must be current. */
-CUresult mailbox_add_drop(struct context *context, struct mail_drop *drop);
-/* Reports what it still holds. Accepts a drop that was never added. Hold the ledger's lock. */
-void mailbox_remove_drop(struct mail_drop *drop);
+CUresult fault_reports_add(struct context *context, struct report_slots *slots);
+/* Turns what they still hold into results. Accepts slots that were never added. */
+void fault_reports_remove(struct report_slots *slots);
+void fault_reports_end_context(struct context *context);
 
-/* Keeps a launch that is about to be made, and gives the number for its briefing. A captured one is
- * kept for as long as its context. Hold the ledger's lock. */
-uint32_t mailbox_expect(struct mail_drop *drop, struct launch *launch, CUstream stream,
-                        bool is_captured);
+/* Keeps a launch that is about to be made, and gives the number that its records will carry. With
+ * no stream it is a graph's, and is kept for as long as anything else holds it. */
+uint32_t fault_reports_expect(struct report_slots *slots, struct launch *launch, CUstream stream);
 
-enum collection {
-    COLLECT_ENDED,      /* From launches whose streams are idle. */
-    COLLECT_AFTER_WAIT, /* And from graphs, and others whose stream cannot be asked. */
-    COLLECT_ALL,        /* From all, after giving them a short while to end. */
-};
-
-bool mailbox_has_mail(void);
-void mailbox_collect(enum collection collection);
+/* For struct backend. */
+struct work_result *fault_reports_take(enum backend_wait wait);
+void fault_reports_release(struct work_result *result);
 
 /* The launch as the instrumenter sees it. */
 static inline struct check_launch check_launch_of(const struct launch *launch) {

@@ -1,25 +1,25 @@
-/* Launches on a real GPU. None waits for the card, unless an option or a doubtful argument asks. */
+/* None waits for the card, unless an option or a doubtful argument asks. */
+#include "driver/card/launch.h"
+
 #include "base/settings.h"
-#include "channel/channel.h"
 #include "checks/launch/show.h"
 #include "checks/launch/unchecked.h"
-#include "checks/order/order.h"
 #include "driver/card/checked_launch.h"
+#include "driver/card/own_calls.h"
 #include "driver/card/replay.h"
-#include "driver/launch_submit.h"
+#include "driver/launch.h"
+#include "driver/work.h"
 #include "host/peek.h"
 #include "host/site.h"
 
-static bool runs_now(const struct call *call, const struct launch_request *request) {
-    CUstreamCaptureStatus status;
-    return !request->is_node &&
-           backend.cuStreamIsCapturing(call_stream(call, request->stream), &status) ==
-               CUDA_SUCCESS &&
-           status == CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-static CUresult wait_for(const struct call *call, CUstream stream) {
-    return backend.cuStreamSynchronize(call_stream(call, stream));
+/* The user's options wait for as long as it takes. cuwhy's own reasons wait only a while, and not
+ * at all for a stream that may be waiting for the host. */
+static CUresult wait_for(const struct launch *launch, CUstream stream) {
+    enum { PATIENCE_MILLISECONDS = 1000 };
+    OWN_CALLS(launch->context);
+    if (settings_get()->sync_launches || launch->kernel->shown)
+        return own_wait(stream, UINT64_MAX);
+    return own_wait(stream, own_deadline(order_has_held_streams() ? 0 : PATIENCE_MILLISECONDS));
 }
 
 static bool is_held(const struct launch *launch, uint32_t offset) {
@@ -49,14 +49,19 @@ static int64_t find_host_pointer(const struct launch *launch) {
 
 /* Null if the kernel ran with checks, else why not. */
 static const char *make_launch(struct call *call, const struct launch_request *request,
-                               struct launch *launch) {
-    const char *reason = !(settings_get()->checks & CHECK_BOUNDS) ? "--check leaves out bounds"
-                         : !launch->kernel->selected              ? "--kernel does not select it"
-                                                                  : NULL;
-    if (!reason)
-        return instrumented_launch(call, request, launch);
-    launch_forward(call, request, request->function, request->parameters, request->extra);
-    return reason;
+                               CUstream stream, struct work *work) {
+    struct checked_launch choice;
+    checked_launch_choose(&choice, work->launch, request->function, stream,
+                          request->form == LAUNCH_OTHER ? "it is launched by a deprecated call"
+                                                        : NULL);
+    if (choice.function && launch_forward(call, request, choice.function, choice.parameters, NULL))
+        choice.why_unchecked = "its checked form could not be launched";
+    if (!choice.function || choice.why_unchecked)
+        launch_forward(call, request, request->function, request->parameters, request->extra);
+    free((void *)choice.parameters);
+    work_add_spans(work, choice.sample, choice.sample_count);
+    work->precision = SPANS_SAMPLED;
+    return choice.why_unchecked;
 }
 
 /* On the threads that run a backward pass, only a library's frames may show. */
@@ -69,78 +74,72 @@ static bool is_pytorchs(const struct launch *launch) {
             site_is_in_library(launch->site));
 }
 
-static bool may_go_bare(const struct launch *launch) {
+/* PyTorch's own kernels come by the thousand, have no PTX, and take pointers into a cache that is
+ * never freed. So after their first launch they are only counted and placed. */
+static bool may_skip_arguments(const struct launch *launch) {
     const struct settings *settings = settings_get();
     return launch->kernel->module->why_no_ptx && !launch->kernel->shown &&
            !settings->sync_launches && !(settings->checks & CHECK_INIT) && is_pytorchs(launch);
 }
 
-CUresult launch_bare(struct call *call, const struct launch_request *request,
-                     const struct kernel *kernel) {
-    if (launch_forward(call, request, request->function, request->parameters, request->extra))
-        return call->result;
+static void count_launch(const struct launch *launch, const char *why_unchecked) {
     channel_count(CHANNEL_LAUNCHES);
-    ledger_lock();
-    call->site = site_in_python();
-    order_launch(call, request->stream, kernel->name, NULL, 0);
-    ledger_unlock();
-    return CUDA_SUCCESS;
+    if (!why_unchecked) {
+        channel_count(CHANNEL_CHECKED);
+        return;
+    }
+    kernel_list_unchecked(launch->kernel, why_unchecked);
+    unchecked_report_freed_arguments(launch);
+    if (may_skip_arguments(launch))
+        launch->kernel->skips_arguments = true;
 }
 
-CUresult launch_on_card(struct call *call, const struct launch_request *request,
-                        struct launch *launch) {
+/* The launch's stream was sound before it, so a failure now is its own. */
+static void await_end(struct launch *launch, CUstream stream, int64_t host_pointer) {
+    CUresult error = wait_for(launch, stream);
+    if (error == CUDA_ERROR_NOT_READY || error == CUDA_ERROR_UNKNOWN)
+        return;
+    work_collect(BACKEND_WAITED);
+    if (error != CUDA_SUCCESS)
+        unchecked_report_failure(launch, error, host_pointer);
+    else if (launch->kernel->shown)
+        show_arguments(launch, SHOW_AFTER);
+}
+
+void card_launch(struct call *call, const struct launch_request *request, struct work *work) {
+    struct launch *launch = work->launch;
     struct kernel *kernel = launch->kernel;
+    CUstream stream = call_stream(call, request->stream);
     int64_t host_pointer = kernel->survives_host_pointers ? -1 : find_host_pointer(launch);
     bool pins_failure = settings_get()->sync_launches || host_pointer >= 0 || kernel->shown ||
                         launch->arguments_wrong;
     bool replays = replay_is_due(launch);
-    bool is_idle = (pins_failure || replays) && runs_now(call, request) &&
-                   wait_for(call, request->stream) == CUDA_SUCCESS;
-    if (is_idle && kernel->shown)
+    CUresult state = pins_failure || replays ? wait_for(launch, stream) : CUDA_ERROR_UNKNOWN;
+    if (state == CUDA_SUCCESS && kernel->shown)
         show_arguments(launch, SHOW_BEFORE);
-    struct replay *replay = is_idle && replays ? replay_run(request, launch) : NULL;
+    if (state == CUDA_ERROR_NOT_READY && replays)
+        replay_skip(kernel);
+    struct replay *replay = state == CUDA_SUCCESS && replays ? replay_run(request, launch) : NULL;
 
-    const char *unchecked = make_launch(call, request, launch);
+    const char *why_unchecked = make_launch(call, request, stream, work);
     if (replay)
-        replay_finish(replay, call, request->stream);
+        replay_finish(replay, call->result == CUDA_SUCCESS ? work : NULL);
+    else
+        allocation_note_unseen_writes();
+    work->is_complete = true;
     if (call->result != CUDA_SUCCESS)
-        return call->result;
-
-    channel_count(CHANNEL_LAUNCHES);
-    if (!replay)
-        replay_note_unseen_launch();
-    if (unchecked) {
-        kernel_list_unchecked(kernel, unchecked);
-        unchecked_report_freed_arguments(launch);
-        if (may_go_bare(launch))
-            __atomic_store_n(&kernel->goes_bare, true, __ATOMIC_RELAXED);
-    } else {
-        channel_count(CHANNEL_CHECKED);
-    }
-    if (!replay && !request->is_node)
-        instrumented_record_order(call, request->stream, launch);
-    if (is_idle && pins_failure) {
-        CUresult error = wait_for(call, request->stream);
-        instrumented_collect();
-        if (error != CUDA_SUCCESS)
-            unchecked_report_failure(launch, error, host_pointer);
-        else if (kernel->shown)
-            show_arguments(launch, SHOW_AFTER);
-        kernel->survives_host_pointers |= host_pointer >= 0;
-    }
-    return call->result;
+        return;
+    count_launch(launch, why_unchecked);
+    if (state == CUDA_SUCCESS && pins_failure)
+        await_end(launch, stream, host_pointer);
+    if (host_pointer >= 0)
+        kernel->survives_host_pointers = true;
 }
 
 void cuwhy_settle(void) {
     if (!order_has_launched())
         return;
-    backend.cuCtxSynchronize();
-    instrumented_collect();
-}
-
-CUresult launch_graph_on_card(struct call *call, CUgraphExec graph, CUstream stream) {
-    if (FORWARD(call, cuGraphLaunch, graph, stream) == CUDA_SUCCESS)
-        order_launch(call, stream, "a graph", NULL, 0);
-    replay_note_unseen_launch();
-    return call->result;
+    BACKEND(cuCtxSynchronize)();
+    PINNED;
+    work_collect(BACKEND_WAITED);
 }

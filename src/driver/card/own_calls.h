@@ -1,27 +1,31 @@
-/* Brackets calls that cuwhy makes for itself in one of the program's contexts, from any thread, and
- * without disturbing a graph that is being captured. */
+/* Calls that cuwhy makes for itself in one of the program's contexts, from any thread, and without
+ * disturbing a graph that is being captured. */
 #pragma once
 
-#include "ledger/backend.h"
+#include "api/backend.h"
 #include "ledger/ledger.h"
 
-struct visit {
+struct own_calls {
     CUstreamCaptureMode mode;
     bool pushed;
 };
 
-static inline struct visit visit_begin(const struct context *context) {
-    struct visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
-    CUcontext current = NULL;
-    backend.cuCtxGetCurrent(&current);
-    visit.pushed = current != context->handle && !backend.cuCtxPushCurrent_v2(context->handle);
-    backend.cuThreadExchangeStreamCaptureMode(&visit.mode);
-    return visit;
-}
+struct own_calls own_calls_begin(const struct context *context);
+void own_calls_end(const struct own_calls *calls);
 
-static inline void visit_end(struct visit visit) {
-    backend.cuThreadExchangeStreamCaptureMode(&visit.mode);
-    CUcontext ours;
-    if (visit.pushed)
-        backend.cuCtxPopCurrent_v2(&ours);
-}
+/* To the end of the enclosing block. */
+#define OWN_CALLS(context) \
+    __attribute__((cleanup(own_calls_end))) const struct own_calls own = own_calls_begin(context)
+
+/* These need such a bracket. */
+
+/* As cuStreamQuery, but CUDA_ERROR_UNKNOWN if asking could fail or spoil a capture. Takes null. */
+CUresult own_query(CUstream stream);
+/* Asks until the answer is other than CUDA_ERROR_NOT_READY, or until `deadline` by channel_clock().
+ * The wait has an end because the stream's work may be waiting for this very thread. */
+CUresult own_wait(CUstream stream, uint64_t deadline);
+uint64_t own_deadline(unsigned milliseconds);
+
+/* Copies to or from the host's ordinary memory, on a stream that waits for none of the program's.
+ */
+CUresult own_copy(struct context *context, CUdeviceptr to, CUdeviceptr from, size_t size);

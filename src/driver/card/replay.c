@@ -6,7 +6,8 @@
 #include "checks/kernel/faults.h"
 #include "checks/order/order.h"
 #include "checks/wording/launches.h"
-#include "driver/launch_submit.h"
+#include "driver/card/own_calls.h"
+#include "driver/work.h"
 #include "ptx/uses.h"
 
 #include <string.h>
@@ -32,20 +33,10 @@ struct replay {
 };
 
 static atomic_uint_fast64_t spent_nanoseconds;
-static uint64_t written_serial; /* Allocations up to this one count as written. */
-
-void replay_note_unseen_launch(void) {
-    if (!(settings_get()->checks & CHECK_INIT))
-        return;
-    ledger_lock();
-    written_serial = allocation_last_serial();
-    ledger_unlock();
-}
 
 bool replay_is_due(const struct launch *launch) {
     return settings_get()->checks & REPLAYED_CHECKS && launch->kernel->selected &&
-           !launch->arguments_wrong &&
-           __atomic_load_n(&launch->kernel->replays, __ATOMIC_RELAXED) < REPLAY_LAUNCHES;
+           !launch->arguments_wrong && launch->kernel->replays < REPLAY_LAUNCHES;
 }
 
 static void copy_region(struct replay *replay, uint64_t address, uint64_t size, bool is_tracked) {
@@ -63,43 +54,45 @@ static void copy_region(struct replay *replay, uint64_t address, uint64_t size, 
     uint8_t *host = mapping + address % HOST_ALIGNMENT;
     VECTOR_PUSH(&replay->copies, (struct host_copy){address, size, mapping});
     map_put(&replay->copied, address, mapping);
-    if (backend.cuMemcpy((CUdeviceptr)(uintptr_t)host, address, size) != CUDA_SUCCESS)
+    if (own_copy(replay->launch->context, (uintptr_t)host, address, size) != CUDA_SUCCESS)
         replay->refusal = "its memory could not be copied";
     exec_memory_add(replay->memory, address, host, size, is_tracked ? 0 : EXEC_REGION_WRITTEN);
     exec_memory_mark_written(replay->memory, address, size);
 }
 
 static void copy_allocation_at(struct replay *replay, uint64_t address) {
-    ledger_lock();
-    struct allocation *found = allocation_at(address);
-    struct allocation allocation = found ? *found : (struct allocation){0};
-    if (found)
-        found->used = allocation_or_block_at(address)->used = true;
-    ledger_unlock();
-    if (found && !allocation.freed_at)
-        copy_region(replay, allocation.node.start, allocation.size,
-                    allocation.kind == ALLOCATION_DEVICE);
+    struct allocation *allocation = allocation_at(address);
+    struct allocation *own = allocation ? allocation_or_block_at(address) : NULL;
+    if (own)
+        allocation->used = own->used = true;
+    if (allocation && !allocation->freed_at)
+        copy_region(replay, allocation->node.start, allocation->size,
+                    allocation->kind == ALLOCATION_DEVICE);
+}
+
+/* An object may be in pieces, with holes between them. */
+static void copy_object(struct replay *replay, const struct kernel_pointer *pointer) {
+    copy_allocation_at(replay, pointer->base);
+    for (const struct allocation *next = allocation_after(pointer->base);
+         next && next->node.start - pointer->base < pointer->size;
+         next = allocation_after(next->node.start))
+        copy_allocation_at(replay, next->node.start);
 }
 
 static void mark_untouched(struct replay *replay) {
     const struct launch *launch = replay->launch;
-    ledger_lock();
     for (size_t i = 0; i < launch->untouched.count; i++) {
         const struct allocation *own = allocation_or_block_at(launch->untouched.items[i]);
-        if (own && own->serial > written_serial)
+        if (own && !allocation_may_be_written_unseen(own))
             exec_memory_mark_unwritten(replay->memory, own->node.start, own->size);
     }
-    ledger_unlock();
 }
 
 /* Any aligned word that lies in an allocation is taken for a pointer. */
 static void copy_reachable(struct replay *replay) {
     const struct launch *launch = replay->launch;
-    for (size_t i = 0; i < launch->pointers.count; i++) {
-        const struct kernel_pointer *pointer = &launch->pointers.items[i];
-        copy_allocation_at(replay, pointer->base);
-        copy_allocation_at(replay, pointer->base + pointer->size - (pointer->size > 0));
-    }
+    for (size_t i = 0; i < launch->pointers.count; i++)
+        copy_object(replay, &launch->pointers.items[i]);
     for (size_t i = 0; i < replay->copies.count && !replay->refusal; i++) {
         struct host_copy copy = replay->copies.items[i];
         const uint8_t *host = copy.mapping + copy.address % HOST_ALIGNMENT;
@@ -113,14 +106,12 @@ static void copy_reachable(struct replay *replay) {
 
 static bool locate_variable(const struct launch_request *request,
                             const struct ptx_variable *variable, uint64_t *address) {
-    CUfunction function = request->function;
+    CUfunction function = kernel_function(request->function);
     CUmodule module;
     CUdeviceptr found = 0;
     size_t size;
-    if (kernel_is_portable(function) && backend.cuKernelGetFunction(&function, (CUkernel)function))
-        return false;
-    if (backend.cuFuncGetModule(&module, function) ||
-        backend.cuModuleGetGlobal_v2(&found, &size, module, variable->name))
+    if (!function || BACKEND(cuFuncGetModule)(&module, function) ||
+        BACKEND(cuModuleGetGlobal_v2)(&found, &size, module, variable->name))
         return false;
     *address = found;
     return size == variable->size;
@@ -212,12 +203,21 @@ static bool is_launchable(const struct launch *launch) {
                                 launch->dynamic_shared_size, NULL) == PROFILE_FITS;
 }
 
-static void list_refusal(struct kernel *kernel, const char *refusal) {
+static void list_reason(const struct kernel *kernel, const char *refusal) {
     struct text reason = {0};
     text_format(&reason, "not replayed for races, unwritten reads and barriers: %s", refusal);
     channel_send_unchecked(kernel->name, text_string(&reason));
     text_free(&reason);
-    __atomic_store_n(&kernel->replays, REPLAY_LAUNCHES, __ATOMIC_RELAXED);
+}
+
+static void list_refusal(struct kernel *kernel, const char *refusal) {
+    list_reason(kernel, refusal);
+    kernel->replays = REPLAY_LAUNCHES;
+}
+
+void replay_skip(struct kernel *kernel) {
+    if (!kernel->replays++)
+        list_reason(kernel, "its stream was busy");
 }
 
 struct replay *replay_run(const struct launch_request *request, struct launch *launch) {
@@ -225,7 +225,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     const struct ptx_function *kernel =
         kernel_ptx(launch->kernel, request->function, launch->context->device, &ptx);
     if (!kernel || kernel->parameter_size != launch->kernel->signature.size) {
-        __atomic_store_n(&launch->kernel->replays, REPLAY_LAUNCHES, __ATOMIC_RELAXED);
+        launch->kernel->replays = REPLAY_LAUNCHES;
         return NULL;
     }
     if (kernel_runs_other_build(launch->kernel, request->function, launch->context->device, ptx)) {
@@ -234,7 +234,8 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     }
     if (!is_launchable(launch))
         return NULL;
-    __atomic_fetch_add(&launch->kernel->replays, 1, __ATOMIC_RELAXED);
+    launch->kernel->replays++;
+    OWN_CALLS(launch->context);
     uint64_t started = channel_clock();
     struct replay *replay = HEAP_NEW(struct replay);
     replay->launch = launch;
@@ -258,14 +259,16 @@ static bool only_replay_finds(const struct fault *fault) {
     return fault_class_of(fault->kind) == FAULT_OBSERVED;
 }
 
-void replay_finish(struct replay *replay, struct call *call, CUstream stream) {
+void replay_finish(struct replay *replay, struct work *work) {
     const struct exec_result *result = &replay->result;
-    if (call->result == CUDA_SUCCESS) {
+    if (work) {
         channel_count(CHANNEL_REPLAYED);
-        launch_note_result(result);
         faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
-        launch_record_order(call, stream, replay->launch, result->footprint,
-                            result->fatal || result->synchronizes ? 0 : result->span_count);
+        work->spans.count = 0;
+        work_take_execution(work, result);
+        /* On the card it may be answered by work that is submitted later. */
+        if (work->synchronizes)
+            work->precision = SPANS_SAMPLED;
     }
     replay_free(replay);
 }

@@ -2,7 +2,7 @@
  * to find the races, unwritten reads and barrier faults that the card cannot show. */
 #pragma once
 
-#include "ledger/launch.h"
+#include "ledger/work.h"
 
 enum {
     REPLAY_LAUNCHES = 3,       /* Of each kernel. */
@@ -15,11 +15,11 @@ struct replay;
 
 /* Whether the selected checks need replays, and this kernel has any left. */
 bool replay_is_due(const struct launch *launch);
-/* A launch ran without a replay, and so may have written any memory that exists now. */
-void replay_note_unseen_launch(void);
+/* A launch that was due cannot be replayed, because its stream stays busy. */
+void replay_skip(struct kernel *kernel);
 /* Call before the launch, once its stream is idle. Null if it could not be replayed, which coverage
  * then says. */
 struct replay *replay_run(const struct launch_request *request, struct launch *launch);
-/* Call once the card has answered. If it accepted the launch, this reports the faults and tells the
- * stream order. Frees the replay. */
-void replay_finish(struct replay *replay, struct call *call, CUstream stream);
+/* Call once the card has answered, with the launch's work if it accepted. This then reports the
+ * faults and gives the work its spans. Frees the replay. */
+void replay_finish(struct replay *replay, struct work *work);

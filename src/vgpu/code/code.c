@@ -1,6 +1,7 @@
 /* Deciding whether an image loads, and finding its PTX. */
 #include "vgpu/code/code.h"
 
+#include "image/known_ptx.h"
 #include "vgpu/memory/memory.h"
 
 #include <stdio.h>
@@ -38,24 +39,10 @@ struct image *vgpu_image_open(const void *bytes, size_t size) {
     return image;
 }
 
-struct ptx_texts *vgpu_ask_for_ptx(struct image_part *part) {
-    if (!vgpu.options.hooks.find_ptx || part->kind != IMAGE_CUBIN)
-        return NULL;
+struct ptx_texts *vgpu_known_ptx(struct image_part *part) {
     size_t size;
-    const void *cubin = image_part_bytes(part, &size);
-    if (!cubin)
-        return NULL;
-    struct arena arena = {0};
-    const char **texts = NULL;
-    unsigned depth = vgpu_suspend();
-    size_t count = vgpu.options.hooks.find_ptx(cubin, size, &arena, &texts);
-    vgpu_resume(depth);
-    size_t *lengths = ARENA_ARRAY(&arena, size_t, count);
-    for (size_t i = 0; i < count; i++)
-        lengths[i] = strlen(texts[i]);
-    struct ptx_texts *found = count ? ptx_texts_copy(texts, lengths, count) : NULL;
-    arena_free(&arena);
-    return found;
+    const void *cubin = part->kind == IMAGE_CUBIN ? image_part_bytes(part, &size) : NULL;
+    return cubin ? known_ptx_texts(known_ptx_find(cubin, size)) : NULL;
 }
 
 /* Takes the module, which may be null. If another thread has been quicker, its result stands. */
@@ -185,7 +172,7 @@ static CUresult accept(struct code *code, bool borrows, const struct jit_log *lo
     }
     if (image->kind == IMAGE_CUBIN) {
         REQUIRE_OR(CUDA_ERROR_INVALID_IMAGE, vgpu_code_cubin(code));
-        code->texts = vgpu_ask_for_ptx(code->part);
+        code->texts = vgpu_known_ptx(code->part);
     }
     return CUDA_SUCCESS;
 }

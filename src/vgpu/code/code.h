@@ -10,7 +10,7 @@ struct code {
     unsigned references;
     struct image *image;
     struct image_part *part;            /* What a card would load. */
-    struct ptx_texts *texts;            /* From the hook, or null. */
+    struct ptx_texts *texts;            /* Known from elsewhere, or null. */
     _Atomic bool parsed;                /* The next three are then constant. */
     struct ptx_module *ptx;             /* Null if there is none, or it is bad. */
     struct ptx_error error;             /* Has a message if it is bad. */
@@ -45,8 +45,8 @@ CUresult vgpu_code_load(struct image *image, bool borrows, const struct jit_log 
                         struct code **code);
 
 void vgpu_code_release(struct code *code);
-/* The PTX that the hook has for a cubin, to free(), or null. Lets go. */
-struct ptx_texts *vgpu_ask_for_ptx(struct image_part *part);
+/* The PTX that is known to stand for a cubin, to free(), or null. */
+struct ptx_texts *vgpu_known_ptx(struct image_part *part);
 /* Null if there is none that we can read. These three step aside on first use. */
 const struct ptx_module *vgpu_code_ptx(struct code *code);
 const struct cubin *vgpu_code_cubin(struct code *code);

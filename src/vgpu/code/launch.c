@@ -101,17 +101,10 @@ static CUresult fill_launch(const struct vgpu_launch_request *request, struct fu
     launch->cooperative = request->cooperative;
     launch->program = function->module->program;
     launch->program->references++;
-    launch->shown = (struct vgpu_launch_shown){
-        .function = request->function,
-        .context = HANDLE_OF(launch->program->context),
-        .module = launch->program->code->ptx,
-        .kernel = function->ptx,
-        .dynamic_shared_size = request->dynamic_shared_size,
-        .arguments = launch->arguments,
-        .in_graph = request->in_graph,
-    };
-    memcpy(launch->shown.grid, request->grid, sizeof request->grid);
-    memcpy(launch->shown.block, request->block, sizeof request->block);
+    launch->kernel = function->ptx;
+    launch->dynamic_shared_size = request->dynamic_shared_size;
+    memcpy(launch->grid, request->grid, sizeof request->grid);
+    memcpy(launch->block, request->block, sizeof request->block);
     return CUDA_SUCCESS;
 }
 
@@ -126,13 +119,6 @@ CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vg
         free(launch);
         return error;
     }
-    if (vgpu.options.hooks.launch_accepted) {
-        vgpu_take_turn();
-        unsigned depth = vgpu_suspend();
-        launch->cookie = vgpu.options.hooks.launch_accepted(&launch->shown);
-        vgpu_resume(depth);
-        vgpu_end_turn();
-    }
     *result = launch;
     return CUDA_SUCCESS;
 }
@@ -144,17 +130,17 @@ void vgpu_launch_retain(struct vgpu_launch *launch) {
 void vgpu_launch_release(struct vgpu_launch *launch) {
     if (--launch->references)
         return;
-    vgpu_release_cookie(launch->cookie);
     vgpu_program_release(launch->program);
     free(launch);
 }
 
-static CUresult submit(struct vgpu_launch_request request, CUstream handle) {
+static CUresult submit(struct vgpu_launch_request request, CUstream handle, struct vgpu_job *job,
+                       bool *is_accepted) {
     ENTER(NEEDS_TURN);
     struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
-    request.in_graph = stream->capture;
-    struct operation operation = {.kind = OPERATION_LAUNCH};
+    struct operation operation = {
+        .kind = OPERATION_LAUNCH, .job = stream->capture ? NULL : job, .is_accepted = is_accepted};
     CUresult error = vgpu_launch_create(&request, stream->queue.context, &operation.launch);
     if (error)
         return vgpu_capture_fail(stream, error);
@@ -169,7 +155,7 @@ CUresult vgpu_cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid
     struct vgpu_launch_request request = {
         function,      {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, parameters,
         .extra = extra};
-    return submit(request, stream);
+    return submit(request, stream, NULL, NULL);
 }
 
 CUresult vgpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
@@ -179,12 +165,13 @@ CUresult vgpu_cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, un
     struct vgpu_launch_request request = {
         function,   {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared,
         parameters, .cooperative = true};
-    return submit(request, stream);
+    return submit(request, stream, NULL, NULL);
 }
 
 /* Attributes that are not named here are hints about speed. */
-CUresult vgpu_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
-                               void **extra) {
+CUresult vgpu_launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                     void **extra, struct vgpu_job *job, bool *is_accepted) {
+    *is_accepted = false;
     ENTER(NEEDS_TURN);
     REQUIRE(config && (!config->numAttrs || peek_readable(config->attrs, 1)));
     struct vgpu_launch_request request = {
@@ -209,8 +196,13 @@ CUresult vgpu_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function
         else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             TRY(vgpu_check_cluster(value->clusterDim.x, value->clusterDim.y, value->clusterDim.z));
     }
-    TRY(submit(request, config->hStream));
+    TRY(submit(request, config->hStream, job, is_accepted));
     return event ? vgpu_cuEventRecord(event, config->hStream) : CUDA_SUCCESS;
+}
+
+CUresult vgpu_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                               void **extra) {
+    return vgpu_launch(config, function, parameters, extra, NULL, &(bool){0});
 }
 
 /* ---- The calls from before cuLaunchKernel, which keep the launch in the function ---- */

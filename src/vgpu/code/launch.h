@@ -5,8 +5,9 @@
 
 struct vgpu_launch {
     unsigned references;
-    struct vgpu_launch_shown shown; /* To the hooks. */
-    void *cookie;
+    const struct ptx_function *kernel;
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_size;
     CUfunction function; /* Never a CUkernel. */
     struct vgpu_program *program;
     bool cooperative;
@@ -19,16 +20,19 @@ struct vgpu_launch_request {
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
     void **parameters, **extra;
-    bool cooperative, in_graph;
+    bool cooperative;
 };
 
 /* Fails for a cluster of more than one block. */
 CUresult vgpu_check_cluster(uint64_t x, uint64_t y, uint64_t z);
 
-/* Lets go, but keeps other threads from changing anything meanwhile. */
 CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vgpu_context *context,
                             struct vgpu_launch **launch);
 void vgpu_launch_retain(struct vgpu_launch *launch);
 void vgpu_launch_release(struct vgpu_launch *launch);
-/* Returns the error that a card would report later. Lets go. */
-CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context);
+/* Returns the error that a card would report later. `job` may be null. `has_caller` says that the
+ * thread goes on to take the completion. Lets go. */
+CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context,
+                         struct vgpu_job *job, bool has_caller);
+/* Completes a job whose kernel does not run. Takes a null job. */
+void vgpu_launch_skip(struct vgpu_launch *launch, struct vgpu_job *job);

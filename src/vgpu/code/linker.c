@@ -61,7 +61,7 @@ static CUresult add_image(CUlinkState handle, struct image *image, const char *n
     const struct linker *linker = vgpu_object_find(&linker_type, handle);
     REQUIRE_HANDLE(linker);
     TRY(vgpu_code_choose(image, &linker->log, &part));
-    struct ptx_texts *texts = vgpu_ask_for_ptx(part);
+    struct ptx_texts *texts = vgpu_known_ptx(part);
     if (!texts) {
         unsigned depth = vgpu_suspend();
         texts = image_find_ptx(image, vgpu.profile->reported_capability);

@@ -1,6 +1,7 @@
 /* Running a launch on the executor, and turning its end into what a card would report. */
 #include "vgpu/code/launch.h"
 
+#include "host/lock.h"
 #include "vgpu/memory/memory.h"
 
 #include <unistd.h>
@@ -92,32 +93,33 @@ static bool can_reach(const struct vgpu_context *context,
 }
 
 /* The executor sees one memory for all devices, so their separation is checked afterwards. */
-static CUresult check_reach(const struct vgpu_launch *launch, const struct exec_result *result) {
-    ENTER(NEEDS_INIT);
+static CUresult check_reach(const struct vgpu_launch *launch, struct vgpu_completion *completion) {
+    const struct exec_result *result = &completion->result;
     for (size_t i = 0; i < result->span_count; i++) {
         const struct vgpu_allocation *allocation = vgpu_allocation_at(result->footprint[i].address);
-        if (!allocation || can_reach(launch->program->context, allocation))
-            continue;
-
-        CUdevice device = allocation->device->ordinal;
-        unsigned depth = vgpu_suspend();
-        if (vgpu.options.hooks.launch_trespassed)
-            vgpu.options.hooks.launch_trespassed(launch->cookie, &result->footprint[i], device);
-        vgpu_resume(depth);
-        return CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (allocation && !can_reach(launch->program->context, allocation)) {
+            completion->trespass = &result->footprint[i];
+            completion->trespassed_device = allocation->device->ordinal;
+            return CUDA_ERROR_ILLEGAL_ADDRESS;
+        }
     }
     return CUDA_SUCCESS;
 }
 
 static struct exec_launch describe(const struct vgpu_launch *launch,
-                                   const struct vgpu_context *context) {
+                                   const struct vgpu_context *context, const struct vgpu_job *job) {
     struct exec_launch run = {
         .memory = vgpu.memory,
         .module = launch->program->executable,
-        .kernel = launch->shown.kernel,
-        .dynamic_shared_size = launch->shown.dynamic_shared_size,
+        .kernel = launch->kernel,
+        .dynamic_shared_size = launch->dynamic_shared_size,
         .arguments = launch->arguments,
-        .checks = vgpu.options.checks,
+        .pointers = job->pointers,
+        .pointer_count = job->pointer_count,
+        .checks = job->checks,
+        .wants_footprint =
+            job->wants_footprint || (vgpu.options.device_count > 1 && job->checks & CHECK_RACE),
+        .host = job->host,
         .cooperative = launch->cooperative,
         .plain = context->plain,
         .threads = vgpu.options.threads,
@@ -128,44 +130,122 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
         .timeout = vgpu.options.kernel_timeout,
         .interrupt = &interrupted,
     };
-    memcpy(run.grid, launch->shown.grid, sizeof run.grid);
-    memcpy(run.block, launch->shown.block, sizeof run.block);
+    run.host.find_texture = vgpu_find_texture;
+    memcpy(run.grid, launch->grid, sizeof run.grid);
+    memcpy(run.block, launch->block, sizeof run.block);
     return run;
 }
 
-CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context) {
-    REQUIRE_OR(CUDA_ERROR_INVALID_PC, !launch->program->unloaded);
-    const struct vgpu_hooks *hooks = &vgpu.options.hooks;
-    struct exec_launch run = describe(launch, context);
-    struct exec_result result = {0};
+/* ---- Completions ---- */
+
+#define MOST_WAIT_SECONDS 1.0
+
+struct ended_job {
+    struct vgpu_completion completion;
+    struct vgpu_launch *launch; /* Its faults point into this one's code. */
+    bool was_interrupted;
+    struct ended_job *next;
+};
+
+static struct {
+    struct ended_job *first, *last;
+    _Atomic size_t count; /* With those that are out. */
+    size_t out;
+} ended_jobs;
+
+static struct ended_job *begin_completion(struct vgpu_launch *launch, struct vgpu_job *job) {
+    struct ended_job *ended = HEAP_NEW(struct ended_job);
+    ended->completion.job = job;
+    ended->completion.module = launch->program->code->ptx;
+    ended->completion.kernel = launch->kernel;
+    ended->launch = launch;
+    vgpu_launch_retain(launch);
+    return ended;
+}
+
+static void add_completion(struct ended_job *ended) {
+    *(ended_jobs.first ? &ended_jobs.last->next : &ended_jobs.first) = ended;
+    ended_jobs.last = ended;
+    ended_jobs.count++;
+}
+
+static void destroy_completion(struct ended_job *ended) {
+    exec_result_free(&ended->completion.result);
+    vgpu_launch_release(ended->launch);
+    free(ended);
+}
+
+struct vgpu_completion *vgpu_take_completion(void) {
+    if (!ended_jobs.count)
+        return NULL;
+    CUresult entered = vgpu_enter(NEEDS_INIT);
+    /* The wait has an end, since the thread that has one may need the loader, which this one may be
+     * holding as it runs a library's constructor. */
+    double end = ended_jobs.out ? vgpu_now() + MOST_WAIT_SECONDS : 0;
+    while (!entered && ended_jobs.out && vgpu_now() < end)
+        lock_wait(LOCK_VIRTUAL_GPU, MOST_WAIT_SECONDS);
+    struct ended_job *ended = entered ? NULL : ended_jobs.first;
+    if (ended) {
+        ended_jobs.first = ended->next;
+        ended_jobs.out++;
+    }
+    vgpu_leave(&entered);
+    return ended ? &ended->completion : NULL;
+}
+
+void vgpu_release_completion(struct vgpu_completion *completion) {
+    struct ended_job *ended = (struct ended_job *)completion;
+    bool was_interrupted = ended->was_interrupted;
+    CUresult entered = vgpu_enter(NEEDS_NOTHING);
+    destroy_completion(ended);
+    ended_jobs.out--;
+    ended_jobs.count--;
+    vgpu_notify();
+    vgpu_leave(&entered);
+    if (was_interrupted)
+        kill(getpid(), SIGINT);
+}
+
+void vgpu_launch_skip(struct vgpu_launch *launch, struct vgpu_job *job) {
+    if (job)
+        add_completion(begin_completion(launch, job));
+}
+
+CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context,
+                         struct vgpu_job *job, bool has_caller) {
+    static const struct vgpu_job unchecked;
+    if (launch->program->unloaded) {
+        vgpu_launch_skip(launch, job);
+        return CUDA_ERROR_INVALID_PC;
+    }
+    struct exec_launch run = describe(launch, context, job ? job : &unchecked);
+    struct ended_job *ended = begin_completion(launch, job);
+    struct vgpu_completion *completion = &ended->completion;
     struct sigaction programs;
-    bool has_neighbours = vgpu.options.device_count > 1;
 
     vgpu_take_turn();
     unsigned depth = vgpu_suspend();
-    if (hooks->launch_starts)
-        hooks->launch_starts(launch->cookie, &launch->shown, &run);
-    run.host.find_texture = vgpu_find_texture;
-    run.wants_footprint |= has_neighbours && (run.checks & CHECK_RACE);
     hold_interrupts(&programs);
-    exec_run(&run, &result);
-    bool pass_interrupt_on = stop_holding_interrupts(&programs);
-    CUresult error = error_of(result.fatal);
-    if (!error && has_neighbours)
-        error = check_reach(launch, &result);
-    if (hooks->launch_ended)
-        hooks->launch_ended(launch->cookie, &launch->shown, &result, error);
+    exec_run(&run, &completion->result);
+    bool was_interrupted = stop_holding_interrupts(&programs);
+    /* The caller reports where the kernel was before the signal is passed on. */
+    ended->was_interrupted = was_interrupted && job && has_caller;
+    if (was_interrupted && !ended->was_interrupted)
+        kill(getpid(), SIGINT);
     vgpu_resume(depth);
     vgpu_end_turn();
 
-    if (is_programs_fault(result.fatal))
+    CUresult error = error_of(completion->result.fatal);
+    if (!error && vgpu.options.device_count > 1)
+        error = check_reach(launch, completion);
+    if (is_programs_fault(completion->result.fatal))
         context->device->fault = error;
-    keep_output(context, &result);
-    exec_result_free(&result);
-    if (pass_interrupt_on) {
-        depth = vgpu_suspend();
-        kill(getpid(), SIGINT);
-        vgpu_resume(depth);
-    }
+    keep_output(context, &completion->result);
+    completion->has_run = true;
+    completion->error = error;
+    if (job)
+        add_completion(ended);
+    else
+        destroy_completion(ended);
     return error;
 }

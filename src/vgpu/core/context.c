@@ -20,6 +20,8 @@ static void end_thread(void *argument) {
     vgpu_leave(&entered);
     map_free(&thread->streams);
     VECTOR_FREE(&thread->contexts);
+    free(thread->refusal.name);
+    free(thread->refusal.detail);
     free(thread);
     this_thread = NULL;
 }
@@ -80,8 +82,9 @@ static struct vgpu_context *create(struct device *device) {
 static void activate(struct vgpu_context *context) {
     context->active = true;
 
-    const char *plain = getenv("CUWHY_PLAIN");
-    context->plain = plain && string_equals(plain, "1");
+#ifdef CUWHY_TEST_SWITCHES
+    context->plain = string_equals(getenv("CUWHY_PLAIN"), "1");
+#endif
     context->id = ++vgpu.last_id;
     context->sticky_error = CUDA_SUCCESS;
     context->cache_config = CU_FUNC_CACHE_PREFER_NONE;

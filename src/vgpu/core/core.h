@@ -1,6 +1,6 @@
 /* What every file of the virtual GPU shares: the lock, handles, devices and contexts.
  *
- * One lock guards all state. It is let go while a kernel, a hook or a callback runs, and while a
+ * One lock guards all state. It is let go while a kernel, a copy or a callback runs, and while a
  * call waits; a function that may do so says that it "lets go", and pointers to objects other than
  * contexts and devices are stale afterwards. */
 #pragma once
@@ -84,9 +84,7 @@ static inline void vgpu_step_back(unsigned depth) {
     vgpu_end_turn();
 }
 
-/* Calls the `launch_released` hook once this thread leaves its entry point. */
-void vgpu_release_cookie(void *cookie);
-/* Tells the hook, and returns CUDA_ERROR_NOT_SUPPORTED. Lets go. */
+/* Keeps the reason for vgpu_take_refusal(), and returns CUDA_ERROR_NOT_SUPPORTED. */
 CUresult vgpu_lacks(enum vgpu_lack lack, const char *name, const char *detail);
 CUresult vgpu_unsupported(const char *feature);
 
@@ -160,6 +158,7 @@ struct vgpu_thread {
     VECTOR(struct vgpu_context *) contexts;
     struct map streams; /* Handles of its own default streams, by context id. */
     CUstreamCaptureMode capture_mode;
+    struct vgpu_refusal refusal; /* Has a name until it is taken. */
 };
 
 struct vgpu_thread *vgpu_thread(void);

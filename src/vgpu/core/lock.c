@@ -1,4 +1,5 @@
 /* The lock, turns at running kernels, and starting up. */
+#include "host/lock.h"
 #include "vgpu/core/core.h"
 
 #include <pthread.h>
@@ -6,20 +7,17 @@
 
 struct vgpu vgpu;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static bool turn_taken;
 static _Thread_local unsigned lock_depth, turn_depth;
-static _Thread_local VECTOR(void *) spent_cookies;
 
 static void wait_for_turn(void) {
     while (turn_taken && !turn_depth)
-        pthread_cond_wait(&changed, &mutex);
+        lock_wait(LOCK_VIRTUAL_GPU, 0);
 }
 
 CUresult vgpu_enter(enum vgpu_need need) {
     if (lock_depth++ == 0)
-        pthread_mutex_lock(&mutex);
+        lock_take(LOCK_VIRTUAL_GPU);
     if (need == NEEDS_NOTHING)
         return CUDA_SUCCESS;
     REQUIRE_OR(CUDA_ERROR_NOT_INITIALIZED, vgpu.initialized && !vgpu.forked);
@@ -30,28 +28,19 @@ CUresult vgpu_enter(enum vgpu_need need) {
 
 void vgpu_leave(const CUresult *entered) {
     (void)entered;
-    if (--lock_depth)
-        return;
-    pthread_mutex_unlock(&mutex);
-    while (spent_cookies.count)
-        vgpu.options.hooks.launch_released(spent_cookies.items[--spent_cookies.count]);
-    VECTOR_FREE(&spent_cookies);
-}
-
-void vgpu_release_cookie(void *cookie) {
-    if (vgpu.options.hooks.launch_released)
-        VECTOR_PUSH(&spent_cookies, cookie);
+    if (!--lock_depth)
+        lock_release(LOCK_VIRTUAL_GPU);
 }
 
 unsigned vgpu_suspend(void) {
     unsigned depth = lock_depth;
     lock_depth = 0;
-    pthread_mutex_unlock(&mutex);
+    lock_release(LOCK_VIRTUAL_GPU);
     return depth;
 }
 
 void vgpu_resume(unsigned depth) {
-    pthread_mutex_lock(&mutex);
+    lock_take(LOCK_VIRTUAL_GPU);
     lock_depth = depth;
     wait_for_turn();
 }
@@ -80,33 +69,26 @@ double vgpu_now(void) {
 }
 
 void vgpu_wait(double seconds) {
-    if (seconds > 0) {
-        struct timespec end;
-        clock_gettime(CLOCK_REALTIME, &end);
-        long nanoseconds = end.tv_nsec + (long)(seconds * 1e9);
-        end.tv_sec += nanoseconds / 1000000000;
-        end.tv_nsec = nanoseconds % 1000000000;
-        pthread_cond_timedwait(&changed, &mutex, &end);
-    } else {
-        /* NOLINTNEXTLINE(bugprone-spuriously-wake-up-functions): the callers loop. */
-        pthread_cond_wait(&changed, &mutex);
-    }
+    lock_wait(LOCK_VIRTUAL_GPU, seconds);
     wait_for_turn();
 }
 
 void vgpu_notify(void) {
-    pthread_cond_broadcast(&changed);
+    lock_notify(LOCK_VIRTUAL_GPU);
 }
 
 CUresult vgpu_lacks(enum vgpu_lack lack, const char *name, const char *detail) {
-    if (vgpu.options.hooks.unsupported) {
-        vgpu_take_turn();
-        unsigned depth = vgpu_suspend();
-        vgpu.options.hooks.unsupported(lack, name, detail);
-        vgpu_resume(depth);
-        vgpu_end_turn();
-    }
+    struct vgpu_refusal *refusal = &vgpu_thread()->refusal;
+    free(refusal->name);
+    free(refusal->detail);
+    *refusal = (struct vgpu_refusal){lack, heap_string(name), heap_string(detail)};
     return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+bool vgpu_take_refusal(struct vgpu_refusal *refusal) {
+    *refusal = vgpu_thread()->refusal;
+    vgpu_thread()->refusal = (struct vgpu_refusal){0};
+    return refusal->name != NULL;
 }
 
 CUresult vgpu_unsupported(const char *feature) {
@@ -120,7 +102,6 @@ void vgpu_configure(const struct vgpu_options *options) {
 /* As with a card, a child of a process that has initialised CUDA cannot use it. */
 static void disable_after_fork(void) {
     vgpu.forked = true;
-    pthread_mutex_init(&mutex, NULL);
 }
 
 CUresult vgpu_cuInit(unsigned flags) {

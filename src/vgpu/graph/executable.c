@@ -7,22 +7,13 @@ struct executable {
     struct vgpu_object object;
     struct vgpu_graph *graph;
     uint64_t flags;
+    node_handles numbered; /* By vgpu_graph_begin_launch(). */
 };
-
-/* What a launch does, in an order that keeps the dependencies. */
-struct plan {
-    VECTOR(struct vgpu_step {
-        struct operation operation;
-        size_t dependencies_end; /* They start where the step before's end. */
-    })
-    steps;
-    VECTOR(uint32_t) dependencies;
-};
-
-#define NO_STEP UINT32_MAX
 
 static void destroy_executable(struct vgpu_object *object) {
-    vgpu_object_destroy(&((struct executable *)object)->graph->object);
+    struct executable *executable = (struct executable *)object;
+    vgpu_object_destroy(&executable->graph->object);
+    VECTOR_FREE(&executable->numbered);
 }
 
 static const struct object_type executable_type = {destroy_executable};
@@ -32,65 +23,21 @@ static CUresult find_executable(CUgraphExec handle, struct executable **executab
     return *executable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-/* The step depends on all that has been pushed since the last one. Null does nothing. */
-static uint32_t add_step(struct plan *plan, const struct operation *operation) {
-    struct vgpu_step step = {.dependencies_end = plan->dependencies.count};
-    if (operation)
-        step.operation = vgpu_operation_copy(operation);
-    VECTOR_PUSH(&plan->steps, step);
-    return plan->steps.count - 1;
-}
-
-static void depend_on(struct plan *plan, const node_list *nodes) {
-    for (size_t i = 0; i < nodes->count; i++)
-        VECTOR_PUSH(&plan->dependencies, nodes->items[i]->mark);
-}
-
-/* Marks each node with its last step. False if there is a cycle. */
-static bool add_steps(struct plan *plan, const struct vgpu_graph *graph, uint32_t entry) {
-    node_list order = {0};
-    bool sorted = vgpu_graph_sort(graph, &order);
-    for (size_t i = 0; sorted && i < order.count; i++) {
-        struct vgpu_node *node = order.items[i];
-        bool is_child = node->operation.kind == OPERATION_CHILD;
-        depend_on(plan, &node->dependencies);
-        if (entry != NO_STEP)
-            VECTOR_PUSH(&plan->dependencies, entry);
-        node->mark = add_step(plan, is_child || node->disabled ? NULL : &node->operation);
-        if (is_child) {
-            sorted = add_steps(plan, node->operation.child, node->mark);
-            VECTOR_PUSH(&plan->dependencies, node->mark);
-            depend_on(plan, &node->operation.child->nodes);
-            node->mark = add_step(plan, NULL);
-        }
+/* Adds the nodes, with each child graph's in its place: as they were made, or each after its
+ * dependencies. False if there is a cycle. */
+static bool list_nodes(const struct vgpu_graph *graph, bool sorts, node_handles *list) {
+    node_list sorted = {0};
+    bool is_acyclic = !sorts || vgpu_graph_sort(graph, &sorted);
+    const node_list *nodes = sorts ? &sorted : &graph->nodes;
+    for (size_t i = 0; is_acyclic && i < nodes->count; i++) {
+        const struct vgpu_node *node = nodes->items[i];
+        if (node->operation.kind == OPERATION_CHILD)
+            is_acyclic = list_nodes(node->operation.child, sorts, list);
+        else
+            VECTOR_PUSH(list, HANDLE_OF(node));
     }
-    VECTOR_FREE(&order);
-    return sorted;
-}
-
-static void free_plan(struct plan *plan) {
-    for (size_t i = 0; i < plan->steps.count; i++)
-        vgpu_operation_release(&plan->steps.items[i].operation);
-    VECTOR_FREE(&plan->steps);
-    VECTOR_FREE(&plan->dependencies);
-}
-
-/* Lets go. */
-static void announce(const struct plan *plan, uint32_t index) {
-    const struct vgpu_step *step = &plan->steps.items[index];
-    const struct operation *operation = &step->operation;
-    size_t first = index ? step[-1].dependencies_end : 0, count = step->dependencies_end - first;
-    struct vgpu_node_shown shown = {
-        .index = index,
-        .dependencies = count ? &plan->dependencies.items[first] : NULL,
-        .dependency_count = count,
-        .origin = operation->origin,
-        .copy = operation->kind == OPERATION_COPY ? &operation->copy.parameters : NULL,
-        .fill = operation->kind == OPERATION_FILL ? &operation->fill : NULL,
-    };
-    unsigned depth = vgpu_suspend();
-    vgpu.options.hooks.node_starts(&shown);
-    vgpu_resume(depth);
+    VECTOR_FREE(&sorted);
+    return is_acyclic;
 }
 
 CUresult vgpu_cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph handle,
@@ -99,9 +46,9 @@ CUresult vgpu_cuGraphInstantiateWithFlags(CUgraphExec *result, CUgraph handle,
     struct vgpu_graph *graph;
     TRY(vgpu_graph(handle, &graph));
     REQUIRE(result && flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
-    struct plan plan = {0};
-    bool acyclic = add_steps(&plan, graph, NO_STEP);
-    free_plan(&plan);
+    node_handles nodes = {0};
+    bool acyclic = list_nodes(graph, true, &nodes);
+    VECTOR_FREE(&nodes);
     REQUIRE(acyclic);
     struct executable *executable = vgpu_object_create(&executable_type, sizeof *executable, NULL);
     executable->graph = vgpu_graph_clone(graph);
@@ -154,32 +101,84 @@ CUresult vgpu_cuGraphUpload(CUgraphExec handle, CUstream stream_handle) {
     return vgpu_stream(stream_handle, &stream);
 }
 
-CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
+static CUresult find_launchable(CUgraphExec handle, CUstream stream_handle,
+                                struct executable **executable) {
+    struct vgpu_stream *stream;
+    TRY(find_executable(handle, executable));
+    TRY(vgpu_stream(stream_handle, &stream));
+    return vgpu_capture_forbid(stream);
+}
+
+/* Lets go. */
+static CUresult submit_node(CUgraphNode handle, struct stream_queue queue, struct vgpu_job *job,
+                            bool *is_accepted) {
+    struct vgpu_node *node;
+    TRY(vgpu_node(handle, &node));
+    if (node->disabled)
+        return CUDA_SUCCESS;
+    struct operation operation = vgpu_operation_copy(&node->operation);
+    operation.job = operation.kind == OPERATION_LAUNCH ? job : NULL;
+    operation.is_accepted = is_accepted;
+    CUresult error = vgpu_enqueue(queue, &operation);
+    vgpu_operation_release(&operation);
+    return error;
+}
+
+CUresult vgpu_graph_begin_launch(CUgraphExec handle, CUstream stream) {
+    ENTER(NEEDS_TURN);
+    struct executable *executable;
+    TRY(find_launchable(handle, stream, &executable));
+    executable->numbered.count = 0;
+    list_nodes(executable->graph, false, &executable->numbered);
+    return CUDA_SUCCESS;
+}
+
+CUresult vgpu_graph_submit_node(CUgraphExec handle, size_t number, CUstream stream_handle,
+                                struct vgpu_job *job, bool *is_accepted) {
+    *is_accepted = false;
     ENTER(NEEDS_TURN);
     struct executable *executable;
     struct vgpu_stream *stream;
     TRY(find_executable(handle, &executable));
+    REQUIRE(number < executable->numbered.count);
+    /* The launch itself succeeds where an earlier node has failed. */
+    if (vgpu_stream(stream_handle, &stream))
+        return CUDA_SUCCESS;
+    return submit_node(executable->numbered.items[number], stream->queue, job, is_accepted);
+}
+
+CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
+    ENTER(NEEDS_TURN);
+    struct executable *executable;
+    struct vgpu_stream *stream;
+    TRY(find_launchable(handle, stream_handle, &executable));
     TRY(vgpu_stream(stream_handle, &stream));
-    TRY(vgpu_capture_forbid(stream));
     struct stream_queue queue = stream->queue;
-    struct plan plan = {0};
+    node_handles nodes = {0};
     CUresult error =
-        add_steps(&plan, executable->graph, NO_STEP) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-    for (uint32_t i = 0; !error && i < plan.steps.count; i++) {
-        if (vgpu.options.hooks.node_starts)
-            announce(&plan, i);
-        error = vgpu_enqueue(queue, &plan.steps.items[i].operation);
-    }
-    free_plan(&plan);
+        list_nodes(executable->graph, true, &nodes) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; !error && i < nodes.count; i++)
+        error = submit_node(nodes.items[i], queue, NULL, NULL);
+    VECTOR_FREE(&nodes);
     return error;
 }
 
 /* ---- Updating ---- */
 
+/* The node may be one of a child graph's. */
+static CUresult find_in_clone(const struct vgpu_graph *clone, CUgraphNode original,
+                              struct vgpu_node **node) {
+    CUresult error = vgpu_node_in_clone(clone, original, node);
+    for (size_t i = 0; error && i < clone->nodes.count; i++)
+        if (clone->nodes.items[i]->operation.kind == OPERATION_CHILD)
+            error = find_in_clone(clone->nodes.items[i]->operation.child, original, node);
+    return error;
+}
+
 static CUresult find_copy(CUgraphExec handle, CUgraphNode original, struct vgpu_node **node) {
     struct executable *executable;
     TRY(find_executable(handle, &executable));
-    return vgpu_node_in_clone(executable->graph, original, node);
+    return find_in_clone(executable->graph, original, node);
 }
 
 CUresult vgpu_cuGraphExecNodeSetParams(CUgraphExec handle, CUgraphNode original,

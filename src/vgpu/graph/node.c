@@ -22,14 +22,12 @@ static const struct {
 };
 
 const char *vgpu_operation_name(const struct operation *operation) {
-    return operation->kind == OPERATION_LAUNCH ? operation->launch->shown.kernel->name
+    return operation->kind == OPERATION_LAUNCH ? operation->launch->kernel->name
                                                : kinds[operation->kind].name;
 }
 
 struct operation vgpu_operation_copy(const struct operation *operation) {
     struct operation copy = *operation;
-    if (!copy.origin && vgpu.options.hooks.node_origin)
-        copy.origin = vgpu.options.hooks.node_origin();
     if (copy.kind == OPERATION_LAUNCH) {
         vgpu_launch_retain(copy.launch);
     } else if (copy.kind == OPERATION_CHILD) {
@@ -73,7 +71,6 @@ static CUresult from_kernel(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, struct ope
         .dynamic_shared_size = kernel->sharedMemBytes,
         .parameters = kernel->kernelParams,
         .extra = kernel->extra,
-        .in_graph = true,
     };
     REQUIRE(request.function);
     REQUIRE(!request.parameters || peek_readable((const void *)request.parameters, 1));
@@ -222,17 +219,18 @@ CUresult vgpu_cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE
     struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, answer, &node));
     struct vgpu_launch *launch = node->operation.launch;
-    const struct ptx_function *kernel = launch->shown.kernel;
+    const struct ptx_function *kernel = launch->kernel;
     node->parameters = (void **)heap_resize((void *)node->parameters,
                                             (kernel->parameter_count + 1) * sizeof(void *));
     for (uint32_t i = 0; i < kernel->parameter_count; i++)
         node->parameters[i] = launch->arguments + kernel->parameters[i]->offset;
-    const uint32_t *grid = launch->shown.grid, *block = launch->shown.block;
-    *answer = (CUDA_KERNEL_NODE_PARAMS){launch->function, grid[0],
-                                        grid[1],          grid[2],
-                                        block[0],         block[1],
-                                        block[2],         launch->shown.dynamic_shared_size,
-                                        node->parameters, .ctx = launch->shown.context};
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    *answer =
+        (CUDA_KERNEL_NODE_PARAMS){launch->function, grid[0],
+                                  grid[1],          grid[2],
+                                  block[0],         block[1],
+                                  block[2],         launch->dynamic_shared_size,
+                                  node->parameters, .ctx = HANDLE_OF(launch->program->context)};
     return CUDA_SUCCESS;
 }
 

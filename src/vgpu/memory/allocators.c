@@ -33,7 +33,7 @@ static CUresult release(uint64_t address) {
 CUresult vgpu_check_awake(const struct vgpu_stream *stream, uint64_t address) {
     const struct vgpu_allocation *allocation = vgpu_allocation_at(address);
     REQUIRE(!allocation || !allocation->dormant || (stream && stream->capture) ||
-            vgpu_has_queued_work());
+            vgpu_has_backlog());
     return CUDA_SUCCESS;
 }
 

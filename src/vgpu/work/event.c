@@ -76,7 +76,7 @@ CUresult vgpu_cuEventQuery(CUevent handle) {
     struct vgpu_event *event;
     TRY(find_event(handle, &event));
     TRY(vgpu_capture_forbid_event(event));
-    return vgpu_event_is_pending(handle) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return vgpu_event_is_pending(handle) ? vgpu_hurry() : CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuEventSynchronize(CUevent handle) {
@@ -95,7 +95,7 @@ static CUresult time_of(CUevent handle, double *time) {
     TRY(vgpu_capture_forbid_event(event));
     REQUIRE_HANDLE(event->recorded && !(event->flags & CU_EVENT_DISABLE_TIMING));
     *time = event->time;
-    return vgpu_event_is_pending(handle) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return vgpu_event_is_pending(handle) ? vgpu_hurry() : CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {

@@ -196,7 +196,7 @@ CUresult vgpu_cuStreamQuery(CUstream handle) {
     struct stream_queue queue;
     TRY(queue_to_wait_for(handle, &queue));
     TRY(queue.context->sticky_error);
-    return vgpu_queue_is_busy(queue) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return vgpu_queue_is_busy(queue) ? vgpu_hurry() : CUDA_SUCCESS;
 }
 
 CUresult vgpu_cuStreamSynchronize(CUstream handle) {

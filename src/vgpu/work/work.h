@@ -45,7 +45,8 @@ struct operation {
         } memory;
         struct vgpu_graph *child;
     };
-    const void *origin; /* In a graph: from the hook. */
+    struct vgpu_job *job; /* Of a launch that is submitted; may be null. */
+    bool *is_accepted;    /* With a job: set once it has been run or queued. */
 };
 
 /* The part of a stream that orders its work. It outlives the stream. */
@@ -100,5 +101,9 @@ void vgpu_drain_queue(struct stream_queue queue);
 void vgpu_drain_context(struct vgpu_context *context);
 void vgpu_drain_event(CUevent event);
 
+/* The host is asking for work that is not done, so the callbacks that are queued now begin without
+ * delay. Returns CUDA_ERROR_NOT_READY. */
+CUresult vgpu_hurry(void);
 bool vgpu_queue_is_busy(struct stream_queue queue);
+bool vgpu_has_backlog(void);
 bool vgpu_event_is_pending(CUevent event);

@@ -1,5 +1,7 @@
 #include "card.h"
 
+#include <stdio.h>
+
 CUcontext card_use(CUdevice device) {
     CUcontext context;
     OK(cuInit, 0);
@@ -21,6 +23,23 @@ CUfunction card_increment(void) {
 
 CUresult card_launch(CUfunction function, CUdeviceptr argument, CUstream stream) {
     return CU(cuLaunchKernel)(function, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&argument}, NULL);
+}
+
+struct card_outcome card_run_checked(CUfunction function, CUdeviceptr argument) {
+    CUlaunchConfig config = {1, 1, 1, 1, 1, 1, .hStream = NULL};
+    struct vgpu_job job = {.checks = CHECK_ALL};
+    bool is_accepted = false;
+    vgpu_launch(&config, function, (void *[]){&argument}, NULL, &job, &is_accepted);
+    assert_true(is_accepted);
+    struct vgpu_completion *completion = vgpu_take_completion();
+    assert_ptr_equal(completion->job, &job);
+    struct card_outcome outcome = {completion->error,
+                                   completion->trespass ? completion->trespassed_device : -1, ""};
+    if (outcome.error == CUDA_ERROR_NOT_SUPPORTED)
+        snprintf(outcome.refusal, sizeof outcome.refusal, "%s", completion->result.fatal->detail);
+    vgpu_release_completion(completion);
+    assert_null(vgpu_take_completion());
+    return outcome;
 }
 
 CUdeviceptr card_int(int value) {

@@ -18,5 +18,13 @@ CUcontext card_use(CUdevice device);
 /* A kernel in the current context that adds 1 to the int that its argument points to. */
 CUfunction card_increment(void);
 CUresult card_launch(CUfunction function, CUdeviceptr argument, CUstream stream);
+struct card_outcome {
+    CUresult error;
+    CUdevice trespassed_device; /* Or -1. */
+    char refusal[256];
+};
+
+/* Launches it with every check, on an idle default stream. */
+struct card_outcome card_run_checked(CUfunction function, CUdeviceptr argument);
 CUdeviceptr card_int(int value);
 int card_read(CUdeviceptr address);

@@ -13,39 +13,8 @@
 
 #define GIB ((size_t)1 << 30)
 
-static int accepted, released, lacks;
-static CUdevice trespassed_device = -1;
-
-static void *count_accepted(const struct vgpu_launch_shown *launch) {
-    (void)launch;
-    __atomic_add_fetch(&accepted, 1, __ATOMIC_RELAXED);
-    return &accepted;
-}
-
-static void count_released(void *cookie) {
-    __atomic_add_fetch(&released, cookie == &accepted, __ATOMIC_RELAXED);
-}
-
-static void note_trespass(void *cookie, const struct span *span, CUdevice device) {
-    (void)cookie, (void)span;
-    trespassed_device = device;
-}
-
-static void count_lack(enum vgpu_lack lack, const char *name, const char *detail) {
-    (void)lack, (void)name, (void)detail;
-    lacks++;
-}
-
 static void configure(void) {
-    vgpu_configure(&(struct vgpu_options){
-        .device_count = 2,
-        .checks = CHECK_ALL,
-        .threads = 1,
-        .hooks = {.launch_accepted = count_accepted,
-                  .launch_released = count_released,
-                  .launch_trespassed = note_trespass,
-                  .unsupported = count_lack},
-    });
+    vgpu_configure(&(struct vgpu_options){.device_count = 2, .threads = 1});
 }
 
 static int begin(void **state) {
@@ -150,11 +119,10 @@ static void peers_copy_freely_and_kernels_need_access(void **state) {
     assert_int_equal(CU(cuCtxEnablePeerAccess)(first, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
     assert_int_equal(card_launch(increment, near, NULL), CUDA_SUCCESS);
     assert_int_equal(card_read(near), 2);
-    assert_int_equal(trespassed_device, -1);
+    assert_int_equal(card_run_checked(increment, near).trespassed_device, -1);
     OK(cuCtxDisablePeerAccess, first);
-    assert_int_equal(card_launch(increment, near, NULL), CUDA_SUCCESS);
+    assert_int_equal(card_run_checked(increment, near).trespassed_device, 0);
     assert_int_equal(CU(cuCtxSynchronize)(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    assert_int_equal(trespassed_device, 0);
 }
 
 static void each_device_has_its_own_pool(void **state) {
@@ -215,14 +183,13 @@ static void threads_work_at_once(void **state) {
     }
 }
 
-static void a_graph_holds_its_launch_and_outlives_its_module(void **state) {
+static void a_graph_outlives_its_source_but_not_its_module(void **state) {
     (void)state;
     CUgraph graph;
     CUgraphExec executable;
     CUmodule module;
     CUfunction increment = card_increment();
     CUdeviceptr address = card_int(0);
-    accepted = released = 0;
     OK(cuStreamBeginCapture, CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL);
     assert_int_equal(card_launch(increment, address, CU_STREAM_PER_THREAD), CUDA_SUCCESS);
     OK(cuStreamEndCapture, CU_STREAM_PER_THREAD, &graph);
@@ -235,10 +202,7 @@ static void a_graph_holds_its_launch_and_outlives_its_module(void **state) {
     OK(cuModuleUnload, module);
     OK(cuGraphLaunch, executable, NULL);
     assert_int_not_equal(CU(cuCtxSynchronize)(), CUDA_SUCCESS);
-    assert_int_equal(released, 0);
     OK(cuGraphExecDestroy, executable);
-    assert_int_equal(accepted, 1);
-    assert_int_equal(released, 1);
 }
 
 static void post(void *semaphore) {
@@ -346,11 +310,14 @@ static void linking_a_huge_file_fails_and_leaves_the_lock_free(void **state) {
     assert_int_equal(ftruncate(fileno(file), 3 * GIB), 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
     CUlinkState linker;
-    lacks = 0;
     OK(cuLinkCreate, 0, NULL, NULL, &linker);
     assert_int_equal(CU(cuLinkAddFile)(linker, CU_JIT_INPUT_PTX, path, 0, NULL, NULL),
                      CUDA_ERROR_NOT_SUPPORTED);
-    assert_int_equal(lacks, 1);
+    struct vgpu_refusal refusal;
+    assert_true(vgpu_take_refusal(&refusal));
+    assert_string_equal(refusal.name, "an image of this size");
+    free(refusal.name);
+    free(refusal.detail);
     alarm(60);
     OK(cuLinkDestroy, linker);
     alarm(0);
@@ -389,7 +356,7 @@ int main(int count, char **arguments) {
         TEST(addresses_come_round_past_living_ones),
         TEST(peers_copy_freely_and_kernels_need_access),
         TEST(each_device_has_its_own_pool),
-        TEST(a_graph_holds_its_launch_and_outlives_its_module),
+        TEST(a_graph_outlives_its_source_but_not_its_module),
         TEST(a_user_object_goes_with_its_last_graph),
         TEST(threads_work_at_once),
         TEST(another_process_shares_memory),

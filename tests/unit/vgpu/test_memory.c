@@ -163,7 +163,7 @@ static void a_fill_waits_if_its_memory_asks_for_that(void **state) {
 }
 
 int main(void) {
-    vgpu_configure(&(struct vgpu_options){.checks = CHECK_ALL, .threads = 1});
+    vgpu_configure(&(struct vgpu_options){.threads = 1});
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, reset)
     const struct CMUnitTest tests[] = {
         TEST(mappings_join_and_part_and_keep_their_bytes),

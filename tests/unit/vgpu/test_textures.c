@@ -7,14 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static char refusal[256];
-
-static void note_refusal(void *cookie, const struct vgpu_launch_shown *launch,
-                         const struct exec_result *result, CUresult error) {
-    (void)cookie, (void)launch;
-    snprintf(refusal, sizeof refusal, "%s",
-             error == CUDA_ERROR_NOT_SUPPORTED ? result->fatal->detail : "");
-}
+static struct card_outcome last_fetch;
 
 static CUtexObject over_memory(CUdeviceptr address) {
     CUtexObject texture;
@@ -50,7 +43,7 @@ static int fetch(CUtexObject texture, const char *form) {
     OK(cuModuleGetFunction, &function, module, "fetch");
     text_free(&text);
     CUdeviceptr result = card_int(-1);
-    card_launch(function, result, NULL);
+    last_fetch = card_run_checked(function, result);
     return card_read(result);
 }
 
@@ -78,8 +71,8 @@ static void a_form_that_does_not_fit_its_texture_is_refused(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(fetch(cases[i].texture, cases[i].form), cases[i].says ? -1 : 0);
-        if (cases[i].says ? !strstr(refusal, cases[i].says) : refusal[0])
-            fail_msg("tex.%s gave '%s'", cases[i].form, refusal);
+        if (cases[i].says ? !strstr(last_fetch.refusal, cases[i].says) : last_fetch.refusal[0])
+            fail_msg("tex.%s gave '%s'", cases[i].form, last_fetch.refusal);
     }
 }
 
@@ -92,7 +85,7 @@ static void a_texture_follows_memory_that_is_shared_later(void **state) {
 }
 
 int main(void) {
-    vgpu_configure(&(struct vgpu_options){.threads = 1, .hooks.launch_ended = note_refusal});
+    vgpu_configure(&(struct vgpu_options){.threads = 1});
     card_use(0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_form_that_does_not_fit_its_texture_is_refused),

@@ -18,7 +18,8 @@ static void produce(CUstream stream) {
     MUST(cuMemsetD8Async(buffer, 1, BYTES, stream));
 }
 
-static void nothing(void *unused) {
+static void raise_flag(void *flag) {
+    *(_Atomic bool *)flag = true;
 }
 
 /* These make the host, or `second`, wait for `first`. */
@@ -71,8 +72,12 @@ static void orders(void) {
         MUST(cuMemAlloc(&spare, BYTES));
         MUST(fixed && cuMemFree(spare));
     }
-    SCENARIO("callback")
-        MUST(fixed && cuLaunchHostFunc(first, nothing, NULL));
+    SCENARIO("callback") {
+        static _Atomic bool has_run;
+        MUST(cuLaunchHostFunc(first, raise_flag, (void *)&has_run));
+        while (fixed && !has_run)
+            continue;
+    }
     SCENARIO("destroyed-while-busy") {
         MUST(fixed && cuStreamSynchronize(first));
         MUST(cuStreamDestroy(first));

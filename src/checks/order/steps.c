@@ -1,0 +1,386 @@
+#include "checks/order/steps.h"
+
+#include "base/heap.h"
+#include "checks/order/host_race.h"
+#include "checks/order/signals.h"
+
+struct step_findings step_findings;
+
+static struct clock *seen;   /* By the host. */
+static struct clock *passed; /* Every step that has. */
+static struct history history;
+static uint64_t last_tick, last_search;
+static VECTOR(uint64_t) last_ticks; /* By slot. */
+
+static step_list reached;         /* Those that cannot pass yet, in no order. */
+static size_t waiting_signallers; /* Complete work that has not passed, and may signal. */
+
+static struct {
+    VECTOR(uint32_t) free;
+    VECTOR(uint32_t) retired;
+    size_t retired_after_sweep;
+} slots;
+
+/* ---- Slots ---- */
+
+uint32_t slot_create(void) {
+    if (!slots.free.count && slots.retired.count > 2 * slots.retired_after_sweep) {
+        size_t kept = 0;
+        for (size_t i = 0; i < slots.retired.count; i++) {
+            uint32_t slot = slots.retired.items[i];
+            uint64_t last = last_ticks.items[slot];
+            if (host_has_seen(slot, last) && last <= clock_get(passed, slot))
+                VECTOR_PUSH(&slots.free, slot);
+            else
+                slots.retired.items[kept++] = slot;
+        }
+        slots.retired.count = slots.retired_after_sweep = kept;
+    }
+    if (slots.free.count)
+        return slots.free.items[--slots.free.count];
+    VECTOR_PUSH(&last_ticks, 0);
+    return (uint32_t)last_ticks.count - 1;
+}
+
+void slot_retire(uint32_t slot) {
+    VECTOR_PUSH(&slots.retired, slot);
+}
+
+/* ---- Steps ---- */
+
+static struct order_step *retain(struct order_step *step) {
+    step->references++;
+    return step;
+}
+
+/* One that has not passed is held by `reached` or by a step before it. */
+static void release(struct order_step *step) {
+    if (--step->references)
+        return;
+    assert(step->state == STEP_PASSED);
+    clock_free(&step->clock);
+    free(step);
+}
+
+void step_hold(struct order_step **holder, struct order_step *step) {
+    struct order_step *old = *holder;
+    *holder = step ? retain(step) : NULL;
+    if (old)
+        release(old);
+}
+
+static void add_to_clock(struct clock **clock, const struct order_step *step) {
+    clock_join(clock, step->clock);
+    clock_raise(clock, step->slot, step->tick);
+}
+
+static void inherit(struct order_step *step, const struct order_step *before) {
+    if (before->slot == step->slot)
+        clock_join(&step->clock, before->clock);
+    else
+        add_to_clock(&step->clock, before);
+}
+
+struct order_step *step_create(uint32_t slot, struct work *work) {
+    struct order_step *step = heap_resize(NULL, sizeof *step);
+    *step = (struct order_step){
+        .references = 1, .slot = slot, .tick = ++last_tick, .work = work_retain(work)};
+    last_ticks.items[slot] = step->tick;
+    if (work)
+        work->step = step;
+    return step;
+}
+
+void step_follow(struct order_step *step, struct order_step *before) {
+    if (before && before->state == STEP_PASSED) {
+        inherit(step, before);
+    } else if (before) {
+        VECTOR_PUSH(&step->before, retain(before));
+        VECTOR_PUSH(&before->after, retain(step));
+        step->waiting++;
+    }
+}
+
+void step_assume_wait(struct order_step *step, uint32_t slot) {
+    clock_raise(&step->clock, slot, clock_get(passed, slot));
+}
+
+/* ---- Passing ---- */
+
+/* The address has had a new owner since the earlier of the two was submitted. */
+static bool is_reused(const struct work *a, const struct work *b, uint64_t address) {
+    const struct allocation *allocation = allocation_at(address);
+    return allocation &&
+           (allocation->serial > a->last_allocation || allocation->serial > b->last_allocation);
+}
+
+/* One missing wait makes many conflicts, so each step has one for each other slot and line. */
+static void note_conflict(void *data, const struct history_conflict *conflict) {
+    enum { MOST_LOOKED_BACK = 16 };
+    struct order_step *step = data;
+    const struct work *earlier = conflict->earlier.work;
+    for (size_t i = step_findings.races.count, n = 0; i-- && n < MOST_LOOKED_BACK; n++) {
+        const struct step_race *race = &step_findings.races.items[i];
+        if (race->later.tick == step->tick && race->conflict.earlier.work->site == earlier->site &&
+            race->conflict.earlier.work->name == earlier->name)
+            return;
+    }
+    if (is_reused(earlier, step->work, conflict->start))
+        return;
+    work_retain(conflict->earlier.work);
+    VECTOR_PUSH(&step_findings.races,
+                (struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
+}
+
+static void check_spans(struct order_step *step) {
+    struct history_update update = {
+        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, step};
+    for (size_t i = 0; i < step->work->spans.count; i++)
+        history_add(&history, &update, &step->work->spans.items[i]);
+}
+
+static void do_work(struct order_step *step) {
+    struct work *work = step->work;
+    if (work->kind == WORK_WAIT_FOR_VALUE && !signals_satisfy(work, seen)) {
+        struct span flag = span_of(work->value.address, work->value.size, false);
+        if (history_has_writer(&history, &flag, seen))
+            clock_join(&step->clock, passed);
+    }
+    signals_acquire(work, seen, &step->clock);
+    if (!host_has_seen(step->slot, step->tick)) {
+        check_spans(step);
+        host_race_note_work(&(struct history_author){work, step->slot, step->tick});
+    }
+    if (signals_release(work, step->clock, step->slot, step->tick))
+        add_to_clock(&seen, step);
+    work->step = NULL;
+    VECTOR_FREE(&work->spans);
+    work_release(work);
+    step->work = NULL;
+}
+
+static bool is_signaller(const struct order_step *step) {
+    return step->work && step->work->is_complete && signals_may_be_sent_by(step->work);
+}
+
+static bool can_pass(const struct order_step *step) {
+    const struct work *work = step->work;
+    return !work || (work->is_complete && (step->is_open || !signals_are_awaited_by(work) ||
+                                           signals_satisfy(work, seen)));
+}
+
+static void leave_reached(struct order_step *step) {
+    struct order_step *last = reached.items[--reached.count];
+    reached.items[step->place] = last;
+    last->place = step->place;
+}
+
+/* Takes over a reference. Passes the step if it can, and then those that this frees. */
+static void advance(struct order_step *step) {
+    step_list ready = {0};
+    for (size_t next = 0; step; step = next < ready.count ? ready.items[next++] : NULL) {
+        if (!can_pass(step)) {
+            step->state = STEP_REACHED;
+            step->place = reached.count;
+            VECTOR_PUSH(&reached, step);
+            continue;
+        }
+        bool writes_value = step->work && step->work->kind == WORK_WRITE_VALUE;
+        waiting_signallers -= step->is_counted;
+        if (step->work)
+            do_work(step);
+        step->state = STEP_PASSED;
+        clock_raise(&passed, step->slot, step->tick);
+        for (size_t i = 0; i < step->after.count; i++) {
+            struct order_step *follower = step->after.items[i];
+            inherit(follower, step);
+            if (--follower->waiting)
+                release(follower);
+            else
+                VECTOR_PUSH(&ready, follower);
+        }
+        for (size_t i = writes_value ? reached.count : 0; i--;) {
+            struct order_step *waiter = reached.items[i];
+            if (can_pass(waiter)) {
+                leave_reached(waiter);
+                waiter->state = STEP_WAITING;
+                VECTOR_PUSH(&ready, waiter);
+            }
+        }
+        for (size_t i = 0; i < step->before.count; i++)
+            release(step->before.items[i]);
+        VECTOR_FREE(&step->before);
+        VECTOR_FREE(&step->after);
+        release(step);
+    }
+    VECTOR_FREE(&ready);
+}
+
+static void retry(struct order_step *step) {
+    if (step->state == STEP_REACHED && can_pass(step)) {
+        leave_reached(step);
+        advance(step);
+    }
+}
+
+static void count_signaller(struct order_step *step) {
+    if (step->state != STEP_PASSED && !step->is_counted && is_signaller(step)) {
+        step->is_counted = true;
+        waiting_signallers++;
+    }
+}
+
+void step_start(struct order_step *step) {
+    if (!step->waiting)
+        advance(retain(step));
+    count_signaller(step);
+}
+
+void step_note_complete(struct order_step *step) {
+    retain(step);
+    retry(step);
+    count_signaller(step);
+    release(step);
+}
+
+/* ---- Learning that steps have ended ---- */
+
+static int earliest_first(const void *a, const void *b) {
+    uint64_t first = (*(struct order_step *const *)a)->tick;
+    uint64_t second = (*(struct order_step *const *)b)->tick;
+    return (first > second) - (first < second);
+}
+
+static void add_unpassed(step_list *list, const step_list *steps) {
+    for (size_t i = 0; i < steps->count; i++) {
+        struct order_step *step = steps->items[i];
+        if (step->state != STEP_PASSED && step->search != last_search) {
+            step->search = last_search;
+            VECTOR_PUSH(list, retain(step));
+        }
+    }
+}
+
+/* The steps that have not passed, among these and all before or after them, in order. Retained. */
+static step_list find_unpassed(const step_list *from, bool forwards) {
+    step_list found = {0};
+    last_search++;
+    add_unpassed(&found, from);
+    for (size_t i = 0; i < found.count; i++)
+        add_unpassed(&found, forwards ? &found.items[i]->after : &found.items[i]->before);
+    if (found.count)
+        qsort((void *)found.items, found.count, sizeof *found.items, earliest_first);
+    return found;
+}
+
+static void release_all(step_list *steps) {
+    for (size_t i = 0; i < steps->count; i++)
+        release(steps->items[i]);
+    VECTOR_FREE(steps);
+}
+
+static bool is_closed(const struct order_step *step) {
+    return step->state == STEP_REACHED && step->work->is_complete &&
+           signals_are_awaited_by(step->work);
+}
+
+/* The step's signal may have come from work that is itself behind another wait. */
+static bool is_ambiguous(const struct order_step *step) {
+    for (size_t i = 0; waiting_signallers > step->is_counted && i < reached.count; i++)
+        if (reached.items[i] != step && is_closed(reached.items[i]))
+            return true;
+    return false;
+}
+
+static void open_all(step_list *steps) {
+    for (size_t i = 0; i < steps->count; i++) {
+        steps->items[i]->is_open = true;
+        retry(steps->items[i]);
+    }
+    release_all(steps);
+}
+
+static bool has_unchecked_spans(const struct work *work) {
+    return work && (work->is_complete ? work->spans.count && !work->synchronizes
+                                      : work->kind == WORK_LAUNCH);
+}
+
+/* `exception` needs no check, and may be null. */
+static void give_up_waiting(const struct order_step *exception) {
+    step_list left = find_unpassed(&reached, true);
+    clock_join(&seen, passed);
+    for (size_t i = 0; i < left.count; i++) {
+        const struct order_step *step = left.items[i];
+        clock_raise(&seen, step->slot, step->tick);
+        step_findings.gave_up |= step != exception && has_unchecked_spans(step->work);
+    }
+    open_all(&left);
+}
+
+/* These steps have ended, so what they waited for has happened. Passes them where it can. */
+static void open_in_turn(const step_list *steps, const struct order_step *exception) {
+    for (size_t i = 0; i < steps->count; i++) {
+        struct order_step *step = steps->items[i];
+        if (is_closed(step) && is_ambiguous(step))
+            give_up_waiting(exception);
+        step->is_open = true;
+        retry(step);
+    }
+}
+
+void step_note_begun(struct order_step *step) {
+    step_list ended = find_unpassed(&step->before, false);
+    open_in_turn(&ended, NULL);
+    release_all(&ended);
+}
+
+static void see(const step_list *steps) {
+    step_list ended = find_unpassed(steps, false);
+    open_in_turn(&ended, steps->count == 1 ? steps->items[0] : NULL);
+    /* Another thread may have yet to complete some of them. */
+    for (size_t i = 0; i < ended.count; i++)
+        if (ended.items[i]->state != STEP_PASSED)
+            add_to_clock(&seen, ended.items[i]);
+    release_all(&ended);
+}
+
+void host_sees(struct order_step *step) {
+    if (step->state != STEP_PASSED)
+        see(&(step_list){&step, 1, 1});
+    add_to_clock(&seen, step);
+}
+
+void host_sees_before(struct order_step *step) {
+    see(&step->before);
+    add_to_clock(&seen, step);
+}
+
+void host_sees_signals(void) {
+    signals_add_shared(&seen);
+}
+
+void host_sees_everything(void) {
+    give_up_waiting(NULL);
+}
+
+bool host_has_seen(uint32_t slot, uint64_t tick) {
+    return tick <= clock_get(seen, slot);
+}
+
+void steps_pass_all(void) {
+    step_list left = find_unpassed(&reached, true);
+    for (size_t i = 0; i < left.count; i++)
+        if (left.items[i]->work)
+            left.items[i]->work->is_complete = true;
+    open_in_turn(&left, NULL);
+    release_all(&left);
+}
+
+bool steps_are_held(void) {
+    return reached.count != 0;
+}
+
+void steps_forget(void) {
+    history_clear(&history);
+    signals_forget();
+}

@@ -1,0 +1,29 @@
+/* What a graph's node cannot say of itself: the line that made it, and its launch as the adapter
+ * described it. Thread-safe. */
+#pragma once
+
+#include "ledger/launch.h"
+
+struct node_note {
+    const struct site *site;
+    struct launch *launch; /* Or null. */
+    CUfunction function;   /* With a launch: the handle that the program gave. */
+};
+
+/* For the node that the call has just added or set, or that a capture has just made on the stream.
+ * The launch is retained. */
+CUgraphNode node_notes_add_made(struct call *call, struct node_note note);
+void node_notes_add_captured(CUstream stream, struct node_note note);
+/* Gives a graph's nodes the notes of those that they were copied from. */
+void node_notes_copy(CUgraph to, CUgraph from);
+/* Call before the graph is destroyed. */
+void node_notes_forget(CUgraph graph);
+/* Zeroed if there is none. The launch is the caller's to release. */
+struct node_note node_notes_find(CUgraphNode node);
+
+typedef VECTOR(CUgraphNode) graph_nodes;
+
+/* False if the back end does not answer. */
+bool graph_list_nodes(CUgraph graph, graph_nodes *nodes);
+/* Null unless it is a child graph's node. */
+CUgraph graph_child_of(CUgraphNode node);

@@ -1,0 +1,178 @@
+#include "driver/launch.h"
+
+#include "base/settings.h"
+#include "checks/calls/failure.h"
+#include "checks/calls/images.h"
+#include "checks/calls/symbols.h"
+#include "checks/kernel/faults.h"
+#include "checks/launch/arguments.h"
+#include "checks/launch/limits.h"
+#include "driver/graphs/node_notes.h"
+#include "driver/work.h"
+#include "host/site.h"
+#include "ledger/probe.h"
+
+CUresult launch_forward(struct call *call, const struct launch_request *request,
+                        CUfunction function, void **parameters, void **extra) {
+    const uint32_t *grid = request->grid, *block = request->block;
+    switch (request->form) {
+    case LAUNCH_PLAIN:
+        return FORWARD(call, cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0],
+                       block[1], block[2], request->dynamic_shared_size, request->stream,
+                       parameters, extra);
+    case LAUNCH_COOPERATIVE:
+        return FORWARD(call, cuLaunchCooperativeKernel, function, grid[0], grid[1], grid[2],
+                       block[0], block[1], block[2], request->dynamic_shared_size, request->stream,
+                       parameters);
+    case LAUNCH_EXTENDED:
+        return FORWARD(call, cuLaunchKernelEx, request->config, function, parameters, extra);
+    case LAUNCH_OTHER:
+        break;
+    }
+    return forward_unchanged(call);
+}
+
+static CUresult forward_as_given(struct call *call, const struct launch_request *request) {
+    return launch_forward(call, request, request->function, request->parameters, request->extra);
+}
+
+/* ---- Launches that are not looked into ---- */
+
+static void submit_by_name(struct call *call, CUstream stream, const char *name) {
+    struct work *work = work_create(WORK_LAUNCH, name, NULL);
+    work->site = call_site(call);
+    work->precision = SPANS_UNKNOWN;
+    work->is_complete = true;
+    channel_count(CHANNEL_LAUNCHES);
+    work_submit(call, stream, work);
+}
+
+/* With no context, or a handle that is not a live kernel's, the back end decides alone. */
+static CUresult forward_unknown(struct call *call, const struct launch_request *request,
+                                const struct kernel *stale) {
+    free(notes_take_launch().words);
+    if (forward_as_given(call, request) == CUDA_SUCCESS)
+        kernel_forget(request->function);
+    else if (stale)
+        symbols_explain_unloaded(call, stale->module, stale->name);
+    return call->result;
+}
+
+/* ---- The steps of a launch ---- */
+
+static struct context *context_of(const struct launch_request *request) {
+    struct context *context = context_current();
+    CUcontext handle;
+    if (!context && request->stream && !BACKEND(cuStreamGetCtx)(request->stream, &handle))
+        context = context_find(handle);
+    return context;
+}
+
+static bool is_known(const struct kernel *kernel) {
+    return kernel && !kernel->module->unloaded_at;
+}
+
+static void report_arguments(struct call *call, struct launch *launch,
+                             struct argument_findings *findings) {
+    if (!findings->list.count)
+        return;
+    launch->arguments_wrong = false;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        struct finding *finding = findings->list.items[i];
+        uint64_t cause = finding->severity == FINDING_ERROR ? cause_of(finding) : 0;
+        if (call->result != CUDA_SUCCESS)
+            finding_note(finding, "the kernel never ran");
+        if (call_report(call, finding) && cause) {
+            launch->arguments_wrong = true;
+            faults_excuse_outputs(launch, cause);
+        }
+    }
+    VECTOR_FREE(&findings->list);
+}
+
+/* A buffer of the wrong size is the driver's to refuse, so its findings are given back, to wait for
+ * the result. Other mistakes it accepts or crashes on, so they are reported now. */
+static struct argument_findings check_arguments(struct call *call, struct launch *launch) {
+    struct argument_findings findings = {0};
+    if (settings_get()->checks & CHECK_API)
+        findings = arguments_check(launch);
+    if (!launch->packed || launch->packed_size == launch->kernel->signature.size)
+        report_arguments(call, launch, &findings);
+    return findings;
+}
+
+static void explain_result(struct call *call, const struct launch_request *request,
+                           struct launch *launch, struct argument_findings *findings) {
+    report_arguments(call, launch, findings);
+    if (call->result == CUDA_SUCCESS)
+        return;
+    work_collect(BACKEND_WAITED);
+    if (backend->explain_unsupported)
+        backend->explain_unsupported(call, launch);
+    if (!call->explained)
+        images_explain_lazy_load(call, launch->kernel->module);
+    if (!call->explained)
+        limits_explain_launch(call, request, launch);
+    call->explained |= launch->arguments_wrong && call->result == CUDA_ERROR_INVALID_VALUE;
+    if (!call->explained)
+        failure_check(call);
+    faults_excuse_outputs(launch, call->cause);
+}
+
+CUresult launch_submit(struct call *call, const struct launch_request *request) {
+    CUstream stream = call_stream(call, request->stream);
+    struct context *context = context_of(request);
+    struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;
+    bool is_captured = stream_is_capturing(stream);
+    call->described = true;
+
+    if (!is_known(kernel)) {
+        if (forward_unknown(call, request, kernel) == CUDA_SUCCESS && !is_captured)
+            submit_by_name(call, stream, "a kernel");
+        return call->result;
+    }
+    bool is_made = kernel->skips_arguments && !is_captured;
+    if (is_made && forward_as_given(call, request) == CUDA_SUCCESS) {
+        call->site = site_in_python();
+        submit_by_name(call, stream, kernel->name);
+        return CUDA_SUCCESS;
+    }
+
+    struct launch *launch = launch_create(call, request, kernel, context);
+    struct argument_findings findings = check_arguments(call, launch);
+    if (is_captured && forward_as_given(call, request) == CUDA_SUCCESS) {
+        launch_note_owners(launch);
+        node_notes_add_captured(stream,
+                                (struct node_note){launch->site, launch, request->function});
+    } else if (!is_captured && !is_made) {
+        struct work *work = work_of_launch(launch);
+        backend->launch(call, request, work);
+        if (call->result == CUDA_SUCCESS) {
+            probe_note_recovery();
+            work_submit(call, stream, work_retain(work));
+        }
+        work_release(work);
+    }
+    explain_result(call, request, launch, &findings);
+    launch_release(launch);
+    return call->result;
+}
+
+struct launch *launch_set_node(struct call *call, const struct launch_request *request) {
+    struct context *context = context_current();
+    struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;
+    if (!is_known(kernel)) {
+        forward_unknown(call, request, kernel);
+        return NULL;
+    }
+    struct launch *launch = launch_create(call, request, kernel, context);
+    struct argument_findings findings = check_arguments(call, launch);
+    forward_unchanged(call);
+    explain_result(call, request, launch, &findings);
+    if (call->result == CUDA_SUCCESS) {
+        launch_note_owners(launch);
+        return launch;
+    }
+    launch_release(launch);
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* Submitting work, and completing it with the back end's results. These functions need a pin. */
+#pragma once
+
+#include "ledger/work.h"
+
+/* Call when CUDA has started; later calls do nothing. */
+void work_start(void);
+
+/* Puts work that the back end has accepted on the call's stream, or notes the node that a capture
+ * has made of it. Takes over the reference. */
+void work_submit(struct call *call, CUstream stream, struct work *work);
+/* The call has made the host wait for the stream. */
+void work_note_stream_wait(struct call *call, CUstream stream);
+/* The host is about to wait. Names the kernel that it may be waiting for, in case the process is
+ * stopped meanwhile. */
+struct channel_running work_note_wait(void);
+
+/* Gives the work what the executor learned of it, and says where a check gave up. */
+void work_take_execution(struct work *work, const struct exec_result *result);
+/* Reports the results that have come to light, and completes their work. */
+void work_collect(enum backend_wait wait);
+/* Reports what is left of a module's kernels, and then retires it. */
+void work_end_module(struct module *module, const struct site *site);

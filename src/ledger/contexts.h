@@ -1,0 +1,46 @@
+/* The ledger's contexts. */
+#pragma once
+
+#include "api/table.h"
+#include "base/map.h"
+#include "ledger/cause.h"
+
+/* One life of a context: a primary context that is reset and used again is a new one. */
+struct context {
+    CUcontext handle;
+    CUdevice device;
+    _Atomic bool primary, destroyed;
+    int thread; /* The id of the thread that made it. */
+    const struct site *created_at, *destroyed_at;
+    const char *destroyed_by; /* The call's name. */
+    /* The error that every call now returns has had its finding. Set it on reporting a kernel's
+     * fatal fault. */
+    _Atomic bool failure_explained;
+    cause_mark misuse;            /* It was used after it was destroyed. */
+    _Atomic unsigned attachments; /* By cuCtxAttach. */
+    struct context *older;
+    _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
+
+    /* What goes with it. These are under LOCK_LEDGER. */
+    struct map default_streams;
+    struct allocation *allocations; /* The live ones. */
+    struct module *modules;
+};
+
+/* The calling thread's current context, or null. */
+struct context *context_current(void);
+/* The handle's latest life, or null. */
+struct context *context_find(CUcontext handle);
+/* The last one made; `older` leads to all the others. */
+struct context *context_latest(void);
+/* The device's primary context if that is alive, else null. */
+struct context *context_primary(CUdevice device);
+/* Gives the handle's present life if it has one. */
+struct context *context_add(CUcontext handle, CUdevice device, bool primary,
+                            const struct site *site);
+/* A green context shares its device's primary context's memory and code, and counts as that one. */
+void context_add_alias(struct context *context, const void *handle);
+/* Marks it as destroyed, and says whether it was alive. Its memory and modules are left to
+ * allocation_retire_context() and module_retire(). */
+bool context_retire(struct context *context, const char *call, const struct site *site);
+bool context_primary_is_active(CUdevice device);

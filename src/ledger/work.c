@@ -1,0 +1,75 @@
+#include "ledger/work.h"
+
+#include "base/heap.h"
+
+#include <string.h>
+
+struct work *work_create(enum work_kind kind, const char *name, struct call *call) {
+    static _Atomic uint64_t last_id;
+    struct work *work = heap_resize(NULL, sizeof *work);
+    *work = (struct work){.references = 1,
+                          .id = ++last_id,
+                          .kind = kind,
+                          .name = name,
+                          .last_allocation = allocation_last_serial(),
+                          .is_complete = kind != WORK_LAUNCH && kind != WORK_CALLBACK};
+    if (call) {
+        work->site = call_site(call);
+        work->framework = call_framework(call);
+        work->from_runtime = call_is_from_runtime(call);
+    }
+    return work;
+}
+
+struct work *work_of_launch(struct launch *launch) {
+    struct work *work = work_create(WORK_LAUNCH, launch->kernel->name, NULL);
+    work->site = launch->site;
+    work->framework = launch->framework;
+    work->from_runtime = launch->from_runtime;
+    work->precision = SPANS_UNKNOWN;
+    work->launch = launch_retain(launch);
+    return work;
+}
+
+struct work *work_of_own_event(enum work_kind kind, uint64_t serial) {
+    struct work *work = work_create(kind, NULL, NULL);
+    work->event.serial = serial;
+    return work;
+}
+
+struct work *work_of_event(enum work_kind kind, CUevent event) {
+    struct event *record = event_accepted(event);
+    struct work *work = work_of_own_event(kind, record->record.serial);
+    work->event.is_shared = record->flags & CU_EVENT_INTERPROCESS;
+    if (kind == WORK_RECORD_EVENT)
+        record->recorded = true;
+    return work;
+}
+
+struct work *work_retain(struct work *work) {
+    if (work)
+        work->references++;
+    return work;
+}
+
+void work_release(struct work *work) {
+    if (!work || --work->references)
+        return;
+    if (work->kind == WORK_LAUNCH && work->launch)
+        launch_release(work->launch);
+    work_release(work->parent);
+    VECTOR_FREE(&work->spans);
+    free(work);
+}
+
+void work_add_spans(struct work *work, const struct span *spans, size_t count) {
+    if (!count)
+        return;
+    VECTOR_RESERVE(&work->spans, work->spans.count + count);
+    memcpy(work->spans.items + work->spans.count, spans, count * sizeof *spans);
+    work->spans.count += count;
+}
+
+const char *work_name_at(const struct work *work, uint64_t address) {
+    return work->kind == WORK_LAUNCH && work->launch ? launch_name_at(work->launch, address) : NULL;
+}

@@ -1,0 +1,1 @@
+target_sources(cuda PRIVATE backend.c)
