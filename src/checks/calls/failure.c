@@ -81,8 +81,8 @@ static bool was_left(const struct unmade_object *object, uint64_t value) {
     return !value || value == object->value;
 }
 
-static bool reaches(const struct unmade_object *object, uint64_t end) {
-    return end <= object->size;
+static bool reaches(const struct unmade_object *object, uint64_t offset) {
+    return offset < object->size;
 }
 
 static bool has_size(const struct unmade_object *object, uint64_t size) {
@@ -108,8 +108,8 @@ void failure_note_null(struct finding *finding, uint64_t size) {
     note_unmade((struct unmade_object){"CUdeviceptr", 0, size, cause_of(finding), false});
 }
 
-uint64_t failure_behind_null(uint64_t end) {
-    return find_unmade("CUdeviceptr", reaches, end);
+uint64_t failure_behind_null(uint64_t offset) {
+    return find_unmade("CUdeviceptr", reaches, offset);
 }
 
 uint64_t failure_behind_null_copy(uint64_t size) {

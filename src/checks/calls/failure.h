@@ -19,7 +19,7 @@ void failure_note_recovery(void);
 
 /* A finding has shown that a null pointer stands for an array of this size. */
 void failure_note_null(struct finding *finding, uint64_t size);
-/* The finding that accounts for a null device pointer that is used up to this offset, or 0. */
-uint64_t failure_behind_null(uint64_t end);
+/* The finding that accounts for a null device pointer that is used at this offset, or 0. */
+uint64_t failure_behind_null(uint64_t offset);
 /* Likewise for a copy, which is linked to the finding only by having its size. */
 uint64_t failure_behind_null_copy(uint64_t size);
