@@ -271,6 +271,8 @@ struct exec_program {
 const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
                                          const struct ptx_function *function);
 
+void program_print(struct text *out, const struct exec_program *program);
+
 /* Shared memory that a card sets aside in each block, where cooperative groups keep their state. */
 #define RESERVED_SHARED_REGISTER "%reserved_smem_offset_1"
 extern const struct ptx_variable program_reserved_shared;

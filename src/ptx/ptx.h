@@ -189,6 +189,7 @@ struct ptx_function {
     uint32_t id; /* Its index in the module's `functions`. */
     enum ptx_linkage linkage;
     bool is_kernel, is_defined;
+    uint32_t text_line;
     const struct ptx_variable **parameters, **results;
     uint32_t parameter_count, result_count;
     uint32_t parameter_size; /* Of a kernel's argument buffer, to the end of its last parameter. */
@@ -226,7 +227,7 @@ struct ptx_module {
 
 struct ptx_error {
     enum { PTX_INVALID, PTX_UNRESOLVED, PTX_TOO_LARGE } kind;
-    uint32_t line;
+    uint32_t line; /* 0 if it is of the whole module. */
     char message[256];
 };
 
@@ -234,7 +235,7 @@ struct ptx_error {
 struct ptx_module *ptx_parse(const char *text, size_t length, struct ptx_error *error);
 /* Parses several texts as one module, resolving each one's externs against the others. An
  * internal name that collides gains a suffix. Fails with PTX_UNRESOLVED if ptx_find_unresolved()
- * finds a name. */
+ * finds a name, and with PTX_INVALID for limits, targets and operands that ptxas would refuse. */
 struct ptx_module *ptx_link(const char *const *texts, const size_t *lengths, size_t count,
                             struct ptx_error *error);
 /* Gives kernels' parameters the offsets that they have on a card of this compute capability (90 for

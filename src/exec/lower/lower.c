@@ -238,11 +238,6 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     program->prologue =
         arena_copy(arena, lowering.prologue.items, lowering.prologue.count * sizeof(struct op));
 
-#ifdef CUWHY_TEST_SWITCHES
-    if (getenv("CUWHY_DUMP_OPS"))
-        lower_dump(program);
-#endif
-
     VECTOR_FREE(&lowering.ops);
     VECTOR_FREE(&lowering.prologue);
     VECTOR_FREE(&lowering.values);

@@ -164,7 +164,3 @@ void lower_hoist(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);
-
-/* ---- dump.c ---- */
-
-void lower_dump(const struct exec_program *program);

@@ -244,7 +244,8 @@ static void merge_function(struct ptx_parser *parser, struct ptx_function *known
 
 void parse_function(struct ptx_parser *parser, bool is_kernel, enum ptx_linkage linkage) {
     struct scanner *scanner = &parser->scanner;
-    struct ptx_function function = {.is_kernel = is_kernel, .linkage = linkage};
+    struct ptx_function function = {
+        .is_kernel = is_kernel, .linkage = linkage, .text_line = scanner->line};
     size_t first_variable = parser->variables.count;
     parser->body.function = &function;
     struct scope_mark mark = scope_open(parser);

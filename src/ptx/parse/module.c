@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
+#include "ptx/validate/validate.h"
 
 #include <stdio.h>
 
@@ -181,11 +182,15 @@ struct ptx_module *ptx_parse(const char *text, size_t length, struct ptx_error *
 struct ptx_module *ptx_link(const char *const *texts, const size_t *lengths, size_t count,
                             struct ptx_error *error) {
     struct ptx_module *module = read_units(texts, lengths, count, error);
-    const char *missing = module ? ptx_find_unresolved(module) : NULL;
-    if (!missing)
+    if (!module)
+        return NULL;
+    const char *missing = ptx_find_unresolved(module);
+    if (missing) {
+        *error = (struct ptx_error){.kind = PTX_UNRESOLVED};
+        snprintf(error->message, sizeof error->message, "'%s' is not defined", missing);
+    } else if (ptx_validate(module, count > 1, error)) {
         return module;
-    *error = (struct ptx_error){.kind = PTX_UNRESOLVED};
-    snprintf(error->message, sizeof error->message, "'%s' is not defined", missing);
+    }
     ptx_module_free(module);
     return NULL;
 }
