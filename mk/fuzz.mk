@@ -1,5 +1,5 @@
-# Fuzzes each parser for FUZZ_SECONDS of CPU time: make fuzz FUZZ='ptx names' FUZZ_SECONDS=60
-FUZZ ?= ptx cubin fatbin symbols names suppressions messages
+# Fuzzes each parser, and the instrumenter, for FUZZ_SECONDS of CPU time: make fuzz FUZZ='ptx names' FUZZ_SECONDS=60
+FUZZ ?= ptx instrument cubin fatbin symbols names suppressions messages
 FUZZ_SECONDS ?= 600
 
 .PHONY: fuzz fuzz-build

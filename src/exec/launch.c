@@ -3,6 +3,7 @@
 #include "exec/events.h"
 #include "exec/run/faults.h"
 
+#include <assert.h>
 #include <sched.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ enum { WORKSPACE_SIZE = 32 };
 static void lay_out_threads(struct shape *shape, const uint32_t *size) {
     memcpy(shape->size, size, sizeof shape->size);
     shape->count = size[0] * size[1] * size[2];
+    assert(shape->count > 0 && shape->count <= MOST_LANES);
     shape->width = round_up(shape->count, WARP_SIZE);
     shape->all = (struct mask){0};
     uint32_t index[3] = {0};

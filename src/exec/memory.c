@@ -5,6 +5,7 @@
 #include "exec/addresses.h"
 #include "exec/events.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 enum { MOST_FREED_REGIONS = 1 << 16, HEAP_QUARANTINE = 16 << 20, HEAP_ALIGNMENT = 16 };
@@ -293,6 +294,7 @@ void exec_memory_begin_launch(struct exec_memory *memory) {
 
 void exec_memory_end_launch(struct exec_memory *memory) {
     pthread_mutex_lock(&memory->lock);
+    assert(memory->is_running);
     memory->is_running = false;
     while (memory->dropped.count)
         free_region(memory->dropped.items[--memory->dropped.count]);

@@ -244,6 +244,21 @@ static inline bool op_ends_path(const struct op *op) {
            op->code == OP_EXIT || op->code == OP_TRAP || op->code == OP_UNSUPPORTED;
 }
 
+/* The ops that it may jump to. */
+static inline const uint32_t *op_jumps(const struct op *op) {
+    return op->code == OP_SWITCH ? op->jump.targets : &op->jump.target;
+}
+
+static inline uint32_t op_jump_count(const struct op *op) {
+    return op->code == OP_SWITCH ? op->jump.target_count
+                                 : op->code == OP_JUMP || op->code == OP_BRANCH;
+}
+
+static inline bool op_may_wait(const struct op *op) {
+    return op->code == OP_BARRIER || op->code == OP_WARP || op->code == OP_WARP_UNIT ||
+           op->code == OP_CALL;
+}
+
 /* Sets of what an address was computed from: arguments, by their offsets, and variables. */
 enum { TARGET_VARIABLE = 1 };
 
@@ -271,6 +286,8 @@ struct exec_program {
 const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
                                          const struct ptx_function *function);
 
+/* Null, or else the first thing about it that the interpreter could not rely on. */
+const char *program_verify(const struct exec_program *program);
 void program_print(struct text *out, const struct exec_program *program);
 
 /* Shared memory that a card sets aside in each block, where cooperative groups keep their state. */

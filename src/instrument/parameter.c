@@ -1,5 +1,6 @@
 #include "instrument/rewrite.h"
 
+#include <assert.h>
 #include <string.h>
 
 static uint64_t word_value(const struct check_word *word, const struct check_launch *launch,
@@ -27,6 +28,7 @@ void check_fill_parameter(const struct check_rewrite *rewrite, const struct chec
         words[i] = word_value(&rewrite->words[i], launch, addresses);
     if (rewrite->table_capacity) {
         struct check_bounds *entries = (struct check_bounds *)(words + rewrite->word_count);
+        assert(table_count <= rewrite->table_capacity);
         size_t searched = 1;
         while (searched < table_count)
             searched *= 2;

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/vector.h"
 #include "ptx/analysis/contract.h"
+#include "ptx/analysis/verify.h"
 #include "ptx/walk.h"
 
 #include <string.h>
@@ -152,8 +153,8 @@ static void find_points(struct check_plan *plan, struct text *why_not) {
     }
 }
 
-/* A check between a product and its sum would keep the assembler from fusing them, and so change the
- * last bit of the result. So what it fuses in the original is fused here. */
+/* A check between a product and its sum would keep the assembler from fusing them, and so change
+ * the last bit of the result. So what it fuses in the original is fused here. */
 static void fuse_products(struct check_plan *plan) {
     struct ptx_function *function = &plan->flat.function;
     struct ptx_flow flow = ptx_flow_build(&plan->arena, function);
@@ -164,9 +165,11 @@ static void fuse_products(struct check_plan *plan) {
         if (fused[i] && fused[i]->mnemonic->opcode != instructions[i].mnemonic->opcode)
             instructions[i] = *fused[i];
     function->instructions = instructions;
+    assert(ptx_is_sound(ptx_verify_flat(&plan->flat)));
 }
 
-static const char *find_obstacle(const struct ptx_module *module, const struct ptx_function *kernel) {
+static const char *find_obstacle(const struct ptx_module *module,
+                                 const struct ptx_function *kernel) {
     if (module->address_size != 64)
         return "it has 32-bit addresses";
     if (!kernel->is_defined)
@@ -192,9 +195,11 @@ struct check_plan *check_plan_create(const struct ptx_module *module,
     else
         ptx_walk_function(&plan->flat.function, refuse_special_operands, why_not);
     if (!why_not->length) {
+        assert(ptx_is_sound(ptx_verify_flat(&plan->flat)));
         if (!module->debug)
             fuse_products(plan);
         plan->ssa = ptx_ssa_build(&plan->arena, &plan->flat.function);
+        assert(ptx_is_sound(ptx_verify_ssa(&plan->ssa)));
         plan->origins =
             ptx_origins_find(&plan->arena, &plan->flat, &plan->ssa, pointers, pointer_count);
         find_points(plan, why_not);

@@ -10,7 +10,7 @@
 struct rewrite_options {
     const uint8_t *needs; /* By point. */
     /* By variable id: the address in the program's own module, or 0 to make a private copy. Only
-     * which are 0 shows in the text. */
+     * which are 0 shows in the text. One whose initial value has addresses cannot be copied. */
     const uint64_t *addresses;
     uint32_t table_capacity; /* A power of two: the allocations that loaded pointers can find. */
     uint32_t max_registers;  /* 0 for no limit. */

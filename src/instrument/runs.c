@@ -11,6 +11,8 @@
 #include "ptx/mnemonic.h"
 #include "ptx/walk.h"
 
+#include <assert.h>
+
 /* A run keeps its inputs alive, which costs registers, so it does not span much arithmetic. */
 enum { MAX_RUN = 256, MAX_GAP = 48 };
 
@@ -341,6 +343,7 @@ void runs_emit_block(struct emitter *emitter, uint32_t first, uint32_t end) {
         find_end(emitter, &run, limit);
         form_groups(emitter, &run);
         emit_run(emitter, &run);
+        assert(run.checked_end > i && run.group_count <= EMIT_MAX_GROUPS);
         i = run.end;
         if (run.checked_end > run.end)
             emit_unchecked(emitter, i++);

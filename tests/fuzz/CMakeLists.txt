@@ -22,6 +22,7 @@ add_library(fuzz_replay OBJECT replay.c)
 target_link_libraries(fuzz_replay PUBLIC image)
 
 cuwhy_fuzz_target(ptx exec)
+cuwhy_fuzz_target(instrument instrument)
 cuwhy_fuzz_target(cubin image)
 cuwhy_fuzz_target(fatbin image)
 cuwhy_fuzz_target(symbols report)

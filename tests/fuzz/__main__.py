@@ -12,7 +12,13 @@ from pathlib import Path
 
 from . import seeds
 
-LONGEST_INPUT = {"ptx": 6000, "names": 1100, "suppressions": 256, "messages": 4096}
+LONGEST_INPUT = {
+    "ptx": 6000,
+    "instrument": 6000,
+    "names": 1100,
+    "suppressions": 256,
+    "messages": 4096,
+}
 # The product must limit what an input sizes, or else survive being refused the memory.
 SANITIZER = "max_allocation_size_mb=256:allocator_may_return_null=1:quarantine_size_mb=32"
 

@@ -40,6 +40,15 @@ def ptx(folder):
     yield from generated_ptx()
 
 
+def instrument(folder):
+    """One kernel to an input, with calls, loaded pointers, loops and every space among them."""
+    source = TESTS / "e2e/programs/card_checks.cu"
+    text = compiled(folder, ["nvcc", "-w", "-arch=sm_90", "-ptx", source])
+    head, *kernels = re.split(rb"(?=\.visible \.entry)", re.sub(rb"//.*|\t", b"", text))
+    yield from (head + kernel for kernel in kernels)
+    yield from ptx(folder)
+
+
 def cubin(folder):
     return nvcc(folder, "-cubin -arch=sm_90 -lineinfo", "-cubin -arch=sm_100 -rdc=true -G")
 

@@ -1,8 +1,8 @@
 /* Lowers a function: its instructions in control-flow order, then the passes over the ops. */
+#include "base/heap.h"
 #include "exec/lower/lowering.h"
 #include "ptx/analysis/contract.h"
-
-#include <stdlib.h>
+#include "ptx/analysis/verify.h"
 
 enum { MOST_CALL_WORDS = 8192 };
 
@@ -110,9 +110,13 @@ static void lower_switch(struct lowering *lowering) {
     struct op *op = lower_emit_list(lowering, OP_SWITCH, NULL, 0, &index, 1);
     op->jump.target_count = table->target_count;
     op->jump.targets = ARENA_ARRAY(lowering->arena, uint32_t, table->target_count);
+    /* A label at the function's end leads to a return that follows the switch. */
+    uint32_t *targets = op->jump.targets, to_return = new_mark(lowering);
     for (uint32_t i = 0; i < table->target_count; i++)
-        if ((op->jump.targets[i] = block_at_label(lowering, table->targets[i])) == PTX_NO_BLOCK)
-            lower_refuse(lowering);
+        if ((targets[i] = block_at_label(lowering, table->targets[i])) == PTX_NO_BLOCK)
+            targets[i] = to_return;
+    lowering->marks.items[to_return] = lowering->ops.count;
+    lower_return(lowering);
 }
 
 static void lower_unguarded(struct lowering *lowering) {
@@ -210,8 +214,10 @@ static void lower_body(struct lowering *lowering) {
         lowering->marks.items[i] = lowering->ops.count;
         lower_block(lowering, i);
     }
+    /* Each block has its own return, so only an empty function comes to this one. */
     lowering->marks.items[count] = lowering->ops.count;
-    lower_return(lowering);
+    lower_emit_list(lowering, lowering->function->is_kernel ? OP_EXIT : OP_RETURN, NULL, 0, NULL,
+                    0);
 }
 
 const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
@@ -220,15 +226,18 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     struct lowering lowering = {
         .arena = arena, .function = function, .program = program, .isa = ops_best_isa()};
     lowering.flow = ptx_flow_build(&lowering.scratch, function);
+    assert(ptx_is_sound(ptx_verify_flow(function, &lowering.flow)));
     if (!module->debug)
         lowering.fused = ptx_contract(arena, function, &lowering.flow);
     declare_registers(&lowering);
-    lower_body(&lowering);
-    lower_mark_first_guesses(&lowering);
-    lower_simplify(&lowering);
-    lower_find_targets(&lowering);
-    lower_hoist(&lowering);
-    lower_choose_dispatch(&lowering);
+    static void (*const passes[])(struct lowering *) = {
+        lower_body,  lower_mark_first_guesses, lower_simplify, lower_find_targets,
+        lower_hoist, lower_choose_dispatch,
+    };
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        passes[i](&lowering);
+        assert(ptx_is_sound(lower_verify(&lowering)));
+    }
     lower_assign_slots(&lowering);
 
     program->function = function;
@@ -237,6 +246,8 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     program->prologue_count = lowering.prologue.count;
     program->prologue =
         arena_copy(arena, lowering.prologue.items, lowering.prologue.count * sizeof(struct op));
+
+    assert(ptx_is_sound(program_verify(program)));
 
     VECTOR_FREE(&lowering.ops);
     VECTOR_FREE(&lowering.prologue);

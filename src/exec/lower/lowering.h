@@ -164,3 +164,8 @@ void lower_hoist(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);
+
+/* ---- verify.c ---- */
+
+/* Null, or else the first thing that is wrong with the ops, before slots are assigned. */
+const char *lower_verify(const struct lowering *lowering);

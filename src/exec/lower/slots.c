@@ -109,11 +109,6 @@ static void place_pinned(struct packing *packing) {
             lowering->values.items[value].slot = new_slot(packing, lower_is_wide(lowering, value));
 }
 
-static bool may_wait_at(const struct op *op) {
-    return op->code == OP_BARRIER || op->code == OP_WARP || op->code == OP_WARP_UNIT ||
-           op->code == OP_CALL;
-}
-
 static void record_live_slots(struct packing *packing) {
     struct lowering *lowering = packing->lowering;
     struct op *ops = lowering->ops.items;
@@ -128,7 +123,7 @@ static void record_live_slots(struct packing *packing) {
                 op->source_dies =
                     !is_pinned(packing, op->source[0]) && !value_set_has(live, op->source[0]);
             liveness_step_back(&packing->liveness, op);
-            if (at && !is_marked[at] && !may_wait_at(op) && !may_wait_at(op - 1) &&
+            if (at && !is_marked[at] && !op_may_wait(op) && !op_may_wait(op - 1) &&
                 op[-1].code != OP_BRANCH)
                 continue;
             uint64_t *slots = ARENA_ARRAY(lowering->arena, uint64_t, slot_words);
@@ -160,16 +155,13 @@ static void list_undefined(struct packing *packing) {
 static void rename_operands(struct lowering *lowering, struct op *ops, size_t count) {
     const uint32_t *marks = lowering->marks.items;
     for (struct op *op = ops; count--; op++) {
-
         uint32_t *results = (uint32_t *)op_results(op), *sources = (uint32_t *)op_sources(op);
         for (unsigned i = 0; i < op->result_count; i++)
             results[i] = lowering->values.items[results[i]].slot;
         for (unsigned i = 0; i < op->source_count; i++)
             sources[i] = lowering->values.items[sources[i]].slot;
-        if (op->code == OP_JUMP || op->code == OP_BRANCH)
-            op->jump.target = marks[op->jump.target];
-        for (uint32_t i = 0; op->code == OP_SWITCH && i < op->jump.target_count; i++)
-            op->jump.targets[i] = marks[op->jump.targets[i]];
+        for (uint32_t i = 0, *jumps = (uint32_t *)op_jumps(op); i < op_jump_count(op); i++)
+            jumps[i] = marks[jumps[i]];
         if ((op->code >= OP_VARIABLE && op->code <= OP_ASYNC_COPY) || op->code == OP_WARP_UNIT ||
             op->code == OP_CALL || op->code == OP_STACK)
             op->cache = lowering->program->cache_count++;

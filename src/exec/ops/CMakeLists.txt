@@ -15,3 +15,5 @@ endif()
 set_source_files_properties(lanes/hot_baseline.c PROPERTIES COMPILE_OPTIONS "${loop_options}")
 set_source_files_properties(lanes/hot_avx2.c PROPERTIES COMPILE_OPTIONS "${avx2_options}")
 set_source_files_properties(lanes/hot_avx512.c PROPERTIES COMPILE_OPTIONS "${avx512_options}")
+# glibc's test for a processor's feature shifts a 1 into the sign bit.
+set_source_files_properties(lanes/decode.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift-base)

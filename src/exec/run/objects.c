@@ -6,6 +6,7 @@
 #include "exec/run/access.h"
 #include "exec/run/partial_sums.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* How far before a shared variable an address still counts as that variable's. */
@@ -24,6 +25,7 @@ static struct exec_object *add_object(struct block *block, struct exec_object li
     if (like.region) {
         like.backing = &like.region->backing;
         like.offset = like.description.base - like.region->node.start;
+        assert(like.offset + like.description.size <= like.backing->size);
         like.read_only |= (like.region->flags & EXEC_REGION_READ_ONLY) != 0;
     }
     struct exec_object *object = list_object(block, like);

@@ -219,6 +219,6 @@ const struct ptx_instruction **ptx_contract(struct arena *arena,
 bool ptx_is_contracted(const struct ptx_instruction *instruction) {
     const struct ptx_mnemonic *mnemonic = instruction->mnemonic;
     return mnemonic->opcode == PTX_OP_FMA && instruction->operand_count == FMA_OPERANDS &&
-           !ptx_has(mnemonic, "rn") && !ptx_has(mnemonic, "rz") && !ptx_has(mnemonic, "rm") &&
-           !ptx_has(mnemonic, "rp");
+           ptx_type_is_float(mnemonic->types[0]) && !ptx_has(mnemonic, "rn") &&
+           !ptx_has(mnemonic, "rz") && !ptx_has(mnemonic, "rm") && !ptx_has(mnemonic, "rp");
 }

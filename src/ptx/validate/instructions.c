@@ -104,6 +104,8 @@ const char *validate_mnemonic(const struct validation *validation,
         validation->module->version <= VALIDATE_KNOWN_VERSION)
         return refuse(validation, mnemonic, "is not an instruction", "");
     const char *types = signatures[opcode].types, *letters = signatures[opcode].letters;
+    if (letters && !mnemonic->word_count)
+        return refuse(validation, mnemonic, "needs a type", "");
     if (!letters || mnemonic->type_count != (strpbrk(letters, "sS") ? 2 : 1) ||
         has_one_of(mnemonic, " async bulk "))
         return "*";

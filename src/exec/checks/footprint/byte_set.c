@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 
+#include <assert.h>
+
 /* A small launch needs no bitmap, since the list takes the first few runs whatever their length. */
 enum { LONG_RUN = 4096, FEW_RUNS = 64 };
 
@@ -85,6 +87,7 @@ static bool add_to_list(struct byte_set *set, const struct span *span) {
 }
 
 void byte_set_add(struct byte_set *set, const struct span *offsets) {
+    assert(offsets->size && span_end(offsets) <= set->size);
     if (add_to_list(set, offsets))
         return;
     for (uint64_t i = 0, low = offsets->address; i < offsets->count; i++, low += offsets->stride)

@@ -155,10 +155,8 @@ static bool follow_jumps(struct read_search *search, const struct op *op,
     struct abstract_value condition = op->code == OP_BRANCH ? slots[op_sources(op)[0]] : unknown;
     bool is_decided = condition.certainty == CONSTANT,
          is_taken = (condition.bits != 0) != op->negated;
-    if (op->code == OP_JUMP || (op->code == OP_BRANCH && (!is_decided || is_taken)))
-        flow_to(search, op->jump.target, slots);
-    for (uint32_t i = 0; op->code == OP_SWITCH && i < op->jump.target_count; i++)
-        flow_to(search, op->jump.targets[i], slots);
+    for (uint32_t i = 0; i < op_jump_count(op) && (!is_decided || is_taken); i++)
+        flow_to(search, op_jumps(op)[i], slots);
     return !op_ends_path(op) && !(is_decided && is_taken);
 }
 

@@ -5,6 +5,7 @@
 #include "exec/checks/race/happens_before.h"
 #include "exec/run/faults.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { SCOPES = SCOPE_DEVICE + 1, MOST_FACTS = 1 << 23, NO_LANE = MOST_LANES };
@@ -264,6 +265,7 @@ void order_release(struct block *block, const struct exec_access *access, enum o
                    bool is_own_fence) {
     const struct backing *backing = access->object->backing;
     unsigned lane = access->lane;
+    assert(access_is_alone(access));
     if (!block->has_fenced && !is_own_fence)
         return;
     struct block_order *order = order_of(block);

@@ -4,6 +4,7 @@
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/race.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 enum { MOST_SHARED_RECORDS = 1 << 18, HIGHEST_FLOOR = 1 << 30 };
@@ -153,5 +154,6 @@ const struct race_record *race_record_of(const struct block *block, bool is_shar
     uint32_t serial = stamp >> races->serial_shift, index = serial - races->first_serial;
     const struct race_worker *owner =
         races->memory->workers[(stamp - (serial << races->serial_shift)) >> races->worker_shift];
+    assert(stamp >= races->floor && index < races->capacity);
     return &owner->pages[index / RECORD_PAGE][index % RECORD_PAGE];
 }
