@@ -170,7 +170,7 @@ struct ptx_variable {
     enum ptx_linkage linkage;
     enum ptx_type type; /* Of an element. */
     bool is_array, managed;
-    uint32_t alignment;
+    uint32_t alignment, text_line;
     uint64_t size;                    /* 0 for an unsized array, as dynamic shared memory is. */
     const struct ptx_function *owner; /* Null at module scope. */
     uint32_t offset;                  /* Of a kernel's parameter, in its argument buffer. */
@@ -227,7 +227,7 @@ struct ptx_module {
 
 struct ptx_error {
     enum { PTX_INVALID, PTX_UNRESOLVED, PTX_TOO_LARGE } kind;
-    uint32_t line; /* 0 if it is of the whole module. */
+    uint32_t line;
     char message[256];
 };
 

@@ -97,7 +97,9 @@ def test_seeds_are_valid(judges):
     assert judges.compare(SEEDS) == (set(), set())
 
 
-@pytest.mark.parametrize(("mutate", "least"), [(with_other_operands, 0.9), (with_other_words, 0.85)])
+@pytest.mark.parametrize(
+    ("mutate", "least"), [(with_other_operands, 0.9), (with_other_words, 0.85)]
+)
 def test_wrong_types_are_refused(judges, mutate, least):
     mutants = sorted({mutant for seed in SEEDS if is_common(seed) for mutant in mutate(seed)})
     missed, refused = judges.compare(mutants)
@@ -127,11 +129,12 @@ MODULES = [
     module(".const .b8 c[40000];" + entry(".const .b8 d[40000];")),
     *(
         module(f".shared .b8 s[{size}];" + entry(use), target=target)
-        for size in (49152, 49153, 232449)
+        for size in (49152, 232449)
         for use in ("", USE_SHARED)
         for target in ("sm_90", "sm_90a")
     ),
-    module(entry(".shared .b8 s[50000];"), target="sm_80"),
+    # For other targets the driver loads what ptxas refuses, as tests/conformance records.
+    *(module(entry(f".shared .b8 s[{size}];")) for size in (232448, 232449)),
     *(
         module(entry(parameters=f".param .b8 p[{size}]"), version, target)
         for size in (4352, 4353, 32764, 32765)

@@ -238,6 +238,7 @@ static void read_shape_and_value(struct ptx_parser *parser, struct ptx_variable 
 }
 
 static struct ptx_variable *add_variable(struct ptx_parser *parser, struct ptx_variable variable) {
+    variable.text_line = parser->scanner.line;
     variable.id = (uint32_t)parser->variables.count;
     struct ptx_variable *added = arena_copy(parser->arena, &variable, sizeof variable);
     VECTOR_PUSH(&parser->variables, added);

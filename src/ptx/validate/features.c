@@ -17,7 +17,7 @@ bool validate_feature(const struct validation *validation, const char *name, uns
 }
 
 /* ptxas looks at this only once there is code. */
-bool validate_target(const struct validation *validation) {
+bool validate_target(struct validation *validation) {
     static const unsigned first_versions[][2] = {
         {35, 31}, {50, 40},  {52, 41},  {53, 42},  {60, 50},  {61, 50}, {62, 50},
         {70, 60}, {72, 61},  {75, 63},  {80, 70},  {86, 71},  {87, 74}, {89, 78},
@@ -27,10 +27,12 @@ bool validate_target(const struct validation *validation) {
     for (size_t i = 0; i < COUNT_OF(first_versions); i++)
         if (first_versions[i][0] == module->target && first_versions[i][1] > version)
             version = first_versions[i][1];
-    bool has_code = false;
     for (uint32_t i = 0; i < module->function_count; i++)
-        has_code |= module->functions[i]->is_defined;
-    return !has_code || validate_feature(validation, "its .target", 0, version);
+        if (module->functions[i]->is_defined) {
+            validation->line = module->functions[i]->text_line;
+            return validate_feature(validation, "code for this .target", 0, version);
+        }
+    return true;
 }
 
 bool validate_features_of(const struct validation *validation,

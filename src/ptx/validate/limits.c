@@ -8,8 +8,9 @@
 
 enum {
     MOST_CONSTANT_BYTES = 64 << 10,
-    MOST_SHARED_BYTES = 48 << 10,
-    MOST_SHARED_BYTES_OF_ONE_ARCHITECTURE = 227 << 10,
+    /* ptxas allows this much only for one architecture, as sm_90a, and otherwise 48 KiB. The driver
+     * loads more than 48 KiB for any target. */
+    MOST_SHARED_BYTES = 227 << 10,
     MOST_SMALL_PARAMETER_BYTES = 4352,
     MOST_PARAMETER_BYTES = 32764,
 };
@@ -29,20 +30,19 @@ static uint64_t size_in(const struct ptx_variable *const *variables, uint32_t co
  * kernel uses takes a walk through its callees, which is seldom needed. */
 static bool validate_shared(const struct validation *validation, uint64_t common) {
     const struct ptx_function *kernel = validation->function;
-    uint64_t most = validation->module->target_suffix ? MOST_SHARED_BYTES_OF_ONE_ARCHITECTURE
-                                                      : MOST_SHARED_BYTES;
     uint64_t size = size_in(kernel->variables, kernel->variable_count, PTX_SHARED);
-    if (size + common <= most)
+    if (size + common <= MOST_SHARED_BYTES)
         return true;
     struct arena arena = {0};
     struct ptx_uses uses = ptx_uses_of(&arena, validation->module, kernel);
     for (uint32_t i = 0; i < uses.variable_count; i++)
         size += uses.variables[i]->owner == kernel ? 0 : size_in(&uses.variables[i], 1, PTX_SHARED);
     arena_free(&arena);
-    return size <= most || validate_fail(validation,
-                                         "the kernel '%.100s' has %" PRIu64
-                                         " bytes of static shared memory, and the most is %" PRIu64,
-                                         kernel->name, size, most);
+    return size <= MOST_SHARED_BYTES ||
+           validate_fail(validation,
+                         "the kernel '%.100s' has %" PRIu64
+                         " bytes of static shared memory, and the most is %d",
+                         kernel->name, size, MOST_SHARED_BYTES);
 }
 
 static bool validate_parameters(const struct validation *validation) {
@@ -107,14 +107,19 @@ static bool validate_directives(const struct validation *validation) {
 
 bool validate_limits(struct validation *validation, bool is_linked) {
     const struct ptx_module *module = validation->module;
-    uint64_t constants = size_in(module->variables, module->variable_count, PTX_CONST), common = 0;
-    if (constants > MOST_CONSTANT_BYTES && !is_linked)
-        return validate_fail(
-            validation, "the module has %" PRIu64 " bytes of constant memory, and the most is %d",
-            constants, MOST_CONSTANT_BYTES);
+    uint64_t all_constants = size_in(module->variables, module->variable_count, PTX_CONST),
+             constants = 0, common = 0;
     for (uint32_t i = 0; i < module->variable_count; i++) {
-        const struct ptx_function *owner = module->variables[i]->owner;
-        common += owner && owner->is_kernel ? 0 : size_in(&module->variables[i], 1, PTX_SHARED);
+        const struct ptx_variable *variable = module->variables[i];
+        common +=
+            variable->owner && variable->owner->is_kernel ? 0 : size_in(&variable, 1, PTX_SHARED);
+        constants += size_in(&variable, 1, PTX_CONST);
+        validation->line = variable->text_line;
+        if (constants > MOST_CONSTANT_BYTES && !is_linked)
+            return validate_fail(validation,
+                                 "with '%.100s' and the rest, the module has %" PRIu64
+                                 " bytes of constant memory, and the most is %d",
+                                 variable->name, all_constants, MOST_CONSTANT_BYTES);
     }
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct ptx_function *function = validation->function = module->functions[i];

@@ -27,7 +27,7 @@ bool validate_fail(const struct validation *validation, const char *format, ...)
 /* That the module's .target and .version are new enough. 0 asks for nothing. */
 bool validate_feature(const struct validation *validation, const char *name, unsigned target,
                       unsigned version);
-bool validate_target(const struct validation *validation);
+bool validate_target(struct validation *validation);
 bool validate_features_of(const struct validation *validation, const struct ptx_mnemonic *mnemonic);
 
 /* ---- limits.c ---- */

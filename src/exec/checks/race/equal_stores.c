@@ -71,8 +71,9 @@ bool equal_stores_precede(const struct race_cursor *cursor, uint64_t cell, uint3
     const struct race_record *store = race_record_of(cursor->block, cursor->is_shared, writer);
     if (store->op->instruction != cursor->op->instruction)
         return false;
-    /* Between host threads the order is not known. */
-    if ((writer ^ stamp) & cursor->worker_bits)
-        return writer & STAMP_ODD;
-    return store->block == record->block && (writer & serial_bits) < (stamp & serial_bits);
+    if (store->block == record->block)
+        return (writer & serial_bits) < (stamp & serial_bits);
+    /* The store that replaced the reader's own would have marked the read, unless two host threads
+     * passed each other. */
+    return cursor->worker_bits && writer & STAMP_ODD;
 }
