@@ -8,6 +8,7 @@ static const struct {
     void *function;
 } entries[] = {
 #define VGPU_ENTRY(symbol) {#symbol, (void *)vgpu_##symbol},
+#define VGPU_SYNCHRONOUS(symbol) VGPU_ENTRY(symbol) VGPU_ENTRY(symbol##_ptds)
 #define VGPU_ALIAS(symbol, same_as) {#symbol, (void *)vgpu_##same_as},
 #include "vgpu/entries.def"
 };

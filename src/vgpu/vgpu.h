@@ -25,8 +25,9 @@ struct vgpu_options {
 /* Copies the options. Call it once, before any entry point. */
 void vgpu_configure(const struct vgpu_options *options);
 
-/* The function behind an exported name, such as "cuMemAlloc_v2" but no per-thread variant, with
- * CUDA's signature; null if the virtual GPU lacks it. cuGetProcAddress is the caller's job. */
+/* The function behind an exported name, such as "cuMemAlloc_v2", with CUDA's signature; null if the
+ * virtual GPU lacks it. Per-thread forms that take a stream, and cuGetProcAddress, are the caller's
+ * job. */
 void *vgpu_find_entry(const char *name);
 
 /* ---- Checked launches. Those that come through the driver API run with no checks. ---- */

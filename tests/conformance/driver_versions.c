@@ -1,4 +1,4 @@
-/* The first versions of calls, which programs reach by their plain names. */
+/* The versions of calls that cuda.h's macros hide, which programs reach by name. */
 #include "driver.h"
 
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 typedef CUresult any_call(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
                           uintptr_t, uintptr_t, uintptr_t);
 
-static CUresult call_first(const char *name, const uintptr_t *words) {
+static CUresult call_by_name(const char *name, const uintptr_t *words) {
     any_call *call = (any_call *)dlsym(RTLD_DEFAULT, name);
     return call(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7],
                 words[8]);
@@ -16,7 +16,7 @@ static CUresult call_first(const char *name, const uintptr_t *words) {
 
 #define WORD(value) ((uintptr_t)(value))
 #define FIRST(name, ...) \
-    CONFORMANCE_TRY(name, "first version", call_first(name, (const uintptr_t[9]){__VA_ARGS__}))
+    CONFORMANCE_TRY(name, "first version", call_by_name(name, (const uintptr_t[9]){__VA_ARGS__}))
 
 static const char *const calls_of_32_bits[] = {
     "cuMemGetInfo",
@@ -160,4 +160,31 @@ GROUP(first_versions_by_number) {
         CHECK(calls[i].name, cuGetProcAddress(calls[i].name, &function, calls[i].version, 0, NULL));
         SHOW(function == dlsym(RTLD_DEFAULT, calls[i].name));
     }
+}
+
+/* The legacy stream could not be used during this capture. */
+GROUP(per_thread_forms) {
+    CUstream stream;
+    CUgraph graph;
+    size_t count;
+    int value = 0;
+    start();
+    CUdeviceptr address = zeros(4);
+    CUlaunchConfig launch = {1, 1, 1, 1, 1, 1};
+    CUfunction add = kernel("add");
+#define PER_THREAD(name, ...) \
+    CONFORMANCE_TRY(name, "per thread", call_by_name(name, (const uintptr_t[9]){__VA_ARGS__}))
+    cuStreamCreate(&stream, 0);
+    cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    PER_THREAD("cuMemsetD32_v2_ptds", address, 5, 1);
+    PER_THREAD("cuLaunchKernelEx_ptsz", WORD(&launch), WORD(add),
+               WORD(((void *[]){&address, &(int){2}})));
+    PER_THREAD("cuMemcpyDtoH_v2_ptds", WORD(&value), address, 4);
+    SHOW(value);
+    CALL(cuStreamEndCapture(stream, &graph));
+    cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED);
+    PER_THREAD("cuMemsetD32_v2_ptds", address, 5, 1);
+    CALL(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+    cuGraphGetNodes(graph, NULL, &count);
+    SHOW(count);
 }

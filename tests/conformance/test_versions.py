@@ -12,6 +12,6 @@ def test_no_call_is_answered_in_only_some_versions():
     symbols = subprocess.run(["nm", "-D", library], capture_output=True, text=True, check=True)
     exported = set(re.findall(r" T (cu[A-Z]\w+?)(?:_ptds|_ptsz)?$", symbols.stdout, flags=re.M))
     table = (harness.ROOT / "src" / "vgpu" / "entries.def").read_text()
-    answered = set(re.findall(r"^VGPU_\w+\((\w+)", table, flags=re.M))
+    answered = set(re.findall(r"^VGPU_\w+\((\w+?)(?:_ptds)?[,)]", table, flags=re.M))
     names = set(map(plain, answered))
     assert {symbol for symbol in exported if plain(symbol) in names} == answered

@@ -204,7 +204,8 @@ static void *find_entry(enum api_id id) {
     /* calls/proc_address.c answers the first two, and refusing the private tables is no finding. */
     if (id == API_cuGetProcAddress || id == API_cuGetProcAddress_v2 || id == API_cuGetExportTable)
         return (void *)backend_not_supported;
-    return vgpu_find_entry(api_entries[api_entries[id].handled].symbol);
+    void *own = vgpu_find_entry(api_entries[id].symbol);
+    return own ? own : vgpu_find_entry(api_entries[api_entries[id].handled].symbol);
 }
 
 const struct backend *virtual_backend_open(void) {

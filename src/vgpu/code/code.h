@@ -56,9 +56,9 @@ const struct ptx_module *vgpu_code_variables(struct code *code);
 const struct ptx_module *vgpu_code_ptx_unlocked(struct code *code);
 /* Borrows from the cubin. Null if that is damaged. */
 struct ptx_module *vgpu_cubin_variables(const struct cubin *cubin);
-/* Says why `name`, a kernel or a variable, cannot be had. Lets go. */
+/* Says why `name`, a kernel or a variable, cannot be had. */
 CUresult vgpu_code_lacks_ptx(const struct code *code, const char *name);
-/* The error for a name that was not found, which may be our parser's fault. Lets go. */
+/* The error for a name that was not found, which may be our parser's fault. */
 CUresult vgpu_code_missing(const struct code *code, const char *name);
 
 /* What a card knows about a kernel. */

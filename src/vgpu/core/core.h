@@ -17,10 +17,23 @@
 
 /* Each entry point is defined as vgpu_SYMBOL, with the signature that cuda.h gives SYMBOL. */
 #define VGPU_ENTRY(symbol) __typeof__(symbol) vgpu_##symbol;
+#define VGPU_SYNCHRONOUS(symbol) __typeof__(symbol) vgpu_##symbol, vgpu_##symbol##_ptds;
 #define VGPU_ALIAS(symbol, same_as)
 #include "vgpu/entries.def"
 #undef VGPU_ENTRY
+#undef VGPU_SYNCHRONOUS
 #undef VGPU_ALIAS
+
+/* Defines both functions of a synchronous call. `result` may use `stream`. */
+#define SYNCHRONOUS_CALL(symbol, parameters, result) \
+    CUresult vgpu_##symbol parameters {              \
+        CUstream stream = CU_STREAM_LEGACY;          \
+        return result;                               \
+    }                                                \
+    CUresult vgpu_##symbol##_ptds parameters {       \
+        CUstream stream = CU_STREAM_PER_THREAD;      \
+        return result;                               \
+    }
 
 /* The answer to every call whose sizes and addresses have 32 bits. */
 CUresult vgpu_refuse_32_bit_call(void);

@@ -1,8 +1,5 @@
 /* The many spellings of a copy, each turned into the general one. */
-#include "vgpu/work/work.h"
-
-/* The stream of a call that waits for its copy. */
-#define AND_WAIT NULL, true
+#include "vgpu/graph/graph.h"
 
 static CUresult copy_3d(const CUDA_MEMCPY3D *parameters, CUstream handle, bool waits) {
     ENTER(NEEDS_TURN);
@@ -15,6 +12,8 @@ static CUresult copy_3d(const CUDA_MEMCPY3D *parameters, CUstream handle, bool w
     operation.copy.parameters = *parameters;
     /* The program may reuse pageable memory as soon as the call returns. */
     bool pageable = operation.copy.prepared.to.pageable || operation.copy.prepared.from.pageable;
+    if (waits)
+        TRY(vgpu_capture_forbid(stream));
     if (waits || (pageable && !stream->capture))
         return vgpu_submit_and_wait(stream, &operation);
     return vgpu_submit(stream, &operation);
@@ -95,6 +94,12 @@ static CUresult check_contexts(CUcontext to, CUcontext from) {
     return vgpu_context(from, &context);
 }
 
+static CUresult copy_1d_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                             CUcontext from_context, size_t size, CUstream stream, bool waits) {
+    TRY(check_contexts(to_context, from_context));
+    return copy_1d(on_device(to), on_device(from), size, stream, waits);
+}
+
 static CUresult copy_3d_peer(const CUDA_MEMCPY3D_PEER *peer, CUstream stream, bool waits) {
     REQUIRE(peer);
     TRY(check_contexts(peer->dstContext, peer->srcContext));
@@ -106,91 +111,77 @@ static CUresult copy_3d_peer(const CUDA_MEMCPY3D_PEER *peer, CUstream stream, bo
     return copy_3d(&parameters, stream, waits);
 }
 
-CUresult vgpu_cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
-    return copy_1d(anywhere(to), anywhere(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t size),
+                 copy_1d(anywhere(to), anywhere(from), size, stream, true))
 
 CUresult vgpu_cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     return copy_1d(anywhere(to), anywhere(from), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t size) {
-    return copy_1d(on_device(to), on_host(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyHtoD_v2, (CUdeviceptr to, const void *from, size_t size),
+                 copy_1d(on_device(to), on_host(from), size, stream, true))
 
 CUresult vgpu_cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
     return copy_1d(on_device(to), on_host(from), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size) {
-    return copy_1d(on_host(to), on_device(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyDtoH_v2, (void *to, CUdeviceptr from, size_t size),
+                 copy_1d(on_host(to), on_device(from), size, stream, true))
 
 CUresult vgpu_cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size, CUstream stream) {
     return copy_1d(on_host(to), on_device(from), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
-    return copy_1d(on_device(to), on_device(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyDtoD_v2, (CUdeviceptr to, CUdeviceptr from, size_t size),
+                 copy_1d(on_device(to), on_device(from), size, stream, true))
 
 CUresult vgpu_cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     return copy_1d(on_device(to), on_device(from), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyHtoA_v2(CUarray to, size_t to_offset, const void *from, size_t size) {
-    return copy_1d(in_array(to, to_offset), on_host(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyHtoA_v2, (CUarray to, size_t to_offset, const void *from, size_t size),
+                 copy_1d(in_array(to, to_offset), on_host(from), size, stream, true))
 
 CUresult vgpu_cuMemcpyHtoAAsync_v2(CUarray to, size_t to_offset, const void *from, size_t size,
                                    CUstream stream) {
     return copy_1d(in_array(to, to_offset), on_host(from), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyAtoH_v2(void *to, CUarray from, size_t from_offset, size_t size) {
-    return copy_1d(on_host(to), in_array(from, from_offset), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyAtoH_v2, (void *to, CUarray from, size_t from_offset, size_t size),
+                 copy_1d(on_host(to), in_array(from, from_offset), size, stream, true))
 
 CUresult vgpu_cuMemcpyAtoHAsync_v2(void *to, CUarray from, size_t from_offset, size_t size,
                                    CUstream stream) {
     return copy_1d(on_host(to), in_array(from, from_offset), size, stream, false);
 }
 
-CUresult vgpu_cuMemcpyDtoA_v2(CUarray to, size_t to_offset, CUdeviceptr from, size_t size) {
-    return copy_1d(in_array(to, to_offset), on_device(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyDtoA_v2, (CUarray to, size_t to_offset, CUdeviceptr from, size_t size),
+                 copy_1d(in_array(to, to_offset), on_device(from), size, stream, true))
 
-CUresult vgpu_cuMemcpyAtoD_v2(CUdeviceptr to, CUarray from, size_t from_offset, size_t size) {
-    return copy_1d(on_device(to), in_array(from, from_offset), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray from, size_t from_offset, size_t size),
+                 copy_1d(on_device(to), in_array(from, from_offset), size, stream, true))
 
-CUresult vgpu_cuMemcpyAtoA_v2(CUarray to, size_t to_offset, CUarray from, size_t from_offset,
-                              size_t size) {
-    return copy_1d(in_array(to, to_offset), in_array(from, from_offset), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyAtoA_v2,
+                 (CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size),
+                 copy_1d(in_array(to, to_offset), in_array(from, from_offset), size, stream, true))
 
-CUresult vgpu_cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
-                           CUcontext from_context, size_t size) {
-    TRY(check_contexts(to_context, from_context));
-    return copy_1d(on_device(to), on_device(from), size, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpyPeer,
+                 (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                  size_t size),
+                 copy_1d_peer(to, to_context, from, from_context, size, stream, true))
 
-CUresult vgpu_cuMemcpy2D_v2(const CUDA_MEMCPY2D *parameters) {
-    return copy_2d(parameters, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpy2D_v2, (const CUDA_MEMCPY2D *parameters),
+                 copy_2d(parameters, stream, true))
 
-CUresult vgpu_cuMemcpy3D_v2(const CUDA_MEMCPY3D *parameters) {
-    return copy_3d(parameters, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpy3D_v2, (const CUDA_MEMCPY3D *parameters),
+                 copy_3d(parameters, stream, true))
 
-CUresult vgpu_cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *parameters) {
-    return copy_3d_peer(parameters, AND_WAIT);
-}
+SYNCHRONOUS_CALL(cuMemcpy3DPeer, (const CUDA_MEMCPY3D_PEER *parameters),
+                 copy_3d_peer(parameters, stream, true))
 
 CUresult vgpu_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                                 CUcontext from_context, size_t size, CUstream stream) {
-    TRY(check_contexts(to_context, from_context));
-    return copy_1d(on_device(to), on_device(from), size, stream, false);
+    return copy_1d_peer(to, to_context, from, from_context, size, stream, false);
 }
 
 CUresult vgpu_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *parameters, CUstream stream) {

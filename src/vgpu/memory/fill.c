@@ -1,9 +1,6 @@
 /* The many spellings of a fill, each turned into the general one. */
 #include "vgpu/work/work.h"
 
-/* The stream of a call that is not named Async. */
-#define SYNCHRONOUS NULL, true
-
 /* Elsewhere even a synchronous fill returns before it has run. */
 static bool makes_host_wait(const struct vgpu_context *context, CUdeviceptr to) {
     const struct vgpu_allocation *allocation = vgpu_allocation_at(to);
@@ -20,19 +17,17 @@ static CUresult fill(CUdeviceptr to, size_t pitch, unsigned value, unsigned elem
                                   .fill = {to, pitch, value, element_size, width, height}};
     TRY(vgpu_fill_check(&operation.fill));
     TRY(vgpu_check_awake(stream, to));
-    if (is_synchronous && makes_host_wait(stream->queue.context, to))
+    if (is_synchronous && !stream->capture && makes_host_wait(stream->queue.context, to))
         return vgpu_submit_and_wait(stream, &operation);
     return vgpu_submit(stream, &operation);
 }
 
-CUresult vgpu_cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
-    return fill(to, 0, value, sizeof value, count, 1, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD8_v2, (CUdeviceptr to, unsigned char value, size_t count),
+                 fill(to, 0, value, sizeof value, count, 1, stream, true))
 
-CUresult vgpu_cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char value, size_t width,
-                              size_t height) {
-    return fill(to, pitch, value, sizeof value, width, height, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD2D8_v2,
+                 (CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height),
+                 fill(to, pitch, value, sizeof value, width, height, stream, true))
 
 CUresult vgpu_cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
     return fill(to, 0, value, sizeof value, count, 1, stream, false);
@@ -43,14 +38,12 @@ CUresult vgpu_cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char valu
     return fill(to, pitch, value, sizeof value, width, height, stream, false);
 }
 
-CUresult vgpu_cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) {
-    return fill(to, 0, value, sizeof value, count, 1, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD16_v2, (CUdeviceptr to, unsigned short value, size_t count),
+                 fill(to, 0, value, sizeof value, count, 1, stream, true))
 
-CUresult vgpu_cuMemsetD2D16_v2(CUdeviceptr to, size_t pitch, unsigned short value, size_t width,
-                               size_t height) {
-    return fill(to, pitch, value, sizeof value, width, height, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD2D16_v2,
+                 (CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height),
+                 fill(to, pitch, value, sizeof value, width, height, stream, true))
 
 CUresult vgpu_cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count,
                                CUstream stream) {
@@ -62,14 +55,12 @@ CUresult vgpu_cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short va
     return fill(to, pitch, value, sizeof value, width, height, stream, false);
 }
 
-CUresult vgpu_cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
-    return fill(to, 0, value, sizeof value, count, 1, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD32_v2, (CUdeviceptr to, unsigned value, size_t count),
+                 fill(to, 0, value, sizeof value, count, 1, stream, true))
 
-CUresult vgpu_cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t width,
-                               size_t height) {
-    return fill(to, pitch, value, sizeof value, width, height, SYNCHRONOUS);
-}
+SYNCHRONOUS_CALL(cuMemsetD2D32_v2,
+                 (CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height),
+                 fill(to, pitch, value, sizeof value, width, height, stream, true))
 
 CUresult vgpu_cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
     return fill(to, 0, value, sizeof value, count, 1, stream, false);

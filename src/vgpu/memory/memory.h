@@ -57,7 +57,6 @@ struct allocation_request {
     uint64_t address; /* With `host`: where it appears, or 0 for anywhere. */
 };
 
-/* Lets go if it fails. */
 CUresult vgpu_allocate(const struct allocation_request *request,
                        struct vgpu_allocation **allocation);
 /* Destroys it, unless a graph can allocate it again. */
@@ -86,7 +85,7 @@ static inline bool vgpu_allocation_is_on_host(const struct vgpu_allocation *allo
 }
 
 /* The host will not map `size` more bytes. Says which limit is the cause, and returns
- * CUDA_ERROR_OUT_OF_MEMORY, from which a program may recover. Lets go. */
+ * CUDA_ERROR_OUT_OF_MEMORY, from which a program may recover. */
 CUresult vgpu_host_refuses(uint64_t size);
 
 /* Show registered or mapped memory to kernels, joined to its neighbours, and take it away. */

@@ -328,6 +328,7 @@ static void no_call_crashes_on_zeros(void **state) {
     (void)state;
     static const char *const symbols[] = {
 #define VGPU_ENTRY(symbol) #symbol,
+#define VGPU_SYNCHRONOUS VGPU_ENTRY
 #define VGPU_ALIAS(symbol, same_as)
 #include "vgpu/entries.def"
     };
