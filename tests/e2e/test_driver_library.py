@@ -81,6 +81,7 @@ def test_python_lines_of_calls_that_succeed(cuwhy, version):
 def test_python_lines(cuwhy, version):
     python = find_python(version) or pytest.skip(f"Python {version} is not installed")
     result = cuwhy.run(python, "-I", harness.PROGRAMS / "host/python_lines.py")
+    assert ("get no Python line" in result.stderr) == (version == "3.9"), str(result)
     for line in ["module", "generator", "thread"]:
         result.assert_finding("api-error", blame=line, severity="warning", alone=False)
     cells = [finding["locations"][0] for finding in result.findings[3:]]

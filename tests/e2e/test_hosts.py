@@ -57,6 +57,19 @@ def test_visible_devices_are_chosen_and_ordered(cuwhy, program, visible, buses):
     assert result.stdout == f"{buses} ok\n"
 
 
+@pytest.mark.parametrize(
+    ("visible", "says"),
+    [("", 'every card.*it is ""'), ("1", "every card.*--device-count"), ("0,0", "a card twice")],
+)
+def test_hidden_cards_are_a_cause_only_if_the_program_fails(cuwhy, nvcc, program, visible, says):
+    variables = {"CUDA_VISIBLE_DEVICES": visible}
+    result = cuwhy.run(program, "devices", env=variables)
+    result.assert_finding("environment", blame="devices", says=says)
+    result = cuwhy.run(nvcc("runtime/scenarios.cu"), "works", env=variables)
+    result.assert_finding("environment", says=says)
+    cuwhy.run(program, "fallback", env=variables).assert_silent(prints="on the host")
+
+
 @pytest.mark.parametrize("preload", ["", "libm.so.6"])
 def test_a_shared_runtime_with_the_preload_replaced(cuwhy, nvcc, preload):
     program = nvcc("runtime/scenarios.cu", "-cudart=shared")

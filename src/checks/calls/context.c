@@ -1,11 +1,13 @@
 #include "checks/calls/context.h"
 
+#include "base/settings.h"
 #include "base/text.h"
 #include "checks/calls/failure.h"
 #include "checks/wording/wording.h"
 #include "ledger/probe.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +17,32 @@ static _Atomic pid_t reported_in; /* The last process that was told that CUDA ha
 static cause_mark not_started;    /* and by which finding. */
 static atomic_bool start_failed;
 
+/* On a real GPU the command finds this out, by trying the driver without the variable. */
+static void explain_visible_devices(struct call *call) {
+    static atomic_bool is_reported;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    bool is_hidden = call->result == CUDA_ERROR_NO_DEVICE;
+    if (!backend->is_virtual || !visible ||
+        !(is_hidden || call->result == CUDA_ERROR_INVALID_DEVICE))
+        return;
+    call->explained = true;
+    if (atomic_exchange(&is_reported, true))
+        return;
+    struct finding *finding = wording_begin(call, FINDING_ENVIRONMENT, "call");
+    unsigned count = settings_get()->device_count;
+    /* The program may mean to go on without a card. */
+    finding->severity = FINDING_ONLY_IF_PROGRAM_FAILS;
+    finding_title(finding, "CUDA_VISIBLE_DEVICES %s",
+                  is_hidden ? "hides every card" : "names a card twice");
+    finding_note(finding, "it is \"%s\", and the virtual GPU has %u card%s, numbered from 0",
+                 visible, count, wording_plural(count));
+    finding_fix(finding, "unset CUDA_VISIBLE_DEVICES, or set it to 0%s",
+                is_hidden && atoi(visible) > 0 ? ", or add cards with --device-count" : "");
+    call_report(call, finding);
+}
+
 void context_note_start(struct call *call) {
+    explain_visible_devices(call);
     start_failed = call->result != CUDA_SUCCESS && !context_is_lost_to_fork();
     if (started_in || call->result != CUDA_SUCCESS)
         return;

@@ -7,15 +7,31 @@
 #include "checks/order/order.h"
 #include "driver/intercept.h"
 #include "driver/work.h"
+#include "host/site.h"
 #include "ledger/ledger.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 
 static void announce_device(void) {
     int count = 0;
     BACKEND(cuDeviceGetCount)(&count);
     channel_send_device(count ? backend_device_name(0) : CHANNEL_UNNAMED_DEVICE,
                         backend->is_virtual);
+}
+
+static void say_if_python_is_unknown(void) {
+    static atomic_bool has_said;
+    const char *version = site_unknown_python();
+    char line[160];
+    if (!version || atomic_exchange(&has_said, true))
+        return;
+    snprintf(line, sizeof line,
+             "the frames of Python %.*s cannot be read, so most calls get no Python line",
+             (int)strcspn(version, " "), version);
+    channel_send_line(line, NULL);
 }
 
 CUresult on_cuInit(struct call *call, unsigned flags) {
@@ -27,6 +43,7 @@ CUresult on_cuInit(struct call *call, unsigned flags) {
     }
     context_note_start(call);
     pthread_once(&once, announce_device);
+    say_if_python_is_unknown();
     return call->result;
 }
 
