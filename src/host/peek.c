@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "host/lock.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -129,6 +130,7 @@ bool peek_is_mapped(const void *address, size_t size) {
 
 enum host_memory peek_classify(const void *address) {
     Dl_info object;
+    lock_assert_none();
     if (!peek_readable(address, 1))
         return address && peek_is_mapped(address, 1) ? HOST_NO_ACCESS : HOST_UNMAPPED;
     if (is_on_stack(address, 1))

@@ -1,4 +1,5 @@
-/* The calling thread's stack, as a site: native frames, then Python's. Takes no Python lock. */
+/* The calling thread's stack, as a site: native frames, then Python's. Takes no Python lock.
+ * These may call the loader, so the caller holds no lock. */
 #pragma once
 
 #include "base/finding.h"
@@ -9,7 +10,7 @@ const struct site *site_here(void);
 /* For a call from an adapter, whose native frames are only the interpreter's and slow to walk. */
 const struct site *site_in_python(void);
 /* For a failure: the same, but on a Python that we do not know it asks the interpreter, which takes
- * the GIL. Hold no lock. */
+ * the GIL. */
 const struct site *site_of_failure(void);
 /* From a signal handler: the stack of the interrupted code, whose instruction is at `address`. */
 const struct site *site_interrupted(uintptr_t address);

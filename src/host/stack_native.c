@@ -42,6 +42,7 @@ struct backtrace {
 };
 
 static const struct link_map *object_at(uintptr_t address) {
+    lock_assert_none();
     Dl_info symbol;
     struct link_map *object = NULL;
     return dladdr1((void *)address, &symbol, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;

@@ -66,6 +66,7 @@ uintptr_t site_python_interpreter(void) {
 }
 
 void site_python_prepare(void) {
+    lock_assert_none();
     if (layout || !site_python_interpreter() || failed_probes >= MOST_PROBES || !this_thread())
         return;
     const struct python_layout *found = python_layout_probe(python, this_thread());

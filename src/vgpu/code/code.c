@@ -1,6 +1,7 @@
 /* Deciding whether an image loads, and finding its PTX. */
 #include "vgpu/code/code.h"
 
+#include "host/lock.h"
 #include "image/known_ptx.h"
 #include "vgpu/memory/memory.h"
 
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 
 static CUresult read_file(const char *path, struct text *content) {
+    lock_assert_none();
     FILE *file = fopen(path, "rbe");
     REQUIRE_OR(CUDA_ERROR_FILE_NOT_FOUND, file);
     struct stat status;
@@ -63,6 +65,7 @@ static void publish_ptx(struct code *code, struct ptx_module *ptx, const struct 
 
 /* Reads only what does not change once the code is loaded. */
 static struct ptx_module *parse(const struct code *code, struct ptx_error *error) {
+    lock_assert_none();
     struct image *view = image_view(code->image);
     struct ptx_texts *found =
         code->texts ? NULL : image_find_ptx(view, vgpu.profile->reported_capability);
