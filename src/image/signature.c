@@ -8,7 +8,7 @@
 static bool fit(const struct signature *signature, const struct parameter *parameters,
                 uint32_t count) {
     for (const struct parameter *parameter = parameters; count--; parameter++) {
-        if (parameter->kind == PARAMETER_NUMBA_ARRAY &&
+        if (parameter->kind == PARAMETER_SHAPED_ARRAY &&
             parameter->slot + NUMBA_SHAPE_SLOT + 2 * parameter->rank > signature->slot_count)
             return false;
         if (parameter->kind == PARAMETER_POINTER && parameter->slot >= signature->slot_count)

@@ -15,7 +15,7 @@ enum parameter_kind {
     PARAMETER_UNKNOWN, /* Or a struct: it may hold pointers. */
     PARAMETER_SCALAR,
     PARAMETER_POINTER,
-    PARAMETER_NUMBA_ARRAY,
+    PARAMETER_SHAPED_ARRAY, /* Its shape and strides are passed too, as Numba does. */
 };
 
 /* The slots of a Numba array: these, then the shape, then the strides. */

@@ -164,7 +164,7 @@ static struct argument numba_array(const struct launch *launch, const struct par
 
 struct argument launch_argument(const struct launch *launch, const struct parameter *parameter) {
     const struct signature *signature = &launch->kernel->signature;
-    if (parameter->kind == PARAMETER_NUMBA_ARRAY)
+    if (parameter->kind == PARAMETER_SHAPED_ARRAY)
         return numba_array(launch, parameter);
     size_t index = (size_t)(parameter - signature->parameters);
     if (index >= launch->described.count || parameter->slot >= signature->slot_count)

@@ -100,7 +100,7 @@ void launch_find_pointers(struct launch *launch) {
         if (skips_structs && slot->size > sizeof(void *))
             continue;
         struct argument argument = launch_argument(launch, parameter);
-        if (parameter->kind == PARAMETER_NUMBA_ARRAY) {
+        if (parameter->kind == PARAMETER_SHAPED_ARRAY) {
             hold_to_view(launch, slot[NUMBA_DATA_SLOT].offset, &argument);
         } else if (slot->size == sizeof(void *) && (argument.kind == CUWHY_ARGUMENT_ARRAY ||
                                                     argument.kind == CUWHY_ARGUMENT_BUFFER)) {

@@ -127,7 +127,7 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
     static const enum parameter_kind kinds[] = {
         [CUWHY_PARAMETER_SCALAR] = PARAMETER_SCALAR,
         [CUWHY_PARAMETER_POINTER] = PARAMETER_POINTER,
-        [CUWHY_PARAMETER_NUMBA_ARRAY] = PARAMETER_NUMBA_ARRAY,
+        [CUWHY_PARAMETER_NUMBA_ARRAY] = PARAMETER_SHAPED_ARRAY,
     };
     LOCKED(LOCK_LEDGER);
     struct parameter *copies = ARENA_ARRAY(&strings, struct parameter, count);

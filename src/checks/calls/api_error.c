@@ -27,8 +27,7 @@ static void explain_timing(struct call *call, struct finding *finding) {
     if (call->result == CUDA_ERROR_NOT_READY) {
         finding_note(finding, "the device has not yet reached both events");
         finding_fix(finding, "first wait for the later event, with %s",
-                    SPELL(call, .runtime = "cudaEventSynchronize", .driver = "cuEventSynchronize",
-                          .other = "its synchronize()"));
+                    SPELL(call, PHRASE_WAIT_FOR_EVENT));
         return;
     }
     for (size_t i = 1; i <= 2; i++) {

@@ -52,14 +52,14 @@ void context_note_start(struct call *call) {
 
 static bool is_cleanup(struct call *call) {
     const char *name = api_entries[call->id].name;
-    return call_framework(call) != CUWHY_CUDA_C &&
+    return traits_of_call(call)->frees_by_reference &&
            (strstr(name, "Free") || strstr(name, "Destroy") || strstr(name, "Unload") ||
             strstr(name, "Release") || strstr(name, "Detach") || strstr(name, "Unregister"));
 }
 
 /* A framework's user has no use for the name of the call that it happened to make first. */
 static const char *subject(struct call *call) {
-    return call_framework(call) == CUWHY_CUDA_C ? wording_call(call) : "this line";
+    return traits_of_call(call)->hides_calls ? "this line" : wording_call(call);
 }
 
 /* A library's own call may fail unreported, and so hides no later one. */
@@ -75,10 +75,7 @@ static void report_fork(struct call *call) {
                   subject(call));
     finding_note(finding, "the parent started CUDA at %s, and a forked child cannot use it",
                  finding_place(finding, "start", started_at));
-    finding_fix(finding, call_framework(call) == CUWHY_CUDA_C
-                             ? "fork before the first CUDA call, or exec in the child"
-                             : "start workers with multiprocessing.get_context(\"spawn\"), or fork "
-                               "before the first use of CUDA");
+    finding_fix(finding, "%s", SPELL(call, PHRASE_AVOID_FORK));
     wording_never_ran(call, finding);
     call_report(call, finding);
 }
@@ -87,11 +84,7 @@ static void report_not_started(struct call *call) {
     struct finding *finding = wording_begin(call, FINDING_CONTEXT, "call");
     mark(&not_started, call, finding);
     finding_title(finding, "%s uses CUDA before it has been started", subject(call));
-    finding_fix(finding, "%s first",
-                SPELL(call,
-                      .pycuda = "import pycuda.autoinit, or call "
-                                "pycuda.driver.init()",
-                      .other = "call cuInit(0)"));
+    finding_fix(finding, "%s first", SPELL(call, PHRASE_START_CUDA));
     wording_never_ran(call, finding);
     call_report(call, finding);
 }
@@ -142,12 +135,7 @@ static void report_no_context(struct call *call, const struct context *live) {
     finding_title(finding, "%s needs a context, but this thread has none", subject(call));
     if (!live) {
         finding_note(finding, "the program has not created one");
-        finding_fix(
-            finding, "%s first",
-            SPELL(call, .pycuda = "import pycuda.autoinit, or call Device(0).make_context()",
-                  .cupy = "call cupy.cuda.Device().use()", .numba = "call cuda.current_context()",
-                  .other = "call cuCtxCreate, or cuDevicePrimaryCtxRetain and "
-                           "cuCtxSetCurrent,"));
+        finding_fix(finding, "%s first", SPELL(call, PHRASE_CREATE_CONTEXT));
     } else {
         const char *place = finding_place(finding, "creation", live->created_at);
         if (live->thread == gettid())
@@ -156,12 +144,7 @@ static void report_no_context(struct call *call, const struct context *live) {
         else
             finding_note(finding, "%s got a context at %s, but each thread has its own current one",
                          thread_name(live->thread), place);
-        finding_fix(finding, "in this thread, %s",
-                    SPELL(call, .pycuda = "call context.push() first and Context.pop() when done",
-                          .cupy = "call cupy.cuda.Device().use() first",
-                          .numba = "call cuda.select_device() first",
-                          .pytorch = "call torch.cuda.set_device() first",
-                          .other = "call cuCtxSetCurrent with that context first"));
+        finding_fix(finding, "in this thread, %s", SPELL(call, PHRASE_MAKE_CONTEXT_CURRENT));
     }
     wording_never_ran(call, finding);
     call_report(call, finding);

@@ -44,10 +44,7 @@ static void report_destroyed(struct call *call, const struct handle *handle) {
     const char *end = finding_place(finding, "destruction", handle->destroyed_at);
     finding_note(finding, "it was created at %s and destroyed at %s",
                  finding_place(finding, "creation", handle->created_at), end);
-    finding_fix(finding, twice ? "destroy it once"
-                         : call_framework(call) == CUWHY_CUDA_C
-                             ? "destroy it after its last use"
-                             : "keep a reference to its object for as long as its handle is used");
+    finding_fix(finding, "%s", twice ? "destroy it once" : SPELL(call, PHRASE_KEEP_HANDLE));
     wording_never_ran(call, finding);
     call_report(call, finding);
 }
@@ -63,9 +60,7 @@ static void report_foreign(struct call *call, const struct handle *handle,
                  expected->created_at ? finding_place(finding, "context", expected->created_at)
                                       : "");
     finding_fix(finding, "make it in the context where it is used, or first %s",
-                SPELL(call, .runtime = "select its device with cudaSetDevice",
-                      .driver = "make its context current with cuCtxSetCurrent",
-                      .pycuda = "push() its context", .other = "select its device"));
+                SPELL(call, PHRASE_SWITCH_TO_ITS_CONTEXT));
     wording_never_ran(call, finding);
     call_report(call, finding);
 }

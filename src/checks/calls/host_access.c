@@ -70,27 +70,12 @@ static void show_values(struct finding *finding, const struct allocation *alloca
 
 /* ---- Findings ---- */
 
-static const char *fix_for(const struct allocation *allocation, bool writes) {
-    switch (site_framework(allocation->allocated_at)) {
-    case CUWHY_NUMBA:
-        return "work on array.copy_to_host(), or allocate with cuda.managed_array";
-    case CUWHY_PYCUDA:
-        return "work on a host copy, from array.get() or memcpy_dtoh";
-    case CUWHY_CUPY:
-        return "work on a host copy, from array.get()";
-    case CUWHY_TRITON:
-    case CUWHY_PYTORCH:
-        return "work on a host copy, from tensor.cpu()";
-    default:
-        break;
-    }
-    if (allocation->from_runtime)
-        return writes ? "fill a host buffer and send it with cudaMemcpy, or allocate with "
-                        "cudaMallocManaged"
-                      : "fetch it with cudaMemcpy first, or allocate with cudaMallocManaged";
-    return writes ? "fill a host buffer and send it with cuMemcpyHtoD, or allocate with "
-                    "cuMemAllocManaged"
-                  : "fetch it with cuMemcpyDtoH first, or allocate with cuMemAllocManaged";
+static const char *fix_for(struct finding *finding, const struct allocation *allocation,
+                           bool writes) {
+    enum cuwhy_framework framework = site_framework(allocation->allocated_at);
+    const char *read = phrase_spell(PHRASE_READ_FROM_HOST, framework, allocation->from_runtime);
+    const char *write = phrase_spell(PHRASE_WRITE_FROM_HOST, framework, allocation->from_runtime);
+    return writes ? FILL(finding, write, read) : read;
 }
 
 static struct finding *describe_access(const struct segfault *fault,
@@ -119,7 +104,7 @@ static struct finding *describe_access(const struct segfault *fault,
         finding_fix(finding, "%s needs a host address here: use a host variable, and copy that",
                     runtime_call_name() ? runtime_call_name() : call_name(call_in_progress()));
     else
-        finding_fix(finding, "%s", fix_for(allocation, fault->access == HOST_WRITES));
+        finding_fix(finding, "%s", fix_for(finding, allocation, fault->access == HOST_WRITES));
     return finding;
 }
 

@@ -13,17 +13,9 @@ static const struct profile *current_card(void) {
     return device_profile(context ? context->device : 0);
 }
 
-static const char *stale_cache_advice(struct call *call) {
-    return SPELL(call, .pycuda = "; if it came from PyCUDA's cache, delete ~/.cache/pycuda",
-                 .cupy = "; if it came from CuPy's cache, delete ~/.cupy/kernel_cache",
-                 .triton = "; if it came from Triton's cache, delete ~/.triton/cache",
-                 .numba = "; if it came from Numba's cache, delete the .nbc files in __pycache__",
-                 .other = "");
-}
-
 static void word_problem(struct finding *finding, struct call *call, const struct image *image,
                          const char *what) {
-    const char *advice = stale_cache_advice(call);
+    const char *advice = SPELL(call, PHRASE_CLEAR_CACHE);
     switch (image->problem) {
     case IMAGE_32_BIT:
         finding_title(finding, "%s is 32-bit code, and this process is 64-bit", what);
@@ -42,12 +34,8 @@ static void word_problem(struct finding *finding, struct call *call, const struc
         break;
     default:
         finding_title(finding, "%s is not PTX, a cubin or a fatbin", what);
-        finding_fix(
-            finding, "load what nvcc writes with -ptx, -cubin or -fatbin%s",
-            SPELL(call,
-                  .pycuda = "; SourceModule compiles source, and module_from_file takes a path",
-                  .cupy = "; RawModule takes source as code= and a file as path=",
-                  .other = "; cuModuleLoad takes a path, and cuModuleLoadData the contents"));
+        finding_fix(finding, "load what nvcc writes with -ptx, -cubin or -fatbin%s",
+                    SPELL(call, PHRASE_PATH_OR_CONTENTS));
     }
     if (image->detail)
         finding_note(finding, "%s", image->detail);
@@ -75,16 +63,9 @@ static void word_other_card(struct finding *finding, struct call *call, const st
                   card->name, sm);
     finding_note(finding, "machine code runs only on its own generation of cards, and PTX on its "
                           "own and newer ones");
-    if (call_framework(call) == CUWHY_PYCUDA)
-        finding_fix(
-            finding,
-            "compile it with arch=\"sm_%u\", or leave arch out so that PyCUDA asks the card", sm);
-    else if (call_framework(call) == CUWHY_PYTORCH)
-        finding_fix(finding,
-                    "rebuild it with TORCH_CUDA_ARCH_LIST=%u.%u, or install a build for this card",
-                    sm / 10, sm % 10);
-    else
-        finding_fix(finding, "compile it with -arch=sm_%u", sm);
+    finding_fix(finding, "%s",
+                FILL(finding, SPELL(call, PHRASE_COMPILE_FOR_CARD),
+                     wording_number(finding, sm / 10), wording_number(finding, sm % 10)));
 }
 
 static void word_too_new(struct finding *finding, const struct image_part *part, const char *what,

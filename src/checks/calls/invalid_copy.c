@@ -54,17 +54,13 @@ static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
                          const struct copy_end *end, uint64_t room) {
     struct call *call = inquiry->call;
     uint64_t times = end->extent / room;
-    bool is_python = call_framework(call) != CUWHY_CUDA_C;
     if (end->extent % room == 0 && (times == 2 || times == 4 || times == 8))
         finding_note(finding, "that is exactly %" PRIu64 " times as much, as when %s", times,
-                     is_python ? "the two sides have different dtypes"
-                               : "one size counts elements and the other bytes, or their types "
-                                 "differ");
+                     SPELL(call, PHRASE_WHY_SIZE_IS_MULTIPLE));
     finding_fix(finding, "%s at most %s here, or allocate %s%s",
                 inquiry->copy->is_fill ? "fill" : "copy", wording_bytes(finding, room),
                 wording_bytes(finding, end->allocation->size - room + end->extent),
-                is_python ? "; size a buffer by the array's nbytes, once it has its final dtype"
-                          : "");
+                SPELL(call, PHRASE_HOW_TO_SIZE_BUFFER));
 }
 
 static struct finding *check_length(const struct inquiry *inquiry, const struct copy_end *end) {
@@ -141,9 +137,8 @@ static void suggest_allocating(const struct inquiry *inquiry, struct finding *fi
         return;
     }
     struct allocation *lost = find_lost_allocation(end->extent);
-    const char *allocate = SPELL(call, .runtime = "cudaMalloc", .driver = "cuMemAlloc",
-                                 .pycuda = "mem_alloc", .other = "a device allocation");
-    if (!lost || call_framework(call) != CUWHY_CUDA_C) {
+    const char *allocate = SPELL(call, PHRASE_ALLOCATE);
+    if (!lost || traits_of_call(call)->frees_by_reference) {
         finding_fix(finding, "pass a pointer that %s has set", allocate);
         return;
     }
@@ -211,15 +206,12 @@ static const char *right_call(const struct inquiry *inquiry) {
     struct call *call = inquiry->call;
     bool to = is_device_memory(&inquiry->to), from = is_device_memory(&inquiry->from);
     if (to && from)
-        return SPELL(call, .runtime = "cudaMemcpyDeviceToDevice", .driver = "cuMemcpyDtoD",
-                     .pycuda = "memcpy_dtod", .other = "a device-to-device copy");
+        return SPELL(call, PHRASE_COPY_ON_DEVICE);
     if (to)
-        return SPELL(call, .runtime = "cudaMemcpyHostToDevice", .driver = "cuMemcpyHtoD",
-                     .pycuda = "memcpy_htod", .other = "a host-to-device copy");
+        return SPELL(call, PHRASE_COPY_TO_DEVICE);
     if (from)
-        return SPELL(call, .runtime = "cudaMemcpyDeviceToHost", .driver = "cuMemcpyDtoH",
-                     .pycuda = "memcpy_dtoh", .other = "a device-to-host copy");
-    return SPELL(call, .runtime = "cudaMemcpyHostToHost", .other = "a plain host copy");
+        return SPELL(call, PHRASE_COPY_TO_HOST);
+    return SPELL(call, PHRASE_COPY_ON_HOST);
 }
 
 static bool is_misplaced(const struct inquiry *inquiry, const struct copy_end *end) {

@@ -16,11 +16,8 @@ static void explain_twice(struct call *call, struct finding *finding, const char
     wording_freed(finding, allocation);
     if (allocation->freed_with_context)
         finding_fix(finding, "free it before the context ends, or not at all");
-    else if (call_framework(call) == CUWHY_CUDA_C)
-        finding_fix(finding, "free it once: set the pointer to null after freeing it, and give "
-                             "each buffer one owner that is not copied");
     else
-        finding_fix(finding, "free it once: leave memory to the object that owns it");
+        finding_fix(finding, "%s", SPELL(call, PHRASE_FREE_ONCE));
 }
 
 static void explain_interior(struct call *call, struct finding *finding,
@@ -79,7 +76,7 @@ static bool is_harmless(struct call *call, struct allocation *allocation, uint64
     if (!allocation)
         return failure_behind("CUdeviceptr", address) && !wording_pointee(address);
     if (allocation->freed_with_context)
-        return call_framework(call) != CUWHY_CUDA_C ||
+        return traits_of_call(call)->frees_by_reference ||
                cause_stands(*wording_freed_mark(allocation));
     /* Freeing what a finding has shown to be freed too early is where the free belonged. */
     return allocation->freed_at && cause_stands(allocation->misuse);

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <string.h>
 #include <unistd.h>
 
 static pid_t watched_process; /* A forked child does not own what it inherits. */
@@ -15,15 +14,7 @@ static int exit_status;
 
 /* A pool that no adapter lets us see into keeps its memory on purpose. */
 static bool is_unseen_pool(const struct allocation *allocation) {
-    const struct site *site = allocation->allocated_at;
-    if (allocation->pooled)
-        return false;
-    if (site_framework(site) != CUWHY_CUPY)
-        return site_framework(site) == CUWHY_TRITON || site_framework(site) == CUWHY_PYTORCH;
-    for (uint32_t i = 0; i < site->frame_count; i++)
-        if (site->frames[i].foreign && strstr(site->frames[i].file, "memory."))
-            return true;
-    return false;
+    return !allocation->pooled && traits_is_for_pool(allocation);
 }
 
 /* With a context, only what goes with it. */
@@ -35,9 +26,9 @@ static bool is_leaked(const struct allocation *allocation, const void *context) 
 }
 
 static void report_holder(const struct holder *holder, const char *until) {
-    bool is_python = site_framework(holder->site) != CUWHY_CUDA_C;
+    const struct traits *traits = traits_of_allocation(holder->example);
     struct finding *finding =
-        finding_create(FINDING_LEAK, is_python ? FINDING_WARNING : FINDING_ERROR);
+        finding_create(FINDING_LEAK, traits->frees_by_reference ? FINDING_WARNING : FINDING_ERROR);
     finding_place(finding, "allocation", holder->site);
     finding->count = holder->count;
     finding_key(finding, "%" PRIx64, site_user_hash(holder->site));
@@ -45,9 +36,8 @@ static void report_holder(const struct holder *holder, const char *until) {
                   wording_memory_kind(holder->example), holder->bytes == 1 ? "was" : "were");
     finding_note(finding, "%" PRIu64 " allocation%s from this line %s still live %s", holder->count,
                  wording_plural(holder->count), holder->count == 1 ? "was" : "were", until);
-    /* What CuPy holds outside its pool is a raw pointer, which no object frees. */
-    if (is_python &&
-        (holder->example->kind == ALLOCATION_BLOCK || site_framework(holder->site) != CUWHY_CUPY))
+    if (traits->frees_by_reference &&
+        (holder->example->kind == ALLOCATION_BLOCK || !traits->frees_only_blocks))
         finding_fix(finding, "drop every reference to it once it is done with");
     else
         finding_fix(finding, "free it with %s", wording_free_call(holder->example));

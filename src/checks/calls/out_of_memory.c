@@ -50,9 +50,7 @@ static uint64_t describe_holders(struct finding *finding, const struct holders *
 static void suggest(struct call *call, struct finding *finding, const struct holders *holders,
                     uint64_t size, uint64_t total) {
     const struct holder *largest = holders->all.count ? &holders->all.items[0] : NULL;
-    const char *release = SPELL(call, .runtime = "with cudaFree", .driver = "with cuMemFree",
-                                .pycuda = "with free(), or by dropping every reference",
-                                .other = "by dropping every reference to the array");
+    const char *release = SPELL(call, PHRASE_RELEASE);
     if ((int64_t)size < 0)
         finding_fix(finding,
                     "as a signed number the size is %" PRId64
@@ -79,7 +77,7 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
         return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
     /* Python cannot overlook the failure, so a program that ends well has dealt with it. */
-    if (call_framework(call) != CUWHY_CUDA_C || site_is_in_library(call_site(call)))
+    if (traits_of_call(call)->raises_failures || site_is_in_library(call_site(call)))
         finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
     last.failed = true;
     last.line = site_user_hash(call_site(call));

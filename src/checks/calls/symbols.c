@@ -58,18 +58,10 @@ static void fix_mangled(struct finding *finding, struct call *call, const char *
     finding_note(finding, "%s has C++ linkage, so its name in the module is mangled: %s",
                  name->signature, symbol);
     if (!strchr(name->qualified, '<'))
-        finding_fix(finding, "declare it extern \"C\"%s",
-                    SPELL(call, .pycuda = ", or drop no_extern_c=True",
-                          .other = ", or ask for the mangled name"));
-    else if (call_framework(call) == CUWHY_CUPY)
-        finding_fix(finding,
-                    "a template cannot be extern \"C\": pass name_expressions=[\"%s\"] to "
-                    "RawModule, and ask for that name",
-                    name->qualified);
+        finding_fix(finding, "%s", SPELL(call, PHRASE_AVOID_MANGLING));
     else
-        finding_fix(finding,
-                    "a template cannot be extern \"C\": ask for the mangled name, or call it "
-                    "from an extern \"C\" kernel");
+        finding_fix(finding, "a template cannot be extern \"C\": %s",
+                    FILL(finding, SPELL(call, PHRASE_LOOK_UP_TEMPLATE), name->qualified));
 }
 
 static void note_names(struct finding *finding, const struct symbols *symbols,
@@ -102,10 +94,11 @@ static void word_missing(struct finding *finding, struct call *call, const struc
         near = !near && is_near(symbol, wanted) ? symbol : near;
     }
     note_names(finding, symbols, kind, noun);
+    const char *instantiate = SPELL(call, PHRASE_INSTANTIATE_TEMPLATE);
     if (near)
         finding_fix(finding, "ask for %s", near);
-    else if (strchr(wanted, '<') && call_framework(call) == CUWHY_CUPY)
-        finding_fix(finding, "add \"%s\" to the RawModule's name_expressions", wanted);
+    else if (strchr(wanted, '<') && *instantiate)
+        finding_fix(finding, "%s", FILL(finding, instantiate, wanted));
     else if (kind == SYMBOL_KERNEL)
         finding_fix(finding, "ask for a name that the module has; a kernel must be declared "
                              "__global__, and a template must be instantiated");

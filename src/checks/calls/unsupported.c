@@ -44,13 +44,12 @@ static cause_mark *mark_of(const char *object) {
 }
 
 static bool is_prebuilt(const char *object) {
-    static const char *const starts[] = {"libtorch",    "libcublas", "libcudnn",
-                                         "libcufft",    "libcurand", "libcusolver",
-                                         "libcusparse", "libnccl",   "libnpp"};
+    static const char *const starts[] = {"libcublas",   "libcudnn",    "libcufft", "libcurand",
+                                         "libcusolver", "libcusparse", "libnccl",  "libnpp"};
     for (size_t i = 0; object && i < COUNT_OF(starts); i++)
         if (string_starts_with(object, starts[i]))
             return true;
-    return false;
+    return object && traits_is_framework_library(object);
 }
 
 static void word_missing_ptx(struct finding *finding, const struct module *module,

@@ -30,13 +30,9 @@ static void word_dynamic_shared(struct fault_report *report) {
         needed == (uint64_t)given * report->subject.item_size)
         finding_note(finding, "%u is the number of elements, and the launch takes a size in bytes",
                      given);
-    const char *before =
-        SPELL_FOR(report->launch, .runtime = "<<<grid, block, ", .numba = "kernel[grid, block, 0, ",
-                  .pycuda = "shared=", .cupy = "shared_mem=", .driver = "sharedMemBytes = ");
-    const char *after = SPELL_FOR(report->launch, .runtime = ">>>", .numba = "]", .driver = "",
-                                  .pycuda = "", .cupy = "");
-    finding_fix(finding, "pass the size in bytes with the launch, at least %s%" PRIu64 "%s", before,
-                needed, after);
+    finding_fix(finding, "pass the size in bytes with the launch, at least %s",
+                FILL(finding, SPELL_FOR(report->launch, PHRASE_PASS_SHARED_SIZE),
+                     wording_number(finding, needed)));
 }
 
 /* Whether the last threads fault because they are past the data, and not because of what they
@@ -151,8 +147,9 @@ static void fix_overrun(const struct fault_report *report) {
     bool is_flat = subject->item_size && !(subject->has_axes && subject->rank > 1);
     bool is_global = subject->allocation != NULL;
     int64_t below_wrap = is_flat ? (1LL << 32) - subject_index(subject, fault->access.address) : 0;
-    if (launch->framework == CUWHY_TRITON) {
-        finding_fix(finding, "mask the access, as in mask=offsets < n");
+    const char *mask = SPELL_FOR(launch, PHRASE_MASK_ACCESS);
+    if (*mask) {
+        finding_fix(finding, "%s", mask);
     } else if (has_swapped_axes(report)) {
         fix_swapped_axes(report);
     } else if (is_global && !subject->shape && subject->item_size > 1 &&

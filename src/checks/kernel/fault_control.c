@@ -184,9 +184,7 @@ static void word_uncooperative(const struct fault_report *report) {
     finding_note(finding, "it stops with a trap at %s",
                  fault_at(report, "access", &report->fault->access));
     finding_fix(finding, "launch it with %s, or split it into two kernels at the sync",
-                SPELL_FOR(report->launch, .runtime = "cudaLaunchCooperativeKernel",
-                          .cupy = "enable_cooperative_groups=True",
-                          .other = "cuLaunchCooperativeKernel"));
+                SPELL_FOR(report->launch, PHRASE_LAUNCH_COOPERATIVELY));
 }
 
 void fault_word_crash(struct fault_report *report) {

@@ -103,15 +103,7 @@ void faults_word_stray(struct finding *finding, const struct launch *launch, uin
         finding_title(finding, "%s is given a pointer to %s for %s", kernel, host, name);
         finding_note(finding, "%s cannot reach ordinary host memory",
                      device_profile(launch->context->device)->name);
-        finding_fix(
-            finding, "%s",
-            SPELL_FOR(launch,
-                      .runtime = "copy the data into memory from cudaMalloc and pass that "
-                                 "pointer, or allocate it with cudaMallocManaged",
-                      .driver = "copy the data into memory from cuMemAlloc and pass that pointer",
-                      .numba = "pass cuda.to_device(array)",
-                      .pycuda = "pass gpuarray.to_gpu(array) or driver.In(array)",
-                      .cupy = "pass cp.asarray(array)", .other = "pass tensor.cuda()"));
+        finding_fix(finding, "%s", SPELL_FOR(launch, PHRASE_REPLACE_HOST_POINTER));
         if (launch->from_runtime && peek_classify((const void *)value) == HOST_STATIC)
             finding_fix(finding,
                         "%s; if it is a __device__ or __constant__ variable, pass the address "
@@ -280,11 +272,6 @@ void faults_report_trespass(struct launch *launch, const struct span *span, CUde
     finding_note(finding, "device %d has no peer access to device %d", device, owner);
     finding_fix(finding,
                 "launch on device %d, copy the data to device %d, or enable peer access with %s",
-                owner, device,
-                SPELL_FOR(launch, .runtime = "cudaDeviceEnablePeerAccess",
-                          .driver = "cuCtxEnablePeerAccess",
-                          .cupy = "cp.cuda.runtime.deviceEnablePeerAccess",
-                          .pycuda = "Context.enable_peer_access",
-                          .numba = "cuda.current_context().enable_peer_access"));
+                owner, device, SPELL_FOR(launch, PHRASE_ENABLE_PEER_ACCESS));
     finding_send(finding);
 }

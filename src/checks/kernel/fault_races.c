@@ -231,9 +231,7 @@ static void word_race_of_call(struct fault_report *report) {
         finding_note(finding, "the call's indices repeat, or its output is a view whose elements "
                               "overlap; NumPy would keep the last value");
         finding_fix(finding, "give each element only one value%s",
-                    SPELL_FOR(report->launch,
-                              .cupy = ", or add them up with cp.add.at(array, indices, values)",
-                              .other = ""));
+                    SPELL_FOR(report->launch, PHRASE_OR_ACCUMULATE));
     }
     fault_note_subject(report);
 }
@@ -325,20 +323,9 @@ static void fix_uninitialized(const struct fault_report *report) {
                     "them, give it the size in bytes, %" PRIu64,
                     written, subject->size);
     else
-        finding_fix(
-            finding, "new device memory has arbitrary contents: %s",
-            written
-                ? "write the rest of it too, or read only the part that was written"
-                : SPELL_FOR(
-                      report->launch,
-                      .runtime = "copy the data in first, or clear it with cudaMemset",
-                      .driver = "copy the data in first, or clear it with cuMemsetD8",
-                      .numba =
-                          "make it with cuda.to_device(np.zeros(...)), or copy the data in first",
-                      .pycuda = "make it with gpuarray.zeros, or copy the data in first, as "
-                                "InOut does and Out does not",
-                      .cupy = "make it with cp.zeros and not cp.empty, or copy the data in first",
-                      .other = "make it with zeros and not empty"));
+        finding_fix(finding, "new device memory has arbitrary contents: %s",
+                    written ? "write the rest of it too, or read only the part that was written"
+                            : SPELL_FOR(report->launch, PHRASE_INITIALIZE_MEMORY));
 }
 
 void fault_word_uninitialized(struct fault_report *report) {

@@ -22,10 +22,7 @@ static void word_destroyed(const struct fault_report *report, const struct textu
     finding_title(finding, "%s uses a %s object that was already destroyed", report->kernel, noun);
     finding_note(finding, "it was destroyed at %s",
                  finding_place(finding, "destruction", texture->record.destroyed_at));
-    finding_fix(finding, "%s",
-                report->launch->framework == CUWHY_CUDA_C
-                    ? "destroy it only after the last kernel that uses it"
-                    : "keep a reference to the object for as long as its handle is used");
+    finding_fix(finding, "%s", SPELL_FOR(report->launch, PHRASE_KEEP_TEXTURE));
 }
 
 static void word_freed_array(const struct fault_report *report, const struct array *array,

@@ -384,8 +384,9 @@ static struct finding *word(const struct launch *launch, const struct fault_grou
         finding_note(finding, "%zu more access%s in this launch went wrong in the same way",
                      group->unlisted_count, group->unlisted_count > 1 ? "es" : "");
     const struct ptx_instruction *instruction = fault->access.instruction;
-    if (instruction && !instruction->location && launch->framework == CUWHY_CUDA_C)
-        finding_note(finding, "compile with -lineinfo to see the line inside the kernel");
+    const char *advice = SPELL_FOR(launch, PHRASE_COMPILE_WITH_LINES);
+    if (instruction && !instruction->location && *advice)
+        finding_note(finding, "%s", advice);
     finding_key(finding, "%s %s", report.kernel, report.subject.name);
     return finding;
 }

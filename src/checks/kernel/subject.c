@@ -50,13 +50,14 @@ static void describe_parameter(struct subject *subject, struct arena *arena,
     subject->parameter = parameter;
     subject->name = parameter->name;
     subject->named = parameter->named;
-    /* CuPy passes an elementwise kernel's x as _raw_x, and makes x stand for one element. */
-    if (launch->framework == CUWHY_CUPY && string_starts_with(subject->name, "_raw_"))
-        subject->name += strlen("_raw_");
+    const char *prefix = traits_of(launch->framework)->parameter_prefix;
+    if (prefix && string_starts_with(subject->name, prefix))
+        subject->name += strlen(prefix);
     memcpy(&subject->data, launch->bytes + offset, sizeof subject->data);
-    if (parameter->kind != PARAMETER_NUMBA_ARRAY && slot->size != sizeof(void *)) {
-        /* CuPy's own array class begins with its pointer, and is indexed as it stands. */
-        if (offset == slot->offset && parameter->declared && strstr(parameter->declared, "CArray<"))
+    if (parameter->kind != PARAMETER_SHAPED_ARRAY && slot->size != sizeof(void *)) {
+        /* A framework's array class begins with its pointer, and is indexed as it stands. */
+        if (offset == slot->offset && parameter->declared &&
+            traits_is_array_class(parameter->declared))
             return;
         subject->named = false;
         subject->name = arena_format(arena, "the array at byte %u of %s", offset - slot->offset,
@@ -73,7 +74,7 @@ static void describe_parameter(struct subject *subject, struct arena *arena,
         subject->rank = argument.rank;
         subject->shape = argument.shape;
         subject->strides = argument.strides;
-        subject->has_axes = parameter->kind == PARAMETER_NUMBA_ARRAY;
+        subject->has_axes = parameter->kind == PARAMETER_SHAPED_ARRAY;
     }
 }
 
@@ -125,7 +126,7 @@ static void describe_from_source(struct subject *subject, struct arena *arena,
 
 /* The last name in a C++ variable's symbol: _ZZ7reversePiE4tile, _ZN5maths5tableE. */
 static const char *variable_name(struct arena *arena, const char *symbol) {
-    if (string_starts_with(symbol, "_cudapy") || string_starts_with(symbol, "__local_depot") ||
+    if (traits_is_made_up_symbol(symbol) || string_starts_with(symbol, "__local_depot") ||
         strchr(symbol, '$'))
         return NULL;
     if (!string_starts_with(symbol, "_Z"))

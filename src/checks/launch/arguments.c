@@ -210,9 +210,7 @@ static void report_wrong_sort(struct check *check, const struct parameter *param
     if (wants_array && argument->type && string_ends_with(argument->type->name, "]")) {
         finding_title(finding, "%s takes %s as a device array, but is given a host array, %s",
                       check->kernel, parameter->name, argument->type->name);
-        finding_fix(finding, "pass %s",
-                    SPELL_FOR(check->launch, .cupy = "cp.asarray(array)",
-                              .other = "driver.In(array), driver.InOut(array) or a GPUArray"));
+        finding_fix(finding, "%s", SPELL_FOR(check->launch, PHRASE_REPLACE_HOST_ARRAY));
         return;
     }
     check->is_misordered = true;
@@ -224,12 +222,10 @@ static void report_wrong_sort(struct check *check, const struct parameter *param
                   wants_array && argument->type ? article(given) : "",
                   wants_array && argument->type ? " " : "", given);
     note_parameters(check, finding);
-    finding_fix(finding, "check the order of the arguments, and pass %s",
-                !wants_array
-                    ? arena_format(&finding->arena, "np.%s(value) here",
-                                   numpy_name(finding, parameter->type))
-                    : SPELL_FOR(check->launch, .pycuda = "a GPUArray or driver.In(array) here",
-                                .other = "a device array here"));
+    finding_fix(finding, "check the order of the arguments, and pass %s here",
+                !wants_array ? arena_format(&finding->arena, "np.%s(value)",
+                                            numpy_name(finding, parameter->type))
+                             : SPELL_FOR(check->launch, PHRASE_A_DEVICE_ARRAY));
 }
 
 /* ---- Arrays ---- */
@@ -239,7 +235,7 @@ static void report_element_type(struct check *check, const struct parameter *par
     const struct value_type *type = parameter->type;
     struct finding *finding = begin(check, severity, parameter->name);
     const char *wanted = numpy_name(finding, type);
-    bool is_numba = parameter->kind == PARAMETER_NUMBA_ARRAY;
+    bool is_shaped = parameter->kind == PARAMETER_SHAPED_ARRAY;
     finding_title(finding, "%s takes %s as an array of %s, but is given one of %s", check->kernel,
                   parameter->name, type->name, passed->name);
     if (passed->size != type->size)
@@ -249,17 +245,17 @@ static void report_element_type(struct check *check, const struct parameter *par
     else
         finding_note(finding, "nothing converts it: the kernel takes each element's bits for %s",
                      type->name);
-    if (is_numba)
-        finding_note(finding, "with one explicit signature, Numba does not check the arguments");
+    if (is_shaped)
+        finding_note(finding, "%s", SPELL_FOR(check->launch, PHRASE_SIGNATURE_IS_UNCHECKED));
     finding_fix(finding, "convert it with .astype(np.%s)%s, or %s", wanted,
-                is_numba ? " before it goes to the device" : "",
-                is_numba
+                is_shaped ? " before it goes to the device" : "",
+                is_shaped
                     ? arena_format(&finding->arena, "declare it %s in the signature", passed->name)
                     : "change the type in the kernel");
 }
 
-static void check_numba_array(struct check *check, const struct parameter *parameter,
-                              const struct argument *array) {
+static void check_shaped_array(struct check *check, const struct parameter *parameter,
+                               const struct argument *array) {
     const struct value_type *type = parameter->type, *passed = array->type;
     if (array->rank != parameter->rank) {
         struct finding *finding = begin(check, FINDING_ERROR, parameter->name);
@@ -267,7 +263,7 @@ static void check_numba_array(struct check *check, const struct parameter *param
             finding, "%s takes %s as an array of %u dimension%s, but is given one of shape %s",
             check->kernel, parameter->name, parameter->rank, wording_plural(parameter->rank),
             launches_tuple(finding, array->shape, array->rank));
-        finding_note(finding, "with one explicit signature, Numba does not check the arguments");
+        finding_note(finding, "%s", SPELL_FOR(check->launch, PHRASE_SIGNATURE_IS_UNCHECKED));
         finding_fix(finding, "reshape it, or give it %u dimension%s in the signature", array->rank,
                     wording_plural(array->rank));
     } else if (type && (type->size != passed->size || type->kind != passed->kind)) {
@@ -350,9 +346,7 @@ static void check_pointer(struct check *check, const struct parameter *parameter
             launches_tuple(finding, array->shape, array->rank),
             launches_tuple(finding, array->strides, array->rank));
         finding_fix(finding, "pass %s, or pass the strides too and index with them",
-                    SPELL_FOR(check->launch, .cupy = "cp.ascontiguousarray(array)",
-                              .pytorch = "tensor.contiguous()",
-                              .other = "a copy made from np.ascontiguousarray(array)"));
+                    SPELL_FOR(check->launch, PHRASE_A_CONTIGUOUS_ARRAY));
     }
 }
 
@@ -361,9 +355,9 @@ static void check_argument(struct check *check, const struct parameter *paramete
     bool is_memory =
         argument->kind == CUWHY_ARGUMENT_ARRAY || argument->kind == CUWHY_ARGUMENT_BUFFER;
     bool is_scalar = argument->kind == CUWHY_ARGUMENT_SCALAR && argument->type;
-    if (check->launch->framework == CUWHY_NUMBA) {
-        if (parameter->kind == PARAMETER_NUMBA_ARRAY && argument->kind == CUWHY_ARGUMENT_ARRAY)
-            check_numba_array(check, parameter, argument);
+    if (traits_of(check->launch->framework)->arguments == ARGUMENTS_CONVERTED) {
+        if (parameter->kind == PARAMETER_SHAPED_ARRAY && argument->kind == CUWHY_ARGUMENT_ARRAY)
+            check_shaped_array(check, parameter, argument);
         return;
     }
     if (parameter->slot >= check->signature->slot_count)
@@ -420,14 +414,14 @@ static void check_told(struct check *check) {
 }
 
 /* An array's strides are among the parameters, so this needs no word from the adapter. */
-static void check_numba_layouts(struct check *check) {
+static void check_shaped_layouts(struct check *check) {
     struct finding *first = NULL;
     for (uint32_t i = 0; i < check->signature->parameter_count; i++) {
         const struct parameter *parameter = &check->signature->parameters[i];
-        if (parameter->kind == PARAMETER_NUMBA_ARRAY && parameter->type) {
+        if (parameter->kind == PARAMETER_SHAPED_ARRAY && parameter->type) {
             struct argument array = launch_argument(check->launch, parameter);
             size_t before = check->findings.list.count;
-            check_numba_array(check, parameter, &array);
+            check_shaped_array(check, parameter, &array);
             if (check->findings.list.count > before)
                 join_latest(check, &first);
         }
@@ -439,12 +433,12 @@ struct argument_findings arguments_check(struct launch *launch) {
     const struct cuwhy_image *notes = launch->kernel->module->notes;
     if (!check.signature->known)
         return check.findings;
-    bool is_users =
-        !(notes && notes->flags & CUWHY_FRAMEWORK_CODE) && launch->framework != CUWHY_TRITON;
+    bool is_users = !(notes && notes->flags & CUWHY_FRAMEWORK_CODE) &&
+                    traits_of(launch->framework)->arguments != ARGUMENTS_INFERRED;
     if (launch->note.words && is_users)
         check_told(&check);
     else if (is_users && launch->readable_slots == check.signature->slot_count)
-        check_numba_layouts(&check);
+        check_shaped_layouts(&check);
     if (!launch->arguments_wrong && launch->packed)
         check_packed_size(&check);
     else if (!launch->arguments_wrong && launch->readable_slots < check.signature->slot_count)

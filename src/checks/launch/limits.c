@@ -44,40 +44,32 @@ static const char *shape(const struct misfit *misfit, const uint32_t extent[3]) 
 static void fix_large_grid(const struct misfit *misfit, uint32_t limit) {
     const struct launch *launch = misfit->launch;
     struct finding *finding = misfit->finding;
-    uint64_t most_items = limit * misfit->threads;
+    const char *most_items = wording_number(finding, limit * misfit->threads);
     bool by_ufunc = launch->kernel->signature.grid_by_ufunc;
     if (by_ufunc || launch->note.flags & CUWHY_GRID_BY_FORALL) {
-        finding_note(finding,
-                     "Numba chose this grid: a thread for each element, %" PRIu64 " to a block",
-                     misfit->threads);
-        finding_fix(finding,
-                    by_ufunc ? "call it on slices of at most %" PRIu64
-                               " elements, one after another"
-                             : "call forall on slices of at most %" PRIu64 " elements, or launch a "
-                               "grid of your own with a grid-stride loop",
-                    most_items);
+        finding_note(finding, "%s",
+                     FILL(finding, SPELL_FOR(launch, PHRASE_GRID_WAS_CHOSEN),
+                          wording_number(finding, misfit->threads)));
+        if (by_ufunc)
+            finding_fix(finding, "call it on slices of at most %s elements, one after another",
+                        most_items);
+        else
+            finding_fix(finding, "%s",
+                        FILL(finding, SPELL_FOR(launch, PHRASE_SLICE_FORALL), most_items));
         return;
     }
-    char axis = "xyz"[misfit->axis];
-    const char *loop = launch->framework == CUWHY_NUMBA && !misfit->axis
-                           ? "for i in range(cuda.grid(1), n, cuda.gridsize(1))"
-                           : arena_format(&finding->arena, "i += %sgridDim.%c * %sblockDim.%c",
-                                          SPELL_FOR(launch, .numba = "cuda.", .other = ""), axis,
-                                          SPELL_FOR(launch, .numba = "cuda.", .other = ""),
-                                          launch->block[misfit->axis] > 1 ? axis : 'x');
+    const char *axis = (const char *[]){"x", "y", "z"}[misfit->axis];
+    const char *loop = misfit->axis ? FILL(finding, SPELL_FOR(launch, PHRASE_LOOP_ALONG_AXIS), axis,
+                                           launch->block[misfit->axis] > 1 ? axis : "x")
+                                    : SPELL_FOR(launch, PHRASE_LOOP_ALONG_X);
     uint32_t asked = launch->grid[misfit->axis];
     const char *other_way = "";
     if (misfit->axis && launch->grid[0] <= limit && asked <= misfit->card->max_grid[0])
         other_way = arena_format(&finding->arena, "put these blocks along x, which allows %u, or ",
                                  misfit->card->max_grid[0]);
-    if (launch->framework == CUWHY_TRITON)
-        finding_fix(finding, "%sgive each program more work, so that at most %u run along axis %u",
-                    other_way, limit, misfit->axis);
-    else
-        finding_fix(
-            finding,
-            "%slaunch at most %u blocks along %c and let each thread take several items: %s",
-            other_way, limit, axis, loop);
+    finding_fix(finding, "%s%s", other_way,
+                FILL(finding, SPELL_FOR(launch, PHRASE_SHRINK_GRID), wording_number(finding, limit),
+                     axis, wording_number(finding, misfit->axis), loop));
 }
 
 static void word_grid(const struct misfit *misfit) {
@@ -91,7 +83,7 @@ static void word_grid(const struct misfit *misfit) {
                     "%sround the number of blocks up, as in (n + threads - 1) %s threads, and skip "
                     "the launch when there are no items",
                     misfit->axis ? "give 1 for an unused dimension; for a used one, " : "",
-                    misfit->launch->framework == CUWHY_CUDA_C ? "/" : "//");
+                    SPELL_FOR(misfit->launch, PHRASE_INTEGER_DIVISION));
     } else if (asked > INT32_MAX) {
         finding_title(finding,
                       "%s is launched with %d blocks along %c, which the driver reads as %u",
@@ -154,11 +146,10 @@ static void word_bounds(const struct misfit *misfit) {
                   "%s is launched with %" PRIu64
                   " threads a block, but was compiled for at most %u",
                   misfit->name, misfit->threads, misfit->needs.max_threads);
-    finding_fix(misfit->finding, "use a block of %s threads, or raise its bound to %s%" PRIu64 ")",
+    finding_fix(misfit->finding, "use a block of %s threads, or raise its bound to %s",
                 smaller_block(misfit),
-                SPELL_FOR(misfit->launch,
-                          .numba = "@cuda.jit(launch_bounds=", .other = "__launch_bounds__("),
-                misfit->threads);
+                FILL(misfit->finding, SPELL_FOR(misfit->launch, PHRASE_LAUNCH_BOUNDS),
+                     wording_number(misfit->finding, misfit->threads)));
 }
 
 static void word_required_block(const struct misfit *misfit) {
@@ -181,28 +172,10 @@ static void word_registers(const struct misfit *misfit) {
                  total == (uint64_t)registers * threads ? "" : " after the card's rounding",
                  card->name, card->registers_per_block);
     uint32_t most = profile_most_registers(card, threads);
-    const char *limit =
-        misfit->launch->framework == CUWHY_NUMBA
-            ? arena_format(&finding->arena, "use @cuda.jit(max_registers=%u)", most)
-            : arena_format(&finding->arena, "declare the kernel __launch_bounds__(%u)", threads);
+    const char *limit = FILL(finding, SPELL_FOR(misfit->launch, PHRASE_LIMIT_REGISTERS),
+                             wording_number(finding, threads), wording_number(finding, most));
     finding_fix(finding, "launch at most %u threads a block, or %s",
                 profile_largest_block(card, &misfit->needs), limit);
-}
-
-static const char *opt_in(const struct misfit *misfit) {
-    const char *before = SPELL_FOR(
-        misfit->launch,
-        .runtime = arena_format(&misfit->finding->arena,
-                                "cudaFuncSetAttribute(%s, "
-                                "cudaFuncAttributeMaxDynamicSharedMemorySize, ",
-                                misfit->name),
-        .driver = "cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, ",
-        .pycuda = "kernel.set_attribute(pycuda.driver.function_attribute."
-                  "MAX_DYNAMIC_SHARED_SIZE_BYTES, ",
-        .cupy = "kernel.max_dynamic_shared_size_bytes = ");
-    return arena_format(&misfit->finding->arena, "%s%u%s", before,
-                        misfit->launch->dynamic_shared_size,
-                        misfit->launch->framework == CUWHY_CUPY ? "" : ")");
 }
 
 static void word_shared(const struct misfit *misfit) {
@@ -224,12 +197,13 @@ static void word_shared(const struct misfit *misfit) {
                      card->name, card->shared_per_block, most);
     else
         finding_note(finding, "%s gives a block %u bytes", card->name, most);
+    const char *opt_in = SPELL_FOR(misfit->launch, PHRASE_OPT_IN_TO_SHARED);
     if (dynamic > 1 << 28 && misfit->launch->from_runtime)
         finding_fix(finding, "check the third value in <<<grid, block, bytes, stream>>>: it is a "
                              "size, and a stream comes fourth");
-    else if (total <= most && misfit->launch->framework != CUWHY_NUMBA)
+    else if (total <= most && *opt_in)
         finding_fix(finding, "ask for at most %u dynamic bytes, or opt in before the launch: %s",
-                    allowed, opt_in(misfit));
+                    allowed, FILL(finding, opt_in, misfit->name, wording_number(finding, dynamic)));
     else
         finding_fix(finding, "ask for at most %u dynamic bytes, as with smaller tiles or blocks",
                     allowed);
@@ -249,9 +223,7 @@ static bool word_cooperative(const struct misfit *misfit) {
     finding_fix(misfit->finding,
                 "launch at most %" PRIu64
                 " blocks, as %s tells, and let each thread take several items",
-                most,
-                SPELL_FOR(launch, .numba = "max_cooperative_grid_blocks()",
-                          .other = "the occupancy calculator"));
+                most, SPELL_FOR(launch, PHRASE_ASK_OCCUPANCY));
     return launch_volume(launch->grid) > most;
 }
 

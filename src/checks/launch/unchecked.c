@@ -10,7 +10,7 @@ static struct finding *word_freed_argument(const struct launch *launch,
     const struct parameter *parameter = launch_parameter_at(launch, pointer->offset);
     struct allocation *allocation = allocation_or_block_at(pointer->base);
     if (!parameter ||
-        (parameter->kind != PARAMETER_POINTER && parameter->kind != PARAMETER_NUMBA_ARRAY) ||
+        (parameter->kind != PARAMETER_POINTER && parameter->kind != PARAMETER_SHAPED_ARRAY) ||
         !allocation || !allocation->freed_at || cause_stands(*wording_freed_mark(allocation)))
         return NULL;
     struct finding *finding = launches_begin(launch, wording_freed_kind(allocation), FINDING_ERROR);

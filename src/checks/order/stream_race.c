@@ -59,19 +59,8 @@ static void explain_streams(struct finding *finding, const struct work *first,
     if (second->parent && second->parent->kind == WORK_GRAPH)
         where = arena_format(&finding->arena, "the graph's launch at %s",
                              finding_place(finding, "launch", second->parent->site));
-    finding_fix(
-        finding, "queue both on one stream, or before %s %s", where,
-        SPELL_FOR(second,
-                  .runtime = "wait for the first: cudaStreamSynchronize, or cudaEventRecord "
-                             "on its stream and cudaStreamWaitEvent on this one",
-                  .driver = "wait for the first: cuStreamSynchronize, or cuEventRecord on its "
-                            "stream and cuStreamWaitEvent on this one",
-                  .numba = "call synchronize() on the first, or event.record(first) and "
-                           "event.wait(second)",
-                  .pycuda = "call synchronize() on the first, or event.record(first) and "
-                            "second.wait_for_event(event)",
-                  .cupy = "call first.synchronize(), or second.wait_event(first.record())",
-                  .other = "call first.synchronize(), or second.wait_stream(first)"));
+    finding_fix(finding, "queue both on one stream, or before %s %s", where,
+                SPELL_FOR(second, PHRASE_ORDER_TWO_STREAMS));
 }
 
 static void explain_graph(struct finding *finding, const struct work *first,
@@ -143,17 +132,9 @@ bool stream_race_report(const struct history_conflict *conflict, const struct wo
 }
 
 static const char *how_to_wait(const struct work *work, bool from_runtime) {
-    static const struct spellings device = {.runtime = "cudaDeviceSynchronize()",
-                                            .driver = "cuCtxSynchronize()",
-                                            .numba = "cuda.synchronize()",
-                                            .pycuda = "Context.synchronize()",
-                                            .cupy = "cp.cuda.Device().synchronize()",
-                                            .pytorch = "torch.cuda.synchronize()"};
-    static const struct spellings stream = {.runtime = "cudaStreamSynchronize on that stream",
-                                            .driver = "cuStreamSynchronize on that stream",
-                                            .other = "that stream's synchronize()"};
-    return wording_spell_for(work->framework, from_runtime,
-                             work->stream.handle == CU_STREAM_LEGACY ? &device : &stream);
+    bool is_default = work->stream.handle == CU_STREAM_LEGACY;
+    return phrase_spell(is_default ? PHRASE_WAIT_FOR_DEVICE : PHRASE_WAIT_FOR_STREAM,
+                        work->framework, from_runtime);
 }
 
 bool stream_race_report_host(const struct work *work, uint64_t address, const char *host_verb,

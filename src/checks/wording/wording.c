@@ -10,25 +10,6 @@
 
 enum { MEBIBYTE = 1 << 20 };
 
-const char *wording_spell_for(enum cuwhy_framework framework, bool runtime,
-                              const struct spellings *spellings) {
-    const char *own[] = {
-        [CUWHY_CUDA_C] = runtime ? spellings->runtime : spellings->driver,
-        [CUWHY_NUMBA] = spellings->numba,
-        [CUWHY_PYCUDA] = spellings->pycuda,
-        [CUWHY_CUPY] = spellings->cupy,
-        [CUWHY_TRITON] = spellings->triton ? spellings->triton : spellings->pytorch,
-        [CUWHY_PYTORCH] = spellings->pytorch,
-    };
-    return own[framework]     ? own[framework]
-           : spellings->other ? spellings->other
-                              : spellings->runtime;
-}
-
-const char *wording_spell(struct call *call, const struct spellings *spellings) {
-    return wording_spell_for(call_framework(call), call_is_from_runtime(call), spellings);
-}
-
 struct finding *wording_begin(struct call *call, enum finding_kind kind, const char *role) {
     struct finding *finding = finding_create(kind, FINDING_ERROR);
     finding_place(finding, role, call_site(call));
@@ -70,9 +51,12 @@ const char *wording_call(struct call *call) {
         return name;
     for (size_t i = 0; i < COUNT_OF(call_names); i++)
         if (string_starts_with(api_entries[call->id].name, call_names[i].start))
-            return SPELL(call, .runtime = call_names[i].runtime, .driver = name,
-                         .pycuda = call_names[i].pycuda,
-                         .other = call_names[i].python ? call_names[i].python : name);
+            return spellings_choose(
+                &(struct spellings){.runtime = call_names[i].runtime,
+                                    .driver = name,
+                                    .pycuda = call_names[i].pycuda,
+                                    .other = call_names[i].python ? call_names[i].python : name},
+                call_framework(call), call_is_from_runtime(call));
     return name;
 }
 
@@ -89,6 +73,10 @@ void wording_unplaced_variables(const struct call *call, struct finding *finding
         !string_equals(runtime_call_name(), "cudaLibraryGetManaged"))
         finding_note(finding, "its __managed__ variables get no memory, so host code that touches "
                               "one gets a segmentation fault");
+}
+
+const char *wording_number(struct finding *finding, uint64_t number) {
+    return arena_format(&finding->arena, "%" PRIu64, number);
 }
 
 const char *wording_amount(struct finding *finding, uint64_t size) {
@@ -210,10 +198,8 @@ cause_mark *wording_freed_mark(struct allocation *allocation) {
     return whole_context ? &allocation->context->misuse : &allocation->misuse;
 }
 
-/* A block may also stand for a whole allocation, whose free a framework puts off. */
 static bool is_part_of_pool(const struct allocation *allocation) {
-    return allocation->kind == ALLOCATION_BLOCK &&
-           site_framework(allocation->allocated_at) != CUWHY_NUMBA;
+    return allocation->kind == ALLOCATION_BLOCK && !traits_of_allocation(allocation)->defers_frees;
 }
 
 void wording_freed(struct finding *finding, const struct allocation *allocation) {
@@ -231,7 +217,7 @@ void wording_freed(struct finding *finding, const struct allocation *allocation)
     } else if (allocation->kind == ALLOCATION_VARIABLE) {
         finding_note(finding, "it was freed when its module was unloaded at %s", place);
         finding_fix(finding, "keep the module for as long as its variable is used");
-    } else if (site->frame_count && site_framework(allocation->allocated_at) != CUWHY_CUDA_C) {
+    } else if (site->frame_count && traits_of_allocation(allocation)->frees_by_reference) {
         finding_note(finding, "it was freed%s at %s",
                      is_part_of_pool(allocation) ? " into its pool" : "", place);
         finding_note(finding, "besides an explicit free, Python's collector frees memory once "

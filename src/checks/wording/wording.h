@@ -2,24 +2,10 @@
  * finding's arena, or for ever. */
 #pragma once
 
+#include "checks/wording/phrases.h"
+#include "checks/wording/traits.h"
 #include "ledger/call.h"
 #include "ledger/ledger.h"
-
-/* One phrase in each spelling. A missing one falls back to `other`, then to `runtime`. */
-struct spellings {
-    const char *runtime, *driver, *numba, *pycuda, *cupy, *triton, *pytorch, *other;
-};
-
-/* SPELL(call, .runtime = "cudaFree", .driver = "cuMemFree", .other = "del") */
-#define SPELL(call, ...) wording_spell(call, &(const struct spellings){__VA_ARGS__})
-const char *wording_spell(struct call *call, const struct spellings *spellings);
-
-/* The same for a launch or a piece of work, whose call may be over. */
-#define SPELL_FOR(item, ...)                                   \
-    wording_spell_for((item)->framework, (item)->from_runtime, \
-                      &(const struct spellings){__VA_ARGS__})
-const char *wording_spell_for(enum cuwhy_framework framework, bool from_runtime,
-                              const struct spellings *spellings);
 
 /* An error finding whose main place is the call, in the given role. */
 struct finding *wording_begin(struct call *call, enum finding_kind kind, const char *role);
@@ -35,6 +21,8 @@ static inline const char *wording_plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
 
+/* In decimal, for FILL(). */
+const char *wording_number(struct finding *finding, uint64_t number);
 /* "1 byte", "1200 bytes", "67108864 bytes (64 MiB)" */
 const char *wording_bytes(struct finding *finding, uint64_t size);
 /* "1200 bytes", "64 MiB" */
