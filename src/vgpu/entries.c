@@ -31,8 +31,8 @@ static const struct error {
     CUresult code;
     const char *name, *text;
 } errors[] = {
-#define VGPU_ERROR(code, text) {code, #code, text},
-#include "vgpu/errors.def"
+#define DRIVER_TEXT(code, text) {code, #code, text},
+#include "api/error_texts.def"
 };
 
 static const struct error *find_error(CUresult code) {

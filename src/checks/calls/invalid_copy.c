@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 /* One side of the copy, and what it turns out to be. */
-struct copy_end {
+struct examined_side {
     const struct copy_side *side;
     const char *role; /* "source" or "destination" */
     const char *verb;
@@ -20,17 +20,17 @@ struct copy_end {
 struct inquiry {
     struct call *call;
     const struct copy *copy;
-    struct copy_end to, from;
+    struct examined_side to, from;
     bool refused; /* Or crashed. */
     const uintptr_t *crashed_at;
 };
 
-static bool is_device_memory(const struct copy_end *end) {
+static bool is_device_memory(const struct examined_side *end) {
     return end->allocation && !end->allocation->freed_at &&
            allocation_is_on_device(end->allocation);
 }
 
-static bool is_plain_host_memory(const struct copy_end *end) {
+static bool is_plain_host_memory(const struct examined_side *end) {
     return end->side->space != COPY_NOWHERE && !end->allocation &&
            peek_readable((const void *)end->side->address, 1);
 }
@@ -39,7 +39,7 @@ static struct finding *begin(const struct inquiry *inquiry) {
     return wording_begin(inquiry->call, FINDING_INVALID_COPY, "copy");
 }
 
-static struct finding *check_freed(const struct inquiry *inquiry, const struct copy_end *end) {
+static struct finding *check_freed(const struct inquiry *inquiry, const struct examined_side *end) {
     const struct allocation *allocation = end->allocation;
     if (!allocation || !allocation->freed_at)
         return NULL;
@@ -51,7 +51,7 @@ static struct finding *check_freed(const struct inquiry *inquiry, const struct c
 }
 
 static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
-                         const struct copy_end *end, uint64_t room) {
+                         const struct examined_side *end, uint64_t room) {
     struct call *call = inquiry->call;
     uint64_t times = end->extent / room;
     if (end->extent % room == 0 && (times == 2 || times == 4 || times == 8))
@@ -63,7 +63,8 @@ static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
                 SPELL(call, PHRASE_HOW_TO_SIZE_BUFFER));
 }
 
-static struct finding *check_length(const struct inquiry *inquiry, const struct copy_end *end) {
+static struct finding *check_length(const struct inquiry *inquiry,
+                                    const struct examined_side *end) {
     const struct allocation *allocation = end->allocation;
     const struct copy *copy = inquiry->copy;
     /* A copy may run on from registered bytes into the rest of a host buffer. */
@@ -102,7 +103,7 @@ static struct finding *check_length(const struct inquiry *inquiry, const struct 
     return finding;
 }
 
-static struct finding *check_pitch(const struct inquiry *inquiry, const struct copy_end *end) {
+static struct finding *check_pitch(const struct inquiry *inquiry, const struct examined_side *end) {
     const struct copy *copy = inquiry->copy;
     if (copy->height * copy->depth == 1 || !end->side->pitch || end->side->pitch >= copy->width)
         return NULL;
@@ -130,7 +131,7 @@ static struct allocation *find_lost_allocation(uint64_t size) {
 }
 
 static void suggest_allocating(const struct inquiry *inquiry, struct finding *finding,
-                               const struct copy_end *end) {
+                               const struct examined_side *end) {
     struct call *call = inquiry->call;
     if (end->side->space == COPY_HOST) {
         finding_fix(finding, "allocate the host buffer before the copy");
@@ -151,7 +152,8 @@ static void suggest_allocating(const struct inquiry *inquiry, struct finding *fi
                 allocate);
 }
 
-static struct finding *check_pointer(const struct inquiry *inquiry, const struct copy_end *end) {
+static struct finding *check_pointer(const struct inquiry *inquiry,
+                                     const struct examined_side *end) {
     const void *pointer = (const void *)end->side->address;
     if (end->allocation || peek_readable(pointer, 1) || backend_knows_address(end->side->address))
         return NULL;
@@ -178,7 +180,7 @@ static struct finding *check_pointer(const struct inquiry *inquiry, const struct
 }
 
 static struct finding *check_host_length(const struct inquiry *inquiry,
-                                         const struct copy_end *end) {
+                                         const struct examined_side *end) {
     uint64_t start = end->side->address;
     bool crashed_in_it = inquiry->crashed_at && *inquiry->crashed_at - start < end->extent;
     if (end->side->space == COPY_DEVICE || !is_plain_host_memory(end) ||
@@ -214,13 +216,13 @@ static const char *right_call(const struct inquiry *inquiry) {
     return SPELL(call, PHRASE_COPY_ON_HOST);
 }
 
-static bool is_misplaced(const struct inquiry *inquiry, const struct copy_end *end) {
+static bool is_misplaced(const struct inquiry *inquiry, const struct examined_side *end) {
     return end->side->space == COPY_HOST
                ? is_device_memory(end)
                : end->side->space == COPY_DEVICE && inquiry->refused && is_plain_host_memory(end);
 }
 
-static void describe_end(struct finding *finding, const struct copy_end *end) {
+static void describe_end(struct finding *finding, const struct examined_side *end) {
     const char *what = end->allocation ? wording_allocation(finding, end->allocation)
                                        : wording_host_memory((const void *)end->side->address);
     if (what && end->side->space != COPY_NOWHERE)
@@ -228,11 +230,11 @@ static void describe_end(struct finding *finding, const struct copy_end *end) {
 }
 
 static struct finding *check_swap(const struct inquiry *inquiry) {
-    const struct copy_end *to = &inquiry->to, *from = &inquiry->from;
+    const struct examined_side *to = &inquiry->to, *from = &inquiry->from;
     if (to->side->space == from->side->space || to->side->space == COPY_EITHER)
         return NULL;
-    const struct copy_end *host = to->side->space == COPY_HOST ? to : from;
-    const struct copy_end *device = host == to ? from : to;
+    const struct examined_side *host = to->side->space == COPY_HOST ? to : from;
+    const struct examined_side *device = host == to ? from : to;
     if (!is_misplaced(inquiry, host) || device->side->space != COPY_DEVICE ||
         !(is_plain_host_memory(device) || (device->allocation && !is_device_memory(device))))
         return NULL;
@@ -252,7 +254,7 @@ static struct finding *check_swap(const struct inquiry *inquiry) {
     return finding;
 }
 
-static struct finding *check_space(const struct inquiry *inquiry, const struct copy_end *end) {
+static struct finding *check_space(const struct inquiry *inquiry, const struct examined_side *end) {
     if (!is_misplaced(inquiry, end))
         return NULL;
     struct call *call = inquiry->call;
@@ -287,16 +289,16 @@ static struct finding *check_space(const struct inquiry *inquiry, const struct c
 /* ---- The rules, in order ---- */
 
 static const struct {
-    struct finding *(*check)(const struct inquiry *inquiry, const struct copy_end *end);
+    struct finding *(*check)(const struct inquiry *inquiry, const struct examined_side *end);
     bool only_if_refused;
 } rules[] = {
     {check_freed, false}, {check_pointer, true}, {check_space, false},
     {check_pitch, true},  {check_length, false}, {check_host_length, true},
 };
 
-static struct copy_end examine(const struct inquiry *inquiry, const struct copy_side *side,
-                               const char *role, const char *verb) {
-    struct copy_end end = {side, role, verb, NULL, copy_extent(inquiry->copy, side)};
+static struct examined_side examine(const struct inquiry *inquiry, const struct copy_side *side,
+                                    const char *role, const char *verb) {
+    struct examined_side end = {side, role, verb, NULL, copy_extent(inquiry->copy, side)};
     if (side->space != COPY_NOWHERE)
         end.allocation = allocation_or_block_at(side->address);
     if (end.allocation && end.allocation->freed_at &&
@@ -307,9 +309,10 @@ static struct copy_end examine(const struct inquiry *inquiry, const struct copy_
     return end;
 }
 
-static struct finding *diagnose(const struct inquiry *inquiry, const struct copy_end **culprit) {
+static struct finding *diagnose(const struct inquiry *inquiry,
+                                const struct examined_side **culprit) {
     struct finding *finding = check_swap(inquiry);
-    const struct copy_end *ends[] = {&inquiry->to, &inquiry->from};
+    const struct examined_side *ends[] = {&inquiry->to, &inquiry->from};
     for (size_t i = 0; !finding && i < 2 && inquiry->call->result != CUDA_SUCCESS; i++)
         finding = copy_check_array(inquiry->call, ends[i]->side, ends[i]->role);
     for (size_t rule = 0; !finding && rule < COUNT_OF(rules); rule++)
@@ -320,21 +323,21 @@ static struct finding *diagnose(const struct inquiry *inquiry, const struct copy
     return finding;
 }
 
-static bool is_null_device_pointer(const struct copy_end *end) {
+static bool is_null_device_pointer(const struct examined_side *end) {
     return !end->side->address && end->side->space == COPY_DEVICE;
 }
 
-static uint64_t size_needed(const struct copy_end *end) {
+static uint64_t size_needed(const struct examined_side *end) {
     return end->side->address - end->allocation->node.start + end->extent;
 }
 
-static bool is_too_long(const struct copy_end *end) {
+static bool is_too_long(const struct examined_side *end) {
     return end->allocation && !end->allocation->freed_at &&
            size_needed(end) > end->allocation->size;
 }
 
 /* The program goes on to use what the copy got wrong, and that is no further finding. */
-static void note_consequences(const struct inquiry *inquiry, const struct copy_end *culprit,
+static void note_consequences(const struct inquiry *inquiry, const struct examined_side *culprit,
                               struct finding *finding) {
     struct allocation *allocation = culprit ? culprit->allocation : NULL;
     if (culprit && is_null_device_pointer(culprit))
@@ -351,7 +354,7 @@ static void note_consequences(const struct inquiry *inquiry, const struct copy_e
 }
 
 /* The earlier finding that accounts for this one, or 0. */
-static uint64_t earlier_cause(const struct copy_end *end) {
+static uint64_t earlier_cause(const struct examined_side *end) {
     struct allocation *allocation = end->allocation;
     if (is_too_long(end))
         return size_needed(end) == allocation->size_needed ? allocation->shortage : 0;
@@ -370,7 +373,7 @@ bool copy_check(struct call *call, const uintptr_t *crashed_at) {
         return false;
     inquiry.to = examine(&inquiry, &call->copy->to, "destination", "writes");
     inquiry.from = examine(&inquiry, &call->copy->from, "source", "reads");
-    const struct copy_end *culprit = NULL;
+    const struct examined_side *culprit = NULL;
     struct finding *finding = diagnose(&inquiry, &culprit);
     if (!finding)
         return false;

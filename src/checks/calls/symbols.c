@@ -11,11 +11,11 @@
 enum { LONGEST_NAME = 1 << 16, MOST_LISTED = 8 };
 
 struct symbols {
-    VECTOR(const char *) of_kind[2]; /* By enum symbol_kind. */
+    VECTOR(const char *) of_kind[2]; /* By enum lookup_kind. */
     bool known;
 };
 
-static void add(struct symbols *symbols, struct arena *arena, enum symbol_kind kind,
+static void add(struct symbols *symbols, struct arena *arena, enum lookup_kind kind,
                 const char *name) {
     if (!strchr(name, '$'))
         VECTOR_PUSH(&symbols->of_kind[kind], arena_string(arena, name));
@@ -29,15 +29,15 @@ static struct symbols list_symbols(struct arena *arena, struct module *module, C
     const struct ptx_module *ptx = part && !cubin ? module_ptx(module, device) : NULL;
     symbols.known = cubin || ptx;
     for (size_t i = 0; cubin && i < cubin->kernel_count; i++)
-        add(&symbols, arena, SYMBOL_KERNEL, cubin->kernels[i].name);
+        add(&symbols, arena, LOOKUP_KERNEL, cubin->kernels[i].name);
     for (size_t i = 0; cubin && i < cubin->variable_count; i++)
-        add(&symbols, arena, SYMBOL_VARIABLE, cubin->variables[i].name);
+        add(&symbols, arena, LOOKUP_VARIABLE, cubin->variables[i].name);
     for (uint32_t i = 0; ptx && i < ptx->function_count; i++)
         if (ptx->functions[i]->is_kernel)
-            add(&symbols, arena, SYMBOL_KERNEL, ptx->functions[i]->name);
+            add(&symbols, arena, LOOKUP_KERNEL, ptx->functions[i]->name);
     for (uint32_t i = 0; ptx && i < ptx->variable_count; i++)
         if (ptx->variables[i]->space == PTX_GLOBAL || ptx->variables[i]->space == PTX_CONST)
-            add(&symbols, arena, SYMBOL_VARIABLE, ptx->variables[i]->name);
+            add(&symbols, arena, LOOKUP_VARIABLE, ptx->variables[i]->name);
     return symbols;
 }
 
@@ -65,7 +65,7 @@ static void fix_mangled(struct finding *finding, struct call *call, const char *
 }
 
 static void note_names(struct finding *finding, const struct symbols *symbols,
-                       enum symbol_kind kind, const char *noun) {
+                       enum lookup_kind kind, const char *noun) {
     size_t count = symbols->of_kind[kind].count;
     const char *list = "";
     for (size_t i = 0; i < count && i < MOST_LISTED; i++)
@@ -80,8 +80,8 @@ static void note_names(struct finding *finding, const struct symbols *symbols,
 }
 
 static void word_missing(struct finding *finding, struct call *call, const struct symbols *symbols,
-                         const char *wanted, enum symbol_kind kind) {
-    const char *noun = kind == SYMBOL_KERNEL ? "kernel" : "variable", *near = NULL;
+                         const char *wanted, enum lookup_kind kind) {
+    const char *noun = kind == LOOKUP_KERNEL ? "kernel" : "variable", *near = NULL;
     finding_title(finding, "the module has no %s named %s", noun, wanted);
     for (size_t i = 0; i < symbols->of_kind[kind].count; i++) {
         const char *symbol = symbols->of_kind[kind].items[i];
@@ -99,7 +99,7 @@ static void word_missing(struct finding *finding, struct call *call, const struc
         finding_fix(finding, "ask for %s", near);
     else if (strchr(wanted, '<') && *instantiate)
         finding_fix(finding, "%s", FILL(finding, instantiate, wanted));
-    else if (kind == SYMBOL_KERNEL)
+    else if (kind == LOOKUP_KERNEL)
         finding_fix(finding, "ask for a name that the module has; a kernel must be declared "
                              "__global__, and a template must be instantiated");
     else
@@ -108,7 +108,7 @@ static void word_missing(struct finding *finding, struct call *call, const struc
 }
 
 void symbols_explain_lookup(struct call *call, struct module *module, const char *name,
-                            enum symbol_kind kind) {
+                            enum lookup_kind kind) {
     if (module && module->unloaded_at)
         symbols_explain_unloaded(call, module, "the module");
     images_explain_lazy_load(call, module);
@@ -129,8 +129,8 @@ void symbols_explain_lookup(struct call *call, struct module *module, const char
     } else {
         finding_free(finding);
     }
-    VECTOR_FREE(&symbols.of_kind[SYMBOL_KERNEL]);
-    VECTOR_FREE(&symbols.of_kind[SYMBOL_VARIABLE]);
+    VECTOR_FREE(&symbols.of_kind[LOOKUP_KERNEL]);
+    VECTOR_FREE(&symbols.of_kind[LOOKUP_VARIABLE]);
 }
 
 void symbols_explain_unloaded(struct call *call, const struct module *module, const char *what) {

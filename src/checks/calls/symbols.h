@@ -4,10 +4,10 @@
 #include "ledger/call.h"
 #include "ledger/module.h"
 
-enum symbol_kind { SYMBOL_KERNEL, SYMBOL_VARIABLE };
+enum lookup_kind { LOOKUP_KERNEL, LOOKUP_VARIABLE };
 
 /* After a failed lookup of a name, which is the program's pointer. Takes a null module. */
 void symbols_explain_lookup(struct call *call, struct module *module, const char *name,
-                            enum symbol_kind kind);
+                            enum lookup_kind kind);
 /* After a failure with the handle of an unloaded module, or of a kernel in it. */
 void symbols_explain_unloaded(struct call *call, const struct module *module, const char *what);

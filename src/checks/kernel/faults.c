@@ -76,7 +76,7 @@ static bool same_side(const struct fault *a, const struct fault *b) {
     return a_before == b_before;
 }
 
-enum relation {
+enum fault_relation {
     INDEPENDENT,
     MENTIONED, /* One mistake behind both, or likely so: the later is a note in the earlier. */
     IMPLIED,   /* The later is left out. */
@@ -95,8 +95,8 @@ static bool overhang_together(const struct launch *launch, const struct fault *a
            llabs((long long)first->line - second->line) <= MOST_LINES_APART;
 }
 
-static enum relation relate_accesses(const struct launch *launch, const struct fault *cause,
-                                     const struct fault *fault) {
+static enum fault_relation relate_accesses(const struct launch *launch, const struct fault *cause,
+                                           const struct fault *fault) {
     bool same_thread =
         fault_rank_in_grid(launch, &cause->access) == fault_rank_in_grid(launch, &fault->access);
     if (cause->kind == FAULT_USE_AFTER_FREE && fault->kind == FAULT_USE_AFTER_FREE)
@@ -155,8 +155,8 @@ static bool race_alike(const struct fault *a, const struct fault *b) {
                                same_thread_and_kind(&a->other, &b->other));
 }
 
-static enum relation relate(const struct launch *launch, const struct fault *cause,
-                            const struct fault *fault) {
+static enum fault_relation relate(const struct launch *launch, const struct fault *cause,
+                                  const struct fault *fault) {
     if (is_invalid_access(cause) && is_invalid_access(fault))
         return relate_accesses(launch, cause, fault);
     if (cause->kind != fault->kind)
@@ -266,7 +266,8 @@ struct fault_group {
     size_t follower_count, unlisted_count;
 };
 
-static void absorb(struct fault_group *group, const struct fault *fault, enum relation relation) {
+static void absorb(struct fault_group *group, const struct fault *fault,
+                   enum fault_relation relation) {
     if (is_overrun(fault) && same_object(&group->fault, fault) && same_side(&group->fault, fault)) {
         group->fault.lowest = min_u64(group->fault.lowest, fault->lowest);
         group->fault.highest = max_u64(group->fault.highest, fault->highest);
@@ -282,9 +283,10 @@ static void absorb(struct fault_group *group, const struct fault *fault, enum re
 }
 
 /* A fault that one of the finding's followers accounts for belongs to the finding too. */
-static enum relation relate_to_group(const struct launch *launch, const struct fault_group *group,
-                                     const struct fault *fault) {
-    enum relation relation = relate(launch, &group->fault, fault);
+static enum fault_relation relate_to_group(const struct launch *launch,
+                                           const struct fault_group *group,
+                                           const struct fault *fault) {
+    enum fault_relation relation = relate(launch, &group->fault, fault);
     for (size_t i = 0; i < group->follower_count && relation == INDEPENDENT; i++)
         if (is_overrun(fault) || fault->kind == FAULT_RACE)
             relation = relate(launch, group->followers[i], fault);
@@ -296,7 +298,7 @@ typedef VECTOR(struct fault_group) group_list;
 /* Adds the fault to the first group that accounts for it. False if there is none. */
 static bool join_group(const struct fault_list *list, group_list *groups, size_t index) {
     for (size_t i = 0; i < groups->count; i++) {
-        enum relation relation =
+        enum fault_relation relation =
             relate_to_group(list->launch, &groups->items[i], &list->faults[index]);
         if (relation != INDEPENDENT) {
             absorb(&groups->items[i], &list->faults[index], relation);

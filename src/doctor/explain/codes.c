@@ -8,21 +8,21 @@
 #include <stdio.h>
 #include <string.h>
 
-enum source { DRIVER_NAME, RUNTIME_NAME, TEXT };
+enum spelling_source { DRIVER_NAME, RUNTIME_NAME, TEXT };
 
 static const struct error_spelling {
     int number;
-    enum source source;
+    enum spelling_source source;
     const char *words;
 } spellings[] = {
 #define DRIVER_ERROR(name, number) {number, DRIVER_NAME, #name},
 #define RUNTIME_ERROR(name, number) {number, RUNTIME_NAME, #name},
-#define VGPU_ERROR(name, text) {name, TEXT, text},
+#define DRIVER_TEXT(name, text) {name, TEXT, text},
 #define RUNTIME_TEXT(number, text) {number, TEXT, text},
+#include "api/error_texts.def"
 #include "driver_errors.def"
 #include "runtime/error_texts.def"
 #include "runtime_errors.def"
-#include "vgpu/errors.def"
 };
 
 static const struct error_spelling *const spellings_end = spellings + COUNT_OF(spellings);

@@ -126,7 +126,7 @@ CUresult on_cuLibraryGetModule(struct call *call, CUmodule *handle, CUlibrary li
 
 /* The module that a successful lookup was made in; null after a failure, which it explains. */
 static struct module *finish_lookup(struct call *call, void *handle, bool is_library,
-                                    const char *name, enum symbol_kind kind) {
+                                    const char *name, enum lookup_kind kind) {
     struct module *module = module_find(handle);
     if (call->result != CUDA_SUCCESS) {
         symbols_explain_lookup(call, module, name, kind);
@@ -140,7 +140,7 @@ static struct module *finish_lookup(struct call *call, void *handle, bool is_lib
 CUresult on_cuModuleGetFunction(struct call *call, CUfunction *function, CUmodule handle,
                                 const char *name) {
     FORWARD(call, cuModuleGetFunction, function, handle, name);
-    struct module *module = finish_lookup(call, handle, false, name, SYMBOL_KERNEL);
+    struct module *module = finish_lookup(call, handle, false, name, LOOKUP_KERNEL);
     if (module)
         kernel_add(module, name, *function, false);
     return call->result;
@@ -149,7 +149,7 @@ CUresult on_cuModuleGetFunction(struct call *call, CUfunction *function, CUmodul
 CUresult on_cuLibraryGetKernel(struct call *call, CUkernel *kernel, CUlibrary handle,
                                const char *name) {
     FORWARD(call, cuLibraryGetKernel, kernel, handle, name);
-    struct module *module = finish_lookup(call, handle, true, name, SYMBOL_KERNEL);
+    struct module *module = finish_lookup(call, handle, true, name, LOOKUP_KERNEL);
     if (module)
         kernel_add(module, name, *kernel, true);
     return call->result;
@@ -170,7 +170,7 @@ static CUresult get_variable(struct call *call, CUdeviceptr *address_out, size_t
     size_t size = 0;
     if (FORWARD(call, cuModuleGetGlobal_v2, address_out, size_out, handle, name) == CUDA_SUCCESS)
         FORWARD(call, cuModuleGetGlobal_v2, &address, &size, handle, name);
-    struct module *module = finish_lookup(call, handle, is_library, name, SYMBOL_VARIABLE);
+    struct module *module = finish_lookup(call, handle, is_library, name, LOOKUP_VARIABLE);
     if (module)
         allocation_add_variable(address, size, name, module, call_site(call));
     return call->result;

@@ -10,7 +10,7 @@
 #define QUOTED(text) #text
 #define NUMBER(macro) QUOTED(macro)
 
-static struct relay {
+static struct relayed_function {
     void *target;
     void (*notice)(const char *name);
     const char *name;
@@ -74,7 +74,7 @@ void *relay_create(void *target, void (*notice)(const char *name), const char *n
     LOCKED(LOCK_SITES);
     for (size_t i = 0; i < RELAY_COUNT; i++) {
         if (!relays[i].target)
-            relays[i] = (struct relay){target, notice, heap_string(name)};
+            relays[i] = (struct relayed_function){target, notice, heap_string(name)};
         if (relays[i].target == target)
             return relay_entries + i * RELAY_SIZE;
     }
