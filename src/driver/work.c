@@ -44,10 +44,10 @@ struct channel_running work_note_wait(void) {
     return channel_kernel_started(latest.kernel, latest.site);
 }
 
-void work_take_execution(struct work *work, const struct exec_result *result) {
+void work_take_execution(struct work *work, const struct exec_result *result, bool has_footprint) {
     for (size_t i = 0; i < result->give_up_count; i++)
         channel_give_up(result->give_ups[i].check, result->give_ups[i].reason);
-    if (result->fatal || !order_wants_spans())
+    if (result->fatal || !has_footprint || !order_wants_spans())
         return;
     work_add_spans(work, result->footprint, result->span_count);
     work->precision = SPANS_EXACT;

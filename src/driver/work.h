@@ -16,7 +16,7 @@ void work_note_stream_wait(struct call *call, CUstream stream);
 struct channel_running work_note_wait(void);
 
 /* Gives the work what the executor learned of it, and says where a check gave up. */
-void work_take_execution(struct work *work, const struct exec_result *result);
+void work_take_execution(struct work *work, const struct exec_result *result, bool has_footprint);
 /* Reports the results that have come to light, and completes their work. */
 void work_collect(enum backend_wait wait);
 /* Reports what is left of a module's kernels, and then retires it. */

@@ -104,7 +104,7 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
     const struct check_point *point = &plan->points[record->point_plus_one - 1];
     const struct ptx_source *source = &plan->flat.sources[point->reported_as];
     struct fault fault = {.kind = FAULT_TRAP,
-.is_fatal = is_fatal,
+                          .is_fatal = is_fatal,
                           .access = {.function = source->function,
                                      .instruction = source->instruction,
                                      .kind = point->access.kind,
@@ -130,5 +130,6 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
                      : record->bounds.size < 0                 ? FAULT_USE_AFTER_FREE
                                                                : FAULT_OUT_OF_BOUNDS;
     }
+    fault.is_partial = !tally && (fault.kind == FAULT_OUT_OF_BOUNDS || fault.kind == FAULT_INDEX);
     return fault;
 }

@@ -31,6 +31,7 @@ struct allocation {
     const void *owner; /* A variable's module. */
 
     const struct site *_Atomic freed_at; /* Null while it is live. */
+    _Atomic bool is_being_freed;         /* A call that frees it is under way. */
     _Atomic bool freed_with_context;
     _Atomic bool pooled; /* It has held blocks. */
     _Atomic bool used;   /* A copy or launch has been given it; set this. */

@@ -84,6 +84,7 @@ struct fault_object {
 struct fault {
     enum fault_kind kind;
     bool is_fatal;              /* The launch failed. */
+    bool is_partial;            /* The card ended the launch, and only this one access is known. */
     struct fault_access access; /* Of the first thread, in grid order, that did it. */
     struct fault_access other;
     struct fault_object object;

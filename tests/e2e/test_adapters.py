@@ -16,7 +16,7 @@ FAULTS = {
         ("fortran_row", BOUNDS, [r"\bvotes\b", "axis 0", "-5"]),
         ("row_in_device_function", BOUNDS, [r"\brow\b", r"\b6\b"]),
         ("local_array", BOUNDS, [r"\bterms\b", r"\b4\b"]),
-        ("shared_array", BOUNDS, [r"tile\[32\]", "shared"]),
+        ("shared_array", BOUNDS, [r"tile\[24\]", "shared"]),
         ("view", BOUNDS, [r"pair\[1\]", "10 elements"]),
         ("inside_library", BOUNDS, [r"states\[3\]"]),
         ("linked_source", BOUNDS, ["cells"]),

@@ -76,7 +76,8 @@ def test_fault_reads_as_on_the_virtual_gpu(cuwhy, on_card, program, scenario):
     found = result.assert_finding(kind, blame=scenario, says=says)
     reference = cuwhy.run(program, scenario, options=CHECKS, device="virtual")
     expected = reference.assert_finding(kind, blame=scenario)
-    assert result.stdout == reference.stdout
+    # What an invalid access reads or breaks on a real card depends on what lies there.
+    assert cuwhy.device == "gpu" or result.stdout == reference.stdout
     assert not result.coverage["unchecked"]
     if scenario not in FATAL:
         assert without_addresses(harness.words(found)) == without_addresses(harness.words(expected))
@@ -92,8 +93,11 @@ def test_correct_kernel_is_silent_and_unchanged(cuwhy, on_card, program, scenari
         assert not result.coverage["unchecked"]
 
 
-def test_pointer_before_its_array_is_no_fault(on_card, program):
-    on_card(program, "one_based", "fixed").assert_silent(prints="cudaSuccess")
+def test_pointer_before_its_array_is_no_error(on_card, program):
+    """Where it points into a neighbour, as on a real card, it draws a warning."""
+    result = on_card(program, "one_based", "fixed")
+    assert (result.status, result.stdout.split(",")[0]) == (0, "cudaSuccess"), str(result)
+    assert all("offset on purpose" in finding["fix"] for finding in result.findings)
 
 
 def test_start_of_an_array_is_told_from_the_end_of_its_neighbour(on_card, program):

@@ -25,7 +25,9 @@ def test_a_moved_tree_explains_a_program(installed, cc):
 
 
 def test_a_running_process_gets_both_names_of_the_driver(cuwhy):
-    variables = cuwhy.command("collect", "--quiet", "--device", cuwhy.device).stdout
+    # A collector serves all that descend from its parent, so that must not be pytest.
+    collect = [cuwhy.executable, "collect", "--quiet", "--device", cuwhy.device]
+    variables = run_process(["sh", "-c", '"$@"; exit', "sh", *collect]).stdout
     libraries = re.search("^CUWHY_LIBRARIES=(.*)", variables, re.M)[1].split(":")
     script = f"import ctypes; [ctypes.CDLL(name) for name in {[*libraries, 'libcuda.so']}]"
     done = run_process([sys.executable, "-c", f"{script}; print(open('/proc/self/maps').read())"])

@@ -18,7 +18,8 @@ static const struct sticky_error {
     {CUDA_ERROR_LAUNCH_TIMEOUT, FINDING_API_ERROR, "ran for longer than the device allows"},
     {CUDA_ERROR_HARDWARE_STACK_ERROR, FINDING_API_ERROR, "overflowed or corrupted its stack"},
     {CUDA_ERROR_ILLEGAL_INSTRUCTION, FINDING_API_ERROR, "ran an illegal instruction"},
-    {CUDA_ERROR_INVALID_ADDRESS_SPACE, FINDING_API_ERROR, "used an address in the wrong space"},
+    {CUDA_ERROR_INVALID_ADDRESS_SPACE, FINDING_OUT_OF_BOUNDS,
+     "touched an address in another memory space than its instruction's"},
     {CUDA_ERROR_INVALID_PC, FINDING_API_ERROR, "jumped to an invalid address"},
     {CUDA_ERROR_LAUNCH_FAILED, FINDING_API_ERROR, "failed while it ran"},
 };

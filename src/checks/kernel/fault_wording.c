@@ -48,6 +48,11 @@ void fault_note_threads(const struct fault_report *report) {
     if (count > 1)
         finding_note(report->finding, "%" PRIu64 " of %" PRIu64 " threads did this, first %s",
                      count, total, first);
+    else if (total > 1 && report->fault->is_partial)
+        finding_note(report->finding,
+                     "%s did this; the card then stopped the kernel, so others of its %" PRIu64
+                     " threads may go further",
+                     first, total);
     else if (total > 1)
         finding_note(report->finding, "%s did this, of %" PRIu64 " threads", first, total);
 }

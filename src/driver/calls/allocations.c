@@ -6,11 +6,25 @@
 #include "driver/intercept.h"
 #include "driver/work.h"
 
+#include <unistd.h>
+
+/* The driver has handed out these addresses again, so a thread that is freeing what was there has
+ * only to record that. Until it has, work on the new memory would seem to race with the free. */
+static void await_frees(uint64_t start, uint64_t size) {
+    enum { PAUSE_MICROSECONDS = 20, MOST_PAUSES = 50000 };
+    const struct allocation *each = allocation_at(start);
+    for (each = each ? each : allocation_after(start); each && each->node.start < start + size;
+         each = allocation_after(each->node.start))
+        for (unsigned i = 0; each->is_being_freed && i < MOST_PAUSES; i++)
+            usleep(PAUSE_MICROSECONDS);
+}
+
 static void record(struct call *call, struct allocation fields) {
     call->described = true;
     call->bytes = fields.size;
     if (!fields.node.start)
         return;
+    await_frees(fields.node.start, fields.size);
     /* Pools and mappings belong to the device, and outlive a context. */
     if (fields.kind != ALLOCATION_STREAM_ORDERED && fields.kind != ALLOCATION_MAPPED)
         fields.context = context_current();
@@ -189,6 +203,8 @@ CUresult on_cuMemUnmap(struct call *call, CUdeviceptr address, size_t size) {
 static struct allocation *about_to_free(struct call *call, uint64_t address) {
     struct allocation *found = allocation_at(address);
     found = found && found->node.start == address && !found->freed_at ? found : NULL;
+    if (found)
+        found->is_being_freed = true;
     call->bytes = found ? found->size : 0;
     call->described = true;
     return found;
@@ -202,13 +218,19 @@ static void retire(struct call *call, struct allocation *allocation) {
         allocation_retire(allocation, call_site(call));
 }
 
+static CUresult end_free(const struct call *call, struct allocation *allocation) {
+    if (allocation)
+        allocation->is_being_freed = false;
+    return call->result;
+}
+
 /* These wait for the whole device first, except for memory from a stream-ordered pool. */
 static CUresult free_now(struct call *call, uint64_t address, enum free_kind kind) {
     struct allocation *allocation = about_to_free(call, address);
     if (forward_unchanged(call) != CUDA_SUCCESS) {
         if (call->id != API_cuIpcCloseMemHandle)
             invalid_free_explain(call, address, kind);
-        return call->result;
+        return end_free(call, allocation);
     }
     if (address && !(allocation && allocation->kind == ALLOCATION_STREAM_ORDERED)) {
         work_collect(BACKEND_WAITED);
@@ -217,7 +239,7 @@ static CUresult free_now(struct call *call, uint64_t address, enum free_kind kin
     }
     if (allocation)
         retire(call, allocation);
-    return call->result;
+    return end_free(call, allocation);
 }
 
 CUresult on_cuMemFree_v2(struct call *call, CUdeviceptr address) {
@@ -240,12 +262,12 @@ CUresult on_cuMemFreeAsync(struct call *call, CUdeviceptr address, CUstream stre
     struct allocation *allocation = about_to_free(call, address);
     if (FORWARD(call, cuMemFreeAsync, address, stream) != CUDA_SUCCESS) {
         invalid_free_explain(call, address, FREE_DEVICE);
-        return call->result;
+        return end_free(call, allocation);
     }
     if (address)
         submit(call, stream, WORK_FREE, address, call->bytes);
     /* A free that is captured takes place each time that the graph runs. */
     if (allocation && !stream_is_capturing(call_stream(call, stream)))
         retire(call, allocation);
-    return call->result;
+    return end_free(call, allocation);
 }

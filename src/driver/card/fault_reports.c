@@ -1,6 +1,8 @@
 #include "driver/card/fault_reports.h"
 
 #include "base/heap.h"
+#include "checks/calls/sticky.h"
+#include "driver/card/extent.h"
 #include "driver/card/own_calls.h"
 
 #include <pthread.h>
@@ -171,7 +173,7 @@ static void deliver(struct report_slots *slots, uint32_t number, struct launch *
         slots->records[slot].point_plus_one = 0;
         struct check_tally tally = {0};
         CUresult state = slot ? take_tally(slots, slot, &tally) : CUDA_ERROR_UNKNOWN;
-        bool is_fatal = !slot || state == CUDA_ERROR_ILLEGAL_ADDRESS;
+        bool is_fatal = !slot || sticky_kind(state) == FINDING_OUT_OF_BOUNDS;
         if (!launch || record.point_plus_one > slots->plan->point_count ||
             (launch->is_outdated && !is_fatal))
             continue;
@@ -183,6 +185,7 @@ static void deliver(struct report_slots *slots, uint32_t number, struct launch *
         if (is_fatal)
             slots->owner->context->failure_explained = true;
     }
+    extent_recover(slots->plan, launch, result->faults.items, result->faults.count);
     result->result.launch = launch;
     add_result(result);
 }

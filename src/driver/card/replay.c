@@ -162,30 +162,35 @@ static void replay_free(struct replay *replay) {
     free(replay);
 }
 
-static void execute(struct replay *replay, const struct ptx_function *kernel) {
+struct exec_launch replay_describe(const struct launch *launch, const struct ptx_function *kernel,
+                                   struct exec_memory *memory, struct exec_module *module) {
     enum { HEAP_SIZE = 8 << 20, PRINT_SIZE = 1 << 20 };
-    struct launch *launch = replay->launch;
-    const struct settings *settings = settings_get();
     struct exec_launch run = {
-        .memory = replay->memory,
-        .module = replay->module,
+        .memory = memory,
+        .module = module,
         .kernel = kernel,
         .dynamic_shared_size = launch->dynamic_shared_size,
         .arguments = launch->bytes,
         .pointers = launch->pointers.items,
         .pointer_count = launch->pointers.count,
-        .checks = settings->checks | CHECK_BOUNDS,
         .cooperative = launch->cooperative,
-        .wants_footprint = settings->checks & CHECK_RACE && order_wants_spans(),
         .is_replay = true,
-        .threads = settings->threads,
+        .threads = settings_get()->threads,
         .multiprocessors = device_profile(launch->context->device)->multiprocessors,
         .heap_size = HEAP_SIZE,
         .print_size = PRINT_SIZE,
-        .timeout = REPLAY_SECONDS,
     };
     memcpy(run.grid, launch->grid, sizeof run.grid);
     memcpy(run.block, launch->block, sizeof run.block);
+    return run;
+}
+
+static void execute(struct replay *replay, const struct ptx_function *kernel) {
+    struct exec_launch run =
+        replay_describe(replay->launch, kernel, replay->memory, replay->module);
+    run.checks = settings_get()->checks | CHECK_BOUNDS;
+    run.wants_footprint = run.checks & CHECK_RACE && order_wants_spans();
+    run.timeout = REPLAY_SECONDS;
     exec_run(&run, &replay->result);
     /* The card's kernel may rightly wait for the host, or use memory that we could not find. */
     const struct fault *fatal = replay->result.fatal;
@@ -265,7 +270,7 @@ void replay_finish(struct replay *replay, struct work *work) {
         channel_count(CHANNEL_REPLAYED);
         faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
         work->spans.count = 0;
-        work_take_execution(work, result);
+        work_take_execution(work, result, settings_get()->checks & CHECK_RACE);
         /* On the card it may be answered by work that is submitted later. */
         if (work->synchronizes)
             work->precision = SPANS_SAMPLED;

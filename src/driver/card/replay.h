@@ -23,3 +23,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
 /* Call once the card has answered, with the launch's work if it accepted. This then reports the
  * faults and gives the work its spans. Frees the replay. */
 void replay_finish(struct replay *replay, struct work *work);
+
+/* The launch as the executor takes it, with no checks and no limit on time. */
+struct exec_launch replay_describe(const struct launch *launch, const struct ptx_function *kernel,
+                                   struct exec_memory *memory, struct exec_module *module);

@@ -146,8 +146,9 @@ static struct work_result *take_result(enum backend_wait wait) {
     else
         channel_count(CHANNEL_CHECKED);
     work->result = completion->error;
-    if (completion->has_run && run->job.wants_footprint && !completion->trespass)
-        work_take_execution(work, &completion->result);
+    if (completion->has_run)
+        work_take_execution(work, &completion->result,
+                            run->job.wants_footprint && !completion->trespass);
     run->result = (struct work_result){.launch = work->launch,
                                        .work = work,
                                        .has_run = completion->has_run,

@@ -66,16 +66,17 @@ def local_array(faulty):
 def shared_array(faulty):
     @cuda.jit
     def rotate(out):
-        tile = cuda.shared.array(32, float32)
+        # One past 32 elements would leave the block's shared memory, and end a card's context.
+        tile = cuda.shared.array(24, float32)
         t = cuda.threadIdx.x
         tile[t] = t  # BLAME shared_array
         cuda.syncthreads()
-        if t < 32:
-            out[t] = tile[31 - t]
+        if t < 24:
+            out[t] = tile[23 - t]
 
-    out = zeros(32)
-    rotate[1, 32 + faulty](out)
-    assert out[0] == 31
+    out = zeros(24)
+    rotate[1, 24 + faulty](out)
+    assert out[0] == 23
 
 
 @scenario
