@@ -188,24 +188,24 @@ bool bounds_looks_up(const struct emitter *emitter, uint32_t instruction) {
 }
 
 void bounds_search(struct emitter *emitter, const char *address) {
-    const char *loop = emit_new_label(emitter), *space = emitter->checks_space;
+    const char *loop = emit_new_label(emitter);
     emit(emitter,
          "mov.u32 %%$found, 0;\n"
-         "ld.%s.u32 %%$i, [%s+%zu];\n"
+         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
          "%s:\n"
          ".pragma \"nounroll\";\n"
          "add.u32 %%$j, %%$found, %%$i;\n"
          "mad.wide.u32 %%$a, %%$j, 1, %%$table;\n"
-         "ld.%s.u64 %%$a, [%%$a];\n"
+         "ld.param.u64 %%$a, [%%$a];\n"
          "setp.le.u64 %%$p, %%$a, %s;\n"
          "selp.u32 %%$found, %%$j, %%$found, %%$p;\n"
          "shr.u32 %%$i, %%$i, 1;\n"
          "setp.ge.u32 %%$p, %%$i, %zu;\n"
          "@%%$p bra %s;\n"
          "mad.wide.u32 %%$a, %%$found, 1, %%$table;\n"
-         "ld.%s.u64 %%$found_base, [%%$a];\n"
-         "ld.%s.u64 %%$found_size, [%%$a+8];",
-space, emitter->checks, offsetof(struct check_head, table_step), loop, space, address, sizeof(struct check_bounds), loop, space, space);
+         "ld.param.u64 %%$found_base, [%%$a];\n"
+         "ld.param.u64 %%$found_size, [%%$a+8];",
+         offsetof(struct check_head, table_step), loop, address, sizeof(struct check_bounds), loop);
 }
 
 static void look_up_value(struct emitter *emitter, uint32_t index) {

@@ -46,8 +46,7 @@ void emit_word(struct emitter *emitter, const char *to, struct check_word word) 
         name_map_put(&emitter->word_places, arena_copy(&emitter->scratch, &word, sizeof word),
                      sizeof word, (void *)place);
     }
-    emit(emitter, "ld.%s.u64 %s, [%s+%" PRIuPTR "];", emitter->checks_space, to, emitter->checks,
-         place);
+    emit(emitter, "ld.param.u64 %s, [$cuwhy_checks+%" PRIuPTR "];", to, place);
 }
 
 enum ptx_space emit_space(const struct emitter *emitter, enum ptx_space space) {

@@ -28,8 +28,7 @@ struct emitter {
     bool constants_are_global; /* Since the program's own module holds one of them. */
     bool inlines_reports;
     uint32_t max_registers; /* 0 to keep the kernel's own directives. */
-    const char *checks, *checks_space; /* The check parameter's address, and its space. */
-    unsigned version; /* Of the PTX. */
+    unsigned version;       /* Of the PTX. */
 };
 
 /* ---- emitter.c ---- */

@@ -6,11 +6,12 @@
 #include <inttypes.h>
 
 _Static_assert(sizeof(struct check_record) == 64 && sizeof(struct check_tally) == 64 &&
-                   offsetof(struct check_record, bell) == 48 && offsetof(struct check_tally, is_published) == 40,
+                   offsetof(struct check_record, bell) == 48 &&
+                   offsetof(struct check_tally, is_published) == 40,
                "the PTX below spells out both layouts");
 
-/* Sets %$fatal if the launch is sure to fail: by an assertion or a trap, by a misaligned address, or
- * through a pointer that is null or the host's. */
+/* Sets %$fatal if the launch is sure to fail: by an assertion or a trap, by a misaligned address,
+ * or through a pointer that is null or the host's. */
 static void emit_severity(struct emitter *emitter) {
     emit(emitter,
          "ld.local.u32 %%$u, [%%$note+12];\n"
@@ -60,28 +61,27 @@ static const char claim[] = "ld.local.u32 %$u, [%$note+8];\n"
                             "setp.eq.or.u64 %$mine, %$x, %$y, %$first;\n"
                             "@!%$first bra $claimed;";
 
-static const char write_record[] =
-    "ld.local.u32 %$v, [%$note+40];\n"
-    "selp.u32 %$v, 0, %$v, %$fatal;\n"
-    "ld.local.u64 %$x, [%$note+48];\n"
-    "mad.wide.u32 %$x, %$v, 64, %$x;\n"
-    "st.volatile.global.u64 [%$x+40], %$y;\n"
-    "mov.u32 %$u, 40;\n"
-    "$copy:\n"
-    ".pragma \"nounroll\";\n"
-    "sub.u32 %$u, %$u, 4;\n"
-    "mad.wide.u32 %$y, %$u, 1, %$note;\n"
-    "ld.local.u32 %$v, [%$y];\n"
-    "mad.wide.u32 %$y, %$u, 1, %$x;\n"
-    "setp.eq.u32 %$late, %$u, 0;\n"
-    "@%$late membar.sys;\n"
-    "st.volatile.global.u32 [%$y], %$v;\n"
-    "@!%$late bra $copy;\n"
-    "membar.sys;\n"
-    "ld.local.u64 %$x, [%$note+48];\n"
-    "ld.volatile.global.u64 %$x, [%$x+48];\n"
-    "st.volatile.global.u32 [%$x], 1;\n"
-    "membar.sys;";
+static const char write_record[] = "ld.local.u32 %$v, [%$note+40];\n"
+                                   "selp.u32 %$v, 0, %$v, %$fatal;\n"
+                                   "ld.local.u64 %$x, [%$note+48];\n"
+                                   "mad.wide.u32 %$x, %$v, 64, %$x;\n"
+                                   "st.volatile.global.u64 [%$x+40], %$y;\n"
+                                   "mov.u32 %$u, 40;\n"
+                                   "$copy:\n"
+                                   ".pragma \"nounroll\";\n"
+                                   "sub.u32 %$u, %$u, 4;\n"
+                                   "mad.wide.u32 %$y, %$u, 1, %$note;\n"
+                                   "ld.local.u32 %$v, [%$y];\n"
+                                   "mad.wide.u32 %$y, %$u, 1, %$x;\n"
+                                   "setp.eq.u32 %$late, %$u, 0;\n"
+                                   "@%$late membar.sys;\n"
+                                   "st.volatile.global.u32 [%$y], %$v;\n"
+                                   "@!%$late bra $copy;\n"
+                                   "membar.sys;\n"
+                                   "ld.local.u64 %$x, [%$note+48];\n"
+                                   "ld.volatile.global.u64 %$x, [%$x+48];\n"
+                                   "st.volatile.global.u32 [%$x], 1;\n"
+                                   "membar.sys;";
 
 static void emit_tally(struct emitter *emitter) {
     emit(emitter, "@%%$fatal bra $counted;\n@!%%$mine bra $counted;");
@@ -108,7 +108,8 @@ static void emit_tally(struct emitter *emitter) {
 }
 
 /* The access that follows may end the launch, so no thread makes it before the slot's record is in
- * the host's memory. The wait is bounded, since on old cards it can keep the writer from running. */
+ * the host's memory. The wait is bounded, since on old cards it can keep the writer from running.
+ */
 static const char wait_for_record[] = "mov.u32 %$v, 20000;\n"
                                       "$wait:\n"
                                       ".pragma \"nounroll\";\n"
@@ -151,12 +152,12 @@ void emit_report(struct emitter *emitter, uint32_t point) {
          "st.local.u32 [$cuwhy_note+12], %%$shape;\n"
          "st.local.u32 [$cuwhy_note], %u;\n"
          "st.local.u32 [$cuwhy_note+40], %u;\n"
-         "ld.%s.u32 %%$i, [%s+%zu];\n"
+         "ld.param.u32 %%$i, [$cuwhy_checks+%zu];\n"
          "st.local.u32 [$cuwhy_note+4], %%$i;\n"
-         "ld.%s.u64 %%$a, [%s];\n"
+         "ld.param.u64 %%$a, [$cuwhy_checks];\n"
          "st.local.u64 [$cuwhy_note+48], %%$a;\n"
          "mov.u64 %%$note, $cuwhy_note;",
-         bit, bit, SHAPE_COUNTED, point + 1, slot, emitter->checks_space, emitter->checks, offsetof(struct check_head, launch), emitter->checks_space, emitter->checks);
+         bit, bit, SHAPE_COUNTED, point + 1, slot, offsetof(struct check_head, launch));
     if (emitter->inlines_reports)
         emit_routine(emitter);
     else

@@ -9,7 +9,7 @@ static const char own_declarations[] =
     ".local .align 8 .b8 $cuwhy_note[56];\n"
     ".reg .b64 %$note, %$address, %$base, %$size, %$a, %$b, %$variable;\n"
     ".reg .b16 %$negated16_<2>;\n.reg .b32 %$negated32_<2>;\n.reg .b64 %$negated64_<2>;\n"
-    ".reg .b64 %$checks, %$table, %$found_base, %$found_size;\n"
+    ".reg .b64 %$table, %$found_base, %$found_size;\n"
     ".reg .b32 %$object, %$shape, %$seen, %$found, %$i, %$j;\n"
     ".reg .pred %$ok, %$fine, %$p, %$q;\n"
     "mov.u32 %$seen, 0;";
@@ -121,14 +121,12 @@ static void emit_module(struct emitter *emitter, const struct check_rewrite *rew
     kernel.linkage = PTX_VISIBLE;
     ptx_print_open_signature(emitter->out, &kernel);
     emit(emitter, "%s.param .align 8 .b8 $cuwhy_checks[%u])", kernel.parameter_count ? ", " : "",
-         emitter->options->passes_address ? (uint32_t)sizeof(uint64_t) : rewrite->parameter_size);
+         rewrite->parameter_size);
     emit_directives(emitter);
     emit(emitter, "{\n.reg .pred %%$pass<%d>;\n%s", EMIT_MAX_GROUPS, own_declarations);
     ptx_print_declarations(emitter->out, &kernel);
-    if (emitter->options->passes_address)
-        emit(emitter, "ld.param.u64 %%$checks, [$cuwhy_checks];");
     if (emitter->looks_up)
-        emit(emitter, "mov.u64 %%$table, %s;\nadd.u64 %%$table, %%$table, %zu;", emitter->checks,
+        emit(emitter, "mov.u64 %%$table, $cuwhy_checks;\nadd.u64 %%$table, %%$table, %zu;",
              sizeof(struct check_head) + emitter->words.count * sizeof(uint64_t));
     emit(emitter, "%s%s}", text_string(&emitter->hot), text_string(&emitter->cold));
 }
@@ -149,9 +147,8 @@ static const struct ptx_function *with_loop_pragmas(struct arena *arena,
 
 void check_rewrite(const struct check_plan *plan, const struct rewrite_options *options,
                    struct check_rewrite *rewrite) {
-    struct emitter emitter = {.plan = plan, .options = options, .slot_count = 1, .max_registers = options->max_registers,
-.checks = options->passes_address ? "%$checks" : "$cuwhy_checks",
-.checks_space = options->passes_address ? "global.nc" : "param"};
+    struct emitter emitter = {
+        .plan = plan, .options = options, .slot_count = 1, .max_registers = options->max_registers};
     emitter.function = with_loop_pragmas(&emitter.scratch, &plan->flat.function);
     uint32_t register_count = emitter.function->register_count;
     emitter.carries_bounds = ARENA_ARRAY(&emitter.scratch, bool, plan->ssa.value_count);

@@ -15,9 +15,6 @@ struct rewrite_options {
     uint32_t table_capacity; /* A power of two: the allocations that loaded pointers can find. */
     uint32_t max_registers;  /* 0 for no limit. */
     unsigned max_version;    /* Of the PTX that the driver takes; 0 if unknown. */
-    /* The last parameter is only the device's address of the check parameter's bytes. The host can
-     * then change the bounds between two runs of a graph, though not during one. */
-    bool passes_address;
 };
 
 /* One word of the check parameter that depends on the launch or on the module. */

@@ -21,7 +21,6 @@ static struct card {
     _Alignas(64) uint32_t words[2 * THREADS];
     struct check_record records[MOST_SLOTS];
     struct check_tally tallies[MOST_SLOTS];
-    uint64_t parameter[64];
     uint32_t bell;
 } card;
 
@@ -73,23 +72,21 @@ struct outcome {
     struct fault fault; /* The last. Its pointers are no longer valid. */
 };
 
-static struct outcome run_checked(const char *body, bool passes_address) {
+static struct outcome run_checked(const char *body) {
     char *text = kernel_text("", body);
     struct ptx_module *module = parse(text);
     struct kernel_pointer pointer = {0, ON_CARD(words), THREADS * sizeof(uint32_t), false};
-    uint64_t arguments[1 + COUNT_OF(card.parameter)] = {pointer.base, ON_CARD(parameter)};
+    uint64_t arguments[64] = {pointer.base};
     struct check_launch launch = {{1, 1, 1}, {THREADS, 1, 1}, 0, (uint8_t *)arguments, &pointer, 1};
     struct check_plan *plan =
         check_plan_create(module, module->functions[0], &pointer, 1, &(struct text){0});
     struct check_prover *prover = check_prover_create(plan);
     struct rewrite_options options = {.needs = check_prove_any(prover)->needs,
-                                      .addresses = (uint64_t[4]){0},
-                                      .passes_address = passes_address};
+                                      .addresses = (uint64_t[4]){0}};
     struct check_rewrite rewrite;
     check_rewrite(plan, &options, &rewrite);
     check_fill_parameter(&rewrite, &launch, options.addresses,
-                         (struct check_head){ON_CARD(records), 1, 0}, NULL, 0,
-                         passes_address ? card.parameter : arguments + 1);
+                         (struct check_head){ON_CARD(records), 1, 0}, NULL, 0, arguments + 1);
     memset(card.records, 0, sizeof card.records);
     memset(card.tallies, 0, sizeof card.tallies);
     card.records[0].bell = ON_CARD(bell);
@@ -115,28 +112,26 @@ static struct outcome run_checked(const char *body, bool passes_address) {
 
 static void an_invalid_access_is_recorded_and_then_made(void **state) {
     (void)state;
-    for (unsigned passes_address = 0; passes_address < 2; passes_address++) {
-        card.words[THREADS + 1] = 0;
-        struct outcome outcome = run_checked("st.global.u32 [%at+8], %t;", passes_address);
-        assert_false(outcome.has_failed);
-        assert_int_equal(outcome.fault_count, 1);
-        assert_int_equal(outcome.fault.kind, FAULT_OUT_OF_BOUNDS);
-        assert_int_equal(outcome.fault.thread_count, 2);
-        assert_int_equal(card.words[THREADS + 1], THREADS - 1);
-    }
+    card.words[THREADS + 1] = 0;
+    struct outcome outcome = run_checked("st.global.u32 [%at+8], %t;");
+    assert_false(outcome.has_failed);
+    assert_int_equal(outcome.fault_count, 1);
+    assert_int_equal(outcome.fault.kind, FAULT_OUT_OF_BOUNDS);
+    assert_int_equal(outcome.fault.thread_count, 2);
+    assert_int_equal(card.words[THREADS + 1], THREADS - 1);
     card.words[THREADS] = 77;
-    assert_int_equal(
-        run_checked("ld.global.u32 %t, [%at+4]; st.global.u32 [%at], %t;", false).fault_count, 1);
+    assert_int_equal(run_checked("ld.global.u32 %t, [%at+4]; st.global.u32 [%at], %t;").fault_count,
+                     1);
     assert_int_equal(card.words[THREADS - 1], 77);
 }
 
 static void the_record_is_out_before_the_card_ends_the_launch(void **state) {
     (void)state;
-    struct outcome far = run_checked("st.global.u32 [%at+1073741824], %t;", false);
+    struct outcome far = run_checked("st.global.u32 [%at+1073741824], %t;");
     assert_true(far.has_failed && far.fault.is_fatal);
     assert_int_equal(far.fault.kind, FAULT_OUT_OF_BOUNDS);
     assert_int_not_equal(far.slot, 0);
-    struct outcome askew = run_checked("st.global.u32 [%a+2], %t;", false);
+    struct outcome askew = run_checked("st.global.u32 [%a+2], %t;");
     assert_true(askew.has_failed && askew.fault_count == 1 && askew.slot == 0);
     assert_int_equal(askew.fault.kind, FAULT_MISALIGNED);
 }
@@ -153,7 +148,7 @@ static void a_check_between_a_product_and_its_sum_changes_no_bit(void **state) {
                     "%%t; %s st.global.f32 [%%a+4], %%f3;",
                     sums[i]);
         card.words[0] = 0x3f800800;
-        assert_int_equal(run_checked(body.bytes, false).fault_count, 0);
+        assert_int_equal(run_checked(body.bytes).fault_count, 0);
         assert_int_equal(card.words[1], 0x3a000400 | (uint32_t)i << 31);
         text_free(&body);
     }
