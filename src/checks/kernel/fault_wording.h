@@ -1,4 +1,4 @@
-/* What the files that word each family of faults share. All run under the ledger's lock. */
+/* What the files that word each family of faults share. */
 #pragma once
 
 #include "checks/kernel/access.h"

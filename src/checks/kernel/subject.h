@@ -21,7 +21,7 @@ struct subject {
     const struct allocation *allocation; /* Or null. */
 };
 
-/* All of these need the ledger's lock, and keep their strings in the finding's arena. */
+/* All of these keep their strings in the finding's arena. */
 struct subject subject_of(struct finding *finding, const struct launch *launch,
                           const struct fault *fault);
 /* The flat index of the element that holds an address, which may lie outside. Needs `item_size`. */
