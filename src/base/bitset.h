@@ -21,6 +21,12 @@ static inline void bitset_remove(uint64_t *set, size_t bit) {
     set[bit / 64] &= ~((uint64_t)1 << (bit % 64));
 }
 
+/* The members from `bit` to before `end` that are in the same word as `bit`. There must be one. */
+static inline uint64_t bitset_word_between(size_t bit, size_t end) {
+    size_t count = end - bit < 64 - bit % 64 ? end - bit : 64 - bit % 64;
+    return UINT64_MAX >> (64 - count) << bit % 64;
+}
+
 /* Adds `other` to `set`, and says whether that changed it. */
 static inline bool bitset_merge(uint64_t *set, const uint64_t *other, size_t words) {
     uint64_t added = 0;

@@ -9,7 +9,7 @@ target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)
 
 set_source_files_properties(run/simd_baseline.c checks/race/race.c
   PROPERTIES COMPILE_OPTIONS "-O3")
-set_source_files_properties(run/affine.c run/access.c
+set_source_files_properties(run/affine.c run/access.c checks/footprint/footprint.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")
 set_source_files_properties(run/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mtune=haswell")
 set_source_files_properties(run/simd_avx512.c PROPERTIES

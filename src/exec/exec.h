@@ -96,14 +96,15 @@ struct exec_give_up {
 };
 
 struct exec_result {
-    struct arena arena;         /* Holds the faults and the output. */
+    struct arena arena;         /* Holds the faults, the output and the spans' masks. */
     const struct fault *faults; /* In the order that they happened in a thread. */
     size_t fault_count;
     const struct fault *fatal; /* The one of them that ended the launch, or null. */
     const char *output;        /* Of printf. */
     size_t output_size;
     /* Every byte of global memory that the launch read or wrote, other than by atomic and volatile
-     * accesses. Spans of one direction do not overlap, and none crosses from one region to another.
+     * accesses. No span crosses from one region to another. Only one with a mask, which is used for
+     * scattered bytes in memory that the host cannot reach, may overlap another of its direction.
      */
     const struct span *footprint;
     size_t span_count;

@@ -273,6 +273,23 @@ static void add_touch(void *context, uint32_t instruction) {
         VECTOR_PUSH(&attempt->touches, touch);
 }
 
+/* Whether it may tell other work or the host, through memory, that its accesses are done. Those
+ * that follow a wait need no such test, as no thread is followed past a loop that polls. */
+static bool may_signal(const struct check_plan *plan) {
+    bool has_fence = false, has_signal = false;
+    for (uint32_t i = 0; i < plan->flat.function.instruction_count; i++) {
+        const struct ptx_mnemonic *mnemonic = plan->flat.function.instructions[i].mnemonic;
+        enum ptx_opcode opcode = mnemonic->opcode;
+        bool signals = mnemonic->space <= PTX_GLOBAL &&
+                       (opcode == PTX_OP_ATOM || opcode == PTX_OP_RED ||
+                        (opcode == PTX_OP_ST && ptx_is_ordered_access(mnemonic)));
+        has_signal |= signals;
+        has_fence |= opcode == PTX_OP_MEMBAR || opcode == PTX_OP_FENCE ||
+                     (signals && (ptx_has(mnemonic, "release") || ptx_has(mnemonic, "acq_rel")));
+    }
+    return has_fence && has_signal;
+}
+
 /* Follows the first thread, and one in the middle that a guard at the edges lets through. */
 static void sample_touches(struct proof_attempt *attempt, struct arena *arena) {
     const struct check_plan *plan = attempt->prover->plan;
@@ -307,7 +324,8 @@ static struct check_proof *analyse(struct check_prover *prover) {
             proof->needs[i] = most_needed(&plan->points[i]);
         proof->needs_none &= !proof->needs[i];
     }
-    sample_touches(&attempt, &prover->arena);
+    if (!may_signal(plan))
+        sample_touches(&attempt, &prover->arena);
     arena_free(&scratch);
     return proof;
 }

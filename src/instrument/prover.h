@@ -21,7 +21,8 @@ enum { CHECK_MAX_TOUCHES = 48 };
 struct check_proof {
     uint8_t *needs; /* By point. */
     bool needs_none;
-    const struct check_touch *touches; /* A sample, from a few threads. */
+    /* A sample, from a few threads. It leaves out what synchronisation through memory may order. */
+    const struct check_touch *touches;
     uint32_t touch_count;
     /* By the prover's pointers: whether it is used as an array's start, and so is not one's end. */
     bool *is_start;

@@ -58,16 +58,20 @@ void work_release(struct work *work) {
     if (work->kind == WORK_LAUNCH && work->launch)
         launch_release(work->launch);
     work_release(work->parent);
-    VECTOR_FREE(&work->spans);
+    work_free_spans(work);
     free(work);
 }
 
 void work_add_spans(struct work *work, const struct span *spans, size_t count) {
-    if (!count)
-        return;
     VECTOR_RESERVE(&work->spans, work->spans.count + count);
-    memcpy(work->spans.items + work->spans.count, spans, count * sizeof *spans);
-    work->spans.count += count;
+    for (size_t i = 0; i < count; i++)
+        VECTOR_PUSH(&work->spans, span_copy(&spans[i]));
+}
+
+void work_free_spans(struct work *work) {
+    for (size_t i = 0; i < work->spans.count; i++)
+        free(work->spans.items[i].mask);
+    VECTOR_FREE(&work->spans);
 }
 
 const char *work_name_at(const struct work *work, uint64_t address) {

@@ -89,5 +89,6 @@ struct work *work_retain(struct work *work);
 void work_release(struct work *work);
 
 void work_add_spans(struct work *work, const struct span *spans, size_t count);
+void work_free_spans(struct work *work);
 /* The user's name for the array at an address, or null. */
 const char *work_name_at(const struct work *work, uint64_t address);

@@ -3,7 +3,16 @@
 import pytest
 
 TARGETS = ["-gencode=arch=compute_90a,code=sm_90a", "-gencode=arch=compute_90,code=compute_90"]
-SCENARIOS = ["specific", "aligned", "fused", "hoisted", "same_edge", "locked"]
+SCENARIOS = [
+    "specific",
+    "aligned",
+    "fused",
+    "hoisted",
+    "same_edge",
+    "locked",
+    "polled",
+    "not_gathered",
+]
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +60,9 @@ def test_access_in_another_allocation_is_made_with_a_warning(run, program):
 def test_indices_may_start_at_one(run, program):
     result = run(program, "from_one")
     assert result.stdout == "ok\n" and result.status == 0, str(result)
+
+
+@pytest.mark.virtual
+def test_one_gathered_element_races_with_a_stream_that_is_made_later(cuwhy, program):
+    result = cuwhy.run(program, "gathered")
+    result.assert_finding("stream-race", blame="gathered", says="gather")

@@ -103,7 +103,8 @@ static struct history_access **tree_for(struct history *history, const struct sp
 
 static void remember(struct history *history, const struct span *span,
                      const struct history_author *author) {
-    uint64_t key = key_of(span, author->slot);
+    /* Two masks of one shape differ, so neither renews the other. */
+    uint64_t key = hash_step(key_of(span, author->slot), span->mask ? author->tick : 0);
     struct history_access **tree = tree_for(history, span);
     struct history_access *access = find_same(*tree, span, key);
     if (access && access->author.tick >= author->tick)
@@ -115,13 +116,14 @@ static void remember(struct history *history, const struct span *span,
         return;
     }
     access = heap_resize(NULL, sizeof *access);
-    *access = (struct history_access){.span = *span, .author = *author, .key = key};
+    *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
     *tree = insert(*tree, access);
     history->count++;
 }
 
 static void destroy(struct history_access *access) {
     work_release(access->author.work);
+    free(access->span.mask);
     free(access);
 }
 
@@ -130,13 +132,14 @@ static bool is_in(const struct history_access *access, const struct clock *clock
 }
 
 static bool has_shape_of(const struct span *a, const struct span *b) {
-    return a->address == b->address && a->size == b->size && a->count == b->count &&
-           (a->count == 1 || a->stride == b->stride);
+    return !a->mask && !b->mask && a->address == b->address && a->size == b->size &&
+           a->count == b->count && (a->count == 1 || a->stride == b->stride);
 }
 
 static bool covers(const struct span *span, const struct span *other) {
-    return has_shape_of(span, other) || (span->count == 1 && span->address <= other->address &&
-                                         span_end(span) >= span_end(other));
+    return has_shape_of(span, other) ||
+           (span->count == 1 && !span->mask && span->address <= other->address &&
+            span_end(span) >= span_end(other));
 }
 
 struct history_search {
@@ -158,7 +161,8 @@ static bool examine(void *data, struct history_access *access) {
         VECTOR_PUSH(&search->outdated, access);
     } else if (is_own || is_in(access, update->before)) {
         if ((span->written || !earlier->written) &&
-            (covers(span, earlier) || (span->count == 1 && earlier->count == 1)))
+            (covers(span, earlier) || earlier->mask ||
+             (span->count == 1 && !span->mask && earlier->count == 1)))
             VECTOR_PUSH(&search->outdated, access);
     } else if (!span->written && !earlier->written) {
         return ++search->foreign_reads < MOST_FOREIGN_READS;
@@ -174,11 +178,14 @@ static bool examine(void *data, struct history_access *access) {
 /* Keeps what lies on either side of the span. */
 static void cut(struct history *history, struct history_access *access, const struct span *span,
                 const struct clock *finished) {
+    bool stays = !is_in(access, finished) && !covers(span, &access->span);
+    if (stays && access->span.mask && span_subtract(&access->span, span))
+        return;
     struct history_access **tree = tree_for(history, &access->span);
     *tree = take_out(*tree, access);
     history->count--;
     uint64_t start = access->span.address, end = span_end(&access->span);
-    if (!is_in(access, finished) && !covers(span, &access->span)) {
+    if (stays && !access->span.mask) {
         struct span head = span_of(start, span->address - start, access->span.written);
         struct span tail = span_of(span_end(span), end - span_end(span), access->span.written);
         if (start < span->address)

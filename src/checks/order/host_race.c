@@ -179,7 +179,7 @@ void host_race_note_work(const struct history_author *author) {
             continue;
         const struct allocation *allocation = allocation_at(span->address);
         may_signal = may_be_flag(span, allocation);
-        if (!allocation || allocation->freed_at || !has_own_pages(allocation))
+        if (!allocation || allocation->freed_at || !has_own_pages(allocation) || span->mask)
             continue;
         uint64_t runs = span->size < (uint64_t)getpagesize() ? 1 : span->count;
         for (uint64_t run = runs - min_u64(runs, PAGE_WATCH_MOST_RANGES); run < runs; run++) {

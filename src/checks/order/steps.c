@@ -154,7 +154,7 @@ static void do_work(struct order_step *step) {
     if (signals_release(work, step->clock, step->slot, step->tick))
         add_to_clock(&seen, step);
     work->step = NULL;
-    VECTOR_FREE(&work->spans);
+    work_free_spans(work);
     work_release(work);
     step->work = NULL;
 }

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include "base/bitset.h"
 #include "base/heap.h"
 #include "exec/checks/footprint/byte_set.h"
 
@@ -14,15 +15,15 @@ static void assert_span(const struct span *span, uint64_t offset, uint64_t size,
     assert_int_equal(span->written, written);
 }
 
-/* Checks that the spans are in order and apart, and cover exactly the model's bytes. */
+/* Checks that the spans cover exactly the model's bytes. */
 static void assert_spans_match(const struct span *spans, size_t count, uint64_t base,
                                const bool *model, size_t size) {
     bool *covered = HEAP_ARRAY(bool, size);
     for (const struct span *span = spans; span < spans + count; span++) {
-        assert_true(span == spans || span->address > span_end(span - 1));
         assert_true(span->count == 1 || span->stride > span->size);
-        for (uint64_t i = 0; i < span->count; i++)
-            memset(covered + (span->address - base) + i * span->stride, true, span->size);
+        for (uint64_t i = 0; i < span->count * span->size; i++)
+            covered[span->address - base + i / span->size * span->stride + i % span->size] |=
+                !span->mask || bitset_has(span->mask, i);
     }
     assert_memory_equal(covered, model, size);
     free(covered);
@@ -38,8 +39,8 @@ static void a_byte_set_follows_a_plain_model(void **state) {
         memset(model, false, sizeof model);
         for (uint64_t round = 0; round < trial * 5; round++) {
             uint64_t random = hash_integer(++seed), size = 1 + random % (random >> 60 ? 90 : 9000);
-            struct span span = {(random >> 16) % SIZE, size, 1 + (random >> 40) % 4,
-                                size + 1 + (random >> 44) % 200, false};
+            struct span span = {(random >> 16) % SIZE,           size,  1 + (random >> 40) % 4,
+                                size + 1 + (random >> 44) % 200, false, NULL};
             if (span_end(&span) > SIZE)
                 continue;
             byte_set_add(&set, &span);
@@ -50,9 +51,11 @@ static void a_byte_set_follows_a_plain_model(void **state) {
                              !memchr(model + span.address, false, end - span.address));
         }
         span_list spans = {0};
-        byte_set_list(&set, 0, false, &spans);
+        struct arena masks = {0};
+        byte_set_list(&set, 0, false, trial % 3 ? &masks : NULL, &spans);
         assert_spans_match(spans.items, spans.count, 0, model, SIZE);
         VECTOR_FREE(&spans);
+        arena_free(&masks);
         byte_set_free(&set);
     }
 }
@@ -68,6 +71,20 @@ static void a_column_is_one_span_and_atomics_are_left_out(void **state) {
     assert_int_equal(rig->result.span_count, 2);
     assert_span(&rig->result.footprint[0], 0, 4, 512, 16, true);
     assert_span(&rig->result.footprint[1], sizeof rig->words / 2, 2048, 1, 0, false);
+}
+
+static void scattered_reads_are_one_span_with_a_mask(void **state) {
+    struct rig *rig = *state;
+    bool model[sizeof rig->words] = {0};
+    rig->launch.wants_footprint = true;
+    rig->launch.grid[0] = 8;
+    for (uint32_t i = 0; i < 512; i++)
+        memset(model + 4 * (i * i % 2039), true, 4);
+    rig_run(rig, "",
+            "mul.lo.u32 %r1, %i, %i; rem.u32 %r1, %r1, 2039; mad.wide.u32 %d0, %r1, 4, %a; "
+            "ld.global.u32 %r1, [%d0];");
+    assert_int_equal(rig->result.span_count, 1);
+    assert_spans_match(rig->result.footprint, 1, RIG_ADDRESS, model, sizeof model);
 }
 
 /* Boxes, rows, parts of rows and scattered lanes, with steps of either sign, in a loop. */
@@ -153,6 +170,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_byte_set_follows_a_plain_model),
         RIG_TEST(a_column_is_one_span_and_atomics_are_left_out),
+        RIG_TEST(scattered_reads_are_one_span_with_a_mask),
         RIG_TEST(reads_of_any_shape_are_exact),
         RIG_TEST(a_lock_leads_to_other_work_once_a_launch_has_released_it),
         RIG_TEST(a_flag_with_only_one_end_in_the_launch_leads_to_other_work),

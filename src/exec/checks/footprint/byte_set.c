@@ -1,6 +1,9 @@
 #include "exec/checks/footprint/byte_set.h"
 
+#include "base/bitset.h"
 #include "base/heap.h"
+
+#include <stdatomic.h>
 
 #include <assert.h>
 
@@ -39,17 +42,38 @@ static _Atomic uint64_t *page_of(struct byte_set *set, uint64_t number) {
     return set->pages[number];
 }
 
-/* The bits for the bytes from `low` to `high` or to the end of its word, whichever comes first. */
-static uint64_t bits_from(uint64_t low, uint64_t high) {
-    return UINT64_MAX >> (64 - min_u64(high - low, 64 - low % 64)) << low % 64;
+static inline void add_to_word(bool is_shared, _Atomic uint64_t *word, uint64_t bits) {
+    uint64_t old = atomic_load_explicit(word, memory_order_relaxed);
+    if (!is_shared)
+        atomic_store_explicit(word, old | bits, memory_order_relaxed);
+    else if (bits & ~old)
+        atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
 }
 
-void byte_set_add_bits(struct byte_set *set, uint64_t low, uint64_t high) {
+static void add_bits(struct byte_set *set, uint64_t low, uint64_t high) {
     while (low < high) {
         _Atomic uint64_t *page = page_of(set, low / BYTE_SET_PAGE);
         for (uint64_t end = min_u64(high, round_up(low + 1, BYTE_SET_PAGE)); low < end;
              low = (low | 63) + 1)
-            byte_set_add_to_word(set, &page[low % BYTE_SET_PAGE / 64], bits_from(low, end));
+            add_to_word(set->is_shared, &page[low % BYTE_SET_PAGE / 64],
+                        bitset_word_between(low, end));
+    }
+}
+
+void byte_set_add_each(struct byte_set *set, uint64_t base, const uint64_t *offsets, size_t count,
+                       unsigned size) {
+    _Atomic uint64_t *_Atomic *pages = set->pages;
+    const uint64_t bits = bitset_word_between(0, size);
+    const bool is_shared = set->is_shared;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t low = base + offsets[i];
+        _Atomic uint64_t *page = pages ? pages[low / BYTE_SET_PAGE] : NULL;
+        if (page && low % 64 + size <= 64) {
+            add_to_word(is_shared, &page[low % BYTE_SET_PAGE / 64], bits << low % 64);
+        } else {
+            add_bits(set, low, low + size);
+            pages = set->pages;
+        }
     }
 }
 
@@ -91,7 +115,7 @@ void byte_set_add(struct byte_set *set, const struct span *offsets) {
     if (add_to_list(set, offsets))
         return;
     for (uint64_t i = 0, low = offsets->address; i < offsets->count; i++, low += offsets->stride)
-        byte_set_add_few(set, low, low + offsets->size);
+        add_bits(set, low, low + offsets->size);
 }
 
 /* The first offset from `low` on that the bitmap lacks, or one at or past `high`. */
@@ -153,7 +177,9 @@ static inline void add_listed_before(struct span_builder *builder, uint64_t offs
         add_run(builder, *builder->listed++);
 }
 
-static void add_page(struct span_builder *builder, const struct byte_set *set, uint64_t number) {
+/* False as soon as there are more than `most` spans. */
+static bool add_runs_of_page(struct span_builder *builder, const struct byte_set *set,
+                             uint64_t number, size_t most) {
     const _Atomic uint64_t *page = set->pages[number];
     for (uint64_t i = 0, count = words_in_page(set, number); i < count; i++) {
         uint64_t start = number * BYTE_SET_PAGE + 64 * i;
@@ -166,10 +192,32 @@ static void add_page(struct span_builder *builder, const struct byte_set *set, u
             add_run(builder, (struct byte_range){low, high});
             word &= carried;
         }
+        if (builder->spans->count > most)
+            return false;
     }
+    return true;
 }
 
-void byte_set_list(struct byte_set *set, uint64_t base, bool written, span_list *spans) {
+/* A page that is too irregular for a few spans becomes one span with a mask. */
+static void add_page(struct span_builder *builder, const struct byte_set *set, uint64_t number,
+                     struct arena *masks) {
+    enum { MOST_SPANS_A_PAGE = 32 };
+    struct span_builder before = *builder;
+    size_t count = builder->spans->count;
+    if (add_runs_of_page(builder, set, number, masks ? count + MOST_SPANS_A_PAGE : SIZE_MAX))
+        return;
+    *builder = before;
+    builder->spans->count = count;
+    uint64_t start = number * BYTE_SET_PAGE;
+    struct span span = span_of(builder->base + start, min_u64(BYTE_SET_PAGE, set->size - start),
+                               builder->span.written);
+    span.mask = arena_copy(masks, (const void *)set->pages[number],
+                           words_in_page(set, number) * sizeof(uint64_t));
+    VECTOR_PUSH(builder->spans, span);
+}
+
+void byte_set_list(struct byte_set *set, uint64_t base, bool written, struct arena *masks,
+                   span_list *spans) {
     struct span_builder builder = {.spans = spans, .base = base, .span.written = written};
     merge_runs(set);
     if (set->runs.count) {
@@ -179,7 +227,7 @@ void byte_set_list(struct byte_set *set, uint64_t base, bool written, span_list 
     if (set->page_numbers.count)
         qsort(set->page_numbers.items, set->page_numbers.count, sizeof(uint64_t), by_first_word);
     for (size_t i = 0; i < set->page_numbers.count; i++)
-        add_page(&builder, set, set->page_numbers.items[i]);
+        add_page(&builder, set, set->page_numbers.items[i], masks);
     add_listed_before(&builder, UINT64_MAX);
     if (!builder.run.high)
         return;

@@ -5,9 +5,15 @@
 #include "base/heap.h"
 #include "exec/run/access.h"
 
+/* As struct span, in offsets of a region. It is empty if its size is 0. */
+struct rectangle {
+    uint64_t start, size, count, stride;
+};
+
 struct footprint_op {
-    struct byte_set *set; /* That `pending` is for. */
-    struct span pending;  /* Of offsets in the region. Empty if its size is 0. */
+    const struct exec_object *object; /* That it last accessed, */
+    struct byte_set *set;             /* and the set that `pending` is for. */
+    struct rectangle pending;
     uint64_t access_count;
 };
 
@@ -32,8 +38,12 @@ struct region_use *footprint_use_of(struct block *block, struct exec_region *reg
 }
 
 static void flush(struct footprint_op *state) {
-    if (state->pending.size)
-        byte_set_add(state->set, &state->pending);
+    const struct rectangle *pending = &state->pending;
+    if (pending->size)
+        byte_set_add(state->set, &(struct span){.address = pending->start,
+                                                .size = pending->size,
+                                                .count = pending->count,
+                                                .stride = pending->stride});
     state->pending.size = 0;
 }
 
@@ -44,118 +54,124 @@ static void flush_block(struct block *block) {
 }
 
 /* Runs that touch or overlap are one. */
-static inline struct span normalized(struct span span) {
-    if (span.count > 1 && span.stride > span.size)
-        return span;
-    return span_of(span.address, span_end(&span) - span.address, false);
+static inline void join_runs(struct rectangle *runs) {
+    if (runs->count == 1 || runs->stride > runs->size)
+        return;
+    runs->size += (runs->count - 1) * runs->stride;
+    runs->count = 1;
+    runs->stride = 0;
 }
 
-/* Makes `span` the union of the two, if that is a span. */
-static inline bool absorb(struct span *span, const struct span *next) {
-    uint64_t offset = next->address - span->address;
-    if (span->count == 1 && next->address >= span->address &&
-        span_end(next) <= span->address + span->size)
-        return true;
-    if (span->count == next->count && span->stride == next->stride &&
-        offset + next->size <= span->size + next->size) {
-        uint64_t low = min_u64(span->address, next->address);
-        span->size = max_u64(span->address + span->size, next->address + next->size) - low;
-        span->address = low;
-        *span = normalized(*span);
+/* Makes `runs` the union of the two, if that has the same form. */
+static inline bool absorb(struct rectangle *runs, struct rectangle next) {
+    uint64_t offset = next.start - runs->start;
+    if (runs->count == next.count && runs->stride == next.stride &&
+        offset + next.size <= runs->size + next.size) {
+        uint64_t start = min_u64(runs->start, next.start);
+        runs->size = max_u64(runs->start + runs->size, next.start + next.size) - start;
+        runs->start = start;
+        join_runs(runs);
         return true;
     }
-    uint64_t stride = span->count > 1 ? span->stride : next->count > 1 ? next->stride : offset;
-    if (next->size != span->size || next->address < span->address ||
-        offset != span->count * stride || (next->count > 1 && next->stride != stride))
+    if (next.start < runs->start)
         return false;
-    span->stride = stride;
-    span->count += next->count;
+    if (runs->count == 1 && offset + (next.count - 1) * next.stride + next.size <= runs->size)
+        return true;
+    uint64_t stride = runs->count > 1 ? runs->stride : next.count > 1 ? next.stride : offset;
+    if (next.size != runs->size || offset != runs->count * stride ||
+        (next.count > 1 && next.stride != stride))
+        return false;
+    runs->stride = stride;
+    runs->count += next.count;
     return true;
 }
 
-static inline void add_span(struct footprint_op *state, struct span span) {
-    if (state->pending.size && absorb(&state->pending, &span))
+static inline void add_runs(struct footprint_op *state, struct rectangle runs) {
+    if (state->pending.size && absorb(&state->pending, runs))
         return;
     flush(state);
-    state->pending = span;
+    state->pending = runs;
 }
 
-/* Threads in a box, each at its own step along each axis. */
+/* Repeats the runs `count` times, `step` apart, if that keeps their form. */
+static inline bool repeat(struct rectangle *runs, uint64_t count, int64_t step) {
+    if (count == 1 || !step)
+        return true;
+    uint64_t distance = llabs(step);
+    if (distance <= runs->size) {
+        runs->size += (count - 1) * distance;
+    } else if (runs->count == 1) {
+        runs->count = count;
+        runs->stride = distance;
+    } else {
+        return false;
+    }
+    runs->start += step < 0 ? (count - 1) * (uint64_t)step : 0;
+    join_runs(runs);
+    return true;
+}
+
+/* Threads in a box, each at its own step along each axis. An axis that does not fit is walked. */
 static void add_box(const struct block *block, const struct exec_access *access,
                     struct footprint_op *state) {
     const struct active *active = &block->active;
-    struct span span = span_of(access_offset(block, access, active->first), access->size, false);
-    struct {
-        uint64_t step, count;
-    } axes[3];
-    for (unsigned i = 0; i < 3; i++) {
-        uint64_t count =
-            access->linear ? (i ? 1 : active->count) : active->high[i] - active->low[i] + 1;
-        int64_t step = access->step[i];
-        if (step < 0)
-            span.address += (count - 1) * (uint64_t)step;
-        axes[i].step = llabs(step);
-        axes[i].count = step ? count : 1;
-    }
-    /* The axes that do not fit in the span are walked. */
-    for (unsigned i = 0; i < 3; i++) {
-        if (axes[i].count == 1)
-            continue;
-        if (span.count == 1)
-            span = normalized(
-                (struct span){span.address, span.size, axes[i].count, axes[i].step, false});
-        else if (axes[i].step <= span.size)
-            span = normalized((struct span){span.address,
-                                            span.size + (axes[i].count - 1) * axes[i].step,
-                                            span.count, span.stride, false});
-        else
-            continue;
-        axes[i].count = 1;
-    }
-    for (uint64_t z = 0, start = span.address; z < axes[2].count; z++)
-        for (uint64_t y = 0; y < axes[1].count; y++) {
-            span.address = start + y * axes[1].step + z * axes[2].step;
-            add_span(state, span);
+    struct rectangle runs = {access_offset(block, access, active->first), access->size, 1, 0};
+    uint64_t rows = access->linear ? 1 : active->high[1] - active->low[1] + 1,
+             layers = access->linear ? 1 : active->high[2] - active->low[2] + 1;
+    repeat(&runs, access->linear ? active->count : active->high[0] - active->low[0] + 1,
+           access->step[0]);
+    rows = repeat(&runs, rows, access->step[1]) ? 1 : rows;
+    layers = repeat(&runs, layers, access->step[2]) ? 1 : layers;
+    for (uint64_t z = 0, start = runs.start; z < layers; z++)
+        for (uint64_t y = 0; y < rows; y++) {
+            runs.start = start + y * (uint64_t)access->step[1] + z * (uint64_t)access->step[2];
+            add_runs(state, runs);
         }
 }
 
-/* Neighbouring lanes often still have neighbouring addresses, and so make one run. */
-static void add_lanes(const struct block *block, const struct exec_access *access,
+/* Lanes with addresses of their own are often neighbours all the same. */
+static void add_lanes(struct block *block, const struct exec_access *access,
                       struct footprint_op *state) {
-    const struct exec_access places = *access;
-    uint64_t low = access_offset(block, &places, block->active.first), high = low;
-    bool is_one_run = true;
-    FOR_ACTIVE (lane, block) {
-        uint64_t offset = access_offset(block, &places, lane);
-        if (offset != high) {
-            byte_set_add_few(state->set, low, high);
-            low = offset;
-            is_one_run = false;
-        }
-        high = offset + places.size;
+    uint64_t gathered[MOST_LANES], base = 0;
+    const uint64_t *offsets = gathered;
+    size_t count = 0, in_a_row = 1;
+    if (access->offsets && block->active.solid) {
+        base = access->offset;
+        offsets = access->offsets + block->active.first;
+        count = block->active.count;
+    } else {
+        gathered[0] = 0;
+        FOR_ACTIVE (lane, block)
+            gathered[count++] = access_offset(block, access, lane);
     }
-    if (is_one_run)
-        add_span(state, span_of(low, high - low, false));
+    while (in_a_row < count && offsets[in_a_row] == offsets[0] + in_a_row * access->size)
+        in_a_row++;
+    if (in_a_row == count)
+        add_runs(state, (struct rectangle){base + offsets[0], count * access->size, 1, 0});
     else
-        byte_set_add_few(state->set, low, high);
+        byte_set_add_each(state->set, base, offsets, count, access->size);
 }
 
-static inline struct footprint_op *add_access(struct block *block, const struct exec_access *access,
-                                              bool written) {
+/* A cp.async reads global memory and writes shared, so no op is seen here to do both. */
+static void turn_to(struct block *block, struct footprint_op *state,
+                    const struct exec_object *object, bool written) {
+    struct byte_set *set = &footprint_use_of(block, object->region)->bytes[written];
+    if (!state->set)
+        VECTOR_PUSH((footprint_block *)block->states[OBSERVER_FOOTPRINT], state);
+    if (state->set != set)
+        flush(state);
+    state->set = set;
+    state->object = object;
+}
+
+__attribute__((always_inline)) static inline struct footprint_op *
+add_access(struct block *block, const struct exec_access *access, bool written) {
     struct footprint_op *state =
         observer_op_state(block, access->op, OBSERVER_FOOTPRINT, sizeof *state);
-    struct byte_set *set = &footprint_use_of(block, access->object->region)->bytes[written];
-    if (state->set != set) {
-        if (!state->set)
-            VECTOR_PUSH((footprint_block *)block->states[OBSERVER_FOOTPRINT], state);
-        flush(state);
-        state->set = set;
-    }
-    if (access->contiguous)
-        add_span(state, span_of(access->low, access->high - access->low, false));
-    else if (access_is_one_place(block, access))
-        add_span(state,
-                 span_of(access_offset(block, access, block->active.first), access->size, false));
+    if (state->object != access->object)
+        turn_to(block, state, access->object, written);
+    if (access->contiguous || access->high - access->low == access->size)
+        add_runs(state, (struct rectangle){access->low, access->high - access->low, 1, 0});
     else if (access_fills_rows(block, access))
         add_box(block, access, state);
     else
@@ -207,9 +223,11 @@ static void end_launch(struct exec_run *run, struct exec_result *result) {
     result->synchronizes = state->involves_host;
     for (size_t i = 0; i < state->uses.count; i++) {
         struct region_use *use = state->uses.items[i];
+        /* The pages that a kernel wrote are watched for the host's accesses, run by run. */
+        struct arena *masks = use->region->flags & EXEC_REGION_WRITTEN ? NULL : &result->arena;
         result->synchronizes |= signals_leave_launch(run, use);
         for (size_t written = COUNT_OF(use->bytes); written-- > 0;) {
-            byte_set_list(&use->bytes[written], use->region->node.start, written, &spans);
+            byte_set_list(&use->bytes[written], use->region->node.start, written, masks, &spans);
             byte_set_free(&use->bytes[written]);
         }
         use->region->backing.shadows[OBSERVER_FOOTPRINT] = NULL;

@@ -8,6 +8,8 @@
 #include "exec/checks/footprint/footprint.h"
 #include "exec/run/access.h"
 
+#include <stdatomic.h>
+
 static void raise_to(_Atomic uint64_t *number, uint64_t least) {
     for (uint64_t old = *number; old < least && !atomic_compare_exchange_weak(number, &old, least);)
         continue;

@@ -106,6 +106,51 @@ __global__ void locked(int *lock, int *total) {
     atomicExch(lock, 0);
 }
 
+constexpr int TABLE = 1 << 20;
+
+// Reads scattered even elements, twice over so that the second launch's replace some of the
+// first's.
+__global__ void gather(int *out, const int *table, unsigned salt) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = table[i * (i + salt) % (TABLE / 2 - 1) * 2];
+}
+
+static bool clear_beside_gathers(int element) {
+    int *table = zeros(TABLE), *out = zeros(TABLE);
+    cudaDeviceSynchronize();
+    for (unsigned salt = 0; salt < 2; salt++)
+        gather<<<64, N>>>(out, table, salt);
+    cudaStream_t late;
+    cudaStreamCreateWithFlags(&late, cudaStreamNonBlocking);
+    cudaMemsetAsync(table + element, 0, sizeof(int), late); // BLAME gathered
+    return cudaDeviceSynchronize() == cudaSuccess;
+}
+
+__global__ void publish(int *data, volatile int *flag, int round) {
+    *data = round;
+    __threadfence_system();
+    *flag = round;
+}
+
+// More rounds than a card replays.
+static bool poll_and_copy(int *data) {
+    int *flag, *copy;
+    cudaStream_t streams[2];
+    cudaMallocHost(&flag, sizeof *flag);
+    cudaMallocHost(&copy, sizeof *copy);
+    *flag = 0;
+    for (cudaStream_t &stream : streams)
+        cudaStreamCreate(&stream);
+    for (int round = 1; round <= 8; round++) {
+        publish<<<1, 1, 0, streams[0]>>>(data, flag, round);
+        while (*(volatile int *)flag != round) {
+        }
+        cudaMemcpyAsync(copy, data, sizeof *copy, cudaMemcpyDeviceToHost, streams[1]);
+        cudaStreamSynchronize(streams[1]);
+    }
+    return *copy == 8;
+}
+
 static bool run(const char *name) {
     auto is = [&](const char *other) { return !strcmp(name, other); };
     int *first = zeros(), *second = zeros(), *third = zeros();
@@ -133,6 +178,10 @@ static bool run(const char *name) {
     } else if (is("same_edge")) {
         same_edge<<<4, N / 4>>>(first, second, third);
         return fetch(third) == 10;
+    } else if (is("gathered") || is("not_gathered")) {
+        return clear_beside_gathers(2 * 300 * 300 + is("not_gathered"));
+    } else if (is("polled")) {
+        return poll_and_copy(first);
     } else if (is("locked")) {
         for (int i = 0; i < 2; i++) {
             cudaStream_t stream;
