@@ -16,8 +16,7 @@ static void rewrite_and_load(const struct check_plan *plan, const struct check_l
     struct rewrite_options options = {.needs = needs,
                                       .addresses = addresses,
                                       .table_capacity = TABLE_CAPACITY,
-                                      .max_registers = borrows * 64,
-                                      .passes_address = borrows};
+                                      .max_registers = borrows * 64};
     struct check_rewrite rewrite;
     check_rewrite(plan, &options, &rewrite);
     void *parameter = heap_allocate(rewrite.parameter_size);
