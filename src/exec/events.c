@@ -14,7 +14,8 @@ static const unsigned families_of[OBSERVER_COUNT] = {
 
 void observers_begin_launch(struct exec_run *run) {
     const struct exec_launch *launch = run->launch;
-    unsigned families = launch->checks | (launch->wants_footprint ? EXEC_WANTS_FOOTPRINT : 0);
+    unsigned families = launch->checks | (launch->wants_footprint ? EXEC_WANTS_FOOTPRINT : 0) |
+                        (launch->records_writes ? EXEC_RECORDS_WRITES : 0);
     for (unsigned id = 0; id < OBSERVER_COUNT; id++) {
         if (!(families & families_of[id]))
             continue;

@@ -14,8 +14,8 @@ struct exec_access;
 struct taint;
 struct warp_meeting;
 
-/* Among a launch's check families: its caller asked for the footprint. */
-enum { EXEC_WANTS_FOOTPRINT = 1 << 30 };
+/* These switch observers on as check families do, for the launch's flags of the same names. */
+enum { EXEC_WANTS_FOOTPRINT = 1 << 30, EXEC_RECORDS_WRITES = 1 << 29 };
 
 /* Any handler may be null. */
 struct exec_observer {

@@ -77,6 +77,7 @@ struct exec_launch {
     unsigned checks; /* enum check_family */
     bool cooperative;
     bool wants_footprint;
+    bool records_writes; /* For other launches' CHECK_INIT, where this one has none. */
     /* The memory is a copy, in which the program's other launches do not run. */
     bool is_replay;
     bool plain;       /* Turns the fast paths off, to test them against. */

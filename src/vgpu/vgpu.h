@@ -35,7 +35,7 @@ void *vgpu_find_entry(const char *name);
 /* One run of a kernel. It, and what it points to, must last until its completion is released. */
 struct vgpu_job {
     unsigned checks; /* enum check_family */
-    bool wants_footprint;
+    bool wants_footprint, records_writes;
     const struct kernel_pointer *pointers;
     size_t pointer_count;
     struct exec_host host; /* But for `find_texture`. */

@@ -38,6 +38,7 @@ static struct virtual_run *begin_run(struct work *work, CUstream stream) {
     struct launch *launch = work->launch;
     struct virtual_run *run = heap_resize(NULL, sizeof *run);
     *run = (struct virtual_run){.work = work_retain(work), .job.host.context = run};
+    run->job.records_writes = settings->checks & CHECK_INIT;
     if (launch->kernel->selected) {
         run->job.checks = settings->checks;
         run->job.wants_footprint = order_wants_spans();

@@ -6,9 +6,14 @@
 #include "exec/run/faults.h"
 #include "exec/run/taint.h"
 
-/* Without CHECK_INIT it only passes on other observers' taints, as they are stored. */
+/* Without CHECK_INIT it taints nothing. It then only passes on other observers' taints as they are
+ * stored, and records writes for other launches if it is asked to. */
 static bool tracks_bytes(const struct block *block) {
     return block->run->launch->checks & CHECK_INIT;
+}
+
+static bool records_writes(const struct block *block) {
+    return tracks_bytes(block) || block->run->launch->records_writes;
 }
 
 /* The block's state: where the tainted values in shared and local memory came from. */
@@ -218,7 +223,7 @@ static bool on_write(struct block *block, const struct exec_access *access) {
             for (unsigned i = 0; i + 1 < op->source_count; i++)
                 write_taint(block, access, lane, i * size, size,
                             taint_of(block_source(block, op, i + 1), lane));
-    } else if (tracks_bytes(block)) {
+    } else if (records_writes(block)) {
         mark_written(block, access);
     }
     return false;
@@ -226,7 +231,7 @@ static bool on_write(struct block *block, const struct exec_access *access) {
 
 static void on_update(struct block *block, const struct exec_access *access) {
     if (has_tainted_data(block, access->op) ||
-        (tracks_bytes(block) && !is_all_written(block, access)))
+        (records_writes(block) && !is_all_written(block, access)))
         FOR_ACCESSORS (lane, block, access)
             update_elements(block, access, lane);
 }

@@ -119,6 +119,7 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
         .checks = job->checks,
         .wants_footprint =
             job->wants_footprint || (vgpu.options.device_count > 1 && job->checks & CHECK_RACE),
+        .records_writes = job->records_writes,
         .host = job->host,
         .cooperative = launch->cooperative,
         .plain = context->plain,

@@ -83,6 +83,18 @@ static void the_first_unwritten_read_leads(void **state) {
     assert_int_equal(rig->result.faults->access.kind, FAULT_ATOMIC);
 }
 
+static void an_unchecked_launch_still_writes(void **state) {
+    struct rig *rig = *state;
+    exec_memory_mark_unwritten(rig->launch.memory, RIG_ADDRESS, sizeof rig->words);
+    rig->launch.checks = 0;
+    rig->launch.records_writes = true;
+    rig_run(rig, "", "st.global.u32 [%ai], 1; red.global.add.u32 [%bi], 1;");
+    rig_assert_silent(rig);
+    rig->launch.checks = CHECK_ALL;
+    rig_run(rig, "", "ld.global.u32 %r1, [%ai]; red.global.add.u32 [%bi], %r1;");
+    rig_assert_silent(rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(written_bytes_follow_a_plain_model),
@@ -92,6 +104,7 @@ int main(void) {
         RIG_TEST(an_update_of_fresh_memory_says_that_none_was_written),
         RIG_TEST(what_was_written_is_counted_as_before_the_read),
         RIG_TEST(the_first_unwritten_read_leads),
+        RIG_TEST(an_unchecked_launch_still_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
