@@ -12,7 +12,7 @@ static const unsigned families_of[OBSERVER_COUNT] = {
 #include "ptx/faults.def"
 };
 
-void observers_begin_launch(struct exec_run *run) {
+void observers_choose(struct exec_run *run) {
     const struct exec_launch *launch = run->launch;
     unsigned families = launch->checks | (launch->wants_footprint ? EXEC_WANTS_FOOTPRINT : 0) |
                         (launch->records_writes ? EXEC_RECORDS_WRITES : 0);
@@ -24,7 +24,6 @@ void observers_begin_launch(struct exec_run *run) {
         run->states[id] =
             worker_allocate_zeroed(run->workers[0], exec_observers[id]->launch_state_size);
     }
-    NOTIFY_SOME(run->observers, launch_begins, run);
 }
 
 void observers_end_launch(struct exec_run *run, struct exec_result *result) {

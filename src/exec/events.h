@@ -119,8 +119,8 @@ extern const struct exec_observer *const exec_observers[OBSERVER_COUNT];
 
 #define NOTIFY(event, block, ...) NOTIFY_SOME((block)->observers, event, block, ##__VA_ARGS__)
 
-/* These choose the launch's observers, give them their states, and tell them. */
-void observers_begin_launch(struct exec_run *run);
+/* These choose the launch's observers, and give them their states. */
+void observers_choose(struct exec_run *run);
 void observers_end_launch(struct exec_run *run, struct exec_result *result);
 void observers_add_block(struct block *block);
 void observers_add_frame(struct block *block, struct exec_frame *frame);

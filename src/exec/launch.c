@@ -51,13 +51,14 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
     memset(run, 0, offsetof(struct exec_run, shape));
     run->launch = launch;
     run->kernel = exec_module_kernel(launch->module, launch->kernel);
-    run->program = exec_module_program(launch->module, launch->kernel);
     run->simd = simd_for(ops_best_isa());
     run->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     run->started = run_clock();
     pthread_mutex_init(&run->lock, NULL);
     lay_out_threads(&run->shape, launch->block);
     hire_workers(run);
+    observers_choose(run);
+    run->program = exec_module_program(launch->module, launch->kernel, run->watches_ops);
     /* Grid synchronisation counts arrivals in memory that the driver provides. */
     if (launch->cooperative) {
         run->workspace = exec_heap_allocate(launch->memory, WORKSPACE_SIZE, UINT64_MAX);
@@ -85,7 +86,7 @@ void exec_run(const struct exec_launch *launch, struct exec_result *result) {
     *result = (struct exec_result){0};
     exec_memory_begin_launch(launch->memory);
     begin(&run, launch);
-    observers_begin_launch(&run);
+    NOTIFY_SOME(run.observers, launch_begins, &run);
     for (;;) {
         worker_work(run.workers[0]);
         helpers_wait(&run);

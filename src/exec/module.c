@@ -17,7 +17,9 @@ struct exec_module *exec_module_create(const struct ptx_module *ptx, const uint6
     if (addresses)
         memcpy(module->addresses, addresses, ptx->variable_count * sizeof *addresses);
     module->function_base = FUNCTION_WINDOW + ((uint64_t)(module_count++ & 0xffffff) << 32);
-    module->programs = arena_allocate(arena, ptx->function_count * sizeof *module->programs);
+    for (size_t i = 0; i < COUNT_OF(module->programs); i++)
+        module->programs[i] =
+            arena_allocate(arena, ptx->function_count * sizeof **module->programs);
     module->kernels = arena_allocate(arena, ptx->function_count * sizeof *module->kernels);
     pthread_mutex_init(&module->lock, NULL);
     return module;
@@ -59,14 +61,16 @@ void exec_module_initialize(const struct exec_module *module, const struct ptx_v
 }
 
 const struct exec_program *exec_module_program(struct exec_module *module,
-                                               const struct ptx_function *function) {
-    if (!module->programs[function->id]) {
+                                               const struct ptx_function *function,
+                                               bool is_watched) {
+    const struct exec_program *_Atomic *program = &module->programs[is_watched][function->id];
+    if (!*program) {
         pthread_mutex_lock(&module->lock);
-        if (!module->programs[function->id])
-            module->programs[function->id] = program_lower(&module->arena, module->ptx, function);
+        if (!*program)
+            *program = program_lower(&module->arena, module->ptx, function, is_watched);
         pthread_mutex_unlock(&module->lock);
     }
-    return module->programs[function->id];
+    return *program;
 }
 
 static bool reads_reserved_shared(const struct ptx_instruction *instruction) {
@@ -104,7 +108,7 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
     for (uint32_t i = 0; i < uses.variable_count; i++)
         if (uses.variables[i]->space == PTX_SHARED && uses.variables[i]->size)
             kernel->shared[kernel->shared_count++] = uses.variables[i];
-    kernel->may_wait = reads_strongly(module->programs[function->id]);
+    kernel->may_wait = reads_strongly(module->programs[false][function->id]);
     bool uses_reserved = false;
     for (uint32_t which = 0; which < uses.function_count; which++)
         for (uint32_t i = 0; i < uses.functions[which]->instruction_count; i++) {
@@ -122,7 +126,7 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
 const struct exec_kernel *exec_module_kernel(struct exec_module *module,
                                              const struct ptx_function *kernel) {
     if (!module->kernels[kernel->id]) {
-        exec_module_program(module, kernel);
+        exec_module_program(module, kernel, false);
         pthread_mutex_lock(&module->lock);
         if (!module->kernels[kernel->id])
             module->kernels[kernel->id] = describe_kernel(module, kernel);

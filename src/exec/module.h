@@ -13,7 +13,8 @@ struct exec_module {
     uint64_t function_base;
     pthread_mutex_t lock;
     struct arena arena;
-    const struct exec_program *_Atomic *programs; /* By function id, as they are needed. */
+    const struct exec_program *_Atomic
+        *programs[2]; /* By `is_watched` and function id, as needed. */
     const struct exec_kernel *_Atomic *kernels;
 };
 
@@ -25,7 +26,8 @@ struct exec_kernel {
 };
 
 const struct exec_program *exec_module_program(struct exec_module *module,
-                                               const struct ptx_function *function);
+                                               const struct ptx_function *function,
+                                               bool is_watched);
 const struct exec_kernel *exec_module_kernel(struct exec_module *module,
                                              const struct ptx_function *kernel);
 uint64_t exec_function_address(const struct exec_module *module,

@@ -282,9 +282,10 @@ struct exec_program {
     uint32_t store_count;
 };
 
-/* Never fails: what is not supported becomes an op that says so when a thread reaches it. */
+/* Never fails: what is not supported becomes an op that says so when a thread reaches it. With
+ * `is_watched`, every computation stays where threads run it, and none moves to the prologue. */
 const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
-                                         const struct ptx_function *function);
+                                         const struct ptx_function *function, bool is_watched);
 
 /* Null, or else the first thing about it that the interpreter could not rely on. */
 const char *program_verify(const struct exec_program *program);

@@ -62,7 +62,7 @@ static void prepare_to_run(const struct ptx_module *ptx) {
     for (uint32_t i = 0; i < ptx->function_count; i++) {
         const struct ptx_function *function = ptx->functions[i];
         if (function->is_defined)
-            exec_module_program(module, function);
+            exec_module_program(module, function, i % 2);
         if (function->is_defined && function->is_kernel)
             exec_module_kernel(module, function);
     }

@@ -85,7 +85,7 @@ static bool print_stage(const char *stage, const char *text, size_t length) {
     for (uint32_t i = 0; i < module->function_count; i++) {
         const struct ptx_function *function = module->functions[i];
         if (function->is_defined && string_equals(stage, "ops"))
-            program_print(&out, program_lower(&module->arena, module, function));
+            program_print(&out, program_lower(&module->arena, module, function, false));
         else if (function->is_defined && function->is_kernel)
             print_kernel(&out, stage, module, function);
     }

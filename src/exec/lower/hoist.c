@@ -5,6 +5,7 @@
 static bool is_invariant(const struct lowering *lowering, const struct op *op,
                          const uint32_t *writes) {
     if (op->code > OP_CONFINE || writes[op->result] != 1 ||
+        (op->code == OP_COMPUTE && lowering->is_watched) ||
         (op->code == OP_SPECIAL && op->special.kind >= SPECIAL_BLOCK_INDEX))
         return false;
     for (unsigned i = 0; i < op->source_count; i++)

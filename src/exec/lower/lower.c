@@ -221,10 +221,13 @@ static void lower_body(struct lowering *lowering) {
 }
 
 const struct exec_program *program_lower(struct arena *arena, const struct ptx_module *module,
-                                         const struct ptx_function *function) {
+                                         const struct ptx_function *function, bool is_watched) {
     struct exec_program *program = ARENA_NEW(arena, struct exec_program);
-    struct lowering lowering = {
-        .arena = arena, .function = function, .program = program, .isa = ops_best_isa()};
+    struct lowering lowering = {.arena = arena,
+                                .function = function,
+                                .program = program,
+                                .isa = ops_best_isa(),
+                                .is_watched = is_watched};
     lowering.flow = ptx_flow_build(&lowering.scratch, function);
     assert(ptx_is_sound(ptx_verify_flow(function, &lowering.flow)));
     if (!module->debug)

@@ -31,6 +31,7 @@ struct lowering {
     struct ptx_flow flow;
     const struct ptx_instruction **fused; /* From ptx_contract, or null. */
     enum ops_isa isa;
+    bool is_watched;
 
     VECTOR(struct op) ops, prologue;
     VECTOR(struct lowered_value) values;

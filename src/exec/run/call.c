@@ -113,7 +113,8 @@ static void copy_words(struct block *block, const uint32_t *to, unsigned to_coun
 /* Leaves the active threads parked at the function's start. */
 static void enter(struct block *block, const struct op *op, const struct ptx_function *function) {
     struct exec_frame *caller = block->frame;
-    const struct exec_program *program = exec_module_program(block->run->launch->module, function);
+    const struct exec_program *program =
+        exec_module_program(block->run->launch->module, function, block->run->watches_ops);
     uint64_t base = round_up(caller->stack_top, program->local_alignment),
              top = base + program->local_size;
     if (!stack_reserve(block, op, top, caller->depth + 1))

@@ -9,7 +9,7 @@ static const char summing[] =
 
 static const struct exec_program *lower(struct rig *rig, const char *body) {
     rig_run(rig, "", body);
-    return exec_module_program(rig->launch.module, rig->launch.kernel);
+    return exec_module_program(rig->launch.module, rig->launch.kernel, false);
 }
 
 static struct op *find_op(const struct op *ops, uint32_t count, enum op_code code) {
@@ -25,6 +25,15 @@ static void what_every_block_shares_is_computed_once(void **state) {
     assert_null(find_op(program->ops, program->op_count, OP_ARGUMENT));
     assert_int_equal(find_op(program->ops, program->op_count, OP_SPECIAL)->special.kind,
                      SPECIAL_BLOCK_INDEX);
+}
+
+static void a_watched_program_computes_nothing_ahead(void **state) {
+    struct rig *rig = *state;
+    const struct exec_program *usual = lower(rig, "div.u32 %r1, %t, 3; st.global.u32 [%ai], %r1;"),
+                              *watched =
+                                  exec_module_program(rig->launch.module, rig->launch.kernel, true);
+    assert_non_null(find_op(usual->prologue, usual->prologue_count, OP_COMPUTE));
+    assert_null(find_op(watched->prologue, watched->prologue_count, OP_COMPUTE));
 }
 
 static void slots_are_reused(void **state) {
@@ -52,6 +61,7 @@ static void the_verifier_notices_a_spoiled_program(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(what_every_block_shares_is_computed_once),
+        RIG_TEST(a_watched_program_computes_nothing_ahead),
         RIG_TEST(slots_are_reused),
         RIG_TEST(the_verifier_notices_a_spoiled_program),
     };

@@ -190,12 +190,12 @@ static void evaluate(struct read_search *search) {
 
 static bool is_dropped(const struct exec_run *run, const struct op *read, uint64_t block,
                        unsigned lane) {
-    const struct read_search start = {.run = run,
-                                      .program =
-                                          exec_module_program(run->launch->module, read->function),
-                                      .read = read,
-                                      .block = block,
-                                      .lane = lane};
+    const struct read_search start = {
+        .run = run,
+        .program = exec_module_program(run->launch->module, read->function, run->watches_ops),
+        .read = read,
+        .block = block,
+        .lane = lane};
     struct read_search own = start;
     evaluate(&own);
     if (!own.reaches_read || own.is_used)
