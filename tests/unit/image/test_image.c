@@ -85,6 +85,8 @@ static void test_choice_of_part(void **state) {
         assert_int_equal(image_choose(image, 89)->target.sm, 86);
         assert_int_equal(image_choose(image, 90)->target.suffix, 'a');
         assert_int_equal(image_choose(image, 100)->kind, IMAGE_PTX);
+        assert_true(image_runs_other_build(image, 90, (struct image_target){.sm = 90}));
+        assert_false(image_runs_other_build(image, 86, (struct image_target){.sm = 80}));
         struct image_part *part = image_choose(image, 86);
         assert_int_equal(part->packing, packing);
         assert_int_equal(cubin_find_kernel(image_part_cubin(part), scale)->shared_size, 256);
