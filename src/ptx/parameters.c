@@ -19,7 +19,10 @@ uint64_t ptx_lay_out_parameters(struct ptx_function *kernel, uint32_t start) {
  * driver's own data. Before sm_90 a large buffer lies elsewhere, and is aligned from its start. */
 void ptx_lay_out_for(struct ptx_module *module, unsigned capability) {
     enum { SMALL_BUFFER = 0x1100 };
-    uint32_t start = capability >= 100 ? 0 : capability >= 90 ? 0x210 : capability >= 70 ? 0x160 : 0x140;
+    uint32_t start = capability >= 100  ? 0
+                     : capability >= 90 ? 0x210
+                     : capability >= 70 ? 0x160
+                                        : 0x140;
     for (uint32_t i = 0; i < module->function_count; i++) {
         struct ptx_function *function = (struct ptx_function *)module->functions[i];
         if (function->is_kernel && (capability >= 90 || function->parameter_size <= SMALL_BUFFER))
