@@ -17,7 +17,8 @@ SEEDS = PLAIN + ODD
 KERNEL = (
     ".global .u32 in_global; .shared .u32 in_shared; .const .u32 in_const;"
     ".entry k() { .reg .b16 %%h<4>; .reg .b32 %%r<4>; .reg .b64 %%d<4>; .reg .f32 %%f<4>;"
-    ".reg .f64 %%g<4>; .reg .pred %%p<4>; .reg .u32 %%u; .reg .s64 %%s; .reg .f16 %%half; %s\n%s\nend: ret; }"
+    ".reg .f64 %%g<4>; .reg .pred %%p<4>; .reg .u32 %%u; .reg .s64 %%s; .reg .f16 %%half;"
+    "%s\n%s\nend: ret; }"
 )
 OPERANDS = ["%h3", "%r3", "%d3", "%f3", "%g3", "%p3", "%u", "%s", "%half", "1", "1.5", "%tid.x"]
 TYPES = ["pred", "b16", "b32", "b64", "u8", "u16", "u32", "s32", "s64", "f16", "f32", "f64"]
@@ -53,7 +54,7 @@ def judges(tmp_path):
 
         @classmethod
         def compare(cls, instructions, **header):
-            """Return the instructions that ptxas refuses and cuwhy does not, and all that it refuses."""
+            """Return the instructions that only ptxas refuses, and all that it refuses."""
             errors = cls.ptxas(kernel(instructions, **header)).stderr
             assert "fatal   : Parsing" not in errors, errors[-400:]
             lines = {int(line) for line in re.findall(r"line (\d+); error", errors)}
