@@ -110,13 +110,13 @@ static CUresult find_launchable(CUgraphExec handle, CUstream stream_handle,
 }
 
 /* Lets go. */
-static CUresult submit_node(CUgraphNode handle, struct stream_queue queue, struct vgpu_job *job,
-                            bool *is_accepted) {
+static CUresult submit_node(CUgraphExec executable, CUgraphNode handle, struct stream_queue queue,
+                            struct vgpu_job *job, bool *is_accepted) {
     struct vgpu_node *node;
     TRY(vgpu_node(handle, &node));
-    if (node->disabled)
-        return CUDA_SUCCESS;
-    struct operation operation = vgpu_operation_copy(&node->operation);
+    struct operation operation =
+        node->disabled ? (struct operation){0} : vgpu_operation_copy(&node->operation);
+    operation.executable = executable;
     operation.job = operation.kind == OPERATION_LAUNCH ? job : NULL;
     operation.is_accepted = is_accepted;
     CUresult error = vgpu_enqueue(queue, &operation);
@@ -144,7 +144,7 @@ CUresult vgpu_graph_submit_node(CUgraphExec handle, size_t number, CUstream stre
     /* The launch itself succeeds where an earlier node has failed. */
     if (vgpu_stream(stream_handle, &stream))
         return CUDA_SUCCESS;
-    return submit_node(executable->numbered.items[number], stream->queue, job, is_accepted);
+    return submit_node(handle, executable->numbered.items[number], stream->queue, job, is_accepted);
 }
 
 CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
@@ -158,7 +158,7 @@ CUresult vgpu_cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     CUresult error =
         list_nodes(executable->graph, true, &nodes) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; !error && i < nodes.count; i++)
-        error = submit_node(nodes.items[i], queue, NULL, NULL);
+        error = submit_node(handle, nodes.items[i], queue, NULL, NULL);
     VECTOR_FREE(&nodes);
     return error;
 }

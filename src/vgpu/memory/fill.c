@@ -4,8 +4,9 @@
 /* Elsewhere even a synchronous fill returns before it has run. */
 static bool makes_host_wait(const struct vgpu_context *context, CUdeviceptr to) {
     const struct vgpu_allocation *allocation = vgpu_allocation_at(to);
-    return allocation && (allocation->sync_operations || vgpu_allocation_is_on_host(allocation) ||
-                          context->flags & CU_CTX_SYNC_MEMOPS);
+    return allocation &&
+           (allocation->sync_operations || vgpu_allocation_is_on_host(allocation) ||
+            allocation->kind == ALLOCATION_MANAGED || context->flags & CU_CTX_SYNC_MEMOPS);
 }
 
 static CUresult fill(CUdeviceptr to, size_t pitch, unsigned value, unsigned element_size,

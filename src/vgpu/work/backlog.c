@@ -1,6 +1,6 @@
 /* Runs operations: at once, unless a host callback or a wait on a value is in their way. Those, and
  * what is behind them, are queued for a worker thread. */
-#include "vgpu/work/work.h"
+#include "vgpu/work/pending.h"
 
 #include "profile/wait_value.h"
 #include "vgpu/code/launch.h"
@@ -17,15 +17,9 @@
 /* Or once this much more has been submitted. */
 enum { MOST_SUBMISSIONS_AHEAD = 1000 };
 
-struct backlog_item {
-    struct backlog_item *next;
-    struct stream_queue queue; /* Zeroed for a call that follows everything before it. */
-    struct operation operation;
-    uint64_t number; /* Among all submissions. */
-};
-
 static struct {
-    struct backlog_item *first, *last;
+    /* The items that wait for no other, by number: callbacks, waits on values, and the rest. */
+    struct range_tree callbacks, polled, ready;
     size_t value_waits;
     uint64_t submissions, hurried; /* Callbacks up to the second number begin without delay. */
     double last_submitted, quiet_seconds;
@@ -34,25 +28,6 @@ static struct {
 } backlog = {.quiet_seconds = LONGEST_QUIET_SECONDS};
 
 static _Thread_local bool is_worker;
-
-static bool queues_are_ordered(struct stream_queue a, struct stream_queue b) {
-    return a.id == b.id ||
-           (a.context == b.context && ((a.legacy && b.blocking) || (b.legacy && a.blocking)));
-}
-
-static bool records(const struct backlog_item *item, CUevent event) {
-    return item->operation.kind == OPERATION_RECORD && item->operation.event == event;
-}
-
-/* Whether it must follow one of the items before `end`. */
-static bool is_held(struct stream_queue queue, const struct operation *operation,
-                    const struct backlog_item *end) {
-    for (const struct backlog_item *item = backlog.first; item != end; item = item->next)
-        if (!queue.context || queues_are_ordered(item->queue, queue) ||
-            (operation->kind == OPERATION_WAIT && records(item, operation->event)))
-            return true;
-    return false;
-}
 
 static bool awaits_value(const struct operation *operation) {
     if (operation->kind != OPERATION_WAIT_VALUE)
@@ -155,17 +130,30 @@ static CUresult run(struct vgpu_context *context, const struct operation *operat
     return CUDA_SUCCESS;
 }
 
-static void remove_item(struct backlog_item *item) {
-    struct backlog_item **link = &backlog.first, *previous = NULL;
-    for (; *link != item; link = &previous->next)
-        previous = *link;
-    *link = item->next;
-    if (backlog.last == item)
-        backlog.last = previous;
+static void release_item(struct pending_item *item) {
+    if (item->operation.kind == OPERATION_HOST && item->queue.context)
+        range_insert(&backlog.callbacks, &item->place);
+    else
+        range_insert(awaits_value(&item->operation) ? &backlog.polled : &backlog.ready,
+                     &item->place);
+}
+
+static struct pending_item *item_after(const struct range_tree *tree, uint64_t number) {
+    return RANGE_ITEM(range_after(tree, number), struct pending_item, place);
+}
+
+static void make_ready(struct range_tree *tree, struct pending_item *item) {
+    range_remove(tree, &item->place);
+    range_insert(&backlog.ready, &item->place);
+}
+
+static void run_item(struct pending_item *item) {
+    range_remove(&backlog.ready, &item->place);
+    run(item->queue.context, &item->operation);
     backlog.value_waits -= item->operation.kind == OPERATION_WAIT_VALUE;
     if (item->operation.kind == OPERATION_LAUNCH)
         vgpu_launch_release(item->operation.launch);
-    free(item);
+    pending_end(item, release_item);
     vgpu_notify();
 }
 
@@ -177,9 +165,16 @@ CUresult vgpu_hurry(void) {
     return CUDA_ERROR_NOT_READY;
 }
 
-static bool is_delayed(const struct backlog_item *item) {
-    return item->operation.kind == OPERATION_HOST && item->number > backlog.hurried &&
-           backlog.submissions - item->number < MOST_SUBMISSIONS_AHEAD;
+static bool is_delayed(const struct pending_item *callback) {
+    uint64_t number = callback->place.start;
+    return number > backlog.hurried && backlog.submissions - number < MOST_SUBMISSIONS_AHEAD;
+}
+
+static void poll_values(void) {
+    for (struct pending_item *item = item_after(&backlog.polled, 0); item;
+         item = item_after(&backlog.polled, item->place.start))
+        if (!awaits_value(&item->operation))
+            make_ready(&backlog.polled, item);
 }
 
 /* Until something may have become ready. `is_delaying` says that a callback waits for quiet. */
@@ -197,22 +192,19 @@ static void sleep_a_little(bool is_delaying) {
 /* Runs one item, or waits a little for one to be ready. Fails when the backlog is empty. */
 static CUresult work_once(void) {
     ENTER(NEEDS_TURN);
-    backlog.has_worker = backlog.first;
+    backlog.has_worker = !pending_is_empty();
     REQUIRE(backlog.has_worker);
-    bool is_delaying = false;
-    for (struct backlog_item *item = backlog.first; item; item = item->next) {
-        if (is_held(item->queue, &item->operation, item) || awaits_value(&item->operation))
-            continue;
-        if (is_delayed(item)) {
-            is_delaying = true;
-            continue;
-        }
+    struct pending_item *callback = item_after(&backlog.callbacks, 0);
+    if (callback && !is_delayed(callback))
+        make_ready(&backlog.callbacks, callback);
+    if (!backlog.ready.root)
+        poll_values();
+    if (backlog.ready.root) {
         backlog.is_asleep = false;
-        run(item->queue.context, &item->operation);
-        remove_item(item);
-        return CUDA_SUCCESS;
+        run_item(item_after(&backlog.ready, 0));
+    } else {
+        sleep_a_little(callback != NULL);
     }
-    sleep_a_little(is_delaying);
     return CUDA_SUCCESS;
 }
 
@@ -240,23 +232,20 @@ static bool start_worker(void) {
 
 static CUresult add_item(struct stream_queue queue, const struct operation *operation) {
     REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, backlog.has_worker || start_worker());
-    if (!backlog.first)
+    if (pending_is_empty())
         backlog.is_asleep = true;
-    struct backlog_item *item = HEAP_NEW(struct backlog_item);
-    *item = (struct backlog_item){
-        .queue = queue, .operation = *operation, .number = backlog.submissions};
+    struct pending_item *item = pending_add(queue, operation, backlog.submissions);
     if (operation->kind == OPERATION_LAUNCH)
         vgpu_launch_retain(operation->launch);
-    *(backlog.last ? &backlog.last->next : &backlog.first) = item;
-    backlog.last = item;
     backlog.value_waits += operation->kind == OPERATION_WAIT_VALUE;
+    if (!item->waiting)
+        release_item(item);
     return CUDA_SUCCESS;
 }
 
 void vgpu_call_after_queued_work(CUDA_HOST_NODE_PARAMS call) {
+    backlog.submissions++;
     add_item((struct stream_queue){0}, &(struct operation){OPERATION_HOST, .host.call = call});
-    if (backlog.last)
-        backlog.last->number = 0;
 }
 
 /* Calls made by a callback, or to explain a crash, are part of the operation that is running. */
@@ -267,13 +256,15 @@ static bool is_inside_operation(void) {
 CUresult vgpu_enqueue(struct stream_queue queue, const struct operation *operation) {
     backlog.submissions++;
     bool is_deferred = operation->kind == OPERATION_HOST || awaits_value(operation) ||
-                       (!is_inside_operation() && is_held(queue, operation, NULL));
+                       (!is_inside_operation() && pending_holds(queue, operation));
     if (is_deferred)
         TRY(add_item(queue, operation));
+    else
+        pending_note_bypass(operation);
     if (operation->job)
         *operation->is_accepted = true;
     CUresult error = is_deferred ? CUDA_SUCCESS : run(queue.context, operation);
-    if (backlog.first)
+    if (!pending_is_empty())
         backlog.last_submitted = vgpu_now();
     return error;
 }
@@ -293,34 +284,25 @@ CUresult vgpu_submit_and_wait(struct vgpu_stream *stream, const struct operation
     return queue.context->sticky_error;
 }
 
+static const struct operation nothing;
+
 bool vgpu_queue_is_busy(struct stream_queue queue) {
-    static const struct operation nothing;
-    return is_held(queue, &nothing, NULL);
+    return pending_holds(queue, &nothing);
 }
 
 bool vgpu_has_backlog(void) {
-    return backlog.first;
+    return !pending_is_empty();
 }
 
 bool vgpu_is_idle(void) {
     CUresult entered = vgpu_enter(NEEDS_INIT);
-    bool is_idle = !entered && (!backlog.first || (backlog.is_asleep && !backlog.value_waits));
+    bool is_idle = !entered && (pending_is_empty() || (backlog.is_asleep && !backlog.value_waits));
     vgpu_leave(&entered);
     return is_idle;
 }
 
 bool vgpu_event_is_pending(CUevent event) {
-    const struct backlog_item *item = backlog.first;
-    while (item && !records(item, event))
-        item = item->next;
-    return item;
-}
-
-static bool context_is_busy(const struct vgpu_context *context) {
-    const struct backlog_item *item = backlog.first;
-    while (item && item->queue.context != context)
-        item = item->next;
-    return item;
+    return pending_record_of(event);
 }
 
 static void wait_for_progress(void) {
@@ -328,22 +310,37 @@ static void wait_for_progress(void) {
     vgpu_wait(0);
 }
 
-void vgpu_drain_queue(struct stream_queue queue) {
-    while (!is_inside_operation() && vgpu_queue_is_busy(queue))
+static void wait_for_item(uint64_t number) {
+    while (pending_has_number(number))
         wait_for_progress();
-    if (!is_inside_operation())
-        vgpu_flush_output(queue.context);
+}
+
+/* What another thread queues meanwhile is not waited for, since it may be waiting for this one. */
+void vgpu_drain_queue(struct stream_queue queue) {
+    if (is_inside_operation())
+        return;
+    pending_list holders = {0};
+    VECTOR(uint64_t) numbers = {0};
+    pending_list_holders(queue, &nothing, &holders);
+    for (size_t i = 0; i < holders.count; i++)
+        VECTOR_PUSH(&numbers, holders.items[i]->node.start);
+    for (size_t i = 0; i < numbers.count; i++)
+        wait_for_item(numbers.items[i]);
+    VECTOR_FREE(&holders);
+    VECTOR_FREE(&numbers);
+    vgpu_flush_output(queue.context);
 }
 
 void vgpu_drain_context(struct vgpu_context *context) {
-    while (!is_inside_operation() && context_is_busy(context))
+    while (!is_inside_operation() && pending_has_context(context))
         wait_for_progress();
     vgpu_flush_output(context);
 }
 
 void vgpu_drain_event(CUevent event) {
     struct vgpu_context *context = vgpu_event(event)->object.context;
-    while (!is_inside_operation() && vgpu_event_is_pending(event))
-        wait_for_progress();
+    const struct pending_item *latest = pending_record_of(event);
+    if (latest && !is_inside_operation())
+        wait_for_item(latest->node.start);
     vgpu_flush_output(context);
 }

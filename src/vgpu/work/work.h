@@ -45,8 +45,9 @@ struct operation {
         } memory;
         struct vgpu_graph *child;
     };
-    struct vgpu_job *job; /* Of a launch that is submitted; may be null. */
-    bool *is_accepted;    /* With a job: set once it has been run or queued. */
+    CUgraphExec executable; /* Whose node it is, or null. One graph's launches never overlap. */
+    struct vgpu_job *job;   /* Of a launch that is submitted; may be null. */
+    bool *is_accepted;      /* With a job: set once it has been run or queued. */
 };
 
 /* The part of a stream that orders its work. It outlives the stream. */
