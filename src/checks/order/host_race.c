@@ -3,7 +3,9 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "checks/order/doubts.h"
 #include "checks/order/order.h"
+#include "checks/order/signals.h"
 #include "checks/order/steps.h"
 #include "checks/order/stream_race.h"
 #include "host/page_watch.h"
@@ -13,7 +15,6 @@
 #include <unistd.h>
 
 enum {
-    LARGEST_FLAG = 16, /* What one store can write. */
     /* Each call protects every watch anew. That costs about as much as this many pages for each
      * range, and the budget is a few seconds between two waits. */
     RANGE_COST = 128,
@@ -71,7 +72,7 @@ static bool is_due(const struct page_watch *watch, const struct page_watch *unus
 /* False if the budget is spent. */
 static bool protect(uint64_t calls_then) {
     LOCKED(LOCK_ORDER);
-    if (is_protected)
+    if (is_protected || doubts_have_signals())
         return true;
     keep_watches(is_due, NULL);
     struct page_range ranges[PAGE_WATCH_MOST_RANGES];
@@ -163,7 +164,7 @@ static void add_watch(const struct history_author *author, uint64_t start, uint6
 
 /* A thread that polls a flag cannot be told from one that reads a result too early. */
 static bool may_be_flag(const struct span *span, const struct allocation *allocation) {
-    return span->size <= LARGEST_FLAG && span->count == 1 &&
+    return span->size <= SIGNALS_LARGEST_FLAG && span->count == 1 &&
            (!allocation || allocation->kind == ALLOCATION_MAPPED ||
             !allocation_is_on_device(allocation));
 }

@@ -168,6 +168,11 @@ void order_lose_track(void) {
 
 /* ---- Ends ---- */
 
+void order_note_unmapping(void) {
+    LOCKED(LOCK_ORDER);
+    steps_note_unmapping();
+}
+
 void order_stream_ends(const struct stream *stream) {
     LOCKED(LOCK_ORDER);
     struct timeline *timeline = timeline_find(stream->context, stream->record.serial);

@@ -26,6 +26,9 @@ void order_context_waits(const struct context *context, uint64_t event_serial);
 /* Something has happened that may order any work so far before any later work. */
 void order_lose_track(void);
 
+/* Call once the ledger has a record of the range that was unmapped. */
+void order_note_unmapping(void);
+
 void order_stream_ends(const struct stream *stream);
 void order_event_ends(uint64_t event_serial);
 void order_context_ends(const struct context *context);

@@ -3,8 +3,6 @@
 #include "base/heap.h"
 #include "profile/wait_value.h"
 
-enum { LARGEST_FLAG = 16 }; /* What one store can write. */
-
 /* A value that streams have written. */
 struct written_value {
     struct range_node node;
@@ -28,14 +26,14 @@ static struct written_value *value_at(uint64_t address) {
     return found && found->node.start == address ? found : NULL;
 }
 
-static bool signals_anywhere(const struct work *work) {
+bool signals_anywhere(const struct work *work) {
     return work->kind == WORK_SIGNAL || work->synchronizes || work->precision != SPANS_EXACT ||
            (work->kind == WORK_RECORD_EVENT && work->event.is_shared);
 }
 
 static bool writes_flag(const struct work *work) {
     for (size_t i = 0; i < work->spans.count; i++)
-        if (work->spans.items[i].written && work->spans.items[i].size <= LARGEST_FLAG)
+        if (work->spans.items[i].written && work->spans.items[i].size <= SIGNALS_LARGEST_FLAG)
             return true;
     return work->kind == WORK_WRITE_VALUE;
 }
@@ -44,18 +42,34 @@ bool signals_may_be_sent_by(const struct work *work) {
     return signals_anywhere(work) || writes_flag(work);
 }
 
+bool signals_reach_host(const struct work *work) {
+    return work->kind == WORK_SIGNAL || work->signals_host;
+}
+
 /* A kernel whose spans are exact has already run, after all that it waited for. */
 bool signals_are_awaited_by(const struct work *work) {
     return work->kind == WORK_WAIT_FOR_VALUE || work->kind == WORK_WAIT_FOR_SIGNAL ||
            (work->synchronizes && work->precision != SPANS_EXACT);
 }
 
+static bool ends(const struct work *wait, uint64_t value) {
+    return wait_value_is_met(wait->value.flags, wait->value.size, wait->value.value, value);
+}
+
+bool signals_were_met(const struct work *wait) {
+    const struct written_value *written = value_at(wait->value.address);
+    return written && written->is_current && ends(wait, written->value);
+}
+
+bool signals_may_meet(const struct work *wait, const struct work *writer) {
+    return writer->kind != WORK_WRITE_VALUE || ends(wait, writer->value.value);
+}
+
 bool signals_satisfy(const struct work *work, const struct clock *seen) {
-    const struct written_value *written =
-        work->kind == WORK_WAIT_FOR_VALUE ? value_at(work->value.address) : NULL;
-    return written && written->is_current && written->tick > clock_get(seen, written->slot) &&
-           wait_value_is_met(work->value.flags, work->value.size, work->value.value,
-                             written->value);
+    if (work->kind != WORK_WAIT_FOR_VALUE || !signals_were_met(work))
+        return false;
+    const struct written_value *written = value_at(work->value.address);
+    return written->tick > clock_get(seen, written->slot);
 }
 
 void signals_add_shared(struct clock **clock) {
@@ -110,14 +124,13 @@ static void write_value(const struct work *work, struct clock *clock, uint32_t s
     add(&written->clock, clock, slot, tick);
 }
 
-bool signals_release(const struct work *work, struct clock *clock, uint32_t slot, uint64_t tick) {
+void signals_release(const struct work *work, struct clock *clock, uint32_t slot, uint64_t tick) {
     if (signals_anywhere(work))
         add(&anywhere, clock, slot, tick);
     else if (writes_flag(work))
         add(&flags, clock, slot, tick);
     if (work->kind == WORK_WRITE_VALUE)
         write_value(work, clock, slot, tick);
-    return work->kind == WORK_SIGNAL || work->signals_host;
 }
 
 void signals_forget(void) {

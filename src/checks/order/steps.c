@@ -1,6 +1,9 @@
 #include "checks/order/steps.h"
 
 #include "base/heap.h"
+#include "base/numbers.h"
+#include "checks/order/doubts.h"
+#include "checks/order/flag_steps.h"
 #include "checks/order/host_race.h"
 #include "checks/order/signals.h"
 
@@ -10,10 +13,13 @@ static struct clock *seen;   /* By the host. */
 static struct clock *passed; /* Every step that has. */
 static struct history history;
 static uint64_t last_tick, last_search;
+static uint64_t last_unmapping;     /* The latest allocation's serial number at that time. */
 static VECTOR(uint64_t) last_ticks; /* By slot. */
 
-static step_list reached;         /* Those that cannot pass yet, in no order. */
-static size_t waiting_signallers; /* Complete work that has not passed, and may signal. */
+static step_list reached;   /* Those that cannot pass yet, in no order. */
+static size_t closed_count; /* Those of them that wait for a signal. */
+/* Complete work that has not passed: all that may signal, and that which may do so anywhere. */
+static size_t waiting_signallers, waiting_anywhere;
 
 static struct {
     VECTOR(uint32_t) free;
@@ -107,36 +113,45 @@ void step_assume_wait(struct order_step *step, uint32_t slot) {
 
 /* ---- Passing ---- */
 
-/* The address has had a new owner since the earlier of the two was submitted. */
+/* The address has had a new owner since the earlier of the two was submitted. A mapping gets a new
+ * record whenever it grows, and a new owner only after an unmapping. */
 static bool is_reused(const struct work *a, const struct work *b, uint64_t address) {
     const struct allocation *allocation = allocation_at(address);
-    return allocation &&
-           (allocation->serial > a->last_allocation || allocation->serial > b->last_allocation);
+    uint64_t known = min_u64(a->last_allocation, b->last_allocation);
+    return allocation && allocation->serial > known &&
+           (allocation->kind != ALLOCATION_MAPPED || last_unmapping > known);
 }
 
-/* One missing wait makes many conflicts, so each step has one for each other slot and line. */
+void steps_note_unmapping(void) {
+    last_unmapping = allocation_last_serial();
+}
+
+struct span_check {
+    struct order_step *step;
+    struct map met; /* The lines and names of the work that it has a race with. */
+};
+
+/* One missing wait makes many conflicts, so a step has one race for each other line. */
 static void note_conflict(void *data, const struct history_conflict *conflict) {
-    enum { MOST_LOOKED_BACK = 16 };
-    struct order_step *step = data;
-    const struct work *earlier = conflict->earlier.work;
-    for (size_t i = step_findings.races.count, n = 0; i-- && n < MOST_LOOKED_BACK; n++) {
-        const struct step_race *race = &step_findings.races.items[i];
-        if (race->later.tick == step->tick && race->conflict.earlier.work->site == earlier->site &&
-            race->conflict.earlier.work->name == earlier->name)
-            return;
-    }
-    if (is_reused(earlier, step->work, conflict->start))
+    struct span_check *check = data;
+    struct order_step *step = check->step;
+    struct work *earlier = conflict->earlier.work;
+    uint64_t line = hash_step((uintptr_t)earlier->site, (uintptr_t)earlier->name);
+    if (map_get(&check->met, line) || is_reused(earlier, step->work, conflict->start))
         return;
-    work_retain(conflict->earlier.work);
-    VECTOR_PUSH(&step_findings.races,
-                (struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
+    map_put(&check->met, line, step);
+    work_retain(earlier);
+    doubts_add_race(
+        &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
 }
 
 static void check_spans(struct order_step *step) {
+    struct span_check check = {step, {0}};
     struct history_update update = {
-        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, step};
+        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, &check};
     for (size_t i = 0; i < step->work->spans.count; i++)
         history_add(&history, &update, &step->work->spans.items[i]);
+    map_free(&check.met);
 }
 
 static void do_work(struct order_step *step) {
@@ -151,8 +166,11 @@ static void do_work(struct order_step *step) {
         check_spans(step);
         host_race_note_work(&(struct history_author){work, step->slot, step->tick});
     }
-    if (signals_release(work, step->clock, step->slot, step->tick))
+    signals_release(work, step->clock, step->slot, step->tick);
+    if (signals_reach_host(work))
         add_to_clock(&seen, step);
+    if (step->signal.start)
+        doubts_end_signal(step, signals_reach_host(work));
     work->step = NULL;
     work_free_spans(work);
     work_release(work);
@@ -169,49 +187,100 @@ static bool can_pass(const struct order_step *step) {
                                            signals_satisfy(work, seen)));
 }
 
+static bool is_closed(const struct order_step *step) {
+    return step->state == STEP_REACHED && step->work->is_complete &&
+           signals_are_awaited_by(step->work);
+}
+
+static void note_closed(struct order_step *step) {
+    if (step->is_closed || !is_closed(step))
+        return;
+    step->is_closed = true;
+    closed_count++;
+    flag_steps_add_waiter(step);
+}
+
+static void enter_reached(struct order_step *step) {
+    step->state = STEP_REACHED;
+    step->place = reached.count;
+    VECTOR_PUSH(&reached, step);
+    note_closed(step);
+}
+
 static void leave_reached(struct order_step *step) {
     struct order_step *last = reached.items[--reached.count];
     reached.items[step->place] = last;
     last->place = step->place;
+    step->state = STEP_WAITING;
+    if (step->is_closed) {
+        step->is_closed = false;
+        closed_count--;
+        flag_steps_remove_waiter(step);
+    }
+}
+
+static void count_signaller(struct order_step *step) {
+    if (step->state == STEP_PASSED || step->is_counted || !is_signaller(step))
+        return;
+    step->is_counted = true;
+    waiting_signallers++;
+    waiting_anywhere += signals_anywhere(step->work);
+    flag_steps_add_writer(step);
+}
+
+static void uncount_signaller(struct order_step *step) {
+    if (!step->is_counted)
+        return;
+    waiting_signallers--;
+    waiting_anywhere -= signals_anywhere(step->work);
+    flag_steps_remove_writer(step);
+}
+
+static void free_waiters(uint64_t address, step_list *ready) {
+    for (struct order_step *waiter = flag_steps_next_waiter(address, 0); waiter;
+         waiter = flag_steps_next_waiter(address, waiter->tick)) {
+        if (can_pass(waiter)) {
+            waiter->is_open = true;
+            leave_reached(waiter);
+            VECTOR_PUSH(ready, waiter);
+        }
+    }
+}
+
+/* Adds the steps that it frees to `ready`, and drops a reference. */
+static void pass(struct order_step *step, step_list *ready) {
+    const struct work *work = step->work;
+    uint64_t flag = work && work->kind == WORK_WRITE_VALUE ? work->value.address : 0;
+    uncount_signaller(step);
+    if (work)
+        do_work(step);
+    step->state = STEP_PASSED;
+    clock_raise(&passed, step->slot, step->tick);
+    if (flag)
+        free_waiters(flag, ready);
+    for (size_t i = 0; i < step->after.count; i++) {
+        struct order_step *follower = step->after.items[i];
+        inherit(follower, step);
+        if (--follower->waiting)
+            release(follower);
+        else
+            VECTOR_PUSH(ready, follower);
+    }
+    for (size_t i = 0; i < step->before.count; i++)
+        release(step->before.items[i]);
+    VECTOR_FREE(&step->before);
+    VECTOR_FREE(&step->after);
+    release(step);
 }
 
 /* Takes over a reference. Passes the step if it can, and then those that this frees. */
 static void advance(struct order_step *step) {
     step_list ready = {0};
     for (size_t next = 0; step; step = next < ready.count ? ready.items[next++] : NULL) {
-        if (!can_pass(step)) {
-            step->state = STEP_REACHED;
-            step->place = reached.count;
-            VECTOR_PUSH(&reached, step);
-            continue;
-        }
-        bool writes_value = step->work && step->work->kind == WORK_WRITE_VALUE;
-        waiting_signallers -= step->is_counted;
-        if (step->work)
-            do_work(step);
-        step->state = STEP_PASSED;
-        clock_raise(&passed, step->slot, step->tick);
-        for (size_t i = 0; i < step->after.count; i++) {
-            struct order_step *follower = step->after.items[i];
-            inherit(follower, step);
-            if (--follower->waiting)
-                release(follower);
-            else
-                VECTOR_PUSH(&ready, follower);
-        }
-        for (size_t i = writes_value ? reached.count : 0; i--;) {
-            struct order_step *waiter = reached.items[i];
-            if (can_pass(waiter)) {
-                leave_reached(waiter);
-                waiter->state = STEP_WAITING;
-                VECTOR_PUSH(&ready, waiter);
-            }
-        }
-        for (size_t i = 0; i < step->before.count; i++)
-            release(step->before.items[i]);
-        VECTOR_FREE(&step->before);
-        VECTOR_FREE(&step->after);
-        release(step);
+        if (can_pass(step))
+            pass(step, &ready);
+        else
+            enter_reached(step);
     }
     VECTOR_FREE(&ready);
 }
@@ -223,22 +292,27 @@ static void retry(struct order_step *step) {
     }
 }
 
-static void count_signaller(struct order_step *step) {
-    if (step->state != STEP_PASSED && !step->is_counted && is_signaller(step)) {
-        step->is_counted = true;
-        waiting_signallers++;
-    }
+/* What a kernel does is known only once it is complete. */
+static bool may_signal_host(const struct order_step *step) {
+    const struct work *work = step->work;
+    if (work->is_complete)
+        return signals_reach_host(work);
+    return step->waiting && work->kind == WORK_LAUNCH && work->launch &&
+           launch_reaches_host(work->launch);
 }
 
 void step_start(struct order_step *step) {
     if (!step->waiting)
         advance(retain(step));
+    if (step->work && may_signal_host(step))
+        doubts_add_signal(step);
     count_signaller(step);
 }
 
 void step_note_complete(struct order_step *step) {
     retain(step);
     retry(step);
+    note_closed(step);
     count_signaller(step);
     release(step);
 }
@@ -279,17 +353,14 @@ static void release_all(step_list *steps) {
     VECTOR_FREE(steps);
 }
 
-static bool is_closed(const struct order_step *step) {
-    return step->state == STEP_REACHED && step->work->is_complete &&
-           signals_are_awaited_by(step->work);
-}
-
 /* The step's signal may have come from work that is itself behind another wait. */
 static bool is_ambiguous(const struct order_step *step) {
-    for (size_t i = 0; waiting_signallers > step->is_counted && i < reached.count; i++)
-        if (reached.items[i] != step && is_closed(reached.items[i]))
-            return true;
-    return false;
+    const struct work *work = step->work;
+    if (closed_count < 2)
+        return false;
+    if (work->kind != WORK_WAIT_FOR_VALUE)
+        return waiting_signallers > step->is_counted;
+    return waiting_anywhere && !signals_were_met(work);
 }
 
 static void open_all(step_list *steps) {
@@ -317,11 +388,50 @@ static void give_up_waiting(const struct order_step *exception) {
     open_all(&left);
 }
 
+static void open_in_turn(const step_list *steps, const struct order_step *exception);
+
+/* The first step that has not passed and may write what the wait is for, or null. */
+static struct order_step *find_sender(const struct work *wait) {
+    struct order_step *writer = NULL;
+    if (wait->kind != WORK_WAIT_FOR_VALUE || signals_were_met(wait))
+        return NULL;
+    do
+        writer = flag_steps_next_writer(wait->value.address, writer ? writer->tick : 0);
+    while (writer && !signals_may_meet(wait, writer->work));
+    return writer;
+}
+
+/* The wait has ended. If another stream has yet to write its value, that has happened too, and so
+ * has all before it. A copy's value is not known, so it only may have happened. */
+static void open_sender(struct order_step *wait, const struct order_step *exception) {
+    struct order_step *sender = find_sender(wait->work);
+    if (!sender)
+        return;
+    step_list before = find_unpassed(&(step_list){&sender, 1, 1}, false);
+    bool follows_wait = wait->search == last_search;
+    if (!follows_wait && sender->work->kind == WORK_WRITE_VALUE) {
+        open_in_turn(&before, exception);
+        /* Another thread may have yet to complete work before the sender. */
+        if (wait->is_closed && sender->state != STEP_PASSED) {
+            leave_reached(wait);
+            step_follow(wait, sender);
+            release(wait);
+        }
+    } else if (!follows_wait && closed_count > 1) {
+        give_up_waiting(exception);
+    }
+    release_all(&before);
+}
+
 /* These steps have ended, so what they waited for has happened. Passes them where it can. */
 static void open_in_turn(const step_list *steps, const struct order_step *exception) {
     for (size_t i = 0; i < steps->count; i++) {
         struct order_step *step = steps->items[i];
-        if (is_closed(step) && is_ambiguous(step))
+        if (step->is_closed && !step->is_sought) {
+            step->is_sought = true;
+            open_sender(step, exception);
+        }
+        if (step->is_closed && is_ambiguous(step))
             give_up_waiting(exception);
         step->is_open = true;
         retry(step);
@@ -337,10 +447,11 @@ void step_note_begun(struct order_step *step) {
 static void see(const step_list *steps) {
     step_list ended = find_unpassed(steps, false);
     open_in_turn(&ended, steps->count == 1 ? steps->items[0] : NULL);
+    release_all(&ended);
     /* Another thread may have yet to complete some of them. */
+    ended = find_unpassed(steps, false);
     for (size_t i = 0; i < ended.count; i++)
-        if (ended.items[i]->state != STEP_PASSED)
-            add_to_clock(&seen, ended.items[i]);
+        add_to_clock(&seen, ended.items[i]);
     release_all(&ended);
 }
 

@@ -20,12 +20,15 @@ struct order_step {
     struct work *work;   /* Until it passes. May be null. */
 
     enum { STEP_WAITING, STEP_REACHED, STEP_PASSED } state;
-    bool is_open;            /* What it waits for is known to have happened. */
-    unsigned waiting;        /* For so many of `before`. */
-    step_list before, after; /* Until it passes. */
-    size_t place;            /* Among those that have been reached. */
-    bool is_counted;         /* Among the waiting ones that may signal. */
-    uint64_t search;         /* The last one that came by. */
+    bool is_open;             /* What it waits for is known to have happened. */
+    bool is_closed;           /* It has been reached, and waits for a signal. */
+    bool is_sought;           /* Its signal's sender has been looked for. */
+    unsigned waiting;         /* For so many of `before`. */
+    step_list before, after;  /* Until it passes. */
+    size_t place;             /* Among those that have been reached. */
+    bool is_counted;          /* Among the waiting ones that may signal. */
+    struct range_node signal; /* For doubts.h; its start is 0 if it is not there. */
+    uint64_t search;          /* The last one that came by. */
 };
 
 /* Two pieces of work with no order between them. Both are retained. */
@@ -69,6 +72,8 @@ void host_sees_signals(void);
 void host_sees_everything(void);
 bool host_has_seen(uint32_t slot, uint64_t tick);
 
+/* Call once the ledger has a record of the range that was unmapped. */
+void steps_note_unmapping(void);
 /* Passes every step that is left, as when the process ends. */
 void steps_pass_all(void);
 /* Whether some step waits for the host, or for a signal that has not been seen. */

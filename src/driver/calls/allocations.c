@@ -190,6 +190,7 @@ CUresult on_cuMemUnmap(struct call *call, CUdeviceptr address, size_t size) {
         return call->result;
     uint64_t start = whole->node.start, end = start + whole->size;
     allocation_retire(add_part(whole, address, address + size), call_site(call));
+    order_note_unmapping();
     if (start < address)
         add_part(whole, start, address);
     if (address + size < end)
