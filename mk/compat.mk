@@ -8,7 +8,10 @@ COMPAT_RUN = $(VENV)/bin/python compat/run.py --jobs $(JOBS) \
 # A name that ends in t is the free-threaded build.
 COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 
-.PHONY: compat compat-record compat-environment compat-pythons
+# The seeds of tests/generator, as FIRST:END.
+COMPAT_SEEDS ?= 0:1000
+
+.PHONY: compat compat-record compat-environment compat-pythons compat-generated
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -18,6 +21,9 @@ $(BUILD)/pythons/%:
 compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
 	$(PYTEST) tests/e2e/test_driver_library.py -k python_lines
 
+compat-generated: build environment
+	GENERATOR_SEEDS=$(COMPAT_SEEDS) $(PYTEST) -q -n $(JOBS) -m 'not gpu' tests/generator
+
 $(BUILD)/$(COMPAT_PYCUDA): | environment
 	$(VENV)/bin/python -m pip download --quiet --no-deps --no-binary pycuda -d $(BUILD) \
 		$(subst -,==,$(COMPAT_PYCUDA))
@@ -26,7 +32,7 @@ $(BUILD)/$(COMPAT_PYCUDA): | environment
 compat-environment: $(BUILD)/$(COMPAT_PYCUDA)
 	$(PIP) -r requirements/compat.txt
 
-compat: build compat-environment compat-pythons
+compat: build compat-environment compat-pythons compat-generated
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)
 
