@@ -11,7 +11,7 @@
 
 enum { CUWHY_ADAPTER_VERSION = 1 };
 
-/* An adapter that was written for another version must call nothing else. */
+/* An adapter calls this first, and nothing else if it was written for another version. */
 CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
 
 /* Says that an adapter is off, wholly or in part, as in ("Numba 9.0", "its compiler is unknown").

@@ -16,12 +16,18 @@ static struct arena strings;
 static struct value_type types[MOST_TYPES] = {[1] = {"value", 'V', 0, 1}};
 static atomic_uint type_count = 2; /* 0 is none, and 1 stands for those past the limit. */
 static struct map images;
+static atomic_bool has_adapter;
 static _Thread_local struct launch_note next_launch;
 static _Thread_local uint64_t *held_words;
 static _Thread_local uint32_t held_word_count;
 
 uint32_t cuwhy_adapter_version(void) {
+    has_adapter = true;
     return CUWHY_ADAPTER_VERSION;
+}
+
+bool notes_have_adapter(void) {
+    return has_adapter;
 }
 
 void cuwhy_adapter_steps_aside(const char *framework, const char *reason, const char *fix) {

@@ -11,6 +11,9 @@
 
 #include <stdbool.h>
 
+/* Whether any adapter has started in this process. */
+bool notes_have_adapter(void);
+
 /* Null for 0 or a number that was never given out. */
 const struct value_type *notes_type(uint32_t number);
 

@@ -180,6 +180,21 @@ def test_an_adapter_that_cannot_start_is_said(cuwhy, start, imports, is_lost):
     assert bool(result.status) == is_lost
 
 
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from cuda.bindings import runtime; assert not runtime.cudaFree(0)[0]",
+        "import cupy; cupy.arange(4)",
+    ],
+)
+def test_what_fails_for_want_of_the_adapters_says_so(cuwhy, code):
+    result = cuwhy.run(sys.executable, "-I", "-c", code)
+    finding = result.assert_finding("unsupported", says="adapters did not load.*without -I")
+    assert "rebuild" not in finding["fix"]
+    cuwhy.run(sys.executable, "-c", code).assert_silent()
+
+
 def test_numbas_built_in_target_gets_lines_and_advice(cuwhy):
     result = cuwhy.run("adapters/built_in_numba.py")
     result.assert_finding(BOUNDS, blame="overrun", alone=False)

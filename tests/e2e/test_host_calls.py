@@ -1,8 +1,10 @@
 """Mistakes in calls from the host: copies, frees, contexts, memory, and crashes on it."""
 
 import signal
+import sys
 
 import pytest
+from harness import words
 
 DRIVER = {
     "too-long": ("invalid-copy", "cuMemcpyHtoD writes 2048 bytes.*only 1024 bytes.*2 times"),
@@ -34,6 +36,11 @@ DRIVER = {
     "negative-size": ("out-of-memory", "the size is -4096"),
     "capture-default": ("api-error", "legacy default stream cannot be captured"),
     "unrecorded": ("api-error", "end event.*never recorded"),
+    "old-allocation": ("api-error", "^cuMemAlloc is the old 32-bit.*symbol cuMemAlloc_v2,"),
+    "old-copy": ("api-error", "^cuMemcpyHtoD is the old 32-bit.*symbol cuMemcpyHtoD_v2,"),
+    "old-question": ("api-error", "old 32-bit.*symbol cuMemGetAddressRange_v2,"),
+    "old-context": ("api-error", "old 32-bit.*symbol cuCtxCreate_v2,"),
+    "old-with-no-context": ("api-error", "old 32-bit.*symbol cuMemFree_v2,"),
 }
 
 RUNTIME = {
@@ -75,6 +82,18 @@ def test_runtime_api(cuwhy, runtime, scenario):
     kind, says = RUNTIME[scenario]
     cuwhy.run(runtime, scenario).assert_finding(kind, blame=scenario, says=says)
     cuwhy.run(runtime, scenario, "fixed").assert_silent(prints="ok")
+
+
+def test_an_old_call_through_ctypes_does_not_blame_the_context(cuwhy):
+    code = (
+        "from ctypes import *; cuda = CDLL('libcuda.so.1'); cuda.cuInit(0);"
+        "cuda.cuCtxCreate_v2(byref(c_void_p()), 0, 0);"
+        "print(cuda.cuMemAlloc(byref(c_uint64()), c_size_t(64)))"
+    )
+    result = cuwhy.run(sys.executable, "-c", code)
+    finding = result.assert_finding("api-error", says="old 32-bit.*cuMemAlloc_v2")
+    assert result.stdout == "201\n"
+    assert "context" not in words(finding)
 
 
 def test_three_independent_faults_are_all_reported(cuwhy, driver):

@@ -6,6 +6,7 @@
 #include "checks/calls/api_error.h"
 #include "checks/calls/context.h"
 #include "checks/calls/handles.h"
+#include "checks/calls/old_calls.h"
 #include "checks/calls/out_of_memory.h"
 #include "checks/calls/sticky.h"
 #include "host/peek.h"
@@ -159,7 +160,8 @@ static const char *type_made(const struct call *call, size_t index) {
     /* A capture that fails makes no graph, through its last parameter. */
     if (index != 0 && entry->handled != API_cuStreamEndCapture)
         return NULL;
-    if (string_equals(type, "void**") && api_effect_of(call->id) == EFFECT_ALLOCATES)
+    if ((string_equals(type, "void**") || string_equals(type, "CUdeviceptr_v1*")) &&
+        api_effect_of(call->id) == EFFECT_ALLOCATES)
         return "CUdeviceptr";
     for (size_t i = 0; i < COUNT_OF(made_types); i++)
         if (string_starts_with(type, made_types[i]) && !strcmp(type + strlen(made_types[i]), "*"))
@@ -192,7 +194,7 @@ static void find_cause(struct call *call) {
 }
 
 void failure_check(struct call *call) {
-    if (!call->explained && is_question(call))
+    if (!call->explained && !old_calls_explain(call) && is_question(call))
         return;
     if (!call->explained)
         find_cause(call);

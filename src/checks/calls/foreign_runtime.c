@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "checks/wording/adapters.h"
 #include "host/peek.h"
 #include "image/elf.h"
 #include "ledger/cause.h"
@@ -58,6 +59,15 @@ static void explain_copy(struct finding *finding, const char *name, const struct
                 name);
 }
 
+static void explain_object(struct finding *finding, const char *path) {
+    struct mapped_file mapped;
+    struct elf_file file;
+    mapped_file_open(&mapped, path);
+    elf_open(&file, mapped.bytes, mapped.size);
+    explain_copy(finding, basename(path), &file);
+    mapped_file_close(&mapped);
+}
+
 void foreign_runtime_check(struct call *call, const CUuuid *table_id) {
     CUuuid id;
     const struct site *site = call_site(call);
@@ -78,12 +88,8 @@ void foreign_runtime_check(struct call *call, const CUuuid *table_id) {
     } else {
         finding_title(finding, "%s has its own copy of the CUDA runtime, which needs a real driver",
                       name);
-        struct mapped_file mapped;
-        struct elf_file file;
-        mapped_file_open(&mapped, path);
-        elf_open(&file, mapped.bytes, mapped.size);
-        explain_copy(finding, name, &file);
-        mapped_file_close(&mapped);
+        if (!adapters_explain_runtime(finding, path))
+            explain_object(finding, path);
     }
     finding_send(finding);
 }

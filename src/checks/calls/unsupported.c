@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/text.h"
+#include "checks/wording/adapters.h"
 #include "checks/wording/wording.h"
 
 #include <string.h>
@@ -64,6 +65,8 @@ static void word_missing_ptx(struct finding *finding, const struct module *modul
         finding_note(finding, "it was needed for %s", name);
     if (notes && notes->why_no_ptx)
         finding_note(finding, "%s", notes->why_no_ptx);
+    if (module && !object && adapters_explain_missing_ptx(finding, module->loaded_at))
+        return;
     if (!is_prebuilt(object))
         finding_fix(finding,
                     "rebuild %s with %s-lineinfo, which keeps PTX, or run it on a real GPU",

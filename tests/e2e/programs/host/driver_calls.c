@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -259,6 +260,30 @@ static void failures(void) {
     }
 }
 
+/* As ctypes finds them. */
+static void plain_names(void) {
+#define BY_NAME(name) ((__typeof__(name) *)dlsym(RTLD_DEFAULT, fixed ? #name "_v2" : #name))
+    SCENARIO("old-allocation") {
+        device = 0;
+        BY_NAME(cuMemAlloc)(&device, BYTES); // BLAME old-allocation
+        cuMemcpyHtoD(device, host, BYTES);
+    }
+    SCENARIO("old-copy")
+        BY_NAME(cuMemcpyHtoD)(device, host, BYTES); // BLAME old-copy
+    SCENARIO("old-question")
+        BY_NAME(cuMemGetAddressRange)(NULL, NULL, device); // BLAME old-question
+    SCENARIO("old-context") {
+        CUresult (*create)(CUcontext *, unsigned, CUdevice) =
+            dlsym(RTLD_DEFAULT, fixed ? "cuCtxCreate_v2" : "cuCtxCreate");
+        create(&context, 0, 0); // BLAME old-context
+    }
+    SCENARIO("old-with-no-context") {
+        if (!fixed)
+            MUST(cuCtxPopCurrent(&context));
+        BY_NAME(cuMemFree)(device); // BLAME old-with-no-context
+    }
+}
+
 static void scenarios(void) {
     before_start();
     if (found)
@@ -268,6 +293,7 @@ static void scenarios(void) {
     frees();
     crashes();
     contexts();
+    plain_names();
     if (!found)
         failures();
 }
