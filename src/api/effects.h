@@ -29,10 +29,10 @@ enum api_effect {
     EFFECT_CONTEXT_RECORDS, /* An event, after all its work so far. */
     EFFECT_CONTEXT_WAITS,   /* All its later work, for an event. */
     EFFECT_SIGNALS,         /* Its stream signals another API or process. */
-    EFFECT_AWAITS_SIGNAL,
-    EFFECT_MAY_WAIT,      /* A card may wait for its work here, but does not promise to. */
-    EFFECT_SHARES_MEMORY, /* Another process or device may write memory from now on. */
-    EFFECT_WRITES_UNSEEN, /* It takes a turn, and writes memory that cuwhy does not work out. */
+    EFFECT_AWAITS_SIGNAL,   /* Its stream waits for another API or process. */
+    EFFECT_MAY_WAIT,        /* A card may wait for its work here, but does not promise to. */
+    EFFECT_SHARES_MEMORY,   /* Another process or device may write memory from now on. */
+    EFFECT_WRITES_UNSEEN,   /* It takes a turn, and writes memory that cuwhy does not work out. */
     EFFECT_ADDS_NODE,
     EFFECT_SETS_NODE,
 };

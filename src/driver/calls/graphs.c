@@ -130,6 +130,7 @@ CUresult on_cuGraphExecEventWaitNodeSetEvent(EXECUTABLE_NODE, CUevent event) {
 }
 
 CUresult on_cuGraphNodeSetEnabled(EXECUTABLE_NODE, unsigned is_enabled) {
+    call->described = true;
     if (forward_unchanged(call) == CUDA_SUCCESS)
         plan_enable_node(graph, node, is_enabled);
     return call->result;
