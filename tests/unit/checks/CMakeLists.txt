@@ -1,0 +1,1 @@
+cuwhy_unit_tests(checks ledger)
