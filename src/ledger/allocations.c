@@ -9,6 +9,8 @@
 #include "ledger/pin.h"
 #include "ledger/runtime_call.h"
 
+#include <stdatomic.h>
+
 enum { MOST_FREED = 1 << 14 };
 
 struct variable_addresses {
@@ -116,8 +118,9 @@ uint64_t allocation_device_bytes(void) {
 }
 
 void allocation_note_unseen_writes(void) {
-    if (written_unseen_serial != last_serial)
-        written_unseen_serial = last_serial;
+    uint64_t known = written_unseen_serial, latest = last_serial;
+    while (known < latest && !atomic_compare_exchange_weak(&written_unseen_serial, &known, latest))
+        continue;
 }
 
 bool allocation_may_be_written_unseen(const struct allocation *allocation) {
@@ -208,6 +211,8 @@ static void retire(struct allocation *allocation, const struct site *site) {
     }
     note_change(allocation, -bytes_held(allocation));
     unlink_allocation(allocation);
+    /* A mistake made with live memory does not account for a use after its free. */
+    allocation->misuse = 0;
     allocation->freed_at = site ? site : &unknown;
     allocation->older = freed.newest;
     *(freed.newest ? &freed.newest->newer : &freed.oldest) = allocation;
@@ -326,6 +331,7 @@ static void remove_reservation(struct reserved_range *range) {
 void reservation_add(uint64_t address, uint64_t size) {
     LOCKED(LOCK_LEDGER);
     remove_reservation(reservation_at(address));
+    forget_range(&blocks, address, size);
     forget_range(&allocations, address, size);
     struct reserved_range *range = HEAP_NEW(struct reserved_range);
     *range = (struct reserved_range){.node.start = address, .size = size};
@@ -337,11 +343,11 @@ void reservation_remove(uint64_t address) {
     remove_reservation(reservation_at(address));
 }
 
-/* A program that needs more room asks for the range that follows its own. */
+/* Adjacent ranges count as one, since a program grows a buffer by reserving the range after it. */
 static void join_reservations(const struct reserved_range *range, uint64_t *start, uint64_t *end) {
     *start = *end = range->node.start;
     while ((range = reservation_at(*end)))
-        *end += range->size;
+        *end = range->node.start + range->size;
     while ((range = reservation_at(*start - 1)))
         *start = range->node.start;
 }

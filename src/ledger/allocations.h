@@ -34,16 +34,16 @@ struct allocation {
     _Atomic bool is_being_freed;         /* A call that frees it is under way. */
     _Atomic bool freed_with_context;
     _Atomic bool pooled; /* It has held blocks. */
-    _Atomic bool used;   /* A copy or launch has been given it; set this. */
+    _Atomic bool used;   /* A copy or a launch has been given it. */
 
-    cause_mark misuse;    /* It was misused or lost, so it is not also a leak. */
+    cause_mark misuse;    /* It was misused or lost. Freeing it clears this. */
     cause_mark unwritten; /* Parts of it were left unwritten. */
     /* It is shorter than a copy or a kernel needs. */
     cause_mark shortage;
     _Atomic uint64_t size_needed;
     const void *_Atomic needed_by; /* The kernel, or null. */
 
-    /* Among its context's live ones, or among the freed. These are the ledger's own. */
+    /* Among its context's live ones, or among the freed. Only allocations.c uses these. */
     struct allocation *older, *newer;
     bool is_removed;
 };
@@ -80,7 +80,7 @@ struct allocation *allocation_add(const struct allocation *fields);
 /* Marks it and its blocks as freed. */
 void allocation_retire(struct allocation *allocation, const struct site *site);
 void allocation_retire_context(struct context *context);
-/* Removes every trace of it. */
+/* Removes its record, so that later lookups do not find it even as freed. */
 void allocation_forget(struct allocation *allocation);
 /* For cuModuleGetGlobal and its like. */
 void allocation_add_variable(uint64_t address, uint64_t size, const char *name, const void *owner,

@@ -6,11 +6,11 @@
 
 #include <stdatomic.h>
 
-/* A cause is an epoch of the channel above a serial number. */
+/* A cause has the channel's epoch in its high bits, and a serial number in its low ones. */
 enum { SERIAL_BITS = 40 };
 
 static atomic_uint_fast64_t last_serial;
-static VECTOR(uint64_t) suppressed; /* A bit for each serial number, under LOCK_CAUSES. */
+static VECTOR(uint64_t) revoked; /* A bit for each serial number, under LOCK_CAUSES. */
 
 static uint64_t serial_of(uint64_t cause) {
     return cause & ((UINT64_C(1) << SERIAL_BITS) - 1);
@@ -31,7 +31,7 @@ bool cause_stands(uint64_t cause) {
     if (!cause || cause != in_present_epoch(serial))
         return false;
     LOCKED(LOCK_CAUSES);
-    return serial / 64 >= suppressed.count || !bitset_has(suppressed.items, serial);
+    return serial / 64 >= revoked.count || !bitset_has(revoked.items, serial);
 }
 
 bool cause_claim(cause_mark *mark, struct finding *finding) {
@@ -40,15 +40,26 @@ bool cause_claim(cause_mark *mark, struct finding *finding) {
            atomic_compare_exchange_strong(mark, &earlier, cause_of(finding));
 }
 
+void cause_revoke(uint64_t cause) {
+    uint64_t serial = serial_of(cause);
+    if (!serial)
+        return;
+    LOCKED(LOCK_CAUSES);
+    while (revoked.count <= serial / 64)
+        VECTOR_PUSH(&revoked, 0);
+    bitset_add(revoked.items, serial);
+}
+
+void finding_discard(struct finding *finding) {
+    cause_revoke(finding->cause);
+    finding_free(finding);
+}
+
 bool finding_send(struct finding *finding) {
     lock_assert_none();
-    uint64_t serial = serial_of(finding->cause);
+    uint64_t cause = finding->cause;
     bool stands = channel_send_finding(finding);
-    if (!stands && serial) {
-        LOCKED(LOCK_CAUSES);
-        while (suppressed.count <= serial / 64)
-            VECTOR_PUSH(&suppressed, 0);
-        bitset_add(suppressed.items, serial);
-    }
+    if (!stands)
+        cause_revoke(cause);
     return stands;
 }

@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "ledger/cause.h"
 
-/* One life of a context: a primary context that is reset and used again is a new one. */
+/* A primary context that is reset and used again gets a new record. */
 struct context {
     CUcontext handle;
     CUdevice device;
@@ -21,7 +21,7 @@ struct context {
     struct context *older;
     _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
 
-    /* What goes with it. These are under LOCK_LEDGER. */
+    /* What is destroyed with it. These are under LOCK_LEDGER. */
     struct map default_streams;
     struct allocation *allocations; /* The live ones. */
     struct module *modules;
@@ -29,13 +29,13 @@ struct context {
 
 /* The calling thread's current context, or null. */
 struct context *context_current(void);
-/* The handle's latest life, or null. */
+/* The handle's latest record, destroyed or not; or null. */
 struct context *context_find(CUcontext handle);
 /* The last one made; `older` leads to all the others. */
 struct context *context_latest(void);
 /* The device's primary context if that is alive, else null. */
 struct context *context_primary(CUdevice device);
-/* Gives the handle's present life if it has one. */
+/* Returns the handle's record if it has one that is not destroyed. */
 struct context *context_add(CUcontext handle, CUdevice device, bool primary,
                             const struct site *site);
 /* A green context shares its device's primary context's memory and code, and counts as that one. */

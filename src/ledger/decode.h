@@ -8,6 +8,6 @@
 const char *decode_constant(const char *type, int64_t value);
 /* "CUDA_ERROR_INVALID_VALUE" */
 const char *decode_error(CUresult result);
-/* "cuMemFree(dptr=buffer 3 + 16)". What the call wrote through its pointers is shown if it
+/* "cuMemFree(dptr=buffer3+16)". What the call wrote through its pointers is shown if it
  * succeeded. */
 void decode_call(struct text *text, const struct call *call);

@@ -30,9 +30,10 @@ void handle_retire(struct handle_table *table, struct handle_record *record,
     if (!record || record->destroyed_at)
         return;
     record->destroyed_at = site;
-    uint64_t *slot = &table->ended[table->ended_count++ % HANDLE_TABLE_MOST_ENDED];
-    const struct handle_record *oldest = map_get(&table->records, *slot);
-    if (oldest && oldest != record && oldest->destroyed_at)
-        pin_retire(map_remove(&table->records, *slot), free);
-    *slot = record->handle;
+    struct ended_handle *slot = &table->ended[table->ended_count++ % HANDLE_TABLE_MOST_ENDED];
+    const struct handle_record *oldest = map_get(&table->records, slot->handle);
+    /* The handle may have been reused since, by an object that must be remembered for longer. */
+    if (oldest && oldest->serial == slot->serial)
+        pin_retire(map_remove(&table->records, slot->handle), free);
+    *slot = (struct ended_handle){record->handle, record->serial};
 }

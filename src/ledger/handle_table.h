@@ -1,11 +1,11 @@
-/* Records by handle, of which only the latest to have ended are kept. A zeroed table is empty.
+/* Records by handle: all the live ones, and the most recently destroyed. A zeroed table is empty.
  * These functions take LOCK_LEDGER. */
 #pragma once
 
 #include "base/map.h"
 #include "ledger/cause.h"
 
-/* How each such record begins. */
+/* The first member of each such record. */
 struct handle_record {
     uint64_t handle;
     uint64_t serial; /* Unlike the handle, never reused. */
@@ -17,11 +17,13 @@ enum { HANDLE_TABLE_MOST_ENDED = 1024 };
 
 struct handle_table {
     struct map records;
-    uint64_t ended[HANDLE_TABLE_MOST_ENDED]; /* A ring of handles. */
+    struct ended_handle {
+        uint64_t handle, serial;
+    } ended[HANDLE_TABLE_MOST_ENDED]; /* A ring. */
     size_t ended_count;
 };
 
-/* For what has no record in a table. */
+/* A serial number for an object that is in no table. */
 uint64_t handle_next_serial(void);
 /* Copies the record, which replaces any other for its handle, and gives it a serial number. */
 void *handle_add(struct handle_table *table, const struct handle_record *record, size_t size);

@@ -186,7 +186,7 @@ static const char *read_own_source(struct arena *arena, const struct ptx_functio
     return NULL;
 }
 
-/* Threads that come together each work it out, and the first to end is kept. */
+/* Several threads may do this at once. The result of the first to finish is kept. */
 static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) {
     bool wants_ptx = backend->is_virtual || settings_get()->checks & ~CHECK_API;
     const struct ptx_function *ptx = wants_ptx ? kernel_ptx(kernel, handle, device, NULL) : NULL;

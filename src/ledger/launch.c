@@ -72,7 +72,7 @@ static void find_extent(struct argument *array, uint64_t item_size) {
     array->size = before + after;
 }
 
-/* A record that ends early is dropped whole. */
+/* Fills in `described`. A note that is cut short is dropped whole. */
 static void unpack_note(struct launch *launch) {
     const int64_t *word = launch->note.words, *end = word + launch->note.word_count;
     while (word < end) {
@@ -91,7 +91,10 @@ static void unpack_note(struct launch *launch) {
             launch->described.count = 0;
             return;
         }
-        if (is_array) {
+        /* A type past the ledger's limit has no size, and so gives no extent. */
+        if (is_array && !argument->type->size) {
+            *argument = (struct argument){.kind = CUWHY_ARGUMENT_OTHER};
+        } else if (is_array) {
             argument->data = (uint64_t)word[0];
             argument->rank = rank;
             argument->shape = word + 1;
@@ -169,11 +172,12 @@ struct argument launch_argument(const struct launch *launch, const struct parame
     size_t index = (size_t)(parameter - signature->parameters);
     if (index >= launch->described.count || parameter->slot >= signature->slot_count)
         return (struct argument){0};
-    const struct argument *told = &launch->described.items[index];
-    bool is_memory = told->kind == CUWHY_ARGUMENT_ARRAY || told->kind == CUWHY_ARGUMENT_BUFFER;
-    if (is_memory && launch_slot_value(launch, parameter->slot) != told->data)
+    const struct argument *described = &launch->described.items[index];
+    bool is_memory =
+        described->kind == CUWHY_ARGUMENT_ARRAY || described->kind == CUWHY_ARGUMENT_BUFFER;
+    if (is_memory && launch_slot_value(launch, parameter->slot) != described->data)
         return (struct argument){0};
-    return *told;
+    return *described;
 }
 
 uint64_t argument_element_count(const struct argument *array) {

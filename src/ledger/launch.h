@@ -106,5 +106,5 @@ uint64_t argument_element_count(const struct argument *array);
 /* `order` is 'C' or 'F'. */
 bool argument_is_contiguous(const struct argument *array, char order);
 
-/* The part of an executor's host that knows the frameworks' pools. */
+/* For the executor: the pool's block that holds an address, or whose rounding does. */
 bool launch_find_pool_block(void *unused, uint64_t address, struct kernel_pointer *block);

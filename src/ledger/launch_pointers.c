@@ -25,7 +25,7 @@ static bool is_really_freed(const struct allocation *allocation, uint64_t addres
 static void hold_to_view(struct launch *launch, uint32_t offset, const struct argument *view) {
     struct allocation *allocation = allocation_at(view->start);
     const struct allocation *own = mark_used(launch, allocation, view->start);
-    /* A view of anything else is not believed: the driver's ledger decides what is valid. */
+    /* A view of memory that the ledger lacks gets no bounds, since it may still be valid. */
     if (!allocation && view->size)
         return;
     struct kernel_pointer pointer = {offset, view->start, view->size, false};
@@ -141,7 +141,7 @@ bool launch_find_pool_block(void *unused, uint64_t address, struct kernel_pointe
 
 /* ---- In a graph ---- */
 
-/* Nothing for memory in pieces, whose bounds do not depend on which are there. */
+/* Zero for memory that is mapped or registered in pieces: its bounds are those of the whole. */
 static struct launch_owner owner_of(const struct launch *launch,
                                     const struct kernel_pointer *pointer) {
     uint64_t address, start, size;

@@ -1,5 +1,5 @@
 /* What the program holds, and the line that made each thing. Calls through NVIDIA's export tables
- * bypass it, so on a real GPU what it does not know may still be valid: ask the back end.
+ * bypass it, so on a real GPU an object that it lacks may still be valid: ask the back end.
  *
  * Its functions are thread-safe, and take LOCK_LEDGER themselves. Records are valid during a pin
  * (ledger/pin.h); contexts, modules, kernels and sites last for ever. Fields that change are

@@ -75,7 +75,7 @@ bool module_retire(struct module *module, const struct site *site) {
     return true;
 }
 
-/* Threads that come together each parse it, and the first to end is kept. */
+/* Several threads may do this at once. The result of the first to finish is kept. */
 static void parse_ptx(struct module *module, struct image *image, unsigned capability) {
     const struct cuwhy_image *notes = module->notes;
     struct ptx_texts *texts = known_ptx_texts(notes ? notes->ptx : NULL);

@@ -15,7 +15,7 @@ struct module {
     struct context *context; /* Null for a library, which belongs to none. */
     const struct site *loaded_at, *_Atomic unloaded_at;
     struct image *_Atomic image; /* Null once unloaded, or if we did not see it loaded. */
-    /* In its place, one that the driver took without looking. Its bytes are gone. */
+    /* In its place, an invalid image that the driver accepted lazily. Its bytes are not kept. */
     struct image *_Atomic faulty;
     const char *object; /* The file name of the program or library that embeds it, or null. */
     const struct cuwhy_image *notes; /* Or null. */
@@ -36,7 +36,7 @@ struct kernel {
     bool shown;    /* By --show or --dump. */
     _Atomic bool described;
 
-    const char *_Atomic listed_reason;  /* The latest that coverage has given for it. */
+    const char *_Atomic listed_reason;  /* Why it was last listed as unchecked. */
     _Atomic uint32_t readable_launches; /* How often its arguments were all readable. */
     /* Belongs to checks/order/host_race.c. */
     _Atomic enum { SIGNALLING_UNKNOWN, NEVER_SIGNALS, MAY_SIGNAL } signalling;
@@ -72,7 +72,7 @@ struct kernel *kernel_find(CUfunction handle, CUdevice device);
 void kernel_forget(CUfunction handle);
 /* Lists the kernel as unchecked. The reason must last as long as its module is loaded. */
 void kernel_list_unchecked(struct kernel *kernel, const char *reason);
-/* The readable name, without template arguments that would drown a message. */
+/* The readable name, without template arguments that would make a message too long. */
 const char *kernel_short_name(struct arena *arena, const char *symbol);
 /* Whether the handle is a CUkernel. */
 bool kernel_is_portable(CUfunction handle);

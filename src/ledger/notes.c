@@ -49,7 +49,7 @@ void cuwhy_stale_cache(const char *title, const char *note, const char *fix) {
     finding_note(finding, "%s", note);
     finding_fix(finding, "%s", fix);
     finding_key(finding, "%s %s", title, fix);
-    channel_send_finding(finding);
+    finding_send(finding);
 }
 
 uint32_t cuwhy_type(const char *name, uint32_t kind, uint32_t size) {

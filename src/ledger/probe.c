@@ -12,6 +12,8 @@ static const char probe_key[] = "probe";
 static _Atomic uint32_t pending_kinds; /* A bit for each kind of finding that a probe has raised. */
 _Static_assert(FINDING_KIND_COUNT < 32, "a bit for each kind");
 
+static VECTOR(uint64_t) pending_causes; /* Of those findings, under LOCK_LEDGER. */
+
 /* Where the object that an argument names was made; null if that is unknown. */
 static const struct site *maker_of(const char *type, uint64_t value) {
     if (string_equals(type, "CUdeviceptr") || string_equals(type, "void*")) {
@@ -29,7 +31,7 @@ static const struct site *maker_of(const char *type, uint64_t value) {
 }
 
 bool probe_is_libraries_own(struct call *call) {
-    /* Work that is refused is lost, whoever asked for it, and so is a capture that is broken. */
+    /* A refused launch or copy, or a broken capture, loses work whoever made the call. */
     enum api_effect effect = api_effect_of(call->id);
     if (call->blames_earlier_work || effect == EFFECT_LAUNCHES || effect == EFFECT_COPIES ||
         (call->result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
@@ -49,11 +51,21 @@ void probe_demote(struct finding *finding) {
     finding->severity = FINDING_ONLY_IF_PROGRAM_FAILS;
     finding_key(finding, "%s", probe_key);
     finding_note(finding, "an installed library made this call for itself, and may have recovered");
+    LOCKED(LOCK_LEDGER);
+    VECTOR_PUSH(&pending_causes, cause_of(finding));
     pending_kinds |= 1U << finding->kind;
 }
 
+static uint32_t revoke_pending(void) {
+    LOCKED(LOCK_LEDGER);
+    for (size_t i = 0; i < pending_causes.count; i++)
+        cause_revoke(pending_causes.items[i]);
+    pending_causes.count = 0;
+    return atomic_exchange(&pending_kinds, 0);
+}
+
 void probe_note_recovery(void) {
-    uint32_t kinds = pending_kinds ? atomic_exchange(&pending_kinds, 0) : 0;
+    uint32_t kinds = pending_kinds ? revoke_pending() : 0;
     for (enum finding_kind kind = 0; kinds >> kind; kind++)
         if (kinds >> kind & 1)
             channel_withdraw(kind, probe_key);

@@ -9,5 +9,6 @@
 bool probe_is_libraries_own(struct call *call);
 /* Makes the finding count only if the program goes on to fail. */
 void probe_demote(struct finding *finding);
-/* A kernel has been launched, so the libraries have recovered from their failures so far. */
+/* A kernel has been launched, so the libraries have recovered from their failures so far.
+ * Withdraws those findings, which then account for no later fault. */
 void probe_note_recovery(void);

@@ -57,7 +57,7 @@ bool runtime_call_leave(int error, const char *error_name) {
         if (error)
             finding_send(finding);
         else
-            finding_free(finding);
+            finding_discard(finding);
     }
     current.held_count = 0;
     pthread_setcancelstate(current.cancel_state, NULL);

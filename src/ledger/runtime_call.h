@@ -1,4 +1,5 @@
-/* The runtime call that the calling thread is in, as driver/runtime.h was told. */
+/* The runtime call that the calling thread is in, which our libcudart reports through
+ * driver/runtime.h. */
 #pragma once
 
 #include "base/finding.h"

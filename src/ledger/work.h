@@ -35,8 +35,8 @@ struct work {
     struct work *parent; /* The graph's launch, operator or library call that issued it, or null. */
     const char *name;    /* A kernel's or a call's. Lasts for ever. */
     const struct site *site;
-    enum cuwhy_framework framework; /* Whose spelling a fix uses, */
-    bool from_runtime;              /* as call_framework() and call_is_from_runtime() give it. */
+    enum cuwhy_framework framework; /* For the spelling of a fix. */
+    bool from_runtime;              /* Likewise. */
     struct stream_identity stream;
     uint64_t last_allocation; /* The serial number of the latest one when it was made. */
 
@@ -64,7 +64,7 @@ struct work {
     bool is_complete, has_run;
 };
 
-/* What a back end has learned of a launch that it was given earlier. */
+/* The outcome of a launch that the back end was given earlier. */
 struct work_result {
     struct launch *launch;
     struct work *work; /* To complete; null if that was done when it was submitted. */

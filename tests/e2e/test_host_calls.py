@@ -34,6 +34,7 @@ DRIVER = {
     "fork": ("context", "forked after CUDA had started.*fork before"),
     "hoarding": ("out-of-memory", "has only .* free.*holds .* in 10 allocations.*with cuMemFree"),
     "negative-size": ("out-of-memory", "the size is -4096"),
+    "array-too-large": ("out-of-memory", "cuArray3DCreate asks for"),
     "capture-default": ("api-error", "legacy default stream cannot be captured"),
     "unrecorded": ("api-error", "end event.*never recorded"),
     "old-allocation": ("api-error", "^cuMemAlloc is the old 32-bit.*symbol cuMemAlloc_v2,"),
@@ -144,6 +145,12 @@ def test_leaks_are_listed_on_request(cuwhy, driver, runtime):
     ]:
         cuwhy.run(program, "leak", options=leaks).assert_finding("leak", blame="leak", says=says)
         cuwhy.run(program, "leak", "fixed", options=leaks).assert_silent()
+
+
+def test_leaks_of_a_program_that_fails_are_said_to_be_unchecked(cuwhy, driver):
+    result = cuwhy.run(driver, "fails-before-freeing", options=["--leaks"])
+    assert (result.status, result.findings) == (3, [])
+    assert "not checked: leaks: the program exited with an error" in result.stderr
 
 
 def test_leak_in_python_is_a_warning_and_spares_the_pool(cuwhy):

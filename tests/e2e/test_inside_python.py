@@ -24,9 +24,9 @@ def environment(cuwhy):
     return clean_environment(PYTHONPATH=cuwhy.executable.parent.parent / "lib/cuwhy/python")
 
 
-def run_pytest(folder, environment, *options, under=()):
+def run_pytest(folder, environment, *options, under=(), suite="sample_suite.py"):
     """The finished process, and the text of each test's failure by the test's name."""
-    shutil.copy(PROGRAMS / "adapters/sample_suite.py", folder / "test_sample.py")
+    shutil.copy(PROGRAMS / "adapters" / suite, folder / "test_sample.py")
     plugins = ["-p", "cuwhy.pytest_plugin", "-p", "xdist.plugin"]
     done = run_process(
         [*under, sys.executable, "-m", "pytest", *plugins, "--junitxml=results.xml", *options],
@@ -36,6 +36,13 @@ def run_pytest(folder, environment, *options, under=()):
     assert (folder / "results.xml").exists(), done.stdout + done.stderr
     cases = ElementTree.parse(folder / "results.xml").iter("testcase")
     return done, {case.get("name"): case.findtext("failure") for case in cases}
+
+
+def test_a_later_test_does_not_undo_a_failed_allocation(cuwhy, environment, tmp_path):
+    options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device} --json report.json"]
+    run_pytest(tmp_path, environment, *options, suite="memory_suite.py")
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [found["kind"] for found in report["findings"]] == ["out-of-memory"]
 
 
 @pytest.mark.parametrize(("workers", "under_run"), [("0", False), ("2", False), ("2", True)])

@@ -54,7 +54,7 @@ static void explain_registration(struct call *call, struct finding *finding) {
     bool wants_mapping = call->id == API_cuMemHostGetDevicePointer_v2;
     if (!wants_mapping && call->result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
         return;
-    const struct allocation *allocation = allocation_at(call->arguments[wants_mapping]);
+    const struct allocation *allocation = allocation_at(call->arguments[wants_mapping ? 1 : 0]);
     if (!wants_mapping && allocation && !allocation->freed_at) {
         finding_note(finding, "it is already %s", wording_allocation(finding, allocation));
         finding_fix(finding, "register a buffer once, and unregister it before freeing it");

@@ -13,8 +13,8 @@
 
 static _Atomic(const struct site *) started_at;
 static _Atomic pid_t started_in;  /* The process. */
-static _Atomic pid_t reported_in; /* The last process that was told that CUDA has not started, */
-static cause_mark not_started;    /* and by which finding. */
+static _Atomic pid_t reported_in; /* The process in which `not_started` was set. */
+static cause_mark not_started;    /* The finding that CUDA has not started there. */
 static atomic_bool start_failed;
 
 /* On a real GPU the command finds this out, by trying the driver without the variable. */
@@ -62,7 +62,7 @@ static const char *subject(struct call *call) {
     return traits_of_call(call)->hides_calls ? "this line" : wording_call(call);
 }
 
-/* A library's own call may fail unreported, and so hides no later one. */
+/* The finding of a library's own call may never be shown, so it must not hide a later one. */
 static void mark(cause_mark *cause, struct call *call, struct finding *finding) {
     if (!probe_is_libraries_own(call))
         *cause = cause_of(finding);

@@ -1,4 +1,5 @@
-/* `context`: a call made before CUDA started, after a fork, with no context, or in a dead one. */
+/* `context`: a call made before CUDA started, after a fork, with no context, or in a destroyed one.
+ */
 #pragma once
 
 #include "ledger/call.h"

@@ -41,7 +41,7 @@ static const struct {
     {"cuCtxGetLimit", CUDA_ERROR_UNSUPPORTED_LIMIT},
     {"cuCtxEnablePeerAccess", CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED},
     {"cuGraphExecUpdate", CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE},
-    {"cu", CUDA_ERROR_DEINITIALIZED}, /* Destructors ask this of a process that is ending. */
+    {"cu", CUDA_ERROR_DEINITIALIZED}, /* Destructors get this as the process ends. */
 };
 
 static const char *const made_types[] = {
@@ -49,7 +49,7 @@ static const char *const made_types[] = {
     "CUfunction",  "CUkernel",  "CUgraph",  "CUgraphExec", "CUarray",  "CUlinkState",
 };
 
-/* What the latest failed calls were to make, under LOCK_LEDGER. */
+/* The objects that the latest failed calls should have made, under LOCK_LEDGER. */
 static struct unmade_object {
     const char *type;
     uint64_t value; /* What the program's variable holds instead. */
@@ -132,7 +132,7 @@ bool failure_may_be_argument(const struct call *call) {
 }
 
 static bool is_question(const struct call *call) {
-    /* The runtime asks only on its way to something that now has to fail. */
+    /* After a fork, the runtime's question is part of a call that is bound to fail. */
     if (runtime_call_name() && context_is_lost_to_fork())
         return false;
     for (size_t i = 0; i < COUNT_OF(questions); i++)

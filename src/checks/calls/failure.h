@@ -1,4 +1,4 @@
-/* What becomes of a failed call that its handler did not explain. */
+/* Finds the cause of a failed call that its handler did not explain. */
 #pragma once
 
 #include "ledger/call.h"
@@ -14,7 +14,7 @@ bool failure_may_be_argument(const struct call *call);
 uint64_t failure_behind(const char *type, uint64_t value);
 /* The same for any value. */
 bool failure_left_unset(const char *type);
-/* An allocation has succeeded where one failed. */
+/* The program has recovered from its failed allocations, which then account for no later fault. */
 void failure_note_recovery(void);
 
 /* A finding has shown that a null pointer stands for an array of this size. */

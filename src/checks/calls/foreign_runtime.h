@@ -3,7 +3,6 @@
 
 #include "ledger/call.h"
 
-/* For cuGetExportTable on the virtual GPU. The compilers' libraries ask for tables too, and go on
- * without.
- */
+/* For cuGetExportTable on the virtual GPU. The compilers' libraries ask for tables too, and work
+ * without them. */
 void foreign_runtime_check(struct call *call, const CUuuid *table_id);

@@ -14,7 +14,6 @@ struct handle {
     cause_mark *misuse;
 };
 
-/* */
 static struct handle look_up(const char *type, uint64_t value) {
     struct stream *stream = string_equals(type, "CUstream") ? stream_find((CUstream)value) : NULL;
     struct event *event = string_equals(type, "CUevent") ? event_find((CUevent)value) : NULL;
@@ -28,10 +27,9 @@ static struct handle look_up(const char *type, uint64_t value) {
 }
 
 bool handles_is_known(const char *type, uint64_t value) {
-    bool known = look_up(type, value).noun || (string_equals(type, "CUstream") && !value) ||
-                 (string_equals(type, "CUcontext") && context_find((CUcontext)value)) ||
-                 (string_equals(type, "CUdeviceptr") && allocation_at(value));
-    return known;
+    return look_up(type, value).noun || (string_equals(type, "CUstream") && !value) ||
+           (string_equals(type, "CUcontext") && context_find((CUcontext)value)) ||
+           (string_equals(type, "CUdeviceptr") && allocation_at(value));
 }
 
 static void report_destroyed(struct call *call, const struct handle *handle) {
@@ -84,7 +82,7 @@ static bool explain_ended(struct call *call, const char *type, uint64_t value) {
     return true;
 }
 
-/* Code too belongs to a context, unless it was loaded as a library. */
+/* Also finds kernels and modules. Those loaded as a library have no context. */
 static struct handle look_up_with_code(const char *type, uint64_t value, CUdevice device) {
     const struct kernel *kernel =
         string_equals(type, "CUfunction") && value ? kernel_find((CUfunction)value, device) : NULL;

@@ -1,5 +1,6 @@
 #include "checks/calls/holders.h"
 
+#include "base/numbers.h"
 #include "host/site.h"
 
 static void count(struct holders *holders, struct map *indexes,
@@ -23,7 +24,8 @@ static void count_blocks(struct holders *holders, struct map *indexes,
          block = allocation_block_after(block->node.start)) {
         if (!block->freed_at) {
             count(holders, indexes, block);
-            idle -= block->size;
+            /* Another thread may change the blocks during the walk. */
+            idle -= min_u64(idle, block->size);
         }
     }
     holders->idle_in_pools += idle;
@@ -38,7 +40,7 @@ struct holders holders_collect(bool (*wanted)(const struct allocation *allocatio
                                               const void *data),
                                const void *data) {
     struct holders holders = {0};
-    struct map indexes = {0}; /* From 1. */
+    struct map indexes = {0}; /* Into `holders.all`, plus one, by line. */
     for (const struct allocation *each = allocation_after(0); each;
          each = allocation_after(each->node.start)) {
         if (each->freed_at || !wanted(each, data))

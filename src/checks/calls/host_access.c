@@ -140,8 +140,7 @@ static bool is_ours(const struct segfault *fault) {
     if (lock_any_held())
         return false;
     PINNED;
-    bool ours = call_in_progress() || allocation_hit(fault) || allocation_just_after(fault);
-    return ours;
+    return call_in_progress() || allocation_hit(fault) || allocation_just_after(fault);
 }
 
 static bool explain_call(struct call *call, const struct segfault *fault, const struct site *site) {

@@ -113,7 +113,7 @@ static bool word_invalid_ptx(struct finding *finding, struct image_part *part, c
     const char *text = image_part_bytes(part, &length);
     if (!text)
         return false;
-    /* A real driver's word outranks our parser's. */
+    /* A real driver's message is more reliable than our parser's. */
     struct ptx_error error;
     const char *log = backend->is_virtual ? NULL : compiler_log(finding, text);
     struct ptx_module *module = log ? NULL : ptx_parse(text, length, &error);

@@ -336,7 +336,7 @@ static bool is_too_long(const struct examined_side *end) {
            size_needed(end) > end->allocation->size;
 }
 
-/* The program goes on to use what the copy got wrong, and that is no further finding. */
+/* Marks what the copy got wrong, so that its later uses are not reported again. */
 static void note_consequences(const struct inquiry *inquiry, const struct examined_side *culprit,
                               struct finding *finding) {
     struct allocation *allocation = culprit ? culprit->allocation : NULL;
@@ -383,7 +383,7 @@ bool copy_check(struct call *call, const uintptr_t *crashed_at) {
         call_report(call, finding);
         return true;
     }
-    finding_free(finding);
+    finding_discard(finding);
     call->explained = true;
     if (inquiry.refused && inquiry.to.allocation)
         faults_excuse(inquiry.to.side->address, cause);

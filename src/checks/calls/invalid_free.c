@@ -41,8 +41,8 @@ static void explain_allocator(struct call *call, struct finding *finding,
         finding_fix(finding, "use %s", wording_free_call(allocation));
 }
 
-static void explain_stranger(struct call *call, struct finding *finding, uint64_t address,
-                             enum free_kind kind) {
+static void explain_unknown_address(struct call *call, struct finding *finding, uint64_t address,
+                                    enum free_kind kind) {
     struct allocation *pointee = wording_pointee(address);
     const char *host = wording_host_memory((const void *)address);
     if (pointee) {
@@ -78,7 +78,7 @@ static bool is_harmless(struct call *call, struct allocation *allocation, uint64
     if (allocation->freed_with_context)
         return traits_of_call(call)->frees_by_reference ||
                cause_stands(*wording_freed_mark(allocation));
-    /* Freeing what a finding has shown to be freed too early is where the free belonged. */
+    /* A finding has shown that the first free came too early, so this one is the right one. */
     return allocation->freed_at && cause_stands(allocation->misuse);
 }
 
@@ -99,7 +99,7 @@ static struct finding *diagnose(struct call *call, uint64_t address, enum free_k
     struct finding *finding =
         wording_begin(call, with_context ? FINDING_CONTEXT : FINDING_INVALID_FREE, "free");
     if (!allocation)
-        explain_stranger(call, finding, address, kind);
+        explain_unknown_address(call, finding, address, kind);
     else if (allocation->freed_at)
         explain_twice(call, finding, wording_call(call), allocation);
     else if (allocation->node.start != address)

@@ -9,15 +9,15 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static pid_t watched_process; /* A forked child does not own what it inherits. */
-static int exit_status;
+static _Atomic pid_t watched_process; /* A forked child does not own what it inherits. */
+static _Atomic int exit_status;
 
-/* A pool that no adapter lets us see into keeps its memory on purpose. */
+/* A pool keeps its memory on purpose, and without an adapter its blocks are unknown. */
 static bool is_unseen_pool(const struct allocation *allocation) {
     return !allocation->pooled && traits_is_for_pool(allocation);
 }
 
-/* With a context, only what goes with it. */
+/* Given a context, only its allocations count. */
 static bool is_leaked(const struct allocation *allocation, const void *context) {
     return (!context || allocation->context == context) && !cause_stands(allocation->misuse) &&
            !allocation->in_graph && allocation->kind != ALLOCATION_VARIABLE &&
@@ -45,12 +45,14 @@ static void report_holder(const struct holder *holder, const char *until) {
 }
 
 static void report_leaks(const struct context *context, const char *until) {
-    /* A program that gave up halfway has not reached its frees. */
-    if (!watched_process || watched_process != getpid() || exit_status != 0)
+    if (!watched_process || watched_process != getpid())
         return;
     PINNED;
     struct holders holders = holders_collect(is_leaked, context);
-    for (size_t i = 0; i < holders.all.count; i++)
+    if (exit_status != 0 && holders.all.count)
+        channel_give_up("leaks",
+                        "the program exited with an error, and may not have reached its frees");
+    for (size_t i = 0; exit_status == 0 && i < holders.all.count; i++)
         report_holder(&holders.all.items[i], until);
     VECTOR_FREE(&holders.all);
 }

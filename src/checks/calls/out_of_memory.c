@@ -13,7 +13,7 @@ enum { MOST_HOLDERS = 3, MANY_ALLOCATIONS = 8 };
 
 /* The thread's last allocation, if it failed. */
 static _Thread_local struct {
-    bool failed;
+    uint64_t cause; /* Its finding, or 0. */
     uint64_t line, size;
 } last;
 
@@ -76,10 +76,10 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     if (call->explained)
         return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
-    /* Python cannot overlook the failure, so a program that ends well has dealt with it. */
+    /* A program that got an exception, and ends well, has dealt with the failure. */
     if (traits_of_call(call)->raises_failures || site_is_in_library(call_site(call)))
         finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
-    last.failed = true;
+    last.cause = cause_of(finding);
     last.line = site_user_hash(call_site(call));
     last.size = size;
     finding_key(finding, "%" PRIx64, last.line);
@@ -107,12 +107,14 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     call_report(call, finding);
 }
 
-/* It has if it tries the same line again, or now gets as much as it wanted. */
 void out_of_memory_note_success(struct call *call, uint64_t size) {
-    if (!last.failed)
+    uint64_t cause = last.cause;
+    last.cause = 0;
+    /* A later test or cell does not undo an earlier one's failure. */
+    if (!cause_stands(cause))
         return;
-    last.failed = false;
-    if (site_user_hash(call_site(call)) != last.line && size < last.size)
+    bool gets_as_much = last.size && size >= last.size;
+    if (!gets_as_much && site_user_hash(call_site(call)) != last.line)
         return;
     char key[24];
     snprintf(key, sizeof key, "%" PRIx64, last.line);

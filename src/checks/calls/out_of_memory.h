@@ -6,5 +6,6 @@
 
 /* `size` is 0 where it is not known. */
 void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t size);
-/* Withdraws this thread's finding if the allocation shows that the program has recovered. */
+/* Withdraws this thread's finding if the allocation shows that the program has recovered: it
+ * is from the same line, or at least as large as the one that failed. */
 void out_of_memory_note_success(struct call *call, uint64_t size);

@@ -23,8 +23,9 @@ static void add(struct symbols *symbols, struct arena *arena, enum lookup_kind k
 
 static struct symbols list_symbols(struct arena *arena, struct module *module, CUdevice device) {
     struct symbols symbols = {0};
+    struct image *image = module->image; /* Null if another thread has just unloaded it. */
     struct image_part *part =
-        image_choose(module->image, device_profile(device)->reported_capability);
+        image ? image_choose(image, device_profile(device)->reported_capability) : NULL;
     const struct cubin *cubin = part ? image_part_cubin(part) : NULL;
     const struct ptx_module *ptx = part && !cubin ? module_ptx(module, device) : NULL;
     symbols.known = cubin || ptx;

@@ -85,7 +85,8 @@ void unsupported_code(struct call *call, const struct launch *launch, const char
     struct finding *finding = begin(call, symbol);
     if (!parse_error && module && module->object &&
         !cause_claim(mark_of(module->object), finding)) {
-        finding_free(finding);
+        call->cause = *mark_of(module->object);
+        finding_discard(finding);
         return;
     }
     finding->kernel = launch ? launch->kernel->name : NULL;

@@ -1,5 +1,5 @@
-/* Host pointers that lead nowhere. A card's driver would crash on one; on the virtual GPU, where
- * the crash would be in our code, the call is refused with a finding. */
+/* Arguments that should point to host memory and do not. A card's driver would crash on one; on the
+ * virtual GPU, where the crash would be in our code, the call is refused with a finding. */
 #pragma once
 
 #include "api/parameter.h"

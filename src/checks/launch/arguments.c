@@ -18,7 +18,7 @@ struct check {
     bool is_misordered; /* An array stands where a scalar belongs, or the reverse. */
 };
 
-/* `about` tells one finding at a launch from another. */
+/* `about` goes into the key, to keep a launch's findings apart. */
 static struct finding *begin(struct check *check, enum finding_severity severity,
                              const char *about) {
     struct finding *finding = launches_begin(check->launch, FINDING_KERNEL_ARGUMENTS, severity);
@@ -86,7 +86,7 @@ static void report_count(struct check *check, size_t given, const char *bound) {
         finding_fix(finding, "pass one argument for each parameter, in order");
 }
 
-/* An entry of the argument list leads nowhere, so either the list is short or it holds a value. */
+/* An entry of the argument list is unreadable, so either the list is short or it holds a value. */
 static void report_unreadable(struct check *check) {
     const struct launch *launch = check->launch;
     struct allocation *allocation = allocation_or_block_at(launch->unreadable_entry);
@@ -301,7 +301,7 @@ static bool names_a_stride(const char *name) {
     return (string_starts_with(name, "ld") || string_starts_with(name, "inc")) && strlen(name) <= 4;
 }
 
-/* Whether the kernel seems to know the layout: it is told a stride, or all its arrays lie alike. */
+/* Whether the kernel seems to know the layout: it is told a stride, or all its arrays share it. */
 static bool knows_layout(const struct check *check, const struct argument *array) {
     int64_t longest = 0;
     for (uint32_t axis = 0; axis < array->rank; axis++)
@@ -393,7 +393,7 @@ static void join_latest(struct check *check, struct finding **first) {
     check->findings.list.count--;
 }
 
-static void check_told(struct check *check) {
+static void check_described(struct check *check) {
     const struct launch *launch = check->launch;
     uint32_t count = check->signature->parameter_count;
     if (launch->described.count != count) {
@@ -413,7 +413,7 @@ static void check_told(struct check *check) {
     }
 }
 
-/* An array's strides are among the parameters, so this needs no word from the adapter. */
+/* An array's strides are among the parameters, so this needs no note from the adapter. */
 static void check_shaped_layouts(struct check *check) {
     struct finding *first = NULL;
     for (uint32_t i = 0; i < check->signature->parameter_count; i++) {
@@ -436,7 +436,7 @@ struct argument_findings arguments_check(struct launch *launch) {
     bool is_users = !(notes && notes->flags & CUWHY_FRAMEWORK_CODE) &&
                     traits_of(launch->framework)->arguments != ARGUMENTS_INFERRED;
     if (launch->note.words && is_users)
-        check_told(&check);
+        check_described(&check);
     else if (is_users && launch->readable_slots == check.signature->slot_count)
         check_shaped_layouts(&check);
     if (!launch->arguments_wrong && launch->packed)

@@ -3,8 +3,8 @@
 
 #include "ledger/launch.h"
 
-/* Inside a checked kernel, the access itself reports this. */
+/* Reports arguments that point to freed memory. A checked kernel reports the access instead. */
 void unchecked_report_freed_arguments(const struct launch *launch);
-/* The launch's stream was sound before it and gave `error` after it. `host_pointer` is the offset
- * of an argument that leads to ordinary host memory, or -1. */
+/* The launch's stream had no error before it and gave `error` after it. `host_pointer` is the
+ * offset of an argument that leads to ordinary host memory, or -1. */
 void unchecked_report_failure(const struct launch *launch, CUresult error, int64_t host_pointer);

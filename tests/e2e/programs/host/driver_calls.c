@@ -223,6 +223,14 @@ static void failures(void) {
     }
     SCENARIO("negative-size")
         cuMemAlloc(&device, fixed ? 4096 : -4096); // BLAME negative-size
+    SCENARIO("array-too-large") {
+        CUDA_ARRAY3D_DESCRIPTOR shape = {16384, fixed ? 1 : 16384, fixed ? 1 : 16384,
+                                         CU_AD_FORMAT_FLOAT, 4};
+        cuArray3DCreate(&(CUarray){NULL}, &shape); // BLAME array-too-large
+        MUST(cuMemAlloc(&device, 4));
+    }
+    SCENARIO("fails-before-freeing")
+        exit(3);
     SCENARIO("halving") {
         for (size_t size = 2 * total; cuMemAlloc(&device, size) != CUDA_SUCCESS;)
             size /= 16;
