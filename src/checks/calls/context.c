@@ -19,16 +19,18 @@ static atomic_bool start_failed;
 
 /* On a real GPU the command finds this out, by trying the driver without the variable. */
 static void explain_visible_devices(struct call *call) {
-    static atomic_bool is_reported;
+    static cause_mark reported;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     bool is_hidden = call->result == CUDA_ERROR_NO_DEVICE;
     if (!backend->is_virtual || !visible ||
         !(is_hidden || call->result == CUDA_ERROR_INVALID_DEVICE))
         return;
     call->explained = true;
-    if (atomic_exchange(&is_reported, true))
-        return;
     struct finding *finding = wording_begin(call, FINDING_ENVIRONMENT, "call");
+    if (!cause_claim(&reported, finding)) {
+        finding_discard(finding);
+        return;
+    }
     unsigned count = settings_get()->device_count;
     /* The program may mean to go on without a card. */
     finding->severity = FINDING_ONLY_IF_PROGRAM_FAILS;

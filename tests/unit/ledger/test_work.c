@@ -2,7 +2,7 @@
 #include "rig.h"
 
 static const struct slot slots[] = {{0, 8}};
-static const struct parameter parameters[] = {
+static struct parameter parameters[] = {
     {.name = "image", .named = true, .kind = PARAMETER_POINTER}};
 static struct module module;
 static struct kernel kernel = {.module = &module,
