@@ -28,9 +28,10 @@ static struct stream *default_stream(CUstream handle) {
     struct stream *stream = map_get(&context->default_streams, key);
     if (!stream) {
         stream = HEAP_NEW(struct stream);
-        *stream = (struct stream){.record = {(uintptr_t)handle, handle_next_serial()},
-                                  .context = context,
-                                  .number = key ? ++last_stream_number : 0};
+        *stream =
+            (struct stream){.record = {.handle = (uintptr_t)handle, .serial = handle_next_serial()},
+                            .context = context,
+                            .number = key ? ++last_stream_number : 0};
         map_put(&context->default_streams, key, stream);
     }
     return stream;

@@ -65,8 +65,12 @@ static void count_kernels(struct graph_plan *plan) {
         if (!launch)
             continue;
         const char *why_unchecked = node->why_unchecked;
-        if (!why_unchecked && (node->checked_launch->is_outdated = !is_up_to_date(node)))
-            why_unchecked = "its memory has changed since its graph was instantiated";
+        if (!why_unchecked) {
+            bool is_outdated = !is_up_to_date(node);
+            node->checked_launch->is_outdated = is_outdated;
+            if (is_outdated)
+                why_unchecked = "its memory has changed since its graph was instantiated";
+        }
         plan->checked_count += !why_unchecked;
         if (why_unchecked)
             kernel_list_unchecked(launch->kernel, why_unchecked);

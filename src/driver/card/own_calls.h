@@ -14,8 +14,9 @@ struct own_calls own_calls_begin(const struct context *context);
 void own_calls_end(const struct own_calls *calls);
 
 /* To the end of the enclosing block. */
-#define OWN_CALLS(context) \
-    __attribute__((cleanup(own_calls_end))) const struct own_calls own = own_calls_begin(context)
+#define OWN_CALLS(context)                                                       \
+    __attribute__((cleanup(own_calls_end), unused)) const struct own_calls own = \
+        own_calls_begin(context)
 
 /* These need such a bracket. */
 
