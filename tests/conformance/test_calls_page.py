@@ -21,7 +21,8 @@ Each name stands for all of its versions and its per-thread-stream form. Any oth
 NVIDIA's driver. [The virtual GPU](virtual-gpu.md) lists the arguments that it cannot take.
 
 As on a card, the first versions whose sizes and addresses have 32 bits, such as the symbol
-`cuMemAlloc` without `_v2`, fail with `CUDA_ERROR_INVALID_CONTEXT`.
+`cuMemAlloc` without `_v2`, fail with `CUDA_ERROR_INVALID_CONTEXT`. On both back ends that is an
+`api-error` that names the `_v2` symbol to use.
 
 Names in **bold** are in the conformance program, whose answers match those of a real H100.
 """
