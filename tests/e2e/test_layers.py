@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ROOT / "src"
-TOP_DOWN = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+OVERVIEW = (ROOT / "docs/architecture.md").read_text().split("\n## ")[0]
+TOP_DOWN = re.findall(r"^\| `(\w+)/` \|", OVERVIEW, re.MULTILINE)
 FILES = {
     str(file.relative_to(SOURCES)): file.read_text()
     for file in sorted(SOURCES.rglob("*"))
