@@ -2,10 +2,11 @@
  *
  *     ptx_stages STAGE FILE
  *
- *   verdict   for each text in the file, with a NUL after each, a line: "valid" or why it is
- * refused layout    each kernel's parameter offsets on the card of the module's .target ops each
- * function as the executor lowers it flat      each kernel with its calls inlined checked   each
- * kernel with every check that a card may need */
+ *   verdict   a line for each NUL-terminated text in the file: "valid", or why it is refused
+ *   layout    each kernel's parameter offsets on the card of the module's .target
+ *   ops       each function as the executor lowers it
+ *   flat      each kernel with its calls inlined
+ *   checked   each kernel with every check that a card may need */
 #include "base/heap.h"
 #include "base/mapped_file.h"
 #include "exec/module.h"
