@@ -181,12 +181,64 @@ static CUresult find_copy(CUgraphExec handle, CUgraphNode original, struct vgpu_
     return find_in_clone(executable->graph, original, node);
 }
 
+/* Nodes are paired in the order that they were made. */
+static CUgraphExecUpdateResultInfo compare(const struct vgpu_graph *old,
+                                           const struct vgpu_graph *new) {
+    CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+    if (old->nodes.count != new->nodes.count)
+        return info;
+    for (size_t i = 0; i < old->nodes.count; i++)
+        old->nodes.items[i]->mark = new->nodes.items[i]->mark = i;
+    for (size_t i = 0; i < old->nodes.count; i++) {
+        const struct vgpu_node *was = old->nodes.items[i], *is = new->nodes.items[i];
+        info.errorNode = HANDLE_OF(is);
+        if (was->dependencies.count != is->dependencies.count)
+            return info;
+        for (size_t k = 0; k < is->dependencies.count; k++) {
+            if (was->dependencies.items[k]->mark != is->dependencies.items[k]->mark) {
+                info.errorFromNode = HANDLE_OF(is->dependencies.items[k]);
+                return info;
+            }
+        }
+        if (was->operation.kind != is->operation.kind) {
+            info.result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+            return info;
+        }
+        CUgraphExecUpdateResultInfo inner = {.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
+        if (is->operation.kind == OPERATION_CHILD)
+            inner = compare(was->operation.child, is->operation.child);
+        if (inner.result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+            return inner;
+    }
+    return (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
+}
+
+/* The nodes stay, so that the first graph's handles still name them. */
+static void update(struct vgpu_graph *old, const struct vgpu_graph *new) {
+    vgpu_user_objects_release(old);
+    vgpu_user_objects_share(old, new);
+    for (size_t i = 0; i < new->nodes.count; i++) {
+        const struct operation *operation = &new->nodes.items[i]->operation;
+        if (operation->kind == OPERATION_CHILD)
+            update(old->nodes.items[i]->operation.child, operation->child);
+        else
+            vgpu_node_set(old->nodes.items[i], operation);
+    }
+}
+
 CUresult vgpu_cuGraphExecNodeSetParams(CUgraphExec handle, CUgraphNode original,
                                        CUgraphNodeParams *parameters) {
     ENTER(NEEDS_TURN);
     struct vgpu_node *node;
     TRY(find_copy(handle, original, &node));
-    return vgpu_cuGraphNodeSetParams(HANDLE_OF(node), parameters);
+    if (node->operation.kind != OPERATION_CHILD)
+        return vgpu_cuGraphNodeSetParams(HANDLE_OF(node), parameters);
+    struct vgpu_graph *child;
+    REQUIRE(parameters && parameters->type == CU_GRAPH_NODE_TYPE_GRAPH);
+    TRY(vgpu_graph(parameters->graph.graph, &child));
+    REQUIRE(compare(node->operation.child, child).result == CU_GRAPH_EXEC_UPDATE_SUCCESS);
+    update(node->operation.child, child);
+    return CUDA_SUCCESS;
 }
 
 static CUresult find_switchable(CUgraphExec handle, CUgraphNode original, struct vgpu_node **node) {
@@ -213,33 +265,6 @@ CUresult vgpu_cuGraphNodeGetEnabled(CUgraphExec handle, CUgraphNode original, un
     return CUDA_SUCCESS;
 }
 
-/* Nodes are paired in the order that they were made. */
-static CUgraphExecUpdateResultInfo compare(const struct vgpu_graph *old,
-                                           const struct vgpu_graph *new) {
-    CUgraphExecUpdateResultInfo info = {.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
-    if (old->nodes.count != new->nodes.count)
-        return info;
-    for (size_t i = 0; i < old->nodes.count; i++)
-        old->nodes.items[i]->mark = new->nodes.items[i]->mark = i;
-    for (size_t i = 0; i < old->nodes.count; i++) {
-        const struct vgpu_node *was = old->nodes.items[i], *is = new->nodes.items[i];
-        info.errorNode = HANDLE_OF(is);
-        if (was->dependencies.count != is->dependencies.count)
-            return info;
-        for (size_t k = 0; k < is->dependencies.count; k++) {
-            if (was->dependencies.items[k]->mark != is->dependencies.items[k]->mark) {
-                info.errorFromNode = HANDLE_OF(is->dependencies.items[k]);
-                return info;
-            }
-        }
-        if (was->operation.kind != is->operation.kind) {
-            info.result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-            return info;
-        }
-    }
-    return (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
-}
-
 CUresult vgpu_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
                                    CUgraphExecUpdateResultInfo *info) {
     ENTER(NEEDS_TURN);
@@ -250,9 +275,6 @@ CUresult vgpu_cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph_handle,
     REQUIRE(info);
     *info = compare(executable->graph, graph);
     REQUIRE_OR(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, info->result == CU_GRAPH_EXEC_UPDATE_SUCCESS);
-    vgpu_user_objects_release(executable->graph);
-    vgpu_user_objects_share(executable->graph, graph);
-    for (size_t i = 0; i < graph->nodes.count; i++)
-        vgpu_node_set(executable->graph->nodes.items[i], &graph->nodes.items[i]->operation);
+    update(executable->graph, graph);
     return CUDA_SUCCESS;
 }
