@@ -37,9 +37,8 @@ void work_note_stream_wait(struct call *call, CUstream stream) {
 /* The virtual GPU names its own running kernels. */
 struct channel_running work_note_wait(void) {
     struct order_launch latest;
-    bool more;
     if (backend->is_virtual || !order_has_launched() ||
-        !order_unfinished_launches(context_current(), &latest, 1, &more))
+        !order_latest_launch(context_current(), &latest))
         return (struct channel_running){0};
     return channel_kernel_started(latest.kernel, latest.site);
 }

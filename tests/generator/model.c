@@ -185,7 +185,8 @@ static bool act(struct turn *turn, const struct action *action, struct set *befo
     case HOST_WAITS_FOR_COPY:
     case HOST_WAITS_FOR_CALLBACK:
     case HOST_WAITS_FOR_VALUE:
-        set_join(&turn->known, before);
+        if (action->kind != HOST_WAITS_FOR_VALUE || model->reading != OBSERVED)
+            set_join(&turn->known, before);
         return true;
     case FREE_SPARE:
     case HOST_WAITS_FOR_CONTEXT:

@@ -5,7 +5,11 @@
 
 /* A wait for the host or for memory can hide order from any observer. So beside what CUDA promises,
  * the model can follow all that cuwhy's documentation lets it presume. */
-enum reading { PROMISED, PRESUMED };
+enum reading {
+    PROMISED,
+    PRESUMED,
+    OBSERVED, /* What is promised, less what the host learns by polling memory. */
+};
 
 struct vertex {
     int work; /* -1 for a wait on a value. */

@@ -12,7 +12,7 @@
 
 struct trial {
     struct program program;
-    struct model promised, presumed;
+    struct model promised, presumed, observed;
     bool on_card;
 };
 
@@ -34,7 +34,7 @@ static bool may_wait_for(const struct trial *trial, int waiter, int other) {
     const struct vertex *vertices = trial->presumed.vertices;
     for (int i = 0; i < waiter; i++) {
         const struct vertex *hold = &vertices[i];
-        int ends = trial->promised.vertices[i].seen_at;
+        int ends = trial->observed.vertices[i].seen_at;
         if (!set_has(&vertices[waiter].before, i) || !(hold->calls_host || hold->awaits_unknown))
             continue;
         if (vertices[other].seen_at < ends ||
@@ -67,9 +67,11 @@ static bool changes_memory(const struct trial *trial, int vertex) {
 static bool is_fair(struct trial *trial) {
     model_start(&trial->promised, &trial->program, PROMISED);
     model_start(&trial->presumed, &trial->program, PRESUMED);
+    model_start(&trial->observed, &trial->program, OBSERVED);
     for (int i = 0; i < trial->program.action_count; i++) {
         model_step(&trial->promised, i);
         model_step(&trial->presumed, i);
+        model_step(&trial->observed, i);
     }
     bool has_pair = false, has_holds = false, may_lose_memory = false;
     for (int second = 0; second < trial->promised.vertex_count; second++) {

@@ -3,99 +3,18 @@
 #include "checks/order/history.h"
 
 #include "base/heap.h"
+#include "checks/order/access_tree.h"
 #include "ledger/work.h"
-
-#include "base/numbers.h"
 
 /* A read looks for earlier reads to drop among at most this many that it does not follow. */
 enum { MOST_FOREIGN_READS = 8, SWEEP_SLACK = 1024 };
 
-/* A node of a treap, ordered by address and then by `key`. */
-struct history_access {
-    struct span span;
-    struct history_author author;
-    uint64_t key;
-    uint64_t furthest; /* The highest end in its subtree. */
-    struct history_access *children[2];
-};
-
 typedef VECTOR(struct history_access *) access_list;
-
-/* ---- The trees ---- */
 
 static uint64_t key_of(const struct span *span, uint32_t slot) {
     uint64_t shape = hash_step(hash_step(span->size, span->stride), span->count);
     return hash_step(hash_step(shape, span->address), slot);
 }
-
-static int side_for(const struct history_access *node, uint64_t address, uint64_t key) {
-    return address != node->span.address ? address > node->span.address : key > node->key;
-}
-
-static struct history_access *refresh(struct history_access *node) {
-    node->furthest = span_end(&node->span);
-    for (int side = 0; side < 2; side++)
-        if (node->children[side])
-            node->furthest = max_u64(node->furthest, node->children[side]->furthest);
-    return node;
-}
-
-static struct history_access *insert(struct history_access *root, struct history_access *node) {
-    if (!root) {
-        node->children[0] = node->children[1] = NULL;
-        return refresh(node);
-    }
-    int side = side_for(root, node->span.address, node->key);
-    struct history_access *child = root->children[side] = insert(root->children[side], node);
-    if (child->key <= root->key)
-        return refresh(root);
-    root->children[side] = child->children[!side];
-    child->children[!side] = refresh(root);
-    return refresh(child);
-}
-
-static struct history_access *merge(struct history_access *low, struct history_access *high) {
-    if (!low || !high)
-        return low ? low : high;
-    if (low->key > high->key) {
-        low->children[1] = merge(low->children[1], high);
-        return refresh(low);
-    }
-    high->children[0] = merge(low, high->children[0]);
-    return refresh(high);
-}
-
-static struct history_access *take_out(struct history_access *root, struct history_access *node) {
-    if (root == node)
-        return merge(node->children[0], node->children[1]);
-    int side = side_for(root, node->span.address, node->key);
-    root->children[side] = take_out(root->children[side], node);
-    return refresh(root);
-}
-
-static struct history_access *find_same(struct history_access *node, const struct span *span,
-                                        uint64_t key) {
-    while (node && (node->span.address != span->address || node->key != key))
-        node = node->children[side_for(node, span->address, key)];
-    return node;
-}
-
-/* Visits those whose extent overlaps [start, end), until `visit` gives false; then gives false. */
-static bool visit_overlapping(struct history_access *node, uint64_t start, uint64_t end,
-                              bool (*visit)(void *data, struct history_access *access),
-                              void *data) {
-    for (; node && node->furthest > start; node = node->children[1]) {
-        if (!visit_overlapping(node->children[0], start, end, visit, data))
-            return false;
-        if (node->span.address >= end)
-            break;
-        if (span_end(&node->span) > start && !visit(data, node))
-            return false;
-    }
-    return true;
-}
-
-/* ---- Accesses ---- */
 
 static struct history_access **tree_for(struct history *history, const struct span *span) {
     return span->written ? &history->writes : &history->reads;
@@ -106,19 +25,20 @@ static void remember(struct history *history, const struct span *span,
     /* Two masks of one shape differ, so neither renews the other. */
     uint64_t key = hash_step(key_of(span, author->slot), span->mask ? author->tick : 0);
     struct history_access **tree = tree_for(history, span);
-    struct history_access *access = find_same(*tree, span, key);
+    struct history_access *access = access_tree_find(*tree, span->address, key);
     if (access && access->author.tick >= author->tick)
         return;
     work_retain(author->work);
     if (access) {
         work_release(access->author.work);
+        access_tree_remove(tree, access);
         access->author = *author;
-        return;
+    } else {
+        access = heap_resize(NULL, sizeof *access);
+        *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
+        history->count++;
     }
-    access = heap_resize(NULL, sizeof *access);
-    *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
-    *tree = insert(*tree, access);
-    history->count++;
+    access_tree_insert(tree, access);
 }
 
 static void destroy(struct history_access *access) {
@@ -169,7 +89,7 @@ static bool examine(void *data, struct history_access *access) {
     } else if (span_overlap(span, earlier, &conflict.start, &conflict.end)) {
         update->on_conflict(update->data, &conflict);
         /* One that has had its finding need not have another for each later write. */
-        if (span->written && covers(span, earlier))
+        if (span->written && covers(span, earlier) && access->author.tick < update->author.tick)
             VECTOR_PUSH(&search->outdated, access);
     }
     return true;
@@ -182,7 +102,7 @@ static void cut(struct history *history, struct history_access *access, const st
     if (stays && access->span.mask && span_subtract(&access->span, span))
         return;
     struct history_access **tree = tree_for(history, &access->span);
-    *tree = take_out(*tree, access);
+    access_tree_remove(tree, access);
     history->count--;
     uint64_t start = access->span.address, end = span_end(&access->span);
     if (stays && !access->span.mask) {
@@ -196,24 +116,25 @@ static void cut(struct history *history, struct history_access *access, const st
     destroy(access);
 }
 
-/* Drops the finished accesses, or all for a null clock. */
-static struct history_access *sweep(struct history *history, struct history_access *node,
-                                    const struct clock *finished) {
-    if (!node)
-        return NULL;
-    for (int side = 0; side < 2; side++)
-        node->children[side] = sweep(history, node->children[side], finished);
-    if (finished && !is_in(node, finished))
-        return refresh(node);
-    struct history_access *rest = merge(node->children[0], node->children[1]);
-    history->count--;
-    destroy(node);
-    return rest;
+struct history_sweep {
+    struct history *history;
+    const struct clock *finished;
+};
+
+static bool drop_if_finished(void *data, struct history_access *access) {
+    const struct history_sweep *sweep = data;
+    if (sweep->finished && !is_in(access, sweep->finished))
+        return false;
+    sweep->history->count--;
+    destroy(access);
+    return true;
 }
 
+/* Drops the finished accesses, or all for a null clock. */
 static void sweep_both(struct history *history, const struct clock *finished) {
-    history->reads = sweep(history, history->reads, finished);
-    history->writes = sweep(history, history->writes, finished);
+    struct history_sweep sweep = {history, finished};
+    access_tree_sweep(&history->reads, drop_if_finished, &sweep);
+    access_tree_sweep(&history->writes, drop_if_finished, &sweep);
     history->count_after_sweep = history->count;
 }
 
@@ -222,8 +143,10 @@ void history_add(struct history *history, const struct history_update *update,
     if (!span->size)
         return;
     struct history_search search = {.update = update, .span = span};
-    visit_overlapping(history->writes, span->address, span_end(span), examine, &search);
-    visit_overlapping(history->reads, span->address, span_end(span), examine, &search);
+    /* A read never stands for a write, so the writes before it are of no interest. */
+    access_tree_search(history->writes, &(struct access_search){span, span->written ? NULL : update,
+                                                                examine, &search});
+    access_tree_search(history->reads, &(struct access_search){span, NULL, examine, &search});
     for (size_t i = 0; i < search.outdated.count; i++)
         cut(history, search.outdated.items[i], span, update->finished);
     VECTOR_FREE(&search.outdated);
@@ -246,8 +169,9 @@ static bool is_no_writer(void *data, struct history_access *access) {
 
 bool history_has_writer(const struct history *history, const struct span *span,
                         const struct clock *finished) {
-    return !visit_overlapping(history->writes, span->address, span_end(span), is_no_writer,
-                              &(struct writer_search){span, finished});
+    struct writer_search search = {span, finished};
+    return !access_tree_search(history->writes,
+                               &(struct access_search){span, NULL, is_no_writer, &search});
 }
 
 void history_clear(struct history *history) {

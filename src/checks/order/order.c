@@ -277,6 +277,20 @@ bool order_has_held_streams(void) {
     return steps_are_held();
 }
 
+/* Every wait asks, so this does not go through all the streams. */
+bool order_latest_launch(const struct context *context, struct order_launch *launch) {
+    enum { MOST_STREAMS = 32 };
+    *launch = (struct order_launch){0};
+    LOCKED(LOCK_ORDER);
+    const struct timeline *each = timelines_recent(context);
+    for (unsigned count = 0; each && count < MOST_STREAMS; each = each->next_busy, count++)
+        for (size_t i = 0; i < TIMELINE_LAUNCHES; i++)
+            if (each->launches[i].tick > launch->tick &&
+                !host_has_seen(each->slot, each->launches[i].tick))
+                *launch = each->launches[i];
+    return launch->tick;
+}
+
 static int latest_first(const void *a, const void *b) {
     uint64_t first = ((const struct order_launch *)a)->tick;
     uint64_t second = ((const struct order_launch *)b)->tick;
@@ -304,9 +318,10 @@ size_t order_unfinished_launches(const struct context *context, struct order_lau
     return count;
 }
 
-void order_busy_streams(const struct context *context, stream_handles *streams) {
+void order_busy_streams(const struct context *context, stream_handles *streams, size_t most) {
     LOCKED(LOCK_ORDER);
-    for (const struct timeline *each = timelines_busy(context); each; each = each->next_busy)
-        if (!each->has_ended)
+    for (const struct timeline *each = timelines_recent(context); each && streams->count < most;
+         each = each->next_busy)
+        if (!each->has_ended && !host_has_seen(each->slot, each->last->tick))
             VECTOR_PUSH(streams, each->stream.handle);
 }

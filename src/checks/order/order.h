@@ -65,6 +65,9 @@ struct order_launch {
     uint64_t tick; /* Later launches have higher ones. */
 };
 
+/* The latest launch that the host has not seen end, among the streams that were last given work.
+ * False if there is none. */
+bool order_latest_launch(const struct context *context, struct order_launch *launch);
 /* The different launches that the host has not seen end, the latest first. Returns how many it
  * stored; `more` says whether there were others. */
 size_t order_unfinished_launches(const struct context *context, struct order_launch *launches,
@@ -72,5 +75,6 @@ size_t order_unfinished_launches(const struct context *context, struct order_lau
 
 typedef VECTOR(CUstream) stream_handles;
 
-/* Adds the live streams with work that the host has not seen end. */
-void order_busy_streams(const struct context *context, stream_handles *streams);
+/* Adds the live streams with work that the host has not seen end, the latest first, until there are
+ * `most`. */
+void order_busy_streams(const struct context *context, stream_handles *streams, size_t most);

@@ -46,12 +46,25 @@ static void destroy(struct timeline *timeline) {
     free(timeline);
 }
 
-static void make_idle(struct timeline *timeline) {
-    struct context_timelines *all = timeline->context;
-    *(timeline->previous_busy ? &timeline->previous_busy->next_busy : &all->busy) =
+static void unlink_busy(struct timeline *timeline) {
+    *(timeline->previous_busy ? &timeline->previous_busy->next_busy : &timeline->context->busy) =
         timeline->next_busy;
     if (timeline->next_busy)
         timeline->next_busy->previous_busy = timeline->previous_busy;
+}
+
+static void link_busy(struct timeline *timeline) {
+    struct context_timelines *all = timeline->context;
+    timeline->previous_busy = NULL;
+    timeline->next_busy = all->busy;
+    if (all->busy)
+        all->busy->previous_busy = timeline;
+    all->busy = timeline;
+}
+
+static void make_idle(struct timeline *timeline) {
+    struct context_timelines *all = timeline->context;
+    unlink_busy(timeline);
     timeline->is_busy = false;
     all->busy_count--;
     if (timeline->has_ended)
@@ -74,11 +87,7 @@ static void make_busy(struct timeline *timeline) {
     if (all->busy_count > 2 * all->busy_after_sweep + SWEEP_SLACK)
         sweep_busy(all);
     timeline->is_busy = true;
-    timeline->previous_busy = NULL;
-    timeline->next_busy = all->busy;
-    if (all->busy)
-        all->busy->previous_busy = timeline;
-    all->busy = timeline;
+    link_busy(timeline);
     all->busy_count++;
     busy_count++;
 }
@@ -87,6 +96,11 @@ struct timeline *timelines_busy(const struct context *context) {
     struct context_timelines *all = map_get(&contexts, (uintptr_t)context);
     if (all)
         sweep_busy(all);
+    return all ? all->busy : NULL;
+}
+
+struct timeline *timelines_recent(const struct context *context) {
+    const struct context_timelines *all = map_get(&contexts, (uintptr_t)context);
     return all ? all->busy : NULL;
 }
 
@@ -186,6 +200,8 @@ void timeline_note_launch(struct timeline *timeline, const struct work *work) {
     if (!same)
         timeline->dropped_launch = place->tick;
     *place = (struct order_launch){work->name, work->site, timeline->last->tick};
+    unlink_busy(timeline);
+    link_busy(timeline);
 }
 
 static void end(struct timeline *timeline) {

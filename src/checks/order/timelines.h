@@ -37,6 +37,8 @@ void timeline_done(struct timeline *timeline);
 
 /* The first of a context's timelines whose last step the host may not have seen, or null. */
 struct timeline *timelines_busy(const struct context *context);
+/* The same at no cost, but with some that it has seen. Those that last had a launch come first. */
+struct timeline *timelines_recent(const struct context *context);
 /* A started step that follows all of the context's work so far. */
 struct order_step *timelines_join(const struct context *context);
 /* All of the context's later work follows the step. */

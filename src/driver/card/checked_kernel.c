@@ -116,15 +116,22 @@ struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
 
 /* ---- Loading ---- */
 
-static bool has_running_work(const struct context *context, unsigned patience) {
+static bool is_running_among(const struct context *context, size_t most, uint64_t deadline) {
     stream_handles streams = {0};
-    order_busy_streams(context, &streams);
-    uint64_t deadline = own_deadline(patience);
+    order_busy_streams(context, &streams, most);
     bool is_running = false;
     for (size_t i = 0; i < streams.count && !is_running; i++)
         is_running = own_wait(streams.items[i], deadline) == CUDA_ERROR_NOT_READY;
     VECTOR_FREE(&streams);
     return is_running;
+}
+
+/* Each launch asks until the kernel is loaded, and the latest streams mostly settle it. */
+static bool has_running_work(const struct context *context, unsigned patience) {
+    enum { LATEST = 4 };
+    uint64_t deadline = own_deadline(patience);
+    return is_running_among(context, LATEST, deadline) ||
+           is_running_among(context, SIZE_MAX, deadline);
 }
 
 static CUresult load(struct checked_kernel *checked) {
