@@ -259,9 +259,10 @@ static void add_touch(void *context, uint32_t instruction) {
         ptx_is_ordered_access(mnemonic))
         return;
     struct interval offset = offset_of(attempt, point);
-    if (!interval_is_single(offset) || !is_inside(attempt, point, offset))
+    if (!interval_is_single(offset))
         return;
-    note_direction(attempt, point, offset);
+    if (is_inside(attempt, point, offset))
+        note_direction(attempt, point, offset);
     struct check_touch touch = {plan->origins.objects[point->object].offset, point->access.size,
                                 offset.low, point->access.kind == FAULT_WRITE};
     for (size_t i = attempt->touch_limit - CHECK_MAX_TOUCHES / 2; i < attempt->touches.count; i++) {

@@ -9,7 +9,8 @@ enum check_need {
     NEED_ALIGNMENT = 1 << 1,
 };
 
-/* Bytes that the launch surely touches, from the pointer at `argument` in its buffer. */
+/* Bytes that the launch surely touches, from the pointer at `argument` in its buffer. They may lie
+ * outside its object, since one proof may serve objects of any size. */
 struct check_touch {
     uint32_t argument, size;
     int64_t offset;

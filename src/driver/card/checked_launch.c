@@ -186,11 +186,16 @@ static const struct check_proof *prove_launch(struct launch_attempt *attempt) {
 
 static void take_sample(struct checked_launch *choice, const struct launch_attempt *attempt,
                         const struct check_proof *proof) {
-    choice->sample_count = order_wants_spans() ? proof->touch_count : 0;
-    for (size_t i = 0; i < choice->sample_count; i++) {
+    choice->sample_count = 0;
+    for (size_t i = 0; order_wants_spans() && i < proof->touch_count; i++) {
         const struct check_touch *touch = &proof->touches[i];
-        uint64_t address = check_launch_address(&attempt->checked, touch->argument);
-        choice->sample[i] = span_of(address + (uint64_t)touch->offset, touch->size, touch->written);
+        const struct kernel_pointer *object =
+            check_launch_pointer(&attempt->checked, touch->argument);
+        uint64_t address =
+            check_launch_address(&attempt->checked, touch->argument) + (uint64_t)touch->offset;
+        if (object && !object->freed && address - object->base < object->size &&
+            touch->size <= object->size - (address - object->base))
+            choice->sample[choice->sample_count++] = span_of(address, touch->size, touch->written);
     }
 }
 
