@@ -45,6 +45,14 @@ def test_a_later_test_does_not_undo_a_failed_allocation(cuwhy, environment, tmp_
     assert [found["kind"] for found in report["findings"]] == ["out-of-memory"]
 
 
+def test_one_race_fails_every_test_that_has_it(cuwhy, environment, tmp_path):
+    options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device} --check all"]
+    done, failures = run_pytest(tmp_path, environment, *options, suite="race_suite.py")
+    assert failures.pop("test_fills[0]") is None
+    assert ["error[stream-race]" in failure for failure in failures.values()] == [True] * 3
+    assert set(re.findall(r"bytes 0 to (\d+) ", done.stdout)) == {"7", "15", "23"}
+
+
 @pytest.mark.parametrize(("workers", "under_run"), [("0", False), ("2", False), ("2", True)])
 def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, workers, under_run):
     ours = ["--device", cuwhy.device, "--json", "report.json"]
