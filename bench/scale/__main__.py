@@ -31,6 +31,14 @@ JOBS = {
     "mappings": (5_000, "adjacent mappings", []),
     "textures": (10_000, "live textures", []),
     "threads": (1_000, "threads, one after another", []),
+    "slices": (20_000, "launches, each on its own slice", []),
+    "columns": (5_000, "fills, each of its own column", []),
+    "growing_reads": (5_000, "appends, each read with all before it", []),
+    "callbacks": (10_000, "callbacks between launches", []),
+    "held_streams": (2_000, "streams behind one callback", []),
+    "values": (5_000, "turns of two streams that wait on values", []),
+    "captured_forks": (2_000, "forks of one capture", []),
+    "graphs": (2_000, "live executable graphs", []),
     "source_lines": (20_000, "lines of CUDA C to find in a Python file", []),
 }
 STARTS = 41

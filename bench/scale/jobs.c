@@ -149,6 +149,14 @@ static const struct {
     {"mappings", make_mappings},
     {"textures", make_textures},
     {"threads", make_threads},
+    {"slices", order_slices},
+    {"columns", order_columns},
+    {"growing_reads", order_growing_reads},
+    {"callbacks", order_callbacks},
+    {"held_streams", order_held_streams},
+    {"values", order_values},
+    {"captured_forks", order_captured_forks},
+    {"graphs", order_graphs},
 };
 
 int main(int count, char **arguments) {

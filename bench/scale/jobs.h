@@ -30,3 +30,13 @@ void make_pinned(size_t count);
 void make_mappings(size_t count);
 void make_textures(size_t count);
 void make_threads(size_t count);
+
+/* In order.c: each submits `count` pieces of work of one pattern, and waits only at the end. */
+void order_slices(size_t count);
+void order_columns(size_t count);
+void order_growing_reads(size_t count);
+void order_callbacks(size_t count);
+void order_held_streams(size_t count);
+void order_values(size_t count);
+void order_captured_forks(size_t count);
+void order_graphs(size_t count);
