@@ -1,4 +1,4 @@
-"""`pytest --cuwhy`: a finding fails the test that caused it."""
+"""`pytest --cuwhy`: a finding fails the test that caused it, and always the run."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from cuwhy import CuwhyError
+from cuwhy.verdicts import Verdict, Verdicts
 
 if TYPE_CHECKING:
     from cuwhy.session import Finding, Session
 
 _MARKER = "cuwhy_expect"
+_HARMLESS_STATUSES = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 # Names the collector that this plugin started, as opposed to one of `cuwhy run`.
 _OWN_COLLECTOR = "CUWHY_PYTEST_COLLECTOR"
 
@@ -50,6 +52,7 @@ def _start(config: pytest.Config, options: Any) -> None:
             checker = _Checker(shlex.split(options.cuwhy_options))
         except (CuwhyError, ValueError) as error:
             raise pytest.UsageError(str(error)) from None
+        config.add_cleanup(checker.verdicts.close)
         config.pluginmanager.register(checker, "cuwhy-checker")
 
 
@@ -99,12 +102,16 @@ def _skip(reason: str) -> None:
 class _Checker:
     def __init__(self, options: list[str]) -> None:
         self._link = _connect(options)
-        earlier = self._link.take()
+        self.verdicts = Verdicts(is_worker="PYTEST_XDIST_TESTRUNUID" in os.environ)
+        # Under `cuwhy run`, the command itself sees the process's end and gives the status.
+        guard_file = self.verdicts.path if self.verdicts.is_borrowed else None
+        earlier = self._link.take(guard=self._link.is_own, guard_file=guard_file)
         self._is_strict = earlier.is_strict or "--strict" in options
         self._of_this_test: list[Finding] = []
         self._outside_tests = earlier.findings
         # pytest raises a shared fixture's exception again for each test that uses it.
         self._unsupported_fixtures: list[tuple[BaseException, str]] = []
+        self._failed_tests: set[str] = set()
         self._workers_lines: list[str] = []
         self._lines: list[str] = []
         self._fails_run = False
@@ -112,6 +119,11 @@ class _Checker:
 
     def _is_failure(self, finding: Finding) -> bool:
         return self._is_strict or finding.severity == "error" or finding.kind == "internal-error"
+
+    def _fails_any_outcome(self, finding: Finding) -> bool:
+        """A failed call is an error only if its test fails, which xfail or a rerun may excuse."""
+        severity = finding.severity_if_passed
+        return severity is not None and self._is_failure(finding._replace(severity=severity))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -132,15 +144,23 @@ class _Checker:
             f"{item.nodeid}: {each.text}" for each in unexpected if not self._is_failure(each)
         ]
         complaints = [each.text.partition("\n")[0] for each in unexpected if self._is_failure(each)]
-        if self._is_strict:
-            complaints += [f"cuwhy did not check: {gap}" for gap in news.gave_up]
-        elif not complaints and not skipped and (lack := self._find_lack(call, unexpected)):
+        gaps = [f"cuwhy did not check: {gap}" for gap in news.gave_up if self._is_strict]
+        complaints += gaps
+        for text in [each.text for each in unexpected if self._fails_any_outcome(each)] + gaps:
+            self._fails_run = True
+            self.verdicts.add(Verdict(text, fails=True, test=item.nodeid))
+        may_skip = not (self._is_strict or complaints or skipped)
+        if may_skip and (lack := self._find_lack(call, unexpected)):
             _end_phase(call, lambda: _skip(f"cuwhy: {lack}"))
             return
         if call.when == "call" and not skipped:
             complaints += _unmet(marks, self._of_this_test)
         if complaints and not failed:
             _end_phase(call, lambda: pytest.fail("\n".join(complaints), pytrace=False))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failed_tests.add(report.nodeid)
 
     def _find_lack(self, call: pytest.CallInfo[None], findings: list[Finding]) -> str | None:
         """What cuwhy does not support, if that kept this phase of a test from doing its work."""
@@ -155,25 +175,41 @@ class _Checker:
         return next((lack for known, lack in self._unsupported_fixtures if known is error), None)
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        self.verdicts.lend_to_workers()
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         lines, fails_run, calls = getattr(node, "workeroutput", {}).get("cuwhy", ((), False, 0))
         self._calls += calls
         self._workers_lines += [f"[{node.gateway.id}] {line}" for line in lines]
         self._fails_run |= fails_run
 
-    @pytest.hookimpl(tryfirst=True)
+    # Earlier hooks tear down the fixtures of a session that was cut short, and end xdist's workers.
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._outside_tests += self._link.take().findings
         self._lines += [f"outside any test: {finding.text}" for finding in self._outside_tests]
         self._fails_run |= any(map(self._is_failure, self._outside_tests))
+        for verdict in self.verdicts.read():
+            self._heed(verdict)
         if self._link.is_own:
             self._finish_report(int(session.exitstatus))
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["cuwhy"] = (self._lines, self._fails_run, self._calls)
         elif self._link.is_own and self._is_strict and not self._calls:
             self._fails_run = True  # One idle worker is no failure, but a whole idle run is.
-        if self._fails_run and session.exitstatus == pytest.ExitCode.OK:
+        if self._fails_run and session.exitstatus in _HARMLESS_STATUSES:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _heed(self, verdict: Verdict) -> None:
+        self._fails_run |= verdict.fails
+        if verdict.test is None:
+            self._workers_lines.append(f"[a worker] {verdict.text.rstrip()}")
+        elif verdict.test not in self._failed_tests:
+            self._lines.append(
+                f"{verdict.test} did not fail, but this fails the run: {verdict.text}"
+            )
 
     def _finish_report(self, status: int) -> None:
         ending = self._link.finish(status, may_be_idle=bool(self._workers_lines))

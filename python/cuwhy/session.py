@@ -24,6 +24,7 @@ class Finding(NamedTuple):
     title: str
     text: str  # As a report prints it.
     stops_program: bool  # Something unsupported made a call fail.
+    severity_if_passed: str | None  # Had the program not failed; None if it would be no finding.
 
 
 class News(NamedTuple):
@@ -56,8 +57,15 @@ class Session:
         """What has been raised since the last call."""
         answer = self._ask({"type": "take", **request})
         findings = [
-            Finding(f["kind"], f["severity"], f["title"], f["text"], "stops_program" in f)
-            for f in answer["findings"]
+            Finding(
+                found["kind"],
+                found["severity"],
+                found["title"],
+                found["text"],
+                "stops_program" in found,
+                found.get("severity_if_passed"),
+            )
+            for found in answer["findings"]
         ]
         return News(findings, answer["lines"], answer["gave_up"], answer["strict"])
 

@@ -114,15 +114,31 @@ bool connection_exchange(const struct text *message, struct text *answer) {
     return connection != tried;
 }
 
+/* In a handler, glibc's exit() goes on with the remaining ones and flushes the streams. */
+static void fail_unless_failing(int status, void *unused) {
+    (void)unused;
+    if (status == 0)
+        exit(EXIT_FAILURE);
+}
+
 /* A collector that was killed leaves its socket behind, and findings that it had not yet printed.
- * Reaching for it once more starts its successor. */
-__attribute__((destructor)) static void check_on_collector(void) {
+ * Reaching for it once more starts its successor. A live one answers `pytest --cuwhy` with the
+ * findings since its session ended, so this is the library's last destructor. */
+__attribute__((destructor(101))) static void check_on_collector(void) {
     const struct connection *connection = current;
-    if (!connection || access(wire_address(connection->shared->folder).sun_path, F_OK) != 0)
+    const struct wire_shared *shared = connection ? connection->shared : first_collector();
+    if (!shared || (!connection && shared->guarded != getpid()) ||
+        access(wire_address(shared->folder).sun_path, F_OK) != 0)
         return;
-    struct text message = {0};
+    struct text message = {0}, answer = {0};
     wire_begin(&message, "exit");
     wire_end(&message);
-    connection_exchange(&message, NULL);
+    connection_exchange(&message, &answer);
+    bool fails = string_starts_with(text_string(&answer), WIRE_ANSWER_FAIL);
+    if (answer.length)
+        dprintf(STDERR_FILENO, "%s", answer.bytes + (fails ? strlen(WIRE_ANSWER_FAIL) : 0));
+    if (fails)
+        on_exit(fail_unless_failing, NULL);
     text_free(&message);
+    text_free(&answer);
 }

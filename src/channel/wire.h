@@ -15,6 +15,7 @@
 #include "channel/channel.h"
 #include "channel/relay.h"
 
+#include <sys/types.h>
 #include <sys/un.h>
 
 #define WIRE_FOLDER_VARIABLE "CUWHY_COLLECTOR"
@@ -30,6 +31,8 @@
 #define WIRE_ANSWER_SUPPRESSED "suppressed"
 #define WIRE_ANSWER_BREAK "break"
 #define WIRE_ANSWER_HALT "halt"
+/* The answer to "exit" is text for stderr. This comes before it if a status of 0 must become 1. */
+#define WIRE_ANSWER_FAIL "fail\n"
 
 enum {
     WIRE_MOST_EVENTS = 20000,
@@ -44,6 +47,7 @@ struct wire_shared {
     _Atomic uint64_t events; /* Dropped ones included. */
     _Atomic uint64_t lost_messages;
     _Atomic uint32_t epoch;
+    _Atomic pid_t guarded; /* The pytest process that has asked to hear of findings as it exits. */
     char folder[WIRE_FOLDER_SIZE];
     /* Under a tiny limit on the size of files, the file ends here and the rest is not shared. */
     _Atomic uint64_t give_ups[256];         /* Repeats that the collector has yet to count. */

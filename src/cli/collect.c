@@ -51,6 +51,8 @@ static void serve_in_background(struct collector *collector, struct outputs *out
     collector_begin(collector, outputs);
     replay_journal(collector);
     serve_until_gone(collector, collector->program);
+    if (collector->guard.process)
+        guard_deliver(collector, NULL);
     collector_wind_down(collector);
     collector_conclude(collector);
 }

@@ -157,9 +157,7 @@ void collector_wind_down(struct collector *collector) {
         console_say(
             "the program left a process running; any CUDA calls that it goes on to make are "
             "not in this report");
-    size_t gaps = report_count_gaps(report);
     unfinished_report(&collector->unfinished, collector->mailbox.shared, report);
-    collector->concluded &= report_count_gaps(report) == gaps;
 }
 
 void collector_read_counters(struct collector *collector) {
@@ -180,7 +178,8 @@ void collector_read_counters(struct collector *collector) {
 
 int collector_conclude(struct collector *collector) {
     struct report *report = collector->report;
-    if (collector->concluded)
+    if (collector->concluded && report_count_gaps(report) == collector->concluded_gaps &&
+        report->failures.count == collector->concluded_failures)
         return report_exit_status(report);
     collector_read_counters(collector);
     report_settle(report);
@@ -190,6 +189,8 @@ int collector_conclude(struct collector *collector) {
     if (!has_option(collector, OPTION_QUIET))
         outputs_print(report);
     collector->concluded = true;
+    collector->concluded_gaps = report_count_gaps(report);
+    collector->concluded_failures = report->failures.count;
     return report_exit_status(report);
 }
 

@@ -1,6 +1,7 @@
 /* Gathers what a run's processes send into one report, and prints it at the right time. */
 #pragma once
 
+#include "cli/guard.h"
 #include "cli/mailbox.h"
 #include "cli/outputs.h"
 #include "cli/take.h"
@@ -17,12 +18,14 @@ struct collector {
 
     struct unfinished unfinished;
     struct takers takers;
+    struct guard guard;
     uint64_t last_release;
     size_t held;               /* At most this many findings wait to be printed. */
     bool has_stopped;          /* For `--break`, which stops once. */
     const char *stop_function; /* The user's native function there, or null. */
     pid_t debugger;
-    bool concluded; /* And no finding has come since. */
+    bool concluded;                            /* And no finding has come since. */
+    size_t concluded_gaps, concluded_failures; /* How many of each it had then. */
 };
 
 /* The mailbox is the caller's to open. */

@@ -168,6 +168,12 @@ static void on_take(const struct collector_message *message) {
     struct collector *collector = message->collector;
     collector_read_counters(collector);
     collector->mailbox.shared->epoch++;
+    if (field_boolean(message->json, "guard")) {
+        const char *file = field_string(message->json, "guard_file");
+        collector->guard =
+            (struct guard){message->sender, arena_string(&collector->report->arena, file)};
+        collector->mailbox.shared->guarded = message->sender;
+    }
     field_dump(message->answer, takers_answer(&collector->takers, collector->report,
                                               message->sender, message->json));
 }
@@ -188,9 +194,11 @@ static void on_finish(const struct collector_message *message) {
     text_free(&summary);
 }
 
-/* The sender only wants to know that the collector is alive. */
+/* Any other sender only wants to know that the collector is alive. */
 static void on_exit_message(const struct collector_message *message) {
-    (void)message;
+    pid_t guarded = message->collector->guard.process;
+    if (guarded && guarded == sending_process(message))
+        guard_deliver(message->collector, message->answer);
 }
 
 enum message_use {

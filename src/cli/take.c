@@ -89,6 +89,9 @@ static json_t *take_finding(struct report *report, struct report_finding *findin
     struct text text = {0};
     render_finding(&text, report, &judged, field_boolean(request, "color"));
     json_t *json = report_finding_to_json(report, &judged);
+    if (finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS)
+        field_set_string(json, "severity_if_passed",
+                         finding->severity == FINDING_ERROR ? "error" : "warning");
     json_object_set_new(json, "text", labelled(&text, request));
     return json;
 }

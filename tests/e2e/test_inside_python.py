@@ -72,6 +72,62 @@ def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, w
     assert (counts, report["coverage"]["gave_up"]) == ({"invalid-free": 3, "invalid-copy": 2}, [])
 
 
+@pytest.fixture
+def run_excused(cuwhy, environment, tmp_path):
+    shutil.copy(PROGRAMS / "adapters/rerun.py", tmp_path)
+
+    def run(tests, workers, **variables):
+        ours = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device} --json report.json"]
+        options = [*ours, "-p", "rerun", "-n", workers, "-k", tests]
+        return run_pytest(tmp_path, environment | variables, *options, suite="excused_suite.py")[0]
+
+    return run
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.parametrize(
+    ("tests", "times"),
+    [
+        ("test_xfail", 4),
+        ("skipped", 1),
+        ("rerun", 1),
+        ("late_cleanup", 1),
+        ("late_handler", 1),
+        ("late_child", 1),
+        ("late_destructor", 1),
+    ],
+)
+def test_an_error_fails_the_run_though_no_test_fails(run_excused, tmp_path, workers, tests, times):
+    done = run_excused(tests, workers)
+    output = done.stdout + done.stderr
+    assert (done.returncode, "error[invalid-free]" in output) == (1, True), output
+    assert tests != "test_xfail" or output.count("this fails the run") == times, output
+    (found,) = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert (found["kind"], found["count"]) == ("invalid-free", times)
+    assert tests != "late_destructor" or (tmp_path / "unclosed").read_text() == "flushed"
+
+
+@pytest.mark.parametrize(
+    ("tests", "workers", "variables"),
+    [
+        ("cut_short", "0", {}),
+        ("crash", "1", {}),
+        ("harmless", "0", {"IN_COLLECTION": "1"}),
+        ("harmless", "1", {"IN_COLLECTION": "1"}),
+    ],
+)
+def test_an_error_fails_a_run_that_goes_off_course(run_excused, tests, workers, variables):
+    done = run_excused(tests, workers, **variables)
+    assert (done.returncode, "error[invalid-free]" in done.stdout) == (1, True), done.stdout
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_xfail_still_excuses_what_is_no_proven_error(run_excused, workers):
+    done = run_excused("harmless", workers)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    assert "2 xfailed" in done.stdout
+
+
 @pytest.mark.virtual
 @pytest.mark.parametrize(
     ("strict", "outcome"), [("", "1 failed, 5 skipped"), ("--strict", "4 failed, .*2 errors")]
