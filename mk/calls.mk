@@ -3,7 +3,7 @@
 calls-page: build
 	PYTHONPATH=tests $(PYTHON) tests/conformance/test_calls_page.py
 
-# Needs an H100.
+# Needs an H200.
 record-calls: toolkit
 	tests/conformance/build.sh $(BUILD)/conformance
 	for program in driver runtime; do \

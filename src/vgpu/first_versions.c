@@ -12,6 +12,40 @@ CUresult vgpu_refuse_32_bit_call(void) {
     return CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUresult vgpu_cuMemAlloc(CUdeviceptr_v1 *address, __attribute__((unused)) unsigned size) {
+    if (address)
+        *address = 0;
+    return vgpu_refuse_32_bit_call();
+}
+
+/* These four look at their arguments first. */
+
+CUresult vgpu_cuMemGetAddressRange(CUdeviceptr_v1 *base, unsigned *size,
+                                   __attribute__((unused)) CUdeviceptr_v1 address) {
+    return base || size ? vgpu_refuse_32_bit_call() : CUDA_SUCCESS;
+}
+
+static CUresult refuse_with(const void *handle) {
+    REQUIRE_HANDLE(handle);
+    return vgpu_refuse_32_bit_call();
+}
+
+CUresult vgpu_cuArray3DGetDescriptor(__attribute__((unused)) CUDA_ARRAY3D_DESCRIPTOR_v1 *descriptor,
+                                     CUarray array) {
+    return refuse_with(array);
+}
+
+CUresult vgpu_cuArrayGetDescriptor(__attribute__((unused)) CUDA_ARRAY_DESCRIPTOR_v1 *descriptor,
+                                   CUarray array) {
+    return refuse_with(array);
+}
+
+CUresult vgpu_cuModuleGetGlobal(__attribute__((unused)) CUdeviceptr_v1 *address,
+                                __attribute__((unused)) unsigned *size, CUmodule module,
+                                __attribute__((unused)) const char *name) {
+    return refuse_with(module);
+}
+
 /* A 64-bit process has no room for such a context. */
 CUresult vgpu_cuCtxCreate(CUcontext *context, __attribute__((unused)) unsigned flags,
                           CUdevice device) {
@@ -91,6 +125,8 @@ CUresult vgpu_cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNo
     if (bad_node)
         *bad_node = info.errorNode;
     if (result)
-        *result = info.result;
+        *result = info.result == CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED
+                      ? CU_GRAPH_EXEC_UPDATE_ERROR_NOT_SUPPORTED
+                      : info.result;
     return error;
 }

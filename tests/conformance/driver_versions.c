@@ -59,7 +59,6 @@ static const char *const calls_of_32_bits[] = {
 
 GROUP(first_versions_of_32_bits) {
     unsigned words[2] = {7, 7};
-    CUcontext context;
     start();
     FIRST("cuDeviceTotalMem", WORD(words), 0);
     SHOW(words[0]);
@@ -68,7 +67,18 @@ GROUP(first_versions_of_32_bits) {
     SHOW(words[1]);
     for (size_t i = 0; i < sizeof calls_of_32_bits / sizeof *calls_of_32_bits; i++)
         FIRST(calls_of_32_bits[i], 0);
-    FIRST("cuCtxCreate", WORD(&context), 0, 0);
+    CUarray array;
+    CUmodule module;
+    unsigned descriptor[16] = {0};
+    cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){4, 4, CU_AD_FORMAT_FLOAT, 1});
+    cuFuncGetModule(&module, kernel("add"));
+    FIRST("cuMemGetAddressRange", WORD(&words[0]), WORD(&words[1]), (unsigned)zeros(4));
+    FIRST("cuArrayGetDescriptor", WORD(descriptor), WORD(array));
+    SHOW(descriptor[1]);
+    FIRST("cuArray3DGetDescriptor", WORD(descriptor), WORD(array));
+    SHOW(descriptor[3]);
+    FIRST("cuModuleGetGlobal", WORD(&words[0]), WORD(&words[1]), WORD(module), WORD("missing"));
+    FIRST("cuModuleGetGlobal", WORD(&words[0]), WORD(&words[1]), WORD(module), WORD("counter"));
 }
 
 GROUP(first_versions_of_contexts) {
@@ -122,6 +132,9 @@ GROUP(first_versions_of_graphs) {
     cuGraphAddEmptyNode(&node, graph, NULL, 0);
     FIRST("cuGraphExecUpdate", WORD(executable), WORD(graph), WORD(&bad_node), WORD(&result));
     SHOW(result);
+    CUgraphExecUpdateResultInfo info;
+    CALL(cuGraphExecUpdate(executable, graph, &info));
+    SHOW(info.result);
 }
 
 GROUP(first_version_of_batches) {

@@ -1,4 +1,4 @@
-"""The virtual GPU must give the answers that an H100 gave, line for line."""
+"""The virtual GPU must give the answers that an H200 gave, line for line."""
 
 import re
 from pathlib import Path
@@ -20,13 +20,18 @@ def recorded(program):
 
 
 @pytest.fixture(scope="module")
-def answers(cuwhy, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("conformance")
-    built = harness.run_process([HERE / "build.sh", folder])
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("conformance")
+    built = harness.run_process([HERE / "build.sh", path])
     assert built.returncode == 0, built.stderr
+    return path
+
+
+@pytest.fixture(scope="module")
+def answers(cuwhy, folder):
     found = {}
     for program in ("driver", "runtime"):
-        result = cuwhy.run(folder / program, folder, device="h100")
+        result = cuwhy.run(folder / program, folder, device="h200")
         assert "internal-error" not in result.kinds, str(result)
         found |= groups(result.stdout)
     return found
@@ -38,6 +43,12 @@ def answers(cuwhy, tmp_path_factory):
 )
 def test_group_answers_as_the_card_did(answers, program, group):
     assert answers[group].splitlines() == recorded(program)[group].splitlines()
+
+
+@pytest.mark.parametrize("group", recorded("h100"))
+def test_the_h100_differs_as_that_card_did(cuwhy, folder, group):
+    result = cuwhy.run(folder / "driver", folder, group, device="h100")
+    assert groups(result.stdout)[group].splitlines() == recorded("h100")[group].splitlines()
 
 
 def test_every_group_has_been_recorded_to_its_end(answers):

@@ -15,12 +15,18 @@ static const struct api_entry *successor_of(const struct api_entry *old) {
     return NULL;
 }
 
+/* They need a context from the old cuCtxCreate, for which a 64-bit process has no room. */
+static bool is_their_refusal(const struct call *call) {
+    if (call->id == API_cuCtxCreate)
+        return call->result == CUDA_ERROR_OUT_OF_MEMORY;
+    return call->result == CUDA_ERROR_INVALID_CONTEXT ||
+           (call->result == CUDA_ERROR_INVALID_VALUE && !context_current() &&
+            call->id != API_cuDeviceTotalMem);
+}
+
 bool old_calls_explain(struct call *call) {
-    /* They need a context from the old cuCtxCreate, for which a 64-bit process has no room. */
-    CUresult refusal =
-        call->id == API_cuCtxCreate ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_CONTEXT;
     const struct api_entry *old = &api_entries[call->id];
-    const struct api_entry *successor = call->result == refusal ? successor_of(old) : NULL;
+    const struct api_entry *successor = is_their_refusal(call) ? successor_of(old) : NULL;
     if (!successor)
         return false;
     if (call->id == API_cuMemAlloc)

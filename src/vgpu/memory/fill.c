@@ -18,7 +18,7 @@ static CUresult fill(CUdeviceptr to, size_t pitch, unsigned value, unsigned elem
                                   .fill = {to, pitch, value, element_size, width, height}};
     TRY(vgpu_fill_check(&operation.fill));
     TRY(vgpu_check_awake(stream, to));
-    if (is_synchronous && !stream->capture && makes_host_wait(stream->queue.context, to))
+    if (is_synchronous && (stream->capture || makes_host_wait(stream->queue.context, to)))
         return vgpu_submit_and_wait(stream, &operation);
     return vgpu_submit(stream, &operation);
 }

@@ -120,18 +120,19 @@ CUresult vgpu_cuMemAddressFree(CUdeviceptr address, size_t size) {
     return CUDA_SUCCESS;
 }
 
-/* Fabric handles need an IMEX channel, which only an administrator of a multi-node system makes. */
 CUresult vgpu_check_handle_types(unsigned types) {
-    REQUIRE(!(types & ~(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR | CU_MEM_HANDLE_TYPE_FABRIC)));
-    if (!(types & CU_MEM_HANDLE_TYPE_FABRIC))
-        return CUDA_SUCCESS;
-    return DEVICE_ATTRIBUTE(HANDLE_TYPE_FABRIC_SUPPORTED) ? CUDA_ERROR_NOT_PERMITTED
-                                                          : CUDA_ERROR_NOT_SUPPORTED;
+    REQUIRE(!(types & (CU_MEM_HANDLE_TYPE_WIN32 | CU_MEM_HANDLE_TYPE_WIN32_KMT)));
+    REQUIRE_OR(CUDA_ERROR_NOT_SUPPORTED, !(types & CU_MEM_HANDLE_TYPE_FABRIC) ||
+                                             DEVICE_ATTRIBUTE(HANDLE_TYPE_FABRIC_SUPPORTED));
+    return CUDA_SUCCESS;
 }
 
 static CUresult check_properties(const CUmemAllocationProp *properties, struct device **device) {
     REQUIRE(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     TRY(vgpu_check_handle_types(properties->requestedHandleTypes));
+    /* It needs an IMEX channel, which only an administrator of a multi-node system makes. */
+    REQUIRE_OR(CUDA_ERROR_NOT_PERMITTED,
+               !(properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC));
     if (properties->location.type == CU_MEM_LOCATION_TYPE_HOST ||
         properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
         return vgpu_unsupported("cuMemCreate of host memory");

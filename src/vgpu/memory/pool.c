@@ -161,6 +161,7 @@ CUresult vgpu_cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *proper
     else if (properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED)
         REQUIRE(properties->location.type == CU_MEM_LOCATION_TYPE_HOST ||
                 properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA);
+    REQUIRE(properties->handleTypes < 2 * CU_MEM_HANDLE_TYPE_FABRIC);
     TRY(vgpu_check_handle_types(properties->handleTypes));
     *handle = create_pool(device, properties);
     return CUDA_SUCCESS;

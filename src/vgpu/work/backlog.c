@@ -277,7 +277,7 @@ CUresult vgpu_submit(struct vgpu_stream *stream, const struct operation *operati
 }
 
 CUresult vgpu_submit_and_wait(struct vgpu_stream *stream, const struct operation *operation) {
-    TRY(vgpu_capture_forbid_legacy(stream));
+    TRY(vgpu_capture_forbid(stream));
     struct stream_queue queue = stream->queue;
     vgpu_drain_queue(queue);
     TRY(run(queue.context, operation));

@@ -279,7 +279,7 @@ static void plain_names(void) {
     SCENARIO("old-copy")
         BY_NAME(cuMemcpyHtoD)(device, host, BYTES); // BLAME old-copy
     SCENARIO("old-question")
-        BY_NAME(cuMemGetAddressRange)(NULL, NULL, device); // BLAME old-question
+        BY_NAME(cuMemGetAddressRange)(&(CUdeviceptr){0}, NULL, device); // BLAME old-question
     SCENARIO("old-context") {
         CUresult (*create)(CUcontext *, unsigned, CUdevice) =
             dlsym(RTLD_DEFAULT, fixed ? "cuCtxCreate_v2" : "cuCtxCreate");
