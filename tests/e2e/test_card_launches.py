@@ -3,6 +3,8 @@
 With no card, the virtual GPU poses as one and checks nothing itself.
 """
 
+import re
+
 import pytest
 
 
@@ -58,3 +60,9 @@ def test_ptx_that_the_card_does_not_run_is_not_replayed(cuwhy, nvcc):
     result.assert_silent()
     assert result.coverage["replayed"] == 0
     assert "its PTX is not what this card runs" in result.stderr
+
+
+def test_the_replay_budget_is_said_and_fails_nothing(run):
+    result = run("card_checks.cu", "vast", "fixed", options=["--check", "all", "--strict"])
+    result.assert_silent(prints="cudaSuccess")
+    assert re.search("shift: not replayed.*more memory", result.stderr)

@@ -29,6 +29,7 @@ struct replay {
     struct arena variables; /* Those that exist only here. */
     uint64_t bytes;
     const char *refusal;
+    bool is_over_budget; /* That is the refusal's reason. */
     struct exec_result result;
 };
 
@@ -37,6 +38,11 @@ static atomic_uint_fast64_t spent_nanoseconds;
 bool replay_is_due(const struct launch *launch) {
     return settings_get()->checks & REPLAYED_CHECKS && launch->kernel->selected &&
            !launch->arguments_wrong && launch->kernel->replays < REPLAY_LAUNCHES;
+}
+
+static void exceed_budget(struct replay *replay, const char *how) {
+    replay->refusal = how;
+    replay->is_over_budget = true;
 }
 
 static void copy_region(struct replay *replay, uint64_t address, uint64_t size, bool is_tracked) {
@@ -48,7 +54,7 @@ static void copy_region(struct replay *replay, uint64_t address, uint64_t size, 
         mapping = mmap(NULL, size + HOST_ALIGNMENT, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) {
-        replay->refusal = "it can reach more memory than a replay may copy";
+        exceed_budget(replay, "it can reach more memory than a replay may copy");
         return;
     }
     uint8_t *host = mapping + address % HOST_ALIGNMENT;
@@ -195,7 +201,7 @@ static void execute(struct replay *replay, const struct ptx_function *kernel) {
     /* The card's kernel may rightly wait for the host, or use memory that we could not find. */
     const struct fault *fatal = replay->result.fatal;
     if (fatal && fatal->kind == FAULT_TIMEOUT)
-        replay->refusal = "it runs for longer than a replay may";
+        exceed_budget(replay, "it runs for longer than a replay may");
     else if (fatal && fatal->kind == FAULT_UNSUPPORTED)
         replay->refusal = "it uses an instruction that the executor lacks";
 }
@@ -208,21 +214,27 @@ static bool is_launchable(const struct launch *launch) {
                                 launch->dynamic_shared_size, NULL) == PROFILE_FITS;
 }
 
-static void list_reason(const struct kernel *kernel, const char *refusal) {
-    struct text reason = {0};
-    text_format(&reason, "not replayed for races, unwritten reads and barriers: %s", refusal);
-    channel_send_unchecked(kernel->name, text_string(&reason));
-    text_free(&reason);
+/* The budget is a fixed limit, so meeting it is said and fails nothing. */
+static void say_not_replayed(const struct kernel *kernel, const char *why, bool is_over_budget) {
+    struct text words = {0};
+    if (is_over_budget)
+        text_format(&words, "cuwhy: %s: ", kernel->name);
+    text_format(&words, "not replayed for races, unwritten reads and barriers: %s", why);
+    if (is_over_budget)
+        channel_send_line(text_string(&words), NULL);
+    else
+        channel_send_unchecked(kernel->name, text_string(&words));
+    text_free(&words);
 }
 
-static void list_refusal(struct kernel *kernel, const char *refusal) {
-    list_reason(kernel, refusal);
+static void stop_replaying(struct kernel *kernel, const char *why, bool is_over_budget) {
+    say_not_replayed(kernel, why, is_over_budget);
     kernel->replays = REPLAY_LAUNCHES;
 }
 
 void replay_skip(struct kernel *kernel) {
     if (!kernel->replays++)
-        list_reason(kernel, "its stream was busy");
+        say_not_replayed(kernel, "its stream was busy", true);
 }
 
 struct replay *replay_run(const struct launch_request *request, struct launch *launch) {
@@ -234,7 +246,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
         return NULL;
     }
     if (kernel_runs_other_build(launch->kernel, request->function, launch->context->device, ptx)) {
-        list_refusal(launch->kernel, "its PTX is not what this card runs");
+        stop_replaying(launch->kernel, "its PTX is not what this card runs", false);
         return NULL;
     }
     if (!is_launchable(launch))
@@ -246,7 +258,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     replay->launch = launch;
     replay->memory = exec_memory_create();
     if (spent_nanoseconds / 1000000000 >= REPLAY_TOTAL_SECONDS)
-        replay->refusal = "the time for replays is spent";
+        exceed_budget(replay, "the time for replays is spent");
     add_variables(replay, request, ptx, kernel);
     copy_reachable(replay);
     mark_untouched(replay);
@@ -255,7 +267,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     spent_nanoseconds += channel_clock() - started;
     if (!replay->refusal)
         return replay;
-    list_refusal(launch->kernel, replay->refusal);
+    stop_replaying(launch->kernel, replay->refusal, replay->is_over_budget);
     replay_free(replay);
     return NULL;
 }

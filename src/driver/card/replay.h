@@ -17,8 +17,8 @@ struct replay;
 bool replay_is_due(const struct launch *launch);
 /* A launch that was due cannot be replayed, because its stream stays busy. */
 void replay_skip(struct kernel *kernel);
-/* Call before the launch, once its stream is idle. Null if it could not be replayed, which coverage
- * then says. */
+/* Call before the launch, once its stream is idle. Null if it could not be replayed, which the user
+ * is then told. */
 struct replay *replay_run(const struct launch_request *request, struct launch *launch);
 /* Call once the card has answered, with the launch's work if it accepted. This then reports the
  * faults and gives the work its spans. Frees the replay. */

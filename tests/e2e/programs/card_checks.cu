@@ -358,6 +358,10 @@ static void run(const char *name) {
     } else if (is("one_based")) {
         numbers(128);
         rows(numbers(128) - 1, 128);
+    } else if (is("vast")) {
+        int *vast;
+        cudaMalloc(&vast, 300 << 20);
+        shift<<<4, 256>>>(vast, in, N, 0);
     } else if (is("merged")) {
         choose<<<1, 64>>>(out, in, numbers(10), N - 1, 9 + extra);
     } else if (is("swapped")) {
