@@ -107,6 +107,8 @@ static void explain_result(struct call *call, const struct launch_request *reque
     if (call->result == CUDA_SUCCESS)
         return;
     work_collect(BACKEND_WAITED);
+    if (launch->context->failure_suppressed)
+        kernel_list_unchecked(launch->kernel, "a suppressed fault had ended its context");
     if (backend->explain_unsupported)
         backend->explain_unsupported(call, launch);
     if (!call->explained)
@@ -149,6 +151,7 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
         backend->launch(call, request, work);
         if (call->result == CUDA_SUCCESS) {
             probe_note_recovery();
+            failure_note_launch();
             work_submit(call, stream, work_retain(work));
         }
         work_release(work);

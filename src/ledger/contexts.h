@@ -16,8 +16,9 @@ struct context {
     /* The error that every call now returns has had its finding. Set it on reporting a kernel's
      * fatal fault. */
     _Atomic bool failure_explained;
-    cause_mark misuse;            /* It was used after it was destroyed. */
-    _Atomic unsigned attachments; /* By cuCtxAttach. */
+    _Atomic bool failure_suppressed; /* A rule hid the finding that explained it. */
+    cause_mark misuse;               /* It was used after it was destroyed. */
+    _Atomic unsigned attachments;    /* By cuCtxAttach. */
     struct context *older;
     _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
 

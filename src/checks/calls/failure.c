@@ -56,13 +56,17 @@ static struct unmade_object {
     uint64_t size;  /* Of memory; 0 if unknown. */
     uint64_t cause;
     bool is_allocation;
+    bool is_in_use;    /* The program has gone on to copy through the null pointer. */
+    uint64_t launches; /* Before it failed. */
 } unmade[32];
 static size_t unmade_count;
+static atomic_uint_fast64_t launch_count;
 
 static cause_mark capture_failure;
 
 static void note_unmade(struct unmade_object object) {
     LOCKED(LOCK_LEDGER);
+    object.launches = launch_count;
     unmade[unmade_count++ % COUNT_OF(unmade)] = object;
 }
 
@@ -82,12 +86,21 @@ static bool was_left(const struct unmade_object *object, uint64_t value) {
     return !value || value == object->value;
 }
 
+/* Null pointers are all alike, so one is taken for this object only once the program is known to
+ * be using that. */
 static bool reaches(const struct unmade_object *object, uint64_t offset) {
-    return offset < object->size;
+    return object->is_in_use && offset < object->size;
 }
 
-static bool has_size(const struct unmade_object *object, uint64_t size) {
-    return object->is_allocation ? size <= object->size : size == object->size;
+/* A size that was wrong may be right in the copy, but that comes before the program's next kernel.
+ */
+static bool is_copy_of(const struct unmade_object *object, uint64_t size) {
+    return size == object->size || (object->is_allocation && size < object->size &&
+                                    (object->is_in_use || object->launches == launch_count));
+}
+
+void failure_note_launch(void) {
+    atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed);
 }
 
 uint64_t failure_behind(const char *type, uint64_t value) {
@@ -98,15 +111,20 @@ bool failure_left_unset(const char *type) {
     return find_unmade(type, NULL, 0);
 }
 
-void failure_note_recovery(void) {
+bool failure_note_recovery(uint64_t cause) {
     LOCKED(LOCK_LEDGER);
     for (size_t i = 0; i < COUNT_OF(unmade); i++)
-        if (unmade[i].is_allocation)
+        if (unmade[i].cause == cause && unmade[i].is_in_use)
+            return false;
+    for (size_t i = 0; i < COUNT_OF(unmade); i++)
+        if (unmade[i].is_allocation && !unmade[i].is_in_use)
             unmade[i].cause = 0;
+    return true;
 }
 
 void failure_note_null(struct finding *finding, uint64_t size) {
-    note_unmade((struct unmade_object){"CUdeviceptr", 0, size, cause_of(finding), false});
+    note_unmade(
+        (struct unmade_object){"CUdeviceptr", 0, size, cause_of(finding), .is_in_use = true});
 }
 
 uint64_t failure_behind_null(uint64_t offset) {
@@ -114,7 +132,14 @@ uint64_t failure_behind_null(uint64_t offset) {
 }
 
 uint64_t failure_behind_null_copy(uint64_t size) {
-    return find_unmade("CUdeviceptr", has_size, size);
+    LOCKED(LOCK_LEDGER);
+    for (struct unmade_object *each = unmade; each < unmade + COUNT_OF(unmade); each++)
+        if (string_equals(each->type, "CUdeviceptr") && is_copy_of(each, size) &&
+            cause_stands(each->cause)) {
+            each->is_in_use = true;
+            return each->cause;
+        }
+    return 0;
 }
 
 bool failure_may_be_argument(const struct call *call) {

@@ -14,9 +14,11 @@ bool failure_may_be_argument(const struct call *call);
 uint64_t failure_behind(const char *type, uint64_t value);
 /* The same for any value. */
 bool failure_left_unset(const char *type);
-/* The program has recovered from its failed allocations, which then account for no later fault. */
-void failure_note_recovery(void);
+/* The program has got its memory after all. False if it has used what the finding's call left. */
+bool failure_note_recovery(uint64_t cause);
 
+/* The back end has accepted a launch. */
+void failure_note_launch(void);
 /* A finding has shown that a null pointer stands for an array of this size. */
 void failure_note_null(struct finding *finding, uint64_t size);
 /* The finding that accounts for a null device pointer that is used at this offset, or 0. */

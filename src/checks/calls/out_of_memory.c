@@ -118,6 +118,6 @@ void out_of_memory_note_success(struct call *call, uint64_t size) {
         return;
     char key[24];
     snprintf(key, sizeof key, "%" PRIx64, last.line);
-    channel_withdraw(FINDING_OUT_OF_MEMORY, key);
-    failure_note_recovery();
+    if (failure_note_recovery(cause))
+        channel_withdraw(FINDING_OUT_OF_MEMORY, key);
 }

@@ -24,8 +24,7 @@ static const struct sticky_error {
     {CUDA_ERROR_LAUNCH_FAILED, FINDING_API_ERROR, "failed while it ran"},
 };
 
-static void report(struct call *call, const struct context *context,
-                   const struct sticky_error *error) {
+static void report(struct call *call, struct context *context, const struct sticky_error *error) {
     struct order_launch suspects[MOST_SUSPECTS];
     bool more;
     size_t count = order_unfinished_launches(context, suspects, MOST_SUSPECTS, &more);
@@ -51,7 +50,7 @@ static void report(struct call *call, const struct context *context,
                              ? "check this launch's pointers and sizes; --device virtual names "
                                "the line, if the kernel has PTX"
                              : "run again with --sync-launches, to learn which launch it was");
-    call_report(call, finding);
+    context->failure_suppressed |= !call_report(call, finding);
 }
 
 static const struct sticky_error *find_error(CUresult result) {

@@ -273,5 +273,5 @@ void faults_report_trespass(struct launch *launch, const struct span *span, CUde
     finding_fix(finding,
                 "launch on device %d, copy the data to device %d, or enable peer access with %s",
                 owner, device, SPELL_FOR(launch, PHRASE_ENABLE_PEER_ACCESS));
-    finding_send(finding);
+    launch->context->failure_suppressed |= !finding_send(finding);
 }

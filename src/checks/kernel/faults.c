@@ -439,6 +439,7 @@ static bool report_group(const struct fault_list *list, const group_list *groups
                     relate(list->launch, head, fault) == IMPLIED &&
                     access_same_line(&head->access, &fault->access))) {
             list->outcomes[i].state = SUPPRESSED;
+            list->launch->context->failure_suppressed |= fault->is_fatal;
         }
     }
     return stands;

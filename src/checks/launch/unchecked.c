@@ -47,5 +47,5 @@ void unchecked_report_failure(const struct launch *launch, CUresult error, int64
         finding_fix(finding, "check this launch's sizes and pointers; built with -lineinfo or with "
                              "PTX, the kernel can be checked line by line");
     }
-    finding_send(finding);
+    launch->context->failure_suppressed |= !finding_send(finding);
 }

@@ -1,0 +1,30 @@
+"""A fault is left out only if it is known to follow from a finding that stands."""
+
+import pytest
+from harness import FOUND_ERRORS
+
+
+@pytest.fixture(scope="module")
+def program(cc):
+    return cc("host/consequences.c")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kinds"),
+    [
+        ("failure-ignored", ["out-of-memory"]),
+        ("null-fill-between-tries", ["invalid-copy"]),
+        ("null-fill-before-a-retry", ["out-of-memory"]),
+        ("null-kernel-after-failure", ["out-of-memory", "out-of-bounds"]),
+    ],
+)
+def test_a_null_pointer_is_tied_to_a_failure_only_with_evidence(cuwhy, program, scenario, kinds):
+    assert cuwhy.run(program, scenario).kinds == kinds
+
+
+def test_a_launch_that_a_suppressed_fault_stops_is_not_clean(cuwhy, program, tmp_path):
+    (tmp_path / "rules").write_text("misaligned\n")
+    options = ["--strict", "--suppress", tmp_path / "rules"]
+    result = cuwhy.run(program, "launch-after-misaligned", options=options)
+    assert (result.status, result.findings) == (FOUND_ERRORS, []), str(result)
+    assert "suppressed fault" in result.coverage["unchecked"][0]["reason"]
