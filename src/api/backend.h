@@ -59,7 +59,7 @@ struct backend {
     /* The PTX that stands for a kernel's module. Null if there is none. */
     const struct ptx_module *(*find_ptx)(struct module *module, CUfunction function,
                                          CUdevice device);
-    /* Reads device memory, in `context` or the current one, without waiting for other work. */
+    /* Reads device memory, in `context` or the current one, with at most a short wait. */
     bool (*read_memory)(struct context *context, void *to, uint64_t address, size_t size);
     /* The module's variable that holds a device address, or null. May itself be null. */
     const struct ptx_variable *(*variable_at)(uint64_t address);

@@ -74,6 +74,7 @@ void vgpu_release_completion(struct vgpu_completion *completion);
 
 enum vgpu_lack {
     VGPU_LACKS_FEATURE, /* `name` is a phrase, such as "thread block clusters". */
+    VGPU_LACKS_ROOM,    /* The same, for a limit of the host's. `detail` says how to lift it. */
     VGPU_LACKS_PTX,     /* The kernel `name` has machine code only. */
     VGPU_LACKS_PARSER,  /* The kernel `name` has PTX that we cannot read; `detail` says why. */
 };

@@ -78,6 +78,17 @@ static struct finding *check_length(const struct inquiry *inquiry,
          allocation_find_whole(end->side->address, &whole, &whole_size)))
         return NULL;
     struct finding *finding = begin(inquiry);
+    if (allocation->kind == ALLOCATION_REGISTERED &&
+        allocation_find_whole(end->side->address, &whole, &whole_size) &&
+        end->extent <= whole + whole_size - end->side->address) {
+        finding_title(finding, "%s's %s runs from one registration of host memory into the next",
+                      wording_call(inquiry->call), end->role);
+        finding_note(finding, "the first ends after %s of the %s; it is %s",
+                     wording_bytes(finding, room), wording_bytes(finding, end->extent),
+                     wording_allocation(finding, allocation));
+        finding_fix(finding, "register the whole buffer at once, or copy each piece by itself");
+        return finding;
+    }
     finding_title(finding, "%s %s %s, but its %s has only %s%s", wording_call(inquiry->call),
                   end->verb, wording_bytes(finding, end->extent), end->role,
                   wording_bytes(finding, room), offset ? " left" : "");

@@ -29,6 +29,13 @@ void unsupported_feature(struct call *call, const struct launch *launch, const c
     finding_send(finding);
 }
 
+void unsupported_by_host(struct call *call, const char *feature, const char *remedy) {
+    struct finding *finding = begin(call, feature);
+    finding_title(finding, "the virtual GPU does not support %s", feature);
+    finding_fix(finding, "%s", remedy);
+    finding_send(finding);
+}
+
 static const struct module *module_looked_in(const struct call *call) {
     bool is_lookup = call->id == API_cuModuleGetGlobal_v2 || call->id == API_cuLibraryGetGlobal ||
                      call->id == API_cuLibraryGetManaged;

@@ -54,8 +54,12 @@ static const struct ptx_module *find_ptx(struct module *module, CUfunction funct
 }
 
 static bool read_memory(struct context *context, void *to, uint64_t address, size_t size) {
+    enum { PATIENCE_MILLISECONDS = 500 };
     context = context ? context : context_current();
     OWN_CALLS(context);
+    /* A plain copy to the device may return before its bytes have arrived. */
+    if (context && !context->destroyed)
+        own_wait(CU_STREAM_LEGACY, own_deadline(PATIENCE_MILLISECONDS));
     return context && own_copy(context, (uintptr_t)to, address, size) == CUDA_SUCCESS;
 }
 

@@ -179,6 +179,8 @@ static void explain_unsupported(struct call *call, const struct launch *refused)
         return;
     if (refusal.lack == VGPU_LACKS_FEATURE)
         unsupported_feature(call, refused, refusal.name, refusal.detail);
+    else if (refusal.lack == VGPU_LACKS_ROOM)
+        unsupported_by_host(call, refusal.name, refusal.detail);
     else
         unsupported_code(call, refused, refusal.name,
                          refusal.lack == VGPU_LACKS_PARSER ? refusal.detail : NULL);

@@ -27,19 +27,20 @@ static void report(uint64_t size) {
         if (getrlimit(limits[i].resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
             continue;
         snprintf(detail, sizeof detail,
-                 "device memory is host memory here, and `%s` is %" PRIu64
-                 " KiB: raise it to make room for %" PRIu64 " more bytes",
-                 limits[i].command, (uint64_t)limit.rlim_cur >> 10, size);
-        vgpu_lacks(VGPU_LACKS_FEATURE, limits[i].feature, detail);
+                 "make room for %" PRIu64
+                 " more bytes: device memory is host memory here, and `%s` is %" PRIu64 " KiB",
+                 size, limits[i].command, (uint64_t)limit.rlim_cur >> 10);
+        vgpu_lacks(VGPU_LACKS_ROOM, limits[i].feature, detail);
         return;
     }
     if (!can_map_a_page())
-        vgpu_lacks(VGPU_LACKS_FEATURE, "more mappings than the host allows",
-                   "the process has used them all: raise vm.max_map_count with sysctl");
+        vgpu_lacks(VGPU_LACKS_ROOM, "more mappings than the host allows",
+                   "raise vm.max_map_count with sysctl");
     else
-        vgpu_lacks(VGPU_LACKS_FEATURE, "more memory than the host will map",
-                   "it has 24 TiB of addresses, takes at least 4 MiB of them for an allocation, "
-                   "and needs vm.overcommit_memory to be 0 or 1");
+        vgpu_lacks(
+            VGPU_LACKS_ROOM, "more memory than the host will map",
+            "set vm.overcommit_memory to 0 or 1, or allocate less: the virtual GPU has 24 TiB of "
+            "addresses, and takes at least 4 MiB of them for an allocation");
 }
 
 CUresult vgpu_host_refuses(uint64_t size) {

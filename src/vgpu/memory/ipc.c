@@ -62,8 +62,8 @@ static bool holds(int file, const struct ticket *ticket, uint64_t end) {
 }
 
 static CUresult lacks_descriptor(void) {
-    return vgpu_lacks(VGPU_LACKS_FEATURE, "sharing memory with no free file descriptor",
-                      "it needs one: close a file, or raise `ulimit -n`");
+    return vgpu_lacks(VGPU_LACKS_ROOM, "sharing memory with no free file descriptor",
+                      "close a file, or raise `ulimit -n`");
 }
 
 static CUresult share(struct vgpu_allocation *allocation) {
