@@ -21,6 +21,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a real card, and so --on-gpu")
     config.addinivalue_line("markers", "virtual: holds only on the virtual GPU")
+    config.addinivalue_line("markers", "desktop: tests a browser, a shell or a manual, and no card")
 
 
 def pytest_runtest_setup(item):
@@ -29,6 +30,8 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a real GPU: make test-gpu")
     if item.get_closest_marker("virtual") and on_gpu:
         pytest.skip("holds only on the virtual GPU")
+    if item.get_closest_marker("desktop") and on_gpu:
+        pytest.skip("a card has no part in it")
 
 
 @pytest.fixture(scope="session")

@@ -104,6 +104,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.desktop
 def test_the_page_in_a_browser(cuwhy, cc, awkward, tmp_path):
     page_file = tmp_path / "report.html"
     both = ["sh", "-c", '"$0" streams; "$@"', cc("command/process.c"), *awkward]

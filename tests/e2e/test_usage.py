@@ -55,6 +55,7 @@ def test_devices_says_where_each_profile_came_from(cuwhy):
     assert re.search(r"^gt610 .* 65535 ", listing, re.M)
 
 
+@pytest.mark.desktop
 def test_every_flag_is_in_the_help_the_man_page_and_the_manual(cuwhy):
     usage = cuwhy.command("run", "--help").stdout
     assert "Examples:" in usage
@@ -78,6 +79,7 @@ def test_bash_completes(cuwhy, typed, offered):
     assert run_process(["bash", "-c", script]).stdout == offered + "\n"
 
 
+@pytest.mark.desktop
 def test_zsh_completes(cuwhy):
     folder = cuwhy.executable.parent.parent / "share/zsh/site-functions"
     shell = pexpect.spawn(

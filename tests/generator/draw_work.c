@@ -140,7 +140,10 @@ int draw_moved_work(struct generator *generator, int number) {
     struct part *part = work.parts;
     if (work.kind != FILL)
         work.value++;
-    if (work.kind == COPY && part->to.rows > 1)
+    /* A card refuses to move a copy of several rows, or one of registered memory. */
+    const struct buffer *buffers = generator->program->buffers;
+    if (work.kind == COPY && (part->to.rows > 1 || buffers[part->to.buffer].memory == REGISTERED ||
+                              buffers[part->from.buffer].memory == REGISTERED))
         return -1;
     place(generator, &part->to);
     if (part->from.buffer >= 0)

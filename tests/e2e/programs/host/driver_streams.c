@@ -18,12 +18,19 @@ static void produce(CUstream stream) {
     MUST(cuMemsetD8Async(buffer, 1, BYTES, stream));
 }
 
+/* Keeps a card from beginning the next callback before the host has gone on. */
+static void linger(void *unused) {
+    usleep(300000);
+}
+
 static void raise_flag(void *flag) {
     *(_Atomic bool *)flag = true;
 }
 
 /* These make the host, or `second`, wait for `first`. */
 static void orders(void) {
+    if (!strcmp(wanted, "callback"))
+        MUST(cuLaunchHostFunc(first, linger, NULL));
     produce(first);
     SCENARIO("stream-wait")
         MUST(cuStreamSynchronize(fixed ? first : second));
