@@ -8,22 +8,18 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Closes the file. The lock lasts as long as the mapping, and so tells the collector whether any of
- * the run's processes is left. */
+/* Closes the file. */
 static struct wire_shared *map_shared(int file, bool must_be_own) {
     if (file < 0)
         return NULL;
     struct wire_shared *shared = NULL;
     struct stat status;
-    if (!must_be_own || (fstat(file, &status) == 0 && status.st_uid == geteuid())) {
-        flock(file, LOCK_SH | LOCK_NB);
+    if (!must_be_own || (fstat(file, &status) == 0 && status.st_uid == geteuid()))
         shared = wire_map(file, &(size_t){0});
-    }
     close(file);
     return shared;
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 bool process_read(pid_t process, struct process_status *status) {
-    enum { PARENT_FIELD = 4, START_FIELD = 22 };
+    enum { PARENT_FIELD = 4, USER_TIME_FIELD = 14, SYSTEM_TIME_FIELD = 15, START_FIELD = 22 };
     char line[1024] = "";
     snprintf(line, sizeof line, "/proc/%d/stat", process);
     int file = open(line, O_RDONLY | O_CLOEXEC);
@@ -24,11 +24,16 @@ bool process_read(pid_t process, struct process_status *status) {
     char *name = strchr(line, '('), *rest = strrchr(line, ')');
     if (!is_read || !name || !rest || !rest[1] || strchr("ZX", rest[2]))
         return false;
-    *status = (struct process_status){.owner = owner.st_uid};
+    *status = (struct process_status){.owner = owner.st_uid, .is_busy = strchr("RD", rest[2])};
     snprintf(status->name, sizeof status->name, "%.*s", (int)(rest - name - 1), name + 1);
     rest += strlen(") S");
     status->parent = (pid_t)strtol(rest, &rest, 10);
-    for (int field = PARENT_FIELD; field < START_FIELD; field++)
-        status->start = strtoull(rest, &rest, 10);
+    for (int field = PARENT_FIELD + 1; field <= START_FIELD; field++) {
+        uint64_t value = strtoull(rest, &rest, 10);
+        if (field == USER_TIME_FIELD || field == SYSTEM_TIME_FIELD)
+            status->ticks += value;
+        else if (field == START_FIELD)
+            status->start = value;
+    }
     return true;
 }

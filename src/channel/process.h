@@ -9,6 +9,8 @@ struct process_status {
     pid_t parent;
     uid_t owner;
     uint64_t start; /* With the id, it tells a process from a later one. */
+    uint64_t ticks; /* Of CPU time. */
+    bool is_busy;   /* It runs, or waits for a core or a disk. */
     char name[16];
 };
 

@@ -159,11 +159,26 @@ void child_die_if_interrupted(const struct child *child) {
         raise_unblocked(SIGINT);
 }
 
-void child_release(struct child *child) {
-    close(child->signals);
-    close(child->watcher_line);
+static void end_watcher(struct child *child) {
     if (child->watcher > 0) {
         kill(child->watcher, SIGKILL);
         waitpid(child->watcher, NULL, 0);
     }
+    child->watcher = 0;
+}
+
+void child_stop_forwarding(struct child *child) {
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&set, signals[i]);
+    signalfd(child->signals, &set, 0);
+    end_watcher(child);
+}
+
+void child_release(struct child *child) {
+    close(child->signals);
+    close(child->watcher_line);
+    end_watcher(child);
 }

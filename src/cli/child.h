@@ -25,6 +25,8 @@ void child_prepare(struct child *child);
 int child_start(struct child *child, char **arguments, const struct environment *environment);
 /* Passes signals on, and notices the program's end. */
 void child_attend(struct child *child);
+/* Once the program has ended. `signals` is then readable only after a signal to give up. */
+void child_stop_forwarding(struct child *child);
 void child_release(struct child *child);
 /* A shell leaves a loop or a script after Ctrl-C only if its command died of the signal. */
 void child_die_if_interrupted(const struct child *child);

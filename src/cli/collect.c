@@ -49,11 +49,15 @@ static void serve_in_background(struct collector *collector, struct outputs *out
     detach(outputs->options->values[OPTION_QUIET]);
     mailbox_open(&collector->mailbox, collector->program);
     collector_begin(collector, outputs);
+    /* /proc gives a path with its links resolved, so only its end is sure to be there. */
+    leftovers_follow_mapping(
+        &collector->unfinished.processes, collector->program,
+        path_join(&collector->report->arena, basename(collector->mailbox.folder), WIRE_SHARED));
     replay_journal(collector);
     serve_until_gone(collector, collector->program);
     if (collector->guard.process)
         guard_deliver(collector, NULL);
-    collector_wind_down(collector);
+    collector_wind_down(collector, -1);
     collector_conclude(collector);
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/heap.h"
 #include "channel/launcher.h"
-#include "cli/console.h"
 #include "cli/messages.h"
 #include "doctor/doctor.h"
 
@@ -14,10 +13,6 @@
  * with repeats counted and recovered failures withdrawn, and one that runs on is not silent. */
 #define HOLD_NANOSECONDS 2000000000u
 #define RELEASE_NANOSECONDS 200000000u
-
-/* How long a process may outlive the program: one that uses CUDA, and any other. */
-#define CUDA_GRACE_NANOSECONDS 2000000000u
-#define OTHER_GRACE_NANOSECONDS 200000000u
 
 static void note_job(struct report *report, const char *given_id) {
     struct launcher_place place = launcher_place();
@@ -139,25 +134,12 @@ bool collector_serve(struct collector *collector, int wake) {
     return is_woken;
 }
 
-void collector_wind_down(struct collector *collector) {
-    struct report *report = collector->report;
-    uint64_t began = channel_clock();
-    bool others_remain = true;
+void collector_wind_down(struct collector *collector, int wake) {
     collector->program = 0;
-    for (uint64_t waited = 0; waited < CUDA_GRACE_NANOSECONDS; waited = channel_clock() - began) {
-        if (!unfinished_has_processes(&collector->unfinished)) {
-            others_remain = mailbox_has_users(&collector->mailbox);
-            if (!others_remain || waited >= OTHER_GRACE_NANOSECONDS)
-                break;
-        }
-        collector_serve(collector, -1);
-    }
-    if (others_remain && !unfinished_has_processes(&collector->unfinished) &&
-        !collector->concluded && !has_option(collector, OPTION_QUIET))
-        console_say(
-            "the program left a process running; any CUDA calls that it goes on to make are "
-            "not in this report");
-    unfinished_report(&collector->unfinished, collector->mailbox.shared, report);
+    while (leftovers_deserve_waiting(&collector->unfinished.processes) &&
+           !collector_serve(collector, wake))
+        continue;
+    unfinished_report(&collector->unfinished, collector->mailbox.shared, collector->report);
 }
 
 void collector_read_counters(struct collector *collector) {

@@ -32,9 +32,9 @@ struct collector {
 void collector_begin(struct collector *collector, struct outputs *outputs);
 /* Serves for a moment. Returns whether `wake`, which may be -1, is readable. */
 bool collector_serve(struct collector *collector, int wake);
-/* After the program has ended: gives its other processes a little time to end too, and notes what
- * is left unfinished. */
-void collector_wind_down(struct collector *collector);
+/* After the program has ended: gives its other processes a little time to end too, unless `wake`
+ * becomes readable, and notes what is left unfinished. */
+void collector_wind_down(struct collector *collector, int wake);
 /* Brings the report's coverage up to date. */
 void collector_read_counters(struct collector *collector);
 /* Writes the files, and unless `--quiet` prints the rest. Returns the exit status. */

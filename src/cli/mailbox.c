@@ -133,13 +133,6 @@ void mailbox_open(struct collector_mailbox *mailbox, pid_t root) {
     relay_open(&mailbox->shared->relay);
 }
 
-bool mailbox_has_users(const struct collector_mailbox *mailbox) {
-    int file = open_in_folder(mailbox, WIRE_SHARED, O_RDWR);
-    bool is_locked = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(file);
-    return is_locked;
-}
-
 static void hand_out_shared_file(const struct collector_mailbox *mailbox) {
     int file = openat(mailbox->folder_descriptor, WIRE_SHARED, O_RDWR | O_CLOEXEC);
     ancestry_answer(mailbox->ancestry_listener, mailbox->root, file);

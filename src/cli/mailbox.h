@@ -38,8 +38,6 @@ enum mailbox_takeover mailbox_take_over(struct collector_mailbox *mailbox, const
 
 /* Called once, by the process that will serve. */
 void mailbox_open(struct collector_mailbox *mailbox, pid_t root);
-/* Whether any process that loaded cuwhy's driver in this run is still there. */
-bool mailbox_has_users(const struct collector_mailbox *mailbox);
 /* Handles what has arrived, waiting a moment for something to. Returns true as soon as `wake` is
  * readable. No client can hold it up. */
 bool mailbox_serve(struct collector_mailbox *mailbox, int wake, mailbox_handler *handler,

@@ -46,6 +46,7 @@ static int supervise(struct collector *collector, struct child *child,
                      const struct environment *environment) {
     const struct options *options = collector->options;
     struct report *report = collector->report;
+    leftovers_adopt(&collector->unfinished.processes, child->watcher);
     int error = child_start(child, options->operands.items, environment);
     if (error) {
         int status = report->status =
@@ -65,7 +66,8 @@ static int supervise(struct collector *collector, struct child *child,
         waitpid(collector->debugger, NULL, 0);
     report->status = child->status;
     report->signal = child->signal;
-    collector_wind_down(collector);
+    child_stop_forwarding(child);
+    collector_wind_down(collector, child->signals);
     return collector_conclude(collector);
 }
 

@@ -22,15 +22,7 @@ static void note_rank(struct unfinished *unfinished, const json_t *message) {
 
 void unfinished_note_process(struct unfinished *unfinished, pid_t id, const json_t *message) {
     note_rank(unfinished, message);
-    struct unfinished_process process = {.id = id};
-    for (size_t i = 0; i < unfinished->processes.count; i++) {
-        if (unfinished->processes.items[i].id == id) {
-            process_read(id, &unfinished->processes.items[i].status);
-            return;
-        }
-    }
-    if (process_read(id, &process.status))
-        VECTOR_PUSH(&unfinished->processes, process);
+    leftovers_note(&unfinished->processes, id);
 }
 
 uint32_t unfinished_note_kernel(struct unfinished *unfinished, json_t *message) {
@@ -38,16 +30,13 @@ uint32_t unfinished_note_kernel(struct unfinished *unfinished, json_t *message) 
     return (uint32_t)unfinished->kernels.count;
 }
 
-bool unfinished_has_processes(struct unfinished *unfinished) {
-    size_t kept = 0;
-    for (size_t i = 0; i < unfinished->processes.count; i++) {
-        struct unfinished_process process = unfinished->processes.items[i];
-        struct process_status now;
-        if (process_read(process.id, &now) && now.start == process.status.start)
-            unfinished->processes.items[kept++] = process;
-    }
-    unfinished->processes.count = kept;
-    return kept;
+static void report_process(const char *name, struct report *report) {
+    report_give_up(report, "process",
+                   arena_format(&report->arena,
+                                "%s was still running when the program ended; have the program "
+                                "wait for it or end it",
+                                name),
+                   1);
 }
 
 static void report_kernel(const json_t *message, struct report *report) {
@@ -71,14 +60,10 @@ void unfinished_report(struct unfinished *unfinished, const struct wire_shared *
         if (number && number <= unfinished->kernels.count)
             report_kernel(unfinished->kernels.items[number - 1], report);
     }
-    unfinished_has_processes(unfinished);
-    for (size_t i = 0; i < unfinished->processes.count; i++)
-        report_give_up(report, "process",
-                       arena_format(&report->arena,
-                                    "%s was still running when the program ended; have the program "
-                                    "wait for it",
-                                    unfinished->processes.items[i].status.name),
-                       1);
+    for (size_t i = 0; i < unfinished->processes.running.count; i++)
+        report_process(unfinished->processes.running.items[i].status.name, report);
+    if (unfinished->processes.has_hidden)
+        report_process("a child", report);
     struct text ranks = {0};
     job_describe_missing(&ranks, &unfinished->peers, unfinished->first_peer,
                          unfinished->end_of_peers);
@@ -93,6 +78,6 @@ void unfinished_free(struct unfinished *unfinished) {
     for (size_t i = 0; i < unfinished->kernels.count; i++)
         json_decref(unfinished->kernels.items[i]);
     VECTOR_FREE(&unfinished->kernels);
-    VECTOR_FREE(&unfinished->processes);
+    leftovers_free(&unfinished->processes);
     job_free(&unfinished->peers);
 }

@@ -2,18 +2,14 @@
  * ranks that were never heard from. Each becomes a gap in the report's coverage. */
 #pragma once
 
-#include "channel/process.h"
 #include "channel/wire.h"
+#include "cli/leftovers.h"
 #include "report/report.h"
 
 #include <jansson.h>
 
 struct unfinished {
-    VECTOR(struct unfinished_process {
-        pid_t id;
-        struct process_status status;
-    })
-    processes;
+    struct leftovers processes;
     VECTOR(json_t *) kernels; /* The "kernel" messages, each at its number less one. */
     struct report_job peers;  /* The ranks that made a call, of a launcher inside the run. */
     int first_peer, end_of_peers;
@@ -24,8 +20,6 @@ void unfinished_note_process(struct unfinished *unfinished, pid_t id, const json
 /* Keeps a "kernel" message, and returns its number. */
 uint32_t unfinished_note_kernel(struct unfinished *unfinished, json_t *message);
 
-/* Whether a process that has used CUDA is still running. */
-bool unfinished_has_processes(struct unfinished *unfinished);
 void unfinished_report(struct unfinished *unfinished, const struct wire_shared *shared,
                        struct report *report);
 void unfinished_free(struct unfinished *unfinished);

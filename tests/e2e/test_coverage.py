@@ -6,11 +6,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAILED, FOUND_ERRORS, Cuwhy, clean_environment
+from harness import FAILED, FOUND_ERRORS, Cuwhy, clean_environment, run_process
 from wire import sender
 
 GIVE_UP = {"type": "give-up", "check": "race", "reason": "a graph was too odd"}
@@ -60,12 +61,60 @@ def test_a_cuda_child_that_runs_on_is_not_clean(cuwhy, process):
     assert "not checked: process: process was still running" in result.stderr
 
 
-def test_another_child_that_runs_on_is_only_mentioned(cuwhy, process):
-    script = 'sleep 5 > /dev/null 2>&1 & "$0" once fixed; sleep 0.1'
-    result = cuwhy.run("sh", "-c", script, process, options=["--strict"])
+def test_children_that_have_yet_to_use_cuda_are_not_clean(cuwhy, process, tmp_path):
+    """They start as the program ends; one leaves the session, and one the environment."""
+    script = 'exec > /dev/null 2>&1; "$0" once fixed; sleep 8 & setsid sleep 8 & env -i sleep 8 &'
+    options = ["--strict", "--sarif", "sarif", "--html", "html"]
+    result = cuwhy.run("sh", "-c", script, process, options=options, cwd=tmp_path)
+    (gap,) = result.coverage["gave_up"]
+    assert (result.status, gap["check"], gap["count"]) == (FOUND_ERRORS, "process", 3)
+    for text in [result.stderr, *((tmp_path / name).read_text() for name in ["sarif", "html"])]:
+        assert "process: sleep was still running when the program ended" in text
+
+
+def test_a_childs_first_call_soon_after_the_program_is_checked(cuwhy, process):
+    result = cuwhy.run("sh", "-c", '(sleep 0.5; "$0" once) &', process)
+    assert (result.kinds, reasons(result)) == (["invalid-free"], [])
+
+
+def test_a_child_that_computes_for_ever_is_not_waited_for(cuwhy):
+    result = cuwhy.run("sh", "-c", "yes > /dev/null 2>&1 & echo $!")
+    os.kill(int(result.stdout), signal.SIGKILL)
+    assert "process: yes was still running" in result.stderr
+
+
+def test_a_signal_ends_the_wait_for_children(cuwhy):
+    script = "(sleep 0.5; kill $PPID; exec sleep 1.5) > /dev/null 2>&1 &"
+    assert "was still running" in cuwhy.run("sh", "-c", script).stderr
+
+
+def test_a_child_from_before_the_run_is_not_the_programs(cuwhy, process):
+    script = 'exec "$0" run --device "$1" --strict "$2" once fixed 2> >(cat | cat)'
+    done = run_process(["bash", "-c", script, cuwhy.executable, cuwhy.device, process])
+    assert (done.returncode, "cuwhy: no findings" in done.stdout) == (0, True), done.stdout
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessings_helpers_end_in_time(cuwhy, method):
+    result = cuwhy.run("command/pool.py", method, options=["--strict"])
+    result.assert_silent(prints="[0, 0, 0]")
+    assert reasons(result) == []
+
+
+def test_a_helper_that_is_starved_of_the_cpu_is_waited_for(cuwhy, process):
+    """It needs a quarter of a second, and gets a fifteenth of one core."""
+    core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    work = "import time\nwhile time.process_time() < 0.25: pass"
+    helper = [*core, "nice", "-n", "12", sys.executable, "-S", "-c", work]
+    load = [*core, "yes"]
+    # The kernel may share a core by session, so the load is in that of the helper.
+    with subprocess.Popen(load, stdout=subprocess.DEVNULL) as rival:
+        try:
+            program = ["sh", "-c", '"$0" once fixed; "$@" &', process, *helper]
+            result = cuwhy.run(*program, options=["--strict"], start_new_session=False)
+        finally:
+            rival.kill()
     result.assert_silent()
-    assert "left a process running" in result.stderr
-    assert "left a process" not in cuwhy.run(process, "children", "fixed").stderr
 
 
 @pytest.mark.virtual

@@ -212,6 +212,13 @@ def test_enable_in_a_script(cuwhy, environment, tmp_path):
     assert "out-of-bounds" in (tmp_path / "report.json").read_text()
 
 
+def test_enable_reports_a_child_that_runs_on(cuwhy, environment, tmp_path):
+    start = f"import cuwhy, os, time; cuwhy.enable('--device', '{cuwhy.device}')\n"
+    child = "if not os.fork(): os.closerange(0, 3); time.sleep(8); os._exit(0)"
+    done = run_script(tmp_path, environment, start + child)
+    assert re.search("not checked: process: .* was still running", done.stderr), done.stderr
+
+
 def test_enable_after_cuda_asks_for_a_restart(environment, tmp_path):
     run_process(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcuda.so.1"])
     text = "import ctypes, cuwhy; ctypes.CDLL('./libcuda.so.1'); cuwhy.enable()"

@@ -46,7 +46,7 @@ static int run_child(struct collector *collector, int (*child)(void)) {
     int status;
     while (waitpid(id, &status, WNOHANG) == 0)
         collector_serve(collector, -1);
-    collector_wind_down(collector);
+    collector_wind_down(collector, -1);
     collector_conclude(collector);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
