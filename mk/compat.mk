@@ -11,7 +11,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 # The seeds of tests/generator, as FIRST:END.
 COMPAT_SEEDS ?= 0:1000
 
-.PHONY: compat compat-record compat-environment compat-pythons compat-generated
+.PHONY: compat compat-record compat-environment compat-pythons compat-generated compat-mpi
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -24,6 +24,13 @@ compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
 compat-generated: build environment
 	GENERATOR_SEEDS=$(COMPAT_SEEDS) $(PYTEST) -q -n $(JOBS) -m 'not gpu' tests/generator
 
+$(BUILD)/openmpi:
+	@command -v micromamba >/dev/null || { echo "Open MPI needs micromamba on PATH." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge openmpi=5
+
+compat-mpi: build environment $(BUILD)/openmpi
+	$(PYTEST) tests/e2e/test_probes.py -k mpi
+
 $(BUILD)/$(COMPAT_PYCUDA): | environment
 	$(VENV)/bin/python -m pip download --quiet --no-deps --no-binary pycuda -d $(BUILD) \
 		$(subst -,==,$(COMPAT_PYCUDA))
@@ -32,7 +39,7 @@ $(BUILD)/$(COMPAT_PYCUDA): | environment
 compat-environment: $(BUILD)/$(COMPAT_PYCUDA)
 	$(PIP) -r requirements/compat.txt
 
-compat: build compat-environment compat-pythons compat-generated
+compat: build compat-environment compat-pythons compat-generated compat-mpi
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)
 
