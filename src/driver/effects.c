@@ -70,6 +70,8 @@ void effects_apply(struct call *call) {
         if (settings_get()->checks & CHECK_RACE)
             channel_give_up("race", "cuwhy does not know which bytes a decompression touches");
         allocation_note_unseen_writes();
+        if (order_wants_spans())
+            channel_give_up("race", "cuwhy does not know which bytes a decompression touches");
         __attribute__((fallthrough));
     case EFFECT_TAKES_TURN:
         submit(call, work_create(WORK_TURN, NULL, NULL));

@@ -52,6 +52,8 @@ static CUresult copy_shaped(struct call *call, const CUDA_MEMCPY3D_BATCH_OP *cop
             each->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER) {
             work->precision = SPANS_SAMPLED;
             allocation_note_unseen_writes();
+            if (order_wants_spans())
+                channel_give_up("race", "a batch of copies has a CUDA array at one end");
             continue;
         }
         add_copy(call,
