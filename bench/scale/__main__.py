@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 # For each job, of jobs.c or a script of its name: its size at 1x, what that counts, and the
@@ -40,6 +41,8 @@ JOBS = {
     "captured_forks": (2_000, "forks of one capture", []),
     "graphs": (2_000, "live executable graphs", []),
     "source_lines": (20_000, "lines of CUDA C to find in a Python file", []),
+    # Last, since a child's peak memory starts at that of this process, which reads their report.
+    "warnings": (1_000, "different warnings", ["symbol-not-found"]),
 }
 STARTS = 41
 
@@ -56,8 +59,10 @@ def measure(build: Path, job: str, size: int, scratch: Path) -> dict[str, float]
     )
     command = under_cuwhy(build, "--json", report, *program, size)
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    found = [(f["kind"], f["count"]) for f in json.loads(report.read_text())["findings"]]
-    if not done.stdout or found != [(kind, size) for kind in JOBS[job][2]]:
+    found: Counter[str] = Counter()
+    for finding in json.loads(report.read_text())["findings"]:
+        found[finding["kind"]] += finding["count"]
+    if not done.stdout or found != dict.fromkeys(JOBS[job][2], size):
         raise SystemExit(f"{job} {size} went wrong:\n{done.stderr}")
     figures: dict[str, float] = json.loads(done.stdout)
     return figures

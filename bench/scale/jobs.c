@@ -149,6 +149,7 @@ static const struct {
     {"mappings", make_mappings},
     {"textures", make_textures},
     {"threads", make_threads},
+    {"warnings", make_warnings},
     {"slices", order_slices},
     {"columns", order_columns},
     {"growing_reads", order_growing_reads},

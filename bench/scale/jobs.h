@@ -30,6 +30,7 @@ void make_pinned(size_t count);
 void make_mappings(size_t count);
 void make_textures(size_t count);
 void make_threads(size_t count);
+void make_warnings(size_t count);
 
 /* In order.c: each submits `count` pieces of work of one pattern, and waits only at the end. */
 void order_slices(size_t count);

@@ -221,3 +221,14 @@ void make_threads(size_t count) {
            pthread_join(thread, NULL));
     }
 }
+
+void make_warnings(size_t count) {
+    CUfunction kernel = load_small_kernel();
+    CUmodule module;
+    char name[32];
+    OK(cuFuncGetModule(&module, kernel));
+    EACH(i) {
+        snprintf(name, sizeof name, "absent%zu", i);
+        OK(cuModuleGetFunction(&kernel, module, name) != CUDA_ERROR_NOT_FOUND);
+    }
+}
