@@ -64,8 +64,7 @@ static bool matches_any(const char *string, const char *const *patterns, size_t 
     return false;
 }
 
-/* The part of a path below site-packages or dist-packages, or null. */
-static const char *below_packages(const char *path) {
+const char *frame_path_below_packages(const char *path) {
     static const char *const folders[] = {"/site-packages/", "/dist-packages/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *found = strstr(path, folders[i]);
@@ -82,7 +81,7 @@ static enum frame_owner package_owner(const char *inside) {
 }
 
 static enum frame_owner source_owner(const char *path) {
-    const char *inside = below_packages(path);
+    const char *inside = frame_path_below_packages(path);
     if (inside)
         return package_owner(inside);
     if (MATCHES(path, foreign_sources))
@@ -95,7 +94,7 @@ static enum frame_owner source_owner(const char *path) {
 static enum frame_owner object_owner(const char *path) {
     if (MATCHES(path, foreign_objects))
         return FRAME_FOREIGN;
-    const char *inside = below_packages(path);
+    const char *inside = frame_path_below_packages(path);
     if (inside)
         return package_owner(inside);
     return MATCHES(path, system_objects) ? FRAME_FOREIGN : FRAME_USER;

@@ -30,6 +30,8 @@ static inline bool frame_is_same_line(const struct report_frame *a, const struct
     return a->line && a->line == b->line && string_equals(a->file, b->file);
 }
 
+/* The part of a path below site-packages or dist-packages, or null. */
+const char *frame_path_below_packages(const char *path);
 enum frame_owner frame_find_owner(const struct report_frame *frame);
 /* Whether nothing in an executable or library can be the user's, so that it need not be opened. */
 bool frame_object_is_foreign(const char *path);

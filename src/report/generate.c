@@ -18,9 +18,9 @@ static void add_rule(struct rule_generation *generation, const struct report_fin
         name_map_put(&generation->written, arena_string(&generation->arena, rule.bytes),
                      rule.length, text);
         text_add(text, text->length && !string_ends_with(text->bytes, "\n") ? "\n" : "");
-        if (subject->function && generation->earlier.version < SUPPRESSIONS_FUNCTION_VERSION) {
-            generation->earlier.version = SUPPRESSIONS_FUNCTION_VERSION;
-            text_format(text, "version %d\n", SUPPRESSIONS_FUNCTION_VERSION);
+        if (generation->earlier.version < SUPPRESSIONS_VERSION) {
+            generation->earlier.version = SUPPRESSIONS_VERSION;
+            text_format(text, "version %d\n", SUPPRESSIONS_VERSION);
         }
         text_add(text, "# ");
         escape_line(text, finding->title);

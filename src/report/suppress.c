@@ -1,6 +1,7 @@
 #include "report/suppress.h"
 
 #include "base/utf8.h"
+#include "report/checkout.h"
 #include "report/escape.h"
 #include "report/paths.h"
 #include "report/report.h"
@@ -10,6 +11,8 @@
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
+
+#define EXACT "match=exact"
 
 enum word_result { WORD_FOUND, WORD_NONE, WORD_UNCLOSED };
 
@@ -52,6 +55,12 @@ static bool has_label(const char *word, const char *label) {
 
 static bool parse_condition(struct arena *arena, struct suppression *rule, const char *word,
                             struct text *error) {
+    if (has_label(word, "match=")) {
+        rule->is_exact = strcasecmp(word, EXACT) == 0;
+        if (!rule->is_exact)
+            text_format(error, "expected " EXACT ", not '%s'", word);
+        return rule->is_exact;
+    }
     const char **pattern = has_label(word, "kernel=")     ? &rule->patterns.kernel
                            : has_label(word, "file=")     ? &rule->patterns.file
                            : has_label(word, "function=") ? &rule->patterns.function
@@ -159,44 +168,84 @@ static bool file_matches(const char *pattern, const char *path) {
     return true;
 }
 
+static bool matches_loosely(const struct suppression_subject *patterns,
+                            const struct suppression_subject *subject) {
+    return (!patterns->function || name_matches(patterns->function, subject->function)) &&
+           (!patterns->kernel || name_matches(patterns->kernel, subject->kernel)) &&
+           (!patterns->file || file_matches(patterns->file, subject->file));
+}
+
+static bool name_matches_exactly(const char *pattern, const char *name) {
+    return fnmatch(pattern ? pattern : "", name ? name : "", 0) == 0;
+}
+
+static bool file_matches_exactly(const char *pattern, const char *path) {
+    if (!pattern || !path || !*path)
+        return name_matches_exactly(pattern, path);
+    pattern += string_starts_with(pattern, "./") ? strlen("./") : 0;
+    struct arena arena = {0};
+    bool matches = name_matches_exactly(pattern, checkout_absolute_path(&arena, path)) ||
+                   name_matches_exactly(pattern, checkout_relative_path(&arena, path));
+    arena_free(&arena);
+    return matches;
+}
+
+static bool matches_exactly(const struct suppression_subject *patterns,
+                            const struct suppression_subject *subject) {
+    return name_matches_exactly(patterns->function, subject->function) &&
+           name_matches_exactly(patterns->kernel, subject->kernel) &&
+           file_matches_exactly(patterns->file, subject->file);
+}
+
 bool suppressions_match(const struct suppressions *suppressions, enum finding_kind kind,
                         const struct suppression_subject *subject) {
     for (size_t i = 0; i < suppressions->rules.count; i++) {
         const struct suppression *rule = &suppressions->rules.items[i];
-        const struct suppression_subject *patterns = &rule->patterns;
         if ((rule->any_kind || rule->kind == kind) &&
-            (!patterns->function || name_matches(patterns->function, subject->function)) &&
-            (!patterns->kernel || name_matches(patterns->kernel, subject->kernel)) &&
-            (!patterns->file || file_matches(patterns->file, subject->file)))
+            (rule->is_exact ? matches_exactly : matches_loosely)(&rule->patterns, subject))
             return true;
     }
     return false;
 }
 
-static void write_condition(struct text *text, const char *name, const char *value) {
+/* `start` is a pattern, and `value` the plain text that follows it. */
+static void write_condition(struct text *text, const char *name, const char *start,
+                            const char *value) {
     if (!value || !*value)
         return;
     const char *quote = strpbrk(value, " \t") ? "\"" : "";
-    text_format(text, " %s=%s", name, quote);
+    text_format(text, " %s=%s%s", name, quote, start);
     while (*value) {
-        const char *start = value;
-        if (strchr("\\\"*?[", *start))
+        const char *character = value;
+        if (strchr("\\\"*?[", *character))
             text_add(text, "\\");
         if (escape_is_needed(utf8_next(&value)))
             text_add(text, "*");
         else
-            text_add_bytes(text, start, (size_t)(value - start));
+            text_add_bytes(text, character, (size_t)(value - character));
     }
     text_add(text, quote);
+}
+
+/* Where a package is installed differs from one environment to the next. */
+static void write_file(struct text *text, const char *path) {
+    struct arena arena = {0};
+    const char *installed = frame_path_below_packages(checkout_absolute_path(&arena, path));
+    if (installed)
+        write_condition(text, "file", "*-packages/", installed);
+    else
+        write_condition(text, "file", "", checkout_portable_path(&arena, path));
+    arena_free(&arena);
 }
 
 void suppressions_write_rule(struct text *text, enum finding_kind kind,
                              const struct suppression_subject *subject) {
     text_add(text, finding_kind_name(kind));
-    write_condition(text, "kernel", subject->kernel);
-    write_condition(text, "file", subject->file);
-    write_condition(text, "function", subject->function);
-    text_add(text, "\n");
+    write_condition(text, "kernel", "", subject->kernel);
+    if (subject->file && *subject->file)
+        write_file(text, subject->file);
+    write_condition(text, "function", "", subject->function);
+    text_add(text, " " EXACT "\n");
 }
 
 void suppressions_free(struct suppressions *suppressions) {

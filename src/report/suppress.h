@@ -3,14 +3,15 @@
  *   data-race kernel=histogram* file="third party/hist.cu" function=count_*
  *
  * The kind may be `*`. Patterns are the shell's, and a file's may match any trailing part of the
- * path. Letter case makes no difference. A line `version N` refuses the file to a cuwhy that knows
- * only older grammars. docs/stability.md has the whole grammar. */
+ * path. Letter case makes no difference. With `match=exact` it does, the path must match whole, and
+ * a pattern that is left out matches only a finding without that part. A line `version N` refuses
+ * the file to a cuwhy that knows only older grammars. docs/stability.md has the whole grammar. */
 #pragma once
 
 #include "base/finding.h"
 #include "base/text.h"
 
-enum { SUPPRESSIONS_FUNCTION_VERSION = 2, SUPPRESSIONS_VERSION = 2 };
+enum { SUPPRESSIONS_VERSION = 2 };
 
 /* What a rule's conditions are matched against. Any of them may be null. */
 struct suppression_subject {
@@ -18,9 +19,9 @@ struct suppression_subject {
 };
 
 struct suppression {
-    bool any_kind;
+    bool any_kind, is_exact;
     enum finding_kind kind;
-    struct suppression_subject patterns; /* Null matches everything. */
+    struct suppression_subject patterns; /* Null where the rule has none. */
 };
 
 /* A zeroed one is empty. */

@@ -68,3 +68,58 @@ def test_faults_that_are_told_as_one_each_need_a_rule(cuwhy, tmp_path):
     assert len(cuwhy.reporting("report", *options, "saved.json", cwd=tmp_path).findings) == 1
     assert cuwhy.run(*both, options=["--suppress", "all"], cwd=tmp_path).findings == []
     assert cuwhy.reporting("report", "--suppress", "all", "saved.json", cwd=tmp_path).status == 0
+
+
+def at(file, kernel="scale", function="scale"):
+    """A finding whose title is its file, kernel and function."""
+    title = f"{file} {kernel} {function}"
+    places = [place("access", (file, 7, function))]
+    return finding(kernel=kernel, key=str(abs(hash(title))), title=title, places=places)
+
+
+def shown(cuwhy, folder, rules, findings):
+    result = cuwhy.run(*sender(*findings), options=["--suppress", rules], cwd=folder)
+    return [found["title"] for found in result.findings]
+
+
+def test_a_generated_rule_hides_no_namesake(cuwhy, tmp_path):
+    known = [at(tmp_path / "util.py"), at("host.c", kernel=None)]
+    new = [
+        at(tmp_path / "lib/util.py"),
+        at("/elsewhere/util.py"),
+        at("../util.py"),
+        at("Util.py"),
+        at("util.py", kernel="Scale"),
+        at("util.py", function="Scale"),
+        at("host.c"),
+    ]
+    cuwhy.run(*sender(*known), options=["--generate-suppressions", "rules"], cwd=tmp_path)
+    assert shown(cuwhy, tmp_path, "rules", known + new) == [each["title"] for each in new]
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_generated_rules_work_in_another_checkout(cuwhy, tmp_path, has_git):
+    outside = tmp_path / "tools/c.cu" if has_git else "/opt/tools/c.cu"
+
+    def check_out(root, packages):
+        for folder in ["build", "src", *[".git"] * has_git]:
+            (root / folder).mkdir(parents=True)
+        (root / "src/linked.cu").touch()
+        link = root.with_name("link")
+        link.symlink_to(root)
+        files = [root / "src/a.cu", root / "build/../src/b.cu", link / "src/linked.cu", outside]
+        return [at(file) for file in [*files, root / "build/made.cu", f"{packages}/pkg/d.py"]]
+
+    first, second, rules = tmp_path / "first", tmp_path / "deeper/second", tmp_path / "rules"
+    known = check_out(first, first / "build/venv/site-packages")
+    cuwhy.run(*sender(*known), options=["--generate-suppressions", rules], cwd=first / "build")
+    assert shown(cuwhy, first / "build", rules, known) == []
+    known = check_out(second, "/somewhere/dist-packages")
+    new = [at(second / "build/src/a.cu"), at(second / "pkg/d.py"), at(first / "src/a.cu")]
+    assert shown(cuwhy, second / "build", rules, known + new) == [each["title"] for each in new]
+
+
+def test_older_rules_keep_their_meaning_beside_generated_ones(cuwhy, tmp_path):
+    (tmp_path / "rules").write_text("version 1\n* kernel=SCALE file=util.py\n")
+    cuwhy.run(*sender(at("new.py")), options=["--generate-suppressions", "rules"], cwd=tmp_path)
+    assert shown(cuwhy, tmp_path, "rules", [at("lib/Util.py"), at("new.py")]) == []

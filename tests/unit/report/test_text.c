@@ -86,6 +86,7 @@ static void mistakes_in_suppressions_have_their_line(void **state) {
         {"version one", "1: expected a number after 'version'"},
         {"leak kernel=", "1: 'kernel=' has no pattern"},
         {"\n\nleak a.cu", "3: expected kernel=, file= or function= and a pattern, not 'a.cu'"},
+        {"leak match=loose", "1: expected match=exact, not 'match=loose'"},
         {"leak file=a file=b", "1: 'file=b' repeats a condition; write a rule for each"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
