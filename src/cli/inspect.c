@@ -43,6 +43,7 @@ static void inspect_files(struct inspection *inspection, const struct contents *
         const struct code_file *file = &contents->files.items[i];
         json_t *description =
             inspect_describe(inspection, file, inspect_judge(inspection, file, report));
+        secrets_mask_json(&report->secrets, description);
         struct text text = {0};
         inspect_render(&text, inspection, description);
         fputs(text_string(&text), out);

@@ -111,7 +111,11 @@ static void on_line(const struct collector_message *message) {
     struct text plain = {0}, shown = {0};
     compose_line(message, words ? words : "", &plain);
     text_add(&shown, "cuwhy: ");
-    escape_lines(&shown, text_string(&plain), "cuwhy: ");
+    struct arena arena = {0};
+    escape_lines(&shown,
+                 secrets_mask_name(&collector->report->secrets, &arena, text_string(&plain)),
+                 "cuwhy: ");
+    arena_free(&arena);
     if (!collector->options->values[OPTION_QUIET]) {
         text_add(&shown, "\n");
         console_flush(&shown);
@@ -135,9 +139,11 @@ static void on_event(const struct collector_message *message) {
     struct arena arena = {0};
     struct report_frame place = decode_place(message->collector->report, &arena, message->json);
     struct report_event *event = report_add_json_event(report, message->json);
-    event->file = arena_string(&report->arena, place.file);
+    event->file =
+        arena_string(&report->arena, secrets_mask_name(&report->secrets, &arena, place.file));
     event->line = place.line;
-    event->host = arena_string(&report->arena, collector->host);
+    event->host =
+        arena_string(&report->arena, secrets_mask_name(&report->secrets, &arena, collector->host));
     uint64_t origin = event->start < collector->start ? event->start : collector->start;
     event->start -= origin;
     event->end -= origin;
@@ -145,6 +151,7 @@ static void on_event(const struct collector_message *message) {
 }
 
 static void on_progress(const struct collector_message *message) {
+    secrets_mask_json(&message->collector->report->secrets, message->json);
     const char *kernel = field_string(message->json, "kernel");
     struct text line = {0};
     if (kernel)

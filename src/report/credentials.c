@@ -49,9 +49,10 @@ static enum credential_name judge_word(const struct name_word *words, size_t ind
                                     "creds authorization";
     static const char secret_keys[] = "api access secret private license licence auth signing "
                                       "encryption master account subscription";
-    static const char harmless[] = "pad eos bos unk sep cls mask special start end stop next max "
-                                   "min num n per forward backward render first second last sort "
-                                   "cache metric label text input output image primary public";
+    static const char harmless[] =
+        "pad eos bos unk sep cls mask special start end stop next max "
+        "min num n per forward backward render first second last sort "
+        "cache metric label text input output image video audio class primary public";
     struct name_word word = words[index], before = index ? words[index - 1] : (struct name_word){0};
     if (is_among(word, passwords) || (is_among(word, "key") && is_among(before, secret_keys)))
         return CREDENTIAL_PASSWORD;
@@ -70,7 +71,8 @@ enum credential_name credential_judge_name(const char *name, size_t length) {
     /* Such a name holds a fact about a secret, as password_file and token_count do. */
     static const char facts[] = "file path dir folder name names id ids idx index length len size "
                                 "count limit budget type env var url prompt dim mask embedding "
-                                "embeddings dropout weight weights level";
+                                "embeddings dropout weight weights level logits scores probs bias "
+                                "pattern classifier classification";
     struct name_word words[MOST_WORDS];
     size_t count = split_name(name, length, words);
     if (!count || is_among(words[0], "no has is get") || is_among(words[count - 1], facts))

@@ -12,6 +12,9 @@ enum credential_name {
     CREDENTIAL_PASSWORD, /* password, apiKey, client_secret */
 };
 
+/* In code, a shorter value is taken for an ordinary one. */
+enum { CREDENTIAL_SHORTEST_KEY = 12, CREDENTIAL_SHORTEST_TOKEN = 5 };
+
 enum credential_name credential_judge_name(const char *name, size_t length);
 
 /* The length of the access token that `text` starts with, going by its issuer's prefix, or 0. */

@@ -4,6 +4,7 @@
 
 struct rule_generation {
     struct text *text;
+    const struct report *report;
     struct suppressions earlier; /* The rules that the text began with. */
     struct name_map written;     /* The text of each new rule. */
     struct arena arena;
@@ -12,9 +13,12 @@ struct rule_generation {
 static void add_rule(struct rule_generation *generation, const struct report_finding *finding,
                      const struct suppression_subject *subject) {
     struct text *text = generation->text, rule = {0};
-    suppressions_write_rule(&rule, finding->kind, subject);
+    struct suppression_subject masked =
+        report_mask_subject(generation->report, &generation->arena, subject);
+    suppressions_write_rule(&rule, finding->kind, &masked);
     if (!name_map_get(&generation->written, rule.bytes, rule.length) &&
-        !suppressions_match(&generation->earlier, finding->kind, subject)) {
+        !suppressions_match(&generation->earlier, finding->kind, subject) &&
+        !suppressions_match(&generation->earlier, finding->kind, &masked)) {
         name_map_put(&generation->written, arena_string(&generation->arena, rule.bytes),
                      rule.length, text);
         text_add(text, text->length && !string_ends_with(text->bytes, "\n") ? "\n" : "");
@@ -24,13 +28,16 @@ static void add_rule(struct rule_generation *generation, const struct report_fin
         }
         text_add(text, "# ");
         escape_line(text, finding->title);
-        text_format(text, "\n%s", rule.bytes);
+        /* A path that was made absolute has gained the name of the current folder. */
+        text_format(
+            text, "\n%s",
+            secrets_mask_name(&generation->report->secrets, &generation->arena, rule.bytes));
     }
     text_free(&rule);
 }
 
 void render_suppressions(struct text *text, struct report *report) {
-    struct rule_generation generation = {.text = text};
+    struct rule_generation generation = {.text = text, .report = report};
     struct text error = {0};
     suppressions_parse(&generation.earlier, text_string(text), &error);
     for (size_t i = 0; i < report->findings.count; i++) {

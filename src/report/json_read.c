@@ -205,9 +205,9 @@ struct report_event *report_add_json_event(struct report *report, const json_t *
     struct report_frame place = read_frame(arena, json);
     struct report_event event = {
         .call = call ? call : "",
-        .detail = copy_string(arena, json, "detail"),
-        .host = copy_string(arena, json, "host"),
-        .file = place.file,
+        .detail = secrets_mask_name(&report->secrets, arena, copy_string(arena, json, "detail")),
+        .host = secrets_mask_name(&report->secrets, arena, copy_string(arena, json, "host")),
+        .file = secrets_mask_name(&report->secrets, arena, place.file),
         .line = place.line,
         .pid = field_number(json, "pid"),
         .rank = field_number(json, "rank"),
@@ -266,6 +266,7 @@ static void merge_files(struct report *report, json_t *files) {
         return;
     if (!report->files)
         report->files = json_array();
+    secrets_mask_json(&report->secrets, files);
     json_array_extend(report->files, files);
 }
 

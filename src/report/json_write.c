@@ -54,14 +54,19 @@ static void set_processes(json_t *json, const struct report_finding *finding) {
     }
 }
 
-static void set_subjects(json_t *json, const struct report_finding *finding) {
+static void set_subjects(json_t *json, const struct report *report,
+                         const struct report_finding *finding) {
+    struct arena arena = {0};
     json_t *subjects = set_array(json, "subjects");
     for (size_t i = 0; i < finding->subjects.count; i++) {
+        struct suppression_subject subject =
+            report_mask_subject(report, &arena, &finding->subjects.items[i]);
         json_t *item = append_object(subjects);
-        field_set_string(item, "kernel", finding->subjects.items[i].kernel);
-        field_set_string(item, "file", finding->subjects.items[i].file);
-        field_set_string(item, "function", finding->subjects.items[i].function);
+        field_set_string(item, "kernel", subject.kernel);
+        field_set_string(item, "file", subject.file);
+        field_set_string(item, "function", subject.function);
     }
+    arena_free(&arena);
 }
 
 static json_t *triple_to_json(const uint32_t values[3]) {
@@ -91,7 +96,7 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     set_locations(json, finding);
     set_processes(json, finding);
     if (finding->subjects.count > 1)
-        set_subjects(json, finding);
+        set_subjects(json, report, finding);
     field_set_count(json, "repeats", finding->repeats);
     char fingerprint[17];
     snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, finding->fingerprint);

@@ -14,13 +14,15 @@
 #include <sys/stat.h>
 
 /* A CI service wants paths from the root of the checkout, wherever the run began. */
-static void add_checkout_path(struct text *text, const char *file) {
+static void add_checkout_path(struct text *text, const struct report *report, const char *file) {
     const char *root = getenv("GITHUB_WORKSPACE");
     char real_root[PATH_MAX], real_file[PATH_MAX];
     if (root && realpath(root, real_root) && realpath(file, real_file) &&
         string_starts_with(real_file, real_root) && real_file[strlen(real_root)] == '/')
         file = real_file + strlen(real_root) + 1;
-    text_add(text, file);
+    struct arena arena = {0};
+    text_add(text, secrets_mask_name(&report->secrets, &arena, file));
+    arena_free(&arena);
 }
 
 /* Adds the string with each byte that `is_plain` refuses written as %XX. */
@@ -64,7 +66,7 @@ void render_annotations(struct text *text, struct report *report) {
         struct text path = {0}, message = {0};
         text_format(text, "::%s ", report_severity_name(report, finding));
         if (main && main->place.line) {
-            add_checkout_path(&path, main->place.file);
+            add_checkout_path(&path, report, main->place.file);
             text_add(text, "file=");
             add_command_text(text, path.bytes, is_plain_in_property);
             text_format(text, ",line=%" PRIu32 ",", main->place.line);
@@ -93,9 +95,10 @@ static json_t *sarif_message(const char *words) {
     return message;
 }
 
-static json_t *sarif_physical_location(const char *file, uint32_t line, const char *source) {
+static json_t *sarif_physical_location(const struct report *report, const char *file, uint32_t line,
+                                       const char *source) {
     struct text path = {0}, uri = {0};
-    add_checkout_path(&path, file);
+    add_checkout_path(&path, report, file);
     text_add(&uri, path.bytes[0] == '/' ? "file://" : "");
     add_percent_encoded(&uri, path.bytes, is_plain_in_uri);
     json_t *region = json_pack("{sI}", "startLine", (json_int_t)line);
@@ -134,10 +137,10 @@ static json_t *sarif_location(const struct report *report, const struct report_f
                               const struct report_location *location, size_t id) {
     const struct report_frame *place = &location->place;
     struct arena arena = {0};
-    json_t *physical = place->line
-                           ? sarif_physical_location(place->file, place->line, location->source)
-                           : sarif_physical_location(
-                                 path_for_display(nearest_file(&arena, report, finding)), 1, NULL);
+    json_t *physical =
+        place->line ? sarif_physical_location(report, place->file, place->line, location->source)
+                    : sarif_physical_location(
+                          report, path_for_display(nearest_file(&arena, report, finding)), 1, NULL);
     arena_free(&arena);
     json_t *json = json_pack("{sI so so}", "id", (json_int_t)id, "message",
                              sarif_message(location->role), "physicalLocation", physical);

@@ -149,9 +149,29 @@ static bool is_uncounted(struct report *report, uint64_t identity) {
     return is_new;
 }
 
+struct suppression_subject report_mask_subject(const struct report *report, struct arena *arena,
+                                               const struct suppression_subject *subject) {
+    return (struct suppression_subject){
+        secrets_mask_name(&report->secrets, arena, subject->kernel),
+        secrets_mask_name(&report->secrets, arena, subject->file),
+        secrets_mask_name(&report->secrets, arena, subject->function)};
+}
+
+/* A generated rule has the masked names, and a written one may have the true ones. */
+static bool has_rule(const struct report *report, enum finding_kind kind,
+                     const struct suppression_subject *subject) {
+    struct arena arena = {0};
+    struct suppression_subject masked = report_mask_subject(report, &arena, subject);
+    bool matches =
+        suppressions_match(&report->suppressions, kind, subject) ||
+        (report->secrets.known.count && suppressions_match(&report->suppressions, kind, &masked));
+    arena_free(&arena);
+    return matches;
+}
+
 bool report_is_suppressed(const struct report *report, const struct report_finding *finding) {
     for (size_t i = 0; i < finding->subjects.count; i++)
-        if (!suppressions_match(&report->suppressions, finding->kind, &finding->subjects.items[i]))
+        if (!has_rule(report, finding->kind, &finding->subjects.items[i]))
             return false;
     return true;
 }
@@ -194,6 +214,7 @@ struct report_finding *report_resolve(struct report *report, const struct findin
     if (process) {
         struct report_process raiser = *process;
         raiser.count = resolved->count;
+        raiser.host = secrets_mask_name(&report->secrets, &resolved->arena, raiser.host);
         add_process(resolved, raiser);
     }
     return resolved;
@@ -253,7 +274,8 @@ static struct coverage_gap *add_gap(struct report *report, struct coverage_gaps 
                                     const char *name, const char *reason, uint64_t count) {
     struct arena scratch = {0};
     struct coverage_gap *gap =
-        coverage_add_gap(gaps, name, secrets_mask(&report->secrets, &scratch, reason), count);
+        coverage_add_gap(gaps, secrets_mask_name(&report->secrets, &scratch, name),
+                         secrets_mask(&report->secrets, &scratch, reason), count);
     arena_free(&scratch);
     return gap;
 }

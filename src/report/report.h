@@ -24,7 +24,7 @@ struct report_location {
     const char *role;
     struct report_frame place; /* The user's frame. Zero if the stack has none. */
     const char *source;        /* The text of its line, or null. */
-    const struct report_frame *stack;
+    struct report_frame *stack;
     size_t stack_depth;
 };
 
@@ -49,7 +49,8 @@ struct report_finding {
     VECTOR(struct report_process) processes;
     struct finding_picture picture;
     bool stops_program;
-    /* Where each fault that was merged into it lay. A rule must match them all to hide it. */
+    /* Where each fault that was merged into it lay. A rule must match them all to hide it. They
+     * have the true names, so store them only through report_mask_subject(). */
     VECTOR(struct suppression_subject) subjects;
     struct map subjects_by_hash;
 
@@ -127,6 +128,8 @@ const char *report_fail(struct report *report, const char *format, ...)
 void report_add_subject(struct report_finding *finding, struct suppression_subject subject);
 /* The same for its kernel and main location, once it has those and a fingerprint. */
 void report_add_own_subject(struct report_finding *finding);
+struct suppression_subject report_mask_subject(const struct report *report, struct arena *arena,
+                                               const struct suppression_subject *subject);
 void report_finding_free(struct report_finding *finding);
 /* The first location with a line, else the first with a function or an object, else null. */
 const struct report_location *report_main_location(const struct report_finding *finding);

@@ -104,8 +104,17 @@ struct report_location resolve_site(struct report *report, struct arena *arena,
 
 const char *resolve_source(struct report *report, struct arena *arena,
                            const struct report_frame *place) {
+    enum { MOST_LINES_ABOVE = 10 };
     const char *line = sources_line(&report->sources, place->file, place->line);
-    return secrets_mask(&report->secrets, arena, line ? line : place->quote);
+    if (!line)
+        return secrets_mask(&report->secrets, arena, place->quote);
+    struct text above = {0};
+    uint32_t first = place->line > MOST_LINES_ABOVE ? place->line - MOST_LINES_ABOVE : 1;
+    for (uint32_t number = first; number < place->line; number++)
+        text_format(&above, "%s\n", sources_line(&report->sources, place->file, number));
+    line = secrets_mask_line(&report->secrets, arena, text_string(&above), line);
+    text_free(&above);
+    return line;
 }
 
 struct place_resolver {
@@ -240,6 +249,28 @@ static void choose_locations(struct report_finding *result, const struct report_
                 result->locations[result->location_count++] = places[i];
 }
 
+static void mask_frame(const struct secrets *secrets, struct arena *arena,
+                       struct report_frame *frame) {
+    frame->file = secrets_mask_name(secrets, arena, frame->file);
+    frame->function = secrets_mask_name(secrets, arena, frame->function);
+    frame->object = secrets_mask_name(secrets, arena, frame->object);
+}
+
+/* This comes last, since source lines, the fingerprint and suppressions need the true names. */
+static void mask_names(const struct secrets *secrets, struct report_finding *finding) {
+    struct arena *arena = &finding->arena;
+    finding->kernel = secrets_mask_name(secrets, arena, finding->kernel);
+    finding->picture.array = secrets_mask_name(secrets, arena, finding->picture.array);
+    for (size_t i = 0; i < finding->notes.count; i++)
+        finding->notes.items[i] = secrets_mask_name(secrets, arena, finding->notes.items[i]);
+    for (size_t i = 0; i < finding->location_count; i++) {
+        struct report_location *location = &finding->locations[i];
+        mask_frame(secrets, arena, &location->place);
+        for (size_t depth = 0; depth < location->stack_depth; depth++)
+            mask_frame(secrets, arena, &location->stack[depth]);
+    }
+}
+
 struct report_finding *resolve_finding(struct report *report, const struct finding *finding) {
     struct report_finding *result = HEAP_NEW(struct report_finding);
     struct arena *arena = &result->arena;
@@ -271,5 +302,6 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     note_missing_debug_info(result);
     result->fingerprint = take_fingerprint(finding, result);
     report_add_own_subject(result);
+    mask_names(&report->secrets, result);
     return result;
 }

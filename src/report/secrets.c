@@ -4,6 +4,7 @@
 #include "report/credentials.h"
 #include "report/escape.h"
 #include "report/fields.h"
+#include "report/literals.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -174,25 +175,25 @@ static bool read_assignment(struct secret_assignment *assignment, const char *na
 }
 
 static bool holds_secret(const struct secret_assignment *assignment, enum text_kind kind) {
-    enum { SHORTEST_KEY = 12, SHORTEST_WORD = 5 };
     const char *value = assignment->value;
     size_t length = assignment->length;
     if (!length || kind >= TEXT_SCRIPT)
         return length && *value != '$';
     if (assignment->name == CREDENTIAL_KEY)
-        return credential_mixes_digits(value, length, SHORTEST_KEY);
+        return credential_mixes_digits(value, length, CREDENTIAL_SHORTEST_KEY);
     bool is_password = assignment->name == CREDENTIAL_PASSWORD;
     bool is_placeholder = memchr(value, '{', length) || (*value == '%' && length <= 3);
     if (assignment->is_literal)
-        return is_password ? *value != '{' || value[length - 1] != '}'
-                           : !is_placeholder && !is_in(*value, "<[") && length >= SHORTEST_WORD;
+        return is_password
+                   ? *value != '{' || value[length - 1] != '}'
+                   : !is_placeholder && !is_in(*value, "<[") && length >= CREDENTIAL_SHORTEST_TOKEN;
     if (is_placeholder || memchr(value, '(', length) || memchr(value, '[', length))
         return false;
     if (is_password)
         return assignment->is_tight || !is_in(value[length], " ") ||
                strcspn(value, "0123456789") < length;
     return assignment->is_tight ? strspn(value, "0123456789") < length
-                                : credential_mixes_digits(value, length, SHORTEST_WORD);
+                                : credential_mixes_digits(value, length, CREDENTIAL_SHORTEST_TOKEN);
 }
 
 /* Where a scan of a line stands. */
@@ -240,16 +241,22 @@ static void hide_by_name(const struct masking *masking, enum text_kind kind) {
     }
 }
 
-static struct masking find_secrets(const struct secrets *secrets, const char *text,
-                                   enum text_kind kind) {
+static struct masking find_known(const struct secrets *secrets, const char *text) {
     struct masking masking = {text, HEAP_ARRAY(bool, strlen(text) + 1)};
     for (size_t i = 0; i < secrets->known.count; i++) {
         const char *secret = secrets->known.items[i];
         for (const char *at = text; (at = strstr(at, secret)); at += strlen(secret))
             hide(&masking, at, strlen(secret));
     }
+    return masking;
+}
+
+static struct masking find_secrets(const struct secrets *secrets, const char *text,
+                                   enum text_kind kind) {
+    struct masking masking = find_known(secrets, text);
     hide_by_shape(&masking, kind);
     hide_by_name(&masking, kind);
+    literals_find_secrets(text, kind >= TEXT_SCRIPT, masking.is_secret);
     return masking;
 }
 
@@ -273,6 +280,25 @@ static const char *apply(struct masking masking, struct arena *arena) {
 
 const char *secrets_mask(const struct secrets *secrets, struct arena *arena, const char *text) {
     return text ? apply(find_secrets(secrets, text, TEXT_CODE), arena) : NULL;
+}
+
+const char *secrets_mask_line(const struct secrets *secrets, struct arena *arena, const char *above,
+                              const char *line) {
+    struct text both = {0};
+    text_format(&both, "%s%s", above, line);
+    bool *is_secret = HEAP_ARRAY(bool, both.length + 1);
+    literals_find_secrets(text_string(&both), false, is_secret);
+    struct masking masking = find_secrets(secrets, line, TEXT_CODE);
+    for (size_t i = 0, start = strlen(above); line[i]; i++)
+        masking.is_secret[i] |= is_secret[start + i];
+    free(is_secret);
+    text_free(&both);
+    return apply(masking, arena);
+}
+
+const char *secrets_mask_name(const struct secrets *secrets, struct arena *arena,
+                              const char *name) {
+    return name && secrets->known.count ? apply(find_known(secrets, name), arena) : name;
 }
 
 void secrets_mask_json(const struct secrets *secrets, json_t *json) {

@@ -159,6 +159,32 @@ def test_no_secret_is_stored_or_shown(command, tmp_path):
     assert "FAKE" not in done.stderr
 
 
+def test_a_secret_variables_value_is_masked_in_every_name(cuwhy, command, tmp_path):
+    (tmp_path / "FAKE4567").mkdir()
+    (tmp_path / "FAKE4567/app.py").write_text("launch(auth=('me',\n    'FAKE1'))\n")
+    frame = {"file": "FAKE4567/app.py", "line": 2, "function": "f_FAKE4567"}
+    native = {"file": "/FAKE4567.so", "address": 1, "function": "g_FAKE4567"}
+    places = [{"role": "access", "frames": [frame]}, {"role": "launch", "frames": [native]}]
+    picture = {"grid": [1, 1, 1], "block": [1, 1, 1], "array": "FAKE4567", "element_count": 1}
+    faults = [finding(kernel=f"{name}_FAKE4567", places=places, picture=picture) for name in "ab"]
+    others = [
+        {"type": "unchecked", "kernel": "FAKE4567", "reason": "no PTX"},
+        {"type": "event", "call": "launch", "detail": "FAKE4567", "frames": [frame]},
+        {"type": "line", "text": "launch FAKE4567"},
+    ]
+    variables = {"HF_TOKEN": "FAKE4567", "GITHUB_ACTIONS": "true"}
+    done = command("run", *ALL_OUTPUTS, *sender(*faults, *others), env=variables)
+    assert "***/app.py:2" in done.stderr and "'***'))" in done.stderr
+    assert "FAKE" not in done.stderr
+    assert [flag for flag in FLAGS if "FAKE" in (tmp_path / f"out{flag}").read_text()] == []
+
+    (tmp_path / "written").write_text("* file=FAKE4567/app.py")
+    program = sender(*faults, finding(kernel="a_other", places=places, title="new"))
+    for rules, titles in [("out--generate-suppressions", ["new"]), ("written", [])]:
+        result = cuwhy.run(*program, options=["--suppress", rules], env=variables, cwd=tmp_path)
+        assert [found["title"] for found in result.findings] == titles
+
+
 def test_an_old_report_is_masked_when_it_is_rendered_again(command, tmp_path):
     location = {"role": "access", "file": "a.py", "line": 1, "source": "f(secret='FAKE1')"}
     found = {"kind": "leak", "severity": "error", "title": "t", "locations": [location]}

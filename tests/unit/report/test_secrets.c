@@ -70,6 +70,69 @@ static void secrets_in_source_are_masked(void **state) {
     check_rows(rows, COUNT_OF(rows), mask_source);
 }
 
+static void every_literal_of_a_secrets_value_is_masked(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"get(url, auth=('me', 'abc'), mode='plain')",
+         "get(url, auth=('***', '***'), mode='plain')"},
+        {"f(password='ab' 'cd' + b'ef', n='1')", "f(password='***' '***' + b'***', n='1')"},
+        {"f(token='ab' 'cdef')", "f(token='***' '***')"},
+        {"auth = 'me', 'sesame'; run('k')", "auth = '***', '***'; run('k')"},
+        {"auth: tuple[str, str] = ('me', 'abc')", "auth: tuple[str, str] = ('***', '***')"},
+        {"secret = Box(unpack('abc')).decode('utf8')",
+         "secret = Box(unpack('***')).decode('utf8')"},
+        {"password = 'a' if mode == 'test' else 'b'",
+         "password = '***' if mode == 'test' else '***'"},
+        {"password = saved['db'] or 'a'", "password = saved['db'] or '***'"},
+        {"t['password'] = head + 'a'", "t['password'] = head + '***'"},
+        {"k({'creds': ['a', 'b'], 'n': 'c'})", "k({'creds': ['***', '***'], 'n': 'c'})"},
+        {"char secret[9] = \"a\" /* b */ \"c\";", "char secret[9] = \"***\" /* b */ \"***\";"},
+        {"#define API_KEY \"a\" \"b\"", "#define API_KEY \"***\" \"***\""},
+        {"run(Credentials('a', 'b'), 'c')", "run(Credentials('***', '***'), 'c')"},
+        {"k(x)  # auth=('me', 'abc')", "k(x)  # auth=('***', '***')"},
+        {"f('{\"auth\": [\"me\", \"abc\"]}')", "f('{\"auth\": [\"***\", \"***\"]}')"},
+    };
+    check_rows(rows, COUNT_OF(rows), mask_source);
+}
+
+static void a_secrets_default_is_masked(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"f(os.getenv('API_KEY') or 'a', 'b')", "f(os.getenv('API_KEY') or '***', 'b')"},
+        {"getenv('API_KEY', None).strip() or g('a')",
+         "getenv('API_KEY', None).strip() or g('***')"},
+        {"getenv('api_key', default='a')", "getenv('api_key', default='***')"},
+        {"environ.get('db_password', 'a' 'b')", "environ.get('db_password', '***' '***')"},
+        {"e['API_KEY'] if 'API_KEY' in e else 'a'", "e['API_KEY'] if 'API_KEY' in e else '***'"},
+        {"getenv(\"API_KEY\") ?: \"a\"", "getenv(\"API_KEY\") ?: \"***\""},
+        {"getenv(\"API_KEY\") ? getenv(\"API_KEY\") : \"a\"",
+         "getenv(\"API_KEY\") ? getenv(\"API_KEY\") : \"***\""},
+        {"add('-p', '--password', help='h', default='a')",
+         "add('-p', '--password', help='h', default='***')"},
+        {"getattr(options, 'secret', 'a')", "getattr(options, 'secret', '***')"},
+        {"system('login ${API_KEY:-sesame}')", "system('login ${API_KEY:***')"},
+    };
+    check_rows(rows, COUNT_OF(rows), mask_source);
+}
+
+static void a_value_may_begin_in_the_lines_above(void **state) {
+    (void)state;
+    static const char *const rows[][3] = {
+        {"k(password=\n", "  'a', name='b')", "  '***', name='b')"},
+        {"k(auth=('me',  # who\n", "  'sesame'), name='b')", "  '***'), name='b')"},
+        {"secret = 'a' \\\n", "  'b'; k('c')", "  '***'; k('c')"},
+        {"secret = \"\"\"\n", "a\"\"\"; k('c')", "***\"\"\"; k('c')"},
+        {"password = read()\n", "k('a')", "k('a')"},
+        {"if not password:\n", "  k('a')", "  k('a')"},
+        {"def check_password(a):\n", "  k('a')", "  k('a')"},
+    };
+    struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_string_equal(secrets_mask_line(&(struct secrets){0}, &arena, rows[i][0], rows[i][1]),
+                            rows[i][2]);
+    arena_free(&arena);
+}
+
 static void ordinary_source_stays(void **state) {
     (void)state;
     static const char *const rows[][2] = {
@@ -95,6 +158,14 @@ static void ordinary_source_stays(void **state) {
         {"load('meta-llama/Meta-Llama-3-8B-Instruct')"},
         {"find(\"_Z14scaleVector3DI6float4EvPT_S2_i\", \"ResNet50WeightsImageNetV2Kernel\")"},
         {"rm /cache/" HEXADECIMAL ".cubin"},
+        {"password = getpass('Password: ') or open('pw.txt').read().decode('utf-8')"},
+        {"secret = vault.get_secret('prod/db'); run('kernel')"},
+        {"token = getattr(tokenizer, 'start_token', None)"},
+        {"token_logits = torch.einsum('bsj,j->bs', a, b)"},
+        {"if os.getenv('HF_TOKEN') or mode == 'online': run('kernel')"},
+        {"f(os.getenv('MODEL') or 'resnet', sorted(a, key=lambda row: f(row, 'weight')))"},
+        {"if token == stop and mode('training'): run('kernel')"},
+        {"secret=3 is given to 'kernel'"},
         {"CuPy's kernel reads token[3], and the argument key is 5; token=7"},
     };
     check_rows(rows, COUNT_OF(rows), mask_source);
@@ -116,6 +187,8 @@ static void command_lines_keep_all_but_their_secrets(void **state) {
         {"app '{\"secret\": \"a\", \"n\": 1}'", "app '{\"secret\": \"***\", \"n\": 1}'"},
         {"sh -c 'TOKEN=a ./app --pass b -n 1'", "sh -c 'TOKEN=*** ./app --pass *** -n 1'"},
         {"sh -c './app --password \"a b\" c'", "sh -c './app --password \"***\" c'"},
+        {"sh -c 'TOKEN=a ./app \"input\"'", "sh -c 'TOKEN=*** ./app \"input\"'"},
+        {"python -c 'getenv(\"API_KEY\") or \"a\"'", "python -c 'getenv(\"API_KEY\") or \"***\"'"},
         {"app --token abcd1234 --again abcd1234", "app --token '***' --again '***'"},
         {"python train.py --max-tokens 5 --tokenizer gpt2 --token-file a.txt --no-auth x"},
         {"pytest -p no:cacheprovider -k 'key and token' tests/test_password.py"},
@@ -141,8 +214,8 @@ static void a_secret_variables_value_is_masked_anywhere(void **state) {
 /* The sanitizers check that no scan reads past the end. */
 static void a_text_may_end_anywhere(void **state) {
     (void)state;
-    static const char text[] =
-        "a[\\\"token\\\"]: x = b'''\\ s://u:1@h/?key= --pass PRIVATE KEY-----";
+    static const char text[] = "a[\\\"token\\\"]: x = b'''\\ s://u:1@h/?key= --pass /* ' */ auth: "
+                               "t[a, b] = (get('PW'), \\\n) PRIVATE KEY-----";
     struct secrets secrets = {0};
     struct arena arena = {0};
     for (size_t start = 0; start < sizeof text; start++) {
@@ -160,6 +233,9 @@ static void a_text_may_end_anywhere(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(secrets_in_source_are_masked),
+        cmocka_unit_test(every_literal_of_a_secrets_value_is_masked),
+        cmocka_unit_test(a_secrets_default_is_masked),
+        cmocka_unit_test(a_value_may_begin_in_the_lines_above),
         cmocka_unit_test(ordinary_source_stays),
         cmocka_unit_test(command_lines_keep_all_but_their_secrets),
         cmocka_unit_test(a_secret_variables_value_is_masked_anywhere),
