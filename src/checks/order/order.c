@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "channel/channel.h"
+#include "checks/order/conflicts.h"
 #include "checks/order/stream_race.h"
 #include "checks/order/timelines.h"
 
@@ -170,7 +171,7 @@ void order_lose_track(void) {
 
 void order_note_unmapping(void) {
     LOCKED(LOCK_ORDER);
-    steps_note_unmapping();
+    conflicts_note_unmapping();
 }
 
 void order_stream_ends(const struct stream *stream) {

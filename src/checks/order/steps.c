@@ -1,7 +1,7 @@
 #include "checks/order/steps.h"
 
 #include "base/heap.h"
-#include "base/numbers.h"
+#include "checks/order/conflicts.h"
 #include "checks/order/doubts.h"
 #include "checks/order/flag_steps.h"
 #include "checks/order/host_race.h"
@@ -11,9 +11,7 @@ struct step_findings step_findings;
 
 static struct clock *seen;   /* By the host. */
 static struct clock *passed; /* Every step that has. */
-static struct history history;
 static uint64_t last_tick, last_search;
-static uint64_t last_unmapping;     /* The latest allocation's serial number at that time. */
 static VECTOR(uint64_t) last_ticks; /* By slot. */
 
 static step_list reached;   /* Those that cannot pass yet, in no order. */
@@ -113,57 +111,16 @@ void step_assume_wait(struct order_step *step, uint32_t slot) {
 
 /* ---- Passing ---- */
 
-/* The address has had a new owner since the earlier of the two was submitted. A mapping gets a new
- * record whenever it grows, and a new owner only after an unmapping. */
-static bool is_reused(const struct work *a, const struct work *b, uint64_t address) {
-    const struct allocation *allocation = allocation_at(address);
-    uint64_t known = min_u64(a->last_allocation, b->last_allocation);
-    return allocation && allocation->serial > known &&
-           (allocation->kind != ALLOCATION_MAPPED || last_unmapping > known);
-}
-
-void steps_note_unmapping(void) {
-    last_unmapping = allocation_last_serial();
-}
-
-struct span_check {
-    struct order_step *step;
-    struct map met; /* The lines and names of the work that it has a race with. */
-};
-
-/* One missing wait makes many conflicts, so a step has one race for each other line. */
-static void note_conflict(void *data, const struct history_conflict *conflict) {
-    struct span_check *check = data;
-    struct order_step *step = check->step;
-    struct work *earlier = conflict->earlier.work;
-    uint64_t line = hash_step((uintptr_t)earlier->site, (uintptr_t)earlier->name);
-    if (map_get(&check->met, line) || is_reused(earlier, step->work, conflict->start))
-        return;
-    map_put(&check->met, line, step);
-    work_retain(earlier);
-    doubts_add_race(
-        &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
-}
-
-static void check_spans(struct order_step *step) {
-    struct span_check check = {step, {0}};
-    struct history_update update = {
-        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, &check};
-    for (size_t i = 0; i < step->work->spans.count; i++)
-        history_add(&history, &update, &step->work->spans.items[i]);
-    map_free(&check.met);
-}
-
 static void do_work(struct order_step *step) {
     struct work *work = step->work;
     if (work->kind == WORK_WAIT_FOR_VALUE && !signals_satisfy(work, seen)) {
         struct span flag = span_of(work->value.address, work->value.size, false);
-        if (history_has_writer(&history, &flag, seen))
+        if (conflicts_have_writer(&flag, seen))
             clock_join(&step->clock, passed);
     }
     signals_acquire(work, seen, &step->clock);
     if (!host_has_seen(step->slot, step->tick)) {
-        check_spans(step);
+        conflicts_check(step, seen);
         host_race_note_work(&(struct history_author){work, step->slot, step->tick});
     }
     signals_release(work, step->clock, step->slot, step->tick);
@@ -492,6 +449,6 @@ bool steps_are_held(void) {
 }
 
 void steps_forget(void) {
-    history_clear(&history);
+    conflicts_forget();
     signals_forget();
 }

@@ -72,8 +72,6 @@ void host_sees_signals(void);
 void host_sees_everything(void);
 bool host_has_seen(uint32_t slot, uint64_t tick);
 
-/* Call once the ledger has a record of the range that was unmapped. */
-void steps_note_unmapping(void);
 /* Passes every step that is left, as when the process ends. */
 void steps_pass_all(void);
 /* Whether some step waits for the host, or for a signal that has not been seen. */

@@ -1,0 +1,56 @@
+#include "checks/order/conflicts.h"
+
+#include "base/numbers.h"
+#include "checks/order/doubts.h"
+
+static struct history history;
+static uint64_t last_unmapping; /* The latest allocation's serial number at that time. */
+
+/* The address has had a new owner since the earlier of the two was submitted. A mapping gets a new
+ * record whenever it grows, and a new owner only after an unmapping. */
+static bool is_reused(const struct work *a, const struct work *b, uint64_t address) {
+    const struct allocation *allocation = allocation_at(address);
+    uint64_t known = min_u64(a->last_allocation, b->last_allocation);
+    return allocation && allocation->serial > known &&
+           (allocation->kind != ALLOCATION_MAPPED || last_unmapping > known);
+}
+
+void conflicts_note_unmapping(void) {
+    last_unmapping = allocation_last_serial();
+}
+
+struct span_check {
+    struct order_step *step;
+    struct map met; /* The lines and names of the work that it has a race with. */
+};
+
+/* One missing wait makes many conflicts, so a step has one race for each other line. */
+static void note_conflict(void *data, const struct history_conflict *conflict) {
+    struct span_check *check = data;
+    struct order_step *step = check->step;
+    struct work *earlier = conflict->earlier.work;
+    uint64_t line = hash_step((uintptr_t)earlier->site, (uintptr_t)earlier->name);
+    if (map_get(&check->met, line) || is_reused(earlier, step->work, conflict->start))
+        return;
+    map_put(&check->met, line, step);
+    work_retain(earlier);
+    doubts_add_race(
+        &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
+}
+
+void conflicts_check(struct order_step *step, const struct clock *seen) {
+    struct span_check check = {step, {0}};
+    struct history_update update = {
+        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, &check};
+    for (size_t i = 0; i < step->work->spans.count; i++)
+        history_add(&history, &update, &step->work->spans.items[i]);
+    map_free(&check.met);
+}
+
+bool conflicts_have_writer(const struct span *span, const struct clock *seen) {
+    return history_has_writer(&history, span, seen);
+}
+
+void conflicts_forget(void) {
+    history_clear(&history);
+}
