@@ -38,10 +38,10 @@ static void note_conflict(void *data, const struct history_conflict *conflict) {
         &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
 }
 
-void conflicts_check(struct order_step *step, const struct clock *seen) {
+void conflicts_check(struct order_step *step, const struct clock *finished) {
     struct span_check check = {step, {0}};
     struct history_update update = {
-        {step->work, step->slot, step->tick}, step->clock, seen, note_conflict, &check};
+        {step->work, step->slot, step->tick}, step->clock, finished, note_conflict, &check};
     for (size_t i = 0; i < step->work->spans.count; i++)
         history_add(&history, &update, &step->work->spans.items[i]);
     map_free(&check.met);

@@ -14,6 +14,11 @@ static struct clock *passed; /* Every step that has. */
 static uint64_t last_tick, last_search;
 static VECTOR(uint64_t) last_ticks; /* By slot. */
 
+static struct order_step *oldest, *newest; /* Of those that have not passed. */
+/* Signals to the host that passed only after newer steps were made, which may follow them. */
+static struct clock *late_signals;
+static uint64_t first_late_signal;
+
 static step_list reached;   /* Those that cannot pass yet, in no order. */
 static size_t closed_count; /* Those of them that wait for a signal. */
 /* Complete work that has not passed: all that may signal, and that which may do so anywhere. */
@@ -90,6 +95,10 @@ struct order_step *step_create(uint32_t slot, struct work *work) {
     *step = (struct order_step){
         .references = 1, .slot = slot, .tick = ++last_tick, .work = work_retain(work)};
     last_ticks.items[slot] = step->tick;
+    clock_join(&step->known, seen);
+    step->older = newest;
+    *(newest ? &newest->newer : &oldest) = step;
+    newest = step;
     if (work)
         work->step = step;
     return step;
@@ -111,6 +120,32 @@ void step_assume_wait(struct order_step *step, uint32_t slot) {
 
 /* ---- Passing ---- */
 
+/* The history forgets only what the oldest step knows to have ended. */
+static void check(struct order_step *step) {
+    if (step->known != oldest->known)
+        clock_join(&step->clock, step->known);
+    if (step->tick > first_late_signal)
+        clock_join(&step->clock, late_signals);
+    conflicts_check(step, oldest->known);
+}
+
+static void signal_host(const struct order_step *step) {
+    add_to_clock(&seen, step);
+    if (!step->newer)
+        return;
+    if (!late_signals || step->tick < first_late_signal)
+        first_late_signal = step->tick;
+    add_to_clock(&late_signals, step);
+}
+
+static void leave_unpassed(struct order_step *step) {
+    *(step->older ? &step->older->newer : &oldest) = step->newer;
+    *(step->newer ? &step->newer->older : &newest) = step->older;
+    clock_free(&step->known);
+    if (!oldest)
+        clock_free(&late_signals);
+}
+
 static void do_work(struct order_step *step) {
     struct work *work = step->work;
     if (work->kind == WORK_WAIT_FOR_VALUE && !signals_satisfy(work, seen)) {
@@ -119,13 +154,16 @@ static void do_work(struct order_step *step) {
             clock_join(&step->clock, passed);
     }
     signals_acquire(work, seen, &step->clock);
+    /* It may have waited for the host, or for work that was submitted after it. */
+    if (work->kind == WORK_CALLBACK || work->synchronizes || signals_are_awaited_by(work))
+        clock_join(&step->clock, seen);
     if (!host_has_seen(step->slot, step->tick)) {
-        conflicts_check(step, seen);
+        check(step);
         host_race_note_work(&(struct history_author){work, step->slot, step->tick});
     }
     signals_release(work, step->clock, step->slot, step->tick);
     if (signals_reach_host(work))
-        add_to_clock(&seen, step);
+        signal_host(step);
     if (step->signal.start)
         doubts_end_signal(step, signals_reach_host(work));
     work->step = NULL;
@@ -212,6 +250,7 @@ static void pass(struct order_step *step, step_list *ready) {
     if (work)
         do_work(step);
     step->state = STEP_PASSED;
+    leave_unpassed(step);
     clock_raise(&passed, step->slot, step->tick);
     if (flag)
         free_waiters(flag, ready);

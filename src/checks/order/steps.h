@@ -1,8 +1,8 @@
 /* The happens-before relation, as a graph of steps. A step has a slot and a tick, and the steps of
  * one slot follow each other. It passes once those before it have, its work is complete, and what
  * it waits for is known. Its spans are checked then, so what is behind a callback or a wait on a
- * value is checked late. All host threads count as one, since we cannot see how they wait for each
- * other.
+ * value is checked late, against what the host knew when it was submitted. All host threads count
+ * as one, since we cannot see how they wait for each other.
  *
  * All of this needs LOCK_ORDER. */
 #pragma once
@@ -17,18 +17,20 @@ struct order_step {
     uint32_t slot;
     uint64_t tick;       /* Ticks rise across all slots. */
     struct clock *clock; /* What comes before it in other slots. */
+    struct clock *known; /* What the host had seen when it was made, until it passes. */
     struct work *work;   /* Until it passes. May be null. */
 
     enum { STEP_WAITING, STEP_REACHED, STEP_PASSED } state;
-    bool is_open;             /* What it waits for is known to have happened. */
-    bool is_closed;           /* It has been reached, and waits for a signal. */
-    bool is_sought;           /* Its signal's sender has been looked for. */
-    unsigned waiting;         /* For so many of `before`. */
-    step_list before, after;  /* Until it passes. */
-    size_t place;             /* Among those that have been reached. */
-    bool is_counted;          /* Among the waiting ones that may signal. */
-    struct range_node signal; /* For doubts.h; its start is 0 if it is not there. */
-    uint64_t search;          /* The last one that came by. */
+    bool is_open;                     /* What it waits for is known to have happened. */
+    bool is_closed;                   /* It has been reached, and waits for a signal. */
+    bool is_sought;                   /* Its signal's sender has been looked for. */
+    unsigned waiting;                 /* For so many of `before`. */
+    struct order_step *older, *newer; /* Among those that have not passed. */
+    step_list before, after;          /* Until it passes. */
+    size_t place;                     /* Among those that have been reached. */
+    bool is_counted;                  /* Among the waiting ones that may signal. */
+    struct range_node signal;         /* For doubts.h; its start is 0 if it is not there. */
+    uint64_t search;                  /* The last one that came by. */
 };
 
 /* Two pieces of work with no order between them. Both are retained. */

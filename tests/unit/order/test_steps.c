@@ -187,12 +187,40 @@ static void a_held_signal_to_the_host_excuses_only_later_work(void **state) {
     }
 }
 
+/* Only a step that may have waited for the host gains from what that has seen since. */
+static void a_late_step_knows_what_the_host_knew_when_it_was_made(void **state) {
+    (void)state;
+    for (unsigned is_callback = 0; is_callback < 2; is_callback++) {
+        begin_round();
+        unsigned first = add_step(0, writing(WORK_COPY, 0), -1);
+        unsigned late =
+            add_step(1, work_create(is_callback ? WORK_CALLBACK : WORK_LAUNCH, NULL, NULL), -1);
+        add_step(1, writing(WORK_COPY, 0), -1);
+        host_sees(trial.steps[first]);
+        complete(late);
+        assert_int_equal(end_round(), !is_callback);
+    }
+}
+
+static void a_late_step_follows_a_kernel_that_the_host_may_have_polled(void **state) {
+    (void)state;
+    begin_round();
+    unsigned first = add_step(0, writing(WORK_LAUNCH, 0), -1);
+    unsigned second = add_step(1, writing(WORK_LAUNCH, 0), -1);
+    trial.works[first]->signals_host = true;
+    complete(first);
+    complete(second);
+    assert_int_equal(end_round(), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_passes_once_all_before_it_are_complete),
         cmocka_unit_test(the_host_sees_all_before_a_step_and_no_more),
         cmocka_unit_test(a_relay_of_values_orders_its_streams),
         cmocka_unit_test(a_held_signal_to_the_host_excuses_only_later_work),
+        cmocka_unit_test(a_late_step_knows_what_the_host_knew_when_it_was_made),
+        cmocka_unit_test(a_late_step_follows_a_kernel_that_the_host_may_have_polled),
     };
     PINNED;
     return cmocka_run_group_tests(tests, NULL, NULL);
