@@ -62,8 +62,8 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
     /* Grid synchronisation counts arrivals in memory that the driver provides. */
     if (launch->cooperative) {
         run->workspace = exec_heap_allocate(launch->memory, WORKSPACE_SIZE, UINT64_MAX);
-        backing_mark_written(&exec_memory_nearest(launch->memory, run->workspace)->backing, 0,
-                             WORKSPACE_SIZE);
+        backing_mark_written(&exec_memory_nearest(launch->memory, run->workspace).region->backing,
+                             0, WORKSPACE_SIZE);
     }
 }
 

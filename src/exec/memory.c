@@ -39,6 +39,7 @@ static void drop_region(struct exec_memory *memory, struct exec_regions *regions
         regions->freed_count--;
     }
     range_remove(&regions->tree, &region->node);
+    memory->layout++;
     if (is_in_use(memory, region))
         VECTOR_PUSH(&memory->dropped, region);
     else
@@ -59,6 +60,7 @@ static void add_region(struct exec_memory *memory, struct exec_regions *regions,
     region->flags = flags;
     backing_init(&region->backing, PTX_GLOBAL, host, size, !(flags & EXEC_REGION_WRITTEN));
     range_insert(&regions->tree, &region->node);
+    memory->layout++;
 }
 
 static struct exec_region *live_region_at(struct exec_regions *regions, uint64_t address) {
@@ -83,14 +85,19 @@ static void trim_freed(struct exec_memory *memory, struct exec_regions *regions)
         drop_region(memory, regions, regions->oldest_freed);
 }
 
-static struct exec_region *nearest(struct exec_regions *regions, uint64_t address) {
+/* A gap is split in the middle between the regions on its two sides. */
+static struct exec_vicinity nearest(struct exec_regions *regions, uint64_t address) {
     struct exec_region *before = region_of(range_at_or_before(&regions->tree, address));
-    if (before && address < region_end(before))
-        return before;
+    uint64_t gap = before ? region_end(before) : 0;
+    if (address < gap)
+        return (struct exec_vicinity){before, before->node.start, gap - 1, 0};
     struct exec_region *after = next_region(regions, address);
     if (!before || !after)
-        return before ? before : after;
-    return address - region_end(before) <= after->node.start - address ? before : after;
+        return (struct exec_vicinity){before ? before : after, gap,
+                                      after ? after->node.start - 1 : UINT64_MAX, 0};
+    uint64_t middle = gap + (after->node.start - gap) / 2;
+    return address <= middle ? (struct exec_vicinity){before, gap, middle, 0}
+                             : (struct exec_vicinity){after, middle + 1, after->node.start - 1, 0};
 }
 
 static void release_heap_block(struct exec_region *region) {
@@ -103,6 +110,7 @@ struct exec_memory *exec_memory_create(void) {
     struct exec_memory *memory = HEAP_NEW(struct exec_memory);
     pthread_mutex_init(&memory->lock, NULL);
     pthread_cond_init(&memory->launch_ended, NULL);
+    memory->layout = 1; /* So that a zeroed vicinity is out of date. */
     memory->heap.next_address = HEAP_WINDOW + 2 * FAULT_NEAR_BYTES;
     return memory;
 }
@@ -147,15 +155,19 @@ void exec_memory_remove(struct exec_memory *memory, uint64_t address) {
     pthread_mutex_unlock(&memory->lock);
 }
 
-struct exec_region *exec_memory_nearest(struct exec_memory *memory, uint64_t address) {
+struct exec_vicinity exec_memory_nearest(struct exec_memory *memory, uint64_t address) {
+    const uint64_t within_window = UINT64_MAX >> 8;
     bool in_heap = address >> 56 == HEAP_WINDOW >> 56;
     pthread_mutex_lock(&memory->lock);
-    struct exec_region *region =
+    struct exec_vicinity found =
         nearest(in_heap ? &memory->heap.regions : &memory->regions, address);
-    if (region)
-        region->used_by = memory->launch_count;
+    if (found.region)
+        found.region->used_by = memory->launch_count;
+    found.layout = memory->layout;
     pthread_mutex_unlock(&memory->lock);
-    return region;
+    found.first = max_u64(found.first, address & ~within_window);
+    found.last = min_u64(found.last, address | within_window);
+    return found;
 }
 
 void exec_memory_free_shadows(struct exec_memory *memory, enum observer_id id) {

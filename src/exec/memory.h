@@ -42,6 +42,13 @@ struct exec_regions {
     size_t freed_count;
 };
 
+/* The addresses from `first` to `last`, which have one nearest region for as long as the memory's
+ * `layout` is this one. */
+struct exec_vicinity {
+    struct exec_region *region; /* May be null. */
+    uint64_t first, last, layout;
+};
+
 struct worker;
 
 struct exec_memory {
@@ -49,6 +56,7 @@ struct exec_memory {
     pthread_cond_t launch_ended;
     bool is_running;
     uint64_t launch_count;
+    _Atomic uint64_t layout; /* Rises whenever a region comes or goes. Read with no lock. */
     struct exec_regions regions;
     VECTOR(struct exec_region *) dropped; /* Out of the tree, but the launch may still use them. */
     struct {
@@ -70,7 +78,7 @@ void exec_memory_end_launch(struct exec_memory *memory);
 
 /* The region that holds the address, or else the nearest, or null. It may be a freed one. It stays
  * as it is until the launch ends, unless it is of the heap. */
-struct exec_region *exec_memory_nearest(struct exec_memory *memory, uint64_t address);
+struct exec_vicinity exec_memory_nearest(struct exec_memory *memory, uint64_t address);
 /* Frees one observer's shadow of every region. */
 void exec_memory_free_shadows(struct exec_memory *memory, enum observer_id id);
 /* The bytes were written plainly, and so no longer hold a signal. */

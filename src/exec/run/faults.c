@@ -4,8 +4,14 @@
 
 #include <stdatomic.h>
 
+/* What makes two threads' faults one. */
+struct fault_identity {
+    uint64_t kind, instruction, other_instruction, base;
+};
+
 struct fault_entry {
     struct fault fault;
+    struct fault_identity identity;
     uint64_t key;
     uint64_t first_block, order; /* `order` counts the worker's faults. */
     unsigned first_lane;
@@ -34,25 +40,35 @@ static const struct fault_object *object_of(const struct fault_event *event) {
     return !object ? NULL : object->whole ? &object->whole->description : &object->description;
 }
 
-static uint64_t key_of(const struct fault_event *event) {
+static struct fault_identity identity_of(const struct fault_event *event) {
     const struct fault_object *object = object_of(event);
     /* Heap blocks are often one to a thread, and are still one fault. */
-    uint64_t parts[] = {event->kind, (uintptr_t)event->op->instruction,
-                        event->other_op ? (uintptr_t)event->other_op->instruction : 0,
-                        !object || object->kind == FAULT_HEAP ? 0 : object->base};
-    uint64_t key = 0;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        key = hash_integer(key + parts[i]);
-    return key;
+    return (struct fault_identity){event->kind, (uintptr_t)event->op->instruction,
+                                   event->other_op ? (uintptr_t)event->other_op->instruction : 0,
+                                   !object || object->kind == FAULT_HEAP ? 0 : object->base};
+}
+
+static bool are_identical(struct fault_identity a, struct fault_identity b) {
+    return a.kind == b.kind && a.instruction == b.instruction &&
+           a.other_instruction == b.other_instruction && a.base == b.base;
+}
+
+static uint64_t key_of(struct fault_identity identity) {
+    uint64_t key = hash_integer(hash_integer(identity.kind) + identity.instruction);
+    return hash_integer(hash_integer(key + identity.other_instruction) + identity.base);
 }
 
 static struct fault_entry *find_entry(struct block *block, const struct fault_event *event) {
     struct worker *worker = block->worker;
-    uint64_t key = key_of(event);
-    struct fault_entry *entry = map_get(&worker->fault_index, key);
+    struct fault_identity identity = identity_of(event);
+    if (worker->latest_fault && are_identical(worker->latest_fault->identity, identity))
+        return worker->latest_fault;
+    uint64_t key = key_of(identity);
+    struct fault_entry *entry = worker->latest_fault = map_get(&worker->fault_index, key);
     if (entry)
         return entry;
     entry = worker_allocate_zeroed(worker, sizeof *entry);
+    entry->identity = identity;
     entry->fault.kind = event->kind;
     entry->fault.lowest = UINT64_MAX;
     entry->key = key;

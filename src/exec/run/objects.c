@@ -49,11 +49,15 @@ static bool region_holds(const struct exec_region *region, uint64_t base, uint64
 }
 
 static struct exec_region *nearest_region(const struct block *block, uint64_t address) {
-    struct exec_region **known =
+    struct exec_memory *memory = block->run->launch->memory;
+    struct exec_vicinity *known =
         &block->worker->regions[hash_integer(address / FAULT_NEAR_BYTES) % REMEMBERED_REGIONS];
-    if (!region_holds(*known, address, 1) || (*known)->freed)
-        *known = exec_memory_nearest(block->run->launch->memory, address);
-    return *known;
+    bool is_near = address >= known->first && address <= known->last;
+    /* A live region holds its own addresses whatever else comes and goes. */
+    if (!(is_near && known->layout == memory->layout) &&
+        (!region_holds(known->region, address, 1) || known->region->freed))
+        *known = exec_memory_nearest(memory, address);
+    return known->region;
 }
 
 /* The region that holds all of a range, or null. */

@@ -69,7 +69,8 @@ void worker_end_launch(struct worker *worker) {
         block_destroy(worker->blocks.items[i]);
     worker->blocks.count = worker->waiting.count = worker->spare.count = worker->faults.count = 0;
     map_free(&worker->fault_index);
-    memset((void *)worker->regions, 0, sizeof worker->regions);
+    worker->latest_fault = NULL;
+    memset(worker->regions, 0, sizeof worker->regions);
     drop_chunks(worker, CHUNKS_KEPT);
     worker->chunk = worker->chunk_used = 0;
 }

@@ -61,8 +61,9 @@ struct worker {
     VECTOR(struct block *) blocks, waiting, spare;
     VECTOR(struct fault_entry *) faults;
     struct map fault_index;
+    struct fault_entry *latest_fault; /* The next thread most often has the same. May be null. */
     /* By a hash of the address: regions that it has looked up, which saves the memory's lock. */
-    struct exec_region *regions[REMEMBERED_REGIONS];
+    struct exec_vicinity regions[REMEMBERED_REGIONS];
     unsigned blocks_until_poll;
     /* The run's `progress` when it last found all its blocks unable to go on, or one of the above.
      */

@@ -1,6 +1,8 @@
 /* What waits for a running launch, and what does not. */
 #include "rig.h"
 
+#include "exec/memory.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -62,8 +64,31 @@ static void removing_a_region_in_use_waits_for_the_launch(void **state) {
     rig_assert_silent(rig);
 }
 
+/* Threads remember a vicinity, so each of its addresses must have the region that it names. */
+static void a_vicinity_has_one_nearest_region_until_the_layout_changes(void **state) {
+    (void)state;
+    _Alignas(16) static uint8_t host[16];
+    struct exec_memory *memory = exec_memory_create();
+    exec_memory_add(memory, 32, host, 16, 0);
+    exec_memory_add(memory, 96, host, 15, 0);
+    exec_memory_add(memory, 128, host, 16, 0);
+    for (uint64_t address = 0; address < 200; address++) {
+        struct exec_vicinity found = exec_memory_nearest(memory, address);
+        assert_int_equal(found.region->node.start, address <= 72 ? 32 : address <= 119 ? 96 : 128);
+        assert_in_range(address, found.first, found.last);
+        assert_ptr_equal(exec_memory_nearest(memory, found.first).region, found.region);
+        assert_ptr_equal(exec_memory_nearest(memory, found.last).region, found.region);
+    }
+    uint64_t layout = exec_memory_nearest(memory, 64).layout;
+    assert_int_equal(layout, memory->layout);
+    exec_memory_add(memory, 64, host, 16, 0);
+    assert_int_not_equal(layout, memory->layout);
+    exec_memory_destroy(memory);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_vicinity_has_one_nearest_region_until_the_layout_changes),
         RIG_TEST(other_regions_come_and_go_during_a_launch),
         RIG_TEST(removing_a_region_in_use_waits_for_the_launch),
     };
