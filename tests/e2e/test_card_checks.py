@@ -125,8 +125,9 @@ def test_every_device_and_a_reset(cuwhy, on_card, program):
     assert not result.coverage["unchecked"]
 
 
-def test_stream_race_needs_no_replay(on_card, program):
-    options = ["--check", "all"]
+@pytest.mark.parametrize("checks", ["all", "race"])
+def test_stream_race_needs_no_replay(on_card, program, checks):
+    options = ["--check", checks]
     on_card(program, "late_race", options=options).assert_finding("stream-race", says="shift")
     on_card(program, "late_race", "fixed", options=options).assert_silent()
 

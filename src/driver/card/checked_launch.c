@@ -324,8 +324,9 @@ static bool is_well_formed(const struct launch *launch) {
 
 static const char *choose(struct checked_launch *choice, struct launch_attempt *attempt,
                           CUstream stream, const char *why_fixed) {
-    if (!(settings_get()->checks & CHECK_BOUNDS))
-        return "--check leaves out bounds";
+    static const char left_out[] = "--check leaves out bounds";
+    if (!(settings_get()->checks & (CHECK_BOUNDS | CHECK_RACE)))
+        return left_out;
     if (!attempt->launch->kernel->selected)
         return "--kernel does not select it";
     struct card_kernel *state = attempt->state = state_of(attempt->launch, attempt->handle);
@@ -335,6 +336,8 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
         return "its arguments could not be read";
     const struct check_proof *proof = prove_launch(attempt);
     take_sample(choice, attempt, proof);
+    if (!(settings_get()->checks & CHECK_BOUNDS))
+        return left_out;
     if (settings_get()->general_checks)
         proof = prove_any(state);
     if (proof->needs_none || why_fixed)
