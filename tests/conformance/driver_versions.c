@@ -81,6 +81,13 @@ GROUP(first_versions_of_32_bits) {
     FIRST("cuModuleGetGlobal", WORD(&words[0]), WORD(&words[1]), WORD(module), WORD("counter"));
 }
 
+/* A driver that has loaded a module crashes in this call. */
+GROUP(first_version_of_context_creation) {
+    CUcontext context;
+    start();
+    FIRST("cuCtxCreate", WORD(&context), 0, 0);
+}
+
 GROUP(first_versions_of_contexts) {
     CUstream stream;
     CUgraph graph;
