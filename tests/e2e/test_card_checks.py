@@ -100,6 +100,11 @@ def test_pointer_before_its_array_is_no_error(on_card, program):
     assert all("offset on purpose" in finding["fix"] for finding in result.findings)
 
 
+def test_an_inner_pointer_that_spills_into_a_neighbour_is_an_error(on_card, program):
+    on_card(program, "spill").assert_finding("out-of-bounds", blame="spill")
+    on_card(program, "spill", "fixed").assert_silent()
+
+
 def test_start_of_an_array_is_told_from_the_end_of_its_neighbour(on_card, program):
     on_card(program, "neighbour").assert_finding("out-of-bounds", blame=True, says=r"from\[-1\]")
     on_card(program, "neighbour", "fixed").assert_silent()

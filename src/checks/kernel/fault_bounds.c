@@ -235,12 +235,17 @@ static const struct allocation *find_intended(const struct fault_report *report)
     if (!is_plain_pointer || fault->is_fatal || !own || !other || other == own || other->freed_at ||
         fault->highest + fault->access.size > other->node.start + other->size)
         return NULL;
+    /* A few threads that run a little way past a long stretch of their own have simply overrun. */
+    uint64_t end = own->node.start + own->size;
+    uint64_t reach = fault->highest + fault->access.size - fault->lowest;
+    uint64_t threads = launch_volume(report->launch->grid) * launch_volume(report->launch->block);
+    if (fault->object.kind == FAULT_ARGUMENT && fault->lowest == end &&
+        reach < min_u64(end - subject->data, other->size) / 2 && fault->thread_count < threads / 2)
+        return NULL;
     bool is_interior = fault->object.is_interior ||
                        allocation_or_block_at(subject->data)->node.start != subject->data;
-    return is_interior || (fault->lowest == other->node.start &&
-                           fault->lowest != own->node.start + own->size)
-               ? other
-               : NULL;
+    return is_interior || (fault->lowest == other->node.start && fault->lowest != end) ? other
+                                                                                       : NULL;
 }
 
 static void word_offset_pointer(struct fault_report *report, const struct allocation *intended) {

@@ -37,7 +37,8 @@ __device__ static int place() {
 
 __global__ void shift(int *to, const int *from, int count, int by) {
     if (place() < count)
-        to[place()] = from[place() + by]; // BLAME argument before graph threads shapes unwaited
+        to[place()] =
+            from[place() + by]; // BLAME argument before graph threads shapes unwaited spill
 }
 
 __global__ void gather(int *to, const int *from, const int *places, int rounds, int by) {
@@ -358,6 +359,10 @@ static void run(const char *name) {
     } else if (is("one_based")) {
         numbers(128);
         rows(numbers(128) - 1, 128);
+    } else if (is("spill")) {
+        int *whole = numbers(1024);
+        numbers(1024);
+        shift<<<4, 256>>>(out, whole + 1, N, 23 + extra);
     } else if (is("vast")) {
         int *vast;
         cudaMalloc(&vast, 300 << 20);
