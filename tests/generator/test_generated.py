@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 import harness
@@ -20,6 +21,15 @@ def generated(cc):
     return cc(main, "-O1", *sorted(set(HERE.glob("*.c")) - {main}))
 
 
+@cache
+def run_without_cuwhy(generated, seed):
+    plain = harness.run_process([generated, seed])
+    # CUDA lets a card refuse an update that does not fit what it has set up for the node.
+    if re.match(r"cuGraphExec(Update|Mem\w+NodeSetParams)\(.* failed", plain.stdout):
+        pytest.skip("this card refuses one of the seed's updates of a graph")
+    return plain
+
+
 @pytest.fixture(params=["virtual", "card"])
 def run(request, cuwhy, generated, tmp_path_factory):
     """Run a seed. With no GPU, the card is the simulated one."""
@@ -30,6 +40,8 @@ def run(request, cuwhy, generated, tmp_path_factory):
     env["CUWHY_SIMULATED_CARD"] = int(on_card and cuwhy.device != "gpu")
 
     def run_seed(seed, omits=False):
+        if cuwhy.device == "gpu":
+            run_without_cuwhy(generated, seed)
         mode = ["omit-on-card" if on_card else "omit"] if omits else []
         options = ALL if on_card or omits else [*ALL, "--strict"]
         return cuwhy.run(generated, seed, *mode, options=options, env=env)
@@ -65,6 +77,6 @@ def test_an_ordering_that_is_left_out_is_found(run, seed):
 @pytest.mark.gpu
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_bytes_are_those_of_a_run_without_cuwhy(cuwhy, generated, seed):
-    plain = harness.run_process([generated, seed])
+    plain = run_without_cuwhy(generated, seed)
     assert (plain.returncode, plain.stdout.split()[-1:]) == (0, ["ok"]), plain.stdout
     cuwhy.run(generated, seed).assert_silent(prints=plain.stdout)
