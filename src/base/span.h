@@ -9,6 +9,7 @@ struct span {
     uint64_t count;  /* At least 1. */
     uint64_t stride; /* More than `size` where there are several runs. */
     bool written;
+    bool is_atomic; /* It is written, by atomic updates, which do not race with each other. */
     /* For scattered accesses, else null. The span is then one run, with a bit here for each of its
      * bytes, and only those that are set count. It belongs to whoever holds the span. */
     uint64_t *mask;

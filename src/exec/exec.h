@@ -103,9 +103,10 @@ struct exec_result {
     const struct fault *fatal; /* The one of them that ended the launch, or null. */
     const char *output;        /* Of printf. */
     size_t output_size;
-    /* Every byte of global memory that the launch read or wrote, other than by atomic and volatile
-     * accesses. No span crosses from one region to another. Only one with a mask, which is used for
-     * scattered bytes in memory that the host cannot reach, may overlap another of its direction.
+    /* Every byte of global memory that the launch read, wrote or updated atomically, other than by
+     * volatile accesses and by atomics that only load or may take a flag. No span crosses from one
+     * region to another. Only one with a mask, which is used for scattered bytes in memory that the
+     * host cannot reach, may overlap another of its kind.
      */
     const struct span *footprint;
     size_t span_count;

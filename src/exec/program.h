@@ -174,6 +174,8 @@ struct op_memory {
     uint8_t element_size, size;
     uint8_t scope; /* enum op_scope: within which it is atomic or volatile. */
     bool releases;
+    bool retries;      /* A swap that is tried again with the value that it found. */
+    bool puts_literal; /* An exchange or a swap that may store a constant. */
     bool is_relaxed;   /* It says so itself, and so acquires nothing until a fence. */
     uint8_t operation; /* enum mbarrier_operation */
     union {

@@ -62,6 +62,7 @@ struct work {
     /* Once it has been submitted, these belong to checks/order/ and are under LOCK_ORDER. */
     struct order_step *step;
     bool is_complete, has_run;
+    bool is_polled; /* A later copy, with no order, has read what it updates atomically. */
 };
 
 /* The outcome of a launch that the back end was given earlier. */

@@ -51,7 +51,7 @@ static struct span rows_of(uint64_t address, uint64_t size, uint64_t count, uint
                            bool written) {
     if (count == 1 || pitch <= size)
         return span_of(address, (count - 1) * pitch + size, written);
-    return (struct span){address, size, count, pitch, written, NULL};
+    return (struct span){address, size, count, pitch, written, false, NULL};
 }
 
 static void add_side(const struct copy *copy, const struct copy_side *side, bool written,

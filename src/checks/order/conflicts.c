@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "checks/order/doubts.h"
+#include "checks/order/signals.h"
 
 static struct history history;
 static uint64_t last_unmapping; /* The latest allocation's serial number at that time. */
@@ -22,6 +23,7 @@ void conflicts_note_unmapping(void) {
 struct span_check {
     struct order_step *step;
     struct map met; /* The lines and names of the work that it has a race with. */
+    bool reads_signal;
 };
 
 /* One missing wait makes many conflicts, so a step has one race for each other line. */
@@ -29,22 +31,31 @@ static void note_conflict(void *data, const struct history_conflict *conflict) {
     struct span_check *check = data;
     struct order_step *step = check->step;
     struct work *earlier = conflict->earlier.work;
-    uint64_t line = hash_step((uintptr_t)earlier->site, (uintptr_t)earlier->name);
+    enum atomic_verdict verdict = conflict->earlier_span.is_atomic || conflict->later_span.is_atomic
+                                      ? atomics_judge(conflict, step->work)
+                                      : ATOMIC_RACES;
+    check->reads_signal |= verdict == ATOMIC_IS_SIGNAL;
+    if (verdict == ATOMIC_IS_SIGNAL || verdict == ATOMIC_IS_LEGAL)
+        return;
+    uint64_t line =
+        hash_step(hash_step((uintptr_t)earlier->site, (uintptr_t)earlier->name), verdict);
     if (map_get(&check->met, line) || is_reused(earlier, step->work, conflict->start))
         return;
     map_put(&check->met, line, step);
     work_retain(earlier);
     doubts_add_race(
-        &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}});
+        &(struct step_race){*conflict, {work_retain(step->work), step->slot, step->tick}, verdict});
 }
 
 void conflicts_check(struct order_step *step, const struct clock *finished) {
-    struct span_check check = {step, {0}};
+    struct span_check check = {.step = step};
     struct history_update update = {
         {step->work, step->slot, step->tick}, step->clock, finished, note_conflict, &check};
     for (size_t i = 0; i < step->work->spans.count; i++)
         history_add(&history, &update, &step->work->spans.items[i]);
     map_free(&check.met);
+    if (check.reads_signal)
+        signals_add_shared(&step->clock);
 }
 
 bool conflicts_have_writer(const struct span *span, const struct clock *seen) {

@@ -1,4 +1,4 @@
-/* Accesses are kept whole, strides and all, in two interval trees. One is dropped, or cut, when a
+/* Accesses are kept whole, strides and all, in three interval trees. One is dropped, or cut, when a
  * later one that it comes before stands for it. */
 #include "checks/order/history.h"
 
@@ -6,8 +6,9 @@
 #include "checks/order/access_tree.h"
 #include "ledger/work.h"
 
-/* A read looks for earlier reads to drop among at most this many that it does not follow. */
-enum { MOST_FOREIGN_READS = 8, SWEEP_SLACK = 1024 };
+/* A read or an atomic looks for earlier ones to drop among at most this many that it does not
+ * follow. */
+enum { MOST_FOREIGN = 8, SWEEP_SLACK = 1024 };
 
 typedef VECTOR(struct history_access *) access_list;
 
@@ -17,7 +18,20 @@ static uint64_t key_of(const struct span *span, uint32_t slot) {
 }
 
 static struct history_access **tree_for(struct history *history, const struct span *span) {
-    return span->written ? &history->writes : &history->reads;
+    return span->is_atomic ? &history->updates : span->written ? &history->writes : &history->reads;
+}
+
+static bool are_alike(const struct span *a, const struct span *b) {
+    return a->written == b->written && a->is_atomic == b->is_atomic;
+}
+
+/* Whether it conflicts with all that the other does, where they share bytes. */
+static bool stands_for(const struct span *span, const struct span *other) {
+    return (span->written && !span->is_atomic) || are_alike(span, other);
+}
+
+static bool may_conflict(const struct span *a, const struct span *b) {
+    return (a->written || b->written) && !(a->is_atomic && b->is_atomic);
 }
 
 static void remember(struct history *history, const struct span *span,
@@ -65,7 +79,7 @@ static bool covers(const struct span *span, const struct span *other) {
 struct history_search {
     const struct history_update *update;
     const struct span *span;
-    unsigned foreign_reads;
+    unsigned foreign;
     access_list outdated;
 };
 
@@ -74,22 +88,24 @@ static bool examine(void *data, struct history_access *access) {
     const struct history_update *update = search->update;
     const struct span *span = search->span, *earlier = &access->span;
     bool is_own = access->author.slot == update->author.slot;
-    struct history_conflict conflict = {access->author, earlier->written, span->written, 0, 0};
-    if (is_own && span->written == earlier->written && has_shape_of(span, earlier))
+    uint64_t start, end;
+    if (is_own && are_alike(span, earlier) && has_shape_of(span, earlier))
         return true; /* It is renewed in place. */
     if (is_in(access, update->finished)) {
         VECTOR_PUSH(&search->outdated, access);
     } else if (is_own || is_in(access, update->before)) {
-        if ((span->written || !earlier->written) &&
-            (covers(span, earlier) || earlier->mask ||
-             (span->count == 1 && !span->mask && earlier->count == 1)))
+        if (stands_for(span, earlier) && (covers(span, earlier) || earlier->mask ||
+                                          (span->count == 1 && !span->mask && earlier->count == 1)))
             VECTOR_PUSH(&search->outdated, access);
-    } else if (!span->written && !earlier->written) {
-        return ++search->foreign_reads < MOST_FOREIGN_READS;
-    } else if (span_overlap(span, earlier, &conflict.start, &conflict.end)) {
+    } else if (!may_conflict(span, earlier)) {
+        return ++search->foreign < MOST_FOREIGN;
+    } else if (span_overlap(span, earlier, &start, &end)) {
+        struct history_conflict conflict = {access->author, *earlier, *span, start, end};
+        conflict.earlier_span.mask = conflict.later_span.mask = NULL;
         update->on_conflict(update->data, &conflict);
         /* One that has had its finding need not have another for each later write. */
-        if (span->written && covers(span, earlier) && access->author.tick < update->author.tick)
+        if (stands_for(span, earlier) && covers(span, earlier) &&
+            access->author.tick < update->author.tick)
             VECTOR_PUSH(&search->outdated, access);
     }
     return true;
@@ -108,6 +124,7 @@ static void cut(struct history *history, struct history_access *access, const st
     if (stays && !access->span.mask) {
         struct span head = span_of(start, span->address - start, access->span.written);
         struct span tail = span_of(span_end(span), end - span_end(span), access->span.written);
+        head.is_atomic = tail.is_atomic = access->span.is_atomic;
         if (start < span->address)
             remember(history, &head, &access->author);
         if (span_end(span) < end)
@@ -134,8 +151,19 @@ static bool drop_if_finished(void *data, struct history_access *access) {
 static void sweep_both(struct history *history, const struct clock *finished) {
     struct history_sweep sweep = {history, finished};
     access_tree_sweep(&history->reads, drop_if_finished, &sweep);
+    access_tree_sweep(&history->updates, drop_if_finished, &sweep);
     access_tree_sweep(&history->writes, drop_if_finished, &sweep);
     history->count_after_sweep = history->count;
+}
+
+/* Accesses that come before the span are of no interest unless it may stand for them. */
+static void search_tree(struct history_access *tree, struct history_search *search) {
+    if (!tree)
+        return;
+    const struct history_update *unordered_with =
+        stands_for(search->span, &tree->span) ? NULL : search->update;
+    access_tree_search(tree,
+                       &(struct access_search){search->span, unordered_with, examine, search});
 }
 
 void history_add(struct history *history, const struct history_update *update,
@@ -143,10 +171,9 @@ void history_add(struct history *history, const struct history_update *update,
     if (!span->size)
         return;
     struct history_search search = {.update = update, .span = span};
-    /* A read never stands for a write, so the writes before it are of no interest. */
-    access_tree_search(history->writes, &(struct access_search){span, span->written ? NULL : update,
-                                                                examine, &search});
-    access_tree_search(history->reads, &(struct access_search){span, NULL, examine, &search});
+    search_tree(history->writes, &search);
+    search_tree(history->updates, &search);
+    search_tree(history->reads, &search);
     for (size_t i = 0; i < search.outdated.count; i++)
         cut(history, search.outdated.items[i], span, update->finished);
     VECTOR_FREE(&search.outdated);
@@ -169,9 +196,10 @@ static bool is_no_writer(void *data, struct history_access *access) {
 
 bool history_has_writer(const struct history *history, const struct span *span,
                         const struct clock *finished) {
-    struct writer_search search = {span, finished};
-    return !access_tree_search(history->writes,
-                               &(struct access_search){span, NULL, is_no_writer, &search});
+    struct access_search search = {span, NULL, is_no_writer,
+                                   &(struct writer_search){span, finished}};
+    return !access_tree_search(history->writes, &search) ||
+           !access_tree_search(history->updates, &search);
 }
 
 void history_clear(struct history *history) {

@@ -1,5 +1,5 @@
-/* Which work last wrote each byte, and which has read it since. A zeroed history is empty. Not
- * thread-safe. */
+/* Which work last wrote each byte, and which has read it or updated it atomically since. A zeroed
+ * history is empty. Not thread-safe. */
 #pragma once
 
 #include "base/span.h"
@@ -16,16 +16,16 @@ struct history_author {
     uint64_t tick;
 };
 
-/* An earlier access that shares bytes with a new one, where one of them writes and nothing orders
- * the two. */
+/* An earlier access that shares bytes with a new one, where one of them writes, they are not both
+ * atomic, and nothing orders the two. */
 struct history_conflict {
     struct history_author earlier;
-    bool earlier_writes, later_writes;
-    uint64_t start, end; /* Bytes that both touch. */
+    struct span earlier_span, later_span; /* Without their masks. */
+    uint64_t start, end;                  /* Bytes that both touch. */
 };
 
 struct history {
-    struct history_access *reads, *writes;
+    struct history_access *reads, *updates, *writes;
     size_t count, count_after_sweep;
 };
 

@@ -176,7 +176,7 @@ void host_race_note_work(const struct history_author *author) {
     bool may_signal = work->precision != SPANS_EXACT;
     for (size_t i = 0; i < work->spans.count && !may_signal; i++) {
         const struct span *span = &work->spans.items[i];
-        if (!span->written)
+        if (!span->written || span->is_atomic)
             continue;
         const struct allocation *allocation = allocation_at(span->address);
         may_signal = may_be_flag(span, allocation);

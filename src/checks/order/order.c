@@ -37,16 +37,26 @@ static void assume_wait(const struct step_race *race) {
         step_assume_wait(timeline->last, race->conflict.earlier.slot);
 }
 
+static uint64_t slots_of(const struct step_race *race) {
+    uint32_t a = race->later.slot, b = race->conflict.earlier.slot;
+    return min_u64(a, b) << 32 | max_u64(a, b);
+}
+
+/* Errors come first, and no wait is assumed after a warning, so that a warning hides no error. */
 static void report_races(const struct step_findings *found) {
     struct map reported = {0}; /* By pairs of slots. */
     for (size_t i = 0; i < found->races.count; i++) {
         const struct step_race *race = &found->races.items[i];
-        uint32_t a = race->later.slot, b = race->conflict.earlier.slot;
-        uint64_t pair = min_u64(a, b) << 32 | max_u64(a, b);
-        if (!map_get(&reported, pair) && stream_race_report(&race->conflict, race->later.work)) {
-            map_put(&reported, pair, &reported);
+        if (race->verdict == ATOMIC_RACES && !map_get(&reported, slots_of(race)) &&
+            stream_race_report(race)) {
+            map_put(&reported, slots_of(race), &reported);
             assume_wait(race);
         }
+    }
+    for (size_t i = 0; i < found->races.count; i++) {
+        const struct step_race *race = &found->races.items[i];
+        if (race->verdict != ATOMIC_RACES && !map_get(&reported, slots_of(race)))
+            stream_race_report(race);
         work_release(race->conflict.earlier.work);
         work_release(race->later.work);
     }

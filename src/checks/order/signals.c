@@ -32,9 +32,11 @@ bool signals_anywhere(const struct work *work) {
 }
 
 static bool writes_flag(const struct work *work) {
-    for (size_t i = 0; i < work->spans.count; i++)
-        if (work->spans.items[i].written && work->spans.items[i].size <= SIGNALS_LARGEST_FLAG)
+    for (size_t i = 0; i < work->spans.count; i++) {
+        const struct span *span = &work->spans.items[i];
+        if (span->is_atomic || (span->written && span->size <= SIGNALS_LARGEST_FLAG))
             return true;
+    }
     return work->kind == WORK_WRITE_VALUE;
 }
 

@@ -7,6 +7,7 @@
  * All of this needs LOCK_ORDER. */
 #pragma once
 
+#include "checks/order/atomics.h"
 #include "checks/order/history.h"
 #include "ledger/work.h"
 
@@ -37,6 +38,7 @@ struct order_step {
 struct step_race {
     struct history_conflict conflict;
     struct history_author later;
+    enum atomic_verdict verdict; /* Any but ATOMIC_RACES makes it a warning. */
 };
 
 /* What steps have found as they passed, for the caller to report once it has released the lock. */

@@ -8,7 +8,7 @@
 
 struct race_side {
     const struct work *work;
-    bool writes;
+    const struct span *span;
 };
 
 static struct map reported; /* A cause for the hash of two sites, under LOCK_ORDER. */
@@ -18,7 +18,9 @@ static const char *verb(const struct race_side *side) {
         return "frees";
     if (side->work->kind == WORK_ALLOCATE)
         return "allocates";
-    return side->writes ? "writes" : "reads";
+    if (side->span->is_atomic)
+        return "atomically updates";
+    return side->span->written ? "writes" : "reads";
 }
 
 static const char *describe_stream(struct finding *finding, const struct stream_identity *stream) {
@@ -73,16 +75,16 @@ static void explain_graph(struct finding *finding, const struct work *first,
                          "stream and make the other stream wait for it");
 }
 
-/* Null if this pair of lines has a finding that stands. */
+/* Null if this pair of lines has such a finding that stands. */
 static struct finding *begin(const struct site *first, const struct site *second,
-                             const char **first_place) {
-    uint64_t pair = site_user_hash(first) + site_user_hash(second);
+                             enum finding_severity severity, const char **first_place) {
+    uint64_t pair = site_user_hash(first) + site_user_hash(second) + (severity != FINDING_ERROR);
     lock_take(LOCK_ORDER);
     cause_mark *mark = map_get(&reported, pair);
     if (!mark)
         map_put(&reported, pair, (void *)(mark = HEAP_NEW(cause_mark)));
     lock_release(LOCK_ORDER);
-    struct finding *finding = finding_create(FINDING_STREAM_RACE, FINDING_ERROR);
+    struct finding *finding = finding_create(FINDING_STREAM_RACE, severity);
     if (!cause_claim(mark, finding)) {
         finding_free(finding);
         return NULL;
@@ -99,16 +101,28 @@ static const char *describe_memory(struct finding *finding, const struct work *w
     return name ? arena_format(&finding->arena, "bytes of %s", name) : "memory";
 }
 
-bool stream_race_report(const struct history_conflict *conflict, const struct work *later) {
-    struct race_side first = {conflict->earlier.work, conflict->earlier_writes};
-    struct race_side second = {later, conflict->later_writes};
+static void note_doubt(struct finding *finding, enum atomic_verdict verdict) {
+    if (verdict == ATOMIC_MAY_BE_POLL)
+        finding_note(finding, "the copy may get unfinished values; this is a warning, since it may "
+                              "be a deliberate poll of the kernel's progress");
+    else if (verdict == ATOMIC_MAY_BE_POLLED)
+        finding_note(finding, "this is a warning, since the host may have polled the kernel's "
+                              "progress until its updates had ended");
+}
+
+bool stream_race_report(const struct step_race *race) {
+    const struct history_conflict *conflict = &race->conflict;
+    struct race_side first = {conflict->earlier.work, &conflict->earlier_span};
+    struct race_side second = {race->later.work, &conflict->later_span};
     /* The one that was submitted later is blamed. */
     if (first.work->id > second.work->id) {
         first = second;
-        second = (struct race_side){conflict->earlier.work, conflict->earlier_writes};
+        second = (struct race_side){conflict->earlier.work, &conflict->earlier_span};
     }
     const char *first_place;
-    struct finding *finding = begin(first.work->site, second.work->site, &first_place);
+    enum finding_severity severity =
+        race->verdict == ATOMIC_RACES ? FINDING_ERROR : FINDING_WARNING;
+    struct finding *finding = begin(first.work->site, second.work->site, severity, &first_place);
     if (!finding)
         return true;
     bool in_one_graph = first.work->parent && first.work->parent == second.work->parent;
@@ -128,6 +142,7 @@ bool stream_race_report(const struct history_conflict *conflict, const struct wo
         explain_graph(finding, first.work, first_place);
     else
         explain_streams(finding, first.work, second.work, first_place);
+    note_doubt(finding, race->verdict);
     return finding_send(finding);
 }
 
@@ -141,7 +156,8 @@ bool stream_race_report_host(const struct work *work, uint64_t address, const ch
                              const struct site *site) {
     const struct allocation *allocation = allocation_or_block_at(address);
     const char *first_place;
-    struct finding *finding = allocation ? begin(work->site, site, &first_place) : NULL;
+    struct finding *finding =
+        allocation ? begin(work->site, site, FINDING_ERROR, &first_place) : NULL;
     if (!finding)
         return true;
     finding->kernel = work->kind == WORK_LAUNCH ? work->name : NULL;

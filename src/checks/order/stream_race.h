@@ -2,10 +2,9 @@
  * finding stands, and need a pin and no lock. */
 #pragma once
 
-#include "checks/order/history.h"
-#include "ledger/work.h"
+#include "checks/order/steps.h"
 
-bool stream_race_report(const struct history_conflict *conflict, const struct work *later);
+bool stream_race_report(const struct step_race *race);
 /* Host code at `site` has touched a byte that the work writes. */
 bool stream_race_report_host(const struct work *work, uint64_t address, const char *host_verb,
                              const struct site *site);

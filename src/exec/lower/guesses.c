@@ -1,5 +1,6 @@
 /* A compare-and-swap loop starts from a plain read of the place that others are swapping. A stale
- * value only costs a retry, so that read is no race, and is treated as atomic. */
+ * value only costs a retry, so that read is no race, and is treated as atomic. Such a loop, and
+ * what a swap stores, also tell an update from the taking of a lock or a flag. */
 #include "base/bitset.h"
 #include "exec/lower/lowering.h"
 
@@ -72,4 +73,25 @@ void lower_mark_first_guesses(struct lowering *lowering) {
     for (struct op *op = lowering->ops.items; op < lowering->ops.items + lowering->ops.count; op++)
         if (op->code == OP_LOAD && !op->memory.scope && gives_guess(op, guesses))
             op->memory.scope = SCOPE_DEVICE;
+        else if (op->code == OP_ATOMIC && is_swap(op) && gives_guess(op, guesses))
+            op->memory.retries = true;
+}
+
+/* Call after hoisting. In a called function, as in code built for debugging, any operand may be. */
+static bool may_be_literal(const struct lowering *lowering, uint32_t value) {
+    for (size_t at = lowering->prologue.count; at-- > 0;) {
+        const struct op *op = &lowering->prologue.items[at];
+        if (op->result == value && op->code == OP_LITERAL)
+            return true;
+        if (op->result == value && op->code == OP_MOVE)
+            value = op->source[0];
+    }
+    return value == ZERO_VALUE || !lowering->function->is_kernel;
+}
+
+void lower_mark_literal_swaps(struct lowering *lowering) {
+    for (struct op *op = lowering->ops.items; op < lowering->ops.items + lowering->ops.count; op++)
+        if (op->code == OP_ATOMIC && (op->memory.atomic->swaps || op->memory.atomic->replaces))
+            op->memory.puts_literal =
+                may_be_literal(lowering, op_sources(op)[op->source_count - 1]);
 }

@@ -234,8 +234,8 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
         lowering.fused = ptx_contract(arena, function, &lowering.flow);
     declare_registers(&lowering);
     static void (*const passes[])(struct lowering *) = {
-        lower_body,  lower_mark_first_guesses, lower_simplify, lower_find_targets,
-        lower_hoist, lower_choose_dispatch,
+        lower_body,  lower_mark_first_guesses, lower_simplify,        lower_find_targets,
+        lower_hoist, lower_mark_literal_swaps, lower_choose_dispatch,
     };
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         passes[i](&lowering);

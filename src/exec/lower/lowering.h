@@ -162,6 +162,7 @@ void lower_mark_first_guesses(struct lowering *lowering);
 void lower_simplify(struct lowering *lowering);
 void lower_find_targets(struct lowering *lowering);
 void lower_hoist(struct lowering *lowering);
+void lower_mark_literal_swaps(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);

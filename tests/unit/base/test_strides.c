@@ -35,7 +35,8 @@ static void all_small_spans_overlap_as_their_bytes_do(void **state) {
             spans[total++] = span_of(address, size, false);
             for (uint64_t stride = size + 1; stride <= 7; stride++)
                 for (uint64_t count = 2; count <= 7; count++)
-                    spans[total++] = (struct span){address, size, count, stride, false, NULL};
+                    spans[total++] =
+                        (struct span){address, size, count, stride, false, false, NULL};
         }
     }
     for (size_t i = 0; i < total; i++) {
@@ -52,7 +53,8 @@ static void all_small_spans_overlap_as_their_bytes_do(void **state) {
 static void long_spans_are_compared_by_their_period(void **state) {
     (void)state;
     uint64_t runs = UINT64_C(1) << 44, start, end;
-    struct span left = {0, 8, runs, 16, true, NULL}, right = {8, 8, runs, 48, true, NULL};
+    struct span left = {0, 8, runs, 16, true, false, NULL},
+                right = {8, 8, runs, 48, true, false, NULL};
     assert_false(span_overlap(&left, &right, &start, &end));
     right.address = span_end(&left) - 1;
     assert_true(span_overlap(&left, &right, &start, &end));

@@ -39,8 +39,13 @@ static void a_byte_set_follows_a_plain_model(void **state) {
         memset(model, false, sizeof model);
         for (uint64_t round = 0; round < trial * 5; round++) {
             uint64_t random = hash_integer(++seed), size = 1 + random % (random >> 60 ? 90 : 9000);
-            struct span span = {(random >> 16) % SIZE,           size,  1 + (random >> 40) % 4,
-                                size + 1 + (random >> 44) % 200, false, NULL};
+            struct span span = {(random >> 16) % SIZE,
+                                size,
+                                1 + (random >> 40) % 4,
+                                size + 1 + (random >> 44) % 200,
+                                false,
+                                false,
+                                NULL};
             if (span_end(&span) > SIZE)
                 continue;
             byte_set_add(&set, &span);
@@ -60,7 +65,7 @@ static void a_byte_set_follows_a_plain_model(void **state) {
     }
 }
 
-static void a_column_is_one_span_and_atomics_are_left_out(void **state) {
+static void a_column_is_one_span_and_atomics_have_their_own(void **state) {
     struct rig *rig = *state;
     rig->launch.wants_footprint = true;
     rig->launch.checks = CHECK_BOUNDS;
@@ -68,9 +73,35 @@ static void a_column_is_one_span_and_atomics_are_left_out(void **state) {
     rig_run(rig, "",
             "ld.global.u32 %r1, [%bi]; mad.wide.u32 %d0, %i, 16, %a; st.global.u32 [%d0], %r1; "
             "red.global.add.u32 [%a+4], 1;");
-    assert_int_equal(rig->result.span_count, 2);
-    assert_span(&rig->result.footprint[0], 0, 4, 512, 16, true);
-    assert_span(&rig->result.footprint[1], sizeof rig->words / 2, 2048, 1, 0, false);
+    assert_int_equal(rig->result.span_count, 3);
+    assert_span(&rig->result.footprint[0], 4, 4, 1, 0, true);
+    assert_span(&rig->result.footprint[1], 0, 4, 512, 16, true);
+    assert_span(&rig->result.footprint[2], sizeof rig->words / 2, 2048, 1, 0, false);
+    assert_true(rig->result.footprint[0].is_atomic && !rig->result.footprint[1].is_atomic);
+}
+
+static bool has_atomic_span(struct rig *rig, const char *atomic) {
+    struct text body = {0};
+    text_format(&body, "%s st.global.u32 [%%bi], %%r1;", atomic);
+    rig->launch.wants_footprint = true;
+    rig_run(rig, "", body.bytes);
+    text_free(&body);
+    rig_assert_silent(rig);
+    return rig->result.footprint[0].is_atomic;
+}
+
+static void atomics_that_may_wait_for_a_flag_are_left_out(void **state) {
+    assert_false(has_atomic_span(*state, "atom.global.add.u32 %r1, [%a], 0;"));
+    assert_false(has_atomic_span(*state, "atom.global.and.b32 %r1, [%a], -1;"));
+    assert_false(has_atomic_span(*state, "atom.global.exch.b32 %r1, [%ai], 0;"));
+    assert_false(has_atomic_span(*state, "atom.global.cas.b32 %r1, [%a], 0, %i;"));
+    assert_true(has_atomic_span(*state, "atom.global.add.u32 %r1, [%a], %i;"));
+    assert_true(has_atomic_span(*state, "atom.global.cas.b32 %r1, [%ai], 0, %i;"));
+    assert_true(has_atomic_span(*state, "atom.global.exch.b32 %r2, [%a], 1; mov.u32 %r1, 0;"));
+    assert_true(has_atomic_span(*state,
+                                "ld.global.u32 %r1, [%a]; again: mov.u32 %r2, %r1; "
+                                "add.u32 %r3, %r2, 1; atom.global.cas.b32 %r1, [%a], %r2, %r3; "
+                                "setp.ne.u32 %p0, %r1, %r2; @%p0 bra again;"));
 }
 
 static void scattered_reads_are_one_span_with_a_mask(void **state) {
@@ -169,7 +200,8 @@ static void a_flag_with_only_one_end_in_the_launch_leads_to_other_work(void **st
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_byte_set_follows_a_plain_model),
-        RIG_TEST(a_column_is_one_span_and_atomics_are_left_out),
+        RIG_TEST(a_column_is_one_span_and_atomics_have_their_own),
+        RIG_TEST(atomics_that_may_wait_for_a_flag_are_left_out),
         RIG_TEST(scattered_reads_are_one_span_with_a_mask),
         RIG_TEST(reads_of_any_shape_are_exact),
         RIG_TEST(a_lock_leads_to_other_work_once_a_launch_has_released_it),

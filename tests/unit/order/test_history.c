@@ -26,6 +26,7 @@ static void draw_span(struct access *access, uint64_t stride) {
     uint64_t size = 1 + below(below(8) ? 4 : 100), way = below(8);
     struct span *span = &access->span;
     *span = span_of(BASE + below(BYTES / 4), size, below(3) == 0);
+    span->is_atomic = span->written && below(2);
     stride *= way == 1 ? 2 : 1;
     if (way < 5 && size < stride) {
         span->stride = way == 2 ? stride + 1 : stride;
@@ -53,7 +54,8 @@ static bool share_bytes(const struct access *a, const struct access *b) {
 
 static bool races(const struct round *round, size_t index) {
     const struct access *earlier = &round->accesses[index], *later = &round->accesses[round->count];
-    return (earlier->span.written || later->span.written) && earlier->slot != later->slot &&
+    return (earlier->span.written || later->span.written) &&
+           !(earlier->span.is_atomic && later->span.is_atomic) && earlier->slot != later->slot &&
            index + 1 > clock_get(round->clocks[later->slot], earlier->slot) &&
            index + 1 > clock_get(round->finished, earlier->slot) && share_bytes(earlier, later);
 }

@@ -15,6 +15,7 @@ struct footprint_op {
     struct byte_set *set;             /* and the set that `pending` is for. */
     struct rectangle pending;
     uint64_t access_count;
+    bool is_covered; /* An atomic's set has all of its object. */
 };
 
 typedef VECTOR(struct footprint_op *) footprint_block; /* The ops that have run. */
@@ -154,22 +155,25 @@ static void add_lanes(struct block *block, const struct exec_access *access,
 
 /* A cp.async reads global memory and writes shared, so no op is seen here to do both. */
 static void turn_to(struct block *block, struct footprint_op *state,
-                    const struct exec_object *object, bool written) {
-    struct byte_set *set = &footprint_use_of(block, object->region)->bytes[written];
+                    const struct exec_object *object, enum footprint_way way) {
+    struct byte_set *set = &footprint_use_of(block, object->region)->bytes[way];
     if (!state->set)
         VECTOR_PUSH((footprint_block *)block->states[OBSERVER_FOOTPRINT], state);
     if (state->set != set)
         flush(state);
     state->set = set;
     state->object = object;
+    state->is_covered = false;
 }
 
 __attribute__((always_inline)) static inline struct footprint_op *
-add_access(struct block *block, const struct exec_access *access, bool written) {
+add_access(struct block *block, const struct exec_access *access, enum footprint_way way) {
     struct footprint_op *state =
         observer_op_state(block, access->op, OBSERVER_FOOTPRINT, sizeof *state);
     if (state->object != access->object)
-        turn_to(block, state, access->object, written);
+        turn_to(block, state, access->object, way);
+    if (way == FOOTPRINT_UPDATED && state->is_covered)
+        return state;
     if (access->contiguous || access->high - access->low == access->size)
         add_runs(state, (struct rectangle){access->low, access->high - access->low, 1, 0});
     else if (access_fills_rows(block, access))
@@ -179,30 +183,39 @@ add_access(struct block *block, const struct exec_access *access, bool written) 
     return state;
 }
 
-/* A table that is read again and again is soon covered, and then needs no more watching. */
-static void stop_if_covered(struct block *block, const struct exec_access *access,
-                            struct footprint_op *state) {
+/* A table that is read or added to again and again is soon covered, and then needs no more
+ * watching. This looks only once in a while. */
+static bool is_found_covered(struct block *block, const struct exec_access *access,
+                             struct footprint_op *state) {
     enum { FIRST_LOOK = 64, BYTES_PER_ACCESS = 256 };
     const struct exec_object *object = access->object;
     uint64_t count = ++state->access_count, size = object->description.size;
     if (count & (count - 1) || count < FIRST_LOOK || count * BYTES_PER_ACCESS < size)
-        return;
+        return false;
     flush_block(block);
-    if (byte_set_covers(state->set, (struct byte_range){object->offset, object->offset + size}))
-        observer_ignore_reads(block, object, OBSERVER_FOOTPRINT);
+    return byte_set_covers(state->set, (struct byte_range){object->offset, object->offset + size});
 }
 
 static void on_read(struct block *block, const struct exec_access *access) {
-    if (!access_scope(access))
-        stop_if_covered(block, access, add_access(block, access, false));
+    if (!access_scope(access) &&
+        is_found_covered(block, access, add_access(block, access, FOOTPRINT_READ)))
+        observer_ignore_reads(block, access->object, OBSERVER_FOOTPRINT);
 }
 
 static bool on_write(struct block *block, const struct exec_access *access) {
     if (access_scope(access))
         signals_note_write(block, access);
     else
-        add_access(block, access, true);
+        add_access(block, access, FOOTPRINT_WRITTEN);
     return false;
+}
+
+static void on_update(struct block *block, const struct exec_access *access) {
+    signals_note_write(block, access);
+    if (signals_may_be_awaited(block, access))
+        return;
+    struct footprint_op *state = add_access(block, access, FOOTPRINT_UPDATED);
+    state->is_covered = state->is_covered || is_found_covered(block, access, state);
 }
 
 static void on_object(struct block *block, struct exec_object *object) {
@@ -226,9 +239,13 @@ static void end_launch(struct exec_run *run, struct exec_result *result) {
         /* The pages that a kernel wrote are watched for the host's accesses, run by run. */
         struct arena *masks = use->region->flags & EXEC_REGION_WRITTEN ? NULL : &result->arena;
         result->synchronizes |= signals_leave_launch(run, use);
-        for (size_t written = COUNT_OF(use->bytes); written-- > 0;) {
-            byte_set_list(&use->bytes[written], use->region->node.start, written, masks, &spans);
-            byte_set_free(&use->bytes[written]);
+        for (size_t way = FOOTPRINT_WAYS; way-- > 0;) {
+            size_t first = spans.count;
+            byte_set_list(&use->bytes[way], use->region->node.start, way != FOOTPRINT_READ, masks,
+                          &spans);
+            for (size_t k = first; k < spans.count; k++)
+                spans.items[k].is_atomic = way == FOOTPRINT_UPDATED;
+            byte_set_free(&use->bytes[way]);
         }
         use->region->backing.shadows[OBSERVER_FOOTPRINT] = NULL;
     }
@@ -246,6 +263,6 @@ const struct exec_observer footprint_observer = {
     .object_appears = on_object,
     .read = on_read,
     .write = on_write,
-    .update = signals_note_write,
+    .update = on_update,
     .acquires = signals_note_read,
 };

@@ -5,6 +5,7 @@
  * - it releases memory that it never polls;
  * - it does either in memory that the host can reach; or
  * - it releases anything in a replay, where earlier and later launches are not seen. */
+#include "base/heap.h"
 #include "exec/checks/footprint/footprint.h"
 #include "exec/run/access.h"
 
@@ -60,12 +61,40 @@ void signals_note_read(struct block *block, const struct exec_access *access) {
         note_host(block, region);
 }
 
+/* As atomicAdd(flag, 0) does. The numbers that are tried are no NaN at any width. */
+static bool only_loads(const struct block *block, const struct exec_access *access) {
+    static const uint64_t tried[] = {0, 0x3f7f3f7f3f7f3f7f};
+    const struct op *op = access->op;
+    const struct op_atomic *atomic = op->memory.atomic;
+    if (op->result_count != 1)
+        return false;
+    uint64_t width = UINT64_MAX >> (64 - 8 * op->memory.element_size);
+    FOR_ACCESSORS (lane, block, access) {
+        uint64_t operand = value_get(block, block_source(block, op, 1), lane);
+        for (size_t i = 0; i < COUNT_OF(tried); i++)
+            if ((atomic->update[0](tried[i] & width, operand, 0, 0, atomic->mode[0]) ^ tried[i]) &
+                width)
+                return false;
+    }
+    return true;
+}
+
+/* A swap that is retried updates a value, and one that puts keys in several places fills a table.
+ * Any other whose result is used may take a lock or a flag. */
+bool signals_may_be_awaited(const struct block *block, const struct exec_access *access) {
+    const struct op_memory *memory = &access->op->memory;
+    if (!memory->atomic->swaps && !memory->atomic->replaces)
+        return only_loads(block, access);
+    return access->op->result_count && !memory->retries &&
+           (memory->puts_literal || access->high - access->low == access->size);
+}
+
 bool signals_leave_launch(const struct exec_run *run, struct region_use *use) {
     struct exec_memory *memory = run->launch->memory;
     struct byte_range awaited = range_of(&use->awaited), released = range_of(&use->released);
     struct byte_range earlier = exec_memory_release(memory, use->region, released),
                       standing = byte_range_join(earlier, released);
-    if (standing.high && byte_set_covers(&use->bytes[true], standing))
+    if (standing.high && byte_set_covers(&use->bytes[FOOTPRINT_WRITTEN], standing))
         exec_memory_overwrite(memory, use->region, standing);
     bool waits = awaited.high && (!byte_ranges_overlap(awaited, range_of(&use->signalled)) ||
                                   byte_ranges_overlap(awaited, earlier));
