@@ -62,6 +62,7 @@ struct work {
     /* Once it has been submitted, these belong to checks/order/ and are under LOCK_ORDER. */
     struct order_step *step;
     bool is_complete, has_run;
+    _Atomic bool is_reported; /* A finding stands for its race with later work. Needs no lock. */
     bool is_polled; /* A later copy, with no order, has read what it updates atomically. */
 };
 

@@ -76,3 +76,27 @@ def test_stream_zero_is_the_threads_own_where_the_program_was_built_so(cuwhy, cc
     program = cc("host/driver_streams.c", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
     result = cuwhy.run(program, "legacy", "fixed", options=RACE)
     result.assert_finding("stream-race", blame="legacy", says="a thread's own default stream")
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "other-buffer",
+        "later-page",
+        "earlier-page",
+        "after-scan",
+        "same-page-after-call",
+        "overwritten",
+    ],
+)
+def test_no_wait_is_assumed_after_a_suppressed_race(cuwhy, nvcc, tmp_path, scenario):
+    program, rules = nvcc("host/suppressed_races.cu"), tmp_path / "rules"
+    rules.write_text("version 2\nstream-race function=known_read\nstream-race kernel=known_fill\n")
+    options = [*RACE, "--suppress", rules]
+    blame = scenario if scenario == "overwritten" else "fresh-read"
+    cuwhy.run(program, scenario, options=options).assert_finding("stream-race", blame=blame)
+    result = cuwhy.run(program, scenario, "fixed", options=options)
+    result.assert_silent(prints="ok")
+    assert result.report["suppressed"] > 0
+    assert len(cuwhy.run(program, scenario, options=RACE).findings) == 1

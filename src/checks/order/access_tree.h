@@ -9,7 +9,8 @@ enum { ACCESS_TREE_SLOTS = 4 };
 struct history_access {
     struct span span;
     struct history_author author;
-    uint64_t key; /* With the address, it tells accesses apart. It must look random. */
+    uint64_t key;      /* With the address, it tells accesses apart. It must look random. */
+    bool is_overtaken; /* A later access that races with it stands for it. */
 
     /* The rest belongs to the tree, and describes this access with all those beneath it. */
     struct history_access *children[2];

@@ -10,6 +10,9 @@
  * follow. */
 enum { MOST_FOREIGN = 8, SWEEP_SLACK = 1024 };
 
+/* Racing accesses are kept until their finding stands, but only so many for the same bytes. */
+enum { MOST_OVERTAKEN = 8 };
+
 typedef VECTOR(struct history_access *) access_list;
 
 static uint64_t key_of(const struct span *span, uint32_t slot) {
@@ -47,6 +50,7 @@ static void remember(struct history *history, const struct span *span,
         work_release(access->author.work);
         access_tree_remove(tree, access);
         access->author = *author;
+        access->is_overtaken = false;
     } else {
         access = heap_resize(NULL, sizeof *access);
         *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
@@ -65,6 +69,11 @@ static bool is_in(const struct history_access *access, const struct clock *clock
     return access->author.tick <= clock_get(clock, access->author.slot);
 }
 
+/* One that has had its finding need not have another for each later write. */
+static bool is_done_with(const struct history_access *access, const struct clock *finished) {
+    return is_in(access, finished) || (access->is_overtaken && access->author.work->is_reported);
+}
+
 static bool has_shape_of(const struct span *a, const struct span *b) {
     return !a->mask && !b->mask && a->address == b->address && a->size == b->size &&
            a->count == b->count && (a->count == 1 || a->stride == b->stride);
@@ -79,7 +88,7 @@ static bool covers(const struct span *span, const struct span *other) {
 struct history_search {
     const struct history_update *update;
     const struct span *span;
-    unsigned foreign;
+    unsigned foreign, overtaken;
     access_list outdated;
 };
 
@@ -91,7 +100,7 @@ static bool examine(void *data, struct history_access *access) {
     uint64_t start, end;
     if (is_own && are_alike(span, earlier) && has_shape_of(span, earlier))
         return true; /* It is renewed in place. */
-    if (is_in(access, update->finished)) {
+    if (is_done_with(access, update->finished)) {
         VECTOR_PUSH(&search->outdated, access);
     } else if (is_own || is_in(access, update->before)) {
         if (stands_for(span, earlier) && (covers(span, earlier) || earlier->mask ||
@@ -100,13 +109,16 @@ static bool examine(void *data, struct history_access *access) {
     } else if (!may_conflict(span, earlier)) {
         return ++search->foreign < MOST_FOREIGN;
     } else if (span_overlap(span, earlier, &start, &end)) {
-        struct history_conflict conflict = {access->author, *earlier, *span, start, end};
+        struct history_conflict conflict = {access->author, *earlier, *span,
+                                            start,          end,      access->is_overtaken};
         conflict.earlier_span.mask = conflict.later_span.mask = NULL;
         update->on_conflict(update->data, &conflict);
-        /* One that has had its finding need not have another for each later write. */
         if (stands_for(span, earlier) && covers(span, earlier) &&
-            access->author.tick < update->author.tick)
-            VECTOR_PUSH(&search->outdated, access);
+            access->author.tick < update->author.tick) {
+            access->is_overtaken = true;
+            if (++search->overtaken > MOST_OVERTAKEN)
+                VECTOR_PUSH(&search->outdated, access);
+        }
     }
     return true;
 }
@@ -114,7 +126,7 @@ static bool examine(void *data, struct history_access *access) {
 /* Keeps what lies on either side of the span. */
 static void cut(struct history *history, struct history_access *access, const struct span *span,
                 const struct clock *finished) {
-    bool stays = !is_in(access, finished) && !covers(span, &access->span);
+    bool stays = !is_done_with(access, finished) && !covers(span, &access->span);
     if (stays && access->span.mask && span_subtract(&access->span, span))
         return;
     struct history_access **tree = tree_for(history, &access->span);

@@ -22,6 +22,9 @@ struct history_conflict {
     struct history_author earlier;
     struct span earlier_span, later_span; /* Without their masks. */
     uint64_t start, end;                  /* Bytes that both touch. */
+    /* An access in between raced with the earlier one too, and stands for it if that is reported.
+     */
+    bool is_overtaken;
 };
 
 struct history {

@@ -19,6 +19,9 @@ enum {
      * range, and the budget is a few seconds between two waits. */
     RANGE_COST = 128,
     BUDGET = 1 << 27,
+    /* Past so many pages, each touch doubles what is open, so that a scan traps only a few times.
+     */
+    FEW_OPEN_PAGES = 16,
 };
 
 /* Bytes that one piece of work has written. */
@@ -27,6 +30,7 @@ struct page_watch {
     struct page_range pages;
     uint64_t allocation_serial;
     struct history_author author; /* Its work is retained. */
+    struct page_range open; /* Until the next call, for touches whose findings do not stand. */
 };
 
 /* These change under LOCK_ORDER. The watches stay as they are while they are protected. */
@@ -69,32 +73,56 @@ static bool is_due(const struct page_watch *watch, const struct page_watch *unus
            !host_has_seen(watch->author.slot, watch->author.tick);
 }
 
+struct page_ranges {
+    struct page_range items[PAGE_WATCH_MOST_RANGES];
+    size_t count;
+};
+
+static void add_range(struct page_ranges *ranges, uintptr_t start, uintptr_t end) {
+    if (start == end)
+        return;
+    bool continues = ranges->count && ranges->items[ranges->count - 1].end == start;
+    spent += (end - start) / (uint64_t)getpagesize() + (continues ? 0 : RANGE_COST);
+    if (continues)
+        ranges->items[ranges->count - 1].end = end;
+    else if (ranges->count < PAGE_WATCH_MOST_RANGES)
+        ranges->items[ranges->count++] = (struct page_range){start, end};
+}
+
 /* False if the budget is spent. */
-static bool protect(uint64_t calls_then) {
+static bool protect(uint64_t calls_then, bool closes_all) {
     LOCKED(LOCK_ORDER);
     if (is_protected || doubts_have_signals())
         return true;
     keep_watches(is_due, NULL);
-    struct page_range ranges[PAGE_WATCH_MOST_RANGES];
-    size_t count = 0;
-    for (const struct page_watch *watch = watches; watch < watches + watch_count; watch++) {
-        bool continues = count && ranges[count - 1].end == watch->pages.start;
-        spent += (watch->pages.end - watch->pages.start) / (uint64_t)getpagesize() +
-                 (continues ? 0 : RANGE_COST);
-        if (continues)
-            ranges[count - 1].end = watch->pages.end;
-        else
-            ranges[count++] = watch->pages;
+    static struct page_ranges ranges; /* A signal handler's stack may be small. */
+    ranges.count = 0;
+    for (struct page_watch *watch = watches; watch < watches + watch_count; watch++) {
+        if (closes_all)
+            watch->open = (struct page_range){0};
+        add_range(&ranges, watch->pages.start,
+                  watch->open.end ? watch->open.start : watch->pages.end);
+        if (watch->open.end)
+            add_range(&ranges, watch->open.end, watch->pages.end);
     }
-    if (!count || spent > BUDGET) {
+    if (!watch_count || spent > BUDGET) {
+        bool was_empty = !watch_count;
         forget();
-        return !count;
+        return was_empty;
     }
     /* A thread that begins a call counts itself and then looks at the flag, so either we see it
      * here, or it waits for the lock and lifts the protection. */
     is_protected = true;
-    is_protected = calls == calls_then && page_watch_protect(ranges, count);
+    is_protected = calls == calls_then && page_watch_protect(ranges.items, ranges.count);
     return true;
+}
+
+static void protect_if_idle(uint64_t calls_then, bool closes_all) {
+    if ((uint32_t)calls_then || !watch_count || !backend->is_idle())
+        return;
+    PINNED;
+    if (!protect(calls_then, closes_all))
+        channel_give_up("race", "watching the host's accesses to unfinished results took too long");
 }
 
 void host_race_call_begins(void) {
@@ -108,14 +136,8 @@ void host_race_call_begins(void) {
 }
 
 void host_race_call_ends(void) {
-    if (!backend->is_idle)
-        return;
-    uint64_t calls_then = --calls;
-    if ((uint32_t)calls_then || !watch_count || !backend->is_idle())
-        return;
-    PINNED;
-    if (!protect(calls_then))
-        channel_give_up("race", "watching the host's accesses to unfinished results took too long");
+    if (backend->is_idle)
+        protect_if_idle(--calls, true);
 }
 
 void host_race_forget(void) {
@@ -154,7 +176,8 @@ static void add_watch(const struct history_author *author, uint64_t start, uint6
                                                            ? round_up(allocation_end, page)
                                                            : end - end % page},
                                allocation->serial,
-                               *author};
+                               *author,
+                               {0}};
     if (watch.pages.start >= watch.pages.end)
         return;
     keep_watches(outlasts, &watch);
@@ -232,10 +255,26 @@ void host_race_note_kernel(struct kernel *kernel, const struct ptx_module *modul
 
 /* ---- Touches ---- */
 
-/* The latest work that wrote the address, retained; or null. */
-static struct work *writer_of(uint64_t address) {
+static void open_page(struct page_watch *watch, uintptr_t address) {
+    uintptr_t page = (uintptr_t)getpagesize(), start = address - address % page;
+    struct page_range *open = &watch->open;
+    uintptr_t size = open->end - open->start, ahead = size < FEW_OPEN_PAGES * page ? 0 : size;
+    if (start < watch->pages.start || start >= watch->pages.end)
+        return;
+    if (!size)
+        *open = (struct page_range){start, start + page};
+    else if (start < open->start)
+        open->start = start - min_u64(ahead, start - watch->pages.start);
+    else if (start >= open->end)
+        open->end = min_u64(start + page + ahead, watch->pages.end);
+}
+
+/* Opens the address's page. Gives the latest work that wrote it, retained; or null. */
+static struct work *note_touch(uint64_t address) {
     LOCKED(LOCK_ORDER);
-    is_protected = false;
+    lift();
+    for (size_t i = 0; i < watch_count; i++)
+        open_page(&watches[i], address);
     for (size_t i = watch_count; i--;)
         if (address >= watches[i].start && address < watches[i].end)
             return work_retain(watches[i].author.work);
@@ -244,11 +283,13 @@ static struct work *writer_of(uint64_t address) {
 
 static void report_touch(const struct page_touch *touch) {
     PINNED;
-    struct work *work = writer_of(touch->address);
+    struct work *work = note_touch(touch->address);
     /* Go on as if the missing wait were there, so that it makes one finding. */
     if (work &&
         stream_race_report_host(work, touch->address, host_access_verb(touch->access), touch->site))
         host_race_forget();
+    else
+        protect_if_idle(calls, false);
     work_release(work);
 }
 

@@ -47,11 +47,16 @@ static void report_races(const struct step_findings *found) {
     struct map reported = {0}; /* By pairs of slots. */
     for (size_t i = 0; i < found->races.count; i++) {
         const struct step_race *race = &found->races.items[i];
-        if (race->verdict == ATOMIC_RACES && !map_get(&reported, slots_of(race)) &&
-            stream_race_report(race)) {
+        struct work *earlier = race->conflict.earlier.work;
+        if (race->verdict != ATOMIC_RACES || (race->conflict.is_overtaken && earlier->is_reported))
+            continue;
+        if (!map_get(&reported, slots_of(race))) {
+            if (!stream_race_report(race))
+                continue;
             map_put(&reported, slots_of(race), &reported);
             assume_wait(race);
         }
+        earlier->is_reported = true;
     }
     for (size_t i = 0; i < found->races.count; i++) {
         const struct step_race *race = &found->races.items[i];
