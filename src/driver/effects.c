@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "checks/calls/api_error.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
@@ -81,6 +82,8 @@ void effects_apply(struct call *call) {
         break;
     case EFFECT_WAITS_FOR_EVENTS:
         wait_for_events(call);
+        if (call->id == API_cuEventElapsedTime || call->id == API_cuEventElapsedTime_v2)
+            api_error_note_time(call);
         break;
     case EFFECT_WAITS_FOR_CONTEXT:
         order_context_done(context_argument(call));

@@ -41,6 +41,8 @@ struct work *work_of_event(enum work_kind kind, CUevent event) {
     struct event *record = event_accepted(event);
     struct work *work = work_of_own_event(kind, record->record.serial);
     work->event.is_shared = record->flags & CU_EVENT_INTERPROCESS;
+    /* Another process may wait for it, and then tell this one. */
+    work->signals_host = kind == WORK_RECORD_EVENT && work->event.is_shared;
     if (kind == WORK_RECORD_EVENT)
         record->recorded = true;
     return work;

@@ -28,3 +28,20 @@ def test_a_launch_that_a_suppressed_fault_stops_is_not_clean(cuwhy, program, tmp
     result = cuwhy.run(program, "launch-after-misaligned", options=options)
     assert (result.status, result.findings) == (FOUND_ERRORS, []), str(result)
     assert "suppressed fault" in result.coverage["unchecked"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["fallback", "update-refused", "time-polled", "pinned-already", "ordered-by-another-process"],
+)
+def test_what_the_program_handles_is_no_finding(cuwhy, nvcc, scenario):
+    options = ["--check", "all", "--strict"]
+    cuwhy.run(nvcc("host/handled.cu"), scenario, options=options).assert_silent(prints="ok")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"),
+    [("fallback-then-failure", "out-of-memory"), ("pinned-in-part", "api-error")],
+)
+def test_what_it_has_not_handled_is_one(cuwhy, nvcc, scenario, kind):
+    assert cuwhy.run(nvcc("host/handled.cu"), scenario).kinds == [kind]

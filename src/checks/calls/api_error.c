@@ -1,9 +1,13 @@
 #include "checks/calls/api_error.h"
 
 #include "base/heap.h"
+#include "channel/channel.h"
 #include "checks/wording/wording.h"
+#include "host/site.h"
 #include "ledger/decode.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 void api_error_explain_device(struct finding *finding) {
@@ -88,11 +92,34 @@ static void (*const causes[])(struct call *call, struct finding *finding) = {
     explain_device, explain_timing, explain_empty_allocation, explain_registration, explain_capture,
 };
 
+/* The line at which the thread last asked for a time that was not yet known, or 0. */
+static _Thread_local uint64_t polled_line;
+
+static void key_of_poll(char key[32]) {
+    snprintf(key, 32, "poll %" PRIx64, polled_line);
+}
+
+void api_error_note_time(struct call *call) {
+    if (!polled_line)
+        return;
+    char key[32];
+    key_of_poll(key);
+    if (polled_line == site_user_hash(call_site(call)))
+        channel_withdraw(FINDING_API_ERROR, key);
+    polled_line = 0;
+}
+
 void api_error_report(struct call *call) {
     struct finding *finding = wording_begin(call, FINDING_API_ERROR, "call");
     const char *error = decode_error(call->result), *meaning = NULL;
     finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
     finding_key(finding, "%s %s", call_name(call), error);
+    if (call->result == CUDA_ERROR_NOT_READY) {
+        char key[32];
+        polled_line = site_user_hash(call_site(call));
+        key_of_poll(key);
+        finding_key(finding, "%s", key);
+    }
     if (BACKEND(cuGetErrorString)(call->result, &meaning) != CUDA_SUCCESS || !meaning)
         meaning = error;
     finding_title(finding, "%s failed: %s", call_name(call), meaning);

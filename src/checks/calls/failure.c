@@ -63,6 +63,7 @@ static size_t unmade_count;
 static atomic_uint_fast64_t launch_count;
 
 static cause_mark capture_failure;
+static atomic_bool has_used_null;
 
 static void note_unmade(struct unmade_object object) {
     LOCKED(LOCK_LEDGER);
@@ -104,7 +105,9 @@ void failure_note_launch(void) {
 }
 
 uint64_t failure_behind(const char *type, uint64_t value) {
-    return find_unmade(type, was_left, value);
+    uint64_t cause = find_unmade(type, was_left, value);
+    has_used_null |= cause && string_equals(type, "CUdeviceptr");
+    return cause;
 }
 
 bool failure_left_unset(const char *type) {
@@ -127,11 +130,17 @@ void failure_note_null(struct finding *finding, uint64_t size) {
         (struct unmade_object){"CUdeviceptr", 0, size, cause_of(finding), .is_in_use = true});
 }
 
+bool failure_has_used_null(void) {
+    return has_used_null;
+}
+
 uint64_t failure_behind_null(uint64_t offset) {
+    has_used_null = true;
     return find_unmade("CUdeviceptr", reaches, offset);
 }
 
 uint64_t failure_behind_null_copy(uint64_t size) {
+    has_used_null = true;
     LOCKED(LOCK_LEDGER);
     for (struct unmade_object *each = unmade; each < unmade + COUNT_OF(unmade); each++)
         if (string_equals(each->type, "CUdeviceptr") && is_copy_of(each, size) &&
@@ -165,6 +174,13 @@ static bool is_question(const struct call *call) {
             string_starts_with(api_entries[call->id].name, questions[i].start))
             return true;
     return false;
+}
+
+/* Whether the runtime's call is this one under another name, and not one that it only helps. */
+static bool is_runtimes_own(const struct call *call) {
+    const char *name = runtime_call_name();
+    return name && string_starts_with(name, "cuda") &&
+           string_ends_with(api_entries[call->id].name, name + strlen("cuda"));
 }
 
 static bool follows_earlier_failure(struct call *call) {
@@ -219,8 +235,11 @@ static void find_cause(struct call *call) {
 }
 
 void failure_check(struct call *call) {
-    if (!call->explained && !old_calls_explain(call) && is_question(call))
+    if (!call->explained && !old_calls_explain(call) && is_question(call)) {
+        if (is_runtimes_own(call))
+            runtime_call_explained();
         return;
+    }
     if (!call->explained)
         find_cause(call);
     call->explained = true;

@@ -21,6 +21,9 @@ bool failure_note_recovery(uint64_t cause);
 void failure_note_launch(void);
 /* A finding has shown that a null pointer stands for an array of this size. */
 void failure_note_null(struct finding *finding, uint64_t size);
+/* Whether a call or a kernel has been seen to use a device pointer that is null or was never set.
+ */
+bool failure_has_used_null(void);
 /* The finding that accounts for a null device pointer that is used at this offset, or 0. */
 uint64_t failure_behind_null(uint64_t offset);
 /* Likewise for a copy, which is linked to the finding only by having its size. */

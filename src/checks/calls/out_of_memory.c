@@ -7,6 +7,7 @@
 #include "host/site.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 
 enum { MOST_HOLDERS = 3, MANY_ALLOCATIONS = 8 };
@@ -15,7 +16,11 @@ enum { MOST_HOLDERS = 3, MANY_ALLOCATIONS = 8 };
 static _Thread_local struct {
     uint64_t cause; /* Its finding, or 0. */
     uint64_t line, size;
+    bool is_error;
 } last;
+
+/* By line, under LOCK_LEDGER: errors after which the program allocated something else. */
+static struct map fallbacks;
 
 static bool is_like(const struct allocation *allocation, const void *data) {
     bool wants_pinned = *(const enum allocation_kind *)data == ALLOCATION_PINNED;
@@ -82,6 +87,7 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     last.cause = cause_of(finding);
     last.line = site_user_hash(call_site(call));
     last.size = size;
+    last.is_error = finding->severity == FINDING_ERROR;
     finding_key(finding, "%" PRIx64, last.line);
 
     size_t available = 0, total = 0;
@@ -107,6 +113,39 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     call_report(call, finding);
 }
 
+static void withdraw(uint64_t line) {
+    char key[24];
+    snprintf(key, sizeof key, "%" PRIx64, line);
+    channel_withdraw(FINDING_OUT_OF_MEMORY, key);
+}
+
+/* A program that made do with less, never used what it failed to get, and ends well, has recovered.
+ */
+static void withdraw_fallbacks(int status, void *unused) {
+    (void)unused;
+    PINNED;
+    const struct context *context = context_latest();
+    if (status || failure_has_used_null() || (context && context->failure_explained))
+        return;
+    lock_take(LOCK_LEDGER);
+    struct map lines = fallbacks;
+    fallbacks = (struct map){0};
+    lock_release(LOCK_LEDGER);
+    for (size_t i = 0; i < lines.capacity; i++)
+        if (lines.slots[i].value)
+            withdraw(lines.slots[i].key);
+    map_free(&lines);
+}
+
+static void start(void) {
+    on_exit(withdraw_fallbacks, NULL);
+}
+
+void out_of_memory_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
 void out_of_memory_note_success(struct call *call, uint64_t size) {
     uint64_t cause = last.cause;
     last.cause = 0;
@@ -114,10 +153,11 @@ void out_of_memory_note_success(struct call *call, uint64_t size) {
     if (!cause_stands(cause))
         return;
     bool gets_as_much = last.size && size >= last.size;
-    if (!gets_as_much && site_user_hash(call_site(call)) != last.line)
-        return;
-    char key[24];
-    snprintf(key, sizeof key, "%" PRIx64, last.line);
-    if (failure_note_recovery(cause))
-        channel_withdraw(FINDING_OUT_OF_MEMORY, key);
+    if (gets_as_much || site_user_hash(call_site(call)) == last.line) {
+        if (failure_note_recovery(cause))
+            withdraw(last.line);
+    } else if (last.is_error && last.size) {
+        LOCKED(LOCK_LEDGER);
+        map_put(&fallbacks, last.line, &fallbacks);
+    }
 }

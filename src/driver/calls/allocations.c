@@ -80,6 +80,12 @@ CUresult on_cuMemHostAlloc(struct call *call, void **address, size_t size, unsig
 CUresult on_cuMemHostRegister_v2(struct call *call, void *address, size_t size, unsigned flags) {
     if (FORWARD(call, cuMemHostRegister_v2, address, size, flags) == CUDA_SUCCESS)
         record(call, MEMORY(REGISTERED, size, .node.start = (uintptr_t)address));
+    /* If all of it is, that only says that what was asked for is already so. */
+    const struct allocation *pinned = call->result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
+                                          ? allocation_at((uintptr_t)address)
+                                          : NULL;
+    call->explained |= pinned && !pinned->freed_at &&
+                       size <= pinned->node.start + pinned->size - (uintptr_t)address;
     return call->result;
 }
 

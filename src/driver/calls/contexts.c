@@ -4,6 +4,7 @@
 #include "checks/calls/context.h"
 #include "checks/calls/host_access.h"
 #include "checks/calls/leaks.h"
+#include "checks/calls/out_of_memory.h"
 #include "checks/order/order.h"
 #include "driver/intercept.h"
 #include "driver/work.h"
@@ -39,6 +40,7 @@ CUresult on_cuInit(struct call *call, unsigned flags) {
     if (FORWARD(call, cuInit, flags) == CUDA_SUCCESS) {
         host_access_start();
         leaks_start();
+        out_of_memory_start();
         work_start();
     }
     context_note_start(call);

@@ -218,7 +218,7 @@ static bool is_launchable(const struct launch *launch) {
 static void say_not_replayed(const struct kernel *kernel, const char *why, bool is_over_budget) {
     struct text words = {0};
     if (is_over_budget)
-        text_format(&words, "cuwhy: %s: ", kernel->name);
+        text_format(&words, "%s: ", kernel->name);
     text_format(&words, "not replayed for races, unwritten reads and barriers: %s", why);
     if (is_over_budget)
         channel_send_line(text_string(&words), NULL);

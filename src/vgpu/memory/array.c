@@ -127,7 +127,7 @@ uint64_t vgpu_linear_texture_limit(struct texel texel) {
 CUresult vgpu_cuDeviceGetTexture1DLinearMaxWidth(size_t *width, CUarray_format format,
                                                  unsigned channels, CUdevice device) {
     ENTER(NEEDS_INIT);
-    struct texel texel;
+    struct texel texel = {0};
     TRY(vgpu_device(device, NULL));
     TRY(vgpu_texel(format, channels, &texel));
     REQUIRE(width);
