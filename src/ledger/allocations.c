@@ -29,6 +29,9 @@ static struct {
 } freed;
 static struct map variables; /* A `struct variable_addresses` for each module. */
 static _Atomic uint64_t last_serial, device_bytes, changes, written_unseen_serial;
+/* These two are under LOCK_LEDGER. */
+static uint64_t last_node_serial;
+static unsigned capture_count;
 
 /* ---- Lookups ---- */
 
@@ -137,7 +140,8 @@ static uint64_t bytes_held(const struct allocation *allocation) {
 }
 
 static void note_change(const struct allocation *allocation, uint64_t added_bytes) {
-    if (allocation->kind != ALLOCATION_BLOCK) {
+    if (allocation->kind != ALLOCATION_BLOCK ||
+        (allocation->serial <= last_node_serial && !allocation->meets_capture)) {
         changes++;
         device_bytes += added_bytes;
     }
@@ -185,6 +189,7 @@ static struct allocation *add(const struct allocation *fields) {
         forget_range(&allocations, fields->node.start, fields->size);
     struct allocation *allocation = heap_copy(fields, sizeof *fields);
     allocation->serial = ++last_serial;
+    allocation->meets_capture = capture_count != 0;
     allocation->name = heap_string(fields->name);
     if (allocation->context) {
         allocation->older = allocation->context->allocations;
@@ -209,6 +214,7 @@ static void retire(struct allocation *allocation, const struct site *site) {
             block->freed_with_context = allocation->freed_with_context;
         retire(block, site);
     }
+    allocation->meets_capture |= capture_count != 0;
     note_change(allocation, -bytes_held(allocation));
     unlink_allocation(allocation);
     /* A mistake made with live memory does not account for a use after its free. */
@@ -312,6 +318,23 @@ void cuwhy_pool_free(uint64_t address) {
     struct allocation *block = holder(&blocks, address);
     if (block && block->node.start == address)
         retire(block, site);
+}
+
+void allocation_note_capture(bool begins) {
+    LOCKED(LOCK_LEDGER);
+    capture_count = begins ? capture_count + 1 : capture_count - (capture_count != 0);
+}
+
+uint64_t allocation_note_graph_node(void) {
+    LOCKED(LOCK_LEDGER);
+    return last_node_serial = last_serial;
+}
+
+struct allocation *allocation_dropped_block(uint64_t address, uint64_t node_serial) {
+    LOCKED(LOCK_LEDGER);
+    struct allocation *block = holder(&blocks, address);
+    return block && block->freed_at && block->serial <= node_serial && !block->meets_capture ? block
+                                                                                             : NULL;
 }
 
 /* ---- Memory that is one object to the program ---- */

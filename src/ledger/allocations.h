@@ -33,8 +33,9 @@ struct allocation {
     const struct site *_Atomic freed_at; /* Null while it is live. */
     _Atomic bool is_being_freed;         /* A call that frees it is under way. */
     _Atomic bool freed_with_context;
-    _Atomic bool pooled; /* It has held blocks. */
-    _Atomic bool used;   /* A copy or a launch has been given it. */
+    _Atomic bool meets_capture; /* It was allocated or freed while some stream was captured. */
+    _Atomic bool pooled;        /* It has held blocks. */
+    _Atomic bool used;          /* A copy or a launch has been given it. */
 
     cause_mark misuse;    /* It was misused or lost. Freeing it clears this. */
     cause_mark unwritten; /* Parts of it were left unwritten. */
@@ -67,7 +68,7 @@ bool allocation_is_still_freed(const struct allocation *allocation, uint64_t add
 uint64_t allocation_last_serial(void);
 /* How much device memory is live. */
 uint64_t allocation_device_bytes(void);
-/* Grows whenever an allocation, other than a block, comes or goes. */
+/* Grows whenever an allocation, comes or goes, or a block that a graph may need. */
 uint64_t allocation_changes(void);
 
 /* Something that cuwhy does not follow may have written any memory that exists now. */
@@ -86,6 +87,16 @@ void allocation_forget(struct allocation *allocation);
 void allocation_add_variable(uint64_t address, uint64_t size, const char *name, const void *owner,
                              const struct site *site);
 void allocation_retire_variables(const void *owner, const struct site *site);
+
+/* ---- Pools' blocks in graphs ---- */
+
+void allocation_note_capture(bool begins);
+/* Call when a graph's node is given its addresses. Gives the latest serial number. */
+uint64_t allocation_note_graph_node(void);
+/* The block at the address, if it was there when a node got that number and has been freed. Null if
+ * it met a capture: a graph's temporaries go back to their pool, and the graph goes on using them.
+ */
+struct allocation *allocation_dropped_block(uint64_t address, uint64_t node_serial);
 
 /* ---- Memory that is one object to the program ---- */
 

@@ -18,7 +18,8 @@ struct context {
     _Atomic bool failure_explained;
     _Atomic bool failure_suppressed; /* A rule hid the finding that explained it. */
     cause_mark misuse;               /* It was used after it was destroyed. */
-    _Atomic unsigned attachments;    /* By cuCtxAttach. */
+    cause_mark stray_copy; /* A graph's copy or fill may have left an illegal address in it. */
+    _Atomic unsigned attachments; /* By cuCtxAttach. */
     struct context *older;
     _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
 

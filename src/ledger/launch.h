@@ -51,6 +51,7 @@ struct launch {
     uint32_t dynamic_shared_size;
     bool cooperative;
     struct launch_note note;
+    uint64_t node_serial; /* From allocation_note_graph_node(). Only for a graph's launch. */
 
     /* `kernel->signature.size` bytes, zero where the program's could not be read. */
     uint8_t *bytes;

@@ -150,17 +150,25 @@ static struct launch_owner owner_of(const struct launch *launch,
     const struct allocation *allocation = allocation_at(address);
     if (!allocation || allocation_find_whole(address, &start, &size))
         return (struct launch_owner){0};
+    const struct allocation *block =
+        allocation->pooled ? allocation_dropped_block(address, launch->node_serial) : NULL;
+    /* A pointer that reaches below its block may be the end of the block before. */
+    bool is_dropped = block && block->node.start <= pointer->base;
     return (struct launch_owner){allocation->node.start, allocation->size,
-                                 is_really_freed(allocation, address)};
+                                 is_dropped || is_really_freed(allocation, address)};
 }
 
-void launch_note_owners(struct launch *launch) {
+static void list_owners(struct launch *launch) {
     for (size_t i = 0; i < launch->pointers.count; i++)
         VECTOR_PUSH(&launch->owners, owner_of(launch, &launch->pointers.items[i]));
 }
 
-/* A pool's blocks are left as they were: a graph goes on using those that were given back while it
- * was captured. */
+void launch_note_owners(struct launch *launch) {
+    launch->node_serial = allocation_note_graph_node();
+    list_owners(launch);
+}
+
+/* A pointer into a pool keeps the bounds of its block. */
 struct launch *launch_rebind(const struct launch *launch) {
     struct launch *copy = NULL;
     for (size_t i = 0; i < launch->pointers.count; i++) {
@@ -177,6 +185,6 @@ struct launch *launch_rebind(const struct launch *launch) {
         pointer->freed = is.freed;
     }
     if (copy)
-        launch_note_owners(copy);
+        list_owners(copy);
     return copy;
 }

@@ -46,10 +46,12 @@ static void report(struct call *call, struct context *context, const struct stic
                  "kernels run on after their launch returns, so the error came to light "
                  "only at %s, which is not at fault",
                  finding_place(finding, "call", call_site(call)));
-    finding_fix(finding, count == 1 && !more
-                             ? "check this launch's pointers and sizes; --device virtual names "
-                               "the line, if the kernel has PTX"
-                             : "run again with --sync-launches, to learn which launch it was");
+    if (count != 1 || more)
+        finding_fix(finding, "run again with --sync-launches, to learn which launch it was");
+    else
+        finding_fix(
+            finding, "check this launch's pointers and sizes%s",
+            backend->is_virtual ? "" : "; --device virtual names the line, if the kernel has PTX");
     context->failure_suppressed |= !call_report(call, finding);
 }
 
@@ -75,7 +77,8 @@ bool sticky_explain(struct call *call) {
         context = context_latest();
     if (!context)
         return false;
-    if (atomic_exchange(&context->failure_explained, true))
+    if (atomic_exchange(&context->failure_explained, true) ||
+        (call->result == CUDA_ERROR_ILLEGAL_ADDRESS && cause_stands(context->stray_copy)))
         return true;
     call->blames_earlier_work = true;
     /* The driver gives these codes for its own troubles too, as when its files have been closed. */

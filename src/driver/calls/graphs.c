@@ -22,7 +22,7 @@ static struct launch *set_kernel(struct call *call, const CUDA_KERNEL_NODE_PARAM
 /* Makes a call that adds a node or sets one, in a graph or in an executable one. `parameters` is
  * null if the program's cannot be read. */
 static CUresult set_node(struct call *call, const CUgraphNodeParams *parameters) {
-    struct node_note note = {call_site(call), NULL, NULL};
+    struct node_note note = {.site = call_site(call)};
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         const CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &parameters->kernel;
         note.function = kernel->func ? kernel->func : (CUfunction)kernel->kern;

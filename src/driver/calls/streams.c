@@ -70,19 +70,35 @@ CUresult on_cuEventDestroy(struct call *call, CUevent handle) {
 
 /* ---- Captures ---- */
 
+static CUresult note_capture(CUresult result) {
+    if (result == CUDA_SUCCESS)
+        allocation_note_capture(true);
+    return result;
+}
+
 CUresult on_cuStreamBeginCapture(struct call *call, CUstream stream) {
     stream_expect_captures();
-    return FORWARD(call, cuStreamBeginCapture, stream);
+    return note_capture(FORWARD(call, cuStreamBeginCapture, stream));
 }
 
 CUresult on_cuStreamBeginCapture_v2(struct call *call, CUstream stream, CUstreamCaptureMode mode) {
     stream_expect_captures();
-    return FORWARD(call, cuStreamBeginCapture_v2, stream, mode);
+    return note_capture(FORWARD(call, cuStreamBeginCapture_v2, stream, mode));
 }
 
 CUresult on_cuStreamBeginCaptureToGraph(struct call *call, CUstream stream, CUgraph graph,
                                         const CUgraphNode *after, const CUgraphEdgeData *edges,
                                         size_t count, CUstreamCaptureMode mode) {
     stream_expect_captures();
-    return FORWARD(call, cuStreamBeginCaptureToGraph, stream, graph, after, edges, count, mode);
+    return note_capture(
+        FORWARD(call, cuStreamBeginCaptureToGraph, stream, graph, after, edges, count, mode));
+}
+
+/* A capture that has been broken ends with an error. */
+CUresult on_cuStreamEndCapture(struct call *call, CUstream stream, CUgraph *graph) {
+    bool was_capturing = stream_is_capturing(call_stream(call, stream));
+    FORWARD(call, cuStreamEndCapture, stream, graph);
+    if (was_capturing && !stream_is_capturing(call_stream(call, stream)))
+        allocation_note_capture(false);
+    return call->result;
 }

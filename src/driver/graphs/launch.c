@@ -41,6 +41,8 @@ static void update_ledger(struct call *call, struct graph_plan *plan, struct pla
         free_memory(node);
     else if (node->note.launch)
         rebind(plan, node);
+    else if (plan_check_copy(call, node))
+        plan->allocation_changes = 0; /* Its finding may no longer stand at the next launch. */
 }
 
 /* ---- Nodes as work ---- */
@@ -81,9 +83,8 @@ static struct work *work_of_node(const struct plan_node *node) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         return node->note.launch ? work_of_launch(node->note.launch) : work_of_unknown();
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-        return work_of_bytes(node, WORK_COPY, "a graph's copy");
     case CU_GRAPH_NODE_TYPE_MEMSET:
-        return work_of_bytes(node, WORK_COPY, "a graph's memset");
+        return work_of_bytes(node, WORK_COPY, plan_copy_name(node));
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         return work_of_bytes(node, WORK_ALLOCATE, "a graph's node");
     case CU_GRAPH_NODE_TYPE_MEM_FREE:

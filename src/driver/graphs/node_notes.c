@@ -32,6 +32,8 @@ CUgraph graph_child_of(CUgraphNode node) {
 /* A note with no site removes the node's. */
 static void put(CUgraphNode node, struct node_note note) {
     launch_retain(note.launch);
+    if (note.site && !note.serial)
+        note.serial = allocation_note_graph_node();
     LOCKED(LOCK_GRAPHS);
     struct node_note *old = map_remove(&notes, (uintptr_t)node);
     if (old && old->launch)

@@ -8,6 +8,7 @@ struct node_note {
     const struct site *site;
     struct launch *launch; /* Or null. */
     CUfunction function;   /* With a launch: the handle that the program gave. */
+    uint64_t serial;       /* From allocation_note_graph_node(), or 0 until the note is kept. */
 };
 
 /* For the node that the call has just added or set, or that a capture has just made on the stream.

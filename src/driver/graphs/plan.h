@@ -80,6 +80,14 @@ CUresult plan_replace_kernel(struct graph_plan *plan, const struct plan_node *no
 /* Makes the program's call to cuGraphLaunch. */
 CUresult plan_launch(struct call *call, CUgraphExec handle, CUstream stream);
 
+/* For a copy's or a fill's node that the call is about to launch. Reports memory that has been
+ * freed since the node was made, and says whether there is any. */
+bool plan_check_copy(struct call *call, const struct plan_node *node);
+
+static inline const char *plan_copy_name(const struct plan_node *node) {
+    return node->copy.is_fill ? "a graph's memset" : "a graph's copy";
+}
+
 /* ---- Reading a graph ---- */
 
 /* Fills in the nodes and their order. False if the back end does not answer. */

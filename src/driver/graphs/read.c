@@ -35,6 +35,7 @@ void plan_describe_node(struct plan_node *node, const CUgraphNodeParams *paramet
     const CUDA_MEMSET_NODE_PARAMS_v2 *fill = &parameters->memset;
     plan_clear_node(node);
     node->note = note;
+    node->note.serial = note.serial ? note.serial : allocation_note_graph_node();
     node->is_changed = true;
     switch (parameters->type) {
     case CU_GRAPH_NODE_TYPE_MEMCPY:
