@@ -9,6 +9,8 @@ RACES = {
     "read": r"reads bytes of out that fill writes.*byte 8000 of 12288 bytes of managed memory"
     r".*on the default stream.*call cudaDeviceSynchronize\(\) before",
     "write": "host code (writes|touches) bytes of out that fill writes, without waiting",
+    "after-many-calls": "byte 20 of",
+    "after-prefetch": "byte 20 of",
     "small": "byte 36 of 40 bytes",
     "variable": "byte 4 of the device variable table.*cudaDeviceSynchronize",
     "copy": "that cudaMemcpyAsync writes.*pinned.*stream 1.*cudaStreamSynchronize on that stream",

@@ -50,6 +50,19 @@ static void races() {
             MUST(managed[2000] != 7); // BLAME read
         }
     }
+    SCENARIO("after-many-calls") {
+        fill_all(managed);
+        for (int round = 0; round < 100; round++)
+            fill_all(device);
+        MUST(fixed && cudaDeviceSynchronize());
+        MUST(managed[5] != 7); // BLAME after-many-calls
+    }
+    SCENARIO("after-prefetch") {
+        fill_all(managed);
+        MUST(cudaMemPrefetchAsync(managed, BYTES, {cudaMemLocationTypeHost}, 0));
+        MUST(fixed && cudaDeviceSynchronize());
+        MUST(managed[5] != 7); // BLAME after-prefetch
+    }
     SCENARIO("write") {
         fill_all(managed);
         MUST(fixed && cudaDeviceSynchronize());
