@@ -150,10 +150,25 @@ static void submit_work(struct generator *generator, int stream, int work) {
     submit(generator, draw_action(generator, WORK, stream, work, 0));
 }
 
+static bool copies_from_pinned(const struct program *program, int number) {
+    const struct work *work = &program->works[number];
+    for (int i = 0; i < work->part_count && (work->kind == COPY || work->kind == BATCH); i++) {
+        enum memory source = program->buffers[work->parts[i].from.buffer].memory;
+        if (source == PINNED || source == REGISTERED)
+            return true;
+    }
+    return false;
+}
+
 static void add_device_work(struct generator *generator) {
     static const enum work_kind kinds[] = {KERNEL, KERNEL, KERNEL, COPY, COPY, FILL, BATCH};
     enum work_kind kind = kinds[below(generator, sizeof kinds / sizeof *kinds)];
     int stream = draw_stream(generator, kind != BATCH), work = draw_work(generator, kind, false);
+    /* A card reads the source of a small copy from pinned memory at once if the copy's own stream
+     * is idle, and so breaks the order between the legacy stream and those that take turns with it.
+     */
+    while (stream < FIRST_NON_BLOCKING && copies_from_pinned(generator->program, work))
+        stream = draw_stream(generator, false);
     generator->program->works[work].is_plain =
         stream == LEGACY && kind != KERNEL && one_in(generator, 2);
     submit_work(generator, stream, work);
