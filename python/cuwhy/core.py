@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-_VERSION = 1
+_VERSION = 2
 _NAME = "libcuda.so.1"
 
 try:
@@ -67,7 +67,6 @@ class _Parameter(ctypes.Structure):
 OTHER, SCALAR, ARRAY, BUFFER = range(4)
 RANK_SHIFT, TYPE_SHIFT = 8, 16
 GRID_BY_FORALL = 1
-_NEW_NOTES = 2
 
 
 def declare(name: str, result: Any, *arguments: Any) -> Any:
@@ -77,7 +76,8 @@ def declare(name: str, result: Any, *arguments: Any) -> Any:
 _steps_aside = declare("cuwhy_adapter_steps_aside", None, c_char_p, c_char_p, c_char_p)
 _stale_cache = declare("cuwhy_stale_cache", None, c_char_p, c_char_p, c_char_p)
 _type = declare("cuwhy_type", c_uint32, c_char_p, c_uint32, c_uint32)
-_image = declare("cuwhy_image", c_void_p, c_char_p, c_size_t, c_uint32, c_uint32)
+_create_image = declare("cuwhy_image_create", c_void_p, c_uint32, c_uint32)
+_publish_image = declare("cuwhy_image_publish", None, c_void_p, c_char_p, c_size_t, c_uint32)
 _add_ptx = declare("cuwhy_image_add_ptx", None, c_void_p, c_char_p, c_size_t)
 _lacks_ptx = declare("cuwhy_image_lacks_ptx", None, c_void_p, c_char_p)
 _add_source = declare("cuwhy_image_add_source", None, c_void_p, c_char_p)
@@ -164,13 +164,43 @@ def hold_buffers(words: Sequence[int]) -> None:
     _hold_buffers(_packer(len(words))(*words), len(words))
 
 
+@functools.cache
+def _empty_notes(framework: Framework) -> int:
+    return int(_create_image(framework, 0))
+
+
 def note_framework(image: bytes, framework: Framework) -> None:
     """Tell the core how to spell a fix for this image."""
-    _image(image, len(image), framework, 0)
+    _publish_image(_empty_notes(framework), image, len(image), False)
 
 
-# What each image was last described as having been made from, by the digest of its bytes.
-_described: dict[bytes, int] = {}
+# Finished notes, by the digest of an image's bytes and the hash of what it was made from.
+_described: dict[tuple[bytes, int], int] = {}
+
+
+def describe_image(
+    data: bytes,
+    framework: Framework,
+    fill: Callable[[Image], None],
+    made_from: str = "",
+    *,
+    framework_code: bool = False,
+) -> None:
+    """Give the next load of these bytes the notes that `fill` writes, or has written before.
+
+    Different sources can compile to the same bytes, as when only a type's name differs. Threads
+    that come together each fill their own notes: one that waited for another could be holding a
+    lock of the framework's that the other needs.
+    """
+    key = (hashlib.blake2b(data).digest(), hash(made_from))
+    finished = _described.get(key)
+    handle = finished or _create_image(framework, framework_code)
+    try:
+        if not finished:
+            fill(Image(handle))
+            _described[key] = handle
+    finally:
+        _publish_image(handle, data, len(data), True)
 
 
 class Image:
@@ -178,20 +208,6 @@ class Image:
 
     def __init__(self, handle: int) -> None:
         self._handle = handle
-
-    @classmethod
-    def claim(
-        cls, data: bytes, framework: Framework, made_from: str = "", *, framework_code: bool = False
-    ) -> Image | None:
-        """Empty notes for the next load of these bytes, or None if they are described already.
-
-        Different sources can compile to the same bytes, as when only a type's name differs.
-        """
-        digest = hashlib.blake2b(data).digest()
-        if _described.get(digest) == hash(made_from):
-            return None
-        _described[digest] = hash(made_from)
-        return cls(_image(data, len(data), framework, _NEW_NOTES | framework_code))
 
     def add_ptx(self, ptx: bytes) -> None:
         _add_ptx(self._handle, ptx, len(ptx))

@@ -9,12 +9,12 @@ import os
 import re
 import sys
 import sysconfig
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from cuwhy.alignment import Literal, Source
+from cuwhy.silence import silenced
 
 _LIBRARY_ROOTS = (os.path.dirname(__file__) + os.sep, sysconfig.get_path("stdlib") + os.sep)
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
@@ -123,8 +123,7 @@ def _named_files(file: str, literals: list[Literal]) -> Iterator[tuple[str, list
 @functools.lru_cache(maxsize=256)
 def _literals(python: str) -> list[Literal]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with silenced():
             pending: list[ast.AST] = [ast.parse(python)]
     except (SyntaxError, ValueError):
         return []

@@ -8,23 +8,26 @@
 #include <string.h>
 
 struct known_ptx {
+    void *owner;
     VECTOR(const char *) texts;
     VECTOR(size_t) lengths;
 };
 
 static struct arena memory;
 static struct map lists; /* By key. */
+static _Thread_local uint64_t own_key;
+static _Thread_local const struct known_ptx *own_list;
 
-uint64_t known_ptx_key(const void *bytes, size_t size) {
+static uint64_t key_of(const void *bytes, size_t size) {
     while (size && !((const uint8_t *)bytes)[size - 1])
         size--;
     return hash_bytes(bytes, size, 0);
 }
 
-struct known_ptx *known_ptx_create(uint64_t key) {
+struct known_ptx *known_ptx_create(void *owner) {
     LOCKED(LOCK_KNOWN_PTX);
     struct known_ptx *known = ARENA_NEW(&memory, struct known_ptx);
-    map_put(&lists, key, known);
+    known->owner = owner;
     return known;
 }
 
@@ -38,10 +41,25 @@ void known_ptx_add(struct known_ptx *known, const char *text, size_t length) {
     VECTOR_PUSH(&known->lengths, length);
 }
 
-const struct known_ptx *known_ptx_find(const void *bytes, size_t size) {
-    uint64_t key = known_ptx_key(bytes, size);
+void known_ptx_publish(const struct known_ptx *known, const void *bytes, size_t size,
+                       bool replaces) {
+    uint64_t key = key_of(bytes, size);
     LOCKED(LOCK_KNOWN_PTX);
-    return map_get(&lists, key);
+    if (!replaces && map_get(&lists, key))
+        return;
+    map_put(&lists, key, (void *)known);
+    own_key = key;
+    own_list = known;
+}
+
+const struct known_ptx *known_ptx_find(const void *bytes, size_t size) {
+    uint64_t key = key_of(bytes, size);
+    LOCKED(LOCK_KNOWN_PTX);
+    return own_list && own_key == key ? own_list : map_get(&lists, key);
+}
+
+void *known_ptx_owner(const struct known_ptx *known) {
+    return known ? known->owner : NULL;
 }
 
 bool known_ptx_has_texts(const struct known_ptx *known) {

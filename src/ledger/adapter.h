@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CUWHY_ADAPTER_VERSION = 1 };
+enum { CUWHY_ADAPTER_VERSION = 2 };
 
 /* An adapter calls this first, and nothing else if it was written for another version. */
 CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
@@ -38,14 +38,16 @@ struct cuwhy_image;
 
 enum cuwhy_image_flag {
     CUWHY_FRAMEWORK_CODE = 1 << 0, /* The framework wrote these kernels, as CuPy's ufuncs. */
-    CUWHY_NEW_NOTES =
-        1 << 1, /* Later loads get fresh notes: two sources can give the same bytes. */
 };
 
-/* The notes on the cubin, fatbin or PTX with these bytes; the same for the same bytes. They last as
- * long as the process. Add the PTX before the image is loaded, and the rest before a launch. */
-CUWHY_EXPORT struct cuwhy_image *cuwhy_image(const void *bytes, size_t size, uint32_t framework,
-                                             uint32_t flags);
+/* Empty notes on a cubin, a fatbin or PTX. They last as long as the process. */
+CUWHY_EXPORT struct cuwhy_image *cuwhy_image_create(uint32_t framework, uint32_t flags);
+
+/* Gives the notes to later loads of these bytes, unless they have some and `replaces` is 0. Any
+ * thread may load them at once, so the notes must be complete. Two sources can give the same bytes:
+ * a thread's loads get the notes that it published last, where those are for the same bytes. */
+CUWHY_EXPORT void cuwhy_image_publish(struct cuwhy_image *image, const void *bytes, size_t size,
+                                      uint32_t replaces);
 
 /* The PTX, or an image that holds it, to run and check in the image's place. Several different
  * texts are linked together. Where the source is a string in a Python file, its .file and .loc

@@ -15,7 +15,6 @@ enum { MOST_TYPES = 4096 };
 static struct arena strings;
 static struct value_type types[MOST_TYPES] = {[1] = {"value", 'V', 0, 1}};
 static atomic_uint type_count = 2; /* 0 is none, and 1 stands for those past the limit. */
-static struct map images;
 static atomic_bool has_adapter;
 static _Thread_local struct launch_note next_launch;
 static _Thread_local uint64_t *held_words;
@@ -71,25 +70,22 @@ const struct value_type *notes_type(uint32_t number) {
     return number && number < type_count ? &types[number] : NULL;
 }
 
-struct cuwhy_image *cuwhy_image(const void *bytes, size_t size, uint32_t framework,
-                                uint32_t flags) {
-    uint64_t key = known_ptx_key(bytes, size);
+struct cuwhy_image *cuwhy_image_create(uint32_t framework, uint32_t flags) {
     LOCKED(LOCK_LEDGER);
-    struct cuwhy_image *notes = map_get(&images, key);
-    if (!notes || flags & CUWHY_NEW_NOTES) {
-        notes = ARENA_NEW(&strings, struct cuwhy_image);
-        notes->framework = framework;
-        notes->flags = flags & ~CUWHY_NEW_NOTES;
-        notes->ptx = known_ptx_create(key);
-        map_put(&images, key, notes);
-    }
+    struct cuwhy_image *notes = ARENA_NEW(&strings, struct cuwhy_image);
+    notes->framework = framework;
+    notes->flags = flags;
+    notes->ptx = known_ptx_create(notes);
     return notes;
 }
 
+void cuwhy_image_publish(struct cuwhy_image *image, const void *bytes, size_t size,
+                         uint32_t replaces) {
+    known_ptx_publish(image->ptx, bytes, size, replaces);
+}
+
 struct cuwhy_image *notes_find_image(const void *bytes, size_t size) {
-    uint64_t key = known_ptx_key(bytes, size);
-    LOCKED(LOCK_LEDGER);
-    return map_get(&images, key);
+    return known_ptx_owner(known_ptx_find(bytes, size));
 }
 
 bool notes_have_ptx(const struct cuwhy_image *notes) {

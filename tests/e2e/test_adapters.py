@@ -120,6 +120,16 @@ def test_everyday_cupy_gives_numpys_results(cuwhy):
     cuwhy.run("adapters/everyday_cupy.py", timeout=300).assert_silent("ok")
 
 
+@pytest.mark.parametrize("scenario", ["cupy", "numba", "pycuda", "pycuda_pool"])
+def test_threads_that_start_together_are_all_checked(cuwhy, tmp_path, scenario):
+    program = shutil.copy(PROGRAMS / "adapters/threads.py", tmp_path)
+    # With no PTX kept, the threads overlap in the adapter's compile.
+    for _ in range(2 if scenario == "numba" else 1):
+        result = cuwhy.run(program, scenario, env={"XDG_CACHE_HOME": tmp_path})
+        result.assert_silent("ok")
+        assert not result.coverage["unchecked"], str(result)
+
+
 def test_numbas_disk_cache_is_unchanged_and_a_hit_has_lines(cuwhy, tmp_path):
     program = shutil.copy(PROGRAMS / "adapters/cached_kernel.py", tmp_path)
     cuwhy.run(program, "2").assert_silent("hits 0 changed False")

@@ -59,6 +59,7 @@ def chooser(describers: dict[Any, Describer], fallback: Describer) -> Callable[[
     def choose(type_: type) -> Describer:
         if issubclass(type_, np.number) and np.dtype(type_).kind in "iufc":
             return dtype_scalar(np.dtype(type_))
-        return next((how for base, how in describers.items() if issubclass(type_, base)), fallback)
+        rows = describers.copy().items()  # An import in another thread may add one.
+        return next((how for base, how in rows if issubclass(type_, base)), fallback)
 
     return choose

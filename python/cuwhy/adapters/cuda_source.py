@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from cuwhy import core, ptx_cache, sources, staleness
-from cuwhy.adapters.support import silenced, summarize
+from cuwhy.adapters.support import summarize
+from cuwhy.silence import silenced
 
 COMPILED_NAME = "kernel.cu"
 _NOWHERE = sources.Origin(os.path.join(os.path.dirname(__file__), COMPILED_NAME), [])
@@ -31,24 +32,28 @@ def describe_image(
     origin = sources.find_origin(source)
     is_frameworks = generated and origin is None
     headers = {} if is_frameworks else staleness.users_headers(source, options)
-    image = core.Image.claim(
-        data, framework, repr((source, origin, headers)), framework_code=is_frameworks
-    )
-    if image is None:
-        return
-    image.add_source(source)
-    try:
-        with silenced():
-            ptx = _find_ptx(data, (source, options), headers, compile_ptx, cache)
-    except Exception as error:
-        image.lacks_ptx(f"its source did not compile to PTX: {summarize(error)}")
-        return
-    if ptx is None:
-        image.lacks_ptx("it comes from a stale cache entry, whose source is gone")
-        return
-    if origin is None and not generated and (copy := ptx_cache.keep_source(source)):
-        origin = sources.Origin(str(copy), list(range(1, source.count("\n") + 2)))
-    image.add_ptx(sources.point_at(ptx, COMPILED_NAME, origin or _NOWHERE))
+
+    def fill(image: core.Image) -> None:
+        image.add_source(source)
+        try:
+            with silenced():
+                ptx = _find_ptx(data, (source, options), headers, compile_ptx, cache)
+        except Exception as error:
+            image.lacks_ptx(f"its source did not compile to PTX: {summarize(error)}")
+            return
+        if ptx is None:
+            image.lacks_ptx("it comes from a stale cache entry, whose source is gone")
+            return
+        place = origin or (_NOWHERE if generated else _copy_of(source))
+        image.add_ptx(sources.point_at(ptx, COMPILED_NAME, place))
+
+    made_from = repr((source, origin, headers))
+    core.describe_image(data, framework, fill, made_from, framework_code=is_frameworks)
+
+
+def _copy_of(source: str) -> sources.Origin:
+    copy = ptx_cache.keep_source(source)
+    return sources.Origin(str(copy), list(range(1, source.count("\n") + 2))) if copy else _NOWHERE
 
 
 def _find_ptx(

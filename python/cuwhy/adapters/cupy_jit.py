@@ -15,7 +15,8 @@ from cupy import _version
 from cupyx.jit import _compile
 
 from cuwhy import sources
-from cuwhy.adapters.support import guarded, knows_version, silenced, wrap
+from cuwhy.adapters.support import guarded, knows_version, wrap
+from cuwhy.silence import silenced
 
 _BEGIN, _END = "// cuwhy: begin ", "// cuwhy: end"
 

@@ -8,7 +8,6 @@ import functools
 import os
 import re
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -43,14 +42,6 @@ def guarded(adapter: str) -> Iterator[None]:
         yield
     except Exception as error:
         report_failure(adapter, error)
-
-
-@contextlib.contextmanager
-def silenced() -> Iterator[None]:
-    """Keep a second compile from repeating the warnings of the program's own."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 def before_leak_check(adapter: str, release: Callable[[], None]) -> None:

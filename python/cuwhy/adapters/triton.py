@@ -53,9 +53,11 @@ def _describe(kernel: Any) -> None:
         return  # It is for another maker's card.
     function = getattr(getattr(kernel.src, "fn", None), "fn", None)
     is_users = function is None or sources.is_users(function.__code__.co_filename)
-    image = core.Image.claim(kernel.kernel, core.Framework.TRITON, framework_code=not is_users)
-    if image is None:
-        return
+    fill = functools.partial(_fill, kernel)
+    core.describe_image(kernel.kernel, core.Framework.TRITON, fill, framework_code=not is_users)
+
+
+def _fill(kernel: Any, image: core.Image) -> None:
     image.add_ptx(kernel.asm["ptx"].encode())
     if (found := _parameters(kernel.src)) is not None:
         kinds = core.ParameterKind

@@ -84,10 +84,11 @@ CUresult on_cuLinkComplete(struct call *call, CUlinkState state, void **cubin, s
     struct ptx_texts texts = {link->texts.count, link->texts.items, link->lengths.items};
     if (call->result != CUDA_SUCCESS) {
         images_explain_link(call, &texts);
-    } else if (cubin && size && !backend->is_virtual) {
-        struct cuwhy_image *notes = cuwhy_image(*cubin, *size, call_framework(call), 0);
+    } else if (cubin && size && !backend->is_virtual && !notes_find_image(*cubin, *size)) {
+        struct cuwhy_image *notes = cuwhy_image_create(call_framework(call), 0);
         for (size_t i = 0; i < texts.count; i++)
             cuwhy_image_add_ptx(notes, texts.texts[i], texts.lengths[i]);
+        cuwhy_image_publish(notes, *cubin, *size, false);
     }
     return call->result;
 }

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from numba.cuda import codegen, dispatcher
+from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.cudadrv import driver
 
 from cuwhy import core
 from cuwhy.adapters.numba import linking, signatures
 from cuwhy.adapters.numba.checked_ir import CheckedKernel
-from cuwhy.adapters.support import guarded, silenced, wrap
+from cuwhy.adapters.support import guarded, wrap
+from cuwhy.silence import silenced
 
 _GLOBAL_NAME = re.compile(r'(@|ModuleID = )"[^"]*"')
 
@@ -35,11 +38,11 @@ def install() -> None:
     # A kernel from the disk cache is never initialised, and first meets its function here.
     @wrap(dispatcher.CUDADispatcher, "add_overload")
     def add_overload(original: Callable[..., None], owner: Any, kernel: Any, argtypes: Any) -> None:
-        original(owner, kernel, argtypes)
         with guarded("numba"):
             kernel.library._cuwhy_recipe = _Recipe(owner.py_func, argtypes, owner.targetoptions)
             if getattr(kernel, "launch_config_sensitive", False):
                 kernel.library.get_cubin()  # Only now is the launch known that it was compiled for.
+        original(owner, kernel, argtypes)  # From here on, other threads can launch it.
 
     @wrap(codegen.CUDACodeLibrary, "get_cubin")
     def get_cubin(original: Callable[..., Any], library: Any, cc: Any = None) -> Any:
@@ -48,6 +51,19 @@ def install() -> None:
             with guarded("numba"), silenced():
                 _describe(library, bytes(cubin.code))
         return cubin
+
+    get_function = codegen.CUDACodeLibrary.get_cufunc
+
+    # Numba fails if two threads load one kernel at once, which the time spent in _describe() would
+    # make likely. This runs at every launch, so it does without wrap()'s second call.
+    @functools.wraps(get_function)
+    def get_function_in_turn(library: Any) -> Any:
+        if library._cufunc_cache:
+            return get_function(library)
+        with global_compiler_lock:
+            return get_function(library)
+
+    codegen.CUDACodeLibrary.get_cufunc = get_function_in_turn
 
     @wrap(codegen.CUDACodeLibrary, "_link_all")
     def link_all(
@@ -61,27 +77,32 @@ def install() -> None:
         cubin = original(linker)
         if not hasattr(linker, "_cuwhy_has_library"):
             with guarded("numba"), silenced():
-                if image := core.Image.claim(bytes(cubin.code), core.Framework.NUMBA):
-                    for piece in linking.linker_inputs(linker):
-                        image.add_ptx(piece)
+                fill = functools.partial(_fill_from_linker, linker)
+                core.describe_image(bytes(cubin.code), core.Framework.NUMBA, fill)
         return cubin
+
+
+def _fill_from_linker(linker: Any, image: core.Image) -> None:
+    for piece in linking.linker_inputs(linker):
+        image.add_ptx(piece)
 
 
 def _describe(library: Any, cubin: bytes) -> None:
     recipe: _Recipe | None = getattr(library, "_cuwhy_recipe", None)
-    ufunc = recipe and signatures.ufunc_core(recipe.function)
-    function = ufunc or (recipe and recipe.function)
+    function = recipe and (signatures.ufunc_core(recipe.function) or recipe.function)
     is_numbas = bool(function and signatures.is_numbas(function.__code__.co_filename))
-    image = core.Image.claim(cubin, core.Framework.NUMBA, framework_code=is_numbas)
-    if image is None:
-        return
+    fill = functools.partial(_fill, library, recipe)
+    core.describe_image(cubin, core.Framework.NUMBA, fill, framework_code=is_numbas)
+
+
+def _fill(library: Any, recipe: _Recipe | None, image: core.Image) -> None:
     ptx = None
     with guarded("numba"):
-        if recipe and function:
+        if recipe:
+            ufunc = signatures.ufunc_core(recipe.function)
+            name = (ufunc or recipe.function).__name__
             parameters = signatures.parameters(recipe.function, recipe.argument_types)
-            image.add_kernel(
-                library._entry_name, function.__name__, parameters, is_ufunc=bool(ufunc)
-            )
+            image.add_kernel(library._entry_name, name, parameters, is_ufunc=bool(ufunc))
         if checked := _checked_kernel(library, recipe):
             modules = [text.replace(checked.entry, library._entry_name) for text in checked.modules]
             ptx = linking.compile_library(library, modules)

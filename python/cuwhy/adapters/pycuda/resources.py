@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -28,14 +28,19 @@ def _watch_pool() -> None:
         block = original(pool, size)
         with guarded("pycuda"):
             core.pool_allocate(int(block), int(size))
-            block._cuwhy_release = weakref.finalize(block, core.pool_free, int(block))
-            block._cuwhy_release.atexit = False
+            block._cuwhy_release = functools.partial(core.pool_free, int(block))
         return block
+
+    def release(block: Any) -> None:
+        if tell := block.__dict__.pop("_cuwhy_release", None):
+            tell()
+
+    # Unlike a weak reference's callback, this runs before another thread can be given the block.
+    driver.PooledDeviceAllocation.__del__ = release
 
     @wrap(driver.PooledDeviceAllocation, "free")
     def free(original: Callable[..., None], block: Any) -> None:
-        if release := getattr(block, "_cuwhy_release", None):
-            release()
+        release(block)
         original(block)
 
 
