@@ -51,6 +51,7 @@ void work_take_execution(struct work *work, const struct exec_result *result, bo
     work_add_spans(work, result->footprint, result->span_count);
     work->precision = SPANS_EXACT;
     work->synchronizes = result->synchronizes;
+    work->releases = result->releases;
     work->signals_host = result->synchronizes && launch_reaches_host(work->launch);
 }
 

@@ -113,6 +113,7 @@ struct exec_result {
     /* The launch waited for, or signalled, other work or the host through memory, as by a lock. Its
      * accesses may be ordered in ways that streams do not show, so they prove no stream race. */
     bool synchronizes;
+    bool releases; /* It has published its writes through some flag, if only to its own blocks. */
     const struct exec_give_up *give_ups; /* Each reason once. The caller must report them. */
     size_t give_up_count;
 };

@@ -44,6 +44,7 @@ struct work {
     VECTOR(struct span) spans;
     enum work_precision precision;
     bool synchronizes; /* Through memory, with other work or the host. */
+    bool releases;     /* Whoever reads one of its flags may know of its earlier writes. */
     bool signals_host; /* It writes memory that the host may be polling. */
     CUresult result;   /* The error that it left in its context. */
 

@@ -22,6 +22,7 @@ CORRECT = [
     "request",
     "lock",
     "released-counter",
+    "released-ticket",
     "host-polls",
     "stream-waits",
 ]

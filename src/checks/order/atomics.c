@@ -37,7 +37,7 @@ enum atomic_verdict atomics_judge(const struct history_conflict *conflict, struc
     if (other->kind != WORK_COPY || plain->written)
         return host_may_watch || (came_first && updater->is_polled) ? ATOMIC_MAY_BE_POLLED
                                                                     : ATOMIC_RACES;
-    if (updater->synchronizes && is_small(plain))
+    if (updater->releases && is_small(plain))
         return is_earlier ? ATOMIC_IS_SIGNAL : ATOMIC_IS_LEGAL;
     updater->is_polled |= came_first;
     return ATOMIC_MAY_BE_POLL;

@@ -239,6 +239,7 @@ static void end_launch(struct exec_run *run, struct exec_result *result) {
         /* The pages that a kernel wrote are watched for the host's accesses, run by run. */
         struct arena *masks = use->region->flags & EXEC_REGION_WRITTEN ? NULL : &result->arena;
         result->synchronizes |= signals_leave_launch(run, use);
+        result->releases |= use->released.high != 0;
         for (size_t way = FOOTPRINT_WAYS; way-- > 0;) {
             size_t first = spans.count;
             byte_set_list(&use->bytes[way], use->region->node.start, way != FOOTPRINT_READ, masks,

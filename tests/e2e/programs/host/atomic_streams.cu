@@ -31,6 +31,12 @@ __global__ void publish(int *counter, int *out) {
     atomicAdd(counter, 1);
 }
 
+__global__ void publish_in_turn(int *counter, int *out, int *turns) {
+    out[threadIdx.x] = 1;
+    __threadfence();
+    turns[threadIdx.x] = atomicAdd(counter, 1);
+}
+
 __global__ void clear(int *bins) {
     bins[threadIdx.x] = 0;
 }
@@ -215,6 +221,12 @@ static void correct_programs() {
             continue;
         MUST(fetch(out, BYTES) != 1);
         MUST(cudaMemsetAsync(bins, 0, sizeof(int), second));
+    }
+    SCENARIO("released-ticket") {
+        publish_in_turn<<<1, N, 0, first>>>(bins, out, zeros());
+        while (fetch(bins, sizeof(int)) < N)
+            continue;
+        MUST(fetch(out, BYTES) != 1);
     }
     SCENARIO("host-polls") {
         int *counter;
