@@ -68,8 +68,6 @@ void effects_apply(struct call *call) {
     case EFFECT_NONE:
         break;
     case EFFECT_WRITES_UNSEEN:
-        if (settings_get()->checks & CHECK_RACE)
-            channel_give_up("race", "cuwhy does not know which bytes a decompression touches");
         allocation_note_unseen_writes();
         if (order_wants_spans())
             channel_give_up("race", "cuwhy does not know which bytes a decompression touches");
