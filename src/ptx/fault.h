@@ -103,10 +103,11 @@ struct fault {
             uint64_t written_bytes, written_start, written_end;
         } uninitialized;
         struct {
-            bool narrow_scope;  /* Both are atomic, but one's scope leaves the other thread out. */
-            bool updates;       /* A thread writes the element after reading it, as in x += 1. */
-            bool in_flight;     /* `other` is an asynchronous copy that nothing has waited for. */
-            bool through_alias; /* `other` went through another argument: `other_pointer`. */
+            bool narrow_scope;   /* Both are atomic, but one's scope leaves the other thread out. */
+            bool updates;        /* A thread writes the element after reading it, as in x += 1. */
+            bool in_flight;      /* `other` is an asynchronous copy that nothing has waited for. */
+            bool through_alias;  /* `other` went through another argument: `other_pointer`. */
+            bool follows_signal; /* The write waited for a signal sent after the read had begun. */
             uint32_t other_pointer;
         } race;
         struct {

@@ -12,7 +12,7 @@ from harness import PROGRAMS, words
 
 pytestmark = pytest.mark.virtual
 
-RACE_FILES = ["barriers.cu", "atomics.cu", "graphs.cu"]
+RACE_FILES = ["barriers.cu", "atomics.cu", "graphs.cu", "signals.cu"]
 HOST_THREADS = [1, 4]
 KERNEL_ROLES = {"access", "other access", "use", "wait", "warp operation", "loop"}
 

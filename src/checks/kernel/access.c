@@ -1,5 +1,6 @@
 #include "checks/kernel/access.h"
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "image/source.h"
 
@@ -32,6 +33,18 @@ const struct ptx_location *access_location(const struct fault_access *access) {
     }
     VECTOR_FREE(&stack);
     return best;
+}
+
+bool access_is_in_installed_header(const struct fault_access *access) {
+    static const char *const suffixes[] = {".h", ".cuh", ".hpp", ".inl"};
+    if (access_location(access) || access->callers[FAULT_MAX_CALLERS - 1])
+        return false;
+    location_stack stack = stack_of(access);
+    bool is_header = false;
+    for (size_t i = 0; i < COUNT_OF(suffixes) && stack.count; i++)
+        is_header |= string_ends_with(stack.items[stack.count - 1]->file, suffixes[i]);
+    VECTOR_FREE(&stack);
+    return is_header;
 }
 
 bool access_same_line(const struct fault_access *a, const struct fault_access *b) {

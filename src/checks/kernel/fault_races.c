@@ -165,6 +165,13 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                     "wait for the copy before its memory is used, and then call %s if another "
                     "thread uses it",
                     barrier);
+    } else if (fault->race.follows_signal && !updates && report->dialect->fence) {
+        finding_note(finding, "the writer waits for a flag, but a load can still be under way when "
+                              "the flag is raised, unless its value has been used");
+        finding_fix(finding,
+                    "call %s after the read and before the flag is raised, and again "
+                    "after the wait",
+                    report->dialect->fence);
     } else if (fault->race.through_alias && !updates) {
         finding_note(finding, "the launch passes the same memory for %s and %s",
                      report->subject.name, other_subject(report).name);

@@ -34,7 +34,25 @@ static bool is_made_inside(const struct allocation *allocation, struct descent l
            string_equals(made.outermost->function, launched.outermost->function);
 }
 
+/* Code that was built with no lines has only its name to show whose it is. */
+static bool is_in_toolkits_namespace(const char *symbol) {
+    return string_starts_with(symbol, "_ZN3cub") || string_starts_with(symbol, "_ZN6thrust");
+}
+
+/* A header library's kernel keeps its shared memory to itself, and where it has a store wait for a
+ * reader's signal, it means the two to meet. Its other races come of how it was called. */
+static bool is_own_race_of_header(const struct launch *launch, const struct fault *fault) {
+    if (fault->kind != FAULT_RACE || access_location(&fault->access) ||
+        access_location(&fault->other))
+        return false;
+    return (fault->object.space == PTX_SHARED || fault->race.follows_signal) &&
+           (access_is_in_installed_header(&fault->access) ||
+            is_in_toolkits_namespace(launch->kernel->symbol));
+}
+
 bool library_code_excuses(const struct launch *launch, const struct fault *fault) {
+    if (is_own_race_of_header(launch, fault))
+        return true;
     if ((fault->kind != FAULT_RACE && fault->kind != FAULT_UNINITIALIZED) ||
         !library_code_has(launch, fault))
         return false;

@@ -113,6 +113,8 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
     fault->other.size = size;
     fault->race.narrow_scope = record->scope && cursor->scope;
     fault->race.in_flight = record->in_flight;
+    fault->race.follows_signal =
+        order_signal_follows(cursor->block, lane, record, stamp_lane(cursor, stamp));
     fault->race.updates = is_update(cursor->op, cursor->kind, record->op, record->kind);
     note_alias(fault, cursor->block->run->launch, record);
 }

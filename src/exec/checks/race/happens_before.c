@@ -1,9 +1,32 @@
 #include "exec/checks/race/happens_before.h"
 
+#include "base/numbers.h"
 #include "exec/run/mask.h"
 
 /* A time is kept for a lane, a whole warp or a whole block. */
 enum { FIRST_WARP = MOST_LANES, WHOLE_BLOCK = FIRST_WARP + MOST_WARPS, SUBJECT_BITS = 11 };
+
+/* Both, if they meet; or else the longer. */
+static struct block_span join_spans(struct block_span a, struct block_span b) {
+    if (!a.count || !b.count || a.first > b.first + b.count || b.first > a.first + a.count)
+        return a.count > b.count ? a : b;
+    if (a.first == b.first && a.count == b.count)
+        return a.time > b.time ? a : b;
+    uint32_t first = min_u64(a.first, b.first), end = max_u64(a.first + a.count, b.first + b.count);
+    return (struct block_span){first, end - first, min_u64(a.time, b.time)};
+}
+
+void happens_before_summarize(struct happens_before *fact) {
+    if (fact->barrier_time && fact->block < UINT32_MAX)
+        fact->span = (struct block_span){fact->block, 1, fact->barrier_time};
+    for (unsigned i = 0; i < 2; i++)
+        if (fact->parents[i])
+            fact->span = join_spans(fact->span, fact->parents[i]->span);
+}
+
+static bool span_covers(struct block_span span, uint64_t block, uint32_t time) {
+    return block - span.first < span.count && time < span.time;
+}
 
 static uint32_t time_of(const struct happens_before_search *search, uint64_t block,
                         unsigned subject) {
@@ -35,7 +58,9 @@ static void read_next(struct happens_before_search *search, const struct happens
 }
 
 bool happens_before_covers(struct happens_before_search *search, uint64_t block, unsigned lane,
-                           uint32_t time) {
+                           uint32_t time, bool follows_signals) {
+    if (span_covers(search->span, block, time))
+        return true;
     while (time >= time_of(search, block, WHOLE_BLOCK) &&
            time >= time_of(search, block, FIRST_WARP + lane / WARP_SIZE) &&
            time >= time_of(search, block, lane)) {
@@ -44,7 +69,13 @@ bool happens_before_covers(struct happens_before_search *search, uint64_t block,
             if (!search->unread.count)
                 return false;
             fact = search->unread.items[--search->unread.count];
+            if (fact->is_signal && !follows_signals)
+                continue;
             read_next(search, fact);
+            if (follows_signals && span_covers(fact->span, block, time)) {
+                search->span = fact->span;
+                return true;
+            }
         } while (fact->block != block);
     }
     return true;
@@ -54,4 +85,5 @@ void happens_before_search_free(struct happens_before_search *search) {
     VECTOR_FREE(&search->unread);
     map_free(&search->seen);
     map_free(&search->times);
+    search->span = (struct block_span){0};
 }

@@ -6,23 +6,38 @@
 
 #include <stdbool.h>
 
+/* In each of `count` blocks from `first` on, every access before `time`. */
+struct block_span {
+    uint32_t first, count, time;
+};
+
 /* All that its parents say, and that in `block` every access before `barrier_time` has happened,
  * and those of the `lanes` of `warp` before `time`. */
 struct happens_before {
     const struct happens_before *parents[2];
     uint64_t block;
     uint32_t barrier_time, time;
-    uint32_t warp, lanes;
+    uint32_t lanes;
+    uint16_t warp;
+    bool is_signal; /* What its parents say holds only of the reads in signals.h. */
+    /* Some of all that it says, signals included. Without this, each block of a look-back would
+     * search the whole chain before it. */
+    struct block_span span;
 };
+
+/* Fills in its span. */
+void happens_before_summarize(struct happens_before *fact);
 
 /* A search that goes only as far as each question needs, and keeps what it has found. */
 struct happens_before_search {
     VECTOR(const struct happens_before *) unread;
     struct map seen, times;
+    struct block_span span;
 };
 
 void happens_before_add(struct happens_before_search *search, const struct happens_before *facts);
+/* One search must always be asked with the same `follows_signals`. */
 bool happens_before_covers(struct happens_before_search *search, uint64_t block, unsigned lane,
-                           uint32_t time);
+                           uint32_t time, bool follows_signals);
 /* Leaves it empty and usable. */
 void happens_before_search_free(struct happens_before_search *search);

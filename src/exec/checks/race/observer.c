@@ -1,5 +1,6 @@
 /* What the race check does at each of the executor's events. */
 #include "exec/checks/race/order.h"
+#include "exec/checks/race/signals.h"
 #include "exec/run/warp.h"
 
 static void on_object(struct block *block, struct exec_object *object) {
@@ -9,6 +10,16 @@ static void on_object(struct block *block, struct exec_object *object) {
         observer_ignore_reads(block, object, OBSERVER_RACE);
     if (!can_race)
         observer_ignore_writes(block, object, OBSERVER_RACE);
+}
+
+static void on_acquire(struct block *block, const struct exec_access *access) {
+    order_acquire(block, access);
+    signals_receive(block, access);
+}
+
+static void on_fence(struct block *block, enum op_scope scope) {
+    order_fence(block, scope);
+    race_block_of(block)->signals.has_news &= scope != SCOPE_DEVICE;
 }
 
 static void on_mbarrier(struct block *block, const struct exec_access *access) {
@@ -62,12 +73,12 @@ const struct exec_observer race_observer = {
     .read = race_read,
     .write = race_write,
     .update = race_update,
-    .acquires = order_acquire,
+    .acquires = on_acquire,
     .mbarrier_arrives = on_mbarrier,
     .copy_starts = race_start_copy,
     .copies_are_committed = race_commit_copies,
     .copies_are_awaited = race_finish_copies,
-    .fence = order_fence,
+    .fence = on_fence,
     .block_synchronizes = order_full_barrier,
     .barrier_arrives = on_arrival,
     .barrier_opens = on_opening,

@@ -3,12 +3,13 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/checks/race/happens_before.h"
+#include "exec/checks/race/signals.h"
 #include "exec/run/faults.h"
 
 #include <assert.h>
 #include <string.h>
 
-enum { SCOPES = SCOPE_DEVICE + 1, MOST_FACTS = 1 << 23, NO_LANE = MOST_LANES };
+enum { SCOPES = SCOPE_DEVICE + 1, MOST_FACTS = 1 << 23 };
 
 /* Accesses by a warp's lanes before `whole` precede what any of them does now; and lane m's before
  * rows[l][m] precede what lane l does. */
@@ -28,6 +29,11 @@ struct thread_order {
     const struct happens_before *glimpsed; /* By relaxed reads, to be known after a fence. */
 };
 
+struct searches {
+    struct happens_before_search by_block, by_thread;
+    const struct thread_order *thread; /* Whose facts `by_thread` has, or null. */
+};
+
 struct block_order {
     struct warp_clock clocks[2][MOST_WARPS]; /* For all accesses, and for reads alone. */
     struct thread_order *threads;
@@ -36,16 +42,13 @@ struct block_order {
     const struct happens_before *known, *fenced[SCOPES]; /* By every thread. */
     const struct happens_before *glimpsed; /* By any thread, before the last barrier. */
     struct map releases;                   /* Those that reach no further than the block. */
-    struct happens_before_search block_search, thread_search;
-    unsigned searched_lane;
+    struct searches searches[2];           /* By whether they follow signals. */
 };
 
 static struct block_order *order_of(struct block *block) {
-    if (!race_block_of(block)->order) {
+    if (!race_block_of(block)->order)
         race_block_of(block)->order =
             worker_allocate_zeroed(block->worker, sizeof(struct block_order));
-        race_block_of(block)->order->searched_lane = NO_LANE;
-    }
     return race_block_of(block)->order;
 }
 
@@ -63,7 +66,7 @@ static void forget_threads(struct block_order *order) {
         memset(&order->threads[warp * WARP_SIZE], 0, WARP_SIZE * sizeof *order->threads);
     order->warps_with_facts = order->warps_with_fences = 0;
     order->widest_fence = SCOPE_NONE;
-    order->searched_lane = NO_LANE;
+    order->searches[0].thread = order->searches[1].thread = NULL;
 }
 
 void order_destroy(struct block *block) {
@@ -71,8 +74,10 @@ void order_destroy(struct block *block) {
     if (!order)
         return;
     map_free(&order->releases);
-    happens_before_search_free(&order->block_search);
-    happens_before_search_free(&order->thread_search);
+    for (unsigned i = 0; i < COUNT_OF(order->searches); i++) {
+        happens_before_search_free(&order->searches[i].by_block);
+        happens_before_search_free(&order->searches[i].by_thread);
+    }
 }
 
 void order_reset(struct block *block) {
@@ -90,6 +95,7 @@ void order_reset(struct block *block) {
 
 void order_forget_releases(struct exec_run *run) {
     map_free(&race_run_of(run)->releases);
+    map_free(&race_run_of(run)->signals);
 }
 
 static uint32_t advance_time(struct block *block) {
@@ -104,6 +110,7 @@ static const struct happens_before *add_fact(struct block *block, struct happens
         race_run_of(block->run)->lost_order = true;
         return fact.parents[0];
     }
+    happens_before_summarize(&fact);
     return memcpy(worker_allocate(block->worker, sizeof fact), &fact, sizeof fact);
 }
 
@@ -112,6 +119,12 @@ const struct happens_before *order_join(struct block *block, const struct happen
     if (!older || !newer || older == newer || older->parents[1] == newer)
         return older ? older : newer;
     return add_fact(block, (struct happens_before){.parents = {older, newer}, .block = UINT64_MAX});
+}
+
+const struct happens_before *order_as_signal(struct block *block,
+                                             const struct happens_before *facts) {
+    struct happens_before signal = {.parents = {facts}, .block = UINT64_MAX, .is_signal = true};
+    return facts ? add_fact(block, signal) : NULL;
 }
 
 void order_learn(struct block *block, unsigned lane, const struct happens_before *facts) {
@@ -141,9 +154,13 @@ static const struct happens_before *add_threads(struct block *block,
 static const struct happens_before *add_lanes(struct block *block,
                                               const struct happens_before *facts, unsigned warp,
                                               uint32_t lanes, uint32_t time) {
-    return add_fact(
-        block, (struct happens_before){
-                   {facts}, block->number, race_block_of(block)->barrier_time, time, warp, lanes});
+    return add_fact(block,
+                    (struct happens_before){.parents = {facts},
+                                            .block = block->number,
+                                            .barrier_time = race_block_of(block)->barrier_time,
+                                            .time = time,
+                                            .lanes = lanes,
+                                            .warp = warp});
 }
 
 static void merge_rows(const struct warp_clock *clock, uint32_t lanes, uint32_t *row) {
@@ -326,11 +343,13 @@ void order_acquire(struct block *block, const struct exec_access *access) {
 }
 
 /* Whether the facts that could order the access are gone. The pair then counts as ordered. */
-static bool is_in_doubt(struct block *block, const struct race_record *record) {
+static bool is_in_doubt(struct block *block, const struct race_record *record,
+                        bool follows_signals) {
     static const struct exec_give_up too_many = {
         "race", "a kernel used more fences and locks than the check can record"};
     const struct race_run *races = race_run_of(block->run);
-    if (!races->lost_order && !(record->block == EARLIER_BLOCK && races->has_releases))
+    if (!races->lost_order &&
+        !(record->block == EARLIER_BLOCK && (races->has_releases || follows_signals)))
         return false;
     run_give_up(block->run, &too_many);
     return true;
@@ -342,13 +361,35 @@ static bool precedes_in_warp(const struct warp_clock *clock, unsigned lane, unsi
            (clock->has_rows && time < clock->rows[lane % WARP_SIZE][other_lane % WARP_SIZE]);
 }
 
+static bool is_known(struct block_order *order, unsigned lane, const struct race_record *record,
+                     unsigned other_lane, bool follows_signals) {
+    struct searches *searches = &order->searches[follows_signals];
+    happens_before_add(&searches->by_block, order->known);
+    if (happens_before_covers(&searches->by_block, record->block, other_lane, record->time,
+                              follows_signals))
+        return true;
+    if (!(order->warps_with_facts >> lane / WARP_SIZE & 1))
+        return false;
+    /* A neighbour that knows exactly the same can keep the search, which is the usual case. */
+    const struct thread_order *thread = &order->threads[lane], *last = searches->thread;
+    if (!last || last->known != thread->known || last->latest != thread->latest)
+        happens_before_search_free(&searches->by_thread);
+    searches->thread = thread;
+    happens_before_add(&searches->by_thread, thread->known);
+    happens_before_add(&searches->by_thread, thread->latest);
+    return happens_before_covers(&searches->by_thread, record->block, other_lane, record->time,
+                                 follows_signals);
+}
+
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
                     unsigned other_lane) {
     struct block_order *order = race_block_of(block)->order;
     bool is_own_block = record->block == block->number;
-    if ((is_own_block &&
-         (lane == other_lane || record->time < race_block_of(block)->barrier_time)) ||
-        is_in_doubt(block, record))
+    if (is_own_block && (lane == other_lane || record->time < race_block_of(block)->barrier_time))
+        return true;
+    bool follows_signals = record->kind == FAULT_READ && race_block_of(block)->signals.has_heard &&
+                           load_is_awaited_by_signals(block, record->op);
+    if (is_in_doubt(block, record, follows_signals))
         return true;
     if (!order || record->block == EARLIER_BLOCK)
         return false;
@@ -358,19 +399,12 @@ bool order_precedes(struct block *block, unsigned lane, const struct race_record
          (record->kind == FAULT_READ &&
           precedes_in_warp(&order->clocks[1][warp], lane, other_lane, record->time))))
         return true;
-    happens_before_add(&order->block_search, order->known);
-    if (happens_before_covers(&order->block_search, record->block, other_lane, record->time))
-        return true;
-    if (!(order->warps_with_facts >> warp & 1))
-        return false;
-    const struct thread_order *thread = &order->threads[lane];
-    /* A neighbour that knows exactly the same can keep the search, which is the usual case. */
-    const struct thread_order *last =
-        order->searched_lane == NO_LANE ? NULL : &order->threads[order->searched_lane];
-    if (!last || last->known != thread->known || last->latest != thread->latest)
-        happens_before_search_free(&order->thread_search);
-    order->searched_lane = lane;
-    happens_before_add(&order->thread_search, thread->known);
-    happens_before_add(&order->thread_search, thread->latest);
-    return happens_before_covers(&order->thread_search, record->block, other_lane, record->time);
+    return is_known(order, lane, record, other_lane, follows_signals);
+}
+
+bool order_signal_follows(struct block *block, unsigned lane, const struct race_record *record,
+                          unsigned other_lane) {
+    const struct race_block *races = race_block_of(block);
+    return record->kind == FAULT_READ && record->block != EARLIER_BLOCK && races->order &&
+           races->signals.has_heard && is_known(races->order, lane, record, other_lane, true);
 }

@@ -29,11 +29,17 @@ void order_acquire(struct block *block, const struct exec_access *access);
 const struct happens_before *order_snapshot(struct block *block, unsigned warp, uint32_t lanes);
 const struct happens_before *order_join(struct block *block, const struct happens_before *older,
                                         const struct happens_before *newer);
+/* The same facts, but only of the reads that a signal orders (signals.h). Takes null. */
+const struct happens_before *order_as_signal(struct block *block,
+                                             const struct happens_before *facts);
 void order_learn(struct block *block, unsigned lane, const struct happens_before *facts);
 
 /* Whether what `other_lane` did in `record` happened before what `lane` does now. */
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
                     unsigned other_lane);
+/* Whether a signal would order them, had the read in `record` been complete when it was sent. */
+bool order_signal_follows(struct block *block, unsigned lane, const struct race_record *record,
+                          unsigned other_lane);
 
 void order_reset(struct block *block);
 void order_destroy(struct block *block);

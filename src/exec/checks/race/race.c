@@ -3,6 +3,9 @@
 #include "exec/checks/race/conflict.h"
 #include "exec/checks/race/equal_stores.h"
 #include "exec/checks/race/order.h"
+#include "exec/checks/race/signals.h"
+
+#include <string.h>
 
 /* ThreadSanitizer is not yet running when the loader picks a clone. */
 #ifdef __SANITIZE_THREAD__
@@ -78,6 +81,18 @@ static inline bool displaces_spare(const struct race_cursor *cursor, uint32_t re
     return stamp_is_foreign(cursor, reader) >= stamp_is_foreign(cursor, spare);
 }
 
+static inline void add_reader(const struct race_cursor *cursor, uint64_t cell, uint32_t own,
+                              uint32_t flags) {
+    struct race_shadow *shadow = cursor->shadow;
+    uint32_t reader = shadow->planes[PLANE_READ][cell];
+    if (!stamp_is_quiet(cursor, reader, own) &&
+        displaces_spare(cursor, reader, shadow->planes[PLANE_SPARE][cell])) {
+        use_spare(shadow);
+        shadow->planes[PLANE_SPARE][cell] = reader;
+    }
+    shadow->planes[PLANE_READ][cell] = own | flags;
+}
+
 static inline void read_cells(const struct race_cursor *cursor, unsigned lane, uint64_t offset,
                               unsigned size) {
     struct race_shadow *shadow = cursor->shadow;
@@ -88,13 +103,7 @@ static inline void read_cells(const struct race_cursor *cursor, unsigned lane, u
         if (shadow->used[PLANE_WRITE] &&
             !stamp_is_quiet(cursor, shadow->planes[PLANE_WRITE][cell], own))
             flags = conflict_check_read(cursor, lane, cell);
-        uint32_t reader = shadow->planes[PLANE_READ][cell];
-        if (!stamp_is_quiet(cursor, reader, own) &&
-            displaces_spare(cursor, reader, shadow->planes[PLANE_SPARE][cell])) {
-            use_spare(shadow);
-            shadow->planes[PLANE_SPARE][cell] = reader;
-        }
-        shadow->planes[PLANE_READ][cell] = own | flags;
+        add_reader(cursor, cell, own, flags);
         if (cursor->scope)
             conflict_note_observed(cursor, cell);
     }
@@ -271,6 +280,7 @@ void race_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     if (!begin(&cursor, block, access, FAULT_READ))
         return;
+    race_block_of(block)->signals.has_news |= !cursor.is_shared && !cursor.scope;
     if (access_is_alone(access)) {
         read_cells(&cursor, access->lane, access->offset, access->size);
         return;
@@ -308,11 +318,37 @@ FOR_EACH_ISA static void stamp_runs(const struct race_cursor *cursor,
         stamp_run(cursor->shadow->planes[PLANE_WRITE], cells_of(cursor, access, first, length));
 }
 
+/* A compaction in place stores an element over itself as long as nothing before it was removed, and
+ * the next block may be reading that element as its predecessor. No read can tell when such a store
+ * is made, so it is stamped as a reader is. That holds only in a block that has signalled, or else
+ * an array of zeros would hide any race. */
+static bool may_put_back(const struct race_cursor *cursor) {
+    return race_block_of(cursor->block)->signals.has_sent && !cursor->is_shared && !cursor->scope &&
+           cursor->shadow->used[PLANE_READ];
+}
+
+static bool put_back(const struct race_cursor *cursor, unsigned lane, uint64_t offset,
+                     unsigned size, const uint8_t *data) {
+    const struct race_shadow *shadow = cursor->shadow;
+    uint32_t own = cursor->stamp | lane << STAMP_LANE_SHIFT;
+    uint64_t first = offset >> shadow->cell_log, end = (offset + size) >> shadow->cell_log;
+    if (memcmp(data, cursor->object->backing->host + offset, size) != 0)
+        return false;
+    for (uint64_t cell = first; cell < end; cell++)
+        if (stamp_in(cursor, PLANE_READ, cell) < cursor->floor ||
+            stamp_in(cursor, PLANE_WRITE, cell) >= cursor->floor)
+            return false;
+    for (uint64_t cell = first; cell < end; cell++)
+        add_reader(cursor, cell, own, 0);
+    return true;
+}
+
 static void write_lanes(const struct race_cursor *cursor, const struct exec_access *access) {
     struct block *block = cursor->block;
     const struct op *op = access->op;
     unsigned size = op->memory.element_size, count = op->source_count - 1;
     const void *sources[SCRATCH_RESULTS];
+    bool compares = may_put_back(cursor);
     prefetch_cells(cursor, access);
     for (unsigned i = 0; i < count; i++)
         sources[i] = value_lanes(block, block_source(block, op, i + 1));
@@ -320,22 +356,28 @@ static void write_lanes(const struct race_cursor *cursor, const struct exec_acce
         _Alignas(16) uint8_t data[SCRATCH_RESULTS * sizeof(uint64_t)];
         for (unsigned i = 0; i < count; i++)
             element_write(data + i * size, size, lanes_get(sources[i], size == 8, lane));
-        write_cells(cursor, lane, access_offset(block, access, lane), op->memory.size, data);
+        uint64_t offset = access_offset(block, access, lane);
+        if (!compares || !put_back(cursor, lane, offset, op->memory.size, data))
+            write_cells(cursor, lane, offset, op->memory.size, data);
     }
 }
 
 bool race_write(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
-    if (access_scope(access))
+    if (access_scope(access)) {
+        signals_send(block, access);
         order_release(block, access, access_scope(access), access->op->memory.releases);
+    }
     if (!begin(&cursor, block, access, FAULT_WRITE))
         return false;
     equal_stores_note_op(block, access);
     if (access_is_alone(access)) {
-        write_cells(&cursor, access->lane, access->offset, access->size, access->data);
+        if (!may_put_back(&cursor) ||
+            !put_back(&cursor, access->lane, access->offset, access->size, access->data))
+            write_cells(&cursor, access->lane, access->offset, access->size, access->data);
         return true;
     }
-    unsigned length = run_length(&cursor, access);
+    unsigned length = may_put_back(&cursor) ? 0 : run_length(&cursor, access);
     if (length && (access->contiguous || rows_are_apart(block->shape, access)) &&
         runs_are_quiet(&cursor, access, length)) {
         access_carry_out_store(block, access);
@@ -351,6 +393,7 @@ void race_update(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     if (!begin(&cursor, block, access, FAULT_ATOMIC))
         return;
+    signals_send(block, access);
     if (access_is_alone(access)) {
         write_cells(&cursor, access->lane, access->offset, access->size, NULL);
         order_release(block, access, access_scope(access), access->op->memory.releases);

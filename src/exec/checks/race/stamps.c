@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/race.h"
+#include "exec/checks/race/signals.h"
 
 #include <assert.h>
 #include <stdatomic.h>
@@ -43,8 +44,10 @@ void race_end_launch(struct exec_run *run, struct exec_result *result) {
     race_retire_shadows(run);
     order_forget_releases(run);
     uint32_t most = 0;
-    for (unsigned i = 0; i < run->worker_count; i++)
+    for (unsigned i = 0; i < run->worker_count; i++) {
         most = max_u64(most, races->memory->workers[i]->record_count);
+        map_free(&races->memory->workers[i]->awaited);
+    }
     races->memory->floor = (races->first_serial + most) << races->serial_shift;
 }
 
@@ -99,11 +102,13 @@ void race_block_start(struct block *block) {
     restart_shared_stamps(block);
     race_block_resume(block);
     order_reset(block);
+    signals_begin_block(block);
 }
 
 void race_block_barrier(struct block *block) {
     race_block_of(block)->barrier_time = ++race_block_of(block)->time;
     race_block_of(block)->barrier_stamp = next_global_stamp(block);
+    race_block_of(block)->signals.count = 0;
     restart_shared_stamps(block);
     race_restamp_copies(block);
 }

@@ -57,6 +57,7 @@ struct race_worker {
     struct race_record *pages[RECORD_PAGES]; /* Other workers read them, so they never move. */
     uint32_t record_count;
     uint64_t fact_count;
+    struct map awaited; /* See awaited_loads.c. */
 };
 
 /* What outlasts a launch. */
@@ -70,8 +71,8 @@ struct race_run {
     uint32_t floor, first_serial, capacity;
     uint32_t compacted; /* Records that race_compact() has left, which are all worker 0's. */
     unsigned worker_shift, serial_shift;
-    _Atomic bool has_releases, lost_order;
-    struct map releases; /* By host address, under the run's lock. */
+    _Atomic bool has_releases, has_signals, lost_order;
+    struct map releases, signals; /* By host address, under the run's lock. */
     VECTOR(struct exec_region *) touched;
 };
 
@@ -81,6 +82,17 @@ struct async_copy {
     uint64_t offset;
     uint16_t lane;
     uint16_t age; /* How many groups its thread has committed since it started. */
+};
+
+/* See signals.h. */
+struct block_signals {
+    /* By lane: what it last found where it polled, so that spinning is free. */
+    struct heard_facts {
+        const struct happens_before *signalled, *released;
+    } * heard;
+    uint32_t count; /* Sent since the last barrier. */
+    bool has_news;  /* It has read global memory or heard a signal since its last fence. */
+    bool has_sent, has_heard;
 };
 
 enum { OBSERVED_PLACES = 64 };
@@ -105,6 +117,7 @@ struct race_block {
     const struct happens_before *at_barriers[BARRIER_LIMIT]; /* Of those who have arrived. */
     struct map equal_stores;                                 /* See equal_stores.c. */
     struct map judged_reads;                                 /* See dropped_reads.c. */
+    struct block_signals signals;
     struct block_order *order; /* Null until threads synchronise other than by a full barrier. */
 };
 

@@ -7,8 +7,11 @@
 #include <thrust/copy.h>
 #include <thrust/device_vector.h>
 #include <thrust/reduce.h>
+#include <thrust/remove.h>
+#include <thrust/reverse.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
+#include <thrust/unique.h>
 
 using Numbers = std::vector<int>;
 using OnDevice = thrust::device_vector<int>;
@@ -79,6 +82,44 @@ static void thrust_copy_if() {
     EXPECT(contents(kept) == odd);
 }
 
+// Nothing is removed from the first half, so its elements are stored over themselves.
+static Numbers half_repeated(int count) {
+    Numbers host(count);
+    for (int i = 0; i < count; i++)
+        host[i] = i < count / 2 ? 2 * i : i / 3;
+    return host;
+}
+
+static void thrust_in_place() {
+    Numbers host = half_repeated(30011);
+    OnDevice values(host);
+    values.erase(thrust::unique(values.begin(), values.end()), values.end());
+    host.erase(std::unique(host.begin(), host.end()), host.end());
+    EXPECT(contents(values) == host);
+    values.erase(thrust::remove_if(values.begin(), values.end(), IsOdd()), values.end());
+    host.erase(std::remove_if(host.begin(), host.end(), IsOdd()), host.end());
+    EXPECT(contents(values) == host);
+    thrust::inclusive_scan(values.begin(), values.end(), values.begin());
+    EXPECT(contents(values) == scanned(host));
+}
+
+// Values of one byte go straight to registers, and are first used after their tile's signal.
+static void thrust_unique_bytes() {
+    std::vector<char> host(20011);
+    for (size_t i = 0; i < host.size(); i++)
+        host[i] = i / 200;
+    thrust::device_vector<char> keys(host), values(host);
+    auto end = thrust::unique_by_key(keys.begin(), keys.end(), values.begin()).second;
+    host.erase(std::unique(host.begin(), host.end()), host.end());
+    EXPECT(download(values.data().get(), end - values.begin()) == host);
+}
+
+// This one is the caller's mistake.
+static void thrust_overlap() {
+    OnDevice values(numbers(20011, 1000));
+    thrust::reverse_copy(values.begin(), values.end(), values.begin());
+}
+
 // Each CUB call is made twice: once to learn how much scratch memory it needs.
 template <class Call> static void with_scratch(Call call) {
     size_t size = 0;
@@ -119,6 +160,19 @@ static void cub_run_lengths() {
     for (int value : host)
         expected[value]++;
     EXPECT(download(found, 1)[0] == runs && download(lengths, runs) == expected);
+}
+
+// Threads drop what they do not keep into one spare element of shared memory.
+static void cub_long_runs() {
+    const int count = 20000;
+    Numbers host(count);
+    for (int i = 0; i < count; i++)
+        host[i] = i / 2;
+    int *values = upload(host), *starts = unwritten<int>(count);
+    int *lengths = unwritten<int>(count), *found = unwritten<int>(1);
+    DEVICE_WIDE(cub::DeviceRunLengthEncode::NonTrivialRuns, values, starts, lengths, found, count);
+    EXPECT(download(found, 1)[0] == count / 2);
+    EXPECT(download(lengths, count / 2) == Numbers(count / 2, 2));
 }
 
 static void cub_segmented_sum() {
@@ -174,6 +228,10 @@ int main(int, char **arguments) {
                                        {"thrust_scan", thrust_scan},
                                        {"thrust_reduce", thrust_reduce},
                                        {"thrust_copy_if", thrust_copy_if},
+                                       {"thrust_in_place", thrust_in_place},
+                                       {"thrust_unique_bytes", thrust_unique_bytes},
+                                       {"thrust_overlap", thrust_overlap},
+                                       {"cub_long_runs", cub_long_runs},
                                        {"cub_sort_pairs", cub_sort_pairs},
                                        {"cub_histogram", cub_histogram},
                                        {"cub_run_lengths", cub_run_lengths},
