@@ -7,7 +7,7 @@ ALGORITHMS = (
     "thrust_in_place thrust_unique_bytes cub_long_runs "
     "cub_sort_pairs cub_histogram cub_run_lengths cub_segmented_sum cub_block"
 )
-GROUPS_AND_RANDOM = "tiles coalesced grid_sync async_copy xorwow philox mrg32k3a"
+GROUPS_AND_RANDOM = "tiles coalesced grid_sync wide_tiles async_copy xorwow philox mrg32k3a"
 
 
 @pytest.mark.parametrize(

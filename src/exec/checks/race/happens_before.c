@@ -46,7 +46,18 @@ void happens_before_add(struct happens_before_search *search, const struct happe
     VECTOR_PUSH(&search->unread, facts);
 }
 
+void happens_before_leave_out(struct happens_before_search *search,
+                              const struct happens_before *facts, uint64_t block,
+                              uint32_t barrier_time) {
+    if (facts)
+        map_put(&search->seen, (uintptr_t)facts, search);
+    search->own_block = block;
+    search->own_barrier_time = barrier_time;
+}
+
 static void read_next(struct happens_before_search *search, const struct happens_before *fact) {
+    if (fact->block == search->own_block && fact->barrier_time < search->own_barrier_time)
+        return;
     happens_before_add(search, fact->parents[0]);
     happens_before_add(search, fact->parents[1]);
     raise_time(search, fact->block, WHOLE_BLOCK, fact->barrier_time);

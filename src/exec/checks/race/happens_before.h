@@ -33,9 +33,15 @@ struct happens_before_search {
     VECTOR(const struct happens_before *) unread;
     struct map seen, times;
     struct block_span span;
+    uint64_t own_block;
+    uint32_t own_barrier_time;
 };
 
 void happens_before_add(struct happens_before_search *search, const struct happens_before *facts);
+/* Has the search leave out these facts, and all that the block knew before that time. */
+void happens_before_leave_out(struct happens_before_search *search,
+                              const struct happens_before *facts, uint64_t block,
+                              uint32_t barrier_time);
 /* One search must always be asked with the same `follows_signals`. */
 bool happens_before_covers(struct happens_before_search *search, uint64_t block, unsigned lane,
                            uint32_t time, bool follows_signals);

@@ -361,19 +361,26 @@ static bool precedes_in_warp(const struct warp_clock *clock, unsigned lane, unsi
            (clock->has_rows && time < clock->rows[lane % WARP_SIZE][other_lane % WARP_SIZE]);
 }
 
-static bool is_known(struct block_order *order, unsigned lane, const struct race_record *record,
+/* What the block knew at its last barrier may be the whole grid's history. It says nothing of the
+ * block's later accesses, and is searched once for all the threads. */
+static bool is_known(struct block *block, unsigned lane, const struct race_record *record,
                      unsigned other_lane, bool follows_signals) {
+    struct block_order *order = race_block_of(block)->order;
     struct searches *searches = &order->searches[follows_signals];
     happens_before_add(&searches->by_block, order->known);
-    if (happens_before_covers(&searches->by_block, record->block, other_lane, record->time,
+    if (record->block != block->number &&
+        happens_before_covers(&searches->by_block, record->block, other_lane, record->time,
                               follows_signals))
         return true;
     if (!(order->warps_with_facts >> lane / WARP_SIZE & 1))
         return false;
     /* A neighbour that knows exactly the same can keep the search, which is the usual case. */
     const struct thread_order *thread = &order->threads[lane], *last = searches->thread;
-    if (!last || last->known != thread->known || last->latest != thread->latest)
+    if (!last || last->known != thread->known || last->latest != thread->latest) {
         happens_before_search_free(&searches->by_thread);
+        happens_before_leave_out(&searches->by_thread, order->known, block->number,
+                                 race_block_of(block)->barrier_time);
+    }
     searches->thread = thread;
     happens_before_add(&searches->by_thread, thread->known);
     happens_before_add(&searches->by_thread, thread->latest);
@@ -399,12 +406,12 @@ bool order_precedes(struct block *block, unsigned lane, const struct race_record
          (record->kind == FAULT_READ &&
           precedes_in_warp(&order->clocks[1][warp], lane, other_lane, record->time))))
         return true;
-    return is_known(order, lane, record, other_lane, follows_signals);
+    return is_known(block, lane, record, other_lane, follows_signals);
 }
 
 bool order_signal_follows(struct block *block, unsigned lane, const struct race_record *record,
                           unsigned other_lane) {
     const struct race_block *races = race_block_of(block);
     return record->kind == FAULT_READ && record->block != EARLIER_BLOCK && races->order &&
-           races->signals.has_heard && is_known(races->order, lane, record, other_lane, true);
+           races->signals.has_heard && is_known(block, lane, record, other_lane, true);
 }

@@ -86,6 +86,25 @@ static void grid_sync() {
         EXPECT(moved[i] == host[(i + rounds * THREADS) % COUNT]);
 }
 
+// The warps of a tile meet through shared memory, with the whole grid's history behind them.
+__global__ void sum_wide_tiles(int *values, int *total) {
+    auto grid = cg::this_grid();
+    values[grid.thread_rank()] = 1;
+    grid.sync();
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    int sum = cg::reduce(tile, values[grid.size() - 1 - grid.thread_rank()], cg::plus<int>());
+    if (tile.thread_rank() == 0)
+        atomicAdd(total, sum);
+}
+
+static void wide_tiles() {
+    const int blocks = 64, threads = 128;
+    int *values = unwritten<int>(blocks * threads), *total = upload(std::vector<int>(1));
+    void *arguments[] = {&values, &total};
+    EXPECT(cudaLaunchCooperativeKernel((void *)sum_wide_tiles, blocks, threads, arguments) == 0);
+    EXPECT(download(total, 1)[0] == blocks * threads);
+}
+
 __global__ void reverse_blocks(const int *in, int *out) {
     __shared__ int tile[THREADS];
     auto block = cg::this_thread_block();
@@ -146,6 +165,7 @@ int main(int, char **arguments) {
     return run_scenario(arguments[1], {{"tiles", tiles},
                                        {"coalesced", coalesced},
                                        {"grid_sync", grid_sync},
+                                       {"wide_tiles", wide_tiles},
                                        {"async_copy", async_copy},
                                        {"xorwow", random_numbers<curandStateXORWOW>},
                                        {"philox", random_numbers<curandStatePhilox4_32_10>},
