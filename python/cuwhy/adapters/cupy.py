@@ -83,9 +83,19 @@ def _cache(request: dict[str, Any]) -> staleness.Cache | None:
     return staleness.Cache("CuPy", folder, lambda: _compile_image(request))
 
 
+def _options(request: dict[str, Any]) -> tuple[str, ...]:
+    """From 14.3 on, CuPy adds the folders of headers only as it compiles."""
+    options: tuple[str, ...] = request["options"]
+    if request.get("use_toolkit_headers"):
+        options = compiler._core.add_runtime_include_dirs(options)
+    if request.get("use_bundled_headers"):
+        options = compiler._core.add_cupy_include_dirs(options)
+    return (*options, "-ftz=true")
+
+
 def _compile_image(request: dict[str, Any]) -> bytes:
     source, arch = request["source"], request["arch"] or compiler._get_arch()
-    options: tuple[str, ...] = (*request["options"], "-ftz=true")
+    options = _options(request)
     if compiler._get_bool_env_variable("CUPY_CUDA_COMPILE_WITH_DEBUG", False):
         options += ("--device-debug", "--generate-line-info")
     if request.get("backend") == "nvcc":
@@ -114,7 +124,7 @@ def _compile_ptx(request: dict[str, Any]) -> bytes:
     """Compile as CuPy does, with the options that it adds itself, but stop at PTX."""
     source, name = request["source"], cuda_source.COMPILED_NAME
     arch = request["arch"] or compiler._get_arch()
-    options = (*request["options"], "-ftz=true", "-lineinfo")
+    options = (*_options(request), "-lineinfo")
     if request.get("backend") == "nvcc":
         ptx = compiler.compile_using_nvcc(source, options, arch, name, code_type="ptx")
         return ptx if isinstance(ptx, bytes) else str(ptx).encode()
