@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-_VERSION = 2
+_VERSION = 3
 _NAME = "libcuda.so.1"
 
 try:
@@ -84,6 +84,7 @@ _add_source = declare("cuwhy_image_add_source", None, c_void_p, c_char_p)
 _add_kernel = declare(
     "cuwhy_image_add_kernel", None, c_void_p, c_char_p, c_char_p, c_uint32, c_void_p, c_uint32
 )
+_add_constant = declare("cuwhy_image_add_constant", None, c_void_p, c_char_p, c_int64)
 _add_variable = declare(
     "cuwhy_image_add_variable",
     None,
@@ -95,6 +96,7 @@ _add_variable = declare(
     c_void_p,
     c_uint32,
 )
+is_virtual = declare("cuwhy_is_virtual", c_uint32)
 pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
 pool_free = declare("cuwhy_pool_free", None, c_uint64)
 refused_context = declare("cuwhy_refused_context", None)
@@ -226,6 +228,9 @@ class Image:
         ]
         table = (_Parameter * len(rows))(*(_Parameter(*row) for row in rows))
         _add_kernel(self._handle, _encode(symbol), _encode(name), is_ufunc, table, len(rows))
+
+    def add_constant(self, name: str, value: int) -> None:
+        _add_constant(self._handle, _encode(name), value)
 
     def add_array(self, array: Array, *, symbol: str | None = None, number: int = 0) -> None:
         extents = (c_int64 * array.rank)(*array.shape) if array.shape else None

@@ -11,6 +11,7 @@ struct graph_plan;
 struct launch;
 struct launch_request;
 struct module;
+struct operator_call;
 struct plan_node;
 struct profile;
 struct ptx_module;
@@ -45,6 +46,12 @@ struct backend {
     /* Like `launch`. `works` has the work of each node, or is null if it was not made. */
     void (*launch_graph)(struct call *call, struct graph_plan *plan, CUstream stream,
                          struct work *const *works);
+
+    /* Readies an operator that runs now, in its own context, and may add to its work's spans. Takes
+     * and returns what cuwhy_operator_submit() does. */
+    unsigned (*begin_operator)(struct operator_call *op, struct work *work, int64_t *words);
+    /* Adds the node that stands for an operator to a capture. Null where its kernels are nodes. */
+    CUresult (*capture_operator)(CUstream stream);
 
     /* The next result that has come to light, or null. Release it before taking another. */
     struct work_result *(*take_result)(enum backend_wait wait);

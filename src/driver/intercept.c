@@ -9,6 +9,7 @@
 #include "checks/order/host_race.h"
 #include "driver/backend_start.h"
 #include "driver/effects.h"
+#include "driver/rehearsal.h"
 #include "driver/trace.h"
 #include "driver/work.h"
 
@@ -90,7 +91,7 @@ bool intercept_begin(struct call *call, enum api_id id, const uint64_t *argument
         call->result = CUDA_ERROR_NOT_SUPPORTED;
         report_missing_entry(call);
     }
-    bool goes_on = call->target && !refuses_wild_pointer(call);
+    bool goes_on = call->target && !rehearsal_skips(call) && !refuses_wild_pointer(call);
     if (usually_blocks(id))
         call->awaited = work_note_wait();
     /* A wait has no handler, and may last too long for a pin. */

@@ -144,8 +144,9 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
     struct argument_findings findings = check_arguments(call, launch);
     if (is_captured && forward_as_given(call, request) == CUDA_SUCCESS) {
         launch_note_owners(launch);
-        node_notes_add_captured(stream,
-                                (struct node_note){launch->site, launch, request->function, 0});
+        node_notes_add_captured(stream, (struct node_note){.site = launch->site,
+                                                           .launch = launch,
+                                                           .function = request->function});
     } else if (!is_captured && !is_made) {
         struct work *work = work_of_launch(launch);
         backend->launch(call, request, work);

@@ -7,6 +7,7 @@
 #include "checks/order/host_race.h"
 #include "driver/backend_start.h"
 #include "driver/intercept.h"
+#include "driver/rehearsal.h"
 #include "host/site.h"
 #include "ledger/cause.h"
 #include "ledger/probe.h"
@@ -78,7 +79,9 @@ void cuwhy_runtime_raise(const char *kind_name, const char *title, const char *n
  */
 CUresult on_cuGetExportTable(struct call *call, const void **table, const CUuuid *id) {
     runtime_note_object(call_site(call));
-    if (!backend->has_private_entries)
+    if (rehearsal_is_on())
+        rehearsal_note_library();
+    else if (!backend->has_private_entries)
         foreign_runtime_check(call, id);
     return FORWARD(call, cuGetExportTable, table, id);
 }

@@ -21,6 +21,9 @@ CUWHY_EXPORT void cuwhy_runtime_leave(int error, const char *error_name, const c
 CUWHY_EXPORT bool cuwhy_runtime_has_wild_pointer(const struct api_parameter *parameters,
                                                  const uint64_t *words, size_t count);
 
+/* Whether this thread's launches succeed and do nothing, so that their code need not be loaded. */
+CUWHY_EXPORT bool cuwhy_runtime_skips_launches(void);
+
 /* Raises what only the runtime can see, at the caller's line. Inside a runtime call it explains
  * that call's failure. `kind` is a name from base/finding_kinds.def; `unsupported` is a warning
  * that stopped the program if the call fails, and the others are errors. `note` and `fix` may be

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { SMALLEST_MAPPING = 128 << 10 };
 
@@ -104,13 +105,26 @@ void backing_mark_written(struct backing *backing, uint64_t offset, uint64_t siz
     set_bits(backing, offset, end, true);
 }
 
+/* The whole pages of a long stretch go back to the host, and then read as zeros. */
+static void clear_bits(struct backing *backing, uint64_t offset, uint64_t end) {
+    enum { WORTH_A_CALL = 256 << 20 };
+    uint64_t bytes_a_page = 8 * (uint64_t)getpagesize();
+    uint64_t first = round_up(offset, bytes_a_page), last = end - end % bytes_a_page;
+    if (end - offset >= WORTH_A_CALL &&
+        madvise((char *)backing->written + first / 8, (last - first) / 8, MADV_DONTNEED) == 0) {
+        set_bits(backing, offset, first, false);
+        offset = last;
+    }
+    set_bits(backing, offset, end, false);
+}
+
 void backing_mark_unwritten(struct backing *backing, uint64_t offset, uint64_t size) {
     if (!backing->written)
         return;
     uint64_t prefix = backing->written_prefix;
     do {
         set_bits(backing, offset + size, prefix, true);
-        set_bits(backing, offset, offset + size, false);
+        clear_bits(backing, offset, offset + size);
     } while (prefix > offset &&
              !atomic_compare_exchange_strong(&backing->written_prefix, &prefix, offset));
 }

@@ -34,6 +34,9 @@ void exec_memory_mark_written(struct exec_memory *memory, uint64_t address, uint
 void exec_memory_mark_unwritten(struct exec_memory *memory, uint64_t address, uint64_t size);
 void exec_memory_copy_written(struct exec_memory *memory, uint64_t to, uint64_t from,
                               uint64_t size);
+/* The first address before `end` whose state is `written`, or `end`. Both lie in one region. */
+uint64_t exec_memory_find_written(struct exec_memory *memory, uint64_t address, uint64_t end,
+                                  bool written);
 
 /* ---- Modules ---- */
 

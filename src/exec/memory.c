@@ -233,6 +233,19 @@ void exec_memory_mark_unwritten(struct exec_memory *memory, uint64_t address, ui
     pthread_mutex_unlock(&memory->lock);
 }
 
+uint64_t exec_memory_find_written(struct exec_memory *memory, uint64_t address, uint64_t end,
+                                  bool written) {
+    pthread_mutex_lock(&memory->lock);
+    const struct exec_region *region = first_from(memory, address);
+    uint64_t found = written ? address : end;
+    if (region && region->node.start <= address && end <= region_end(region)) {
+        uint64_t base = region->node.start;
+        found = base + backing_find(&region->backing, address - base, end - base, written);
+    }
+    pthread_mutex_unlock(&memory->lock);
+    return found;
+}
+
 void exec_memory_copy_written(struct exec_memory *memory, uint64_t to, uint64_t from,
                               uint64_t size) {
     pthread_mutex_lock(&memory->lock);

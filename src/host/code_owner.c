@@ -1,4 +1,5 @@
 /* Whose code a file is, by its path. */
+#include "base/generated.h"
 #include "base/heap.h"
 #include "base/text.h"
 #include "host/stack.h"
@@ -44,7 +45,7 @@ enum cuwhy_framework site_path_framework(const char *path) {
     for (size_t i = 0; i < COUNT_OF(packages); i++)
         if (is_in_package(path, packages[i].folder))
             return packages[i].framework;
-    return CUWHY_CUDA_C;
+    return path_is_generated(path) ? CUWHY_PYTORCH : CUWHY_CUDA_C;
 }
 
 bool site_path_is_library(const char *path) {
@@ -63,7 +64,7 @@ bool site_path_is_foreign(const char *path) {
         if (strstr(path, foreign_parts[i]))
             return true;
     return site_path_is_library(path) || site_path_framework(path) != CUWHY_CUDA_C ||
-           is_in_package(path, "/cuwhy/");
+           is_in_package(path, "/cuwhy/") || path_is_generated(path);
 }
 
 bool site_path_passes_calls_on(const char *path) {

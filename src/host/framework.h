@@ -9,3 +9,5 @@ enum cuwhy_framework {
     CUWHY_TRITON,
     CUWHY_PYTORCH,
 };
+
+enum { CUWHY_FRAMEWORK_COUNT = CUWHY_PYTORCH + 1 };

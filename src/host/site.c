@@ -7,15 +7,38 @@
 #include "host/stack.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 
 struct interned_site {
     struct site site;
     _Atomic int framework; /* Or -1, until it is first asked for. */
+    uint64_t user_hash;
 };
 
 static struct map sites; /* By the hash of their frames' addresses. */
 
-static const struct site *intern(const struct site_stack *stack) {
+static const struct site *lent;
+static unsigned loan_count;
+
+static bool may_borrow(void) {
+    static _Thread_local enum { UNKNOWN, BORROWS, DOES_NOT } answer;
+    char name[16] = "";
+    if (answer == UNKNOWN && prctl(PR_GET_NAME, name) == 0)
+        answer = string_starts_with(name, "pt_autograd") ? BORROWS : DOES_NOT;
+    return answer == BORROWS;
+}
+
+static void borrow_frames(struct site_stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        if (!stack->frames[i]->foreign)
+            return;
+    for (uint32_t i = 0; i < lent->frame_count && stack->count < COUNT_OF(stack->frames); i++)
+        stack->frames[stack->count++] = &lent->frames[i];
+}
+
+static const struct site *intern(struct site_stack *stack) {
+    if (lent && may_borrow())
+        borrow_frames(stack);
     uint64_t hash = 0;
     for (size_t i = 0; i < stack->count; i++)
         hash = hash_step(hash, (uintptr_t)stack->frames[i]);
@@ -25,7 +48,8 @@ static const struct site *intern(const struct site_stack *stack) {
         for (size_t i = 0; i < stack->count; i++)
             frames[i] = *stack->frames[i];
         interned = HEAP_NEW(struct interned_site);
-        *interned = (struct interned_site){{frames, stack->count}, -1};
+        *interned = (struct interned_site){{frames, stack->count}, -1, 0};
+        interned->user_hash = site_user_hash(&interned->site);
         map_put(&sites, hash, interned);
     }
     return &interned->site;
@@ -73,6 +97,26 @@ const struct site *site_interrupted(uintptr_t address) {
     LOCKED(LOCK_SITES);
     site_python_walk(&stack);
     return intern(&stack);
+}
+
+void site_lend(const struct site *site) {
+    LOCKED(LOCK_SITES);
+    if (!loan_count++)
+        lent = site;
+    else if (!may_borrow() && site_user_hash(lent) != site_user_hash(site))
+        lent = NULL;
+}
+
+void site_end_loan(void) {
+    LOCKED(LOCK_SITES);
+    if (!--loan_count)
+        lent = NULL;
+}
+
+bool site_is_lent(const struct site *site) {
+    LOCKED(LOCK_SITES);
+    uint64_t own = ((const struct interned_site *)site)->user_hash;
+    return !own || (lent && own == ((const struct interned_site *)lent)->user_hash);
 }
 
 /* Where one framework calls another, the user knows only the outer one. */

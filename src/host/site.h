@@ -15,6 +15,14 @@ const struct site *site_of_failure(void);
 /* From a signal handler: the stack of the interrupted code, whose instruction is at `address`. */
 const struct site *site_interrupted(uintptr_t address);
 
+/* Until the loan ends, a thread of PyTorch's autograd engine that has no frame of the user's gets
+ * this site's frames after its own. Loans may overlap, and then count only if they have one line.
+ */
+void site_lend(const struct site *site);
+void site_end_loan(void);
+/* Whether the site has no frames of the user's but those that are lent. For interned sites only. */
+bool site_is_lent(const struct site *site);
+
 /* The version of this process's Python if its frames cannot be read, so that only failures get a
  * Python line. Otherwise null. */
 const char *site_unknown_python(void);

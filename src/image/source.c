@@ -1,5 +1,6 @@
 #include "image/source.h"
 
+#include "base/generated.h"
 #include "base/heap.h"
 #include "base/text.h"
 
@@ -44,7 +45,8 @@ enum source_owner source_owner_of(const char *path) {
     for (size_t i = 0; i < COUNT_OF(toolkits); i++)
         if (strstr(path, toolkits[i]))
             return SOURCE_FRAMEWORK;
-    if (string_equals(path, "<string>") || string_equals(path, "unknown location"))
+    if (string_equals(path, "<string>") || string_equals(path, "unknown location") ||
+        path_is_generated(path))
         return SOURCE_FRAMEWORK;
     return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ? SOURCE_PACKAGE
                                                                               : SOURCE_USER;

@@ -9,10 +9,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CUWHY_ADAPTER_VERSION = 2 };
+enum { CUWHY_ADAPTER_VERSION = 3 };
 
 /* An adapter calls this first, and nothing else if it was written for another version. */
 CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
+
+/* Whether the back end, which this starts, is the virtual GPU. */
+CUWHY_EXPORT uint32_t cuwhy_is_virtual(void);
 
 /* Says that an adapter is off, wholly or in part, as in ("Numba 9.0", "its compiler is unknown").
  * With no `fix`, the user is told to upgrade. */
@@ -86,6 +89,10 @@ CUWHY_EXPORT void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *
                                          const char *name, uint32_t flags,
                                          const struct cuwhy_parameter *parameters, uint32_t count);
 
+/* An integer that a kernel was compiled for, and that is therefore no parameter of its PTX. */
+CUWHY_EXPORT void cuwhy_image_add_constant(struct cuwhy_image *image, const char *name,
+                                           int64_t value);
+
 /* Names an array whose PTX name says nothing, or that has none. Any of `symbol`, `name` and `shape`
  * may be null. Bits 8 and up of the axis given to FAULT_INDEX_FUNCTION may hold its `number`, which
  * is unique in the image, or 0. */
@@ -101,6 +108,7 @@ enum cuwhy_argument_kind {
     CUWHY_ARGUMENT_SCALAR, /* None. The type's size is the number of bytes passed. */
     CUWHY_ARGUMENT_ARRAY,  /* data, shape[rank], strides[rank] in bytes. Held to that view. */
     CUWHY_ARGUMENT_BUFFER, /* data, start, size: held to a storage or a block. Type may be 0. */
+    /* At a rank above 0, a buffer also has the shape and the strides in bytes of its view. */
 };
 
 #define CUWHY_HEAD(kind, type, rank) \

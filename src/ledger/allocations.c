@@ -184,7 +184,8 @@ static void forget_range(struct range_tree *tree, uint64_t address, uint64_t siz
 static struct allocation *add(const struct allocation *fields) {
     while (freed.count > MOST_FREED)
         forget(freed.oldest);
-    forget_range(&blocks, fields->node.start, fields->size);
+    if (!fields->pooled)
+        forget_range(&blocks, fields->node.start, fields->size);
     if (fields->kind != ALLOCATION_BLOCK)
         forget_range(&allocations, fields->node.start, fields->size);
     struct allocation *allocation = heap_copy(fields, sizeof *fields);

@@ -76,7 +76,7 @@ void allocation_note_unseen_writes(void);
 bool allocation_may_be_written_unseen(const struct allocation *allocation);
 
 /* Takes the fields from `node.start` to `owner`, but for `serial`, and copies `name`. Replaces
- * whatever the range overlaps. */
+ * whatever the range overlaps, except that with `pooled` the blocks there stay. */
 struct allocation *allocation_add(const struct allocation *fields);
 /* Marks it and its blocks as freed. */
 void allocation_retire(struct allocation *allocation, const struct site *site);

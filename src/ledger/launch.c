@@ -83,7 +83,7 @@ static void unpack_note(struct launch *launch) {
         uint32_t rank = head >> 8 & 0xff;
         bool is_array = argument->kind == CUWHY_ARGUMENT_ARRAY;
         ptrdiff_t length = is_array                                  ? 1 + 2 * rank
-                           : argument->kind == CUWHY_ARGUMENT_BUFFER ? 3
+                           : argument->kind == CUWHY_ARGUMENT_BUFFER ? 3 + 2 * rank
                                                                      : 0;
         if (length > end - word || (is_array && !argument->type)) {
             free(launch->note.words);
@@ -104,6 +104,9 @@ static void unpack_note(struct launch *launch) {
             argument->data = (uint64_t)word[0];
             argument->start = (uint64_t)word[1];
             argument->size = (uint64_t)word[2];
+            argument->rank = rank;
+            argument->shape = word + 3;
+            argument->strides = word + 3 + rank;
         }
         word += length;
     }

@@ -149,6 +149,11 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
     name_map_put(&image->kernels, arena_string(&strings, symbol), strlen(symbol), note);
 }
 
+void cuwhy_image_add_constant(struct cuwhy_image *image, const char *name, int64_t value) {
+    LOCKED(LOCK_LEDGER);
+    VECTOR_PUSH(&image->constants, (struct constant_note){arena_string(&strings, name), value});
+}
+
 void cuwhy_image_add_variable(struct cuwhy_image *image, const char *symbol, uint32_t number,
                               const char *name, uint32_t type, const int64_t *shape,
                               uint32_t rank) {

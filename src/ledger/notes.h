@@ -31,6 +31,11 @@ struct variable_note {
     uint32_t rank;
 };
 
+struct constant_note {
+    const char *name;
+    int64_t value;
+};
+
 struct cuwhy_image {
     enum cuwhy_framework framework;
     uint32_t flags; /* enum cuwhy_image_flag */
@@ -38,6 +43,7 @@ struct cuwhy_image {
     const char *_Atomic why_no_ptx, *_Atomic source;
     struct name_map kernels, variables; /* By symbol. These three are under LOCK_LEDGER. */
     struct map numbered_variables;
+    VECTOR(struct constant_note) constants; /* Final once the notes are published. */
 };
 
 /* Takes null. */

@@ -114,3 +114,23 @@ struct event *event_add(CUevent handle, struct context *context, unsigned flags,
 void event_retire(struct event *event, const struct site *site) {
     handle_retire(&events, &event->record, site);
 }
+
+static struct map capture_sites; /* By stream, under LOCK_LEDGER. */
+
+void stream_note_capture(CUstream handle, const struct site *site) {
+    const struct stream *stream = stream_find(handle);
+    LOCKED(LOCK_LEDGER);
+    if (stream && site)
+        map_put(&capture_sites, stream->record.serial, (void *)site);
+    else if (stream)
+        map_remove(&capture_sites, stream->record.serial);
+}
+
+const struct site *stream_capture_site(CUstream handle) {
+    const struct stream *stream = stream_find(handle);
+    LOCKED(LOCK_LEDGER);
+    const struct site *site = stream ? map_get(&capture_sites, stream->record.serial) : NULL;
+    for (size_t i = 0; !site && capture_sites.count == 1 && i < capture_sites.capacity; i++)
+        site = capture_sites.slots[i].value;
+    return site;
+}

@@ -41,6 +41,10 @@ void stream_retire(struct stream *stream, const struct site *site);
 
 /* Call before a capture begins: from then on, the back end is asked about streams. */
 void stream_expect_captures(void);
+/* Where a capture has begun on the stream; null once it has ended. */
+void stream_note_capture(CUstream handle, const struct site *site);
+/* Where the capture began that the stream leads, or else the only one under way; or null. */
+const struct site *stream_capture_site(CUstream handle);
 /* Whether work on the stream goes into a graph. */
 bool stream_is_capturing(CUstream handle);
 

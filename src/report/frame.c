@@ -1,5 +1,6 @@
 #include "report/frame.h"
 
+#include "base/generated.h"
 #include "base/heap.h"
 
 #include <fnmatch.h>
@@ -84,7 +85,7 @@ static enum frame_owner source_owner(const char *path) {
     const char *inside = frame_path_below_packages(path);
     if (inside)
         return package_owner(inside);
-    if (MATCHES(path, foreign_sources))
+    if (MATCHES(path, foreign_sources) || path_is_generated(path))
         return FRAME_FOREIGN;
     bool has_no_file = path[0] == '<' && !string_starts_with(path, "<ipython-input");
     bool is_console_script = strstr(path, "/bin/") && !strchr(basename(path), '.');

@@ -47,6 +47,8 @@ static unsigned narrow_size(size_t size) {
 RUNTIME_STREAM_CALL(cudaLaunchKernel, _ptsz, (const void *, function), (dim3, grid), (dim3, block),
                     (void **, arguments), (size_t, shared_size), (cudaStream_t, stream)) {
     CUkernel kernel;
+    if (cuwhy_runtime_skips_launches())
+        return 0;
     TRY(runtime_find_kernel(function, &kernel));
     return cuLaunchKernel((CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                           narrow_size(shared_size), stream, arguments, NULL);
@@ -68,6 +70,8 @@ RUNTIME_STREAM_CALL(cudaLaunchCooperativeKernel, _ptsz, (const void *, function)
                     (dim3, block), (void **, arguments), (size_t, shared_size),
                     (cudaStream_t, stream)) {
     CUkernel kernel;
+    if (cuwhy_runtime_skips_launches())
+        return 0;
     TRY(runtime_find_kernel(function, &kernel));
     return cuLaunchCooperativeKernel((CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y,
                                      block.z, narrow_size(shared_size), stream, arguments);

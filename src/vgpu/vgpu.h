@@ -70,6 +70,20 @@ struct vgpu_completion *vgpu_take_completion(void);
 /* Raises SIGINT again if that stopped the kernel. */
 void vgpu_release_completion(struct vgpu_completion *completion);
 
+/* ---- Work that the caller carries out itself, in the current context ---- */
+
+/* Waits until work on the stream would run at once. Fails as submitting it would. */
+CUresult vgpu_await_stream(CUstream stream);
+/* Adds an empty node to the stream's capture. */
+CUresult vgpu_capture_turn(CUstream stream);
+/* Leaves a sticky error, as a kernel's fault does. */
+void vgpu_fail(CUresult error);
+/* Where the bytes are, until they are freed; null unless they lie in one piece of live memory. */
+void *vgpu_host_bytes(uint64_t address, uint64_t size);
+/* The first address before `end` whose state is `written`, or `end`. */
+uint64_t vgpu_find_written(uint64_t address, uint64_t end, bool written);
+void vgpu_mark_written(uint64_t address, uint64_t size);
+
 /* ---- What it cannot do ---- */
 
 enum vgpu_lack {

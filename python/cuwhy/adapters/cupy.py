@@ -36,7 +36,16 @@ def install() -> None:
         _watch_compiler()
         _watch_raw_kernels()
         _watch_pools()
+        _avoid_prebuilt_scans()
         before_leak_check("cupy", _empty_pools)
+
+
+def _avoid_prebuilt_scans() -> None:
+    """From 14.3 on, the only PTX of CuPy's CUB routines needs a Blackwell card. Without them, CuPy
+    compiles kernels of its own for the card at hand."""
+    version = tuple(int(part) for part in cupy.__version__.split(".")[:2])
+    if version >= (14, 3) and "CUPY_ACCELERATORS" not in os.environ and core.is_virtual():
+        cupy._core.set_routine_accelerators([])
 
 
 class _Module(cupy.cuda.function.Module):  # type: ignore[misc]

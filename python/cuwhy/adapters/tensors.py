@@ -1,4 +1,4 @@
-"""The bounds of a PyTorch tensor: its own storage, not the allocator's segment around it."""
+"""A PyTorch tensor's layout, and its bounds: those of its own storage."""
 
 from __future__ import annotations
 
@@ -16,10 +16,15 @@ def type_number(dtype: Any) -> int:
 
 
 @functools.cache
-def _head(dtype: Any) -> int:
-    return core.BUFFER | type_number(dtype) << core.TYPE_SHIFT
+def _head(dtype: Any, rank: int) -> int:
+    return core.BUFFER | rank << core.RANK_SHIFT | type_number(dtype) << core.TYPE_SHIFT
 
 
 def describe(tensor: Any) -> tuple[int, ...]:
-    storage = tensor.untyped_storage()
-    return (_head(tensor.dtype), tensor.data_ptr(), storage.data_ptr(), storage.nbytes())
+    """A contiguous tensor counts as one row."""
+    storage, dtype = tensor.untyped_storage(), tensor.dtype
+    place = (tensor.data_ptr(), storage.data_ptr(), storage.nbytes())
+    if tensor.is_contiguous():
+        return (_head(dtype, 1), *place, tensor.numel(), dtype.itemsize)
+    strides = (stride * dtype.itemsize for stride in tensor.stride())
+    return (_head(dtype, tensor.dim()), *place, *tensor.shape, *strides)

@@ -53,12 +53,26 @@ def _describe(kernel: Any) -> None:
         return  # It is for another maker's card.
     function = getattr(getattr(kernel.src, "fn", None), "fn", None)
     is_users = function is None or sources.is_users(function.__code__.co_filename)
-    fill = functools.partial(_fill, kernel)
-    core.describe_image(kernel.kernel, core.Framework.TRITON, fill, framework_code=not is_users)
+    fill, constants = functools.partial(_fill, kernel), repr(_constants(kernel.src))
+    core.describe_image(
+        kernel.kernel, core.Framework.TRITON, fill, constants, framework_code=not is_users
+    )
+
+
+def _constants(source: Any) -> list[tuple[str, int]]:
+    """The integers that are compiled in: each constexpr, and each argument that is 1."""
+    names = list(source.signature)
+    return [
+        (str(names[path[0]]), number)
+        for path, value in getattr(source, "constants", {}).items()
+        if type(number := getattr(value, "value", value)) is int and abs(number) < 1 << 63
+    ]
 
 
 def _fill(kernel: Any, image: core.Image) -> None:
     image.add_ptx(kernel.asm["ptx"].encode())
+    for name, value in _constants(kernel.src):
+        image.add_constant(name, value)
     if (found := _parameters(kernel.src)) is not None:
         kinds = core.ParameterKind
         parameters = [

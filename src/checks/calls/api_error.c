@@ -1,5 +1,6 @@
 #include "checks/calls/api_error.h"
 
+#include "api/effects.h"
 #include "base/heap.h"
 #include "channel/channel.h"
 #include "checks/wording/wording.h"
@@ -68,6 +69,24 @@ static void explain_registration(struct call *call, struct finding *finding) {
     }
 }
 
+static void explain_forbidden(struct call *call, struct finding *finding) {
+    const struct site *begun =
+        stream_capture_site(call_stream(call, (CUstream)call_argument(call, "CUstream")));
+    bool waits =
+        api_effect_is_wait(api_effect_of(call->id)) || api_effect_of(call->id) == EFFECT_COPIES;
+    if (begun)
+        finding_note(finding, "the capture began at %s", finding_place(finding, "capture", begun));
+    if (waits && traits_of_call(call)->hides_calls)
+        finding_title(finding, "this line waits for the GPU while a graph is being captured");
+    if (waits && *SPELL(call, PHRASE_WHAT_WAITS)) {
+        finding_note(finding, "%s", SPELL(call, PHRASE_WHAT_WAITS));
+        finding_fix(finding, "%s", SPELL(call, PHRASE_AVOID_WAIT));
+    } else {
+        finding_fix(finding, "a graph is being captured, which this call cannot be part of: make "
+                             "it before the capture begins or after it ends");
+    }
+}
+
 static void explain_capture(struct call *call, struct finding *finding) {
     bool begins = string_starts_with(api_entries[call->id].name, "cuStreamBeginCapture");
     if (begins && call_stream(call, (CUstream)call->arguments[0]) == CU_STREAM_LEGACY)
@@ -77,8 +96,7 @@ static void explain_capture(struct call *call, struct finding *finding) {
     else if (begins)
         return;
     else if (call->result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
-        finding_fix(finding, "a graph is being captured, which this call cannot be part of: make "
-                             "it before the capture begins or after it ends");
+        explain_forbidden(call, finding);
     else if (call->result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
         finding_fix(finding, "a graph is being captured, and this call is on the default stream: "
                              "give it the capturing stream");

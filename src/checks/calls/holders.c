@@ -16,19 +16,26 @@ static void count(struct holders *holders, struct map *indexes,
     holder->count++;
 }
 
+/* Another thread may change the blocks during the walk, so the piece may be less than empty. */
+static void add_piece(struct idle_memory *idle, uint64_t start, uint64_t end) {
+    idle->bytes += end - min_u64(start, end);
+    idle->largest_piece = max_u64(idle->largest_piece, end - min_u64(start, end));
+}
+
 static void count_blocks(struct holders *holders, struct map *indexes,
                          const struct allocation *pool) {
-    uint64_t idle = pool->size;
-    for (const struct allocation *block = allocation_block_after(pool->node.start - 1);
-         block && block->node.start - pool->node.start < pool->size;
-         block = allocation_block_after(block->node.start)) {
-        if (!block->freed_at) {
-            count(holders, indexes, block);
-            /* Another thread may change the blocks during the walk. */
-            idle -= min_u64(idle, block->size);
-        }
+    struct idle_memory *idle = &holders->idle[site_framework(pool->allocated_at)];
+    uint64_t free_from = pool->node.start, end = free_from + pool->size;
+    for (const struct allocation *block = allocation_block_after(free_from - 1);
+         block && block->node.start < end; block = allocation_block_after(block->node.start)) {
+        if (block->freed_at)
+            continue;
+        count(holders, indexes, block);
+        add_piece(idle, free_from, block->node.start);
+        free_from = block->node.start + block->size;
     }
-    holders->idle_in_pools += idle;
+    add_piece(idle, free_from, end);
+    idle->in_empty_segments += free_from == pool->node.start ? pool->size : 0;
 }
 
 static int largest_first(const void *a, const void *b) {

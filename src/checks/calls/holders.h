@@ -1,6 +1,7 @@
 /* Live memory, totalled by the user's line that allocated it. */
 #pragma once
 
+#include "host/framework.h"
 #include "ledger/ledger.h"
 
 struct holder {
@@ -11,7 +12,12 @@ struct holder {
 
 struct holders {
     VECTOR(struct holder) all; /* The largest first. */
-    uint64_t idle_in_pools;    /* What pools hold and have not handed out. */
+    /* What each framework's pools hold and have not handed out. */
+    struct idle_memory {
+        uint64_t bytes;
+        uint64_t in_empty_segments; /* That the pool could give back. */
+        uint64_t largest_piece;
+    } idle[CUWHY_FRAMEWORK_COUNT];
 };
 
 /* Counts the allocations that `wanted` accepts; for a pool, its blocks. */

@@ -2,15 +2,15 @@
 
 #include "channel/channel.h"
 #include "checks/calls/failure.h"
-#include "checks/calls/holders.h"
+#include "checks/calls/shortage.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
+#include "ledger/adapter_operators.h"
+#include "ledger/allocator.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
-
-enum { MOST_HOLDERS = 3, MANY_ALLOCATIONS = 8 };
 
 /* The thread's last allocation, if it failed. */
 static _Thread_local struct {
@@ -22,62 +22,14 @@ static _Thread_local struct {
 /* By line, under LOCK_LEDGER: errors after which the program allocated something else. */
 static struct map fallbacks;
 
-static bool is_like(const struct allocation *allocation, const void *data) {
-    bool wants_pinned = *(const enum allocation_kind *)data == ALLOCATION_PINNED;
-    if (wants_pinned || !allocation_is_on_device(allocation))
-        return wants_pinned && allocation->kind == ALLOCATION_PINNED;
-    const struct context *current = context_current();
-    return !allocation->context || !current || allocation->context->device == current->device;
-}
-
-/* Returns the bytes that the process holds. */
-static uint64_t describe_holders(struct finding *finding, const struct holders *holders) {
-    uint64_t rest = 0, held = holders->idle_in_pools;
-    for (size_t i = 0; i < holders->all.count; i++) {
-        const struct holder *holder = &holders->all.items[i];
-        held += holder->bytes;
-        if (i >= MOST_HOLDERS)
-            rest += holder->bytes;
-        else
-            finding_note(finding, "%s holds %s in %" PRIu64 " allocation%s",
-                         finding_place(finding, "allocation", holder->site),
-                         wording_amount(finding, holder->bytes), holder->count,
-                         wording_plural(holder->count));
-    }
-    if (rest)
-        finding_note(finding, "other lines hold %s", wording_amount(finding, rest));
-    if (holders->idle_in_pools >= 1 << 20)
-        finding_note(finding, "memory pools hold %s that they have not handed out",
-                     wording_amount(finding, holders->idle_in_pools));
-    return held;
-}
-
-static void suggest(struct call *call, struct finding *finding, const struct holders *holders,
-                    uint64_t size, uint64_t total) {
-    const struct holder *largest = holders->all.count ? &holders->all.items[0] : NULL;
-    const char *release = SPELL(call, PHRASE_RELEASE);
-    if ((int64_t)size < 0)
-        finding_fix(finding,
-                    "as a signed number the size is %" PRId64
-                    ": compute it in 64 bits, so that it cannot overflow or go negative",
-                    (int64_t)size);
-    else if (total && size > total)
-        finding_fix(finding, "that is more than the whole device: check the size, use a smaller "
-                             "type, or work in pieces");
-    else if (largest && largest->count >= MANY_ALLOCATIONS)
-        finding_fix(finding, "reuse one buffer at %s, or release each after its last use, %s",
-                    finding_place(finding, NULL, largest->site), release);
-    else if (largest)
-        finding_fix(finding, "first release what is no longer needed, %s, or work in pieces",
-                    release);
-    else
-        finding_fix(finding, "ask for less, or stop the other programs that hold the memory");
-}
-
 void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t size) {
     /* On the virtual GPU the limit may be the host's. */
     if (backend->explain_unsupported)
         backend->explain_unsupported(call, NULL);
+    if (call->explained)
+        return;
+    /* That allocator tries again, and says when it gives up. */
+    call->explained = allocator_made_call(call_site(call));
     if (call->explained)
         return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
@@ -103,14 +55,48 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
         finding_title(finding, "%s cannot get %s%s", wording_call(call), asked,
                       kind == ALLOCATION_PINNED ? " of pinned host memory" : "");
     }
-    struct holders holders = holders_collect(is_like, &kind);
-    uint64_t held = describe_holders(finding, &holders);
-    if (total - available > held + total / 16)
-        finding_note(finding, "contexts, modules and other programs hold %s",
-                     wording_amount(finding, total - available - held));
-    suggest(call, finding, &holders, size, total);
-    VECTOR_FREE(&holders.all);
+    shortage_explain(finding, &(struct shortage){.size = size,
+                                                 .total = total,
+                                                 .taken = total - available,
+                                                 .available = available,
+                                                 .is_pinned = kind == ALLOCATION_PINNED,
+                                                 .device = context ? context->device : -1,
+                                                 .framework = call_framework(call),
+                                                 .from_runtime = call_is_from_runtime(call)});
     call_report(call, finding);
+}
+
+void cuwhy_allocator_exhausted(int32_t device, uint64_t limit, const int64_t *saved,
+                               uint32_t saved_count, uint32_t passes, const char *keeper) {
+    PINNED;
+    size_t available = 0, total = 0;
+    uint64_t size = allocator_refused_size();
+    BACKEND(cuMemGetInfo_v2)(&available, &total);
+    /* The virtual GPU had room, so the limit was the host's, which has had its finding. */
+    if (backend->is_virtual && limit >= total && size < available / 2)
+        return;
+    const struct site *site = site_in_python();
+    struct finding *finding = finding_create(FINDING_OUT_OF_MEMORY, FINDING_ERROR_IF_PROGRAM_FAILS);
+    finding_place(finding, "allocation", site);
+    finding_key(finding, "%" PRIx64, site_user_hash(site));
+    if (limit < total)
+        finding_title(finding,
+                      "this line asks for %s, which takes the process past its limit of %s",
+                      wording_bytes(finding, size), wording_amount(finding, limit));
+    else
+        finding_title(finding, "this line asks for %s, but the device has only %s free",
+                      wording_bytes(finding, size), wording_amount(finding, available));
+    finding_note(finding, "%s has %s in all", backend_device_name(device),
+                 wording_amount(finding, total));
+    shortage_explain(finding, &(struct shortage){.size = size,
+                                                 .total = total,
+                                                 .taken = limit < total ? 0 : total - available,
+                                                 .available = available,
+                                                 .device = device,
+                                                 .framework = site_framework(site),
+                                                 .from_pool = true,
+                                                 .graphs = {saved, saved_count, passes, keeper}});
+    finding_send(finding);
 }
 
 static void withdraw(uint64_t line) {

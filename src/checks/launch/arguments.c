@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "checks/kernel/faults.h"
+#include "checks/launch/layouts.h"
 #include "checks/wording/launches.h"
 #include "checks/wording/wording.h"
 
@@ -293,37 +294,17 @@ static bool elements_agree(const struct value_type *type, const struct value_typ
     return size == passed_size && is_integer(type) == is_integer(passed);
 }
 
-static bool names_a_stride(const char *name) {
-    static const char *const marks[] = {"stride", "pitch", "step"};
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (strcasestr(name, marks[i]))
-            return true;
-    return (string_starts_with(name, "ld") || string_starts_with(name, "inc")) && strlen(name) <= 4;
-}
-
-/* Whether the kernel seems to know the layout: it is told a stride, or all its arrays share it. */
-static bool knows_layout(const struct check *check, const struct argument *array) {
-    int64_t longest = 0;
-    for (uint32_t axis = 0; axis < array->rank; axis++)
-        longest = llabs(array->strides[axis]) > llabs(longest) ? array->strides[axis] : longest;
-    bool is_dense = argument_is_contiguous(array, 'F');
-    unsigned alike = 0, unlike = 0;
-    for (uint32_t i = 0; i < check->signature->parameter_count; i++) {
-        const struct parameter *parameter = &check->signature->parameters[i];
-        const struct argument *other = &check->launch->described.items[i];
-        int64_t value = (int64_t)launch_slot_value(check->launch, parameter->slot);
-        if (names_a_stride(parameter->name) ||
-            (!is_dense && other->kind == CUWHY_ARGUMENT_SCALAR && !parameter->named &&
-             (value == longest || value * array->type->size == longest)))
-            return true;
-        if (other->kind == CUWHY_ARGUMENT_ARRAY) {
-            bool same = other->rank == array->rank && argument_is_contiguous(other, 'F') &&
-                        !memcmp(other->shape, array->shape, array->rank * sizeof *array->shape);
-            alike += same;
-            unlike += !same;
-        }
-    }
-    return is_dense && alike > 1 && !unlike;
+static void report_view(struct check *check, const struct parameter *parameter,
+                        const struct argument *array) {
+    struct finding *finding = begin(check, FINDING_WARNING, parameter->name);
+    finding_title(finding, "%s is given a view that is not C-contiguous for %s", check->kernel,
+                  parameter->name);
+    finding_note(finding,
+                 "it has shape %s and strides %s in bytes, and the kernel gets only its address",
+                 launches_tuple(finding, array->shape, array->rank),
+                 launches_tuple(finding, array->strides, array->rank));
+    finding_fix(finding, "pass %s, or pass the strides too and index with them",
+                SPELL_FOR(check->launch, PHRASE_A_CONTIGUOUS_ARRAY));
 }
 
 static void check_pointer(struct check *check, const struct parameter *parameter,
@@ -336,17 +317,8 @@ static void check_pointer(struct check *check, const struct parameter *parameter
         report_element_type(check, parameter, array->type,
                             may_be_meant ? FINDING_WARNING : FINDING_ERROR);
     } else if (array->kind == CUWHY_ARGUMENT_ARRAY && !argument_is_contiguous(array, 'C') &&
-               !knows_layout(check, array)) {
-        struct finding *finding = begin(check, FINDING_WARNING, parameter->name);
-        finding_title(finding, "%s is given a view that is not C-contiguous for %s", check->kernel,
-                      parameter->name);
-        finding_note(
-            finding,
-            "it has shape %s and strides %s in bytes, and the kernel gets only its address",
-            launches_tuple(finding, array->shape, array->rank),
-            launches_tuple(finding, array->strides, array->rank));
-        finding_fix(finding, "pass %s, or pass the strides too and index with them",
-                    SPELL_FOR(check->launch, PHRASE_A_CONTIGUOUS_ARRAY));
+               !layouts_is_known(check->launch, array)) {
+        report_view(check, parameter, array);
     }
 }
 
@@ -428,14 +400,32 @@ static void check_shaped_layouts(struct check *check) {
     }
 }
 
+/* The kernel was compiled for the arguments' types, but not for their layouts. */
+static void check_views(struct check *check) {
+    const struct launch *launch = check->launch;
+    struct finding *first = NULL;
+    if (launch->described.count != check->signature->parameter_count)
+        return;
+    for (size_t i = 0; i < launch->described.count; i++) {
+        const struct argument *view = &launch->described.items[i];
+        if (view->rank && !argument_is_contiguous(view, 'C') &&
+            !layouts_is_known_by_value(launch, view)) {
+            report_view(check, &check->signature->parameters[i], view);
+            join_latest(check, &first);
+        }
+    }
+}
+
 struct argument_findings arguments_check(struct launch *launch) {
     struct check check = {launch, &launch->kernel->signature, launch->kernel->name, {{0}}, false};
     const struct cuwhy_image *notes = launch->kernel->module->notes;
     if (!check.signature->known)
         return check.findings;
-    bool is_users = !(notes && notes->flags & CUWHY_FRAMEWORK_CODE) &&
-                    traits_of(launch->framework)->arguments != ARGUMENTS_INFERRED;
-    if (launch->note.words && is_users)
+    bool is_users = !(notes && notes->flags & CUWHY_FRAMEWORK_CODE);
+    enum cuwhy_framework compiler = notes ? notes->framework : launch->framework;
+    if (is_users && traits_of(compiler)->arguments == ARGUMENTS_INFERRED)
+        check_views(&check);
+    else if (launch->note.words && is_users)
         check_described(&check);
     else if (is_users && launch->readable_slots == check.signature->slot_count)
         check_shaped_layouts(&check);

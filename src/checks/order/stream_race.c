@@ -65,6 +65,22 @@ static void explain_streams(struct finding *finding, const struct work *first,
                 SPELL_FOR(second, PHRASE_ORDER_TWO_STREAMS));
 }
 
+/* The two touch different arrays, which a pool gave the same memory. */
+static bool explain_reuse(struct finding *finding, const struct work *first,
+                          const struct work *second, const struct allocation *block,
+                          const char *first_place) {
+    const char *fix = SPELL_FOR(second, PHRASE_RECORD_STREAM);
+    if (!block || block->kind != ALLOCATION_BLOCK || block->serial <= first->last_allocation ||
+        !*fix)
+        return false;
+    note_queued(finding, first, first_place);
+    finding_note(finding,
+                 "what it used was then freed, and the pool gave that memory out again for %s",
+                 describe_stream(finding, &second->stream));
+    finding_fix(finding, "%s", fix);
+    return true;
+}
+
 static void explain_graph(struct finding *finding, const struct work *first,
                           const char *first_place) {
     finding_note(finding,
@@ -140,7 +156,7 @@ bool stream_race_report(const struct step_race *race) {
                      wording_allocation(finding, allocation));
     if (in_one_graph)
         explain_graph(finding, first.work, first_place);
-    else
+    else if (!explain_reuse(finding, first.work, second.work, allocation, first_place))
         explain_streams(finding, first.work, second.work, first_place);
     note_doubt(finding, race->verdict);
     return finding_send(finding);
@@ -166,7 +182,9 @@ bool stream_race_report_host(const struct work *work, uint64_t address, const ch
     finding_note(finding, "the address is byte %" PRIu64 " of %s", address - allocation->node.start,
                  wording_allocation(finding, allocation));
     note_queued(finding, work, first_place);
-    finding_note(finding, "on a card that call returns at once, so the work may not have run yet");
+    const char *why = work->kind == WORK_COPY ? SPELL_FOR(work, PHRASE_WHY_COPY_RETURNS) : "";
+    finding_note(finding, "%s that call returns at once, so the work may not have run yet",
+                 *why ? why : "on a card");
     finding_fix(finding, "call %s before this line", how_to_wait(work, allocation->from_runtime));
     return finding_send(finding);
 }

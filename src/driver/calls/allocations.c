@@ -180,13 +180,14 @@ CUresult on_cuMemMap(struct call *call, CUdeviceptr address, size_t size, size_t
     const struct allocation *after = live_mapping_at(address + size);
     uint64_t start = before ? before->node.start : address;
     uint64_t end = after ? after->node.start + after->size : address + size;
-    record(call, MEMORY(MAPPED, end - start, .node.start = start));
+    bool is_pooled = (before && before->pooled) || (after && after->pooled);
+    record(call, MEMORY(MAPPED, end - start, .node.start = start, .pooled = is_pooled));
     return call->result;
 }
 
 static struct allocation *add_part(const struct allocation *whole, uint64_t start, uint64_t end) {
-    return allocation_add(
-        &MEMORY(MAPPED, end - start, .node.start = start, .allocated_at = whole->allocated_at));
+    return allocation_add(&MEMORY(MAPPED, end - start, .node.start = start,
+                                  .allocated_at = whole->allocated_at, .pooled = whole->pooled));
 }
 
 CUresult on_cuMemUnmap(struct call *call, CUdeviceptr address, size_t size) {

@@ -70,35 +70,39 @@ CUresult on_cuEventDestroy(struct call *call, CUevent handle) {
 
 /* ---- Captures ---- */
 
-static CUresult note_capture(CUresult result) {
-    if (result == CUDA_SUCCESS)
+static CUresult begin_capture(struct call *call, CUstream stream) {
+    stream_expect_captures();
+    if (forward_unchanged(call) == CUDA_SUCCESS) {
         allocation_note_capture(true);
-    return result;
+        stream_note_capture(call_stream(call, stream), call_site(call));
+    }
+    return call->result;
 }
 
+/* The other arguments reach the back end through `call`. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 CUresult on_cuStreamBeginCapture(struct call *call, CUstream stream) {
-    stream_expect_captures();
-    return note_capture(FORWARD(call, cuStreamBeginCapture, stream));
+    return begin_capture(call, stream);
 }
 
 CUresult on_cuStreamBeginCapture_v2(struct call *call, CUstream stream, CUstreamCaptureMode mode) {
-    stream_expect_captures();
-    return note_capture(FORWARD(call, cuStreamBeginCapture_v2, stream, mode));
+    return begin_capture(call, stream);
 }
 
 CUresult on_cuStreamBeginCaptureToGraph(struct call *call, CUstream stream, CUgraph graph,
                                         const CUgraphNode *after, const CUgraphEdgeData *edges,
                                         size_t count, CUstreamCaptureMode mode) {
-    stream_expect_captures();
-    return note_capture(
-        FORWARD(call, cuStreamBeginCaptureToGraph, stream, graph, after, edges, count, mode));
+    return begin_capture(call, stream);
 }
 
 /* A capture that has been broken ends with an error. */
 CUresult on_cuStreamEndCapture(struct call *call, CUstream stream, CUgraph *graph) {
     bool was_capturing = stream_is_capturing(call_stream(call, stream));
     FORWARD(call, cuStreamEndCapture, stream, graph);
-    if (was_capturing && !stream_is_capturing(call_stream(call, stream)))
+    if (was_capturing && !stream_is_capturing(call_stream(call, stream))) {
         allocation_note_capture(false);
+        stream_note_capture(call_stream(call, stream), NULL);
+    }
     return call->result;
 }

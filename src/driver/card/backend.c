@@ -63,6 +63,11 @@ static bool read_memory(struct context *context, void *to, uint64_t address, siz
     return context && own_copy(context, (uintptr_t)to, address, size) == CUDA_SUCCESS;
 }
 
+static unsigned card_begin_operator(struct operator_call *op, struct work *work, int64_t *words) {
+    (void)op, (void)work, (void)words;
+    return 0;
+}
+
 const struct backend *card_backend_open(void) {
     static const struct backend card = {
         .find_entry = find_entry,
@@ -70,6 +75,7 @@ const struct backend *card_backend_open(void) {
         .launch = card_launch,
         .prepare_node = card_prepare_node,
         .launch_graph = card_launch_graph,
+        .begin_operator = card_begin_operator,
         .take_result = fault_reports_take,
         .release_result = fault_reports_release,
         .module_ended = checked_launch_end_module,

@@ -29,15 +29,26 @@ CUgraph graph_child_of(CUgraphNode node) {
     return child;
 }
 
+static struct node_note retain(struct node_note note) {
+    launch_retain(note.launch);
+    operator_retain(note.op);
+    return note;
+}
+
+void node_note_release(const struct node_note *note) {
+    launch_release(note->launch);
+    operator_release(note->op);
+}
+
 /* A note with no site removes the node's. */
 static void put(CUgraphNode node, struct node_note note) {
-    launch_retain(note.launch);
+    retain(note);
     if (note.site && !note.serial)
         note.serial = allocation_note_graph_node();
     LOCKED(LOCK_GRAPHS);
     struct node_note *old = map_remove(&notes, (uintptr_t)node);
-    if (old && old->launch)
-        launch_release(old->launch);
+    if (old)
+        node_note_release(old);
     free(old);
     if (note.site)
         map_put(&notes, (uintptr_t)node, heap_copy(&note, sizeof note));
@@ -46,9 +57,7 @@ static void put(CUgraphNode node, struct node_note note) {
 struct node_note node_notes_find(CUgraphNode node) {
     LOCKED(LOCK_GRAPHS);
     const struct node_note *note = map_get(&notes, (uintptr_t)node);
-    if (note && note->launch)
-        launch_retain(note->launch);
-    return note ? *note : (struct node_note){0};
+    return note ? retain(*note) : (struct node_note){0};
 }
 
 /* Kernels that are added later are held to the allocation, though it has yet to be made. */
@@ -98,7 +107,7 @@ void node_notes_copy(CUgraph to, CUgraph from) {
             BACKEND(cuGraphNodeFindInClone)(&copy, original, to);
             struct node_note note = node_notes_find(original);
             put(copy, note);
-            launch_release(note.launch);
+            node_note_release(&note);
             node_notes_copy(graph_child_of(copy), graph_child_of(original));
         }
     }

@@ -2,24 +2,28 @@
  * described it. Thread-safe. */
 #pragma once
 
-#include "ledger/launch.h"
+#include "ledger/operator.h"
 
 struct node_note {
     const struct site *site;
-    struct launch *launch; /* Or null. */
-    CUfunction function;   /* With a launch: the handle that the program gave. */
-    uint64_t serial;       /* From allocation_note_graph_node(), or 0 until the note is kept. */
+    struct launch *launch;    /* Or null. */
+    CUfunction function;      /* With a launch: the handle that the program gave. */
+    uint64_t serial;          /* From allocation_note_graph_node(), or 0 until the note is kept. */
+    struct operator_call *op; /* That an empty node stands for, or null. */
 };
 
+/* Releases its launch and its operator. */
+void node_note_release(const struct node_note *note);
+
 /* For the node that the call has just added or set, or that a capture has just made on the stream.
- * The launch is retained. */
+ * The launch and the operator are retained. */
 CUgraphNode node_notes_add_made(struct call *call, struct node_note note);
 void node_notes_add_captured(CUstream stream, struct node_note note);
 /* Gives a graph's nodes the notes of those that they were copied from. */
 void node_notes_copy(CUgraph to, CUgraph from);
 /* Call before the graph is destroyed. */
 void node_notes_forget(CUgraph graph);
-/* Zeroed if there is none. The launch is the caller's to release. */
+/* Zeroed if there is none. It is the caller's to release. */
 struct node_note node_notes_find(CUgraphNode node);
 
 typedef VECTOR(CUgraphNode) graph_nodes;

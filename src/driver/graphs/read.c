@@ -17,7 +17,7 @@ struct graph_reader {
 /* ---- Nodes ---- */
 
 void plan_clear_node(struct plan_node *node) {
-    launch_release(node->note.launch);
+    node_note_release(&node->note);
     launch_release(node->checked_for);
     launch_release(node->checked_launch);
     callback_release(node->callback);

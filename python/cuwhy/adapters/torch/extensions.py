@@ -1,12 +1,10 @@
-"""PyTorch: while an extension's function runs, its kernels are held to its tensors' storages.
-
-PyTorch's own operators carry no PTX to check, so they are left alone, at their full speed.
-"""
+"""While an extension's function runs, its kernels are held to its tensors' storages."""
 
 from __future__ import annotations
 
 import functools
 import importlib.machinery
+import inspect
 import os
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -16,30 +14,39 @@ import torch
 
 from cuwhy import core
 from cuwhy.adapters import tensors
-from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
+from cuwhy.adapters.support import guarded, report_failure, wrap
+from cuwhy.imports import when_imported
 
 # A linker puts needed libraries' names near a file's start, and sections' names at its end.
 _HEAD_SIZE, _TAIL_SIZE = 4 << 20, 64 << 10
+_FOLDER = "with-lines"
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
 def install() -> None:
-    if torch.version.cuda and knows_version("torch", str(torch.__version__), "2.3", "3.0"):
-        _watch_extension_modules()
-        _watch_custom_operators()
-        os.register_at_fork(after_in_child=_watch_refusals)
+    _watch_extension_modules()
+    _watch_custom_operators()
+    when_imported("torch.utils.cpp_extension", _build_with_lines)
 
 
-def _watch_refusals() -> None:
+def _build_with_lines(builder: Any) -> None:
+    """`load` and `load_inline` get -lineinfo, in a folder that leaves the usual build intact."""
     with guarded("torch"):
+        signature = inspect.signature(builder._jit_compile)
 
-        @wrap(torch.cuda, "_lazy_init")
-        def initialise(original: Callable[..., None]) -> None:
-            try:
-                original()
-            except RuntimeError:
-                core.refused_context()
-                raise
+        @wrap(builder, "_get_build_directory")
+        def find_folder(original: Callable[..., str], *args: Any, **keywords: Any) -> str:
+            folder = os.path.join(original(*args, **keywords), _FOLDER)
+            os.makedirs(folder, exist_ok=True)
+            return folder
+
+        @wrap(builder, "_jit_compile")
+        def build(original: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+            call = signature.bind(*args, **keywords)
+            if os.path.basename(call.arguments["build_directory"]) == _FOLDER:
+                flags = call.arguments["extra_cuda_cflags"] or []
+                call.arguments["extra_cuda_cflags"] = [*flags, "-lineinfo"]
+            return original(*call.args, **call.kwargs)
 
 
 def _storages(values: Iterable[Any]) -> Iterator[int]:

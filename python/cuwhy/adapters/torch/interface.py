@@ -1,0 +1,58 @@
+"""The C core's interface for operators; src/ledger/adapter_operators.h states its contract."""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+import functools
+from ctypes import c_char_p, c_int32, c_int64, c_uint32, c_uint64, c_void_p
+
+from cuwhy import core
+
+# These are plain numbers because every operator uses them.
+FLAGS_WORD, RECORDS_WORD, TOKEN_WORD, COUNT_WORD = 1, 4, 6, 7
+ELEMENTWISE, CONTINUED = 1, 2
+READS, WRITES, MOVES, PARTLY, PICKED = 1, 2, 4, 8, 16
+NAME_SHIFT = 32
+STOPPED_BY_COPY, STOPPED_BY_LIBRARY = 1, 2
+COMPUTE, COMPUTE_WITH_GAPS, CAPTURED, SKIP, REFUSED = range(5)
+
+
+class GuardKind(enum.IntEnum):
+    ROW = 0
+    INDEX = 1
+    WRAPPED_INDEX = 2
+    CLASS = 3
+    COUNT = 4
+    PREDICTION = 5
+    PROBABILITY = 6
+    WEIGHT = 7
+    SOME_WEIGHT = 8
+    TRUE = 9
+
+
+Replay = ctypes.CFUNCTYPE(c_uint32, ctypes.POINTER(c_int64), c_uint32)
+
+checks = core.declare("cuwhy_checks", c_uint32)
+# These two never wait, so they keep the GIL.
+rehearse = ctypes.PYFUNCTYPE(None)(("cuwhy_rehearse", core.library))
+end_rehearsal = ctypes.PYFUNCTYPE(c_uint32)(("cuwhy_rehearsal_end", core.library))
+submit = core.declare("cuwhy_operator_submit", c_uint32, c_void_p, c_uint32)
+written_elements = core.declare(
+    "cuwhy_written_elements", None, c_uint64, c_uint64, c_uint32, c_void_p, c_uint32
+)
+set_replay = core.declare("cuwhy_set_replay", None, Replay)
+take_dropped_token = core.declare("cuwhy_take_dropped_token", c_int64)
+unsupported = core.declare("cuwhy_operator_unsupported", None, c_char_p, c_char_p)
+backward_begins = core.declare("cuwhy_backward_begins", None)
+backward_ends = core.declare("cuwhy_backward_ends", None)
+attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p)
+allocator_exhausted = core.declare(
+    "cuwhy_allocator_exhausted", None, c_int32, c_uint64, c_void_p, c_uint32, c_uint32, c_char_p
+)
+_name = core.declare("cuwhy_name", c_uint32, c_char_p)
+
+
+@functools.cache
+def name_number(name: str) -> int:
+    return int(_name(name.encode(errors="replace")))

@@ -1,0 +1,158 @@
+"""How an overload is computed on the CPU, and how its results become tensors on the device."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from cuwhy.adapters.support import summarize
+from cuwhy.adapters.torch import calls, interface, schemas, stand_ins
+from cuwhy.adapters.torch.interface import WRITES
+
+_Tensor = torch.Tensor
+_WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.chalf: torch.cfloat}
+# A card adds these up in float32, which is also far quicker on a CPU.
+_WIDENED = re.compile(
+    rf"{schemas.PRODUCTS.pattern}|_fft_\w+"
+    r"|\w*(batch|layer|group|rms)_norm\w*|_scaled_dot_product\w+|_thnn_\w+|cudnn_grid\w+"
+    r"|grid_sampler\w+|_weight_norm\w+"
+)
+# Some of their results stay in float32.
+_MIXED = re.compile(r"\w*_norm\w*|_scaled_dot_product\w+|_\w*softmax\w*|_ctc_loss")
+
+
+class Kernel:
+    """How an overload is computed, and where its results go."""
+
+    def __init__(self, signature: calls.Signature) -> None:
+        overload, schema = signature.overload, signature.overload._schema
+        self.signature = signature
+        self._widens = bool(_WIDENED.fullmatch(signature.stem))
+        self._mixes_types = bool(_MIXED.fullmatch(signature.stem))
+        self._may_widen = not schemas.SOLVERS.fullmatch(signature.stem)
+        self.has_own_layout = signature.stem in stand_ins.LAID_OUT_BY_SHAPE_KERNELS
+        self.is_random = "generator" in signature.names or signature.stem in stand_ins.RANDOM
+        self._changed = [name for name, head in signature.inputs if head & WRITES]
+        self._returns_arguments = any(each.alias_info for each in schema.returns)
+        self._return_count = len(schema.returns)
+        self._in_place = [each.name for each in schema.arguments if schemas.is_written(each)]
+        self.function: Callable[..., Any] | None = stand_ins.find(signature)
+        has_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key(overload.name(), "CPU")
+        if self.function is None and has_kernel:
+            self.function = overload._op
+
+    def refuse(self, reason: str) -> None:
+        interface.unsupported(self.signature.title.encode(), reason.encode(errors="replace"))
+
+    def call(self, arguments: dict[str, Any]) -> Any:
+        """Gives the results, or what was passed for `out`."""
+        if self.function is None:
+            self.refuse("PyTorch has no CPU kernel for it")
+            raise NotImplementedError(f"cuwhy's virtual GPU cannot run {self.signature.title}")
+        try:
+            if self._widens:
+                return self._call_widened(self.function, arguments)
+            return self._call(self.function, arguments)
+        except RuntimeError as error:
+            if self._may_widen and not self._widens and _narrow_type(arguments):
+                return self._call_widened(self.function, arguments)
+            if self._may_widen and isinstance(error, NotImplementedError):
+                self.refuse(f"its CPU kernel lacks what a card has: {summarize(error)}")
+            raise
+
+    def _call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        results = function(**arguments)
+        outs = self.signature.outs
+        return [arguments[name] for name in outs] if outs and results is None else results
+
+    def _call_widened(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        narrow = _narrow_type(arguments)
+        if not narrow:
+            return self._call(function, arguments)
+        wide = {name: _converted(value, _WIDER) for name, value in arguments.items()}
+        results = self._call(function, wide)
+        for name in self._changed:
+            changed = flatten(arguments.get(name)), flatten(wide.get(name))
+            for original, copy in zip(*changed, strict=True):
+                if original is not copy:
+                    original.copy_(copy)
+        if "out_dtype" in arguments:
+            return results.to(arguments["out_dtype"])
+        if self._mixes_types:
+            return _narrow_first(results, narrow, self.signature.stem)
+        return _converted(results, {torch.float32: narrow, torch.cfloat: torch.chalf})
+
+    def fill(self, view: Any, value: Any) -> None:
+        """Some results only serve the backward pass, and one device leaves them empty."""
+        if value is None:
+            return
+        if value.shape == view.shape:
+            view.copy_(value)
+        elif value.numel() == view.numel():
+            view.copy_(value.reshape(view.shape))
+        elif value.numel() and view.numel():
+            self.refuse(f"a result has shape {tuple(view.shape)} on a card, and not on the CPU")
+            raise NotImplementedError(f"cuwhy's virtual GPU cannot run {self.signature.title}")
+
+    def outputs(self, results: Any, given: dict[str, Any]) -> list[Any]:
+        """The results in a row, but for arguments that are changed in place."""
+        if self.signature.outs:
+            results = [given[name] for name in self.signature.outs]
+        elif self._returns_arguments:
+            return []
+        return [results] if type(results) is _Tensor else flatten(results)
+
+    def allocate(self, models: Any, given: dict[str, Any], device: Any) -> Any:
+        """What the operator returns, with tensors on the device that are shaped as the models."""
+        outs = self.signature.outs
+        if outs:
+            for out, model in zip(self.outputs(None, given), flatten(models), strict=True):
+                if out.shape != model.shape:
+                    out.resize_(model.shape).as_strided_(model.shape, _dense(model).stride())
+        if self._returns_arguments:
+            returned = [given[name] for name in outs or self._in_place][: self._return_count]
+            return returned[0] if len(returned) == 1 else tuple(returned)
+        return None if outs else like(models, device)
+
+
+def flatten(results: Any) -> list[Any]:
+    if type(results) in (tuple, list):
+        return [leaf for each in results for leaf in flatten(each)]
+    return [results if isinstance(results, _Tensor) else None]
+
+
+def _dense(model: Any) -> Any:
+    return torch.empty_like(model, device="meta")
+
+
+def like(model: Any, device: Any) -> Any:
+    if type(model) in (tuple, list):
+        return type(model)(like(each, device) for each in model)
+    return torch.empty_like(model, device=device) if isinstance(model, _Tensor) else model
+
+
+def _narrow_type(arguments: dict[str, Any]) -> Any:
+    """Of the first tensor that has 16-bit numbers, or None."""
+    for value in arguments.values():
+        for each in value if type(value) is list else (value,):
+            if isinstance(each, _Tensor) and each.dtype in _WIDER:
+                return torch.float16 if each.is_complex() else each.dtype
+    return None
+
+
+def _narrow_first(results: Any, narrow: Any, operator: str) -> Any:
+    """Batch norm's output is as narrow as its input, and its statistics are not."""
+    if "batch_norm" not in operator or results[0] is None:
+        return results
+    return results[0].to(narrow), *results[1:]
+
+
+def _converted(value: Any, types: dict[Any, Any]) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(_converted(each, types) for each in value)
+    if isinstance(value, _Tensor):
+        return value.to(types[value.dtype]) if value.dtype in types else value
+    return types.get(value, value) if isinstance(value, torch.dtype) else value

@@ -1,0 +1,145 @@
+#include "checks/calls/shortage.h"
+
+#include "checks/calls/holders.h"
+#include "checks/wording/wording.h"
+
+#include <inttypes.h>
+
+enum { MOST_HOLDERS = 3, MANY_ALLOCATIONS = 8, MANY_PASSES = 3 };
+
+struct evidence {
+    struct finding *finding;
+    const struct shortage *shortage;
+    struct holders holders;
+    uint64_t in_use; /* By the holders. */
+};
+
+static bool is_like(const struct allocation *allocation, const void *data) {
+    const struct shortage *shortage = data;
+    if (shortage->is_pinned || !allocation_is_on_device(allocation))
+        return shortage->is_pinned && allocation->kind == ALLOCATION_PINNED;
+    return !allocation->context || shortage->device < 0 ||
+           allocation->context->device == shortage->device;
+}
+
+static void describe_holders(struct evidence *evidence) {
+    struct finding *finding = evidence->finding;
+    const struct shortage *shortage = evidence->shortage;
+    uint64_t rest = 0, idle = 0;
+    for (size_t i = 0; i < evidence->holders.all.count; i++) {
+        const struct holder *holder = &evidence->holders.all.items[i];
+        evidence->in_use += holder->bytes;
+        if (i >= MOST_HOLDERS)
+            rest += holder->bytes;
+        else
+            finding_note(finding, "%s holds %s in %" PRIu64 " allocation%s",
+                         finding_place(finding, "allocation", holder->site),
+                         wording_amount(finding, holder->bytes), holder->count,
+                         wording_plural(holder->count));
+    }
+    if (rest)
+        finding_note(finding, "other lines hold %s", wording_amount(finding, rest));
+    for (size_t i = 0; i < CUWHY_FRAMEWORK_COUNT; i++)
+        idle += evidence->holders.idle[i].bytes;
+    if (idle >= 1 << 20)
+        finding_note(finding, "memory pools hold %s that they have not handed out",
+                     wording_amount(finding, idle));
+    if (shortage->taken > evidence->in_use + idle + shortage->total / 16)
+        finding_note(finding, "contexts, modules and other programs hold %s",
+                     wording_amount(finding, shortage->taken - evidence->in_use - idle));
+}
+
+/* ---- Causes. Each gives a fix if its evidence is there, and says whether it did. ---- */
+
+static bool blames_size(const struct evidence *evidence) {
+    const struct shortage *shortage = evidence->shortage;
+    if ((int64_t)shortage->size < 0)
+        finding_fix(evidence->finding,
+                    "as a signed number the size is %" PRId64
+                    ": compute it in 64 bits, so that it cannot overflow or go negative",
+                    (int64_t)shortage->size);
+    else if (shortage->total && shortage->size > shortage->total)
+        finding_fix(evidence->finding,
+                    "that is more than the whole device: check the size%s, use a smaller type, or "
+                    "work in pieces",
+                    shortage->from_pool ? " and whether shapes broadcast as you mean" : "");
+    return evidence->finding->fix;
+}
+
+static bool blames_other_pool(const struct evidence *evidence) {
+    const struct shortage *shortage = evidence->shortage;
+    for (enum cuwhy_framework other = 0; (int)other < CUWHY_FRAMEWORK_COUNT; other++) {
+        uint64_t idle = evidence->holders.idle[other].in_empty_segments;
+        const char *call = phrase_spell(PHRASE_EMPTY_POOL, other, false);
+        if (other == shortage->framework || !*call || !idle || !shortage->taken ||
+            idle + shortage->available < shortage->size)
+            continue;
+        finding_note(evidence->finding, "%s lies idle in another library's pool, which keeps it",
+                     wording_amount(evidence->finding, idle));
+        finding_fix(evidence->finding, "call %s before this line", call);
+        return true;
+    }
+    return false;
+}
+
+static bool blames_graphs(const struct evidence *evidence) {
+    const struct kept_graphs *graphs = &evidence->shortage->graphs;
+    struct finding *finding = evidence->finding;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < graphs->block_count; i++) {
+        const struct allocation *block = allocation_or_block_at((uint64_t)graphs->blocks[i]);
+        bytes += block && block->kind == ALLOCATION_BLOCK && !block->freed_at ? block->size : 0;
+    }
+    if (bytes <= evidence->in_use / 2)
+        return false;
+    finding_note(finding, "autograd's graph holds %s of that, saved for a backward pass",
+                 wording_amount(finding, bytes));
+    if (graphs->passes < MANY_PASSES) {
+        finding_fix(finding, "%s", SPELL_FOR(evidence->shortage, PHRASE_WORK_IN_PIECES));
+        return true;
+    }
+    finding_note(finding, "it has grown from step to step: it has %u passes over one parameter",
+                 graphs->passes);
+    const char *keeper = graphs->keeper ? arena_format(&finding->arena, "`%s`", graphs->keeper)
+                                        : "whatever lasts from one step to the next";
+    finding_fix(finding, "%s",
+                FILL(finding, SPELL_FOR(evidence->shortage, PHRASE_DROP_GRAPH), keeper));
+    return true;
+}
+
+static bool blames_fragments(const struct evidence *evidence) {
+    const struct shortage *shortage = evidence->shortage;
+    const struct idle_memory *idle = &evidence->holders.idle[shortage->framework];
+    const char *fix = SPELL_FOR(shortage, PHRASE_AVOID_FRAGMENTS);
+    if (!shortage->from_pool || !*fix || idle->bytes < shortage->size ||
+        idle->largest_piece >= shortage->size || idle->bytes < evidence->in_use / 8)
+        return false;
+    finding_note(evidence->finding,
+                 "that would be enough, but it is fragmented: its largest piece has %s",
+                 wording_amount(evidence->finding, idle->largest_piece));
+    finding_fix(evidence->finding, "%s", fix);
+    return true;
+}
+
+static void blame_holders(const struct evidence *evidence) {
+    struct finding *finding = evidence->finding;
+    const struct holder *largest = evidence->holders.all.count ? evidence->holders.all.items : NULL;
+    const char *release = SPELL_FOR(evidence->shortage, PHRASE_RELEASE);
+    if (largest && largest->count >= MANY_ALLOCATIONS)
+        finding_fix(finding, "reuse one buffer at %s, or release each after its last use, %s",
+                    finding_place(finding, NULL, largest->site), release);
+    else if (largest)
+        finding_fix(finding, "first release what is no longer needed, %s, or work in pieces",
+                    release);
+    else
+        finding_fix(finding, "ask for less, or stop the other programs that hold the memory");
+}
+
+void shortage_explain(struct finding *finding, const struct shortage *shortage) {
+    struct evidence evidence = {finding, shortage, holders_collect(is_like, shortage), 0};
+    describe_holders(&evidence);
+    if (!blames_size(&evidence) && !blames_other_pool(&evidence) && !blames_graphs(&evidence) &&
+        !blames_fragments(&evidence))
+        blame_holders(&evidence);
+    VECTOR_FREE(&evidence.holders.all);
+}
