@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "host/compiled_lines.h"
 #include "host/lock.h"
 #include "host/stack.h"
 
@@ -36,7 +37,21 @@ static void borrow_frames(struct site_stack *stack) {
         stack->frames[stack->count++] = &lent->frames[i];
 }
 
+static void add_compiled_line(struct site_stack *stack) {
+    for (size_t i = 0; i < stack->count && stack->frames[i]->foreign; i++) {
+        const struct site_frame *own = compiled_lines_find(stack->frames[i]);
+        if (!own)
+            continue;
+        /* The compiled function's own frame comes next, and only has the line of its `def`. */
+        while (i + 1 < stack->count && stack->frames[i]->foreign)
+            i++;
+        stack->frames[i] = own;
+        return;
+    }
+}
+
 static const struct site *intern(struct site_stack *stack) {
+    add_compiled_line(stack);
     if (lent && may_borrow())
         borrow_frames(stack);
     uint64_t hash = 0;

@@ -108,10 +108,12 @@ static char *utf8_of(const void *string) {
 /* Takes the two strings. Call it without the lock, since it looks at files. */
 static const struct site_frame *add_frame(const void *key, size_t key_size, char *file,
                                           char *function, int line) {
+    /* Inductor makes a function of this name with exec() for each kernel. */
+    bool is_launcher = string_equals(file, "<string>") && string_equals(function, "launcher");
     struct site_frame frame = {.file = file,
                                .function = function,
                                .line = line > 0 ? line : 0,
-                               .foreign = site_path_is_foreign(file)};
+                               .foreign = is_launcher || site_path_is_foreign(file)};
     LOCKED(LOCK_SITES);
     struct site_frame *known = name_map_get(&frames, key, key_size);
     if (known) {

@@ -115,6 +115,12 @@ CUWHY_EXPORT void cuwhy_operator_unsupported(const char *name, const char *reaso
 CUWHY_EXPORT void cuwhy_backward_begins(void);
 CUWHY_EXPORT void cuwhy_backward_ends(void);
 
+/* A line that torch.compile has written does the work of this line of the user's. With a `limit`,
+ * that line indexes an axis of that size. With 0, it is the one to show for all the work. */
+CUWHY_EXPORT void cuwhy_compiled_line(const char *generated_file, uint32_t generated_line,
+                                      const char *file, uint32_t line, const char *function,
+                                      int64_t limit);
+
 /* ---- PyTorch's caching allocator ---- */
 
 /* Has the allocator in this library tell of its blocks. Says whether a way to do so was found. */

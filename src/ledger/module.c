@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "host/lock.h"
+#include "ptx/asserted_indices.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -86,7 +87,8 @@ static void parse_ptx(struct module *module, struct image *image, unsigned capab
         return;
     }
     struct ptx_error error;
-    struct ptx_module *ptx = ptx_link(texts->texts, texts->lengths, texts->count, &error),
+    struct ptx_module *ptx =
+                          ptx_link_for_checks(texts->texts, texts->lengths, texts->count, &error),
                       *none = NULL;
     free(texts);
     if (ptx)

@@ -1,7 +1,9 @@
 #include "ledger/operator.h"
 
 #include "base/heap.h"
+#include "host/compiled_lines.h"
 #include "host/site.h"
+#include "host/stack.h"
 #include "ledger/operand.h"
 
 #include <string.h>
@@ -79,6 +81,13 @@ void cuwhy_backward_begins(void) {
 
 void cuwhy_backward_ends(void) {
     site_end_loan();
+}
+
+void cuwhy_compiled_line(const char *generated_file, uint32_t generated_line, const char *file,
+                         uint32_t line, const char *function, int64_t limit) {
+    struct site_frame own = {.file = file, .function = function, .line = line};
+    own.foreign = site_path_is_foreign(file);
+    compiled_lines_add(generated_file, generated_line, &own, limit);
 }
 
 /* ---- Reading the words ---- */

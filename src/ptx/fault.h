@@ -17,6 +17,8 @@ struct kernel_pointer {
  * that is outside: void (u64 data, s64 index, s64 extent, u32 axis, u32 is_write). `data` is the
  * generic address of the array's first element. */
 #define FAULT_INDEX_FUNCTION "__cuwhy_index_fault"
+/* As its axis: an assertion on the index follows, and `data` is null. */
+enum { FAULT_ASSERTED_AXIS = 0xff };
 
 /* An invalid access is recorded and then made. Where the virtual GPU has no live memory at the
  * address, the launch goes on if it is within this many bytes of its object, and fails otherwise. A

@@ -335,6 +335,10 @@ void fault_word_bounds(struct fault_report *report) {
 
 void fault_word_index(struct fault_report *report) {
     const struct fault *fault = report->fault;
+    if (fault->index.axis == FAULT_ASSERTED_AXIS) {
+        fault_word_asserted_index(report);
+        return;
+    }
     const struct subject *subject = &report->subject;
     struct finding *finding = report->finding;
     uint32_t axis = fault->index.axis & 0xff;

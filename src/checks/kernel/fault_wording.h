@@ -49,3 +49,6 @@ uint64_t fault_rank_in_grid(const struct launch *launch, const struct fault_acce
 bool fault_is_tail(const struct launch *launch, const struct fault *fault);
 
 #define FAULT_FORMAT(report, ...) arena_format(&(report)->finding->arena, __VA_ARGS__)
+
+/* For a FAULT_INDEX with FAULT_ASSERTED_AXIS. */
+void fault_word_asserted_index(struct fault_report *report);

@@ -187,6 +187,8 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
                        const struct fault *other) {
     bool lost_step = other->kind == FAULT_BARRIER_DIVERGENCE || other->kind == FAULT_DEADLOCK;
     bool read_zero = is_invalid_access(other) && other->access.kind != FAULT_WRITE;
+    if (fault->kind == FAULT_ASSERT)
+        return other->kind == FAULT_INDEX && other->index.axis == FAULT_ASSERTED_AXIS;
     /* A wrong index leads to another element, which is some other thread's or is not yet written.
      */
     if (other->kind == FAULT_INDEX && is_array_of(other, fault) &&
@@ -252,7 +254,7 @@ static bool is_left_out(const struct fault_list *list, size_t index) {
         library_code_excuses(launch, fault) ||
         (fault->kind == FAULT_UNINITIALIZED && is_excused(fault)))
         return true;
-    for (size_t i = 0; i < list->count && may_be_symptom; i++)
+    for (size_t i = 0; i < list->count && (may_be_symptom || fault->kind == FAULT_ASSERT); i++)
         if (list->outcomes[i].state != SUPPRESSED && is_symptom(launch, fault, &list->faults[i]) &&
             !library_code_excuses(launch, &list->faults[i]))
             return true;

@@ -3,6 +3,7 @@
 
 #include "host/lock.h"
 #include "image/known_ptx.h"
+#include "ptx/asserted_indices.h"
 #include "vgpu/memory/memory.h"
 
 #include <stdio.h>
@@ -72,7 +73,7 @@ static struct ptx_module *parse(const struct code *code, struct ptx_error *error
     image_free(view);
     const struct ptx_texts *texts = found ? found : code->texts;
     struct ptx_module *ptx =
-        texts ? ptx_link(texts->texts, texts->lengths, texts->count, error) : NULL;
+        texts ? ptx_link_for_checks(texts->texts, texts->lengths, texts->count, error) : NULL;
     free(found);
     return ptx;
 }
@@ -156,7 +157,7 @@ static CUresult accept_text(struct code *code, const struct jit_log *log) {
     const char *text = (const char *)code->image->bytes;
     struct ptx_error error = {0};
     unsigned depth = vgpu_suspend();
-    struct ptx_module *ptx = ptx_link(&text, &code->image->size, 1, &error);
+    struct ptx_module *ptx = ptx_link_for_checks(&text, &code->image->size, 1, &error);
     vgpu_resume(depth);
     publish_ptx(code, ptx, &error);
     return code->ptx ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);

@@ -46,6 +46,9 @@ take_dropped_token = core.declare("cuwhy_take_dropped_token", c_int64)
 unsupported = core.declare("cuwhy_operator_unsupported", None, c_char_p, c_char_p)
 backward_begins = core.declare("cuwhy_backward_begins", None)
 backward_ends = core.declare("cuwhy_backward_ends", None)
+compiled_line = core.declare(
+    "cuwhy_compiled_line", None, c_char_p, c_uint32, c_char_p, c_uint32, c_char_p, c_int64
+)
 attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p)
 allocator_exhausted = core.declare(
     "cuwhy_allocator_exhausted", None, c_int32, c_uint64, c_void_p, c_uint32, c_uint32, c_char_p
