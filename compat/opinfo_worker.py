@@ -22,7 +22,7 @@ TOLERANCES = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 5e-2}
 UNWRITTEN = re.compile(r"(new_)?empty\w*|resize_(as_)?")
 RANDOM = re.compile(
     r".*(dropout|rand|bernoulli|multinomial|normal$|normal:|uniform|cauchy|exponential|geometric"
-    r"|rrelu|fractional_max|lowrank).*"
+    r"|rrelu|fractional_max|lowrank|multi_head_attention).*"
 )
 SIZED_BY_DATA = re.compile(r"nonzero|argwhere|unique\w*|masked_select|bincount|repeat_interleave")
 OPS = {f"{op.name}:{op.variant_test_name}".rstrip(":"): op for op in op_db}
@@ -74,25 +74,41 @@ def gradients(op: Any, parts: Any) -> Any:
     results = [each.to_dense() for each in results]
     if not inputs or not results:
         return []
-    weights = [torch.arange(each.numel()).cos().view(each.shape).to(each) for each in results]
+    weights = [
+        torch.arange(each.numel()).cos().bfloat16().view(each.shape).to(each) for each in results
+    ]
     return torch.autograd.grad(results, inputs, weights, allow_unused=True)
 
 
-def difference(ours: Any, theirs: Any, dtype: Any) -> str | None:
+def typical_size(value: Any) -> float:
+    """A sum of 16-bit terms that cancel is only as exact as the terms."""
+    if not isinstance(value, torch.Tensor) or not value.numel():
+        return 1
+    return max(1, value.to(torch.cdouble).abs().nan_to_num(0, 0).median().item())
+
+
+def difference(name: str, ours: Any, theirs: Any, dtype: Any) -> str | None:
     def plain(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
         value = value.detach().cpu().to_dense()
         return value.to(torch.cfloat) if value.dtype == torch.chalf else value
 
+    pairs = zip(*(map(plain, tree_leaves(each)) for each in (ours, theirs)), strict=True)
     try:
-        torch.testing.assert_close(
-            *(tree_map(plain, tree_leaves(each)) for each in (ours, theirs)),
-            atol=TOLERANCES[dtype],
-            rtol=TOLERANCES[dtype],
-            equal_nan=True,
-            check_dtype=False,
-        )
+        for own, reference in pairs:
+            # The CPU leaves some results empty that only serve a card's backward pass.
+            if isinstance(reference, torch.Tensor) and not reference.numel() and own.numel():
+                assert "batch_norm" in name, "only the CPU's result is empty"
+                continue
+            tolerance = TOLERANCES[dtype]
+            torch.testing.assert_close(
+                *(own, reference),
+                atol=tolerance * (1 if dtype == torch.float32 else typical_size(reference)),
+                rtol=tolerance,
+                equal_nan=True,
+                check_dtype=False,
+            )
     except AssertionError as error:
         return " ".join(str(error).split())[:300]
     return None
@@ -111,7 +127,7 @@ def check_sample(name: str, run: Callable[[Any], Any], parts: Any, dtype: Any) -
             theirs = run(copy)
         except (RuntimeError, AssertionError):
             continue  # The CPU lacks it.
-        if not (detail := difference(ours, theirs, dtype)):
+        if not (detail := difference(name, ours, theirs, dtype)):
             return "agrees", ""
         outcome = "differs", detail
     return outcome
@@ -128,7 +144,12 @@ def check(name: str, dtype: Any) -> tuple[str, str]:
     try:
         for parts in samples(op, dtype):
             outcomes.append(check_sample(name, lambda each: call(op, each), parts, dtype))
-        if op.supports_autograd and dtype in op.supported_backward_dtypes("cuda"):
+        # The gradient of an eigenvector depends on its phase, which is arbitrary.
+        if (
+            op.supports_autograd
+            and name != "linalg.eig"
+            and dtype in op.supported_backward_dtypes("cuda")
+        ):
             for parts in itertools.islice(samples(op, dtype, requires_grad=True), GRADIENT_SAMPLES):
                 outcome, detail = check_sample(name, lambda each: gradients(op, each), parts, dtype)
                 outcomes.append((outcome, detail and f"in a gradient: {detail}"))

@@ -71,9 +71,10 @@ static const struct site *intern(struct site_stack *stack) {
 }
 
 /* A stack that is known takes one turn of the lock. */
-static const struct site *collect(bool with_native) {
+static const struct site *collect(bool with_native, const struct site_frame *first) {
     struct site_stack stack;
-    stack.count = 0;
+    stack.frames[0] = first;
+    stack.count = first != NULL;
     site_python_prepare();
     LOCKED(LOCK_SITES);
     if (with_native)
@@ -83,11 +84,15 @@ static const struct site *collect(bool with_native) {
 }
 
 const struct site *site_here(void) {
-    return collect(true);
+    return collect(true, NULL);
 }
 
 const struct site *site_in_python(void) {
-    return collect(false);
+    return collect(false, NULL);
+}
+
+const struct site *site_in_python_through(const struct site_frame *frame) {
+    return collect(false, frame);
 }
 
 const struct site *site_of_failure(void) {

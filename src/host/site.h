@@ -9,6 +9,8 @@
 const struct site *site_here(void);
 /* For a call from an adapter, whose native frames are only the interpreter's and slow to walk. */
 const struct site *site_in_python(void);
+/* The same, with a frame that lasts for ever before Python's. */
+const struct site *site_in_python_through(const struct site_frame *frame);
 /* For a failure: the same, but on a Python that we do not know it asks the interpreter, which takes
  * the GIL. */
 const struct site *site_of_failure(void);

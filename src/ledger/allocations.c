@@ -306,19 +306,26 @@ static bool add_block(uint64_t address, uint64_t size, const struct site *site) 
     return is_reused;
 }
 
-void cuwhy_pool_allocate(uint64_t address, uint64_t size) {
+void allocation_add_block(uint64_t address, uint64_t size, const struct site *site) {
     PINNED;
-    if (add_block(address, size, site_in_python()) && backend->mark_unwritten)
+    if (add_block(address, size, site) && backend->mark_unwritten)
         backend->mark_unwritten(address, size);
 }
 
-void cuwhy_pool_free(uint64_t address) {
+void allocation_retire_block(uint64_t address, const struct site *site) {
     PINNED;
-    const struct site *site = site_in_python();
     LOCKED(LOCK_LEDGER);
     struct allocation *block = holder(&blocks, address);
     if (block && block->node.start == address)
         retire(block, site);
+}
+
+void cuwhy_pool_allocate(uint64_t address, uint64_t size) {
+    allocation_add_block(address, size, site_in_python());
+}
+
+void cuwhy_pool_free(uint64_t address) {
+    allocation_retire_block(address, site_in_python());
 }
 
 void allocation_note_capture(bool begins) {

@@ -88,6 +88,10 @@ void allocation_add_variable(uint64_t address, uint64_t size, const char *name, 
                              const struct site *site);
 void allocation_retire_variables(const void *owner, const struct site *site);
 
+/* As cuwhy_pool_allocate() and cuwhy_pool_free(). These need no pin. */
+void allocation_add_block(uint64_t address, uint64_t size, const struct site *site);
+void allocation_retire_block(uint64_t address, const struct site *site);
+
 /* ---- Pools' blocks in graphs ---- */
 
 void allocation_note_capture(bool begins);

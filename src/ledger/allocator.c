@@ -2,8 +2,10 @@
  * and is not exported, so this relies on private layouts, which it probes. */
 #include "ledger/allocator.h"
 
+#include "base/heap.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "host/site.h"
 #include "image/elf.h"
 #include "ledger/adapter_operators.h"
 #include "ledger/allocations.h"
@@ -32,6 +34,8 @@ struct trace_function {
 };
 
 static atomic_bool is_attached, is_confirmed, is_refuted;
+/* It shows whose a block is, where the user's own line has no frame of PyTorch's above it. */
+static struct site_frame own_frame = {.native = true, .foreign = true};
 static _Thread_local uint64_t refused_size;
 
 static bool manage(void *to, const void *from, int request) {
@@ -61,9 +65,9 @@ static void trace(const void *state, const struct trace_entry *entry) {
     if (!is_confirmed || entry->pool[0] || entry->pool[1])
         return;
     if (entry->action == TRACE_ALLOCATE)
-        cuwhy_pool_allocate(entry->address, entry->size);
+        allocation_add_block(entry->address, entry->size, site_in_python_through(&own_frame));
     else if (entry->action == TRACE_FREE)
-        cuwhy_pool_free(entry->address);
+        allocation_retire_block(entry->address, site_in_python_through(&own_frame));
 }
 
 /* From the library's base; 0 if it has none. */
@@ -96,6 +100,8 @@ uint32_t cuwhy_allocator_attach(const char *library) {
     uint64_t offset = find_hook(library);
     bool is_found = allocator && offset && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0;
     if (is_found) {
+        own_frame.file = heap_string(library);
+        own_frame.address = offset;
         void (*attach)(void *self, struct trace_function *) = (void *)(object->l_addr + offset);
         attach(*allocator, &(struct trace_function){.manage = manage, .invoke = trace});
     }

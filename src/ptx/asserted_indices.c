@@ -16,13 +16,14 @@
 #include "ptx/fault.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_STEPS = 256 }; /* Through the conditions of one assertion. */
+enum { MOST_STEPS = 1024 }; /* Through the conditions of one assertion. */
 
 struct assertion {
     const struct ptx_function *function;
-    const struct ptx_location *location;
+    int64_t limit; /* That its message gives, or 0 where that is a variable. */
     struct text *calls;
     unsigned steps;
 };
@@ -47,10 +48,26 @@ static bool is_opcode(const struct ptx_instruction *instruction, enum ptx_opcode
     return instruction && instruction->mnemonic->opcode == opcode;
 }
 
+/* Whether it is the limit masked by the register's sign, which wrapping may add to that. */
+static bool is_wrap_of(const struct ptx_function *function, const struct ptx_operand *addend,
+                       const struct ptx_operand *index) {
+    const struct ptx_instruction *mask = definition_of(function, addend);
+    for (uint32_t i = 1; is_opcode(mask, PTX_OP_AND) && i <= 2; i++) {
+        const struct ptx_instruction *sign = definition_of(function, &mask->operands[i]);
+        if (is_opcode(sign, PTX_OP_SHR) && sign->operands[1].kind == PTX_REGISTER &&
+            index->kind == PTX_REGISTER && sign->operands[1].index == index->index)
+            return true;
+    }
+    return false;
+}
+
 /* The index as the program gave it, before a negative one was wrapped. */
 static const struct ptx_operand *unwrapped(const struct ptx_function *function,
                                            const struct ptx_operand *index) {
     const struct ptx_instruction *choice = definition_of(function, index);
+    for (uint32_t i = 1; is_opcode(choice, PTX_OP_ADD) && i <= 2; i++)
+        if (is_wrap_of(function, &choice->operands[3 - i], &choice->operands[i]))
+            return &choice->operands[i];
     if (!is_opcode(choice, PTX_OP_SELP) || choice->operands[2].kind != PTX_REGISTER)
         return index;
     const struct ptx_instruction *test = definition_of(function, &choice->operands[3]);
@@ -77,10 +94,12 @@ static void add_call(const struct assertion *assertion, const struct ptx_instruc
     unsigned bits = ptx_has(mnemonic, "s64") || ptx_has(mnemonic, "u64")   ? 64
                     : ptx_has(mnemonic, "s32") || ptx_has(mnemonic, "u32") ? 32
                                                                            : 0;
-    if (!bits || !(is_reversed || ptx_has(mnemonic, "lt") || ptx_has(mnemonic, "ge")) ||
-        index->kind != PTX_REGISTER ||
-        (limit->kind == PTX_INTEGER ? limit->value + is_reversed <= 0
-                                    : limit->kind != PTX_REGISTER))
+    /* Other comparisons say whether a lane is masked. */
+    bool has_limit = assertion->limit ? limit->kind == PTX_INTEGER &&
+                                            limit->value + is_reversed == assertion->limit
+                                      : limit->kind == PTX_REGISTER && bits == 64;
+    if (!bits || !has_limit || index->kind != PTX_REGISTER ||
+        !(is_reversed || ptx_has(mnemonic, "lt") || ptx_has(mnemonic, "ge")))
         return;
     if (is_reversed && limit->kind == PTX_REGISTER) {
         index = limit;
@@ -102,43 +121,47 @@ static void add_call(const struct assertion *assertion, const struct ptx_instruc
                 FAULT_ASSERTED_AXIS);
 }
 
-/* Adds a call for each comparison on the assertion's line that the predicate is made from. */
+/* Adds a call for each comparison with the limit that the predicate is made from. */
 static void follow(struct assertion *assertion, const struct ptx_operand *predicate) {
     const struct ptx_instruction *source =
         ++assertion->steps < MOST_STEPS ? definition_of(assertion->function, predicate) : NULL;
-    if (is_opcode(source, PTX_OP_SETP)) {
-        if (source->location && source->location->line == assertion->location->line)
-            add_call(assertion, source);
-    } else if (source && ptx_has(source->mnemonic, "pred")) {
+    /* The compiler gathers several lanes' conditions as the bits of a 16-bit number. */
+    if (source && (ptx_has(source->mnemonic, "pred") || ptx_has(source->mnemonic, "b16")))
         for (uint32_t i = 1; i < source->operand_count; i++)
             follow(assertion, &source->operands[i]);
-    }
+    else if (is_opcode(source, PTX_OP_SETP))
+        add_call(assertion, source);
 }
 
-static bool is_about_index(const struct ptx_instruction *instruction) {
-    static const char start[] = "index out of bounds";
-    const struct ptx_variable *message =
+/* The message of such an assertion, if the instruction takes its address; else null. */
+static const char *message_of(const struct ptx_instruction *instruction) {
+    const struct ptx_variable *variable =
         instruction->operand_count == 2 && instruction->operands[1].kind == PTX_VARIABLE
             ? instruction->operands[1].variable
             : NULL;
-    return message && message->initial && message->size >= sizeof start &&
-           string_starts_with(message->name, "assertMessage") &&
-           !memcmp(message->initial, start, sizeof start - 1);
+    const char *message = variable ? (const char *)variable->initial : NULL;
+    return message && memchr(message, 0, variable->size) &&
+                   string_starts_with(variable->name, "assertMessage") &&
+                   string_starts_with(message, "index out of bounds")
+               ? message
+               : NULL;
 }
 
-static bool is_label_at(const struct ptx_function *function, uint32_t index) {
-    for (uint32_t i = 0; i < function->label_count; i++)
-        if (function->labels[i].instruction == index)
-            return true;
-    return false;
+/* The first instruction of the block that an assertion's call is. The one before ends another. */
+static uint32_t start_of_call(const struct ptx_function *function, uint32_t index) {
+    for (; index; index--) {
+        const struct ptx_instruction *before = &function->instructions[index - 1];
+        if (!is_opcode(before, PTX_OP_MOV) && !is_opcode(before, PTX_OP_CVTA) &&
+            !(is_opcode(before, PTX_OP_ST) && ptx_has(before->mnemonic, "param")))
+            break;
+    }
+    return index;
 }
 
-/* The predicate of the one branch that leads to the instruction's block, or null. */
+/* The predicate of the one branch that leads to the instruction, or null. */
 static const struct ptx_operand *condition_of(const struct ptx_function *function, uint32_t index) {
     const struct ptx_instruction *code = function->instructions, *entry = NULL;
-    while (index && !is_opcode(&code[index - 1], PTX_OP_BRA) && !is_label_at(function, index))
-        index--;
-    if (index && is_opcode(&code[index - 1], PTX_OP_BRA) && code[index - 1].guard)
+    if (is_opcode(&code[index - 1], PTX_OP_BRA) && code[index - 1].guard)
         entry = &code[index - 1];
     for (const struct ptx_instruction *each = code; each < code + function->instruction_count;
          each++) {
@@ -169,13 +192,16 @@ static void copy_lines(struct editor *editor, uint32_t until) {
 
 static void edit_function(struct editor *editor, const struct ptx_function *function) {
     for (uint32_t i = 1; i < function->instruction_count; i++) {
-        const struct ptx_instruction *each = &function->instructions[i];
-        if (!is_about_index(each) || !each->location || each->text_line == each[-1].text_line)
+        const char *message = message_of(&function->instructions[i]);
+        uint32_t start = message ? start_of_call(function, i) : 0;
+        const struct ptx_instruction *each = &function->instructions[start];
+        if (!start || each->text_line == each[-1].text_line)
             continue;
-        const struct ptx_operand *condition = condition_of(function, i);
+        const struct ptx_operand *condition = condition_of(function, start);
         copy_lines(editor, each->text_line);
+        int64_t limit = strtoll(strrchr(message, ' '), NULL, 10);
         if (condition && editor->line == each->text_line)
-            follow(&(struct assertion){function, each->location, &editor->out, 0}, condition);
+            follow(&(struct assertion){function, limit, &editor->out, 0}, condition);
     }
 }
 

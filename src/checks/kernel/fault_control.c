@@ -143,16 +143,25 @@ void fault_word_stopped(struct fault_report *report) {
                  fault_launch(report));
 }
 
+/* As in "index out of bounds: 0 <= tmp4 < 5000". */
+static bool place_indexing(const struct fault_report *report) {
+    const char *text = report->fault->assertion.expression;
+    return text && string_starts_with(text, "index out of bounds") &&
+           fault_place_indexing(report, strtoll(strrchr(text, ' '), NULL, 10));
+}
+
 void fault_word_assert(struct fault_report *report) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
     finding->kind = FINDING_DEVICE_ASSERT;
-    if (!access_location(&fault->access) && fault->assertion.file && fault->assertion.line) {
+    bool is_placed = place_indexing(report);
+    if (!is_placed && !access_location(&fault->access) && fault->assertion.file &&
+        fault->assertion.line) {
         struct site_frame frames[] = {{.file = fault->assertion.file,
                                        .line = fault->assertion.line,
                                        .function = fault->assertion.function}};
         finding_place(finding, "assertion", &(struct site){frames, 1});
-    } else {
+    } else if (!is_placed) {
         fault_place(report, "assertion", &fault->access);
     }
     finding_title(finding, "an assertion fails in %s: %s", report->kernel,

@@ -52,3 +52,6 @@ bool fault_is_tail(const struct launch *launch, const struct fault *fault);
 
 /* For a FAULT_INDEX with FAULT_ASSERTED_AXIS. */
 void fault_word_asserted_index(struct fault_report *report);
+/* Where the kernel was compiled from lines of the user's that index, places those that fit the
+ * limit, and says so. */
+bool fault_place_indexing(const struct fault_report *report, int64_t limit);

@@ -66,6 +66,8 @@ def _copy(
 
 def _zero(operator: operators.Operator, tensor: Any, value: Any = 0) -> Any:
     """The virtual GPU clears a large range without touching its pages."""
+    if operators.thread.is_in_graph_call:
+        return tensor
     with torch._C.DisableTorchFunction():
         is_large = tensor.nbytes >= _LARGE and tensor.is_contiguous()
         if is_large and repr(value) in ("0", "0.0", "False"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.machinery
 import inspect
+import json
 import os
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ from typing import Any
 
 import torch
 
-from cuwhy import core
+from cuwhy import core, sources
 from cuwhy.adapters import tensors
 from cuwhy.adapters.support import guarded, report_failure, wrap
 from cuwhy.imports import when_imported
@@ -40,6 +41,18 @@ def _build_with_lines(builder: Any) -> None:
             os.makedirs(folder, exist_ok=True)
             return folder
 
+        inline_signature = inspect.signature(builder.load_inline)
+
+        @wrap(builder, "load_inline")
+        def load_inline(original: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+            call = inline_signature.bind(*args, **keywords)
+            given = call.arguments.get("cuda_sources")
+            if given and not call.arguments.get("build_directory"):
+                with guarded("torch"):
+                    texts = [given] if isinstance(given, str) else given
+                    call.arguments["cuda_sources"] = [_with_origin(each) for each in texts]
+            return original(*call.args, **call.kwargs)
+
         @wrap(builder, "_jit_compile")
         def build(original: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
             call = signature.bind(*args, **keywords)
@@ -47,6 +60,15 @@ def _build_with_lines(builder: Any) -> None:
                 flags = call.arguments["extra_cuda_cflags"] or []
                 call.arguments["extra_cuda_cflags"] = [*flags, "-lineinfo"]
             return original(*call.args, **call.kwargs)
+
+
+def _with_origin(source: str) -> str:
+    """Has the compiler number the lines as they stand in the user's file."""
+    origin = sources.find_origin(source)
+    starts = {line - i for i, line in enumerate(origin.lines) if line} if origin else set()
+    if origin is None or len(starts) != 1 or min(starts) < 1:
+        return source
+    return f"#line {min(starts)} {json.dumps(origin.file, ensure_ascii=False)}\n{source}"
 
 
 def _storages(values: Iterable[Any]) -> Iterator[int]:

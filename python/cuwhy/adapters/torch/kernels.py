@@ -13,6 +13,7 @@ from cuwhy.adapters.torch import calls, interface, schemas, stand_ins
 from cuwhy.adapters.torch.interface import WRITES
 
 _Tensor = torch.Tensor
+_is_autocast_enabled = torch.is_autocast_enabled
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.chalf: torch.cfloat}
 # A card adds these up in float32, which is also far quicker on a CPU.
 _WIDENED = re.compile(
@@ -64,7 +65,11 @@ class Kernel:
             raise
 
     def _call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-        results = function(**arguments)
+        if _is_autocast_enabled("cpu"):
+            with torch._C._DisableAutocast():
+                results = function(**arguments)
+        else:
+            results = function(**arguments)
         outs = self.signature.outs
         return [arguments[name] for name in outs] if outs and results is None else results
 

@@ -31,10 +31,13 @@ _LIBRARIES = re.compile(
     r"|_batch_norm_with_update|batch_norm_backward|_native_multi_head_attention"
     r"|_transformer_encoder_layer_fwd|deform_conv2d|_deform_conv2d_backward"
 )
+# The last is for a number that PyTorch has put on the device, and then cannot pass to Python.
+_CANNOT_REHEARSE = r"CUBLAS_STATUS|CUDNN_STATUS|cusolver|cuFFT|python/pybind_utils\.cpp"
 
 
 class _Thread(threading.local):
     is_rehearsing = False
+    is_in_graph_call = False
 
 
 thread = _Thread()
@@ -146,7 +149,7 @@ class Operator:
             return 0, self.on_card(**given)
         except RuntimeError as error:
             stop = interface.end_rehearsal()
-            if not stop and re.search(r"CUBLAS_STATUS|CUDNN_STATUS|cusolver|cuFFT", str(error)):
+            if not stop and re.search(_CANNOT_REHEARSE, str(error)):
                 stop = interface.STOPPED_BY_LIBRARY
             if not stop:
                 raise

@@ -123,7 +123,8 @@ def heads(overload: Any) -> dict[str, int]:
     """For each tensor argument, the part of an operand's head that is the same at every call."""
     return {
         each.name: _access(stem(overload), each)
-        | interface.name_number(each.name) << interface.NAME_SHIFT
+        | interface.name_number("input" if each.name == "self" else each.name)
+        << interface.NAME_SHIFT
         for each in overload._schema.arguments
         if is_tensor(each)
     }

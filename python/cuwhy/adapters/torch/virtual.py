@@ -41,6 +41,29 @@ def install() -> None:
     def sleep(_original: Callable[[int], None], _cycles: int) -> None:
         pass
 
+    for method in ("capture_begin", "replay"):
+        wrap(torch.cuda.CUDAGraph, method)(_without_fills)
+    _copy_without_nccl()
+
+
+def _without_fills(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
+    """These store the generators' states for the card's kernels, on whichever stream is current."""
+    operators.thread.is_in_graph_call = True
+    try:
+        original(*args, **keywords)
+    finally:
+        operators.thread.is_in_graph_call = False
+
+
+def _copy_without_nccl() -> None:
+    """For DataParallel."""
+
+    def broadcast(tensors: list[Any], devices: list[int], _buffer_size: int) -> list[list[Any]]:
+        return [[each.to(torch.device("cuda", index)) for each in tensors] for index in devices]
+
+    torch._C._broadcast_coalesced = broadcast
+    torch.cuda.nccl.is_available = lambda _tensors: False
+
 
 def _replace_guarded(namespace: str) -> None:
     with guarded("torch"):

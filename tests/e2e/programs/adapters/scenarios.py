@@ -6,6 +6,7 @@ A scenario is a function of `faulty`. The line to blame has the comment BLAME an
 """
 
 import contextlib
+import multiprocessing
 import sys
 
 SCENARIOS = {}
@@ -16,10 +17,20 @@ def scenario(function):
     return function
 
 
-def main():
+def run(name, faulty):
+    # A faulty scenario may well give a wrong result, or be refused.
+    with contextlib.suppress(*([Exception] if faulty else [])):
+        SCENARIOS[name](faulty)
+
+
+def main(faults_end_context=False):
+    """With `faults_end_context`, each faulty scenario has a process of its own."""
     faulty = sys.argv[1] == "faulty"
     for name in sys.argv[2:] or SCENARIOS:
-        # A faulty scenario may well give a wrong result, or be refused.
-        with contextlib.suppress(*([Exception] if faulty else [])):
-            SCENARIOS[name](faulty)
+        if faulty and faults_end_context:
+            child = multiprocessing.get_context("fork").Process(target=run, args=(name, faulty))
+            child.start()
+            child.join()
+        else:
+            run(name, faulty)
     print("ok")

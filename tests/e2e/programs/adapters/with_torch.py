@@ -1,19 +1,14 @@
-import os
-import tempfile
-from pathlib import Path
-
 import torch
 import triton
 import triton.language as tl
 from scenarios import main, scenario
 from torch.utils import cpp_extension
 
-os.environ["TORCH_CUDA_ARCH_LIST"] = "8.0+PTX"
 EXTENSION = """
 #include <ATen/core/Tensor.h>
 #include <torch/library.h>
 
-__global__ void fill(float *cells) { cells[threadIdx.x] = 1; }
+__global__ void fill(float *cells) { cells[threadIdx.x] = 1; }  // BLAME extension
 
 void launch_fill(at::Tensor cells, int64_t threads) {
     fill<<<1, threads>>>(cells.data_ptr<float>());
@@ -38,14 +33,65 @@ def missing_mask(faulty):
     assert target.sum().item() == 200
 
 
+@triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], [], warmup=1, rep=1)
+@triton.jit
+def add(left, right, total, count, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    inside = offsets < count
+    both = tl.load(left + offsets, mask=inside) + tl.load(right + offsets, mask=inside)
+    tl.store(total + offsets, both, mask=inside)
+
+
+def enough_blocks(arguments):
+    return (triton.cdiv(arguments["count"], arguments["BLOCK"]),)
+
+
+@scenario
+def transposed(faulty):
+    """A kernel may take views as rows of elements, as long as they all lie alike."""
+    left = torch.arange(96.0, device="cuda").view(8, 12).t()
+    right = left.contiguous() if faulty else left * 1
+    total = torch.empty_like(right)
+    add[enough_blocks](left, right, total, 96)  # BLAME transposed
+    assert torch.equal(total, 2 * left)
+
+
+@triton.jit
+def row_sums(matrix, sums, APART: tl.constexpr, WIDTH: tl.constexpr):
+    row = tl.program_id(0)
+    tl.store(sums + row, tl.sum(tl.load(matrix + row * APART + tl.arange(0, WIDTH))))
+
+
+@scenario
+def sliced(faulty):
+    matrix, sums = torch.ones(5, 48, device="cuda")[:, :16], torch.empty(5, device="cuda")
+    row_sums[(5,)](matrix, sums, 16 if faulty else matrix.stride(0), 16)  # BLAME sliced
+    assert sums.sum().item() == 80
+
+
+@triton.jit
+def through_table(table, target):
+    tl.store(target, tl.load(tl.load(table).to(tl.pointer_type(tl.float32))))  # BLAME given_back
+
+
+@scenario
+def given_back(faulty):
+    target, table = torch.zeros(1, device="cuda"), torch.zeros(1, dtype=torch.int64, device="cuda")
+    source = torch.ones(300, device="cuda")
+    table.fill_(source.data_ptr())
+    if faulty:
+        del source
+    through_table[(1,)](table, target)
+    assert target.item() == 1
+
+
 @scenario
 def extension(faulty):
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "sample.cu")
-        source.write_text(EXTENSION)
-        cpp_extension.load("sample", [str(source)], build_directory=folder, is_python_module=False)
+    cpp_extension.load_inline(
+        "sample", "", EXTENSION, is_python_module=False, no_implicit_headers=True
+    )
     cells = torch.zeros(10, device="cuda")
-    torch.ops.sample.fill(cells, 10 + faulty)  # BLAME extension
+    torch.ops.sample.fill(cells, 10 + faulty)
     assert cells.sum().item() == 10
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cuwhy.adapters.torch.calls import Signature
-from cuwhy.adapters.torch.stand_ins import attention, cells, layers, norms
+from cuwhy.adapters.torch.stand_ins import attention, cells, factors, layers, norms
 
 # These also get a `generator`.
 RANDOM = (*attention.FORWARD, "native_dropout", "_fused_dropout")
@@ -18,7 +18,7 @@ RANDOM = (*attention.FORWARD, "native_dropout", "_fused_dropout")
 LAID_OUT_BY_SHAPE_KERNELS = tuple(name for name in attention.KERNELS if "cudnn" in name)
 
 # By the overload's name, or else by the operator's.
-_KERNELS = attention.KERNELS | cells.KERNELS | layers.KERNELS | norms.KERNELS
+_KERNELS = attention.KERNELS | cells.KERNELS | factors.KERNELS | layers.KERNELS | norms.KERNELS
 
 
 def find(signature: Signature) -> Callable[..., Any] | None:

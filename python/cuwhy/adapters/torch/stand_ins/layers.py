@@ -25,7 +25,7 @@ def _softmax(kernel: Any, self: Any, dim: int, half_to_float: bool) -> Any:
 
 
 def _softmax_backward(kernel: Any, grad_output: Any, output: Any, dim: int, **_: Any) -> Any:
-    return kernel(grad_output, output, dim, output.dtype)
+    return kernel(grad_output, output.to(grad_output.dtype), dim, grad_output.dtype)
 
 
 def _product(kernel: Any, out_dtype: Any, **given: Any) -> Any:
