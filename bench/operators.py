@@ -70,9 +70,9 @@ def models(device: str) -> dict[str, Step]:
 def start(device: str) -> Step:
     ours = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "CUWHY_")
     plain = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    launcher = ["cuwhy", "run", "--quiet", "--device", "virtual"] * (device == "cuda")
+    launcher = ["cuwhy", "run", "--device", "virtual"] * (device == "cuda")
     command = [*launcher, sys.executable, "-c", START.format(device)]
-    return lambda: subprocess.run(command, env=plain, check=True)
+    return lambda: subprocess.run(command, env=plain, check=True, capture_output=True)
 
 
 def main() -> None:
@@ -87,7 +87,7 @@ def main() -> None:
         cpu, ours = (each * 1e3 for each in best_times([on_cpu[name], step], 1, 8))
         print(f"| a training step: {name} | {cpu:.0f} ms | {ours:.0f} ms | {ours / cpu:.2f}× |")
     cpu, ours = best_times([start("cpu"), start("cuda")], 1, 3)
-    print(f"| start-up, to a first result | {cpu:.2f} s | {ours:.2f} s | +{ours - cpu:.2f} s |")
+    print(f"| start-up, to a first result | {cpu:.2f} s | {ours:.2f} s | {ours - cpu:+.2f} s |")
 
 
 if __name__ == "__main__":

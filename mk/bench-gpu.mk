@@ -4,5 +4,4 @@ BENCH_GPU ?=
 .PHONY: bench-gpu
 
 bench-gpu: build environment
-	@$(PIP) torch
 	$(VENV)/bin/python -m bench.gpu --cuwhy $(BUILD)/bin/cuwhy $(BENCH_GPU)

@@ -1,9 +1,14 @@
 # BENCH='--columns bounds all --kernels add' measures a part.
 BENCH ?=
 
-.PHONY: bench
+.PHONY: bench bench-torch
 
 bench: build $(TEST_ENVIRONMENT)
 	@scripts/install-packages pocl-opencl-icd oclgrind
 	@$(PIP) pyopencl
 	$(VENV)/bin/python -m bench.cpu $(BENCH)
+	$(if $(BENCH),,$(MAKE) --no-print-directory bench-torch)
+
+bench-torch: build $(TEST_ENVIRONMENT)
+	@$(PIP) -r requirements/compat.txt
+	cuwhy run --device virtual --check all --strict python bench/operators.py

@@ -12,6 +12,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 COMPAT_SEEDS ?= 0:1000
 
 .PHONY: compat compat-record compat-environment compat-pythons compat-generated compat-mpi
+.PHONY: compat-torch
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -39,10 +40,15 @@ $(BUILD)/$(COMPAT_PYCUDA): | environment
 compat-environment: $(BUILD)/$(COMPAT_PYCUDA)
 	$(PIP) -r requirements/compat.txt
 
-compat: build compat-environment compat-pythons compat-generated compat-mpi
+compat-torch: build compat-environment
+	cuwhy run --device virtual --check all --strict python compat/models.py
+	$(VENV)/bin/python compat/opinfos.py --jobs $(JOBS)
+
+compat: build compat-environment compat-pythons compat-generated compat-mpi compat-torch
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)
 
 # Needs a real card.
 compat-record: compat-environment
 	$(COMPAT_RUN) --record
+	$(VENV)/bin/python compat/opinfos.py --jobs $(JOBS) --record

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -77,6 +78,14 @@ static void set_bits(struct backing *backing, uint64_t offset, uint64_t end, boo
     /* Only global memory has neighbours that another host thread may be marking. */
     bool contended = backing->space == PTX_GLOBAL;
     while (offset < end) {
+        enum { MANY_BITS = 1 << 15 };
+        if (offset % 64 == 0 && end - offset >= MANY_BITS && (written || backing->has_long_runs)) {
+            memset((char *)backing->written + offset / 8, written ? 0xff : 0,
+                   (end - offset) / 64 * 8);
+            offset = end - end % 64;
+            backing->has_long_runs = true;
+            continue;
+        }
         uint64_t count = min_u64(end - offset, 64 - offset % 64);
         uint64_t bits = UINT64_MAX >> (64 - count) << (offset % 64);
         _Atomic uint64_t *word = &backing->written[offset / 64];

@@ -14,6 +14,8 @@ struct backing {
     _Atomic uint64_t written_prefix;
     _Atomic uint64_t *written; /* A bit for each byte. Null if all always count as written. */
     bool lacks_bits;           /* It should have them, but the host had no room. */
+    _Atomic bool
+        has_long_runs; /* Of set bits. Until then, clearing them must not touch their pages. */
     void *_Atomic shadows[OBSERVER_COUNT]; /* What each observer keeps about the bytes. */
 };
 

@@ -53,17 +53,28 @@ FAULTS = {
     ],
     "torch": [
         ("missing_mask", BOUNDS, [r"source\[100\]"]),
+        ("transposed", "kernel-arguments", [r"not C-contiguous for left", r"contiguous\(\)"]),
+        ("sliced", "kernel-arguments", [r"shape \(5, 16\) and strides \(192, 4\)"]),
+        ("given_back", "use-after-free", [r"1200 bytes", "freed into its pool"]),
         ("extension", BOUNDS, ["fill writes", r"\b(10 elements|40 bytes)"]),
     ],
 }
-# All but the first are warnings because the program catches the exception, and succeeds.
-WARNINGS = {"strided", "full_pool", "assertion", "division", "raise_in_callee"}
-NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block", "extension"}
+# All but the first three are warnings because the program catches the exception, and succeeds.
+WARNINGS = {
+    "strided",
+    "transposed",
+    "sliced",
+    "full_pool",
+    "assertion",
+    "division",
+    "raise_in_callee",
+}
+NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block"}
 
 
 def marks(framework):
     """CuPy's scenarios include an unwritten read, which a card's default checks leave out."""
-    return {"torch": [pytest.mark.gpu], "cupy": [pytest.mark.virtual]}.get(framework, [])
+    return [pytest.mark.virtual] * (framework == "cupy")
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,14 @@ EXAMPLES = ROOT / "examples"
 
 def test_the_corrected_programs_are_silent(cuwhy):
     programs = [EXAMPLES / story / "corrected.py" for story in ("bayes", "particles", "multiply")]
+    cuwhy.run(EXAMPLES / "language/corrected.py").assert_silent("ok")
     cuwhy.run("adapters/corrected_examples.py", *programs).assert_silent("ok\nok\nok\n")
 
 
 @pytest.mark.parametrize(
     ("program", "kind", "at", "says"),
     [
+        ("language/late_token.py", "device-assert", "cross_entropy(", "class 8, .* 8 classes"),
         ("bayes/registers.py", "launch-resources", "classify[", r"registers.*65,?536"),
         ("bayes/index_type.py", "kernel-arguments", "classify[", r"row_start.*int32.*int64"),
         ("multiply/other_card.py", "module-image", "module_from_buffer", r"sm_75.*sm_90"),

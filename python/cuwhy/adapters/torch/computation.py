@@ -64,7 +64,7 @@ class Job:
             if allocates_later:
                 self.generator.set_offset(self.generator.get_offset() + 4)
 
-    def _bind(self, views: Sequence[Any]) -> dict[str, Any]:
+    def _bind(self, views: Sequence[Any], makes_outs: bool = True) -> dict[str, Any]:
         arguments = self.arguments.copy()
         for (name, position), view in zip(self.sources, views, strict=False):
             if position is None:
@@ -73,7 +73,7 @@ class Job:
                 if arguments[name] is self.arguments[name]:
                     arguments[name] = arguments[name].copy()
                 arguments[name][position] = view
-        for name in self.kernel.signature.outs:
+        for name in self.kernel.signature.outs if makes_outs else ():
             arguments[name] = like(arguments[name], "cpu")
         return arguments
 
@@ -84,11 +84,12 @@ class Job:
             host_views.view(words[place], layout)
             for place, layout in zip(self.places, self.layouts, strict=True)
         ]
-        arguments = self._bind(views)
+        target = views[-1] if kernel.into and self.outputs else None
+        arguments = self._bind(views, target is None)
         if kernel.is_random:
             state = (self.generator.initial_seed(), self.generator.get_offset(), self.token)
             arguments["generator"] = torch.Generator("cpu").manual_seed(hash(state) % (1 << 32))
-        values = kernel.call(arguments)
+        values = kernel.call(arguments, target)
         if self.outputs:
             for output, value in zip(self.outputs, flatten(values), strict=True):
                 if output is not None:

@@ -21,6 +21,8 @@ _WIDENED = re.compile(
     r"|\w*(batch|layer|group|rms)_norm\w*|_scaled_dot_product\w+|_thnn_\w+|cudnn_grid\w+"
     r"|grid_sampler\w+|_weight_norm\w+"
 )
+# Like elementwise operators, these give one shape on both devices, so no result is ever resized.
+_SHAPED_ALIKE = re.compile(r"mm|bmm|addmm|baddbmm|sum|mean|cat|index_select|gather")
 # Some of their results stay in float32.
 _MIXED = re.compile(r"\w*_norm\w*|_scaled_dot_product\w+|_\w*softmax\w*|_ctc_loss")
 
@@ -40,26 +42,32 @@ class Kernel:
         self._returns_arguments = any(each.alias_info for each in schema.returns)
         self._return_count = len(schema.returns)
         self._in_place = [each.name for each in schema.arguments if schemas.is_written(each)]
+        self.into: tuple[Callable[..., Any], str] | None = None
         self.function: Callable[..., Any] | None = stand_ins.find(signature)
         has_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key(overload.name(), "CPU")
         if self.function is None and has_kernel:
             self.function = overload._op
+            self.into = _out_form(signature)
 
     def refuse(self, reason: str) -> None:
         interface.unsupported(self.signature.title.encode(), reason.encode(errors="replace"))
 
-    def call(self, arguments: dict[str, Any]) -> Any:
-        """Gives the results, or what was passed for `out`."""
-        if self.function is None:
+    def call(self, arguments: dict[str, Any], target: Any = None) -> Any:
+        """Gives the results, or what was passed for `out`. With `into`, one may go to a target."""
+        function = self.function
+        if self.into and target is not None:
+            function, name = self.into
+            arguments[name] = target
+        if function is None:
             self.refuse("PyTorch has no CPU kernel for it")
             raise NotImplementedError(f"cuwhy's virtual GPU cannot run {self.signature.title}")
         try:
             if self._widens:
-                return self._call_widened(self.function, arguments)
-            return self._call(self.function, arguments)
+                return self._call_widened(function, arguments)
+            return self._call(function, arguments)
         except RuntimeError as error:
             if self._may_widen and not self._widens and _narrow_type(arguments):
-                return self._call_widened(self.function, arguments)
+                return self._call_widened(function, arguments)
             if self._may_widen and isinstance(error, NotImplementedError):
                 self.refuse(f"its CPU kernel lacks what a card has: {summarize(error)}")
             raise
@@ -92,7 +100,7 @@ class Kernel:
 
     def fill(self, view: Any, value: Any) -> None:
         """Some results only serve the backward pass, and one device leaves them empty."""
-        if value is None:
+        if value is None or value is view:
             return
         if value.shape == view.shape:
             view.copy_(value)
@@ -121,6 +129,35 @@ class Kernel:
             returned = [given[name] for name in outs or self._in_place][: self._return_count]
             return returned[0] if len(returned) == 1 else tuple(returned)
         return None if outs else like(models, device)
+
+
+def _out_form(signature: calls.Signature) -> tuple[Callable[..., Any], str] | None:
+    """The overload that writes the result in place, which saves a copy; and its last argument."""
+    if not (signature.flags & interface.ELEMENTWISE or _SHAPED_ALIKE.fullmatch(signature.stem)):
+        return None
+    packet = signature.overload.overloadpacket
+
+    def inputs(overload: Any) -> list[tuple[str, str]]:
+        return [
+            (each.name, str(each.type)) for each in overload._schema.arguments if not each.is_out
+        ]
+
+    for other in (getattr(packet, name) for name in packet.overloads()):
+        outs = [each.name for each in other._schema.arguments if each.is_out]
+        if (
+            len(outs) == len(other._schema.returns) == 1
+            and inputs(other) == inputs(signature.overload)
+            and torch._C._dispatch_has_kernel_for_dispatch_key(other.name(), "CPU")
+        ):
+            return other._op, outs[0]
+    return None
+
+
+def product_shape(given: dict[str, Any]) -> tuple[int, ...] | None:
+    """For mm, bmm and their forms that add, unless the ranks are wrong."""
+    left = given.get("mat1", given.get("batch1", given["self"]))
+    right = given.get("mat2", given.get("batch2"))
+    return (*left.shape[:-1], right.size(-1)) if left.dim() == right.dim() >= 2 else None
 
 
 def flatten(results: Any) -> list[Any]:

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_map_only
 
 from cuwhy.adapters.torch import calls, computation, interface, schemas
 from cuwhy.adapters.torch.interface import CAPTURED, REFUSED, SKIP
-from cuwhy.adapters.torch.kernels import Kernel
+from cuwhy.adapters.torch.kernels import Kernel, product_shape
 
 _Tensor = torch.Tensor
 _KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
@@ -94,7 +94,8 @@ class Operator:
             _move_indices(given)
         call = calls.Call(signature)
         if self._uses_library and not self._is_refused(given):
-            stop, results = interface.STOPPED_BY_LIBRARY, None
+            results = _allocate_product(given) if kernel.into else None
+            stop = interface.STOPPED_BY_LIBRARY * (results is None)
         else:
             stop, results = self._rehearse(for_card)
         sources = call.add_inputs(given)
@@ -177,6 +178,14 @@ class Operator:
         if outputs := kernel.outputs(results, given):
             job.deliver(values, outputs)
         return results
+
+
+def _allocate_product(given: dict[str, Any]) -> Any:
+    """None where the operator must first be tried, to refuse its arguments or resize `out`."""
+    shape = product_shape(given)
+    if shape is None or "out" not in given:
+        return shape and given["self"].new_empty(shape)
+    return given["out"] if given["out"].shape == shape and given["out"].is_cuda else None
 
 
 def _are_on_one_device(tensors: Any) -> bool:

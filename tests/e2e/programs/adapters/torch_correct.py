@@ -1,4 +1,4 @@
-"""Correct PyTorch programs, each of which compares the device with the CPU or with a known value."""
+"""Correct PyTorch programs. Each compares the device with the CPU, or with a known value."""
 
 import copy
 import os

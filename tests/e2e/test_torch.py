@@ -1,0 +1,176 @@
+"""PyTorch's operators, streams and memory."""
+
+import functools
+import sys
+
+import pytest
+
+ASSERT, UNWRITTEN, RACE, MEMORY = (
+    "device-assert",
+    "uninitialized-read",
+    "stream-race",
+    "out-of-memory",
+)
+
+ASSERTS = {
+    "embedding": [
+        r"row 31, but the table has 12",
+        r"\[1, 4\].*int32.*2 of its 21",
+        "least 52 rows",
+    ],
+    "embedding_bag": [r"row -1, but the table has 9", "padding"],
+    "subscript": [r"index -7 along dimension 2, whose size is 6", "from -6 to 5"],
+    "assignment": [r"index 4 along dimension 0, whose size is 4"],
+    "gather": [r"index -1 along dimension 1", r"element \[1, 1\]", "does not count a negative"],
+    "one_hot": [r"index 3 along dimension 1, whose size is 3"],
+    "take": [r"index 24, but there are 24 elements"],
+    "labels_from_one": [
+        r"class 10, but its input has 10 classes",
+        r"\[2\].*1 of its 3",
+        "11 outputs",
+    ],
+    "padding_label": [r"class -1", r"\[0, 0, 1\]", "pass ignore_index=-1"],
+    "raw_scores": [r"1\.5 in input", "float16", "BCEWithLogitsLoss"],
+    "masked_whole": [r"weight NaN", r"\[1, 0\].*bfloat16.*4 of its 8"],
+    "no_weight": [r"all the weights of a row are 0", r"row \[2\]"],
+    "in_backward": [r"index 6 along dimension 0", "backward pass of that line"],
+    "in_graph": [r"index 5 along dimension 0, whose size is 5"],
+    "compiled": [r"index 22 along a dimension whose size is 20"],
+    "compiled_loss": [r"index -70 along a dimension whose size is 64"],
+}
+FAULTS = {
+    "accumulator": (UNWRITTEN, [r"add_ reads .* \(8,\), which nothing", "torch.zeros"]),
+    "half_written": (UNWRITTEN, [r"3 of 24 elements are unwritten, from \[3, 3\] on"]),
+    "cache_row": (UNWRITTEN, [r"8 of 12 elements are unwritten"]),
+    "no_wait": (RACE, [r"torch.sin reads", r"wait_stream"]),
+    "columns": (RACE, [r"bytes 12 to 15 of 512"]),
+    "reused": (RACE, [r"record_stream"]),
+    "early_read": (RACE, [r"non_blocking=True", r"torch.cuda.synchronize\(\)"]),
+    "rebound_input": ("use-after-free", [r"graph that is replayed", r"copy_\(\)"]),
+    "broadcast": (MEMORY, [r"596 GiB", "broadcast"]),
+    "kept_graph": (MEMORY, [r"autograd's graph holds 17\d", r"detach\(\) in `losses`"]),
+    "fragments": (MEMORY, [r"hold 60 MiB.*largest piece has 20 MiB", "expandable_segments"]),
+    "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
+}
+
+
+@pytest.fixture(scope="module")
+def run(cuwhy):
+    @functools.cache
+    def run_once(program, how):
+        options = ["--check", "all"] * (program == "faults")
+        return cuwhy.run(f"adapters/torch_{program}.py", how, options=options, timeout=400)
+
+    return run_once
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("scenario", ASSERTS)
+def test_an_assert_names_the_line_and_the_value(run, scenario):
+    result = run("asserts", "faulty")
+    result.assert_finding(ASSERT, blame=scenario, says=ASSERTS[scenario], alone=False)
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("scenario", FAULTS)
+def test_a_fault_is_told_in_pytorchs_terms(run, scenario):
+    kind, says = FAULTS[scenario]
+    # The program catches these two, and succeeds.
+    severity = "warning" if kind in (MEMORY, "api-error") else "error"
+    result = run("faults", "faulty")
+    result.assert_finding(kind, blame=scenario, says=says, severity=severity, alone=False)
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(("program", "faults"), [("asserts", ASSERTS), ("faults", FAULTS)])
+def test_only_the_faults_are_findings(run, program, faults):
+    run(program, "corrected").assert_silent("ok")
+    assert len(run(program, "faulty").findings) == len(faults), str(run(program, "faulty"))
+
+
+@pytest.mark.virtual
+def test_correct_programs_give_the_cpus_results(cuwhy):
+    options = ["--strict", "--device-count", "2"]
+    cuwhy.run("adapters/torch_correct.py", "corrected", options=options).assert_silent("ok")
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("setting", ["expandable_segments:True", "backend:cudaMallocAsync"])
+def test_other_allocators(cuwhy, setting):
+    scenarios, env = ["layers", "optimizers", "untouched_memory"], {"PYTORCH_ALLOC_CONF": setting}
+    result = cuwhy.run("adapters/torch_correct.py", "corrected", *scenarios, env=env)
+    result.assert_silent("ok")
+
+
+def run_text(cuwhy, tmp_path, text, **options):
+    (program := tmp_path / "program.py").write_text(f"import torch\n{text}\n")
+    return cuwhy.run(program, **options)
+
+
+LATE = """
+table, step = torch.ones(3, device="cuda"), "nothing"
+try:
+    picked = table[torch.tensor([3], device="cuda")]
+    step = "the lookup"
+    picked.cpu()
+except RuntimeError as error:
+    print("passed", step, "|", error)
+try:
+    table + 1
+except RuntimeError as error:
+    print("sticky", error)
+"""
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize(("blocking", "passed"), [("0", "the lookup"), ("1", "nothing")])
+def test_an_assert_is_late_and_sticky(cuwhy, tmp_path, blocking, passed):
+    result = run_text(cuwhy, tmp_path, LATE, env={"CUDA_LAUNCH_BLOCKING": blocking})
+    result.assert_finding(ASSERT, at="picked =")
+    assert f"passed {passed} | CUDA error: device-side assert" in result.stdout
+    assert "sticky CUDA error: device-side assert" in result.stdout
+
+
+@pytest.mark.virtual
+def test_an_operator_that_cannot_run_is_named(cuwhy, tmp_path):
+    text = 'torch.batch_norm_stats(torch.ones(2, 2, device="cuda"), 0.1)'
+    result = run_text(cuwhy, tmp_path, text)
+    result.assert_finding("unsupported", says="cannot run torch.batch_norm_stats", at="batch_norm")
+
+
+FORKED = """
+class Data(list):
+    def __getitem__(self, index):
+        return torch.ones(1).cuda()  # BLAME
+torch.ones(1).cuda()
+list(torch.utils.data.DataLoader(Data([0]), num_workers=1, multiprocessing_context="fork"))
+"""
+
+
+def test_cuda_in_a_forked_worker(cuwhy, tmp_path):
+    run_text(cuwhy, tmp_path, FORKED).assert_finding(
+        "context", blame=True, says=["forked", "spawn"]
+    )
+
+
+IDLE = """
+import sys, cupy
+pooled = cupy.empty(10 << 30, "uint8")
+del pooled
+if sys.argv[1:]:
+    cupy.get_default_memory_pool().free_all_blocks()
+torch.empty(8 << 30, dtype=torch.uint8, device="cuda")  # BLAME
+"""
+
+
+@pytest.mark.virtual
+def test_memory_that_lies_idle_in_another_pool(cuwhy, tmp_path):
+    result = run_text(cuwhy, tmp_path, IDLE, device="t4")
+    result.assert_finding(MEMORY, blame=True, says=[r"10 GiB lies idle", r"free_all_blocks\(\)"])
+    cuwhy.run(tmp_path / "program.py", "fixed", device="t4").assert_silent()
+
+
+def test_a_program_that_stays_on_the_cpu_starts_nothing(cuwhy):
+    text = "import torch; torch.ones(2).sum(); assert not torch.cuda.is_initialized()"
+    result = cuwhy.run(sys.executable, "-c", text)
+    assert (result.status, result.findings) == (0, [])
