@@ -24,7 +24,6 @@ RANDOM = re.compile(
     r".*(dropout|rand|bernoulli|multinomial|normal$|normal:|uniform|cauchy|exponential|geometric"
     r"|rrelu|fractional_max|lowrank|multi_head_attention).*"
 )
-SIZED_BY_DATA = re.compile(r"nonzero|argwhere|unique\w*|masked_select|bincount|repeat_interleave")
 OPS = {f"{op.name}:{op.variant_test_name}".rstrip(":"): op for op in op_db}
 
 
@@ -200,8 +199,7 @@ def describe(name: str) -> Iterator[tuple[str, str]]:
         except Exception:
             continue  # Its inputs cannot be made in this dtype.
         if dtype in op.supported_dtypes("cuda"):
-            marks = ["?"] * bool(SIZED_BY_DATA.fullmatch(op.name))
-            yield f"layouts {label}", " ".join(marks + [layouts(op, parts) for parts in some])
+            yield f"layouts {label}", " ".join(layouts(op, parts) for parts in some)
         elif some:
             yield f"refusal {label}", refusal(op, max(some, key=lambda each: size_of(each[0])))
         if dtype == torch.float32 and (mixed := [each for each in some if may_mix(each)]):

@@ -21,6 +21,7 @@ RECORDING = HERE / "baselines" / "opinfos.tsv"
 COMMONEST = 200
 LEAST_SHARE = 0.98
 SHARD_SIZE = 60
+SIZED_BY_DATA = re.compile(r"nonzero|argwhere|unique\w*|masked_select|bincount|.*one_hot")
 
 
 def all_names() -> list[str]:
@@ -83,12 +84,14 @@ def record(names: list[str], jobs: int) -> None:
     RECORDING.write_text("".join(lines))
 
 
-def agrees(question: str, card: str, ours: str) -> bool:
-    """Random inputs differ from a card's, so a result whose shape depends on them may too."""
-    if not question.startswith("layouts") or len(card.split()) != len(ours.split()):
+def agrees(name: str, question: str, card: str, ours: str) -> bool:
+    """Samples may come in any order. Random inputs differ from a card's, and so may a shape."""
+    if not question.startswith("layouts"):
         return card == ours
-    pairs = zip(card.split(), ours.split(), strict=True)
-    return all(a == b or (a[:2] == b[:2] and a[2:4] != b[2:4] and "?" in card) for a, b in pairs)
+    digits = 2 if SIZED_BY_DATA.fullmatch(name) else None
+    return sorted(each[:digits] for each in card.split()) == sorted(
+        each[:digits] for each in ours.split()
+    )
 
 
 def compare_with_card(only: str, jobs: int) -> bool:
@@ -101,7 +104,7 @@ def compare_with_card(only: str, jobs: int) -> bool:
     for row in in_shards("describe", list(card), jobs, under_cuwhy=True):
         for question, answer in card[row["name"]].items():
             ours = row.get("answers", {}).get(question, row.get("crash", "nothing"))
-            if not agrees(question, answer, ours):
+            if not agrees(row["name"], question, answer, ours):
                 different.add(row["name"])
                 print(f"{row['name']}, {question}:\n  card: {answer}\n  ours: {ours}")
     print(f"{len(card) - len(different)} of {len(card)} OpInfos match the card's recording")

@@ -63,6 +63,10 @@ class _Parameter(ctypes.Structure):
     )
 
 
+class Holder(ctypes.Structure):
+    _fields_ = (("file", c_char_p), ("line", c_uint32), ("count", c_uint32), ("bytes", c_uint64))
+
+
 # The kinds of argument, and a launch's flag. They are plain numbers because every launch uses them.
 OTHER, SCALAR, ARRAY, BUFFER = range(4)
 RANK_SHIFT, TYPE_SHIFT = 8, 16
@@ -99,6 +103,9 @@ _add_variable = declare(
 is_virtual = declare("cuwhy_is_virtual", c_uint32)
 pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
 pool_free = declare("cuwhy_pool_free", None, c_uint64)
+pool_exhausted = declare(
+    "cuwhy_pool_exhausted", None, ctypes.c_int32, c_uint64, c_uint64, c_void_p, c_uint32
+)
 refused_context = declare("cuwhy_refused_context", None)
 refused_free = declare("cuwhy_refused_free", None, c_uint64)
 refused_exit = declare("cuwhy_refused_exit", None, c_void_p)

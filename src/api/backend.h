@@ -9,6 +9,7 @@ struct call;
 struct context;
 struct graph_plan;
 struct launch;
+struct launch_mark;
 struct launch_request;
 struct module;
 struct operator_call;
@@ -16,6 +17,7 @@ struct plan_node;
 struct profile;
 struct ptx_module;
 struct ptx_variable;
+struct suspects;
 struct work;
 struct work_result;
 
@@ -43,9 +45,20 @@ struct backend {
     /* Readies a kernel's node, which the program has just put into an executable graph. May be
      * null. */
     void (*prepare_node)(struct graph_plan *plan, struct plan_node *node);
+    /* Around the readying of a new executable graph's nodes, and when the program changes or
+     * destroys that graph. May be null. */
+    void (*begin_plan)(struct graph_plan *plan, CUgraph graph);
+    void (*finish_plan)(struct graph_plan *plan);
+    void (*end_plan)(struct graph_plan *plan);
     /* Like `launch`. `works` has the work of each node, or is null if it was not made. */
     void (*launch_graph)(struct call *call, struct graph_plan *plan, CUstream stream,
                          struct work *const *works);
+
+    /* Around a launch or a graph's, whose work has by then been submitted, or is null if it was
+     * refused. The third lists what may have caused a context's error. All may be null. */
+    void (*before_launch)(struct launch_mark *mark);
+    void (*after_launch)(const struct launch_mark *mark, const struct work *work);
+    void (*find_suspects)(struct context *context, CUresult error, struct suspects *suspects);
 
     /* Readies an operator that runs now, in its own context, and may add to its work's spans. Takes
      * and returns what cuwhy_operator_submit() does. */
@@ -59,6 +72,8 @@ struct backend {
     /* After the program has unloaded a module or destroyed a context. Both may be null. */
     void (*module_ended)(struct module *module);
     void (*context_ended)(struct context *context);
+    /* The error that a context has, after a short wait for its work. May be null. */
+    CUresult (*final_error)(const struct context *context);
 
     /* Reports what a call that failed with CUDA_ERROR_NOT_SUPPORTED lacked, if it can tell.
      * `launch` and the function itself may be null. */

@@ -7,6 +7,7 @@
 #include "checks/kernel/faults.h"
 #include "checks/launch/arguments.h"
 #include "checks/launch/limits.h"
+#include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
 #include "driver/work.h"
 #include "host/site.h"
@@ -38,13 +39,13 @@ static CUresult forward_as_given(struct call *call, const struct launch_request 
 
 /* ---- Launches that are not looked into ---- */
 
-static void submit_by_name(struct call *call, CUstream stream, const char *name) {
+static struct work *work_by_name(struct call *call, const char *name) {
     struct work *work = work_create(WORK_LAUNCH, name, NULL);
     work->site = call_site(call);
     work->precision = SPANS_UNKNOWN;
     work->is_complete = true;
     channel_count(CHANNEL_LAUNCHES);
-    work_submit(call, stream, work);
+    return work;
 }
 
 /* With no context, or a handle that is not a live kernel's, the back end decides alone. */
@@ -121,42 +122,81 @@ static void explain_result(struct call *call, const struct launch_request *reque
     faults_excuse_outputs(launch, call->cause);
 }
 
+/* Gives a launch that the back end has accepted its turn. Takes over the work, which is null if the
+ * launch was refused. */
+static void submit(struct call *call, CUstream stream, const struct launch_mark *mark,
+                   struct work *work) {
+    if (work && mark->stream->context) {
+        work->stream = *mark->stream;
+        call_note_work(call, work->stream.number, work->name);
+        order_submit(work);
+    } else if (work) {
+        work_submit(call, stream, work_retain(work));
+    }
+    work_after_launch(mark, work);
+    work_release(work);
+}
+
+static void capture(struct call *call, const struct launch_request *request,
+                    struct launch *launch) {
+    if (forward_as_given(call, request) != CUDA_SUCCESS)
+        return;
+    struct node_note note = {.site = launch->site,
+                             .launch = launch,
+                             .function = request->function,
+                             .op = operator_take_awaiting()};
+    launch_note_owners(launch);
+    node_notes_add_captured(call_stream(call, request->stream), note);
+    operator_release(note.op);
+}
+
+static void run(struct call *call, const struct launch_request *request, struct launch *launch,
+                struct launch_mark *mark) {
+    struct work *work = work_of_launch(launch);
+    work_before_launch(mark);
+    backend->launch(call, request, work);
+    if (call->result == CUDA_SUCCESS) {
+        probe_note_recovery();
+        failure_note_launch();
+    }
+    submit(call, request->stream, mark, call->result == CUDA_SUCCESS ? work_retain(work) : NULL);
+    work_release(work);
+}
+
 CUresult launch_submit(struct call *call, const struct launch_request *request) {
-    CUstream stream = call_stream(call, request->stream);
+    CUstream handle = call_stream(call, request->stream);
     struct context *context = context_of(request);
     struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;
-    bool is_captured = stream_is_capturing(stream);
+    bool is_captured = stream_is_capturing(handle);
+    bool is_made = is_known(kernel) && kernel->skips_arguments && !is_captured;
+    struct stream_identity stream = {0};
+    if (!is_captured)
+        stream_identify_known(handle, &stream);
     call->described = true;
+    call->site = is_made ? site_in_python() : call_site(call);
+    struct launch_mark mark = {.stream = &stream,
+                               .site = call->site,
+                               .kernel = is_known(kernel) ? kernel : NULL,
+                               .parameters = request->parameters,
+                               .may_overlap = request->may_overlap};
 
-    if (!is_known(kernel)) {
-        if (forward_unknown(call, request, kernel) == CUDA_SUCCESS && !is_captured)
-            submit_by_name(call, stream, "a kernel");
-        return call->result;
-    }
-    bool is_made = kernel->skips_arguments && !is_captured;
-    if (is_made && forward_as_given(call, request) == CUDA_SUCCESS) {
-        call->site = site_in_python();
-        submit_by_name(call, stream, kernel->name);
-        return CUDA_SUCCESS;
+    if (!mark.kernel || is_made) {
+        work_before_launch(&mark);
+        CUresult result =
+            is_made ? forward_as_given(call, request) : forward_unknown(call, request, kernel);
+        submit(call, handle, &mark,
+               result || is_captured ? NULL
+                                     : work_by_name(call, is_made ? kernel->name : "a kernel"));
+        if (result == CUDA_SUCCESS || !is_made)
+            return result;
     }
 
     struct launch *launch = launch_create(call, request, kernel, context);
     struct argument_findings findings = check_arguments(call, launch);
-    if (is_captured && forward_as_given(call, request) == CUDA_SUCCESS) {
-        launch_note_owners(launch);
-        node_notes_add_captured(stream, (struct node_note){.site = launch->site,
-                                                           .launch = launch,
-                                                           .function = request->function});
-    } else if (!is_captured && !is_made) {
-        struct work *work = work_of_launch(launch);
-        backend->launch(call, request, work);
-        if (call->result == CUDA_SUCCESS) {
-            probe_note_recovery();
-            failure_note_launch();
-            work_submit(call, stream, work_retain(work));
-        }
-        work_release(work);
-    }
+    if (is_captured)
+        capture(call, request, launch);
+    else if (!is_made)
+        run(call, request, launch, &mark);
     explain_result(call, request, launch, &findings);
     launch_release(launch);
     return call->result;

@@ -23,8 +23,10 @@ uint32_t cuwhy_checks(void) {
 }
 
 static enum cuwhy_operator_step capture(struct operator_call *op) {
-    if (!backend->capture_operator)
+    if (!backend->capture_operator) {
+        operator_await_launch(op->guard_count ? op : NULL);
         return CUWHY_COMPUTE;
+    }
     if (!op->token || backend->capture_operator(op->stream) != CUDA_SUCCESS)
         return CUWHY_REFUSED;
     node_notes_add_captured(op->stream, (struct node_note){.site = op->site, .op = op});
@@ -88,5 +90,6 @@ void cuwhy_operator_unsupported(const char *name, const char *reason) {
     finding_note(finding, "%s", reason);
     finding_fix(finding, "run it on a real GPU, with --device gpu");
     finding_key(finding, "%s", name);
+    channel_send_unchecked(name, "the virtual GPU cannot run it");
     finding_send(finding);
 }

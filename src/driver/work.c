@@ -1,5 +1,6 @@
 #include "driver/work.h"
 
+#include "checks/calls/sticky.h"
 #include "checks/kernel/faults.h"
 #include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
@@ -78,11 +79,21 @@ void work_end_module(struct module *module, const struct site *site) {
 
 static pid_t started_in; /* A forked child has none of its parent's work. */
 
+/* A library may meet an error by a way of its own, and end the program with another. */
+static void look_for_error(struct context *context) {
+    CUresult error =
+        context->destroyed || context->failure_explained ? 0 : backend->final_error(context);
+    work_collect(BACKEND_WAITED);
+    sticky_explain_unseen(context, error);
+}
+
 static void end_process(void) {
     if (started_in != getpid())
         return;
     PINNED;
     work_collect(BACKEND_ENDING);
+    for (struct context *each = context_latest(); each && backend->final_error; each = each->older)
+        look_for_error(each);
     order_process_ends();
 }
 

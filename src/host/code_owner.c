@@ -15,7 +15,8 @@ static const struct {
 } packages[] = {
     {"/numba_cuda/", CUWHY_NUMBA}, {"/numba/", CUWHY_NUMBA},        {"/pycuda/", CUWHY_PYCUDA},
     {"/cupy/", CUWHY_CUPY},        {"/cupy_backends/", CUWHY_CUPY}, {"/cupyx/", CUWHY_CUPY},
-    {"/triton/", CUWHY_TRITON},    {"/torch/", CUWHY_PYTORCH},
+    {"/triton/", CUWHY_TRITON},    {"/torch/", CUWHY_PYTORCH},      {"/jax/", CUWHY_JAX},
+    {"/jaxlib/", CUWHY_JAX},
 };
 
 static const char *const foreign_starts[] = {"<frozen ", "/lib/", "/lib64/", "/usr/lib/",
@@ -75,7 +76,7 @@ bool site_path_passes_calls_on(const char *path) {
         if (strstr(path, bindings[i]))
             return true;
     enum cuwhy_framework framework = site_path_framework(path);
-    return framework != CUWHY_CUDA_C && framework != CUWHY_PYTORCH;
+    return framework != CUWHY_CUDA_C && framework != CUWHY_PYTORCH && framework != CUWHY_JAX;
 }
 
 static bool exists_in(const char *path, size_t length, const char *name) {

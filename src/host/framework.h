@@ -8,6 +8,7 @@ enum cuwhy_framework {
     CUWHY_CUPY,
     CUWHY_TRITON,
     CUWHY_PYTORCH,
+    CUWHY_JAX,
 };
 
-enum { CUWHY_FRAMEWORK_COUNT = CUWHY_PYTORCH + 1 };
+enum { CUWHY_FRAMEWORK_COUNT = CUWHY_JAX + 1 };

@@ -29,6 +29,7 @@ static const void *dynamic_address(const struct dl_phdr_info *object, uintptr_t 
 
 struct bindings {
     const struct dl_phdr_info *object;
+    const struct name_map *functions;
     uintptr_t values[DT_NUM];           /* Of the dynamic section, by tag. */
     uintptr_t sealed_start, sealed_end; /* The pages that the loader has made read-only. */
 };
@@ -54,14 +55,14 @@ static void rebind_table(const struct bindings *bindings, int table_tag, int siz
             symbol->st_shndx != SHN_UNDEF)
             continue;
         const char *name = names + symbol->st_name;
-        void *function = name_map_get(&wanted, name, strlen(name));
+        void *function = name_map_get(bindings->functions, name, strlen(name));
         if (function)
             write_slot(bindings, (void **)(object->dlpi_addr + table[i].r_offset), function);
     }
 }
 
-static void rebind_object(const struct dl_phdr_info *object) {
-    struct bindings bindings = {.object = object};
+static void rebind_object(const struct dl_phdr_info *object, const struct name_map *functions) {
+    struct bindings bindings = {.object = object, .functions = functions};
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -89,7 +90,7 @@ static int rebind_if_new(struct dl_phdr_info *object, __attribute__((unused)) si
         done_count = 0;
     unloads = object->dlpi_subs;
     if ((*index)++ == done_count) {
-        rebind_object(object);
+        rebind_object(object, &wanted);
         done_count++;
     }
     return 0;
@@ -114,4 +115,25 @@ void rebind_start(void) {
             name_map_put(&wanted, name, strlen(name), replacements[function]);
     }
     cuwhy_rebind_new_objects();
+}
+
+struct one_object {
+    uintptr_t base;
+    struct name_map functions;
+};
+
+static int rebind_if_it(struct dl_phdr_info *object, __attribute__((unused)) size_t size,
+                        void *data) {
+    const struct one_object *one = data;
+    if (object->dlpi_addr == one->base)
+        rebind_object(object, &one->functions);
+    return object->dlpi_addr == one->base;
+}
+
+void rebind_one(const void *in_object, const char *name, void *function) {
+    struct one_object one = {(uintptr_t)object_of(in_object), {0}};
+    name_map_put(&one.functions, name, strlen(name), function);
+    if (one.base)
+        dl_iterate_phdr(rebind_if_it, &one);
+    name_map_free(&one.functions);
 }

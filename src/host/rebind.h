@@ -16,3 +16,6 @@ void rebind_start(void);
 /* After rebind_start(), does the same for objects loaded since. Likewise call it from a
  * constructor. */
 CUWHY_EXPORT void cuwhy_rebind_new_objects(void);
+
+/* Sends one library's calls of a function that it imports to another. */
+void rebind_one(const void *in_object, const char *name, void *function);

@@ -146,6 +146,18 @@ CUWHY_EXPORT void cuwhy_settle(void);
 CUWHY_EXPORT void cuwhy_pool_allocate(uint64_t address, uint64_t size);
 CUWHY_EXPORT void cuwhy_pool_free(uint64_t address);
 
+/* The arrays that one line has made, and that are still alive. */
+struct cuwhy_holder {
+    const char *file;
+    uint32_t line, count;
+    uint64_t bytes;
+};
+
+/* A pool that tells nothing of its blocks cannot give `size` bytes. It may have at most `limit`.
+ * The largest holder comes first. */
+CUWHY_EXPORT void cuwhy_pool_exhausted(int32_t device, uint64_t size, uint64_t limit,
+                                       const struct cuwhy_holder *holders, uint32_t count);
+
 /* ---- Refusals ---- */
 
 /* The framework is raising an exception without having called the driver: about a fork or a missing

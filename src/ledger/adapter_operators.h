@@ -126,9 +126,10 @@ CUWHY_EXPORT void cuwhy_compiled_line(const char *generated_file, uint32_t gener
 /* Has the allocator in this library tell of its blocks. Says whether a way to do so was found. */
 CUWHY_EXPORT uint32_t cuwhy_allocator_attach(const char *library);
 
-/* It is about to raise its error. `limit` is the most that the process may use. `saved` has the
- * addresses of the blocks that autograd graphs hold, and `passes` is how many times those graphs
- * use one and the same parameter. `keeper` is a variable that holds such a graph, or null. */
-CUWHY_EXPORT void cuwhy_allocator_exhausted(int32_t device, uint64_t limit, const int64_t *saved,
-                                            uint32_t saved_count, uint32_t passes,
-                                            const char *keeper);
+/* It is about to raise its error, having failed to get a segment. `limit` is the most that the
+ * process may use. `saved` has the addresses of the blocks that autograd graphs hold, and `passes`
+ * is how many times those graphs use one and the same parameter. `keeper` is a variable that holds
+ * such a graph, or null. */
+CUWHY_EXPORT void cuwhy_allocator_exhausted(int32_t device, uint64_t segment_size, uint64_t limit,
+                                            const int64_t *saved, uint32_t saved_count,
+                                            uint32_t passes, const char *keeper);

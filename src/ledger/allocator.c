@@ -2,8 +2,11 @@
  * and is not exported, so this relies on private layouts, which it probes. */
 #include "ledger/allocator.h"
 
+#include "api/backend.h"
+#include "base/checks.h"
 #include "base/heap.h"
 #include "base/mapped_file.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "host/site.h"
 #include "image/elf.h"
@@ -36,6 +39,7 @@ struct trace_function {
 static atomic_bool is_attached, is_confirmed, is_refuted;
 /* It shows whose a block is, where the user's own line has no frame of PyTorch's above it. */
 static struct site_frame own_frame = {.native = true, .foreign = true};
+static uint64_t smallest_block;
 static _Thread_local uint64_t refused_size;
 
 static bool manage(void *to, const void *from, int request) {
@@ -62,7 +66,7 @@ static void trace(const void *state, const struct trace_entry *entry) {
         refused_size = entry->size;
     else if (!is_confirmed && !is_refuted && entry->size)
         confirm(entry);
-    if (!is_confirmed || entry->pool[0] || entry->pool[1])
+    if (!is_confirmed || entry->size < smallest_block || entry->pool[0] || entry->pool[1])
         return;
     if (entry->action == TRACE_ALLOCATE)
         allocation_add_block(entry->address, entry->size, site_in_python_through(&own_frame));
@@ -100,6 +104,11 @@ uint32_t cuwhy_allocator_attach(const char *library) {
     uint64_t offset = find_hook(library);
     bool is_found = allocator && offset && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0;
     if (is_found) {
+        /* On a card, following every block would slow a program that only launches. The allocator
+         * keeps those up to this size in segments of their own, which then count as a whole. */
+        enum { LARGEST_SMALL_BLOCK = 1 << 20 };
+        bool follows_all = backend->is_virtual || settings_get()->checks & CHECK_RACE;
+        smallest_block = follows_all ? 0 : LARGEST_SMALL_BLOCK + 1;
         own_frame.file = heap_string(library);
         own_frame.address = offset;
         void (*attach)(void *self, struct trace_function *) = (void *)(object->l_addr + offset);

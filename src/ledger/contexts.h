@@ -22,6 +22,11 @@ struct context {
     _Atomic unsigned attachments; /* By cuCtxAttach. */
     struct context *older;
     _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
+    _Atomic bool has_peers;      /* It has been given access to another device's memory. */
+    /* These belong to driver/card/ too. */
+    struct launch_log *_Atomic launch_log;
+    struct guard_kernel *_Atomic guard_kernel;
+    _Atomic bool loads_guard_kernel;
 
     /* What is destroyed with it. These are under LOCK_LEDGER. */
     struct map default_streams;

@@ -22,6 +22,22 @@ struct launch_request {
     void **parameters, **extra;
     const CUlaunchConfig *config;
     bool cooperative;
+    bool may_overlap; /* With the launch before it, on purpose. */
+};
+
+/* A launch, or a graph's, for a back end that keeps a log of them. */
+struct launch_mark {
+    const struct stream_identity *stream;
+    const struct site *site;
+    const struct kernel *kernel; /* May be null, */
+    void *const *parameters;     /* and so may its list of arguments. */
+    const struct graph_plan *graph;
+    bool may_overlap;
+    /* These belong to the back end. */
+    struct stream_log *log;
+    struct launch_origin *origin;
+    uint64_t after, breadcrumb;
+    bool is_first;
 };
 
 /* An argument as the adapter saw it, or a Numba array as its parameters describe it. */

@@ -194,6 +194,19 @@ int64_t cuwhy_take_dropped_token(void) {
     return dropped_tokens.count ? dropped_tokens.items[--dropped_tokens.count] : 0;
 }
 
+static _Thread_local struct operator_call *awaiting;
+
+void operator_await_launch(struct operator_call *op) {
+    operator_release(awaiting);
+    awaiting = operator_retain(op);
+}
+
+struct operator_call *operator_take_awaiting(void) {
+    struct operator_call *op = awaiting;
+    awaiting = NULL;
+    return op;
+}
+
 /* ---- As work ---- */
 
 static void add_spans(struct work *work, const struct operand *operand) {

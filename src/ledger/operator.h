@@ -45,6 +45,11 @@ struct operator_call *operator_create(const int64_t *words, uint32_t word_count)
 struct operator_call *operator_retain(struct operator_call *op);
 void operator_release(struct operator_call *op);
 
+/* On a card, an operator that is being captured belongs to this thread's next launch. The first
+ * retains it and takes null, and the second hands it over. */
+void operator_await_launch(struct operator_call *op);
+struct operator_call *operator_take_awaiting(void);
+
 /* Complete, and with the spans of the operands that are touched whole, if those are wanted. */
 struct work *work_of_operator(const struct operator_call *op, bool wants_spans);
 

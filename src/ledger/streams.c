@@ -60,18 +60,26 @@ static struct stream *ask_about_stream(CUstream handle) {
     return stream_add(handle, context ? context : context_current(), flags, NULL);
 }
 
-bool stream_identify(CUstream handle, struct stream_identity *identity) {
-    const struct stream *stream = stream_find(handle);
+static bool identify(const struct stream *stream, CUstream handle,
+                     struct stream_identity *identity) {
     if (!stream || stream->record.destroyed_at || (stream->context && stream->context->destroyed))
-        stream = ask_about_stream(handle);
-    if (stream)
-        *identity = (struct stream_identity){.handle = handle,
-                                             .serial = stream->record.serial,
-                                             .number = stream->number,
-                                             .non_blocking = stream->non_blocking,
-                                             .context = stream->context,
-                                             .created_at = stream->record.created_at};
-    return stream != NULL;
+        return false;
+    *identity = (struct stream_identity){.handle = handle,
+                                         .serial = stream->record.serial,
+                                         .number = stream->number,
+                                         .non_blocking = stream->non_blocking,
+                                         .context = stream->context,
+                                         .created_at = stream->record.created_at};
+    return true;
+}
+
+bool stream_identify_known(CUstream handle, struct stream_identity *identity) {
+    return identify(stream_find(handle), handle, identity);
+}
+
+bool stream_identify(CUstream handle, struct stream_identity *identity) {
+    return stream_identify_known(handle, identity) ||
+           identify(ask_about_stream(handle), handle, identity);
 }
 
 void stream_retire(struct stream *stream, const struct site *site) {

@@ -35,6 +35,8 @@ struct stream *stream_find(CUstream handle);
 /* For a handle that the back end has just accepted: one that we did not see made is added. False if
  * even the back end says nothing of it. */
 bool stream_identify(CUstream handle, struct stream_identity *identity);
+/* For any handle: false, and changes nothing, unless the ledger has it as a live stream. */
+bool stream_identify_known(CUstream handle, struct stream_identity *identity);
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site);
 void stream_retire(struct stream *stream, const struct site *site);

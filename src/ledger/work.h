@@ -28,6 +28,12 @@ enum work_precision {
     SPANS_UNKNOWN,
 };
 
+/* Where a piece of work stands in the order of all work. */
+struct order_place {
+    uint32_t slot;
+    uint64_t tick;
+};
+
 struct work {
     atomic_uint references;
     uint64_t id; /* Later work has a higher one. */
@@ -61,6 +67,7 @@ struct work {
     };
 
     /* Once it has been submitted, these belong to checks/order/ and are under LOCK_ORDER. */
+    struct order_place place;
     struct order_step *step;
     bool is_complete, has_run;
     _Atomic bool is_reported; /* A finding stands for its race with later work. Needs no lock. */

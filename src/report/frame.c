@@ -10,10 +10,11 @@
 #define MATCHES(string, patterns) matches_any(string, patterns, COUNT_OF(patterns))
 
 static const char *const framework_packages[] = {
-    "numba/*",  "numba_cuda*", "_numba_cuda*", "llvmlite/*", "cuda/*",          "nvidia/*",
-    "pycuda/*", "pytools/*",   "cupy/*",       "cupyx/*",    "cupy_backends/*", "triton/*",
-    "torch/*",  "numpy/*",     "cuwhy/*",      "_pytest/*",  "pytest/*",        "pluggy/*",
-    "xdist/*",  "execnet/*",   "IPython/*",    "ipykernel*", "traitlets/*",     "tornado/*",
+    "numba/*",    "numba_cuda*", "_numba_cuda*", "llvmlite/*",    "cuda/*",          "nvidia/*",
+    "pycuda/*",   "pytools/*",   "cupy/*",       "cupyx/*",       "cupy_backends/*", "triton/*",
+    "torch/*",    "jax/*",       "jaxlib/*",     "jax_plugins/*", "numpy/*",         "cuwhy/*",
+    "_pytest/*",  "pytest/*",    "pluggy/*",     "xdist/*",       "execnet/*",       "IPython/*",
+    "ipykernel*", "traitlets/*", "tornado/*",
 };
 
 static const char *const foreign_sources[] = {

@@ -16,6 +16,7 @@ _ADAPTERS = {
     "cupyx.jit._compile": "cupy_jit",
     "triton": "triton",
     "torch": "torch",
+    "jax": "jax",
 }
 # An adapter patches these, and importing one of them may be what starts that adapter.
 _PATCHED_LATER = ("pycuda.compiler", "pycuda.elementwise", "pycuda.reduction")

@@ -22,6 +22,7 @@ _TITLES = {
     "cupy_jit": "CuPy",
     "triton": "Triton",
     "torch": "PyTorch",
+    "jax": "JAX",
 }
 
 

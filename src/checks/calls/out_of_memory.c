@@ -5,8 +5,8 @@
 #include "checks/calls/shortage.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
-#include "ledger/adapter_operators.h"
 #include "ledger/allocator.h"
+#include "ledger/notes.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -29,7 +29,8 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     if (call->explained)
         return;
     /* That allocator tries again, and says when it gives up. */
-    call->explained = allocator_made_call(call_site(call));
+    call->explained = allocator_made_call(call_site(call)) ||
+                      (traits_of_call(call)->explains_full_pool && notes_have_adapter());
     if (call->explained)
         return;
     struct finding *finding = wording_begin(call, FINDING_OUT_OF_MEMORY, "allocation");
@@ -64,39 +65,6 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
                                                  .framework = call_framework(call),
                                                  .from_runtime = call_is_from_runtime(call)});
     call_report(call, finding);
-}
-
-void cuwhy_allocator_exhausted(int32_t device, uint64_t limit, const int64_t *saved,
-                               uint32_t saved_count, uint32_t passes, const char *keeper) {
-    PINNED;
-    size_t available = 0, total = 0;
-    uint64_t size = allocator_refused_size();
-    BACKEND(cuMemGetInfo_v2)(&available, &total);
-    /* The virtual GPU had room, so the limit was the host's, which has had its finding. */
-    if (backend->is_virtual && limit >= total && size < available / 2)
-        return;
-    const struct site *site = site_in_python();
-    struct finding *finding = finding_create(FINDING_OUT_OF_MEMORY, FINDING_ERROR_IF_PROGRAM_FAILS);
-    finding_place(finding, "allocation", site);
-    finding_key(finding, "%" PRIx64, site_user_hash(site));
-    if (limit < total)
-        finding_title(finding,
-                      "this line asks for %s, which takes the process past its limit of %s",
-                      wording_bytes(finding, size), wording_amount(finding, limit));
-    else
-        finding_title(finding, "this line asks for %s, but the device has only %s free",
-                      wording_bytes(finding, size), wording_amount(finding, available));
-    finding_note(finding, "%s has %s in all", backend_device_name(device),
-                 wording_amount(finding, total));
-    shortage_explain(finding, &(struct shortage){.size = size,
-                                                 .total = total,
-                                                 .taken = limit < total ? 0 : total - available,
-                                                 .available = available,
-                                                 .device = device,
-                                                 .framework = site_framework(site),
-                                                 .from_pool = true,
-                                                 .graphs = {saved, saved_count, passes, keeper}});
-    finding_send(finding);
 }
 
 static void withdraw(uint64_t line) {

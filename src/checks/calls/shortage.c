@@ -1,5 +1,6 @@
 #include "checks/calls/shortage.h"
 
+#include "base/heap.h"
 #include "checks/calls/holders.h"
 #include "checks/wording/wording.h"
 
@@ -11,7 +12,8 @@ struct evidence {
     struct finding *finding;
     const struct shortage *shortage;
     struct holders holders;
-    uint64_t in_use; /* By the holders. */
+    uint64_t in_use;    /* By the holders. */
+    uint64_t of_others; /* Outside the process's allocations, if that is much. */
 };
 
 static bool is_like(const struct allocation *allocation, const void *data) {
@@ -44,9 +46,11 @@ static void describe_holders(struct evidence *evidence) {
     if (idle >= 1 << 20)
         finding_note(finding, "memory pools hold %s that they have not handed out",
                      wording_amount(finding, idle));
-    if (shortage->taken > evidence->in_use + idle + shortage->total / 16)
+    if (shortage->taken > evidence->in_use + idle + shortage->total / 16) {
+        evidence->of_others = shortage->taken - evidence->in_use - idle;
         finding_note(finding, "contexts, modules and other programs hold %s",
-                     wording_amount(finding, shortage->taken - evidence->in_use - idle));
+                     wording_amount(finding, evidence->of_others));
+    }
 }
 
 /* ---- Causes. Each gives a fix if its evidence is there, and says whether it did. ---- */
@@ -80,6 +84,15 @@ static bool blames_other_pool(const struct evidence *evidence) {
         return true;
     }
     return false;
+}
+
+static bool blames_other_programs(const struct evidence *evidence) {
+    const struct shortage *shortage = evidence->shortage;
+    if (evidence->of_others > evidence->in_use && evidence->of_others >= shortage->size)
+        finding_fix(evidence->finding,
+                    "see with nvidia-smi which programs hold the memory, and stop "
+                    "them or choose another card with CUDA_VISIBLE_DEVICES");
+    return evidence->finding->fix;
 }
 
 static bool blames_graphs(const struct evidence *evidence) {
@@ -126,8 +139,9 @@ static void blame_holders(const struct evidence *evidence) {
     const struct holder *largest = evidence->holders.all.count ? evidence->holders.all.items : NULL;
     const char *release = SPELL_FOR(evidence->shortage, PHRASE_RELEASE);
     if (largest && largest->count >= MANY_ALLOCATIONS)
-        finding_fix(finding, "reuse one buffer at %s, or release each after its last use, %s",
-                    finding_place(finding, NULL, largest->site), release);
+        finding_fix(finding, "%s",
+                    FILL(finding, SPELL_FOR(evidence->shortage, PHRASE_RELEASE_MANY),
+                         finding_place(finding, NULL, largest->site), release));
     else if (largest)
         finding_fix(finding, "first release what is no longer needed, %s, or work in pieces",
                     release);
@@ -136,10 +150,15 @@ static void blame_holders(const struct evidence *evidence) {
 }
 
 void shortage_explain(struct finding *finding, const struct shortage *shortage) {
-    struct evidence evidence = {finding, shortage, holders_collect(is_like, shortage), 0};
+    static bool (*const causes[])(const struct evidence *evidence) = {
+        blames_size, blames_other_pool, blames_other_programs, blames_graphs, blames_fragments};
+    struct evidence evidence = {
+        finding, shortage,
+        shortage->holders ? *shortage->holders : holders_collect(is_like, shortage), 0, 0};
     describe_holders(&evidence);
-    if (!blames_size(&evidence) && !blames_other_pool(&evidence) && !blames_graphs(&evidence) &&
-        !blames_fragments(&evidence))
+    for (size_t i = 0; i < COUNT_OF(causes) && !causes[i](&evidence); i++)
+        continue;
+    if (!finding->fix)
         blame_holders(&evidence);
     VECTOR_FREE(&evidence.holders.all);
 }

@@ -1,8 +1,8 @@
 /* Why memory has run out: who holds it, and what would help. */
 #pragma once
 
+#include "checks/calls/holders.h"
 #include "host/framework.h"
-#include "ledger/ledger.h"
 
 struct shortage {
     uint64_t size;             /* That was asked for; 0 if unknown. */
@@ -12,6 +12,7 @@ struct shortage {
     CUdevice device; /* Or -1 for any. */
     enum cuwhy_framework framework;
     bool from_runtime, from_pool;
+    struct holders *holders; /* Taken over. Null to find them in the ledger. */
     /* Blocks that autograd graphs hold, as cuwhy_allocator_exhausted() gives them. */
     struct kept_graphs {
         const int64_t *blocks;

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "checks/calls/api_error.h"
+#include "checks/launch/culprit.h"
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
 
@@ -24,34 +25,32 @@ static const struct sticky_error {
     {CUDA_ERROR_LAUNCH_FAILED, FINDING_API_ERROR, "failed while it ran"},
 };
 
-static void report(struct call *call, struct context *context, const struct sticky_error *error) {
-    struct order_launch suspects[MOST_SUSPECTS];
-    bool more;
-    size_t count = order_unfinished_launches(context, suspects, MOST_SUSPECTS, &more);
-    struct finding *finding = finding_create(error->kind, FINDING_ERROR);
-    if (count == 1 && !more) {
-        finding->kernel = suspects[0].kernel;
-        finding_title(finding, "%s %s", suspects[0].kernel, error->deed);
-        finding_place(finding, "launch", suspects[0].site);
-        finding_note(finding, "no other launch was still running");
-    } else {
-        finding_title(finding, "a kernel %s", error->deed);
-        for (size_t i = 0; i < count; i++)
-            finding_note(finding, "it may have been %s, launched at %s", suspects[i].kernel,
-                         finding_place(finding, "launch", suspects[i].site));
-        if (more)
-            finding_note(finding, "or one launched before those");
+static struct suspects find_suspects(struct context *context, CUresult error) {
+    struct suspects suspects = {0};
+    struct order_launch launches[MOST_SUSPECTS];
+    if (backend->find_suspects) {
+        backend->find_suspects(context, error, &suspects);
+        return suspects;
     }
+    for (size_t i =
+             order_unfinished_launches(context, launches, MOST_SUSPECTS, &suspects.has_older);
+         i--;)
+        VECTOR_PUSH(&suspects.all,
+                    (struct suspect){.name = launches[i].kernel, .site = launches[i].site});
+    return suspects;
+}
+
+static struct finding *word(struct context *context, const struct sticky_error *error) {
+    struct suspects suspects = find_suspects(context, error->result);
+    return culprit_word(&suspects, context, error->result, error->kind, error->deed);
+}
+
+static void report(struct call *call, struct context *context, const struct sticky_error *error) {
+    struct finding *finding = word(context, error);
     finding_note(finding,
                  "kernels run on after their launch returns, so the error came to light "
                  "only at %s, which is not at fault",
                  finding_place(finding, "call", call_site(call)));
-    if (count != 1 || more)
-        finding_fix(finding, "run again with --sync-launches, to learn which launch it was");
-    else
-        finding_fix(
-            finding, "check this launch's pointers and sizes%s",
-            backend->is_virtual ? "" : "; --device virtual names the line, if the kernel has PTX");
     context->failure_suppressed |= !call_report(call, finding);
 }
 
@@ -87,4 +86,13 @@ bool sticky_explain(struct call *call) {
     else
         api_error_report(call);
     return true;
+}
+
+void sticky_explain_unseen(struct context *context, CUresult result) {
+    const struct sticky_error *error = find_error(result);
+    if (!error || atomic_exchange(&context->failure_explained, true))
+        return;
+    struct finding *finding = word(context, error);
+    finding_note(finding, "any later error in the program, such as a library's, follows from this");
+    finding_send(finding);
 }

@@ -1,21 +1,20 @@
 /* The values that an operator's kernels assert on. */
 #pragma once
 
-#include "ledger/operator.h"
+#include "ledger/suspects.h"
 
-struct violation {
-    uint64_t count;   /* Of the elements, or rows, that break the guard. */
-    uint64_t element; /* The first of them, row by row, */
-    uint64_t bits;    /* and what it holds. */
-    int64_t highest;  /* Of all the values, if they are integers. */
-};
-
-/* What a guard allows of integers: from `low` to `high`, and `ignored`. */
+/* What a guard allows: from `low` to `high`, and `ignored`. A real number is taken as its bits. */
 struct guard_range {
     int64_t low, high, ignored;
 };
 
 struct guard_range guard_range_of(const struct guard *guard);
+
+/* As along an axis that is empty. */
+static inline bool guard_allows_nothing(const struct guard_range *range) {
+    return range->low == 0 && range->high == -1;
+}
+
 int64_t guard_integer(const struct value_type *type, uint64_t bits);
 double guard_real(const struct value_type *type, uint64_t bits);
 

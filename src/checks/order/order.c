@@ -97,8 +97,9 @@ static void start(struct order_step *step, const struct work *work) {
     step_start(step);
 }
 
-static void note_launch(struct timeline *timeline, const struct work *work) {
+static void note_launch(struct timeline *timeline, struct work *work) {
     atomic_store_explicit(&has_launched, true, memory_order_relaxed);
+    work->place = (struct order_place){timeline->slot, timeline->last->tick};
     timeline_note_launch(timeline, work);
 }
 
@@ -286,6 +287,11 @@ void order_submit_graph(struct order_graph *graph, struct work *whole, struct wo
 
 bool order_has_launched(void) {
     return has_launched;
+}
+
+bool order_has_ended(struct order_place launch) {
+    LOCKED(LOCK_ORDER);
+    return host_has_seen(launch.slot, launch.tick);
 }
 
 bool order_has_held_streams(void) {

@@ -56,6 +56,8 @@ void order_submit_graph(struct order_graph *graph, struct work *whole, struct wo
 /* ---- What may still be running ---- */
 
 bool order_has_launched(void);
+/* Whether the host has seen a launch end. */
+bool order_has_ended(struct order_place launch);
 /* Whether some stream waits for a callback, or for a signal that has not been seen. */
 bool order_has_held_streams(void);
 

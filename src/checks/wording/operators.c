@@ -102,6 +102,11 @@ static void word_class(const struct assert_report *report) {
                     report->integer, report->integer, report->guard->extra);
     else if (report->integer < 0)
         finding_fix(report->finding, "number the classes from 0 to %" PRId64, limit - 1);
+    else if (report->guard->extra && report->integer == UINT8_MAX && limit < UINT8_MAX / 2)
+        finding_fix(report->finding,
+                    "if 255 marks a target to skip, as in many masks, pass ignore_index=255; "
+                    "otherwise number the classes from 0 to %" PRId64,
+                    limit - 1);
     else
         finding_fix(report->finding,
                     "number the classes from 0 to %" PRId64 ", or give the model %" PRIu64
@@ -204,7 +209,9 @@ struct finding *operators_word_violation(const struct operator_call *op, const s
         isnan(real) ? "NaN" : arena_format(&finding->arena, "%.*g", type->size > 4 ? 17 : 8, real)};
     note_position(&report);
     wordings[guard->kind](&report);
-    finding_note(finding, "its kernel asserts, and the program sees the error at some later line");
+    if (backend->is_virtual)
+        finding_note(finding,
+                     "its kernel asserts, and the program sees the error at some later line");
     return finding;
 }
 
@@ -294,4 +301,9 @@ struct finding *operators_word_unbacked(const struct operator_call *op,
                 "made from a wrong address or size",
                 operand->name);
     return finding;
+}
+
+bool operators_runs_on_dummies(const struct operator_call *op) {
+    return site_passes_through(op->backward_site ? op->backward_site : op->site,
+                               "make_graphed_callables");
 }

@@ -15,3 +15,6 @@ struct finding *operators_word_freed(const struct operator_call *op, const struc
 /* The operand lies outside the device's memory, wholly or in part. */
 struct finding *operators_word_unbacked(const struct operator_call *op,
                                         const struct operand *operand);
+
+/* Whether PyTorch runs it on unwritten tensors on purpose, as it does to warm up a graph. */
+bool operators_runs_on_dummies(const struct operator_call *op);

@@ -24,6 +24,7 @@ const char *spellings_choose(const struct spellings *spellings, enum cuwhy_frame
         [CUWHY_CUPY] = spellings->cupy,
         [CUWHY_TRITON] = either(spellings->triton, spellings->pytorch),
         [CUWHY_PYTORCH] = spellings->pytorch,
+        [CUWHY_JAX] = spellings->jax,
     };
     return either(own[framework], either(spellings->other, spellings->runtime));
 }

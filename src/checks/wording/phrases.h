@@ -7,7 +7,7 @@
  * `triton` to `pytorch`, whose tensors it uses. Any that is still missing falls back to `other`,
  * and then to `runtime`. */
 struct spellings {
-    const char *runtime, *driver, *cuda_c, *numba, *pycuda, *cupy, *triton, *pytorch, *other;
+    const char *runtime, *driver, *cuda_c, *numba, *pycuda, *cupy, *triton, *pytorch, *jax, *other;
 };
 
 enum phrase {

@@ -18,6 +18,7 @@ static const struct traits frameworks[] = {
                     .parameter_prefix = "_raw_", .array_class = "CArray<"},
     [CUWHY_TRITON] = {IN_PYTHON, .pool_file = "", .arguments = ARGUMENTS_INFERRED},
     [CUWHY_PYTORCH] = {IN_PYTHON, .pool_file = "", .library_prefix = "libtorch"},
+    [CUWHY_JAX] = {IN_PYTHON, .explains_full_pool = true, .pool_file = ""},
 };
 
 const struct traits *traits_of(enum cuwhy_framework framework) {

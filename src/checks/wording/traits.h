@@ -9,6 +9,7 @@ struct traits {
     bool hides_calls;        /* Its user does not know which CUDA calls it makes. */
     bool frees_by_reference; /* Its objects free what they own once nothing refers to them. */
     bool frees_only_blocks;  /* Outside its pool it gives raw pointers, which no object frees. */
+    bool explains_full_pool; /* Its adapter says when its pool has given up asking the driver. */
     /* A block of its "pool" is a whole allocation, whose free it has put off. */
     bool defers_frees;
     /* Part of the path of a frame that allocates for its pool; "" if it allocates for nothing else;

@@ -164,3 +164,10 @@ CUresult on_cuDevicePrimaryCtxReset_v2(struct call *call, CUdevice device) {
 CUresult on_cuDevicePrimaryCtxReset(struct call *call, CUdevice device) {
     return on_cuDevicePrimaryCtxReset_v2(call, device);
 }
+
+CUresult on_cuCtxEnablePeerAccess(struct call *call, CUcontext peer, unsigned flags) {
+    struct context *context = context_current();
+    if (FORWARD(call, cuCtxEnablePeerAccess, peer, flags) == CUDA_SUCCESS && context)
+        context->has_peers = true;
+    return call->result;
+}

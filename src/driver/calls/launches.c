@@ -38,7 +38,7 @@ CUresult on_cuLaunchCooperativeKernel(struct call *call, CUfunction function, un
 }
 
 struct launch_attributes {
-    bool cooperative;
+    bool cooperative, may_overlap;
     CUevent events[2]; /* That the launch records; null where it does not. */
 };
 
@@ -50,6 +50,8 @@ static struct launch_attributes read_attributes(const CUlaunchConfig *config) {
             break;
         if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             read.cooperative = attribute.value.cooperative;
+        else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            read.may_overlap = attribute.value.programmaticStreamSerializationAllowed;
         else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
             read.events[0] = attribute.value.programmaticEvent.event;
         else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
@@ -76,6 +78,7 @@ CUresult on_cuLaunchKernelEx(struct call *call, const CUlaunchConfig *given, CUf
         .extra = extra,
         .config = &config,
         .cooperative = attributes.cooperative,
+        .may_overlap = attributes.may_overlap,
     };
     if (launch_submit(call, &request) != CUDA_SUCCESS)
         return call->result;

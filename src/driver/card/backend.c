@@ -2,10 +2,13 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "driver/backend_start.h"
+#include "driver/card/breadcrumbs.h"
 #include "driver/card/checked_launch.h"
 #include "driver/card/fault_reports.h"
+#include "driver/card/guard_kernel.h"
 #include "driver/card/launch.h"
 #include "driver/card/own_calls.h"
+#include "driver/card/private_graph.h"
 
 #include <dlfcn.h>
 
@@ -40,6 +43,8 @@ void card_backend_load(void) {
         finding_note(finding, "%s: %s", path ? path : "libcuda.so.1", driver->why_not);
         finding_fix(finding, "run `cuwhy doctor` on this host, or use --device virtual");
         finding_send(finding);
+    } else {
+        assert_text_watch(driver->entries[API_cuInit]);
     }
 }
 
@@ -63,9 +68,33 @@ static bool read_memory(struct context *context, void *to, uint64_t address, siz
     return context && own_copy(context, (uintptr_t)to, address, size) == CUDA_SUCCESS;
 }
 
-static unsigned card_begin_operator(struct operator_call *op, struct work *work, int64_t *words) {
-    (void)op, (void)work, (void)words;
-    return 0;
+static void find_suspects(struct context *context, CUresult error, struct suspects *suspects) {
+    breadcrumbs_find_suspects(context, suspects);
+    guard_kernel_find_violation(context, suspects);
+    suspects->has_text = error == CUDA_ERROR_ASSERT && assert_text_take(&suspects->text);
+}
+
+static CUresult final_error(const struct context *context) {
+    enum { PATIENCE_MILLISECONDS = 200, MOST_STREAMS = 32 };
+    stream_handles streams = {0};
+    order_busy_streams(context, &streams, MOST_STREAMS);
+    if (!streams.count)
+        return CUDA_SUCCESS;
+    OWN_CALLS(context);
+    uint64_t deadline = own_deadline(PATIENCE_MILLISECONDS);
+    CUresult state = CUDA_SUCCESS;
+    for (size_t i = 0; i < streams.count &&
+                       (!state || state == CUDA_ERROR_NOT_READY || state == CUDA_ERROR_UNKNOWN);
+         i++)
+        state = own_wait(streams.items[i], deadline);
+    VECTOR_FREE(&streams);
+    return state;
+}
+
+static void end_context(struct context *context) {
+    fault_reports_end_context(context);
+    breadcrumbs_end_context(context);
+    guard_kernel_end_context(context);
 }
 
 const struct backend *card_backend_open(void) {
@@ -75,11 +104,18 @@ const struct backend *card_backend_open(void) {
         .launch = card_launch,
         .prepare_node = card_prepare_node,
         .launch_graph = card_launch_graph,
-        .begin_operator = card_begin_operator,
+        .begin_plan = private_graph_begin,
+        .finish_plan = private_graph_finish,
+        .end_plan = private_graph_drop,
+        .before_launch = breadcrumbs_before_launch,
+        .after_launch = breadcrumbs_after_launch,
+        .find_suspects = find_suspects,
+        .begin_operator = guard_kernel_begin_operator,
         .take_result = fault_reports_take,
         .release_result = fault_reports_release,
         .module_ended = checked_launch_end_module,
-        .context_ended = fault_reports_end_context,
+        .context_ended = end_context,
+        .final_error = final_error,
         .find_ptx = find_ptx,
         .read_memory = read_memory,
     };

@@ -21,8 +21,9 @@ static uint32_t threads_of(const struct launch *launch) {
 
 /* Strings and tables that a compiler made, which nothing writes. */
 static bool is_literal(const struct ptx_variable *variable) {
-    static const char *const prefixes[] = {"$str", "__unnamed_", "__const_$", "__cudart_",
-                                           "_$_str"};
+    static const char *const prefixes[] = {"$str",        "__unnamed_", "__const_$",
+                                           "__cudart_",   "_$_str",     "assertMessage_",
+                                           "assertFile_", "assertFunc_"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (string_starts_with(variable->name, prefixes[i]))
             return !variable->relocation_count;

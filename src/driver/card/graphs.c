@@ -3,6 +3,7 @@
 #include "checks/launch/unchecked.h"
 #include "driver/card/checked_launch.h"
 #include "driver/card/launch.h"
+#include "driver/card/private_graph.h"
 #include "driver/intercept.h"
 
 static const char *put_in_graph(struct graph_plan *plan, const struct plan_node *node,
@@ -18,9 +19,10 @@ static const char *put_in_graph(struct graph_plan *plan, const struct plan_node 
                                           block[2],
                                           launch->dynamic_shared_size,
                                           .kernelParams = choice->parameters};
-    return plan_replace_kernel(plan, node, &parameters) == CUDA_SUCCESS
-               ? NULL
-               : "its graph does not take the checked kernel";
+    if (plan_replace_kernel(plan, node, &parameters) != CUDA_SUCCESS)
+        return "its graph does not take the checked kernel";
+    private_graph_set_kernel(plan, node, &parameters);
+    return NULL;
 }
 
 void card_prepare_node(struct graph_plan *plan, struct plan_node *node) {
@@ -83,7 +85,7 @@ void card_launch_graph(struct call *call, struct graph_plan *plan, CUstream stre
                        struct work *const *works) {
     if (plan->counted_version != plan->version)
         count_kernels(plan);
-    bool is_made = FORWARD(call, cuGraphLaunch, plan->handle, stream) == CUDA_SUCCESS;
+    bool is_made = FORWARD(call, cuGraphLaunch, private_graph_choose(plan), stream) == CUDA_SUCCESS;
     if (is_made) {
         channel_count_many(CHANNEL_LAUNCHES, plan->launch_count);
         channel_count_many(CHANNEL_CHECKED, plan->checked_count);

@@ -3,6 +3,7 @@
 #include "channel/channel.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct own_calls own_calls_begin(const struct context *context) {
@@ -44,6 +45,17 @@ CUresult own_wait(CUstream stream, uint64_t deadline) {
          pause += pause < LONGEST_PAUSE_MICROSECONDS ? pause : 0)
         usleep(pause);
     return state;
+}
+
+void *own_shared_pages(size_t size, CUdeviceptr *on_device) {
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *on_device = 0;
+    if (pages == MAP_FAILED)
+        return NULL;
+    if (BACKEND(cuMemHostRegister_v2)(pages, size, CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
+        return BACKEND(cuMemHostGetDevicePointer_v2)(on_device, pages, 0) ? NULL : pages;
+    munmap(pages, size);
+    return NULL;
 }
 
 CUresult own_copy(struct context *context, CUdeviceptr to, CUdeviceptr from, size_t size) {

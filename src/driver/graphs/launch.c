@@ -182,8 +182,11 @@ CUresult plan_launch(struct call *call, CUgraphExec handle, CUstream stream) {
     stream = call_stream(call, stream);
     if (plan && !plan->is_lost && !stream_is_capturing(stream) &&
         stream_identify(stream, &whole->stream)) {
+        struct launch_mark mark = {.stream = &whole->stream, .site = whole->site, .graph = plan};
         call->described = true;
+        work_before_launch(&mark);
         launch(call, plan, whole);
+        work_after_launch(&mark, call->result == CUDA_SUCCESS ? whole : NULL);
     } else if (FORWARD(call, cuGraphLaunch, handle, stream) == CUDA_SUCCESS) {
         channel_send_unchecked("a graph's kernel", "cuwhy could not read its graph");
         work_submit(call, stream, work_retain(whole));

@@ -16,9 +16,15 @@ static struct graph_plan *take(CUgraphExec handle) {
     return map_remove(&plans, (uintptr_t)handle);
 }
 
+static void note_change(struct graph_plan *plan) {
+    if (plan && backend->end_plan)
+        backend->end_plan(plan);
+}
+
 static void destroy(struct graph_plan *plan) {
     if (!plan)
         return;
+    note_change(plan);
     for (size_t i = 0; i < plan->nodes.count; i++)
         plan_clear_node(&plan->nodes.items[i]);
     order_graph_free(plan->order);
@@ -141,11 +147,15 @@ static void install(struct call *call, CUgraphExec handle, CUgraph graph, bool i
         destroy(plan);
         return;
     }
+    if (!is_update && backend->begin_plan)
+        backend->begin_plan(plan, graph);
     for (size_t i = 0; i < plan->nodes.count; i++) {
         if (plan->nodes.items[i].handle)
             map_put(&plan->by_handle, (uintptr_t)plan->nodes.items[i].handle, (void *)(i + 1));
         prepare_node(plan, &plan->nodes.items[i]);
     }
+    if (!is_update && backend->finish_plan)
+        backend->finish_plan(plan);
     if (plan->draft)
         apply_draft(plan);
     plan->source = NULL;
@@ -191,6 +201,7 @@ void plan_set_node(struct call *call, CUgraphExec handle, CUgraphNode node_handl
     struct graph_plan *plan = plan_find(handle);
     struct plan_node *node = node_of(plan, node_handle);
     call->described = true;
+    note_change(plan);
     if (node && parameters->type != CU_GRAPH_NODE_TYPE_GRAPH) {
         if (note.launch)
             launch_retain(note.launch)->cooperative =
@@ -206,6 +217,7 @@ void plan_set_node(struct call *call, CUgraphExec handle, CUgraphNode node_handl
 void plan_enable_node(CUgraphExec handle, CUgraphNode node_handle, bool is_enabled) {
     struct graph_plan *plan = plan_find(handle);
     struct plan_node *node = node_of(plan, node_handle);
+    note_change(plan);
     if (node) {
         node->is_disabled = !is_enabled;
         plan->allocation_changes = 0;

@@ -60,6 +60,7 @@ struct graph_plan {
     uint64_t listed_version;     /* At which its unseen kernels were last listed. */
     /* These belong to the back end. */
     uint64_t counted_version, launch_count, checked_count;
+    struct private_graph *private_graph;
 };
 
 /* These follow the program's calls, once they have succeeded. */

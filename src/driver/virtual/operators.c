@@ -111,6 +111,8 @@ static void visit_runs(const struct operand *operand, void (*visit)(uint64_t, ui
 static void report_gaps(const struct operator_call *op, const struct operand *operand,
                         const struct gaps *gaps) {
     struct allocation *owner = allocation_or_block_at(gaps->first);
+    if (operators_runs_on_dummies(op))
+        return;
     if (owner && (cause_stands(owner->unwritten) || cause_stands(owner->misuse) ||
                   allocation_may_be_written_unseen(owner)))
         return;
@@ -186,16 +188,19 @@ static bool passes_guards(const struct operator_run *run) {
     return true;
 }
 
-/* One element that is surely touched stands for an operand that is touched in part. */
-static void add_sample(const struct operator_run *run, const struct operand *operand,
-                       struct work *work) {
+/* One element that is surely touched stands for an operand that is touched in part. False if there
+ * is none. The guards must have passed. */
+static bool find_sample(const struct operator_run *run, const struct operand *operand,
+                        struct span *sample) {
     uint64_t offset = 0, size = operand->type->size;
+    if (!(operand->access & CUWHY_PICKED) || !operand->extent)
+        return false;
     for (const struct guard *guard = run->op->guards;
          guard < run->op->guards + run->op->guard_count; guard++) {
         if (guard->target != operand)
             continue;
         if (!guard->values->extent)
-            return;
+            return false;
         uint64_t bits = 0;
         memcpy(&bits, host_of(run, guard->values), min_u64(guard->values->type->size, sizeof bits));
         int64_t index = guard_integer(guard->values->type, bits);
@@ -203,8 +208,22 @@ static void add_sample(const struct operator_run *run, const struct operand *ope
         offset += guard->axis < 0 ? operand_offset(operand, (uint64_t)index)
                                   : (uint64_t)(index * operand->strides[guard->axis]) * size;
     }
-    VECTOR_PUSH(&work->spans,
-                span_of(operand->address + offset, size, operand->access & CUWHY_WRITES));
+    *sample = span_of(operand->address + offset, size, operand->access & CUWHY_WRITES);
+    return true;
+}
+
+/* For an operator that adds to some of an operand's elements. */
+static void check_samples(const struct operator_run *run) {
+    for (uint32_t i = 0; i < run->op->operand_count; i++) {
+        const struct operand *operand = &run->op->operands[i];
+        struct span sample;
+        struct gaps gaps = {0};
+        if (operand->access & CUWHY_MOVES || !find_sample(run, operand, &sample) ||
+            vgpu_find_written(sample.address, span_end(&sample), false) == span_end(&sample))
+            continue;
+        visit_runs(operand, count_gaps, &gaps);
+        report_gaps(run->op, operand, &gaps);
+    }
 }
 
 /* ---- The steps ---- */
@@ -225,6 +244,8 @@ static enum cuwhy_operator_step prepare(const struct operator_run *run, CUstream
     bool moves_gaps = follows_writes && check_reads(op);
     if (!passes_guards(run))
         return CUWHY_SKIP;
+    if (follows_writes)
+        check_samples(run);
     if (follows_writes && !moves_gaps)
         mark_results(op);
     return moves_gaps ? CUWHY_COMPUTE_WITH_GAPS : CUWHY_COMPUTE;
@@ -238,9 +259,10 @@ enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct
                                                 int64_t *words) {
     struct operator_run run = {op, words, NULL, NULL};
     enum cuwhy_operator_step step = prepare(&run, op->stream);
+    struct span sample;
     for (uint32_t i = 0; is_computed(step) && order_wants_spans() && i < op->operand_count; i++)
-        if (op->operands[i].access & CUWHY_PICKED && op->operands[i].extent)
-            add_sample(&run, &op->operands[i], work);
+        if (find_sample(&run, &op->operands[i], &sample))
+            VECTOR_PUSH(&work->spans, sample);
     return step;
 }
 

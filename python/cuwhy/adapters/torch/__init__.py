@@ -31,6 +31,10 @@ def _start() -> None:
             from cuwhy.adapters.torch import virtual
 
             virtual.install()
+        else:
+            from cuwhy.adapters.torch import card
+
+            card.install()
 
 
 def _watch_backward() -> None:

@@ -27,7 +27,7 @@ def install() -> None:
         torch._C._cuda_attach_out_of_memory_observer(_explain)
 
 
-def _explain(device: int, _segment_size: int, limit: int, _free: int) -> None:
+def _explain(device: int, segment_size: int, limit: int, _free: int) -> None:
     with guarded("torch"), torch._C.DisableTorchFunction():
         tensors = [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
         nodes = _reachable([tensor.grad_fn for tensor in tensors])
@@ -35,7 +35,7 @@ def _explain(device: int, _segment_size: int, limit: int, _free: int) -> None:
         passes = _passes(nodes)
         keeper = _keeper(passes) if passes > 1 else None
         interface.allocator_exhausted(
-            device, limit, *saved.buffer_info(), passes, keeper and keeper.encode()
+            device, segment_size, limit, *saved.buffer_info(), passes, keeper and keeper.encode()
         )
 
 

@@ -11,7 +11,7 @@ import torch
 from cuwhy import core
 from cuwhy.adapters import tensors
 from cuwhy.adapters.torch import guards, interface, schemas
-from cuwhy.adapters.torch.interface import PICKED, WRITES
+from cuwhy.adapters.torch.interface import MOVES, PICKED, WRITES
 
 _Tensor = torch.Tensor
 _raw_stream = torch._C._cuda_getCurrentRawStream
@@ -42,9 +42,11 @@ class Signature:
             each.name: each.default_value for each in schema.arguments if each.has_default_value()
         }
         self.outs = [each.name for each in schema.arguments if each.is_out]
+        self.returns_arguments = any(each.alias_info for each in schema.returns)
         heads = schemas.heads(overload)
         self.inputs = [(name, head) for name, head in heads.items() if name not in self.outs]
         self.result_head = WRITES | interface.name_number("result") << interface.NAME_SHIFT
+        self.adds = schemas.adds_to_first(overload)
         self.guards = guards.RULES.get(self.stem)
 
 
@@ -86,6 +88,8 @@ class Call:
                         self.add(each, head)
                         self.records = self.records or each.requires_grad
                         sources.append((name, position))
+        if (adds := self.signature.adds) and sources[:1] == [("self", None)] and adds(given):
+            self.words[self.places[0] - 1] &= ~MOVES
         return sources
 
     def add_results(self, results: Iterable[Any]) -> None:
@@ -107,12 +111,19 @@ class Call:
 
     def submit(self, device: int, given: dict[str, Any] | None) -> tuple[int, array.array[int]]:
         """Gives the next step, and the words as the core has left them."""
-        words, signature = self.words, self.signature
+        rule = self.signature.guards
+        found = list(rule(self.signature.defaults | given)) if rule and given else None
+        return self.submit_guarded(device, found)
+
+    def submit_guarded(
+        self, device: int, found: list[guards.Guard] | None
+    ) -> tuple[int, array.array[int]]:
+        words = self.words
         words[2:4] = device, _raw_stream(device)
         words[interface.COUNT_WORD] = len(self.operands)
         if self.records and torch.is_grad_enabled():
             words[interface.RECORDS_WORD] = _next_node_number() - 1
-        if signature.guards and given:
-            self._add_guards(list(signature.guards(signature.defaults | given)))
+        if found is not None:
+            self._add_guards(found)
         packed = array.array("q", words)
         return interface.submit(*packed.buffer_info()), packed

@@ -6,7 +6,6 @@ import ctypes
 import functools
 import re
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,8 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cuwhy import core
 from cuwhy.adapters.torch import operators, schemas
-
-Kernel = Callable[..., Any]
+from cuwhy.adapters.torch.dispatch import Kernel
 
 _LARGE = 32 << 20
 _RECURRENT = [
@@ -78,6 +76,11 @@ def _zero(operator: operators.Operator, tensor: Any, value: Any = 0) -> Any:
     return operator.run(tensor, value)
 
 
+def _convolution(operator: operators.Operator, *args: Any) -> Any:
+    """TorchScript's tracer records what this operator calls, and not the operator."""
+    return (operator.on_card if torch._C._is_tracing() else operator.run)(*args)
+
+
 def _without_cudnn(name: str, *args: Any) -> Any:
     """PyTorch then runs a recurrent layer a cell at a time."""
     with _cudnn_switch:
@@ -116,6 +119,8 @@ def choose(name: str) -> Kernel | None:
     """For an operator on dense tensors; None if it takes no detour."""
     if name == "aten::copy_":
         return functools.partial(_copy, operators.Operator(name))
+    if name == "aten::convolution":
+        return functools.partial(_convolution, operators.Operator(name))
     if name in ("aten::zero_", "aten::fill_.Scalar"):
         return functools.partial(_zero, _fill_operator())
     if name.startswith("aten::_use_cudnn_ctc_loss"):
@@ -144,4 +149,4 @@ def others() -> list[tuple[str, str, Kernel]]:
     return kernels
 
 
-ENTRIES = (_copy, _zero, _without_cudnn, _through_host)
+ENTRIES = (_copy, _convolution, _zero, _without_cudnn, _through_host)

@@ -102,6 +102,17 @@ def _assertion(given: Arguments) -> Guards:
     )
 
 
+def move_indices(given: Arguments) -> None:
+    """A card gets a copy of subscripts that are on the host, and asserts on that."""
+    if type(given.get("indices")) is list and given["self"].is_cuda:
+        given["indices"] = [
+            each.to(given["self"].device)
+            if each is not None and each.is_cpu and each.dtype in (torch.int64, torch.int32)
+            else each
+            for each in given["indices"]
+        ]
+
+
 _BY_DIM = ("gather", "index_add", "index_copy", "index_reduce", "index_select")
 _SCATTERS = ("scatter", "scatter_add", "scatter_reduce")
 
@@ -122,3 +133,9 @@ RULES: dict[str, Callable[[Arguments], Guards]] = {
     **dict.fromkeys(("max_unpool2d", "max_unpool3d"), _unpool),
     "_assert_async": _assertion,
 }
+# No guard describes what these assert on, and their CPU kernels raise for just that.
+ASSERT_WHERE_THE_CPU_RAISES = (
+    "masked_scatter",
+    "repeat_interleave",
+    "multilabel_margin_loss_forward",
+)

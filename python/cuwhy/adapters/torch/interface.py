@@ -14,6 +14,7 @@ FLAGS_WORD, RECORDS_WORD, TOKEN_WORD, COUNT_WORD = 1, 4, 6, 7
 ELEMENTWISE, CONTINUED = 1, 2
 READS, WRITES, MOVES, PARTLY, PICKED = 1, 2, 4, 8, 16
 NAME_SHIFT = 32
+CHECK_RACE = 1 << 3
 STOPPED_BY_COPY, STOPPED_BY_LIBRARY = 1, 2
 COMPUTE, COMPUTE_WITH_GAPS, CAPTURED, SKIP, REFUSED = range(5)
 
@@ -51,7 +52,15 @@ compiled_line = core.declare(
 )
 attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p)
 allocator_exhausted = core.declare(
-    "cuwhy_allocator_exhausted", None, c_int32, c_uint64, c_void_p, c_uint32, c_uint32, c_char_p
+    "cuwhy_allocator_exhausted",
+    None,
+    c_int32,
+    c_uint64,
+    c_uint64,
+    c_void_p,
+    c_uint32,
+    c_uint32,
+    c_char_p,
 )
 _name = core.declare("cuwhy_name", c_uint32, c_char_p)
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from cuwhy.adapters.support import summarize
 from cuwhy.adapters.torch import calls, interface, schemas, stand_ins
 from cuwhy.adapters.torch.interface import WRITES
 
@@ -39,7 +38,6 @@ class Kernel:
         self.has_own_layout = signature.stem in stand_ins.LAID_OUT_BY_SHAPE_KERNELS
         self.is_random = "generator" in signature.names or signature.stem in stand_ins.RANDOM
         self._changed = [name for name, head in signature.inputs if head & WRITES]
-        self._returns_arguments = any(each.alias_info for each in schema.returns)
         self._return_count = len(schema.returns)
         self._in_place = [each.name for each in schema.arguments if schemas.is_written(each)]
         self.into: tuple[Callable[..., Any], str] | None = None
@@ -65,11 +63,9 @@ class Kernel:
             if self._widens:
                 return self._call_widened(function, arguments)
             return self._call(function, arguments)
-        except RuntimeError as error:
+        except RuntimeError:
             if self._may_widen and not self._widens and _narrow_type(arguments):
                 return self._call_widened(function, arguments)
-            if self._may_widen and isinstance(error, NotImplementedError):
-                self.refuse(f"its CPU kernel lacks what a card has: {summarize(error)}")
             raise
 
     def _call(self, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
@@ -114,7 +110,7 @@ class Kernel:
         """The results in a row, but for arguments that are changed in place."""
         if self.signature.outs:
             results = [given[name] for name in self.signature.outs]
-        elif self._returns_arguments:
+        elif self.signature.returns_arguments:
             return []
         return [results] if type(results) is _Tensor else flatten(results)
 
@@ -125,7 +121,7 @@ class Kernel:
             for out, model in zip(self.outputs(None, given), flatten(models), strict=True):
                 if out.shape != model.shape:
                     out.resize_(model.shape).as_strided_(model.shape, _dense(model).stride())
-        if self._returns_arguments:
+        if self.signature.returns_arguments:
             returned = [given[name] for name in outs or self._in_place][: self._return_count]
             return returned[0] if len(returned) == 1 else tuple(returned)
         return None if outs else like(models, device)

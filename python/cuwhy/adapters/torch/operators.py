@@ -6,7 +6,6 @@ the results are allocated and laid out, as on a card. The CPU kernel then comput
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import threading
@@ -15,12 +14,12 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from cuwhy.adapters.torch import calls, computation, interface, schemas
+from cuwhy.adapters.support import summarize
+from cuwhy.adapters.torch import calls, computation, dispatch, guards, interface, refusals, schemas
 from cuwhy.adapters.torch.interface import CAPTURED, REFUSED, SKIP
 from cuwhy.adapters.torch.kernels import Kernel, product_shape
 
 _Tensor = torch.Tensor
-_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
 _is_capturing = torch._C._cuda_isCurrentStreamCapturing
 _BLOCKS = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
 
@@ -43,14 +42,6 @@ class _Thread(threading.local):
 thread = _Thread()
 
 
-def _card_kernel(name: str) -> Any:
-    """PyTorch's own. Get it before it is replaced."""
-    kernel = torch._C._dispatch_get_computed_kernel_for_dispatch_key(
-        name, torch._C.DispatchKey.CUDA
-    )
-    return functools.partial(kernel.call_boxed, _KEYS)
-
-
 def _as_tensor(number: Any, given: dict[str, Any]) -> Any:
     """A number that stands for a tensor, in a form that leaves the result's dtype as it was."""
     other = next(each for each in given.values() if isinstance(each, _Tensor))
@@ -61,7 +52,7 @@ def _as_tensor(number: Any, given: dict[str, Any]) -> Any:
 class Operator:
     def __init__(self, name: str) -> None:
         self._name = name
-        self.on_card = _card_kernel(name)
+        self.on_card = dispatch.original(name)
         self._kernel: Kernel | None = None
 
     def _prepare(self) -> Kernel:
@@ -91,13 +82,15 @@ class Operator:
         if self._is_for_lists and not _are_on_one_device(given["self"]):
             return self.on_card(**for_card)  # It then takes one tensor at a time.
         if signature.guards:
-            _move_indices(given)
+            guards.move_indices(given)
         call = calls.Call(signature)
         if self._uses_library and not self._is_refused(given):
             results = _allocate_product(given) if kernel.into else None
             stop = interface.STOPPED_BY_LIBRARY * (results is None)
         else:
             stop, results = self._rehearse(for_card)
+        if stop == interface.STOPPED_BY_LIBRARY:
+            refusals.check(signature.stem, given)
         sources = call.add_inputs(given)
         is_capturing = _is_capturing()
         if stop == interface.STOPPED_BY_LIBRARY and (is_capturing or kernel.has_own_layout):
@@ -120,10 +113,23 @@ class Operator:
         if stop:
             results = self._compute_then_allocate(job, words, step, given)
         else:
-            job.compute(words, step)
+            self._compute(job, words, step)
         if stop == interface.STOPPED_BY_COPY or self._may_wait:
             torch.cuda.current_stream(device).synchronize()
         return results
+
+    def _compute(self, job: computation.Job, words: Any, step: int) -> None:
+        """The host's side of the operator has accepted the arguments, unless it is a library's."""
+        try:
+            job.compute(words, step)
+        except (RuntimeError, IndexError) as error:
+            if self._signature.stem in guards.ASSERT_WHERE_THE_CPU_RAISES:
+                return _assert(self._signature, job.device, str(error).partition("\n")[0])
+            if not self._uses_library:
+                job.kernel.refuse(
+                    f"a card raises nothing here, but the CPU gives {summarize(error)}"
+                )
+            raise
 
     def _is_refused(self, given: dict[str, Any]) -> bool:
         """Whether PyTorch's own code is likely to raise before it reaches the library."""
@@ -173,6 +179,9 @@ class Operator:
         except RuntimeError as error:
             if "DefaultCPUAllocator" in str(error):
                 self._lay_out(kernel, given, device)  # The device may have no room either.
+                kernel.refuse("the host has too little memory for it")
+            elif isinstance(error, NotImplementedError) and '_cpu" not implemented' in str(error):
+                raise NotImplementedError(str(error).replace('_cpu"', '_cuda"')) from None
             raise
         results = kernel.allocate(values, given, device)
         if outputs := kernel.outputs(results, given):
@@ -200,15 +209,11 @@ def _may_have_gradient(tensor: Any) -> bool:
     return bool(tensor.dtype.is_floating_point or tensor.dtype.is_complex)
 
 
-def _move_indices(given: dict[str, Any]) -> None:
-    """A card gets a copy of subscripts that are on the host, and asserts on that."""
-    if type(given.get("indices")) is list and given["self"].is_cuda:
-        given["indices"] = [
-            each.to(given["self"].device)
-            if each is not None and each.is_cpu and each.dtype in (torch.int64, torch.int32)
-            else each
-            for each in given["indices"]
-        ]
+def _assert(signature: calls.Signature, device: int, message: str) -> None:
+    call, false = calls.Call(signature), torch.zeros((), dtype=torch.bool, device=device)
+    call.add(false, signature.result_head & ~interface.WRITES)
+    extra = interface.name_number(message)
+    call.submit_guarded(device, [guards.Guard(interface.GuardKind.TRUE, false, extra=extra)])
 
 
 def _raise_error_of_stream(device: int) -> None:

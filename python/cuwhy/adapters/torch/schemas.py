@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -128,3 +129,14 @@ def heads(overload: Any) -> dict[str, int]:
         for each in overload._schema.arguments
         if is_tensor(each)
     }
+
+
+def adds_to_first(overload: Any) -> Callable[[dict[str, Any]], bool] | None:
+    """For an operator that may only overwrite its first argument: whether a call computes with it."""
+    names = {each.name for each in overload._schema.arguments}
+    if "beta" in names:
+        return lambda given: bool(given.get("beta", 1))
+    if not overload._schema.name.endswith("_") or not _WRITTEN_IN_PART.fullmatch(stem(overload)):
+        return None
+    always = "reduce" in names or stem(overload).endswith("_add")
+    return lambda given: bool(given.get("include_self", always) or given.get("accumulate"))

@@ -32,25 +32,14 @@ def _product(kernel: Any, out_dtype: Any, **given: Any) -> Any:
     return kernel(**given)
 
 
-def _embedding_bag_backward(**given: Any) -> Any:
-    """On a card the forward pass lays out which bag each index is in, and on the CPU it may not."""
+def _embedding_bag(kernel: Any, **given: Any) -> Any:
+    """A card always lays out which bag each index is in, and how many each bag has."""
+    output, _, _, largest = kernel(**given)
     indices, offsets = given["indices"], given["offsets"]
     positions = torch.arange(len(indices), dtype=offsets.dtype, device="cpu")
-    bags = torch.searchsorted(offsets[: len(given["grad"])], positions, right=True) - 1
-    sizes = torch.bincount(bags[indices != given["padding_idx"]], minlength=len(offsets))
-    given |= {"offset2bag": bags.to(indices.dtype), "bag_size": sizes.to(indices.dtype)}
-    return _aten._embedding_bag_backward.default(**given)
-
-
-def _embedding_bag(kernel: Any, **given: Any) -> Any:
-    output, _, _, largest = kernel(**given)
-    return output, None, None, largest if given["mode"] == 2 else None
-
-
-def _per_sample_weights_backward(offset2bag: Any, **given: Any) -> Any:
-    return _aten._embedding_bag_per_sample_weights_backward.default(
-        offset2bag=offset2bag[:0], **given
-    )
+    bags = torch.searchsorted(offsets[: len(output)], positions, right=True) - 1
+    sizes = torch.bincount(bags[indices != given["padding_idx"]].clamp(0), minlength=len(offsets))
+    return output, bags, sizes, largest if given["mode"] == 2 else None
 
 
 def _histc(self: Any, **given: Any) -> Any:
@@ -77,12 +66,12 @@ KERNELS: dict[str, Callable[..., Any]] = {
         name: functools.partial(_embedding_bag, getattr(_aten, name).default)
         for name in ("_embedding_bag", "_embedding_bag_forward_only")
     },
-    "_embedding_bag_backward": _embedding_bag_backward,
-    "_embedding_bag_per_sample_weights_backward": _per_sample_weights_backward,
     "log_sigmoid_backward": lambda grad_output, self, buffer: grad_output * (-self).sigmoid(),
     "cudnn_grid_sampler": lambda self, grid: _aten.grid_sampler_2d.default(self, grid, 0, 0, True),
     "cudnn_grid_sampler_backward": lambda self, grid, grad_output: (
         _aten.grid_sampler_2d_backward.default(grad_output, self, grid, 0, 0, True, [True, True])
     ),
     "histc": _histc,
+    "abs.out": lambda self, out: self if self.dtype == torch.bool else self.abs(),
+    "trace": lambda self: self.diagonal().sum(),
 }

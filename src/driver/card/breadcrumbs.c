@@ -1,0 +1,317 @@
+#include "driver/card/breadcrumbs.h"
+
+#include "base/heap.h"
+#include "driver/card/own_calls.h"
+#include "driver/card/private_graph.h"
+#include "host/site.h"
+
+#include <sys/mman.h>
+
+enum {
+    COUNTERS = 1 << 15,
+    MOST_ENTRIES = 4096, /* Several times what the driver queues before it makes the host wait. */
+    /* A breadcrumb costs the host 1 microsecond and the card 3. So they stand around only the first
+     * launches of a kernel from a line, and otherwise as far apart as this. */
+    YOUNG_LAUNCHES = 16,
+    MOST_LAUNCHES_APART = 32,
+    NANOSECONDS_APART = 500000,
+};
+
+/* A kernel, as launched from one line. It lasts for ever. */
+struct launch_origin {
+    uint32_t launch_count;
+    struct callers *_Atomic callers;
+};
+
+struct log_entry {
+    uint64_t number;
+    uint64_t after; /* The breadcrumb that was queued last before it. */
+    struct order_place place;
+    const struct launch_origin *origin;
+    CUgraphExec graph; /* If it is the launch of one. */
+    struct suspect suspect;
+};
+
+struct stream_log {
+    uint32_t counter; /* Its index, or 0 for none. */
+    /* Launches are numbered through the context. A breadcrumb is the last number before it. */
+    uint64_t last_number, last_breadcrumb, breadcrumb_time;
+    uint32_t launches_since;
+    bool wants_breadcrumb, is_dropping;
+    unsigned users;            /* Launches that are under way. */
+    struct log_entry *entries; /* A ring. */
+    size_t first, count, capacity;
+    struct log_entry forgotten; /* The last that had no room. */
+};
+
+/* All is under LOCK_LAUNCH_LOG. */
+struct launch_log {
+    uint32_t *counters; /* Null until the card can write them. */
+    CUdeviceptr device_counters;
+    bool has_tried;
+    uint32_t counters_used;
+    VECTOR(uint32_t) free_counters;
+    uint64_t last_number;
+    struct map streams; /* By serial number. */
+    size_t streams_after_sweep;
+};
+
+static struct map origins;
+
+static struct launch_log *log_of(struct context *context) {
+    if (!context->launch_log)
+        context->launch_log = HEAP_NEW(struct launch_log);
+    return context->launch_log;
+}
+
+static void open_counters(struct context *context) {
+    lock_take(LOCK_LAUNCH_LOG);
+    struct launch_log *log = log_of(context);
+    bool is_first = !log->has_tried;
+    log->has_tried = true;
+    lock_release(LOCK_LAUNCH_LOG);
+    if (!is_first)
+        return;
+    OWN_CALLS(context);
+    CUdeviceptr on_device;
+    void *pages = own_shared_pages(COUNTERS * sizeof(uint32_t), &on_device);
+    LOCKED(LOCK_LAUNCH_LOG);
+    log->counters = pages;
+    log->device_counters = on_device;
+}
+
+static uint32_t new_counter(struct launch_log *log) {
+    return log->counters && log->counters_used < COUNTERS - 1 ? ++log->counters_used : 0;
+}
+
+const uint32_t *breadcrumbs_take_counter(struct context *context, CUdeviceptr *on_device) {
+    open_counters(context);
+    LOCKED(LOCK_LAUNCH_LOG);
+    struct launch_log *log = log_of(context);
+    uint32_t counter = new_counter(log);
+    *on_device = log->device_counters + counter * sizeof(uint32_t);
+    return counter ? log->counters + counter : NULL;
+}
+
+/* ---- A stream's log ---- */
+
+static struct log_entry *entry_at(const struct stream_log *stream, size_t index) {
+    return &stream->entries[(stream->first + index) & (stream->capacity - 1)];
+}
+
+/* The last breadcrumb that the card has passed. Its counter has only the low 32 bits. */
+static uint64_t passed(const struct launch_log *log, const struct stream_log *stream) {
+    if (!stream->counter)
+        return 0;
+    uint32_t low = __atomic_load_n(&log->counters[stream->counter], __ATOMIC_RELAXED);
+    return low ? log->last_number - (uint32_t)((uint32_t)log->last_number - low) : 0;
+}
+
+static bool has_ended(const struct log_entry *entry, uint64_t breadcrumb) {
+    return entry->number <= breadcrumb || order_has_ended(entry->place);
+}
+
+static void drop_first(struct stream_log *stream) {
+    stream->first++;
+    stream->count--;
+}
+
+static void make_room(const struct launch_log *log, struct stream_log *stream) {
+    uint64_t breadcrumb = passed(log, stream);
+    while (stream->count && has_ended(entry_at(stream, 0), breadcrumb))
+        drop_first(stream);
+    if (stream->count == MOST_ENTRIES) {
+        stream->forgotten = *entry_at(stream, 0);
+        drop_first(stream);
+    } else if (stream->count == stream->capacity) {
+        size_t capacity = stream->capacity ? 2 * stream->capacity : 4;
+        struct log_entry *entries = HEAP_ARRAY(struct log_entry, capacity);
+        for (size_t i = 0; i < stream->count; i++)
+            entries[i] = *entry_at(stream, i);
+        free(stream->entries);
+        stream->entries = entries;
+        stream->capacity = capacity;
+        stream->first = 0;
+    }
+}
+
+static void free_stream(struct stream_log *stream) {
+    if (stream)
+        free(stream->entries);
+    free(stream);
+}
+
+/* Drops the logs of streams whose work the host has seen end. */
+static void sweep(struct launch_log *log) {
+    struct map kept = {0};
+    for (size_t i = 0; i < log->streams.capacity; i++) {
+        struct stream_log *stream = log->streams.slots[i].value;
+        if (stream && (stream->users ||
+                       (stream->count && !has_ended(entry_at(stream, stream->count - 1), 0)))) {
+            map_put(&kept, log->streams.slots[i].key, stream);
+            continue;
+        }
+        if (stream && stream->counter)
+            VECTOR_PUSH(&log->free_counters, stream->counter);
+        free_stream(stream);
+    }
+    map_free(&log->streams);
+    log->streams = kept;
+    log->streams_after_sweep = kept.count;
+}
+
+static struct stream_log *stream_of(struct launch_log *log, uint64_t serial) {
+    enum { FEW_STREAMS = 256 };
+    struct stream_log *stream = map_get(&log->streams, serial);
+    if (stream)
+        return stream;
+    if (log->streams.count > 2 * log->streams_after_sweep + FEW_STREAMS)
+        sweep(log);
+    map_put(&log->streams, serial, stream = HEAP_NEW(struct stream_log));
+    return stream;
+}
+
+/* ---- Launches ---- */
+
+static struct launch_origin *origin_of(const struct launch_mark *mark) {
+    uint64_t key = hash_step((uintptr_t)mark->kernel, (uintptr_t)mark->site);
+    struct launch_origin *origin = map_get(&origins, key);
+    if (!origin)
+        map_put(&origins, key, origin = HEAP_NEW(struct launch_origin));
+    return origin;
+}
+
+static bool is_unchecked(const struct launch_mark *mark) {
+    return !mark->kernel || mark->kernel->module->why_no_ptx || mark->kernel->listed_reason;
+}
+
+static bool is_due(const struct stream_log *stream) {
+    enum { LAUNCHES_BETWEEN_LOOKS = 4 };
+    return stream->launches_since >= MOST_LAUNCHES_APART ||
+           (stream->launches_since % LAUNCHES_BETWEEN_LOOKS == 0 &&
+            channel_clock() - stream->breadcrumb_time >= NANOSECONDS_APART);
+}
+
+/* Gives the address to write the breadcrumb to, or 0. */
+static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *mark) {
+    struct stream_log *stream = mark->log = stream_of(log, mark->stream->serial);
+    bool is_watched =
+        mark->graph ? private_graph_wants_breadcrumbs(mark->graph) : is_unchecked(mark);
+    bool is_young = false;
+    stream->users++;
+    mark->after = stream->last_breadcrumb;
+    if (is_watched) {
+        mark->origin = origin_of(mark);
+        is_young = mark->origin->launch_count < YOUNG_LAUNCHES;
+        mark->is_first = is_young && !mark->origin->launch_count++;
+    }
+    bool is_wanted = stream->wants_breadcrumb || is_young || (is_watched && is_due(stream));
+    stream->wants_breadcrumb = is_young || (mark->graph && is_watched);
+    if (!is_wanted || !stream->launches_since || mark->may_overlap || stream->is_dropping)
+        return 0;
+    if (!stream->counter)
+        stream->counter = log->free_counters.count
+                              ? log->free_counters.items[--log->free_counters.count]
+                              : new_counter(log);
+    stream->is_dropping = stream->counter != 0;
+    mark->breadcrumb = stream->last_number;
+    return stream->counter ? log->device_counters + stream->counter * sizeof(uint32_t) : 0;
+}
+
+void breadcrumbs_before_launch(struct launch_mark *mark) {
+    struct context *context = mark->stream->context;
+    if (!(context->launch_log && context->launch_log->has_tried) && is_unchecked(mark))
+        open_counters(context);
+    lock_take(LOCK_LAUNCH_LOG);
+    CUdeviceptr counter = plan_breadcrumb(log_of(context), mark);
+    lock_release(LOCK_LAUNCH_LOG);
+    if (mark->is_first && site_framework(mark->site) == CUWHY_PYTORCH)
+        mark->origin->callers = callers_take();
+    if (!counter)
+        return;
+    CUresult result = BACKEND(cuStreamWriteValue32_v2)(
+        mark->stream->handle, counter, (uint32_t)mark->breadcrumb, CU_STREAM_WRITE_VALUE_DEFAULT);
+    LOCKED(LOCK_LAUNCH_LOG);
+    mark->log->is_dropping = false;
+    mark->log->breadcrumb_time = channel_clock();
+    mark->log->launches_since = 0;
+    if (result == CUDA_SUCCESS)
+        mark->after = mark->log->last_breadcrumb = mark->breadcrumb;
+}
+
+void breadcrumbs_after_launch(const struct launch_mark *mark, const struct work *work) {
+    LOCKED(LOCK_LAUNCH_LOG);
+    struct launch_log *log = mark->stream->context->launch_log;
+    struct stream_log *stream = mark->log;
+    if (!log)
+        return;
+    stream->users--;
+    if (!work)
+        return;
+    if (stream->count == stream->capacity)
+        make_room(log, stream);
+    struct log_entry *entry = entry_at(stream, stream->count++);
+    entry->number = stream->last_number = ++log->last_number;
+    entry->after = mark->after;
+    entry->place = work->place;
+    entry->origin = mark->origin;
+    entry->graph = mark->graph ? mark->graph->handle : NULL;
+    struct suspect *suspect = &entry->suspect;
+    suspect->name = work->name;
+    suspect->kernel = mark->kernel;
+    suspect->site = mark->site;
+    suspect->last_allocation = work->last_allocation;
+    if (work->kind == WORK_LAUNCH && work->launch)
+        pointer_words_from_launch(&suspect->pointers, work->launch);
+    else
+        pointer_words_from_list(&suspect->pointers, mark->kernel ? &mark->kernel->signature : NULL,
+                                mark->kernel ? mark->parameters : NULL);
+    stream->launches_since++;
+}
+
+/* ---- After a failure ---- */
+
+typedef VECTOR(struct log_entry) entry_list;
+
+/* What has neither ended, nor stands behind a breadcrumb that the card never reached. */
+static void list_unfinished(struct context *context, entry_list *entries, bool *has_older) {
+    LOCKED(LOCK_LAUNCH_LOG);
+    const struct launch_log *log = log_of(context);
+    for (size_t i = 0; i < log->streams.capacity; i++) {
+        const struct stream_log *stream = log->streams.slots[i].value;
+        uint64_t breadcrumb = stream ? passed(log, stream) : 0;
+        *has_older |= stream && !has_ended(&stream->forgotten, breadcrumb);
+        for (size_t k = 0; stream && k < stream->count; k++)
+            if (!has_ended(entry_at(stream, k), breadcrumb) &&
+                entry_at(stream, k)->after <= breadcrumb)
+                VECTOR_PUSH(entries, *entry_at(stream, k));
+    }
+}
+
+void breadcrumbs_find_suspects(struct context *context, struct suspects *suspects) {
+    entry_list entries = {0};
+    list_unfinished(context, &entries, &suspects->has_older);
+    for (struct log_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        const struct graph_plan *plan = entry->graph ? plan_find(entry->graph) : NULL;
+        entry->suspect.graph_site = NULL;
+        entry->suspect.callers = entry->origin && !entry->graph ? entry->origin->callers : NULL;
+        if (!plan || !private_graph_add_suspects(plan, &entry->suspect, suspects))
+            VECTOR_PUSH(&suspects->all, entry->suspect);
+    }
+    VECTOR_FREE(&entries);
+}
+
+void breadcrumbs_end_context(struct context *context) {
+    LOCKED(LOCK_LAUNCH_LOG);
+    struct launch_log *log = context->launch_log;
+    context->launch_log = NULL;
+    if (!log)
+        return;
+    for (size_t i = 0; i < log->streams.capacity; i++)
+        free_stream(log->streams.slots[i].value);
+    if (log->counters)
+        munmap(log->counters, COUNTERS * sizeof(uint32_t));
+    map_free(&log->streams);
+    VECTOR_FREE(&log->free_counters);
+    free(log);
+}

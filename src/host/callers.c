@@ -1,0 +1,45 @@
+#include "host/callers.h"
+
+#include "base/heap.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+enum { MOST_CALLERS = 128 };
+
+struct callers {
+    size_t count;
+    uintptr_t addresses[];
+};
+
+static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *data) {
+    struct callers *callers = data;
+    callers->addresses[callers->count++] = _Unwind_GetIP(context);
+    return callers->count < MOST_CALLERS ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+struct callers *callers_take(void) {
+    struct callers *callers = heap_allocate(sizeof *callers + MOST_CALLERS * sizeof(uintptr_t));
+    _Unwind_Backtrace(add_caller, callers);
+    return heap_resize(callers, sizeof *callers + callers->count * sizeof(uintptr_t));
+}
+
+/* Each overload is called through at::_ops::NAME::call, as _ZN2at4_ops10add_Tensor4callE... */
+const char *callers_find_operator(const struct callers *callers, struct arena *arena) {
+    static const char prefix[] = "_ZN2at4_ops";
+    for (size_t i = callers ? callers->count : 0; i--;) {
+        Dl_info symbol;
+        if (!dladdr((void *)(callers->addresses[i] - 1), &symbol) || !symbol.dli_sname ||
+            !string_starts_with(symbol.dli_sname, prefix))
+            continue;
+        char *name;
+        size_t length = strtoul(symbol.dli_sname + strlen(prefix), &name, 10);
+        if (length && length <= strlen(name))
+            return arena_format(arena, "aten::%.*s", (int)length, name);
+    }
+    return NULL;
+}
