@@ -1,4 +1,4 @@
-# Needs a real card. BENCH_GPU=--columns leaves out the slow ones.
+# Needs a real card. BENCH_GPU='--parts training --columns all' measures a part.
 BENCH_GPU ?=
 
 .PHONY: bench-gpu

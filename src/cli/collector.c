@@ -4,6 +4,7 @@
 #include "channel/launcher.h"
 #include "cli/messages.h"
 #include "doctor/doctor.h"
+#include "report/first_failure.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -165,6 +166,7 @@ int collector_conclude(struct collector *collector) {
         return report_exit_status(report);
     collector_read_counters(collector);
     report_settle(report);
+    first_failure_note(report);
     if (collector->mailbox.root)
         doctor_explain_run(report);
     outputs_write(collector->outputs);

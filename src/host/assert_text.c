@@ -16,25 +16,29 @@ static const char opening[] = " Assertion `", closing[] = "` failed.";
 
 /* Under LOCK_ASSERT_TEXT. */
 static char line[4096];
-static size_t length;
 static bool is_watched;
 
 static bool is_whole(void) {
     return strstr(line, opening) && strstr(line, closing);
 }
 
+void assert_text_add(const char *piece) {
+    LOCKED(LOCK_ASSERT_TEXT);
+    if (is_whole())
+        return;
+    size_t length = strchr(line, '\n') ? 0 : strlen(line) % (sizeof line - 1);
+    snprintf(line + length, sizeof line - length, "%s", piece);
+}
+
 __attribute__((format(printf, 2, 0))) static int print(FILE *stream, const char *format,
                                                        va_list arguments) {
     if (stream == stderr) {
+        char piece[sizeof line];
         va_list copy;
         va_copy(copy, arguments);
-        LOCKED(LOCK_ASSERT_TEXT);
-        if (!is_whole()) {
-            length = strchr(line, '\n') || length == sizeof line - 1 ? 0 : length;
-            vsnprintf(line + length, sizeof line - length, format, copy);
-            length = strlen(line);
-        }
+        vsnprintf(piece, sizeof piece, format, copy);
         va_end(copy);
+        assert_text_add(piece);
     }
     return vfprintf(stream, format, arguments);
 }
@@ -62,10 +66,7 @@ static bool take(struct assert_text *text) {
 
 bool assert_text_take(struct assert_text *text) {
     enum { MOST_PAUSES = 100, PAUSE_MICROSECONDS = 1000 };
-    for (unsigned i = 0; is_watched && i < MOST_PAUSES; i++) {
-        if (take(text))
-            return true;
+    for (unsigned i = 0; is_watched && i < MOST_PAUSES && !take(text); i++)
         usleep(PAUSE_MICROSECONDS);
-    }
-    return false;
+    return take(text);
 }

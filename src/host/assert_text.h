@@ -5,6 +5,8 @@
 
 /* Call once, with an address inside the driver. What it prints does not change. */
 void assert_text_watch(const void *in_driver);
+/* The next piece of what has been printed. */
+void assert_text_add(const char *piece);
 
 struct assert_text {
     char place[256], function[256], condition[512];

@@ -175,11 +175,22 @@ bool site_is_in_library(const struct site *site) {
     return false;
 }
 
-bool site_is_installed_caller(const struct site *site) {
+/* The file of the innermost native frame that does not just pass calls on, or null. */
+static const char *find_caller(const struct site *site) {
     for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].native; i++)
         if (!site_path_passes_calls_on(site->frames[i].file))
-            return site_path_is_installed(site->frames[i].file);
-    return false;
+            return site->frames[i].file;
+    return NULL;
+}
+
+bool site_is_installed_caller(const struct site *site) {
+    const char *caller = find_caller(site);
+    return caller && site_path_is_installed(caller);
+}
+
+bool site_is_stock_caller(const struct site *site) {
+    const char *caller = find_caller(site);
+    return caller && (site_path_is_library(caller) || site_path_framework(caller) == CUWHY_PYTORCH);
 }
 
 bool site_passes_through(const struct site *site, const char *function) {

@@ -42,9 +42,15 @@ struct kernel {
     _Atomic enum { SIGNALLING_UNKNOWN, NEVER_SIGNALS, MAY_SIGNAL } signalling;
     /* These belong to driver/card/. */
     _Atomic bool survives_host_pointers, skips_arguments;
+    _Atomic bool is_stock; /* PyTorch's own, or of one of NVIDIA's libraries. */
     _Atomic uint32_t replays;
     struct card_kernel *_Atomic card;
 };
+
+/* On a card, as far as is known yet. */
+static inline bool kernel_runs_unchecked(const struct kernel *kernel) {
+    return !kernel || kernel->module->why_no_ptx || kernel->listed_reason || !kernel->selected;
+}
 
 /* Takes over the image, and copies its bytes unless they are part of a loaded object. */
 struct module *module_add(void *handle, bool is_library, struct image *image,

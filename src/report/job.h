@@ -4,12 +4,24 @@
 #include "base/text.h"
 #include "base/vector.h"
 
+#include <stdint.h>
+
 enum { JOB_MOST_RANKS = 1 << 24 };
+
+struct job_failure {
+    int rank;
+    uint64_t time; /* In microseconds since 1970; 0 for no failure, which comes after all. */
+};
+
+static inline bool job_time_is_before(uint64_t time, uint64_t other) {
+    return time && (!other || time < other);
+}
 
 struct report_job {
     const char *id;    /* Equal for the processes of one launch of it. Null if that is not known. */
     int size;          /* 0 if it is not known. */
     VECTOR(int) ranks; /* In order, each once. */
+    struct job_failure first_failure;
 };
 
 /* A negative rank or size is unknown, and changes nothing. */

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "report/escape.h"
+#include "report/first_failure.h"
 
 #include <string.h>
 
@@ -137,6 +138,12 @@ static void add_ranks(struct report_job *job, const json_t *saved_job) {
         job_add_rank(job, field_natural(rank));
 }
 
+static struct job_failure read_first_failure(const json_t *saved) {
+    const json_t *json = json_object_get(json_object_get(saved, "job"), "first_failure");
+    int rank = field_number(json, "rank");
+    return (struct job_failure){rank, rank == REPORT_UNKNOWN ? 0 : field_count(json, "time")};
+}
+
 static void merge_job(struct report *report, const json_t *job) {
     if (!report->job.id)
         report->job.id = copy_string(&report->arena, job, "id");
@@ -243,10 +250,12 @@ static void merge_findings(struct report *report, const json_t *saved, struct te
     const json_t *item;
     json_array_foreach (json_object_get(saved, "findings"), i, item) {
         struct report_finding *finding = read_finding(item);
-        if (finding)
+        if (finding) {
+            finding->failure_time = read_first_failure(saved).time;
             report_merge(report, finding);
-        else if (!error->length)
+        } else if (!error->length) {
             explain_unread_finding(error, saved, i);
+        }
     }
     report->suppressed += field_count(saved, "suppressed");
     report->omitted_errors += field_count(json_object_get(saved, "omitted"), "errors");
@@ -290,6 +299,10 @@ bool report_merge_json(struct report *report, json_t *saved, struct text *error)
     merge_job(report, json_object_get(saved, "job"));
     merge_device(report, json_object_get(saved, "device"));
     note_if_idle(report, saved);
+    if (job_time_is_before(read_first_failure(saved).time, report->job.first_failure.time)) {
+        report->job.first_failure = read_first_failure(saved);
+        report->status = REPORT_UNKNOWN; /* The job takes that rank's. */
+    }
     merge_program(report, json_object_get(saved, "program"));
     merge_coverage(report, json_object_get(saved, "coverage"));
     merge_timeline(report, json_object_get(saved, "timeline"));
@@ -309,6 +322,7 @@ static void give_up_on_ranks(struct report *report, const char *check, struct te
 
 void report_finish_merging(struct report *report) {
     struct text ranks = {0};
+    first_failure_sort(report);
     job_describe_missing(&ranks, &report->job, 0, report->job.size);
     give_up_on_ranks(report, MISSING_REPORTS, &ranks, " left no report here");
     /* With no call at all, the closing line says so. */

@@ -177,6 +177,10 @@ static json_t *job_to_json(const struct report_job *job) {
     json_t *ranks = set_array(json, "ranks");
     for (size_t i = 0; i < job->ranks.count; i++)
         json_array_append_new(ranks, json_integer(job->ranks.items[i]));
+    if (job->first_failure.time)
+        json_object_set_new(json, "first_failure",
+                            json_pack("{si sI}", "rank", job->first_failure.rank, "time",
+                                      (json_int_t)job->first_failure.time));
     return json;
 }
 

@@ -74,6 +74,8 @@ static void add_checks_that_gave_up(struct text *text, const struct coverage_gap
 }
 
 static void add_ending(struct text *text, const struct report *report) {
+    if (report->job.first_failure.time && report->job.ranks.count > 1)
+        text_format(text, "; the first error was in rank %d", report->job.first_failure.rank);
     if (report->halted)
         text_add(text, "; --halt ended the program");
     else if (report->signal)

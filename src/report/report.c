@@ -125,9 +125,9 @@ void report_add_own_subject(struct report_finding *finding) {
 }
 
 static void absorb(struct report_finding *finding, struct report_finding *repeat) {
-    /* Where only some repeats are certain errors, the words of a certain one are the ones to keep.
-     */
-    if (repeat->severity == FINDING_ERROR && finding->severity != FINDING_ERROR) {
+    /* The words to keep are those of a certain error, and then of the rank that failed first. */
+    bool is_earlier = job_time_is_before(repeat->failure_time, finding->failure_time);
+    if (repeat->severity == FINDING_ERROR && (finding->severity != FINDING_ERROR || is_earlier)) {
         struct report_finding first = *finding;
         *finding = *repeat;
         *repeat = first;

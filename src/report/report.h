@@ -54,6 +54,7 @@ struct report_finding {
     VECTOR(struct suppression_subject) subjects;
     struct map subjects_by_hash;
 
+    uint64_t failure_time; /* While merging: that of the first failure in its report. */
     /* For a collector: when it arrived, and how often it had happened when it was last printed. */
     uint64_t arrival, printed;
 };

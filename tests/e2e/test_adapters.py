@@ -72,9 +72,10 @@ WARNINGS = {
 NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block"}
 
 
-def marks(framework):
-    """CuPy's scenarios include an unwritten read, which a card's default checks leave out."""
-    return [pytest.mark.virtual] * (framework == "cupy")
+def marks(framework, scenario="given_back"):
+    """A card's default checks miss CuPy's unwritten read, and a loaded pointer to a freed block."""
+    is_virtual = framework == "cupy" or (framework, scenario) == ("torch", "given_back")
+    return [pytest.mark.virtual] * is_virtual
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +86,9 @@ def run_scenarios(cuwhy):
 @pytest.mark.parametrize(
     ("framework", "scenario", "kind", "says"),
     [
-        pytest.param(framework, *fault, marks=marks(framework), id=f"{framework}-{fault[0]}")
+        pytest.param(
+            framework, *fault, marks=marks(framework, fault[0]), id=f"{framework}-{fault[0]}"
+        )
         for framework, faults in FAULTS.items()
         for fault in faults
     ],

@@ -220,6 +220,23 @@ def test_each_rank_writes_a_report_and_they_merge(cuwhy, cc, tmp_path):
     assert f"this happened 4 times, in ranks 0-3 on {host}" in merged.stderr
 
 
+def test_the_rank_that_failed_first_comes_first(cuwhy, cc, tmp_path):
+    program, names = cc("command/process.c"), [f"{rank}.json" for rank in range(4)]
+    endings = {
+        3: f"{program} once fixed; kill $$",
+        2: f"{program} threads; exit 3",
+        0: f"{program} once; kill $$",
+        1: f"{program} once fixed; exit 1",
+    }
+    for rank, script in endings.items():
+        place = {"RANK": rank, "WORLD_SIZE": 4}
+        cuwhy.command("run", "--json", names[rank], "sh", "-c", script, env=place, cwd=tmp_path)
+    merged = cuwhy.reporting("report", *names, cwd=tmp_path)
+    assert [each["processes"][0]["rank"] for each in merged.findings] == [2, 0]
+    assert merged.report["program"]["status"] == 3
+    assert merged.stderr.endswith("; the first error was in rank 2\n")
+
+
 def test_one_run_covers_a_whole_mpirun(cuwhy, cc):
     result = cuwhy.run(*mpirun(cc("command/process.c"), "once"))
     found = result.assert_finding("invalid-free", blame="release")

@@ -52,6 +52,8 @@ FAULTS = {
     "fragments": (MEMORY, [r"hold 60 MiB.*largest piece has 20 MiB", "expandable_segments"]),
     "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
 }
+VIRTUAL_ONLY = ("no_weight", "accumulator", "half_written", "cache_row", "rebound_input")
+VIRTUAL_ONLY += ("early_read",)
 
 
 @pytest.fixture(scope="module")
@@ -64,16 +66,21 @@ def run(cuwhy):
     return run_once
 
 
-@pytest.mark.virtual
+def holds(cuwhy, scenario):
+    return cuwhy.device == "virtual" or scenario not in VIRTUAL_ONLY
+
+
 @pytest.mark.parametrize("scenario", ASSERTS)
-def test_an_assert_names_the_line_and_the_value(run, scenario):
+def test_an_assert_names_the_line_and_the_value(cuwhy, run, scenario):
+    says = ASSERTS[scenario] if holds(cuwhy, scenario) else "assertion"
     result = run("asserts", "faulty")
-    result.assert_finding(ASSERT, blame=scenario, says=ASSERTS[scenario], alone=False)
+    result.assert_finding(ASSERT, blame=scenario, says=says, alone=False)
 
 
-@pytest.mark.virtual
 @pytest.mark.parametrize("scenario", FAULTS)
-def test_a_fault_is_told_in_pytorchs_terms(run, scenario):
+def test_a_fault_is_told_in_pytorchs_terms(cuwhy, run, scenario):
+    if not holds(cuwhy, scenario):
+        pytest.skip("holds only on the virtual GPU")
     kind, says = FAULTS[scenario]
     # The program catches these two, and succeeds.
     severity = "warning" if kind in (MEMORY, "api-error") else "error"
@@ -81,20 +88,18 @@ def test_a_fault_is_told_in_pytorchs_terms(run, scenario):
     result.assert_finding(kind, blame=scenario, says=says, severity=severity, alone=False)
 
 
-@pytest.mark.virtual
 @pytest.mark.parametrize(("program", "faults"), [("asserts", ASSERTS), ("faults", FAULTS)])
-def test_only_the_faults_are_findings(run, program, faults):
+def test_only_the_faults_are_findings(cuwhy, run, program, faults):
+    faults = [each for each in faults if program == "asserts" or holds(cuwhy, each)]
     run(program, "corrected").assert_silent("ok")
     assert len(run(program, "faulty").findings) == len(faults), str(run(program, "faulty"))
 
 
-@pytest.mark.virtual
 def test_correct_programs_give_the_cpus_results(cuwhy):
-    options = ["--strict", "--device-count", "2"]
+    options = ["--check", "all"] if cuwhy.device == "gpu" else ["--strict", "--device-count", "2"]
     cuwhy.run("adapters/torch_correct.py", "corrected", options=options).assert_silent("ok")
 
 
-@pytest.mark.virtual
 @pytest.mark.parametrize("setting", ["expandable_segments:True", "backend:cudaMallocAsync"])
 def test_other_allocators(cuwhy, setting):
     scenarios, env = ["layers", "optimizers", "untouched_memory"], {"PYTORCH_ALLOC_CONF": setting}

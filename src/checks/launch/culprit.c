@@ -32,7 +32,7 @@ static void narrow(const struct inquiry *inquiry,
 /* A checked kernel reports most faults itself. */
 static bool is_unchecked(const struct inquiry *inquiry, const struct suspect *suspect) {
     (void)inquiry;
-    return !suspect->kernel || suspect->kernel->listed_reason;
+    return kernel_runs_unchecked(suspect->kernel);
 }
 
 /* The text has the function's bare name, or its whole declaration. */
@@ -100,6 +100,18 @@ static void drop_repeats(struct suspects *suspects) {
             suspects->all.items[kept++] = suspects->all.items[i];
     }
     suspects->all.count = kept;
+}
+
+/* Stock kernels seldom fail, so the others are listed first. */
+static void put_stock_last(struct suspects *suspects) {
+    struct suspect *items = suspects->all.items;
+    for (size_t i = 0, placed = 0; i < suspects->all.count; i++) {
+        struct suspect suspect = items[i];
+        if (!suspect.kernel || suspect.kernel->is_stock)
+            continue;
+        memmove(items + placed + 1, items + placed, (i - placed) * sizeof *items);
+        items[placed++] = suspect;
+    }
 }
 
 /* A guard that was broken to no effect is not to blame for a later error. */
@@ -237,6 +249,7 @@ struct finding *culprit_word(struct suspects *suspects, const struct context *co
         if (error == CUDA_ERROR_ASSERT)
             narrow(&inquiry, is_unchecked);
         drop_repeats(suspects);
+        put_stock_last(suspects);
         if (suspects->all.count == 1 && !suspects->has_older)
             word_one(&inquiry, error, deed);
         else

@@ -71,6 +71,8 @@ static bool read_memory(struct context *context, void *to, uint64_t address, siz
 static void find_suspects(struct context *context, CUresult error, struct suspects *suspects) {
     breadcrumbs_find_suspects(context, suspects);
     guard_kernel_find_violation(context, suspects);
+    if (error == CUDA_ERROR_ASSERT)
+        BACKEND(cuCtxSynchronize_v2)(context->handle); /* It fails at once, and prints the text. */
     suspects->has_text = error == CUDA_ERROR_ASSERT && assert_text_take(&suspects->text);
 }
 

@@ -1,6 +1,7 @@
 #include "driver/card/breadcrumbs.h"
 
 #include "base/heap.h"
+#include "base/numbers.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
 #include "host/site.h"
@@ -10,11 +11,12 @@
 enum {
     COUNTERS = 1 << 15,
     MOST_ENTRIES = 4096, /* Several times what the driver queues before it makes the host wait. */
-    /* A breadcrumb costs the host 1 microsecond and the card 3. So they stand around only the first
-     * launches of a kernel from a line, and otherwise as far apart as this. */
+    /* A breadcrumb costs the host 1 microsecond and the card 3. So they stand around the first
+     * launches of a kernel from a line, and around others at no more than this rate. */
     YOUNG_LAUNCHES = 16,
     MOST_LAUNCHES_APART = 32,
     NANOSECONDS_APART = 500000,
+    MOST_IN_A_BURST = 256,
 };
 
 /* A kernel, as launched from one line. It lasts for ever. */
@@ -35,7 +37,7 @@ struct log_entry {
 struct stream_log {
     uint32_t counter; /* Its index, or 0 for none. */
     /* Launches are numbered through the context. A breadcrumb is the last number before it. */
-    uint64_t last_number, last_breadcrumb, breadcrumb_time;
+    uint64_t last_number, last_breadcrumb, breadcrumb_time, paid_until;
     uint32_t launches_since;
     bool wants_breadcrumb, is_dropping;
     unsigned users;            /* Launches that are under way. */
@@ -181,8 +183,15 @@ static struct launch_origin *origin_of(const struct launch_mark *mark) {
     return origin;
 }
 
-static bool is_unchecked(const struct launch_mark *mark) {
-    return !mark->kernel || mark->kernel->module->why_no_ptx || mark->kernel->listed_reason;
+/* A kernel of the user's or of another package is far likelier to fail than a stock one. */
+static bool can_afford_own_breadcrumbs(struct stream_log *stream, const struct kernel *kernel) {
+    if (!kernel || kernel->is_stock)
+        return false;
+    uint64_t now = channel_clock();
+    if (stream->paid_until > now + (uint64_t)MOST_IN_A_BURST * NANOSECONDS_APART)
+        return false;
+    stream->paid_until = max_u64(stream->paid_until, now) + NANOSECONDS_APART;
+    return true;
 }
 
 static bool is_due(const struct stream_log *stream) {
@@ -195,18 +204,19 @@ static bool is_due(const struct stream_log *stream) {
 /* Gives the address to write the breadcrumb to, or 0. */
 static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *mark) {
     struct stream_log *stream = mark->log = stream_of(log, mark->stream->serial);
-    bool is_watched =
-        mark->graph ? private_graph_wants_breadcrumbs(mark->graph) : is_unchecked(mark);
-    bool is_young = false;
+    bool is_watched = mark->graph ? private_graph_wants_breadcrumbs(mark->graph)
+                                  : kernel_runs_unchecked(mark->kernel);
+    bool stands_alone = false;
     stream->users++;
     mark->after = stream->last_breadcrumb;
     if (is_watched) {
         mark->origin = origin_of(mark);
-        is_young = mark->origin->launch_count < YOUNG_LAUNCHES;
-        mark->is_first = is_young && !mark->origin->launch_count++;
+        stands_alone = mark->origin->launch_count < YOUNG_LAUNCHES;
+        mark->is_first = stands_alone && !mark->origin->launch_count++;
+        stands_alone = stands_alone || can_afford_own_breadcrumbs(stream, mark->kernel);
     }
-    bool is_wanted = stream->wants_breadcrumb || is_young || (is_watched && is_due(stream));
-    stream->wants_breadcrumb = is_young || (mark->graph && is_watched);
+    bool is_wanted = stream->wants_breadcrumb || stands_alone || (is_watched && is_due(stream));
+    stream->wants_breadcrumb = stands_alone || (mark->graph && is_watched);
     if (!is_wanted || !stream->launches_since || mark->may_overlap || stream->is_dropping)
         return 0;
     if (!stream->counter)
@@ -220,7 +230,8 @@ static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *m
 
 void breadcrumbs_before_launch(struct launch_mark *mark) {
     struct context *context = mark->stream->context;
-    if (!(context->launch_log && context->launch_log->has_tried) && is_unchecked(mark))
+    if (!(context->launch_log && context->launch_log->has_tried) &&
+        kernel_runs_unchecked(mark->kernel))
         open_counters(context);
     lock_take(LOCK_LAUNCH_LOG);
     CUdeviceptr counter = plan_breadcrumb(log_of(context), mark);

@@ -88,6 +88,8 @@ static void count_launch(const struct launch *launch, const char *why_unchecked)
         channel_count(CHANNEL_CHECKED);
         return;
     }
+    if (!launch->kernel->listed_reason)
+        launch->kernel->is_stock = site_is_stock_caller(launch->site);
     kernel_list_unchecked(launch->kernel, why_unchecked);
     unchecked_report_freed_arguments(launch);
     if (may_skip_arguments(launch))

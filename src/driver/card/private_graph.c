@@ -19,7 +19,7 @@ struct private_graph {
 
 static bool is_unchecked_kernel(const struct plan_node *node) {
     return node->type == CU_GRAPH_NODE_TYPE_KERNEL &&
-           (!node->note.launch || node->note.launch->kernel->module->why_no_ptx);
+           kernel_runs_unchecked(node->note.launch ? node->note.launch->kernel : NULL);
 }
 
 bool private_graph_wants_breadcrumbs(const struct graph_plan *plan) {

@@ -152,7 +152,7 @@ def _out_form(signature: calls.Signature) -> tuple[Callable[..., Any], str] | No
 def product_shape(given: dict[str, Any]) -> tuple[int, ...] | None:
     """For mm, bmm and their forms that add, unless the ranks are wrong."""
     left = given.get("mat1", given.get("batch1", given["self"]))
-    right = given.get("mat2", given.get("batch2"))
+    right = given["mat2" if "mat2" in given else "batch2"]
     return (*left.shape[:-1], right.size(-1)) if left.dim() == right.dim() >= 2 else None
 
 

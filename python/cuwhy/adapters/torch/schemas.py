@@ -132,7 +132,7 @@ def heads(overload: Any) -> dict[str, int]:
 
 
 def adds_to_first(overload: Any) -> Callable[[dict[str, Any]], bool] | None:
-    """For an operator that may only overwrite its first argument: whether a call computes with it."""
+    """For an operator that may just overwrite its first argument: whether a call adds to it."""
     names = {each.name for each in overload._schema.arguments}
     if "beta" in names:
         return lambda given: bool(given.get("beta", 1))
