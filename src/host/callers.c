@@ -12,6 +12,7 @@
 enum { MOST_CALLERS = 128 };
 
 struct callers {
+    const struct callers *earlier;
     size_t count;
     uintptr_t addresses[];
 };
@@ -22,16 +23,24 @@ static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *dat
     return callers->count < MOST_CALLERS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-struct callers *callers_take(void) {
+const struct callers *callers_add(const struct callers *earlier) {
     struct callers *callers = heap_allocate(sizeof *callers + MOST_CALLERS * sizeof(uintptr_t));
     _Unwind_Backtrace(add_caller, callers);
-    return heap_resize(callers, sizeof *callers + callers->count * sizeof(uintptr_t));
+    size_t size = callers->count * sizeof(uintptr_t);
+    for (const struct callers *each = earlier; each; each = each->earlier) {
+        if (each->count == callers->count && !memcmp(each->addresses, callers->addresses, size)) {
+            free(callers);
+            return earlier;
+        }
+    }
+    callers->earlier = earlier;
+    return heap_resize(callers, sizeof *callers + size);
 }
 
 /* Each overload is called through at::_ops::NAME::call, as _ZN2at4_ops10add_Tensor4callE... */
-const char *callers_find_operator(const struct callers *callers, struct arena *arena) {
+static const char *outermost_operator(const struct callers *callers, struct arena *arena) {
     static const char prefix[] = "_ZN2at4_ops";
-    for (size_t i = callers ? callers->count : 0; i--;) {
+    for (size_t i = callers->count; i--;) {
         Dl_info symbol;
         if (!dladdr((void *)(callers->addresses[i] - 1), &symbol) || !symbol.dli_sname ||
             !string_starts_with(symbol.dli_sname, prefix))
@@ -42,4 +51,12 @@ const char *callers_find_operator(const struct callers *callers, struct arena *a
             return arena_format(arena, "aten::%.*s", (int)length, name);
     }
     return NULL;
+}
+
+const char *callers_find_operator(const struct callers *callers, struct arena *arena) {
+    const char *name = callers ? outermost_operator(callers, arena) : NULL;
+    for (; name && callers->earlier; callers = callers->earlier)
+        if (!string_equals(name, outermost_operator(callers->earlier, arena)))
+            return NULL;
+    return name;
 }

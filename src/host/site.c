@@ -99,8 +99,8 @@ const struct site *site_of_failure(void) {
     struct site_stack stack;
     stack.count = 0;
     site_python_prepare();
+    site_native_whole(&stack);
     lock_take(LOCK_SITES);
-    site_native_walk(&stack);
     bool is_walked = site_python_walk(&stack);
     lock_release(LOCK_SITES);
     if (!is_walked)
@@ -175,22 +175,22 @@ bool site_is_in_library(const struct site *site) {
     return false;
 }
 
-/* The file of the innermost native frame that does not just pass calls on, or null. */
-static const char *find_caller(const struct site *site) {
+bool site_is_installed_caller(const struct site *site) {
     for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].native; i++)
         if (!site_path_passes_calls_on(site->frames[i].file))
-            return site->frames[i].file;
-    return NULL;
+            return site_path_is_installed(site->frames[i].file);
+    return false;
 }
 
-bool site_is_installed_caller(const struct site *site) {
-    const char *caller = find_caller(site);
-    return caller && site_path_is_installed(caller);
-}
-
-bool site_is_stock_caller(const struct site *site) {
-    const char *caller = find_caller(site);
-    return caller && (site_path_is_library(caller) || site_path_framework(caller) == CUWHY_PYTORCH);
+bool site_caller_is_stock(void) {
+    struct site_stack stack;
+    stack.count = 0;
+    site_native_whole(&stack);
+    for (size_t i = 0; i < stack.count; i++)
+        if (!site_path_passes_calls_on(stack.frames[i]->file))
+            return site_path_is_library(stack.frames[i]->file) ||
+                   site_path_framework(stack.frames[i]->file) == CUWHY_PYTORCH;
+    return false;
 }
 
 bool site_passes_through(const struct site *site, const char *function) {

@@ -17,6 +17,8 @@ struct site_stack {
 /* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs
  * LOCK_SITES. */
 void site_native_walk(struct site_stack *stack);
+/* Likewise, slowly and without the lock, and past the frames at which that gives up. */
+void site_native_whole(struct site_stack *stack);
 /* Likewise from a signal handler, without the lock, starting at the interrupted instruction. */
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
 

@@ -37,7 +37,7 @@ struct launch_mark {
     struct stream_log *log;
     struct launch_origin *origin;
     uint64_t after, breadcrumb;
-    bool is_first;
+    bool is_young;
 };
 
 /* An argument as the adapter saw it, or a Numba array as its parameters describe it. */

@@ -32,7 +32,14 @@ def test_a_launch_that_a_suppressed_fault_stops_is_not_clean(cuwhy, program, tmp
 
 @pytest.mark.parametrize(
     "scenario",
-    ["fallback", "update-refused", "time-polled", "pinned-already", "ordered-by-another-process"],
+    [
+        "first-call-of-a-thread",
+        "fallback",
+        "update-refused",
+        "time-polled",
+        "pinned-already",
+        "ordered-by-another-process",
+    ],
 )
 def test_what_the_program_handles_is_no_finding(cuwhy, nvcc, scenario):
     options = ["--check", "all", "--strict"]

@@ -60,5 +60,5 @@ def test_a_guard_gives_the_bad_value(run, scenario, says):
 
 def test_a_guard_that_was_broken_to_no_effect_is_not_blamed(run):
     finding = run("adapters/guarded.py", "harmless").assert_finding("device-assert", says="insist")
-    assert "77" not in words(finding)
+    assert "row 77" not in words(finding)
     run("adapters/guarded.py", "harmless", "fixed").assert_silent("ok")

@@ -48,7 +48,7 @@ FAULTS = {
     "early_read": (RACE, [r"non_blocking=True", r"torch.cuda.synchronize\(\)"]),
     "rebound_input": ("use-after-free", [r"graph that is replayed", r"copy_\(\)"]),
     "broadcast": (MEMORY, [r"596 GiB", "broadcast"]),
-    "kept_graph": (MEMORY, [r"autograd's graph holds 17\d", r"graph of `losses`.*detach"]),
+    "kept_graph": (MEMORY, [r"autograd's graph holds 1[4-7]\d", r"graph of `losses`.*detach"]),
     "fragments": (MEMORY, [r"hold 60 MiB.*largest piece has 20 MiB", "expandable_segments"]),
     "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
 }

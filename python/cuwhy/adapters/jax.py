@@ -5,38 +5,43 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import jax
 
 from cuwhy import core, sources
-from cuwhy.adapters.support import guarded, knows_version, wrap
+from cuwhy.adapters.support import guarded, knows_version
 
 # "Out of memory while trying to allocate 596.05GiB ...", or "... 640000000000 bytes."
 _REQUEST = re.compile(r"RESOURCE_EXHAUSTED.*?allocat\w+ (?:request for )?([\d.]+) ?([KMGT]?)", re.S)
 
 
 def install() -> None:
-    if knows_version("jax", jax.__version__, "0.5", "1.0"):
+    if not knows_version("jax", jax.__version__, "0.5", "1.0"):
+        return
+    original = jax.errors.JaxRuntimeError.__init__
 
-        @wrap(jax.errors.JaxRuntimeError, "__init__")
-        def create(original: Callable[..., None], error: Any, *args: Any, **keywords: Any) -> None:
-            original(error, *args, **keywords)
-            with guarded("jax"):
-                if args and (request := _REQUEST.search(str(args[0]))):
-                    _explain(round(float(request[1]) * 1024 ** " KMGT".index(request[2] or " ")))
+    def create(error: Any, *args: Any, **keywords: Any) -> None:
+        original(error, *args, **keywords)
+        with guarded("jax"):
+            if args and (request := _REQUEST.search(str(args[0]))):
+                size = float(request[1]) * 1024 ** " KMGT".index(request[2] or " ")
+                _explain(round(size), str(args[0]))
+
+    jax.errors.JaxRuntimeError.__init__ = create
 
 
-def _explain(size: int) -> None:
-    """The error does not name its device, so the fullest one is taken."""
+def _explain(size: int, message: str) -> None:
+    """Where the error does not name its device, the fullest one is taken."""
     if jax.default_backend() != "gpu":
         return
-    device = max(jax.local_devices(), key=lambda each: _statistic(each, "bytes_in_use"))
+    devices = jax.local_devices()
+    named = [each for each in devices if f" on device {each.local_hardware_id}." in message]
+    device = max(named or devices, key=lambda each: _statistic(each, "bytes_in_use"))
     sizes = defaultdict(list)
     for array in jax.live_arrays():
         frames = array.traceback.frames if array.traceback else []
-        own = next((each for each in frames if sources.is_users(each.file_name)), None)
+        own = next((each for each in frames if _is_users(each.file_name)), None)
         if own and device in array.devices():
             sizes[own.file_name, own.line_num].append(array.on_device_size_in_bytes())
     holders = [
@@ -46,6 +51,10 @@ def _explain(size: int) -> None:
     limit = _statistic(device, "bytes_limit") or (1 << 64) - 1
     table = (core.Holder * len(holders))(*holders)
     core.pool_exhausted(device.local_hardware_id, size, limit, table, len(holders))
+
+
+def _is_users(file: str) -> bool:
+    return sources.is_users(file) and not file.startswith(jax.__path__[0] + os.sep)
 
 
 def _statistic(device: Any, name: str) -> int:

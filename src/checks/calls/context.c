@@ -5,6 +5,7 @@
 #include "checks/calls/failure.h"
 #include "checks/wording/wording.h"
 #include "ledger/probe.h"
+#include "ledger/runtime_call.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -187,7 +188,7 @@ bool context_explain(struct call *call) {
         return false;
     if (current)
         context_report_destroyed(call, current, "a context");
-    else
+    else if (!runtime_made_call(call_site(call))) /* NVIDIA's then binds one, and tries again. */
         explain_no_context(call);
     return true;
 }

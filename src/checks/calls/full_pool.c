@@ -1,4 +1,5 @@
 /* A framework's pool has run out, which need not make any call of the driver's fail. */
+#include "channel/channel.h"
 #include "checks/calls/shortage.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
@@ -26,7 +27,11 @@ static struct finding *begin(struct shortage *shortage, uint64_t limit) {
     struct finding *finding = finding_create(FINDING_OUT_OF_MEMORY, FINDING_ERROR_IF_PROGRAM_FAILS);
     finding_place(finding, "allocation", site);
     finding_key(finding, "%" PRIx64, site_user_hash(site));
-    const char *asked = wording_bytes(finding, shortage->size);
+    /* It has more to say than the finding of a call that the pool made. */
+    channel_withdraw(FINDING_OUT_OF_MEMORY, finding->key);
+    /* A pool that lists its own holders gives only a rounded size. */
+    const char *asked =
+        (shortage->holders ? wording_amount : wording_bytes)(finding, shortage->size);
     if (is_limited && !shortage->taken)
         finding_title(finding,
                       "this line asks for %s, which takes the process past its limit of %s", asked,

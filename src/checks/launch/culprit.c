@@ -207,7 +207,7 @@ static void word_one(const struct inquiry *inquiry, CUresult error, const char *
         finding_fix(finding, "find which of this line's inputs makes that condition false");
     else if (!finding->fix)
         finding_fix(finding, "check this launch's pointers, sizes and indices%s",
-                    backend->is_virtual || suspect->callers
+                    backend->is_virtual || (suspect->kernel && suspect->kernel->is_stock)
                         ? ""
                         : "; built with -lineinfo, a kernel is checked line by line");
 }

@@ -22,7 +22,7 @@ enum {
 /* A kernel, as launched from one line. It lasts for ever. */
 struct launch_origin {
     uint32_t launch_count;
-    struct callers *_Atomic callers;
+    const struct callers *_Atomic callers;
 };
 
 struct log_entry {
@@ -211,9 +211,9 @@ static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *m
     mark->after = stream->last_breadcrumb;
     if (is_watched) {
         mark->origin = origin_of(mark);
-        stands_alone = mark->origin->launch_count < YOUNG_LAUNCHES;
-        mark->is_first = stands_alone && !mark->origin->launch_count++;
-        stands_alone = stands_alone || can_afford_own_breadcrumbs(stream, mark->kernel);
+        mark->is_young = mark->origin->launch_count < YOUNG_LAUNCHES;
+        mark->origin->launch_count += mark->is_young;
+        stands_alone = mark->is_young || can_afford_own_breadcrumbs(stream, mark->kernel);
     }
     bool is_wanted = stream->wants_breadcrumb || stands_alone || (is_watched && is_due(stream));
     stream->wants_breadcrumb = stands_alone || (mark->graph && is_watched);
@@ -236,8 +236,9 @@ void breadcrumbs_before_launch(struct launch_mark *mark) {
     lock_take(LOCK_LAUNCH_LOG);
     CUdeviceptr counter = plan_breadcrumb(log_of(context), mark);
     lock_release(LOCK_LAUNCH_LOG);
-    if (mark->is_first && site_framework(mark->site) == CUWHY_PYTORCH)
-        mark->origin->callers = callers_take();
+    if (mark->is_young && mark->kernel &&
+        (mark->kernel->is_stock || site_framework(mark->site) == CUWHY_PYTORCH))
+        mark->origin->callers = callers_add(mark->origin->callers);
     if (!counter)
         return;
     CUresult result = BACKEND(cuStreamWriteValue32_v2)(

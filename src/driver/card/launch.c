@@ -89,7 +89,7 @@ static void count_launch(const struct launch *launch, const char *why_unchecked)
         return;
     }
     if (!launch->kernel->listed_reason)
-        launch->kernel->is_stock = site_is_stock_caller(launch->site);
+        launch->kernel->is_stock = site_caller_is_stock();
     kernel_list_unchecked(launch->kernel, why_unchecked);
     unchecked_report_freed_arguments(launch);
     if (may_skip_arguments(launch))

@@ -38,6 +38,8 @@ def install() -> None:
     ]
     dispatch.replace("aten", ((name, "CUDA", _Operator(name, follows_all).run) for name in chosen))
     dispatch.hide_from_dynamo(_Operator.run, _run_pending)
+    if follows_all:
+        dispatch.note_graph_calls()
     _carrier.define("_cuwhy_call() -> ()")
     _carrier.impl("_cuwhy_call", _run_pending, "CompositeExplicitAutograd")
 
@@ -72,7 +74,7 @@ class _Operator:
         if signature is None:
             signature = self._signature = calls.Signature(schemas.find(self._name))
         given = dict(zip(signature.names, args, strict=False), **keywords)
-        if _thread.is_inside:
+        if _thread.is_inside or dispatch.thread.is_in_graph_call:
             return self._call(signature, given)
         _thread.is_inside = True
         try:

@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cuwhy import core
-from cuwhy.adapters.torch import operators, schemas
+from cuwhy.adapters.torch import dispatch, operators, schemas
 from cuwhy.adapters.torch.dispatch import Kernel
 
 _LARGE = 32 << 20
@@ -64,7 +64,7 @@ def _copy(
 
 def _zero(operator: operators.Operator, tensor: Any, value: Any = 0) -> Any:
     """The virtual GPU clears a large range without touching its pages."""
-    if operators.thread.is_in_graph_call:
+    if dispatch.thread.is_in_graph_call:
         return tensor
     with torch._C.DisableTorchFunction():
         is_large = tensor.nbytes >= _LARGE and tensor.is_contiguous()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import torch
 
 from cuwhy import core
-from cuwhy.adapters.support import guarded
+from cuwhy.adapters.support import guarded, wrap
 from cuwhy.imports import when_imported
 
 Kernel = Callable[..., Any]
@@ -28,6 +29,27 @@ _IDLE = re.compile(
 # which loses what a finding should say.
 _COMPOSITES = ("copy_", "convolution", "_convolution", "embedding", "ldexp.Tensor", "ldexp_")
 _libraries: list[Any] = []  # Their registrations last as long as they do.
+
+
+class _Thread(threading.local):
+    # PyTorch then stores its generators' states for a graph's kernels, on whichever stream is
+    # current. That is no part of the program's order.
+    is_in_graph_call = False
+
+
+thread = _Thread()
+
+
+def note_graph_calls() -> None:
+    def call(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
+        thread.is_in_graph_call = True
+        try:
+            original(*args, **keywords)
+        finally:
+            thread.is_in_graph_call = False
+
+    for method in ("capture_begin", "replay"):
+        wrap(torch.cuda.CUDAGraph, method)(call)
 
 
 def is_possible(purpose: str) -> bool:

@@ -36,7 +36,6 @@ _CANNOT_REHEARSE = r"CUBLAS_STATUS|CUDNN_STATUS|cusolver|cuFFT|python/pybind_uti
 
 class _Thread(threading.local):
     is_rehearsing = False
-    is_in_graph_call = False
 
 
 thread = _Thread()

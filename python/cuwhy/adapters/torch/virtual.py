@@ -18,6 +18,7 @@ def install() -> None:
     _replace("aten")
     dispatch.replace("aten", detours.others())
     dispatch.hide_from_dynamo(operators.Operator.run, computation.replay, *detours.ENTRIES)
+    dispatch.note_graph_calls()
     computation.install()
     when_imported("torchvision", lambda _: _replace_guarded("torchvision"))
     torch._C._jit_override_can_fuse_on_gpu(False)  # TorchScript's fused kernels have no PTX.
@@ -26,18 +27,7 @@ def install() -> None:
     def sleep(_original: Callable[[int], None], _cycles: int) -> None:
         pass
 
-    for method in ("capture_begin", "replay"):
-        wrap(torch.cuda.CUDAGraph, method)(_without_fills)
     _copy_without_nccl()
-
-
-def _without_fills(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
-    """These store the generators' states for the card's kernels, on whichever stream is current."""
-    operators.thread.is_in_graph_call = True
-    try:
-        original(*args, **keywords)
-    finally:
-        operators.thread.is_in_graph_call = False
 
 
 def _copy_without_nccl() -> None:

@@ -18,6 +18,7 @@ def zeros(*shape):
 
 @contextlib.contextmanager
 def limited_to(mebibytes):
+    torch._C._cuda_clearCublasWorkspaces()
     torch.cuda.empty_cache()
     total = torch.cuda.get_device_properties().total_memory
     torch.cuda.set_per_process_memory_fraction(mebibytes * MIB / total)

@@ -1,8 +1,10 @@
 // Correct programs that handle a failure:  PROGRAM NAME
 #include "scenario.h"
 
+#include <functional>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 constexpr size_t BYTES = 4096, TOO_MUCH = 1ull << 42;
@@ -40,8 +42,35 @@ static void hand_over() {
     MUST(wait(&status) < 0 || status);
 }
 
+__global__ void idle() {
+}
+
+// The runtime may try the driver's call before it gives the thread a context.
+static void begin_threads() {
+    char *data, host[8] = {};
+    cudaEvent_t event;
+    cudaStream_t stream;
+    MUST(cudaMalloc(&data, BYTES) || cudaEventCreate(&event));
+    std::function<cudaError_t()> calls[] = {
+        [&] { return cudaMallocAsync(&data, BYTES, 0); },
+        [&] { return cudaMemsetAsync(data, 0, BYTES); },
+        [&] { return cudaMemcpyAsync(data, host, sizeof host, cudaMemcpyHostToDevice); },
+        [&] { return idle<<<1, 1>>>(), cudaGetLastError(); },
+        [&] { return cudaEventRecord(event); },
+        [&] { return cudaStreamWaitEvent(0, event); },
+        [&] { return cudaFreeAsync(data, 0); },
+        [&] { return cudaStreamSynchronize(0); },
+        [&] { return cudaStreamCreate(&stream); },
+    };
+    for (auto &call : calls)
+        std::thread([&] { MUST(call()); }).join();
+}
+
 static void scenarios() {
     void *memory = nullptr, *host = aligned_alloc(BYTES, 2 * BYTES);
+    SCENARIO("first-call-of-a-thread") {
+        begin_threads();
+    }
     SCENARIO("fallback") {
         if (cudaMalloc(&memory, TOO_MUCH))
             MUST(cudaMalloc(&memory, BYTES));
