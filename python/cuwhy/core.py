@@ -32,6 +32,7 @@ class Framework(enum.IntEnum):
     CUPY = 3
     TRITON = 4
     PYTORCH = 5
+    JAX = 6
 
 
 class ParameterKind(enum.IntEnum):
@@ -104,7 +105,7 @@ is_virtual = declare("cuwhy_is_virtual", c_uint32)
 pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
 pool_free = declare("cuwhy_pool_free", None, c_uint64)
 pool_exhausted = declare(
-    "cuwhy_pool_exhausted", None, ctypes.c_int32, c_uint64, c_uint64, c_void_p, c_uint32
+    "cuwhy_pool_exhausted", None, c_uint32, ctypes.c_int32, c_uint64, c_uint64, c_void_p, c_uint32
 )
 refused_context = declare("cuwhy_refused_context", None)
 refused_free = declare("cuwhy_refused_free", None, c_uint64)

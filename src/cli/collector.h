@@ -18,7 +18,7 @@ struct collector {
 
     struct unfinished unfinished;
     struct takers takers;
-    struct guard guard;
+    struct exit_guard guard;
     uint64_t last_release;
     size_t held;               /* At most this many findings wait to be printed. */
     bool has_stopped;          /* For `--break`, which stops once. */

@@ -9,7 +9,7 @@
 struct collector;
 
 /* Zeroed, it guards no process. */
-struct guard {
+struct exit_guard {
     pid_t process;
     const char *file; /* Where an xdist worker's controller looks for them, or null. */
 };

@@ -178,7 +178,7 @@ static void on_take(const struct collector_message *message) {
     if (field_boolean(message->json, "guard")) {
         const char *file = field_string(message->json, "guard_file");
         collector->guard =
-            (struct guard){message->sender, arena_string(&collector->report->arena, file)};
+            (struct exit_guard){message->sender, arena_string(&collector->report->arena, file)};
         collector->mailbox.shared->guarded = message->sender;
     }
     field_dump(message->answer, takers_answer(&collector->takers, collector->report,

@@ -59,6 +59,12 @@ bool intercept_may_be_skipped(void) {
     return !backend->is_virtual && !settings_get()->trace;
 }
 
+static _Atomic uint64_t epoch = 1;
+
+uint64_t intercept_epoch(void) {
+    return epoch;
+}
+
 /* Where a program is found when its kernel never ends. */
 static bool usually_blocks(enum api_id id) {
     switch (api_entries[id].handled) {
@@ -100,7 +106,7 @@ bool intercept_begin(struct call *call, enum api_id id, const uint64_t *argument
     return goes_on;
 }
 
-CUresult intercept_end(struct call *call, CUresult result) {
+static void conclude(struct call *call, CUresult result) {
     bool has_waited = api_effect_is_wait(api_effect_of(call->id));
     if (has_waited)
         call->pin = pin_begin();
@@ -119,6 +125,14 @@ CUresult intercept_end(struct call *call, CUresult result) {
     /* A wait that fails is not followed, though the work is over. */
     if (result != CUDA_SUCCESS && has_waited)
         host_race_forget();
+    /* cuBLAS asks this before each of its launches. */
+    if (call->id != API_cuKernelGetFunction)
+        epoch++;
+}
+
+CUresult intercept_end(struct call *call, CUresult result) {
+    if (!call->keeps_epoch)
+        conclude(call, result);
     pin_end(&call->pin);
     call_leave(call);
     host_race_call_ends();

@@ -122,8 +122,8 @@ static void explain_result(struct call *call, const struct launch_request *reque
     faults_excuse_outputs(launch, call->cause);
 }
 
-/* Gives a launch that the back end has accepted its turn. Takes over the work, which is null if the
- * launch was refused. */
+/* Gives a launch that the back end has accepted its turn. The work is null if the launch was
+ * refused. */
 static void submit(struct call *call, CUstream stream, const struct launch_mark *mark,
                    struct work *work) {
     if (work && mark->stream->context) {
@@ -134,7 +134,6 @@ static void submit(struct call *call, CUstream stream, const struct launch_mark 
         work_submit(call, stream, work_retain(work));
     }
     work_after_launch(mark, work);
-    work_release(work);
 }
 
 static void capture(struct call *call, const struct launch_request *request,
@@ -159,12 +158,55 @@ static void run(struct call *call, const struct launch_request *request, struct 
         probe_note_recovery();
         failure_note_launch();
     }
-    submit(call, request->stream, mark, call->result == CUDA_SUCCESS ? work_retain(work) : NULL);
+    submit(call, request->stream, mark, call->result == CUDA_SUCCESS ? work : NULL);
     work_release(work);
+}
+
+/* A thread's launches of kernels that are only counted, on one stream, with no other call between.
+ * Nothing can wait for a part of such a run, so it is one piece of work. */
+static _Thread_local struct {
+    uint64_t epoch; /* In which it may go on. */
+    CUstream handle;
+    struct work work; /* Only its stream, its place and its last allocation. */
+} latest_run;
+
+static void begin_run(CUstream handle, const struct work *work, uint64_t epoch) {
+    if (!work->stream.context || settings_get()->timeline || !intercept_may_be_skipped() ||
+        order_wants_spans())
+        return;
+    latest_run.epoch = epoch + 1;
+    latest_run.handle = handle;
+    latest_run.work = (struct work){
+        .stream = work->stream, .place = work->place, .last_allocation = work->last_allocation};
+}
+
+/* False unless the launch has been made. One that is refused is tried again, to be explained. */
+static bool continues_run(struct call *call, const struct launch_request *request,
+                          CUstream handle) {
+    if (latest_run.epoch != intercept_epoch() || latest_run.handle != handle)
+        return false;
+    const struct kernel *kernel =
+        kernel_find(request->function, latest_run.work.stream.context->device);
+    if (!is_known(kernel) || !kernel->skips_arguments)
+        return false;
+    struct launch_mark mark = {.stream = &latest_run.work.stream,
+                               .site = site_in_python(),
+                               .kernel = kernel,
+                               .parameters = request->parameters,
+                               .may_overlap = request->may_overlap};
+    work_before_launch(&mark);
+    call->keeps_epoch = forward_as_given(call, request) == CUDA_SUCCESS;
+    work_after_launch(&mark, call->keeps_epoch ? &latest_run.work : NULL);
+    if (call->keeps_epoch)
+        channel_count(CHANNEL_LAUNCHES);
+    return call->keeps_epoch;
 }
 
 CUresult launch_submit(struct call *call, const struct launch_request *request) {
     CUstream handle = call_stream(call, request->stream);
+    if (continues_run(call, request, handle))
+        return CUDA_SUCCESS;
+    uint64_t epoch = intercept_epoch();
     struct context *context = context_of(request);
     struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;
     bool is_captured = stream_is_capturing(handle);
@@ -184,9 +226,12 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
         work_before_launch(&mark);
         CUresult result =
             is_made ? forward_as_given(call, request) : forward_unknown(call, request, kernel);
-        submit(call, handle, &mark,
-               result || is_captured ? NULL
-                                     : work_by_name(call, is_made ? kernel->name : "a kernel"));
+        struct work *work =
+            result || is_captured ? NULL : work_by_name(call, is_made ? kernel->name : "a kernel");
+        submit(call, handle, &mark, work);
+        if (work && is_made)
+            begin_run(handle, work, epoch);
+        work_release(work);
         if (result == CUDA_SUCCESS || !is_made)
             return result;
     }

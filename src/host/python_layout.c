@@ -1,6 +1,7 @@
 #include "host/python_layout.h"
 
 #include "base/heap.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "host/peek.h"
 
@@ -67,6 +68,13 @@ const void *python_first_frame(const struct python_layout *layout, const void *t
 
 const void *python_calling_frame(const struct python_layout *layout, const void *frame) {
     return pointer_at(frame, layout->frame_previous);
+}
+
+uint64_t python_frame_digest(const struct python_layout *layout, const void *frame) {
+    if (layout->code_instructions)
+        return (uintptr_t)pointer_at(frame, layout->frame_instruction);
+    return hash_integer((uintptr_t)pointer_at(frame, layout->frame_code)) +
+           (uint32_t)integer_at(frame, layout->frame_instruction);
 }
 
 /* Null for a shim. */

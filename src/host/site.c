@@ -71,28 +71,41 @@ static const struct site *intern(struct site_stack *stack) {
 }
 
 /* A stack that is known takes one turn of the lock. */
-static const struct site *collect(bool with_native, const struct site_frame *first) {
+const struct site *site_here(void) {
     struct site_stack stack;
-    stack.frames[0] = first;
-    stack.count = first != NULL;
+    stack.count = 0;
     site_python_prepare();
     LOCKED(LOCK_SITES);
-    if (with_native)
-        site_native_walk(&stack);
+    site_native_walk(&stack);
     site_python_walk(&stack);
     return intern(&stack);
 }
 
-const struct site *site_here(void) {
-    return collect(true, NULL);
-}
-
 const struct site *site_in_python(void) {
-    return collect(false, NULL);
+    return site_in_python_through(NULL);
 }
 
+/* PyTorch asks at every launch, with cold caches, so a known stack's frames are not looked up. */
 const struct site *site_in_python_through(const struct site_frame *frame) {
-    return collect(false, frame);
+    static struct recent_site {
+        uint64_t digest, passing, content;
+        const struct site *site;
+    } recent_sites[4096];
+    site_python_prepare();
+    uint64_t digest = hash_step(site_python_digest(), (uintptr_t)frame);
+    LOCKED(LOCK_SITES);
+    digest = hash_step(digest, lent && may_borrow() ? (uintptr_t)lent : 0);
+    struct recent_site *recent = &recent_sites[hash_integer(digest) % COUNT_OF(recent_sites)];
+    if (recent->site && recent->digest == digest &&
+        recent->content == site_python_content(recent->passing))
+        return recent->site;
+    struct site_stack stack;
+    stack.frames[0] = frame;
+    stack.count = frame != NULL;
+    site_python_walk(&stack);
+    const struct site *site = intern(&stack);
+    *recent = (struct recent_site){digest, stack.passing, site_python_content(stack.passing), site};
+    return site;
 }
 
 const struct site *site_of_failure(void) {
@@ -182,15 +195,16 @@ bool site_is_installed_caller(const struct site *site) {
     return false;
 }
 
-bool site_caller_is_stock(void) {
+enum site_caller site_find_caller(void) {
     struct site_stack stack;
     stack.count = 0;
     site_native_whole(&stack);
     for (size_t i = 0; i < stack.count; i++)
         if (!site_path_passes_calls_on(stack.frames[i]->file))
-            return site_path_is_library(stack.frames[i]->file) ||
-                   site_path_framework(stack.frames[i]->file) == CUWHY_PYTORCH;
-    return false;
+            return site_path_is_library(stack.frames[i]->file)                   ? CALLER_LIBRARY
+                   : site_path_framework(stack.frames[i]->file) == CUWHY_PYTORCH ? CALLER_PYTORCH
+                                                                                 : CALLER_OTHER;
+    return CALLER_OTHER;
 }
 
 bool site_passes_through(const struct site *site, const char *function) {

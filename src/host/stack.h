@@ -12,6 +12,7 @@ enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
 struct site_stack {
     const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
     size_t count;
+    uint64_t passing; /* A bit for each of Python's frames whose code's address may be reused. */
 };
 
 /* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs
@@ -28,6 +29,10 @@ uintptr_t site_python_interpreter(void);
 void site_python_prepare(void);
 /* Adds the calling thread's Python frames. False unless their layout is known. Needs LOCK_SITES. */
 bool site_python_walk(struct site_stack *stack);
+/* Two quick ways to know the frames again, which need no lock. The first is 0 unless their layout
+ * is known. The second covers the contents of those that a walk gave as `passing`. */
+uint64_t site_python_digest(void);
+uint64_t site_python_content(uint64_t passing);
 /* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
  * ours may be held. */
 void site_python_ask(struct site_stack *stack);

@@ -145,14 +145,18 @@ static uint64_t hash_content(const struct python_place *place) {
     return hash_tail(table.data, table.count, hash_tail(file.data, file.count * file.width, 0));
 }
 
+/* A framework's functions do, so their addresses are not reused. A module's own code, which starts
+ * at line 1, does not. */
+static bool stays_loaded(const struct python_place *place, const struct site_frame *frame) {
+    return frame->foreign && place->first_line > 1;
+}
+
 /* Lets go of the lock for a frame that is new. */
 static const struct site_frame *describe(const struct python_place *place) {
     struct recent_frame *recent =
         &recent_frames[hash_step(place->offset, (uintptr_t)place->code) % COUNT_OF(recent_frames)];
     bool is_same_place = memcmp(&recent->key.place, place, sizeof *place) == 0;
-    /* A framework's functions stay loaded, so their addresses are not reused. A module's own code,
-     * which starts at line 1, does not. */
-    if (is_same_place && recent->frame->foreign && place->first_line > 1)
+    if (is_same_place && stays_loaded(place, recent->frame))
         return recent->frame;
     struct frame_key key = {*place, hash_content(place)};
     if (is_same_place && recent->key.content == key.content)
@@ -169,21 +173,48 @@ static const struct site_frame *describe(const struct python_place *place) {
     return known;
 }
 
+static const void *first_frame(void) {
+    const void *thread = this_thread();
+    return thread ? python_first_frame(layout, thread) : NULL;
+}
+
 bool site_python_walk(struct site_stack *stack) {
+    stack->passing = 0;
     if (!layout)
         return false;
-    const void *thread = this_thread();
-    const void *frame = thread ? python_first_frame(layout, thread) : NULL;
-    for (size_t users = 0;
-         frame && users < MOST_USER_FRAMES && stack->count < COUNT_OF(stack->frames);
-         frame = python_calling_frame(layout, frame)) {
+    const void *frame = first_frame();
+    for (size_t depth = 0, users = 0; frame && users < MOST_USER_FRAMES && depth < SITE_MOST_PYTHON;
+         depth++, frame = python_calling_frame(layout, frame)) {
         struct python_place place;
         if (python_frame_place(layout, python, frame, &place)) {
             const struct site_frame *described = stack->frames[stack->count++] = describe(&place);
             users += !described->foreign;
+            stack->passing |= (uint64_t)!stays_loaded(&place, described) << depth;
         }
     }
     return true;
+}
+
+uint64_t site_python_digest(void) {
+    const struct python_layout *known = layout;
+    uint64_t digest = known != NULL;
+    const void *frame = known ? first_frame() : NULL;
+    for (size_t depth = 0; frame && depth < SITE_MOST_PYTHON; depth++) {
+        digest = hash_step(digest, python_frame_digest(known, frame));
+        frame = python_calling_frame(known, frame);
+    }
+    return digest;
+}
+
+uint64_t site_python_content(uint64_t passing) {
+    uint64_t content = 0;
+    struct python_place place;
+    for (const void *frame = passing ? first_frame() : NULL; frame && passing;
+         passing >>= 1, frame = python_calling_frame(layout, frame))
+        if (passing & 1 && python_frame_place(layout, python, frame, &place))
+            content = hash_step(content + (uint32_t)place.first_line + (uintptr_t)place.name,
+                                hash_content(&place));
+    return content;
 }
 
 /* ---- Any other interpreter ---- */

@@ -155,8 +155,9 @@ struct cuwhy_holder {
 
 /* A pool that tells nothing of its blocks cannot give `size` bytes. It may have at most `limit`.
  * The largest holder comes first. */
-CUWHY_EXPORT void cuwhy_pool_exhausted(int32_t device, uint64_t size, uint64_t limit,
-                                       const struct cuwhy_holder *holders, uint32_t count);
+CUWHY_EXPORT void cuwhy_pool_exhausted(uint32_t framework, int32_t device, uint64_t size,
+                                       uint64_t limit, const struct cuwhy_holder *holders,
+                                       uint32_t count);
 
 /* ---- Refusals ---- */
 

@@ -123,8 +123,14 @@ CUWHY_EXPORT void cuwhy_compiled_line(const char *generated_file, uint32_t gener
 
 /* ---- PyTorch's caching allocator ---- */
 
-/* Has the allocator in this library tell of its blocks. Says whether a way to do so was found. */
+/* Has the allocator in this library tell of its refusals, and of the lines of its large blocks.
+ * Says whether a way to do so was found. */
 CUWHY_EXPORT uint32_t cuwhy_allocator_attach(const char *library);
+/* From now on every block is recorded, which slows a program that only launches. True the first
+ * time, if it works; then give the blocks that there are already, each as an address and a size,
+ * which is 0 for an idle one. */
+CUWHY_EXPORT uint32_t cuwhy_allocator_follow(void);
+CUWHY_EXPORT void cuwhy_allocator_add_blocks(const int64_t *words, uint32_t word_count);
 
 /* It is about to raise its error, having failed to get a segment. `limit` is the most that the
  * process may use. `saved` has the addresses of the blocks that autograd graphs hold, and `passes`

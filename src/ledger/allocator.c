@@ -1,13 +1,14 @@
-/* Follows the blocks of PyTorch's caching allocator, through its hook for tracing. The hook is C++
- * and is not exported, so this relies on private layouts, which it probes. */
+/* PyTorch's caching allocator. Its calls to the profiler give the lines of large blocks for next to
+ * nothing. Its hook for tracing gives every block, exactly. That is C++ and is not exported, so
+ * this relies on private layouts, which it probes. */
 #include "ledger/allocator.h"
 
-#include "api/backend.h"
-#include "base/checks.h"
 #include "base/heap.h"
+#include "base/map.h"
 #include "base/mapped_file.h"
-#include "base/settings.h"
 #include "base/text.h"
+#include "host/lock.h"
+#include "host/rebind.h"
 #include "host/site.h"
 #include "image/elf.h"
 #include "ledger/adapter_operators.h"
@@ -19,9 +20,11 @@
 #include <stdatomic.h>
 #include <string.h>
 
+static const char allocator_symbol[] = "_ZN3c104cuda20CUDACachingAllocator9allocatorE";
+
 /* The start of c10's TraceEntry. */
 struct trace_entry {
-    enum { TRACE_ALLOCATE, TRACE_FREE, TRACE_EXHAUSTED = 8 } action;
+    enum { TRACE_ALLOCATE, TRACE_FREE } action;
     int8_t device;
     uint64_t address;
     void *context[2], *stream;
@@ -36,23 +39,90 @@ struct trace_function {
     void (*invoke)(const void *state, const struct trace_entry *entry);
 };
 
-static atomic_bool is_attached, is_confirmed, is_refuted;
+static atomic_bool is_attached, is_confirmed, is_refuted, is_followed;
 /* It shows whose a block is, where the user's own line has no frame of PyTorch's above it. */
 static struct site_frame own_frame = {.native = true, .foreign = true};
-static uint64_t smallest_block;
 static _Thread_local uint64_t refused_size;
+
+/* ---- Lines ---- */
+
+/* Smaller blocks have segments of their own, and take those segments' lines. */
+enum { LARGEST_SMALL_BLOCK = 1 << 20 };
+
+/* By address in MiB, which no two large blocks share while they live. Under LOCK_LEDGER. */
+static struct map lines;
+
+static void (*report_usage)(void *address, int64_t size, size_t used, size_t reserved, int device);
+static void (*report_refusal)(int64_t size, size_t used, size_t reserved, int device);
+
+static void note_usage(void *address, int64_t size, size_t used, size_t reserved, int device) {
+    if (size > LARGEST_SMALL_BLOCK && !is_followed) {
+        const struct site *site = site_in_python_through(&own_frame);
+        LOCKED(LOCK_LEDGER);
+        map_put(&lines, (uintptr_t)address / LARGEST_SMALL_BLOCK, (void *)site);
+    }
+    report_usage(address, size, used, reserved, device);
+}
+
+static void note_refusal(int64_t size, size_t used, size_t reserved, int device) {
+    refused_size = (uint64_t)size;
+    report_refusal(size, used, reserved, device);
+}
+
+uint32_t cuwhy_allocator_attach(const char *library) {
+    static const char usage[] = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
+    static const char refusal[] = "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE";
+    void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+    if (!handle)
+        return false;
+    const void *allocator = dlsym(handle, allocator_symbol);
+    struct link_map *object = NULL;
+    report_usage = dlsym(handle, usage);
+    report_refusal = dlsym(handle, refusal);
+    is_attached = allocator && report_usage && report_refusal &&
+                  dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0;
+    if (object) {
+        own_frame.file = heap_string(library);
+        rebind_one(object->l_ld, usage, (void *)note_usage);
+        rebind_one(object->l_ld, refusal, (void *)note_refusal);
+    }
+    dlclose(handle);
+    return is_attached;
+}
+
+static const struct site *line_of(uint64_t address, uint64_t size) {
+    LOCKED(LOCK_LEDGER);
+    return size > LARGEST_SMALL_BLOCK ? map_get(&lines, address / LARGEST_SMALL_BLOCK) : NULL;
+}
+
+void cuwhy_allocator_add_blocks(const int64_t *words, uint32_t word_count) {
+    PINNED;
+    for (const int64_t *word = words; word + 1 < words + word_count; word += 2) {
+        uint64_t address = (uint64_t)word[0], size = (uint64_t)word[1];
+        struct allocation *segment = allocation_at(address);
+        if (!segment || segment->freed_at)
+            continue;
+        segment->pooled = true;
+        const struct site *site = line_of(address, size);
+        if (allocation_or_block_at(address) == segment)
+            allocation_add_block(address, size, site ? site : segment->allocated_at);
+    }
+}
+
+/* ---- Every block ---- */
 
 static bool manage(void *to, const void *from, int request) {
     (void)to, (void)from, (void)request;
     return false;
 }
 
-/* The probe: a segment that the allocator tells of must be one that the driver has just given. */
+/* The probe: a block that the allocator tells of must lie in memory that the driver has given. */
 static void confirm(const struct trace_entry *entry) {
     PINNED;
     const struct allocation *segment = allocation_at(entry->address);
-    if (segment && !segment->freed_at &&
-        entry->address + entry->size == segment->node.start + segment->size)
+    if (segment && !segment->freed_at && entry->size &&
+        (segment->kind == ALLOCATION_MAPPED ||
+         entry->address + entry->size <= segment->node.start + segment->size))
         is_confirmed = true;
     else if (!atomic_exchange(&is_refuted, true))
         cuwhy_adapter_steps_aside("PyTorch's allocator", "its records have an unknown layout",
@@ -62,15 +132,15 @@ static void confirm(const struct trace_entry *entry) {
 /* A graph goes on using its pool's blocks after they were given back, and so do its results. */
 static void trace(const void *state, const struct trace_entry *entry) {
     (void)state;
-    if (entry->action == TRACE_EXHAUSTED)
-        refused_size = entry->size;
-    else if (!is_confirmed && !is_refuted && entry->size)
+    if (entry->action != TRACE_ALLOCATE && entry->action != TRACE_FREE)
+        return;
+    if (!is_confirmed && !is_refuted)
         confirm(entry);
-    if (!is_confirmed || entry->size < smallest_block || entry->pool[0] || entry->pool[1])
+    if (!is_confirmed || entry->pool[0] || entry->pool[1])
         return;
     if (entry->action == TRACE_ALLOCATE)
         allocation_add_block(entry->address, entry->size, site_in_python_through(&own_frame));
-    else if (entry->action == TRACE_FREE)
+    else
         allocation_retire_block(entry->address, site_in_python_through(&own_frame));
 }
 
@@ -95,27 +165,22 @@ static uint64_t find_hook(const char *library) {
     return offset;
 }
 
-uint32_t cuwhy_allocator_attach(const char *library) {
-    void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
-    if (!handle)
+uint32_t cuwhy_allocator_follow(void) {
+    if (!is_attached || atomic_exchange(&is_followed, true))
         return false;
+    void *handle = dlopen(own_frame.file, RTLD_NOW | RTLD_NOLOAD);
     struct link_map *object = NULL;
-    void **allocator = dlsym(handle, "_ZN3c104cuda20CUDACachingAllocator9allocatorE");
-    uint64_t offset = find_hook(library);
-    bool is_found = allocator && offset && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0;
-    if (is_found) {
-        /* On a card, following every block would slow a program that only launches. The allocator
-         * keeps those up to this size in segments of their own, which then count as a whole. */
-        enum { LARGEST_SMALL_BLOCK = 1 << 20 };
-        bool follows_all = backend->is_virtual || settings_get()->checks & CHECK_RACE;
-        smallest_block = follows_all ? 0 : LARGEST_SMALL_BLOCK + 1;
-        own_frame.file = heap_string(library);
-        own_frame.address = offset;
+    uint64_t offset = find_hook(own_frame.file);
+    if (offset && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0) {
         void (*attach)(void *self, struct trace_function *) = (void *)(object->l_addr + offset);
-        attach(*allocator, &(struct trace_function){.manage = manage, .invoke = trace});
+        attach(*(void **)dlsym(handle, allocator_symbol),
+               &(struct trace_function){.manage = manage, .invoke = trace});
+    } else {
+        cuwhy_adapter_steps_aside("PyTorch's allocator", "its hook for tracing was not found",
+                                  NULL);
     }
     dlclose(handle);
-    return is_attached = is_found;
+    return object != NULL;
 }
 
 bool allocator_made_call(const struct site *site) {

@@ -54,7 +54,10 @@ needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX 
 @needs_jax
 @pytest.mark.parametrize(
     ("scenario", "says"),
-    [("broadcast", [r"931", "broadcast"]), ("history", [r"with_jax.py:\d+ holds .* in \d\d? "])],
+    [
+        ("broadcast", [r"931", "broadcast"]),
+        ("history", [r"with_jax.py:\d+ holds .* in \d\d? ", "device_get"]),
+    ],
 )
 def test_jax_runs_out_of_memory(cuwhy, scenario, says):
     result = cuwhy.run("adapters/with_jax.py", scenario)

@@ -50,7 +50,9 @@ def _explain(size: int, message: str) -> None:
     ]
     limit = _statistic(device, "bytes_limit") or (1 << 64) - 1
     table = (core.Holder * len(holders))(*holders)
-    core.pool_exhausted(device.local_hardware_id, size, limit, table, len(holders))
+    core.pool_exhausted(
+        core.Framework.JAX, device.local_hardware_id, size, limit, table, len(holders)
+    )
 
 
 def _is_users(file: str) -> bool:

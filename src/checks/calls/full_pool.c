@@ -67,14 +67,12 @@ void cuwhy_allocator_exhausted(int32_t device, uint64_t segment_size, uint64_t l
     finding_send(finding);
 }
 
-void cuwhy_pool_exhausted(int32_t device, uint64_t size, uint64_t limit,
+void cuwhy_pool_exhausted(uint32_t framework, int32_t device, uint64_t size, uint64_t limit,
                           const struct cuwhy_holder *given, uint32_t count) {
     PINNED;
     struct holders holders = {0};
-    struct shortage shortage = {.size = size,
-                                .device = device,
-                                .framework = site_framework(site_in_python()),
-                                .holders = &holders};
+    struct shortage shortage = {
+        .size = size, .device = device, .framework = framework, .holders = &holders};
     struct finding *finding = begin(&shortage, limit);
     /* The pool is not followed, so its idle part cannot be told from what other programs hold. */
     shortage.taken = 0;

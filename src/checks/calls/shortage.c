@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "checks/calls/holders.h"
 #include "checks/wording/wording.h"
+#include "host/site.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,9 @@ static bool is_like(const struct allocation *allocation, const void *data) {
     const struct shortage *shortage = data;
     if (shortage->is_pinned || !allocation_is_on_device(allocation))
         return shortage->is_pinned && allocation->kind == ALLOCATION_PINNED;
+    /* A limit that the program has set is on the pool alone. */
+    if (shortage->from_pool && !shortage->taken && site_is_in_library(allocation->allocated_at))
+        return false;
     return !allocation->context || shortage->device < 0 ||
            allocation->context->device == shortage->device;
 }

@@ -10,7 +10,7 @@
 
 enum { MOST_LISTED = 6, MOST_ARGUMENTS = 4 };
 
-struct inquiry {
+struct search {
     struct suspects *suspects;
     const struct context *context;
     struct finding *finding;
@@ -19,29 +19,29 @@ struct inquiry {
 /* ---- Evidence ---- */
 
 /* Keeps those that fit, unless none does. */
-static void narrow(const struct inquiry *inquiry,
-                   bool (*fits)(const struct inquiry *, const struct suspect *)) {
-    struct suspects *suspects = inquiry->suspects;
+static void narrow(const struct search *search,
+                   bool (*fits)(const struct search *, const struct suspect *)) {
+    struct suspects *suspects = search->suspects;
     size_t kept = 0;
     for (size_t i = 0; i < suspects->all.count; i++)
-        if (fits(inquiry, &suspects->all.items[i]))
+        if (fits(search, &suspects->all.items[i]))
             suspects->all.items[kept++] = suspects->all.items[i];
     suspects->all.count = kept ? kept : suspects->all.count;
 }
 
 /* A checked kernel reports most faults itself. */
-static bool is_unchecked(const struct inquiry *inquiry, const struct suspect *suspect) {
-    (void)inquiry;
+static bool is_unchecked(const struct search *search, const struct suspect *suspect) {
+    (void)search;
     return kernel_runs_unchecked(suspect->kernel);
 }
 
 /* The text has the function's bare name, or its whole declaration. */
-static bool has_asserting_function(const struct inquiry *inquiry, const struct suspect *suspect) {
-    const char *function = inquiry->suspects->text.function;
+static bool has_asserting_function(const struct search *search, const struct suspect *suspect) {
+    const char *function = search->suspects->text.function;
     const char *end = strchrnul(function, '('), *start = end;
     while (start > function && (start[-1] == '_' || isalnum((unsigned char)start[-1])))
         start--;
-    const char *part = arena_format(&inquiry->finding->arena, "%d%.*s", (int)(end - start),
+    const char *part = arena_format(&search->finding->arena, "%d%.*s", (int)(end - start),
                                     (int)(end - start), start);
     return suspect->kernel && start < end &&
            (strstr(suspect->kernel->symbol, part) ||
@@ -59,7 +59,7 @@ static const struct parameter *parameter_of(const struct suspect *suspect, size_
 }
 
 /* A plain free waits for the device, so it came before any launch that has not ended. */
-static enum pointer_flaw flaw_of(const struct inquiry *inquiry, const struct suspect *suspect,
+static enum pointer_flaw flaw_of(const struct search *search, const struct suspect *suspect,
                                  size_t word) {
     uint64_t address = suspect->pointers.values[word];
     const struct allocation *allocation = allocation_at(address);
@@ -73,15 +73,15 @@ static enum pointer_flaw flaw_of(const struct inquiry *inquiry, const struct sus
         return POINTER_SOUND;
     if (allocation->freed_at)
         return POINTER_FREED;
-    return allocation->context && allocation->context->device != inquiry->context->device &&
-                   !inquiry->context->has_peers
+    return allocation->context && allocation->context->device != search->context->device &&
+                   !search->context->has_peers
                ? POINTER_ELSEWHERE
                : POINTER_SOUND;
 }
 
-static bool has_flawed_pointer(const struct inquiry *inquiry, const struct suspect *suspect) {
+static bool has_flawed_pointer(const struct search *search, const struct suspect *suspect) {
     for (size_t i = 0; i < suspect->pointers.count; i++)
-        if (flaw_of(inquiry, suspect, i) != POINTER_SOUND)
+        if (flaw_of(search, suspect, i) != POINTER_SOUND)
             return true;
     return false;
 }
@@ -146,13 +146,13 @@ static const char *argument_name(struct finding *finding, const struct suspect *
                : arena_format(&finding->arena, "argument %u", suspect->pointers.slots[word] + 1U);
 }
 
-static bool blames_pointer(const struct inquiry *inquiry, const struct suspect *suspect,
+static bool blames_pointer(const struct search *search, const struct suspect *suspect,
                            size_t word) {
-    struct finding *finding = inquiry->finding;
+    struct finding *finding = search->finding;
     uint64_t address = suspect->pointers.values[word];
     const struct allocation *owner = allocation_or_block_at(address);
     const char *name = argument_name(finding, suspect, word);
-    switch (flaw_of(inquiry, suspect, word)) {
+    switch (flaw_of(search, suspect, word)) {
     case POINTER_FREED:
         finding->kind = wording_freed_kind(owner);
         finding_note(finding, "%s points into memory that had been freed", name);
@@ -161,7 +161,7 @@ static bool blames_pointer(const struct inquiry *inquiry, const struct suspect *
     case POINTER_ELSEWHERE:
         finding->kind = FINDING_KERNEL_ARGUMENTS;
         finding_note(finding, "it ran on device %d, and %s points into %s on device %d",
-                     inquiry->context->device, name, wording_allocation(finding, owner),
+                     search->context->device, name, wording_allocation(finding, owner),
                      owner->context->device);
         finding_fix(finding, "launch it with that device current, or move the data");
         return true;
@@ -176,10 +176,10 @@ static bool blames_pointer(const struct inquiry *inquiry, const struct suspect *
     }
 }
 
-static void describe_pointers(const struct inquiry *inquiry, const struct suspect *suspect) {
-    struct finding *finding = inquiry->finding;
+static void describe_pointers(const struct search *search, const struct suspect *suspect) {
+    struct finding *finding = search->finding;
     for (size_t i = 0; i < suspect->pointers.count; i++)
-        if (blames_pointer(inquiry, suspect, i))
+        if (blames_pointer(search, suspect, i))
             return;
     for (size_t i = 0, noted = 0; i < suspect->pointers.count && noted < MOST_ARGUMENTS; i++) {
         uint64_t address = suspect->pointers.values[i];
@@ -194,16 +194,16 @@ static void describe_pointers(const struct inquiry *inquiry, const struct suspec
     }
 }
 
-static void word_one(const struct inquiry *inquiry, CUresult error, const char *deed) {
-    struct finding *finding = inquiry->finding;
-    const struct suspect *suspect = inquiry->suspects->all.items;
+static void word_one(const struct search *search, CUresult error, const char *deed) {
+    struct finding *finding = search->finding;
+    const struct suspect *suspect = search->suspects->all.items;
     finding->kernel = suspect->name;
     finding_title(finding, "%s %s", describe(finding, suspect), deed);
     finding_place(finding, "launch", suspect->site);
     note_graph(finding, suspect);
     if (error == CUDA_ERROR_ILLEGAL_ADDRESS)
-        describe_pointers(inquiry, suspect);
-    if (!finding->fix && inquiry->suspects->has_text)
+        describe_pointers(search, suspect);
+    if (!finding->fix && search->suspects->has_text)
         finding_fix(finding, "find which of this line's inputs makes that condition false");
     else if (!finding->fix)
         finding_fix(finding, "check this launch's pointers, sizes and indices%s",
@@ -212,9 +212,9 @@ static void word_one(const struct inquiry *inquiry, CUresult error, const char *
                         : "; built with -lineinfo, a kernel is checked line by line");
 }
 
-static void word_several(const struct inquiry *inquiry, const char *deed) {
-    struct finding *finding = inquiry->finding;
-    const struct suspects *suspects = inquiry->suspects;
+static void word_several(const struct search *search, const char *deed) {
+    struct finding *finding = search->finding;
+    const struct suspects *suspects = search->suspects;
     finding_title(finding, "a kernel %s", deed);
     for (size_t i = 0; i < suspects->all.count && i < MOST_LISTED; i++)
         finding_note(finding, "it may have been %s launched at %s",
@@ -238,22 +238,22 @@ struct finding *culprit_word(struct suspects *suspects, const struct context *co
     if (suspects->guard && is_guards_doing(suspects)) {
         finding = operators_word_violation(suspects->op, suspects->guard, &suspects->violation);
     } else {
-        struct inquiry inquiry = {suspects, context, finding = finding_create(kind, FINDING_ERROR)};
+        struct search search = {suspects, context, finding = finding_create(kind, FINDING_ERROR)};
         if (suspects->has_text) {
-            narrow(&inquiry, has_asserting_function);
+            narrow(&search, has_asserting_function);
             deed = arena_format(&finding->arena, "%s: %s", deed, suspects->text.condition);
             finding_note(finding, "the assertion is at %s", basename(suspects->text.place));
         }
         if (error == CUDA_ERROR_ILLEGAL_ADDRESS)
-            narrow(&inquiry, has_flawed_pointer);
+            narrow(&search, has_flawed_pointer);
         if (error == CUDA_ERROR_ASSERT)
-            narrow(&inquiry, is_unchecked);
+            narrow(&search, is_unchecked);
         drop_repeats(suspects);
         put_stock_last(suspects);
         if (suspects->all.count == 1 && !suspects->has_older)
-            word_one(&inquiry, error, deed);
+            word_one(&search, error, deed);
         else
-            word_several(&inquiry, deed);
+            word_several(&search, deed);
     }
     operator_release(suspects->op);
     VECTOR_FREE(&suspects->all);

@@ -11,11 +11,13 @@
 enum {
     COUNTERS = 1 << 15,
     MOST_ENTRIES = 4096, /* Several times what the driver queues before it makes the host wait. */
-    /* A breadcrumb costs the host 1 microsecond and the card 3. So they stand around the first
-     * launches of a kernel from a line, and around others at no more than this rate. */
+    /* A breadcrumb costs the host and the card some microseconds each. So they stand around the
+     * first launches of a kernel from a line, and otherwise about this far apart. */
     YOUNG_LAUNCHES = 16,
     MOST_LAUNCHES_APART = 32,
-    NANOSECONDS_APART = 500000,
+    NANOSECONDS_APART = 2000000,
+    /* Those of a kernel that is not stock have their own, at up to this rate. */
+    NANOSECONDS_FOR_A_PAIR = 500000,
     MOST_IN_A_BURST = 256,
 };
 
@@ -188,14 +190,14 @@ static bool can_afford_own_breadcrumbs(struct stream_log *stream, const struct k
     if (!kernel || kernel->is_stock)
         return false;
     uint64_t now = channel_clock();
-    if (stream->paid_until > now + (uint64_t)MOST_IN_A_BURST * NANOSECONDS_APART)
+    if (stream->paid_until > now + (uint64_t)MOST_IN_A_BURST * NANOSECONDS_FOR_A_PAIR)
         return false;
-    stream->paid_until = max_u64(stream->paid_until, now) + NANOSECONDS_APART;
+    stream->paid_until = max_u64(stream->paid_until, now) + NANOSECONDS_FOR_A_PAIR;
     return true;
 }
 
 static bool is_due(const struct stream_log *stream) {
-    enum { LAUNCHES_BETWEEN_LOOKS = 4 };
+    enum { LAUNCHES_BETWEEN_LOOKS = 8 };
     return stream->launches_since >= MOST_LAUNCHES_APART ||
            (stream->launches_since % LAUNCHES_BETWEEN_LOOKS == 0 &&
             channel_clock() - stream->breadcrumb_time >= NANOSECONDS_APART);
@@ -269,7 +271,7 @@ void breadcrumbs_after_launch(const struct launch_mark *mark, const struct work 
     entry->origin = mark->origin;
     entry->graph = mark->graph ? mark->graph->handle : NULL;
     struct suspect *suspect = &entry->suspect;
-    suspect->name = work->name;
+    suspect->name = mark->kernel ? mark->kernel->name : work->name;
     suspect->kernel = mark->kernel;
     suspect->site = mark->site;
     suspect->last_allocation = work->last_allocation;

@@ -64,22 +64,23 @@ static const char *make_launch(struct call *call, const struct launch_request *r
     return choice.why_unchecked;
 }
 
-/* On the threads that run a backward pass, only a library's frames may show. */
-static bool is_pytorchs(const struct launch *launch) {
-    static atomic_bool has_seen_pytorch;
-    if (launch->framework == CUWHY_PYTORCH)
+static atomic_bool has_seen_pytorch;
+
+static void note_caller(struct kernel *kernel) {
+    enum site_caller caller = site_find_caller();
+    kernel->is_stock = caller != CALLER_OTHER;
+    if (caller == CALLER_PYTORCH)
         has_seen_pytorch = true;
-    return launch->framework == CUWHY_PYTORCH ||
-           (has_seen_pytorch && launch->framework == CUWHY_CUDA_C &&
-            site_is_in_library(launch->site));
 }
 
-/* PyTorch's own kernels come by the thousand, have no PTX, and take pointers into a cache that is
- * never freed. So after their first launch they are only counted and placed. */
+/* PyTorch's own kernels and its libraries' come by the thousand, have no PTX, and take pointers
+ * into a cache that is seldom freed. So after their first launch they are only counted and placed.
+ */
 static bool may_skip_arguments(const struct launch *launch) {
     const struct settings *settings = settings_get();
     return launch->kernel->module->why_no_ptx && !launch->kernel->shown &&
-           !settings->sync_launches && !(settings->checks & CHECK_INIT) && is_pytorchs(launch);
+           !settings->sync_launches && !(settings->checks & CHECK_INIT) &&
+           launch->kernel->is_stock && has_seen_pytorch;
 }
 
 static void count_launch(const struct launch *launch, const char *why_unchecked) {
@@ -89,7 +90,7 @@ static void count_launch(const struct launch *launch, const char *why_unchecked)
         return;
     }
     if (!launch->kernel->listed_reason)
-        launch->kernel->is_stock = site_caller_is_stock();
+        note_caller(launch->kernel);
     kernel_list_unchecked(launch->kernel, why_unchecked);
     unchecked_report_freed_arguments(launch);
     if (may_skip_arguments(launch))

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from cuwhy import sources
+from cuwhy import core, sources
 from cuwhy.adapters.support import guarded
 from cuwhy.adapters.torch import interface
 
@@ -25,10 +25,24 @@ def install() -> None:
     library = os.path.join(os.path.dirname(torch.__file__), "lib", "libc10_cuda.so")
     if interface.attach_allocator(os.fsencode(library)):
         torch._C._cuda_attach_out_of_memory_observer(_explain)
+        if core.is_virtual() or interface.checks() & interface.CHECK_RACE:
+            interface.follow_allocator()
+
+
+def _follow_from_now() -> None:
+    if not interface.follow_allocator():
+        return
+    words = array.array("q")
+    for segment in torch.cuda.memory_snapshot():
+        for block in () if any(segment["segment_pool_id"]) else segment["blocks"]:
+            is_idle = block["state"] == "inactive"
+            words.extend((block["address"], 0 if is_idle else block["requested_size"]))
+    interface.add_blocks(*words.buffer_info())
 
 
 def _explain(device: int, segment_size: int, limit: int, _free: int) -> None:
     with guarded("torch"), torch._C.DisableTorchFunction():
+        _follow_from_now()
         tensors = [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
         nodes = _reachable([tensor.grad_fn for tensor in tensors])
         saved = array.array("q", {address for node in nodes for address in _saved_blocks(node)})

@@ -51,6 +51,8 @@ compiled_line = core.declare(
     "cuwhy_compiled_line", None, c_char_p, c_uint32, c_char_p, c_uint32, c_char_p, c_int64
 )
 attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p)
+follow_allocator = core.declare("cuwhy_allocator_follow", c_uint32)
+add_blocks = core.declare("cuwhy_allocator_add_blocks", None, c_void_p, c_uint32)
 allocator_exhausted = core.declare(
     "cuwhy_allocator_exhausted",
     None,

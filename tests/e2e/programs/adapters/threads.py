@@ -29,6 +29,7 @@ def together(work):
 
 def cupy():
     import cupy as cp
+    import cupyx  # noqa: F401 - CuPy would import it later, and with it SciPy, which adds a filter.
 
     x = cp.arange(100, dtype="f")
     filters = list(warnings.filters)
