@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -47,8 +48,12 @@ static const char *outermost_operator(const struct callers *callers, struct aren
             continue;
         char *name;
         size_t length = strtoul(symbol.dli_sname + strlen(prefix), &name, 10);
-        if (length && length <= strlen(name))
-            return arena_format(arena, "aten::%.*s", (int)length, name);
+        if (!length || length > strlen(name))
+            continue;
+        size_t end = 1; /* Before the overload's name. */
+        while (end < length && !(name[end] == '_' && isupper((unsigned char)name[end + 1])))
+            end++;
+        return arena_format(arena, "aten::%.*s", (int)end, name);
     }
     return NULL;
 }

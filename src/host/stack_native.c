@@ -58,7 +58,9 @@ static const char *program_path(char *buffer) {
 
 static const char *object_path(const struct link_map *object, char *buffer) {
     const char *path = !object ? "" : object->l_name[0] ? object->l_name : program_path(buffer);
-    return path[0] && path[0] != '/' && realpath(path, buffer) ? buffer : path;
+    /* PyTorch finds NVIDIA's libraries by way of its own folder, as in torch/lib/../../nvidia. */
+    bool is_roundabout = path[0] && (path[0] != '/' || strstr(path, "/../"));
+    return is_roundabout && realpath(path, buffer) ? buffer : path;
 }
 
 /* Calls the loader and looks at files. The hop's path may be in `buffer`. */

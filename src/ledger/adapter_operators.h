@@ -123,9 +123,10 @@ CUWHY_EXPORT void cuwhy_compiled_line(const char *generated_file, uint32_t gener
 
 /* ---- PyTorch's caching allocator ---- */
 
-/* Has the allocator in this library tell of its refusals, and of the lines of its large blocks.
- * Says whether a way to do so was found. */
-CUWHY_EXPORT uint32_t cuwhy_allocator_attach(const char *library);
+/* Has the allocator in this library tell of its refusals, and of the lines of its blocks.
+ * Says whether a way to do so was found. Python's main thread may be made to call `follow`, which
+ * uses the next two functions and returns 0. */
+CUWHY_EXPORT uint32_t cuwhy_allocator_attach(const char *library, int (*follow)(void *unused));
 /* From now on every block is recorded, which slows a program that only launches. True the first
  * time, if it works; then give the blocks that there are already, each as an address and a size,
  * which is 0 for an idle one. */

@@ -35,6 +35,7 @@ struct allocation {
     _Atomic bool freed_with_context;
     _Atomic bool meets_capture; /* It was allocated or freed while some stream was captured. */
     _Atomic bool pooled;        /* It has held blocks. */
+    _Atomic bool is_older;      /* Than its serial number says: it was recorded late. */
     _Atomic bool used;          /* A copy or a launch has been given it. */
 
     cause_mark misuse;    /* It was misused or lost. Freeing it clears this. */

@@ -1,4 +1,4 @@
-/* PyTorch's caching allocator. Its calls to the profiler give the lines of large blocks for next to
+/* PyTorch's caching allocator. Its calls to the profiler give the lines of blocks for next to
  * nothing. Its hook for tracing gives every block, exactly. That is C++ and is not exported, so
  * this relies on private layouts, which it probes. */
 #include "ledger/allocator.h"
@@ -43,23 +43,27 @@ static atomic_bool is_attached, is_confirmed, is_refuted, is_followed;
 /* It shows whose a block is, where the user's own line has no frame of PyTorch's above it. */
 static struct site_frame own_frame = {.native = true, .foreign = true};
 static _Thread_local uint64_t refused_size;
+static int (*_Atomic adapter_follows)(void *unused);
 
 /* ---- Lines ---- */
 
-/* Smaller blocks have segments of their own, and take those segments' lines. */
-enum { LARGEST_SMALL_BLOCK = 1 << 20 };
-
-/* By address in MiB, which no two large blocks share while they live. Under LOCK_LEDGER. */
+/* Where the block at each address was last allocated. Under LOCK_LEDGER. */
 static struct map lines;
+
+/* No two large blocks begin in one MiB while they live, so their keys are few. */
+static uint64_t key_of(uint64_t address, uint64_t size) {
+    enum { MIB = 1 << 20 };
+    return size > MIB ? address / MIB * MIB + 1 : address;
+}
 
 static void (*report_usage)(void *address, int64_t size, size_t used, size_t reserved, int device);
 static void (*report_refusal)(int64_t size, size_t used, size_t reserved, int device);
 
 static void note_usage(void *address, int64_t size, size_t used, size_t reserved, int device) {
-    if (size > LARGEST_SMALL_BLOCK && !is_followed) {
+    if (size > 0 && !is_followed) {
         const struct site *site = site_in_python_through(&own_frame);
         LOCKED(LOCK_LEDGER);
-        map_put(&lines, (uintptr_t)address / LARGEST_SMALL_BLOCK, (void *)site);
+        map_put(&lines, key_of((uintptr_t)address, (uint64_t)size), (void *)site);
     }
     report_usage(address, size, used, reserved, device);
 }
@@ -69,7 +73,7 @@ static void note_refusal(int64_t size, size_t used, size_t reserved, int device)
     report_refusal(size, used, reserved, device);
 }
 
-uint32_t cuwhy_allocator_attach(const char *library) {
+uint32_t cuwhy_allocator_attach(const char *library, int (*follow)(void *unused)) {
     static const char usage[] = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
     static const char refusal[] = "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE";
     void *handle = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
@@ -82,6 +86,7 @@ uint32_t cuwhy_allocator_attach(const char *library) {
     is_attached = allocator && report_usage && report_refusal &&
                   dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object) == 0;
     if (object) {
+        adapter_follows = follow;
         own_frame.file = heap_string(library);
         rebind_one(object->l_ld, usage, (void *)note_usage);
         rebind_one(object->l_ld, refusal, (void *)note_refusal);
@@ -92,7 +97,7 @@ uint32_t cuwhy_allocator_attach(const char *library) {
 
 static const struct site *line_of(uint64_t address, uint64_t size) {
     LOCKED(LOCK_LEDGER);
-    return size > LARGEST_SMALL_BLOCK ? map_get(&lines, address / LARGEST_SMALL_BLOCK) : NULL;
+    return map_get(&lines, key_of(address, size));
 }
 
 void cuwhy_allocator_add_blocks(const int64_t *words, uint32_t word_count) {
@@ -104,8 +109,10 @@ void cuwhy_allocator_add_blocks(const int64_t *words, uint32_t word_count) {
             continue;
         segment->pooled = true;
         const struct site *site = line_of(address, size);
-        if (allocation_or_block_at(address) == segment)
-            allocation_add_block(address, size, site ? site : segment->allocated_at);
+        if (allocation_or_block_at(address) != segment)
+            continue;
+        allocation_add_block(address, size, site ? site : segment->allocated_at);
+        allocation_or_block_at(address)->is_older = true;
     }
 }
 
@@ -181,6 +188,14 @@ uint32_t cuwhy_allocator_follow(void) {
     }
     dlclose(handle);
     return object != NULL;
+}
+
+void allocator_follow_soon(void) {
+    int (*follow)(void *) = is_followed ? NULL : atomic_exchange(&adapter_follows, NULL);
+    int (*add_call)(int (*)(void *), void *) =
+        follow ? dlsym(RTLD_DEFAULT, "Py_AddPendingCall") : NULL;
+    if (add_call)
+        add_call(follow, NULL);
 }
 
 bool allocator_made_call(const struct site *site) {

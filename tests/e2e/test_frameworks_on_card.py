@@ -13,8 +13,11 @@ LATE = {
     "late_id": ("device-assert", [r"row 124, but the table has 100", r"\[2, 9\]"]),
     "other_thread": ("device-assert", r"index 124 along dimension 0"),
     "no_guard": ("device-assert", [r"aten::masked_scatter", r"totalElements <= srcSize"]),
-    "borrowed_memory": ("use-after-free", [r"aten::add_", r"freed"]),
-    "without_ptx": ("out-of-bounds", r"^reach touched"),
+    "borrowed_memory": ("use-after-free", [r"aten::add_,", r"freed"]),
+    "without_ptx": (
+        "out-of-bounds",
+        [r"^reach touched", r"argument 1 points to byte 0 of 128 bytes"],
+    ),
     "long_graph": ("device-assert", [r"row 124", r"\[2, 9\]"]),
 }
 

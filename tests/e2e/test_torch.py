@@ -33,6 +33,7 @@ ASSERTS = {
     "raw_scores": [r"1\.5 in input", "float16", "BCEWithLogitsLoss"],
     "masked_whole": [r"weight NaN", r"\[1, 0\].*bfloat16.*4 of its 8"],
     "no_weight": [r"all the weights of a row are 0", r"row \[2\]"],
+    "short_source": [r"masked_scatter"],
     "in_backward": [r"index 6 along dimension 0", "backward pass of that line"],
     "in_graph": [r"index 5 along dimension 0, whose size is 5"],
     "compiled": [r"index 22 along a dimension whose size is 20"],
@@ -40,6 +41,7 @@ ASSERTS = {
 }
 FAULTS = {
     "accumulator": (UNWRITTEN, [r"add_ reads .* \(8,\), which nothing", "torch.zeros"]),
+    "added_by_index": (UNWRITTEN, [r"index_add_ reads .* \(5,\), which nothing"]),
     "half_written": (UNWRITTEN, [r"3 of 24 elements are unwritten, from \[3, 3\] on"]),
     "cache_row": (UNWRITTEN, [r"8 of 12 elements are unwritten"]),
     "no_wait": (RACE, [r"torch.sin reads", r"wait_stream"]),
@@ -53,7 +55,7 @@ FAULTS = {
     "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
 }
 VIRTUAL_ONLY = ("no_weight", "accumulator", "half_written", "cache_row", "rebound_input")
-VIRTUAL_ONLY += ("early_read",)
+VIRTUAL_ONLY += ("early_read", "added_by_index")
 
 
 @pytest.fixture(scope="module")

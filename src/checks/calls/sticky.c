@@ -5,6 +5,7 @@
 #include "checks/launch/culprit.h"
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
+#include "host/site.h"
 
 enum { MOST_SUSPECTS = 4 };
 
@@ -47,10 +48,15 @@ static struct finding *word(struct context *context, const struct sticky_error *
 
 static void report(struct call *call, struct context *context, const struct sticky_error *error) {
     struct finding *finding = word(context, error);
-    finding_note(finding,
-                 "kernels run on after their launch returns, so the error came to light "
-                 "only at %s, which is not at fault",
-                 finding_place(finding, "call", call_site(call)));
+    bool is_suspect = false;
+    for (size_t i = 0; i < finding->places.count; i++)
+        is_suspect |=
+            site_user_hash(&finding->places.items[i].site) == site_user_hash(call_site(call));
+    if (!is_suspect)
+        finding_note(finding,
+                     "kernels run on after their launch returns, so the error came to light "
+                     "only at %s, which is not at fault",
+                     finding_place(finding, "call", call_site(call)));
     context->failure_suppressed |= !call_report(call, finding);
 }
 

@@ -10,7 +10,7 @@
 
 enum { MOST_LISTED = 6, MOST_ARGUMENTS = 4 };
 
-struct search {
+struct failure_search {
     struct suspects *suspects;
     const struct context *context;
     struct finding *finding;
@@ -19,8 +19,8 @@ struct search {
 /* ---- Evidence ---- */
 
 /* Keeps those that fit, unless none does. */
-static void narrow(const struct search *search,
-                   bool (*fits)(const struct search *, const struct suspect *)) {
+static void narrow(const struct failure_search *search,
+                   bool (*fits)(const struct failure_search *, const struct suspect *)) {
     struct suspects *suspects = search->suspects;
     size_t kept = 0;
     for (size_t i = 0; i < suspects->all.count; i++)
@@ -30,13 +30,14 @@ static void narrow(const struct search *search,
 }
 
 /* A checked kernel reports most faults itself. */
-static bool is_unchecked(const struct search *search, const struct suspect *suspect) {
+static bool is_unchecked(const struct failure_search *search, const struct suspect *suspect) {
     (void)search;
     return kernel_runs_unchecked(suspect->kernel);
 }
 
 /* The text has the function's bare name, or its whole declaration. */
-static bool has_asserting_function(const struct search *search, const struct suspect *suspect) {
+static bool has_asserting_function(const struct failure_search *search,
+                                   const struct suspect *suspect) {
     const char *function = search->suspects->text.function;
     const char *end = strchrnul(function, '('), *start = end;
     while (start > function && (start[-1] == '_' || isalnum((unsigned char)start[-1])))
@@ -59,7 +60,7 @@ static const struct parameter *parameter_of(const struct suspect *suspect, size_
 }
 
 /* A plain free waits for the device, so it came before any launch that has not ended. */
-static enum pointer_flaw flaw_of(const struct search *search, const struct suspect *suspect,
+static enum pointer_flaw flaw_of(const struct failure_search *search, const struct suspect *suspect,
                                  size_t word) {
     uint64_t address = suspect->pointers.values[word];
     const struct allocation *allocation = allocation_at(address);
@@ -79,7 +80,7 @@ static enum pointer_flaw flaw_of(const struct search *search, const struct suspe
                : POINTER_SOUND;
 }
 
-static bool has_flawed_pointer(const struct search *search, const struct suspect *suspect) {
+static bool has_flawed_pointer(const struct failure_search *search, const struct suspect *suspect) {
     for (size_t i = 0; i < suspect->pointers.count; i++)
         if (flaw_of(search, suspect, i) != POINTER_SOUND)
             return true;
@@ -146,7 +147,7 @@ static const char *argument_name(struct finding *finding, const struct suspect *
                : arena_format(&finding->arena, "argument %u", suspect->pointers.slots[word] + 1U);
 }
 
-static bool blames_pointer(const struct search *search, const struct suspect *suspect,
+static bool blames_pointer(const struct failure_search *search, const struct suspect *suspect,
                            size_t word) {
     struct finding *finding = search->finding;
     uint64_t address = suspect->pointers.values[word];
@@ -176,7 +177,7 @@ static bool blames_pointer(const struct search *search, const struct suspect *su
     }
 }
 
-static void describe_pointers(const struct search *search, const struct suspect *suspect) {
+static void describe_pointers(const struct failure_search *search, const struct suspect *suspect) {
     struct finding *finding = search->finding;
     for (size_t i = 0; i < suspect->pointers.count; i++)
         if (blames_pointer(search, suspect, i))
@@ -184,7 +185,7 @@ static void describe_pointers(const struct search *search, const struct suspect 
     for (size_t i = 0, noted = 0; i < suspect->pointers.count && noted < MOST_ARGUMENTS; i++) {
         uint64_t address = suspect->pointers.values[i];
         const struct allocation *owner = allocation_or_block_at(address);
-        if (!owner || owner->serial > suspect->last_allocation ||
+        if (!owner || (owner->serial > suspect->last_allocation && !owner->is_older) ||
             (owner->kind != ALLOCATION_BLOCK && traits_is_for_pool(owner)))
             continue;
         finding_note(finding, "%s points to byte %" PRIu64 " of %s",
@@ -194,7 +195,7 @@ static void describe_pointers(const struct search *search, const struct suspect 
     }
 }
 
-static void word_one(const struct search *search, CUresult error, const char *deed) {
+static void word_one(const struct failure_search *search, CUresult error, const char *deed) {
     struct finding *finding = search->finding;
     const struct suspect *suspect = search->suspects->all.items;
     finding->kernel = suspect->name;
@@ -212,7 +213,7 @@ static void word_one(const struct search *search, CUresult error, const char *de
                         : "; built with -lineinfo, a kernel is checked line by line");
 }
 
-static void word_several(const struct search *search, const char *deed) {
+static void word_several(const struct failure_search *search, const char *deed) {
     struct finding *finding = search->finding;
     const struct suspects *suspects = search->suspects;
     finding_title(finding, "a kernel %s", deed);
@@ -238,7 +239,8 @@ struct finding *culprit_word(struct suspects *suspects, const struct context *co
     if (suspects->guard && is_guards_doing(suspects)) {
         finding = operators_word_violation(suspects->op, suspects->guard, &suspects->violation);
     } else {
-        struct search search = {suspects, context, finding = finding_create(kind, FINDING_ERROR)};
+        struct failure_search search = {suspects, context,
+                                        finding = finding_create(kind, FINDING_ERROR)};
         if (suspects->has_text) {
             narrow(&search, has_asserting_function);
             deed = arena_format(&finding->arena, "%s: %s", deed, suspects->text.condition);

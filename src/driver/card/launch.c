@@ -11,6 +11,7 @@
 #include "driver/work.h"
 #include "host/peek.h"
 #include "host/site.h"
+#include "ledger/allocator.h"
 
 /* The user's options wait for as long as it takes. cuwhy's own reasons wait only a while, and not
  * at all for a stream that may be waiting for the host. */
@@ -71,6 +72,8 @@ static void note_caller(struct kernel *kernel) {
     kernel->is_stock = caller != CALLER_OTHER;
     if (caller == CALLER_PYTORCH)
         has_seen_pytorch = true;
+    else if (caller == CALLER_OTHER)
+        allocator_follow_soon(); /* To know what its pointers lead to, should it fail. */
 }
 
 /* PyTorch's own kernels and its libraries' come by the thousand, have no PTX, and take pointers

@@ -8,6 +8,7 @@
 #include "checks/wording/launches.h"
 #include "driver/card/own_calls.h"
 #include "driver/work.h"
+#include "host/site.h"
 #include "ptx/uses.h"
 
 #include <string.h>
@@ -247,6 +248,11 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     }
     if (kernel_runs_other_build(launch->kernel, request->function, launch->context->device, ptx)) {
         stop_replaying(launch->kernel, "its PTX is not what this card runs", false);
+        return NULL;
+    }
+    /* They are written for known hardware, and race in ways that it makes harmless. */
+    if (site_is_in_library(launch->site)) {
+        stop_replaying(launch->kernel, "it belongs to one of NVIDIA's libraries", false);
         return NULL;
     }
     if (!is_launchable(launch))

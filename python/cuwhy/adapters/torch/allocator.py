@@ -15,7 +15,7 @@ import torch
 
 from cuwhy import core, sources
 from cuwhy.adapters.support import guarded
-from cuwhy.adapters.torch import interface
+from cuwhy.adapters.torch import dispatch, interface
 
 
 def install() -> None:
@@ -23,26 +23,30 @@ def install() -> None:
     if torch.cuda.get_allocator_backend() != "native" or torch.__version__ < "2.9":
         return
     library = os.path.join(os.path.dirname(torch.__file__), "lib", "libc10_cuda.so")
-    if interface.attach_allocator(os.fsencode(library)):
+    if interface.attach_allocator(os.fsencode(library), _pending_call):
+        dispatch.hide_from_dynamo(_follow_now)
         torch._C._cuda_attach_out_of_memory_observer(_explain)
         if core.is_virtual() or interface.checks() & interface.CHECK_RACE:
             interface.follow_allocator()
 
 
-def _follow_from_now() -> None:
-    if not interface.follow_allocator():
-        return
-    words = array.array("q")
-    for segment in torch.cuda.memory_snapshot():
-        for block in () if any(segment["segment_pool_id"]) else segment["blocks"]:
-            is_idle = block["state"] == "inactive"
-            words.extend((block["address"], 0 if is_idle else block["requested_size"]))
-    interface.add_blocks(*words.buffer_info())
+def _follow_now(_unused: object = None) -> int:
+    with guarded("torch"):
+        words = array.array("q")
+        for segment in torch.cuda.memory_snapshot() if interface.follow_allocator() else ():
+            for block in () if any(segment["segment_pool_id"]) else segment["blocks"]:
+                is_idle = block["state"] == "inactive"
+                words.extend((block["address"], 0 if is_idle else block["requested_size"]))
+        interface.add_blocks(*words.buffer_info())
+    return 0
+
+
+_pending_call = interface.PendingCall(_follow_now)
 
 
 def _explain(device: int, segment_size: int, limit: int, _free: int) -> None:
     with guarded("torch"), torch._C.DisableTorchFunction():
-        _follow_from_now()
+        _follow_now()
         tensors = [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
         nodes = _reachable([tensor.grad_fn for tensor in tensors])
         saved = array.array("q", {address for node in nodes for address in _saved_blocks(node)})

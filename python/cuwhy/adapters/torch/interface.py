@@ -32,6 +32,7 @@ class GuardKind(enum.IntEnum):
     TRUE = 9
 
 
+PendingCall = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p)
 Replay = ctypes.CFUNCTYPE(c_uint32, ctypes.POINTER(c_int64), c_uint32)
 
 checks = core.declare("cuwhy_checks", c_uint32)
@@ -50,7 +51,7 @@ backward_ends = core.declare("cuwhy_backward_ends", None)
 compiled_line = core.declare(
     "cuwhy_compiled_line", None, c_char_p, c_uint32, c_char_p, c_uint32, c_char_p, c_int64
 )
-attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p)
+attach_allocator = core.declare("cuwhy_allocator_attach", c_uint32, c_char_p, PendingCall)
 follow_allocator = core.declare("cuwhy_allocator_follow", c_uint32)
 add_blocks = core.declare("cuwhy_allocator_add_blocks", None, c_void_p, c_uint32)
 allocator_exhausted = core.declare(

@@ -90,6 +90,11 @@ def no_weight(faulty):
 
 
 @scenario
+def short_source(faulty):
+    finish(ones(6).masked_scatter(ones(6).bool(), ones(6 - faulty)))  # BLAME short_source
+
+
+@scenario
 def in_backward(faulty):
     weights, index = ones(6, requires_grad=True), values(1, 5)
     picked = weights.gather(0, index)  # BLAME in_backward

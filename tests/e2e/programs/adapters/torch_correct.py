@@ -107,6 +107,32 @@ def padded_encoder(_):
 
 
 @scenario
+def solvers(_):
+    matrix = torch.eye(6) * 3 + torch.ones(6, 6)
+    assert_close(torch.linalg.inv(matrix.cuda()).cpu(), torch.linalg.inv(matrix))
+
+
+@scenario
+def sparse_bags(_):
+    bags = nn.EmbeddingBag(9, 4, sparse=True)
+    agrees(bags, torch.tensor([1, 2, 8, 2, 0]), torch.tensor([0, 3]))
+
+
+@scenario
+def traced(_):
+    network = nn.Sequential(nn.Conv2d(1, 2, 3), nn.ReLU()).cuda()
+    first, second = torch.randn(2, 1, 1, 8, 8, device="cuda")
+    assert_close(torch.jit.trace(network, first)(second), network(second))
+
+
+@scenario
+def graphed_callable(_):
+    layer, data = nn.Linear(4, 4).cuda(), torch.ones(2, 4, device="cuda")
+    torch.cuda.make_graphed_callables(layer, (data.clone(),))(data).sum().backward()
+    assert layer.bias.grad.tolist() == [2] * 4
+
+
+@scenario
 def optimizers(_):
     for kind in (torch.optim.AdamW, torch.optim.SGD):
         for options in ({"fused": True}, {"foreach": True}):

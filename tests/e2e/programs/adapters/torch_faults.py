@@ -35,6 +35,12 @@ def accumulator(faulty):
 
 
 @scenario
+def added_by_index(faulty):
+    total, places = empty(5) if faulty else zeros(5), torch.tensor([0, 1], device="cuda")
+    total.index_add_(0, places, zeros(2))  # BLAME added_by_index
+
+
+@scenario
 def half_written(faulty):
     table = empty(4, 6)
     table[:, :3] = 1
