@@ -30,6 +30,8 @@ static const void *dynamic_address(const struct dl_phdr_info *object, uintptr_t 
 struct bindings {
     const struct dl_phdr_info *object;
     const struct name_map *functions;
+    bool with_own; /* The object's calls of functions that it has itself. */
+    size_t slot_count;
     uintptr_t values[DT_NUM];           /* Of the dynamic section, by tag. */
     uintptr_t sealed_start, sealed_end; /* The pages that the loader has made read-only. */
 };
@@ -44,7 +46,7 @@ static void write_slot(const struct bindings *bindings, void **slot, void *funct
         mprotect((void *)page, 1, PROT_READ);
 }
 
-static void rebind_table(const struct bindings *bindings, int table_tag, int size_tag) {
+static void rebind_table(struct bindings *bindings, int table_tag, int size_tag) {
     const struct dl_phdr_info *object = bindings->object;
     const ElfW(Rela) *table = dynamic_address(object, bindings->values[table_tag]);
     const ElfW(Sym) *symbols = dynamic_address(object, bindings->values[DT_SYMTAB]);
@@ -52,17 +54,20 @@ static void rebind_table(const struct bindings *bindings, int table_tag, int siz
     for (size_t i = 0; i < bindings->values[size_tag] / sizeof *table; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         if (!processor_relocation_binds(ELF64_R_TYPE(table[i].r_info)) ||
-            symbol->st_shndx != SHN_UNDEF)
+            (symbol->st_shndx != SHN_UNDEF && !bindings->with_own))
             continue;
         const char *name = names + symbol->st_name;
         void *function = name_map_get(bindings->functions, name, strlen(name));
+        bindings->slot_count += function != NULL;
         if (function)
             write_slot(bindings, (void **)(object->dlpi_addr + table[i].r_offset), function);
     }
 }
 
-static void rebind_object(const struct dl_phdr_info *object, const struct name_map *functions) {
-    struct bindings bindings = {.object = object, .functions = functions};
+/* Says whether the object calls any of them. */
+static bool rebind_object(const struct dl_phdr_info *object, const struct name_map *functions,
+                          bool with_own) {
+    struct bindings bindings = {.object = object, .functions = functions, .with_own = with_own};
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -78,6 +83,7 @@ static void rebind_object(const struct dl_phdr_info *object, const struct name_m
     }
     rebind_table(&bindings, DT_JMPREL, DT_PLTRELSZ);
     rebind_table(&bindings, DT_RELA, DT_RELASZ);
+    return bindings.slot_count;
 }
 
 /* New objects come last in the loader's list. Once one has been unloaded, all are done again. */
@@ -90,7 +96,7 @@ static int rebind_if_new(struct dl_phdr_info *object, __attribute__((unused)) si
         done_count = 0;
     unloads = object->dlpi_subs;
     if ((*index)++ == done_count) {
-        rebind_object(object, &wanted);
+        rebind_object(object, &wanted, false);
         done_count++;
     }
     return 0;
@@ -120,20 +126,22 @@ void rebind_start(void) {
 struct one_object {
     uintptr_t base;
     struct name_map functions;
+    bool is_called;
 };
 
 static int rebind_if_it(struct dl_phdr_info *object, __attribute__((unused)) size_t size,
                         void *data) {
-    const struct one_object *one = data;
+    struct one_object *one = data;
     if (object->dlpi_addr == one->base)
-        rebind_object(object, &one->functions);
+        one->is_called = rebind_object(object, &one->functions, true);
     return object->dlpi_addr == one->base;
 }
 
-void rebind_one(const void *in_object, const char *name, void *function) {
-    struct one_object one = {(uintptr_t)object_of(in_object), {0}};
+bool rebind_one(const void *in_object, const char *name, void *function) {
+    struct one_object one = {.base = (uintptr_t)object_of(in_object)};
     name_map_put(&one.functions, name, strlen(name), function);
     if (one.base)
         dl_iterate_phdr(rebind_if_it, &one);
     name_map_free(&one.functions);
+    return one.is_called;
 }

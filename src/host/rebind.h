@@ -6,6 +6,8 @@
 #include "base/export.h"
 #include "host/libc.h"
 
+#include <stdbool.h>
+
 /* Ours, by enum libc_function. */
 void rebind_set_replacements(void *const replacements[LIBC_FUNCTION_COUNT]);
 
@@ -17,5 +19,5 @@ void rebind_start(void);
  * constructor. */
 CUWHY_EXPORT void cuwhy_rebind_new_objects(void);
 
-/* Sends one library's calls of a function that it imports to another. */
-void rebind_one(const void *in_object, const char *name, void *function);
+/* Sends one library's calls of a function to another. False if the loader binds none of them. */
+bool rebind_one(const void *in_object, const char *name, void *function);

@@ -88,7 +88,7 @@ const struct site *site_in_python(void) {
 /* PyTorch asks at every launch, with cold caches, so a known stack's frames are not looked up. */
 const struct site *site_in_python_through(const struct site_frame *frame) {
     static struct recent_site {
-        uint64_t digest, passing, content;
+        uint64_t digest, own_depth, content;
         const struct site *site;
     } recent_sites[4096];
     site_python_prepare();
@@ -97,14 +97,15 @@ const struct site *site_in_python_through(const struct site_frame *frame) {
     digest = hash_step(digest, lent && may_borrow() ? (uintptr_t)lent : 0);
     struct recent_site *recent = &recent_sites[hash_integer(digest) % COUNT_OF(recent_sites)];
     if (recent->site && recent->digest == digest &&
-        recent->content == site_python_content(recent->passing))
+        recent->content == site_python_content(recent->own_depth))
         return recent->site;
     struct site_stack stack;
     stack.frames[0] = frame;
     stack.count = frame != NULL;
     site_python_walk(&stack);
     const struct site *site = intern(&stack);
-    *recent = (struct recent_site){digest, stack.passing, site_python_content(stack.passing), site};
+    *recent =
+        (struct recent_site){digest, stack.own_depth, site_python_content(stack.own_depth), site};
     return site;
 }
 
@@ -112,8 +113,8 @@ const struct site *site_of_failure(void) {
     struct site_stack stack;
     stack.count = 0;
     site_python_prepare();
-    site_native_whole(&stack);
     lock_take(LOCK_SITES);
+    site_native_walk(&stack);
     bool is_walked = site_python_walk(&stack);
     lock_release(LOCK_SITES);
     if (!is_walked)
@@ -188,23 +189,22 @@ bool site_is_in_library(const struct site *site) {
     return false;
 }
 
-bool site_is_installed_caller(const struct site *site) {
+/* The file of the innermost native frame that does not just pass calls on, or null. */
+static const char *find_caller(const struct site *site) {
     for (uint32_t i = 0; site && i < site->frame_count && site->frames[i].native; i++)
         if (!site_path_passes_calls_on(site->frames[i].file))
-            return site_path_is_installed(site->frames[i].file);
-    return false;
+            return site->frames[i].file;
+    return NULL;
 }
 
-enum site_caller site_find_caller(void) {
-    struct site_stack stack;
-    stack.count = 0;
-    site_native_whole(&stack);
-    for (size_t i = 0; i < stack.count; i++)
-        if (!site_path_passes_calls_on(stack.frames[i]->file))
-            return site_path_is_library(stack.frames[i]->file)                   ? CALLER_LIBRARY
-                   : site_path_framework(stack.frames[i]->file) == CUWHY_PYTORCH ? CALLER_PYTORCH
-                                                                                 : CALLER_OTHER;
-    return CALLER_OTHER;
+bool site_is_installed_caller(const struct site *site) {
+    const char *caller = find_caller(site);
+    return caller && site_path_is_installed(caller);
+}
+
+bool site_is_pytorchs_own(const struct site *site) {
+    const char *caller = find_caller(site);
+    return caller && site_path_framework(caller) == CUWHY_PYTORCH;
 }
 
 bool site_passes_through(const struct site *site, const char *function) {

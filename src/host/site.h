@@ -38,8 +38,7 @@ bool site_is_in_library(const struct site *site);
 /* Whether the caller is an installed library that acts for itself: not the user's code, and not a
  * binding that passes the user's calls on. */
 bool site_is_installed_caller(const struct site *site);
-enum site_caller { CALLER_OTHER, CALLER_PYTORCH, CALLER_LIBRARY };
-/* Whether this thread's caller is PyTorch itself, or one of NVIDIA's libraries. Slow. */
-enum site_caller site_find_caller(void);
+/* Whether that caller is one of PyTorch's own libraries. */
+bool site_is_pytorchs_own(const struct site *site);
 /* Whether a function of this name stands between the user's code and the call. */
 bool site_passes_through(const struct site *site, const char *function);

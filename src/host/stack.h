@@ -12,14 +12,12 @@ enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
 struct site_stack {
     const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
     size_t count;
-    uint64_t passing; /* A bit for each of Python's frames whose code's address may be reused. */
+    size_t own_depth; /* How many of Python's frames lie above the user's innermost. */
 };
 
 /* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs
  * LOCK_SITES. */
 void site_native_walk(struct site_stack *stack);
-/* Likewise, slowly and without the lock, and past the frames at which that gives up. */
-void site_native_whole(struct site_stack *stack);
 /* Likewise from a signal handler, without the lock, starting at the interrupted instruction. */
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction);
 
@@ -29,10 +27,11 @@ uintptr_t site_python_interpreter(void);
 void site_python_prepare(void);
 /* Adds the calling thread's Python frames. False unless their layout is known. Needs LOCK_SITES. */
 bool site_python_walk(struct site_stack *stack);
-/* Two quick ways to know the frames again, which need no lock. The first is 0 unless their layout
- * is known. The second covers the contents of those that a walk gave as `passing`. */
+/* To know the frames again quickly, with no lock. The first covers their addresses, and is 0 unless
+ * their layout is known. Those may be reused, so the second covers the code of the one that
+ * matters, at a walk's `own_depth`. */
 uint64_t site_python_digest(void);
-uint64_t site_python_content(uint64_t passing);
+uint64_t site_python_content(size_t depth);
 /* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
  * ours may be held. */
 void site_python_ask(struct site_stack *stack);

@@ -107,14 +107,14 @@ static struct hop *hop_of(uintptr_t address) {
 }
 
 /* False when the stack is complete. */
-static bool add_hop(struct site_stack *stack, const struct hop *hop, bool is_whole) {
+static bool add_hop(struct site_stack *stack, const struct hop *hop) {
     if (hop->interpreter)
         return false;
     if (!hop->ours)
         stack->frames[stack->count++] = &hop->frame;
     /* PyTorch's stacks are deep, and only the unwinder can cross a frame that varies. Beyond
      * either, the Python line is all that a user needs. */
-    if (hop->in_pytorch || (hop->under_python && hop->varies && !is_whole))
+    if (hop->in_pytorch || (hop->under_python && hop->varies))
         return false;
     return !hop->outermost && stack->count < SITE_MOST_NATIVE;
 }
@@ -142,7 +142,7 @@ static void learn(struct hop *hop, const struct backtrace *backtrace, size_t ind
 }
 
 /* Starts at the step with the address `first`, or at the innermost if that is 0. */
-static void unwind(struct site_stack *stack, uintptr_t first, bool is_whole) {
+static void unwind(struct site_stack *stack, uintptr_t first) {
     struct backtrace backtrace;
     backtrace.count = 0;
     _Unwind_Backtrace(add_step, &backtrace);
@@ -153,7 +153,7 @@ static void unwind(struct site_stack *stack, uintptr_t first, bool is_whole) {
         struct hop *hop = hop_of(backtrace.steps[index].address);
         lock_take(LOCK_SITES);
         learn(hop, &backtrace, index);
-        more = add_hop(stack, hop, is_whole);
+        more = add_hop(stack, hop);
         lock_release(LOCK_SITES);
     }
 }
@@ -163,7 +163,7 @@ __attribute__((no_sanitize("address"))) static bool follow_hops(struct site_stac
                                                                 const uintptr_t *slot) {
     for (uintptr_t top = peek_stack_top(); (uintptr_t)slot < top;) {
         const struct hop *hop = map_get(&hops, *slot);
-        if (hop && !add_hop(stack, hop, false))
+        if (hop && !add_hop(stack, hop))
             return true;
         if (!hop || hop->varies || !hop->distance)
             break;
@@ -178,14 +178,10 @@ __attribute__((noinline)) void site_native_walk(struct site_stack *stack) {
     if (follow_hops(stack, (const uintptr_t *)__builtin_frame_address(0) + 1))
         return;
     lock_release(LOCK_SITES);
-    unwind(stack, 0, false);
+    unwind(stack, 0);
     lock_take(LOCK_SITES);
 }
 
-void site_native_whole(struct site_stack *stack) {
-    unwind(stack, 0, true);
-}
-
 void site_native_interrupted(struct site_stack *stack, uintptr_t instruction) {
-    unwind(stack, instruction + 1, true);
+    unwind(stack, instruction + 1);
 }

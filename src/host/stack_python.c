@@ -145,18 +145,14 @@ static uint64_t hash_content(const struct python_place *place) {
     return hash_tail(table.data, table.count, hash_tail(file.data, file.count * file.width, 0));
 }
 
-/* A framework's functions do, so their addresses are not reused. A module's own code, which starts
- * at line 1, does not. */
-static bool stays_loaded(const struct python_place *place, const struct site_frame *frame) {
-    return frame->foreign && place->first_line > 1;
-}
-
 /* Lets go of the lock for a frame that is new. */
 static const struct site_frame *describe(const struct python_place *place) {
     struct recent_frame *recent =
         &recent_frames[hash_step(place->offset, (uintptr_t)place->code) % COUNT_OF(recent_frames)];
     bool is_same_place = memcmp(&recent->key.place, place, sizeof *place) == 0;
-    if (is_same_place && stays_loaded(place, recent->frame))
+    /* A framework's functions stay loaded, so their addresses are not reused. A module's own code,
+     * which starts at line 1, does not. */
+    if (is_same_place && recent->frame->foreign && place->first_line > 1)
         return recent->frame;
     struct frame_key key = {*place, hash_content(place)};
     if (is_same_place && recent->key.content == key.content)
@@ -179,7 +175,7 @@ static const void *first_frame(void) {
 }
 
 bool site_python_walk(struct site_stack *stack) {
-    stack->passing = 0;
+    stack->own_depth = SITE_MOST_PYTHON;
     if (!layout)
         return false;
     const void *frame = first_frame();
@@ -188,8 +184,8 @@ bool site_python_walk(struct site_stack *stack) {
         struct python_place place;
         if (python_frame_place(layout, python, frame, &place)) {
             const struct site_frame *described = stack->frames[stack->count++] = describe(&place);
-            users += !described->foreign;
-            stack->passing |= (uint64_t)!stays_loaded(&place, described) << depth;
+            if (!described->foreign && !users++)
+                stack->own_depth = depth;
         }
     }
     return true;
@@ -206,15 +202,14 @@ uint64_t site_python_digest(void) {
     return digest;
 }
 
-uint64_t site_python_content(uint64_t passing) {
-    uint64_t content = 0;
+uint64_t site_python_content(size_t depth) {
+    const void *frame = depth < SITE_MOST_PYTHON ? first_frame() : NULL;
     struct python_place place;
-    for (const void *frame = passing ? first_frame() : NULL; frame && passing;
-         passing >>= 1, frame = python_calling_frame(layout, frame))
-        if (passing & 1 && python_frame_place(layout, python, frame, &place))
-            content = hash_step(content + (uint32_t)place.first_line + (uintptr_t)place.name,
-                                hash_content(&place));
-    return content;
+    for (; frame && depth; depth--)
+        frame = python_calling_frame(layout, frame);
+    return frame && python_frame_place(layout, python, frame, &place)
+               ? hash_step(hash_content(&place) + (uint32_t)place.first_line, (uintptr_t)place.name)
+               : 0;
 }
 
 /* ---- Any other interpreter ---- */

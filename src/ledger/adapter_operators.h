@@ -94,6 +94,11 @@ enum cuwhy_operator_step {
  * operator's kernels are launched. */
 CUWHY_EXPORT uint32_t cuwhy_operator_submit(int64_t *words, uint32_t word_count);
 
+/* On a card: guards embedding, index_select and nll_loss_forward, under these names, with no help
+ * from the adapter. `library` is libtorch_cuda's path. Gives how many of them, in that order. */
+CUWHY_EXPORT uint32_t cuwhy_guard_quickly(const char *library, uint32_t of_embedding,
+                                          uint32_t of_index_select, uint32_t of_loss);
+
 /* For `count` elements in a row, of `size` bytes each: gets or sets a byte for each, which is 1 if
  * it is written. With null for `flags`, they all become written. */
 CUWHY_EXPORT void cuwhy_written_elements(uint64_t address, uint64_t count, uint32_t size,

@@ -58,6 +58,20 @@ def test_a_guard_gives_the_bad_value(run, scenario, says):
     run("adapters/guarded.py", scenario, "fixed").assert_silent("ok")
 
 
+@pytest.mark.parametrize(
+    ("operator", "says"),
+    [
+        ("embedding", [r"embedding looks up row 7, but the table has 4", r"\[1, 0\]"]),
+        ("index_select", [r"index 7 along dimension 1, whose size is 6", r"float32.*\(4, 6\)"]),
+        ("nll_loss", r"class 7, but its input has 6"),
+        ("gather", r"index 7 along dimension 0, whose size is 4"),
+    ],
+)
+def test_pytorchs_operators_have_guards(run, operator, says):
+    result = run("adapters/guarded.py", "with_pytorch", operator)
+    result.assert_finding("device-assert", blame=True, says=says, alone=False)
+
+
 def test_a_guard_that_was_broken_to_no_effect_is_not_blamed(run):
     finding = run("adapters/guarded.py", "harmless").assert_finding("device-assert", says="insist")
     assert "row 77" not in words(finding)

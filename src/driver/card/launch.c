@@ -67,12 +67,12 @@ static const char *make_launch(struct call *call, const struct launch_request *r
 
 static atomic_bool has_seen_pytorch;
 
-static void note_caller(struct kernel *kernel) {
-    enum site_caller caller = site_find_caller();
-    kernel->is_stock = caller != CALLER_OTHER;
-    if (caller == CALLER_PYTORCH)
+static void note_caller(const struct launch *launch) {
+    bool is_pytorchs = site_is_pytorchs_own(launch->site);
+    launch->kernel->is_stock = is_pytorchs || site_is_in_library(launch->site);
+    if (is_pytorchs)
         has_seen_pytorch = true;
-    else if (caller == CALLER_OTHER)
+    if (!launch->kernel->is_stock)
         allocator_follow_soon(); /* To know what its pointers lead to, should it fail. */
 }
 
@@ -81,8 +81,8 @@ static void note_caller(struct kernel *kernel) {
  */
 static bool may_skip_arguments(const struct launch *launch) {
     const struct settings *settings = settings_get();
-    return launch->kernel->module->why_no_ptx && !launch->kernel->shown &&
-           !settings->sync_launches && !(settings->checks & CHECK_INIT) &&
+    return (launch->kernel->module->why_no_ptx || site_is_in_library(launch->site)) &&
+           !launch->kernel->shown && !settings->sync_launches && !(settings->checks & CHECK_INIT) &&
            launch->kernel->is_stock && has_seen_pytorch;
 }
 
@@ -93,7 +93,7 @@ static void count_launch(const struct launch *launch, const char *why_unchecked)
         return;
     }
     if (!launch->kernel->listed_reason)
-        note_caller(launch->kernel);
+        note_caller(launch);
     kernel_list_unchecked(launch->kernel, why_unchecked);
     unchecked_report_freed_arguments(launch);
     if (may_skip_arguments(launch))

@@ -3,6 +3,7 @@ of those that assert on values, or under the race check of all."""
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 from typing import Any
@@ -15,6 +16,11 @@ from cuwhy.adapters.torch import calls, dispatch, guards, interface, schemas
 
 # Other operators give these a number as a tensor on the device, which cannot pass through Python.
 _UNREACHABLE = re.compile(r"aten::(pow\.Tensor_Tensor|searchsorted\.Tensor|bucketize\.Tensor)\w*")
+_QUICK = (
+    ("aten::embedding",),
+    ("aten::index_select",),
+    ("aten::nll_loss_forward", "aten::nll_loss_forward.output"),
+)
 _NUMBERS = (int, float, bool, complex)
 
 
@@ -31,10 +37,12 @@ def install() -> None:
     follows_all = bool(interface.checks() & interface.CHECK_RACE)
     if not dispatch.is_possible("its operators' values are checked"):
         return
+    taken = [] if follows_all else _guard_quickly()
     chosen = [
         name
         for name in dispatch.operators("aten")
         if (follows_all and not _UNREACHABLE.fullmatch(name)) or _is_guarded(name)
+        if name not in taken
     ]
     dispatch.replace("aten", ((name, "CUDA", _Operator(name, follows_all).run) for name in chosen))
     dispatch.hide_from_dynamo(_Operator.run, _run_pending)
@@ -42,6 +50,14 @@ def install() -> None:
         dispatch.note_graph_calls()
     _carrier.define("_cuwhy_call() -> ()")
     _carrier.impl("_cuwhy_call", _run_pending, "CompositeExplicitAutograd")
+
+
+def _guard_quickly() -> list[str]:
+    """Gives the overloads that the core now guards by itself."""
+    library = os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cuda.so")
+    names = [interface.name_number(schemas.title(schemas.find(each[0]))) for each in _QUICK]
+    count = interface.guard_quickly(os.fsencode(library), *names)
+    return [name for overloads in _QUICK[:count] for name in overloads]
 
 
 def _is_guarded(name: str) -> bool:

@@ -40,6 +40,9 @@ checks = core.declare("cuwhy_checks", c_uint32)
 rehearse = ctypes.PYFUNCTYPE(None)(("cuwhy_rehearse", core.library))
 end_rehearsal = ctypes.PYFUNCTYPE(c_uint32)(("cuwhy_rehearsal_end", core.library))
 submit = core.declare("cuwhy_operator_submit", c_uint32, c_void_p, c_uint32)
+guard_quickly = core.declare(
+    "cuwhy_guard_quickly", c_uint32, c_char_p, c_uint32, c_uint32, c_uint32
+)
 written_elements = core.declare(
     "cuwhy_written_elements", None, c_uint64, c_uint64, c_uint32, c_void_p, c_uint32
 )

@@ -5,6 +5,7 @@ python PROGRAM SCENARIO [fixed]
 
 import array
 import sys
+from contextlib import suppress
 from ctypes import c_char_p, c_uint32, c_void_p
 
 import cupy
@@ -15,7 +16,7 @@ READS, ROW, CLASS, PROBABILITY = 1, 0, 3, 6
 name = core.declare("cuwhy_name", c_uint32, c_char_p)
 submit = core.declare("cuwhy_operator_submit", c_uint32, c_void_p, c_uint32)
 kernel = cupy.RawKernel('extern "C" __global__ void insist(int *ok) { assert(*ok); }', "insist")
-is_fixed = len(sys.argv) > 2
+is_fixed = sys.argv[2:3] == ["fixed"]
 ok, stream = cupy.ones(1, np.int32), cupy.cuda.Stream()
 
 
@@ -69,6 +70,24 @@ def in_graph():
     stream.synchronize()
 
 
+def with_pytorch(operator):
+    """Where the virtual GPU poses as a card, PyTorch's kernels do not start, and ours asserts."""
+    import torch
+
+    table, ids = torch.ones(4, 6).cuda(), torch.tensor([0, 1, 7, 2]).cuda()
+    arguments = {
+        "embedding": (table, ids.view(2, 2)),
+        "index_select": (table, -1, ids),
+        "nll_loss": (table, ids),
+        "gather": (table, 0, ids.view(1, 4)),
+    }[operator]
+    ok.fill(0)
+    steps = [(getattr(torch.ops.aten, operator), arguments), (kernel, ((1,), (1,), (ok,)))]
+    for function, given in steps:
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)), suppress(RuntimeError):
+            function(*given)  # BLAME
+
+
 def harmless():
     """The guard is broken, and the kernel does not mind. Another one fails later."""
     operate(ROW, cupy.full(8, 77, np.int64), 12)
@@ -78,6 +97,6 @@ def harmless():
 
 
 with stream:
-    globals()[sys.argv[1]]()
+    globals()[sys.argv[1]](*sys.argv[2 + is_fixed :])
 stream.synchronize()
 print("ok")
