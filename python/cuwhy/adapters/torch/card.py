@@ -18,7 +18,7 @@ from cuwhy.adapters.torch import calls, dispatch, guards, interface, schemas
 _UNREACHABLE = re.compile(r"aten::(pow\.Tensor_Tensor|searchsorted\.Tensor|bucketize\.Tensor)\w*")
 _QUICK = (
     ("aten::embedding",),
-    ("aten::index_select",),
+    ("aten::index_select", "aten::gather.out"),  # The first may call the second.
     ("aten::nll_loss_forward", "aten::nll_loss_forward.output"),
 )
 _NUMBERS = (int, float, bool, complex)
