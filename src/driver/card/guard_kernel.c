@@ -111,7 +111,8 @@ static const struct guard_kernel *kernel_of(struct context *context) {
         BACKEND(cuModuleGetFunction)(&kernel->function, module, "cuwhy_guard");
     text_free(&image);
     text_free(&log);
-    return context->guard_kernel = kernel;
+    context->guard_kernel = kernel;
+    return kernel;
 }
 
 static uint32_t remember(struct operator_call *op, const struct guard *guard, bool is_kept) {

@@ -17,7 +17,7 @@ CUresult vgpu_capture_turn(CUstream handle) {
     ENTER(NEEDS_TURN);
     struct vgpu_stream *stream;
     TRY(vgpu_stream(handle, &stream));
-    return vgpu_submit(stream, &(struct operation){OPERATION_NOTHING});
+    return vgpu_submit(stream, &(struct operation){.kind = OPERATION_NOTHING});
 }
 
 void vgpu_fail(CUresult error) {
