@@ -98,12 +98,20 @@ bool channel_send_finding(struct finding *finding) {
     return stands;
 }
 
-void channel_withdraw(enum finding_kind kind, const char *key) {
+static void revise(const char *how, enum finding_kind kind, const char *key) {
     struct text message = {0};
-    wire_begin(&message, "withdraw");
+    wire_begin(&message, how);
     wire_string(&message, "kind", finding_kind_name(kind));
     wire_string(&message, "key", key);
     send_message(&message, NULL);
+}
+
+void channel_withdraw(enum finding_kind kind, const char *key) {
+    revise("withdraw", kind, key);
+}
+
+void channel_soften(enum finding_kind kind, const char *key) {
+    revise("soften", kind, key);
 }
 
 /* An entry of a connection's table is the high bits of a hash, and a number in the rest. */

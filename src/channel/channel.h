@@ -11,6 +11,8 @@
 bool channel_send_finding(struct finding *finding);
 /* Takes back this process's findings of a kind and key, as when a framework recovers from one. */
 void channel_withdraw(enum finding_kind kind, const char *key);
+/* Makes such a finding that awaits the program's status a warning. */
+void channel_soften(enum finding_kind kind, const char *key);
 
 /* Says that a check gave up on some work, which fails `--strict`. `check` is a family of `--check`,
  * or a word such as "adapter". The reason must not vary with addresses or counts: each distinct

@@ -54,6 +54,13 @@ static void on_withdraw(const struct collector_message *message) {
         report_withdraw(taker->news, kind, key, process);
 }
 
+static void on_soften(const struct collector_message *message) {
+    enum finding_kind kind;
+    if (report_find_kind(field_string(message->json, "kind"), &kind))
+        report_soften(message->collector->report, kind, field_string(message->json, "key"),
+                      field_number(message->json, "pid"));
+}
+
 static void on_device(const struct collector_message *message) {
     struct report *report = message->collector->report;
     const char *name = field_string(message->json, "name");
@@ -226,6 +233,7 @@ static const struct message_type {
     {"event", on_event, MESSAGE_PASSING},       {"progress", on_progress, MESSAGE_PASSING},
     {"exit", on_exit_message, MESSAGE_PASSING}, {"debug", on_debug, MESSAGE_PASSING},
     {"take", on_take, MESSAGE_REQUEST},         {"finish", on_finish, MESSAGE_REQUEST},
+    {"soften", on_soften, MESSAGE_KEPT},
 };
 
 static const struct message_type *find_type(const json_t *json) {

@@ -1,6 +1,7 @@
 #include "driver/work.h"
 
 #include "checks/calls/sticky.h"
+#include "checks/calls/survivals.h"
 #include "checks/kernel/faults.h"
 #include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
@@ -38,7 +39,7 @@ void work_note_stream_wait(struct call *call, CUstream stream) {
 /* The virtual GPU names its own running kernels. */
 struct channel_running work_note_wait(void) {
     struct order_launch latest;
-    if (backend->is_virtual || !order_has_launched() ||
+    if (backend->is_virtual || !order_launch_count() ||
         !order_latest_launch(context_current(), &latest))
         return (struct channel_running){0};
     return channel_kernel_started(latest.kernel, latest.site);
@@ -94,6 +95,8 @@ static void end_process(void) {
     work_collect(BACKEND_ENDING);
     for (struct context *each = context_latest(); each && backend->final_error; each = each->older)
         look_for_error(each);
+    const struct context *latest = context_latest();
+    survivals_settle(latest && latest->failure_explained);
     order_process_ends();
 }
 

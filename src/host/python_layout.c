@@ -70,11 +70,16 @@ const void *python_calling_frame(const struct python_layout *layout, const void 
     return pointer_at(frame, layout->frame_previous);
 }
 
-uint64_t python_frame_digest(const struct python_layout *layout, const void *frame) {
-    if (layout->code_instructions)
-        return (uintptr_t)pointer_at(frame, layout->frame_instruction);
-    return hash_integer((uintptr_t)pointer_at(frame, layout->frame_code)) +
-           (uint32_t)integer_at(frame, layout->frame_instruction);
+uint64_t python_frames_digest(const struct python_layout *layout, const void *frame, size_t most) {
+    uint64_t digest = 1;
+    for (; frame && most; most--, frame = pointer_at(frame, layout->frame_previous)) {
+        if (layout->code_instructions)
+            digest = hash_step(digest, (uintptr_t)pointer_at(frame, layout->frame_instruction));
+        else
+            digest = hash_step(hash_step(digest, (uintptr_t)pointer_at(frame, layout->frame_code)),
+                               (uint32_t)integer_at(frame, layout->frame_instruction));
+    }
+    return digest;
 }
 
 /* Null for a shim. */

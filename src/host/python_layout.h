@@ -27,8 +27,8 @@ const struct python_layout *python_layout_probe(const struct python_symbols *pyt
 const void *python_first_frame(const struct python_layout *layout, const void *thread);
 const void *python_calling_frame(const struct python_layout *layout, const void *frame);
 
-/* Stands for a frame's code and instruction, for as long as that code lives. */
-uint64_t python_frame_digest(const struct python_layout *layout, const void *frame);
+/* Stands for the instructions of a frame and its callers, for as long as their code lives. */
+uint64_t python_frames_digest(const struct python_layout *layout, const void *frame, size_t most);
 
 struct python_place {
     const void *code, *file, *name; /* A code object and two strings. */

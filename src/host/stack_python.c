@@ -192,14 +192,7 @@ bool site_python_walk(struct site_stack *stack) {
 }
 
 uint64_t site_python_digest(void) {
-    const struct python_layout *known = layout;
-    uint64_t digest = known != NULL;
-    const void *frame = known ? first_frame() : NULL;
-    for (size_t depth = 0; frame && depth < SITE_MOST_PYTHON; depth++) {
-        digest = hash_step(digest, python_frame_digest(known, frame));
-        frame = python_calling_frame(known, frame);
-    }
-    return digest;
+    return layout ? python_frames_digest(layout, first_frame(), SITE_MOST_PYTHON) : 0;
 }
 
 uint64_t site_python_content(size_t depth) {

@@ -153,8 +153,8 @@ struct cuwhy_holder {
     uint64_t bytes;
 };
 
-/* A pool that tells nothing of its blocks cannot give `size` bytes. It may have at most `limit`.
- * The largest holder comes first. */
+/* A pool cannot give `size` bytes. It may have at most `limit`. If it tells nothing of its blocks,
+ * it gives their holders here, the largest first; otherwise null. */
 CUWHY_EXPORT void cuwhy_pool_exhausted(uint32_t framework, int32_t device, uint64_t size,
                                        uint64_t limit, const struct cuwhy_holder *holders,
                                        uint32_t count);

@@ -53,9 +53,10 @@ static void read_lists(struct report_finding *finding, const json_t *json) {
             VECTOR_PUSH(&finding->notes, arena_string(&finding->arena, json_string_value(item)));
     json_array_foreach (json_object_get(json, "processes"), i, item)
         VECTOR_PUSH(&finding->processes,
-                    (struct report_process){copy_string(&finding->arena, item, "host"),
-                                            field_number(item, "rank"), field_number(item, "pid"),
-                                            field_count(item, "count")});
+                    (struct report_process){.host = copy_string(&finding->arena, item, "host"),
+                                            .rank = field_number(item, "rank"),
+                                            .pid = field_number(item, "pid"),
+                                            .count = field_count(item, "count")});
 }
 
 /* A report from elsewhere may have only the fields that the schema requires. */

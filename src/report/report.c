@@ -264,6 +264,20 @@ void report_withdraw(struct report *report, enum finding_kind kind, const char *
     drop_emptied_findings(report);
 }
 
+void report_soften(struct report *report, enum finding_kind kind, const char *key, int pid) {
+    for (size_t i = 0; i < report->findings.count; i++) {
+        struct report_finding *finding = report->findings.items[i];
+        bool is_outlived = finding->kind == kind && same_string(finding->key, key) &&
+                           finding->severity == FINDING_ERROR_IF_PROGRAM_FAILS;
+        for (size_t k = 0; is_outlived && k < finding->processes.count; k++)
+            finding->processes.items[k].has_outlived_it |= finding->processes.items[k].pid == pid;
+        for (size_t k = 0; is_outlived && k < finding->processes.count; k++)
+            is_outlived = finding->processes.items[k].has_outlived_it;
+        if (is_outlived)
+            finding->severity = FINDING_WARNING;
+    }
+}
+
 void report_reconsider(struct report *report, struct report_finding *finding) {
     if (suppress(report, finding))
         finding->count = 0;

@@ -33,6 +33,7 @@ struct report_process {
     const char *host;
     int rank, pid;
     uint64_t count;
+    bool has_outlived_it;
 };
 
 struct report_finding {
@@ -116,6 +117,8 @@ struct report_finding *report_merge(struct report *report, struct report_finding
 bool report_is_suppressed(const struct report *report, const struct report_finding *finding);
 /* Takes back what one process added with a kind and key. */
 void report_withdraw(struct report *report, enum finding_kind kind, const char *key, int pid);
+/* The process has outlived it. Once all that raised it have, its severity awaits no status. */
+void report_soften(struct report *report, enum finding_kind kind, const char *key, int pid);
 /* Applies the suppressions again to a finding whose kind has changed, which may free it. */
 void report_reconsider(struct report *report, struct report_finding *finding);
 void report_add_unchecked(struct report *report, const char *kernel, const char *reason);

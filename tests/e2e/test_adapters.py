@@ -251,3 +251,15 @@ def test_an_adapter_steps_aside_and_the_program_goes_on(cuwhy, tmp_path, version
     module = f"__version__ = {version!r}"
     result = python_with_module(cuwhy, tmp_path, "triton", module, "import triton; print('ok')")
     assert (result.status, result.stdout) == (0, "ok\n") and says in result.stderr, str(result)
+
+
+@pytest.mark.parametrize(
+    ("size", "says"),
+    [(20, [r"py:4 holds \d+ MiB in 6\d", "set_limit"]), (30, ["more than the whole limit"])],
+)
+def test_cupys_pool_reaches_its_limit(cuwhy, tmp_path, size, says):
+    (program := tmp_path / "program.py").write_text(
+        "import cupy\ncupy.get_default_memory_pool().set_limit(64 << 20)\nkept = []\n"
+        f"while True: kept.append(cupy.empty(1 << {size}, 'uint8'))\n"
+    )
+    cuwhy.run(program).assert_finding("out-of-memory", at="while", says=["limit of 64 MiB", *says])

@@ -59,6 +59,7 @@ needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX 
     ("scenario", "says"),
     [
         ("broadcast", [r"931", "broadcast"]),
+        ("ahead", r"with_jax.py:\d+ holds .* in [12]?\d "),
         ("history", [r"with_jax.py:\d+ holds .* in \d\d? ", "device_get"]),
     ],
 )
@@ -71,3 +72,48 @@ def test_jax_runs_out_of_memory(cuwhy, scenario, says):
 def test_running_out_and_recovering_is_no_error(cuwhy):
     result = cuwhy.run("adapters/with_jax.py", "recovered")
     assert (result.status, result.stdout) == (0, "ok 3.0\n"), str(result)
+
+
+CROWDED = """
+import subprocess, sys, torch
+hold = "import torch; kept = torch.empty(3 << 30, device='cuda'); print(flush=True); input()"
+other = subprocess.Popen([sys.executable, "-c", hold], stdin=-1, stdout=-1)
+other.stdout.readline()
+try:
+    torch.empty(torch.cuda.mem_get_info()[1] - (6 << 30), dtype=torch.uint8, device="cuda")
+finally:
+    other.communicate(b"\\n")
+"""
+COLD_CAPTURE = """
+import torch
+matrix = torch.ones(8, 8, device="cuda")
+with torch.cuda.graph(torch.cuda.CUDAGraph()):
+    matrix @ matrix
+"""
+FOLLOWED_BY_CUDNN = """
+import torch
+layer, labels = torch.nn.Conv2d(3, 4, 1).cuda(), torch.full((1, 8, 8), 255, device="cuda")
+loss = torch.nn.functional.cross_entropy(layer(torch.ones(1, 3, 8, 8, device="cuda")), labels)
+loss.backward()
+loss.item()
+"""
+MANY_ROWS = """
+import torch
+table, ids = torch.ones(50, 512, device="cuda"), torch.arange(51, device="cuda").view(3, 17)
+torch.embedding(table, ids).sum().item()
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "at", "says"),
+    [
+        (CROWDED, "out-of-memory", "mem_get_info", [r"process \d+ holds", "nvidia-smi"]),
+        (COLD_CAPTURE, "api-error", "matrix @", ["libraries starts up", "once before"]),
+        (FOLLOWED_BY_CUDNN, "device-assert", "cross_entropy", "ignore_index=255"),
+        (MANY_ROWS, "device-assert", "embedding", [r"embedding looks up row 50", r"\[2, 16\]"]),
+    ],
+    ids=["crowded", "cold_capture", "followed_by_cudnn", "many_rows"],
+)
+def test_one_cause_is_given(cuwhy, tmp_path, text, kind, at, says):
+    (program := tmp_path / "program.py").write_text(text)
+    cuwhy.run(program).assert_finding(kind, at=at, says=says)

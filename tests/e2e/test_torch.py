@@ -160,6 +160,27 @@ def test_cuda_in_a_forked_worker(cuwhy, tmp_path):
     )
 
 
+SURVIVED = """
+try:
+    torch.empty(1 << 42, device="cuda")
+except torch.OutOfMemoryError:
+    table = torch.ones(3, device="cuda")
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "severity"),
+    [
+        ("table[torch.tensor([3], device='cuda')].cpu()", "warning"),
+        ("[table.sum().item() for _ in range(50)], 1 / 0", "warning"),
+        ("raise SystemExit(1)", "error"),
+    ],
+)
+def test_a_lack_of_memory_is_not_blamed_for_a_later_end(cuwhy, tmp_path, ending, severity):
+    result = run_text(cuwhy, tmp_path, SURVIVED + ending)
+    result.assert_finding(MEMORY, at="1 << 42", severity=severity, alone=False)
+
+
 IDLE = """
 import sys, cupy
 pooled = cupy.empty(10 << 30, "uint8")

@@ -36,6 +36,7 @@ def install() -> None:
         _watch_compiler()
         _watch_raw_kernels()
         _watch_pools()
+        _watch_shortages()
         _avoid_prebuilt_scans()
         before_leak_check("cupy", _empty_pools)
 
@@ -238,6 +239,21 @@ def _watch_pools() -> None:
             return allocate(size)
 
         cupy.cuda.set_allocator(allocate_in_older_thread)
+
+
+def _watch_shortages() -> None:
+    """A pool that reaches its own limit makes no call that fails."""
+    error_type = cupy.cuda.memory.OutOfMemoryError
+    original = error_type.__init__
+
+    def create(error: Any, size: int, total: int, limit: int = 0) -> None:
+        original(error, size, total, limit)
+        with guarded("cupy"):
+            if _pool_devices or limit:  # Otherwise it has come from another process.
+                device, most = cupy.cuda.get_device_id(), limit or (1 << 64) - 1
+                core.pool_exhausted(core.Framework.CUPY, device, size, most, None, 0)
+
+    error_type.__init__ = create
 
 
 def _empty_pools() -> None:

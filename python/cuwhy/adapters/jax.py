@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections import defaultdict
 from typing import Any
 
@@ -16,6 +17,13 @@ from cuwhy.adapters.support import guarded, knows_version
 _REQUEST = re.compile(r"RESOURCE_EXHAUSTED.*?allocat\w+ (?:request for )?([\d.]+) ?([KMGT]?)", re.S)
 
 
+class _Thread(threading.local):
+    is_asking = False
+
+
+_thread = _Thread()
+
+
 def install() -> None:
     if not knows_version("jax", jax.__version__, "0.5", "1.0"):
         return
@@ -24,7 +32,7 @@ def install() -> None:
     def create(error: Any, *args: Any, **keywords: Any) -> None:
         original(error, *args, **keywords)
         with guarded("jax"):
-            if args and (request := _REQUEST.search(str(args[0]))):
+            if args and not _thread.is_asking and (request := _REQUEST.search(str(args[0]))):
                 size = float(request[1]) * 1024 ** " KMGT".index(request[2] or " ")
                 _explain(round(size), str(args[0]))
 
@@ -42,7 +50,7 @@ def _explain(size: int, message: str) -> None:
     for array in jax.live_arrays():
         frames = array.traceback.frames if array.traceback else []
         own = next((each for each in frames if _is_users(each.file_name)), None)
-        if own and device in array.devices():
+        if own and device in array.devices() and _has_memory(array):
             sizes[own.file_name, own.line_num].append(array.on_device_size_in_bytes())
     holders = [
         core.Holder(os.fsencode(file), line, len(each), sum(each))
@@ -53,6 +61,17 @@ def _explain(size: int, message: str) -> None:
     core.pool_exhausted(
         core.Framework.JAX, device.local_hardware_id, size, limit, table, len(holders)
     )
+
+
+def _has_memory(array: Any) -> bool:
+    """JAX runs ahead, so an array may stand for a result that there was no room for."""
+    _thread.is_asking = True
+    try:
+        return all(each.data.unsafe_buffer_pointer() for each in array.addressable_shards)
+    except jax.errors.JaxRuntimeError:
+        return False
+    finally:
+        _thread.is_asking = False
 
 
 def _is_users(file: str) -> bool:

@@ -76,6 +76,12 @@ static void explain_forbidden(struct call *call, struct finding *finding) {
         api_effect_is_wait(api_effect_of(call->id)) || api_effect_of(call->id) == EFFECT_COPIES;
     if (begun)
         finding_note(finding, "the capture began at %s", finding_place(finding, "capture", begun));
+    if (site_is_in_library(call_site(call))) {
+        finding_title(finding, "one of NVIDIA's libraries starts up, or finds room to work, while "
+                               "a graph is being captured");
+        finding_fix(finding, "run the same step once before the capture, on the same stream");
+        return;
+    }
     if (waits && traits_of_call(call)->hides_calls)
         finding_title(finding, "this line waits for the GPU while a graph is being captured");
     if (waits && *SPELL(call, PHRASE_WHAT_WAITS)) {
@@ -101,8 +107,7 @@ static void explain_capture(struct call *call, struct finding *finding) {
         finding_fix(finding, "a graph is being captured, and this call is on the default stream: "
                              "give it the capturing stream");
     else if (call->result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
-        finding_fix(finding, "before the capture ends, make its first stream wait for an event "
-                             "from each stream that joined it");
+        finding_fix(finding, "%s", SPELL(call, PHRASE_JOIN_CAPTURE));
 }
 
 /* Each adds a cause and its fix where the evidence shows one. */

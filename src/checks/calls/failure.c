@@ -11,6 +11,7 @@
 #include "checks/calls/sticky.h"
 #include "host/peek.h"
 #include "host/site.h"
+#include "ledger/probe.h"
 #include "ledger/runtime_call.h"
 
 #include <stdatomic.h>
@@ -224,9 +225,16 @@ static void note_consequences(const struct call *call) {
     }
 }
 
+/* Once a kernel has ended the context, a library cleans up what it could not finish making. */
+static bool is_library_in_dead_context(struct call *call) {
+    const struct context *context = context_current();
+    return context && context->failure_explained && !context->failure_suppressed &&
+           probe_is_libraries_own(call);
+}
+
 static void find_cause(struct call *call) {
-    if (sticky_explain(call) || context_explain(call) || handles_explain(call) ||
-        follows_earlier_failure(call))
+    if (sticky_explain(call) || is_library_in_dead_context(call) || context_explain(call) ||
+        handles_explain(call) || follows_earlier_failure(call))
         return;
     if (call->result == CUDA_ERROR_OUT_OF_MEMORY)
         out_of_memory_report(call, ALLOCATION_DEVICE, 0);

@@ -1,6 +1,7 @@
 /* A framework's pool has run out, which need not make any call of the driver's fail. */
 #include "channel/channel.h"
 #include "checks/calls/shortage.h"
+#include "checks/calls/survivals.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
 #include "ledger/adapter_operators.h"
@@ -14,7 +15,10 @@ static struct finding *begin(struct shortage *shortage, uint64_t limit) {
     const struct context *own = context_primary(shortage->device);
     bool is_pushed = own && BACKEND(cuCtxPushCurrent_v2)(own->handle) == CUDA_SUCCESS;
     CUcontext popped;
-    BACKEND(cuMemGetInfo_v2)(&available, &total);
+    if (BACKEND(cuMemGetInfo_v2)(&available, &total) != CUDA_SUCCESS) {
+        BACKEND(cuDeviceTotalMem_v2)(&total, shortage->device);
+        available = total; /* A pool can refuse before there is a context. */
+    }
     if (is_pushed)
         BACKEND(cuCtxPopCurrent_v2)(&popped);
     shortage->total = total;
@@ -22,11 +26,13 @@ static struct finding *begin(struct shortage *shortage, uint64_t limit) {
     bool is_limited = limit < total && shortage->size <= total;
     shortage->taken = is_limited && available > shortage->size ? 0 : total - available;
     shortage->from_pool = true;
+    shortage->limit = is_limited ? limit : 0;
 
     const struct site *site = site_in_python();
     struct finding *finding = finding_create(FINDING_OUT_OF_MEMORY, FINDING_ERROR_IF_PROGRAM_FAILS);
     finding_place(finding, "allocation", site);
     finding_key(finding, "%" PRIx64, site_user_hash(site));
+    survivals_note_shortage(site_user_hash(site));
     /* It has more to say than the finding of a call that the pool made. */
     channel_withdraw(FINDING_OUT_OF_MEMORY, finding->key);
     /* A pool that lists its own holders gives only a rounded size. */
@@ -72,10 +78,11 @@ void cuwhy_pool_exhausted(uint32_t framework, int32_t device, uint64_t size, uin
     PINNED;
     struct holders holders = {0};
     struct shortage shortage = {
-        .size = size, .device = device, .framework = framework, .holders = &holders};
+        .size = size, .device = device, .framework = framework, .holders = given ? &holders : NULL};
     struct finding *finding = begin(&shortage, limit);
-    /* The pool is not followed, so its idle part cannot be told from what other programs hold. */
-    shortage.taken = 0;
+    /* If the pool is not followed, its idle part cannot be told from what other programs hold. */
+    if (given)
+        shortage.taken = 0;
     for (uint32_t i = 0; i < count; i++) {
         struct site_frame *frame = ARENA_NEW(&finding->arena, struct site_frame);
         struct site *site = ARENA_NEW(&finding->arena, struct site);

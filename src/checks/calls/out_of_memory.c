@@ -3,6 +3,7 @@
 #include "channel/channel.h"
 #include "checks/calls/failure.h"
 #include "checks/calls/shortage.h"
+#include "checks/calls/survivals.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
 #include "ledger/allocator.h"
@@ -42,6 +43,7 @@ void out_of_memory_report(struct call *call, enum allocation_kind kind, uint64_t
     last.size = size;
     last.is_error = finding->severity == FINDING_ERROR;
     finding_key(finding, "%" PRIx64, last.line);
+    survivals_note_shortage(last.line);
 
     size_t available = 0, total = 0;
     const struct context *context = context_current();

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "checks/calls/holders.h"
 #include "checks/wording/wording.h"
+#include "host/card_users.h"
 #include "host/site.h"
 
 #include <inttypes.h>
@@ -26,6 +27,20 @@ static bool is_like(const struct allocation *allocation, const void *data) {
         return false;
     return !allocation->context || shortage->device < 0 ||
            allocation->context->device == shortage->device;
+}
+
+static void name_other_processes(struct finding *finding, const struct shortage *shortage) {
+    struct card_user users[MOST_HOLDERS];
+    char bus_id[32];
+    bool may_have_self;
+    if (backend->is_virtual ||
+        BACKEND(cuDeviceGetPCIBusId)(bus_id, sizeof bus_id, shortage->device) != CUDA_SUCCESS)
+        return;
+    size_t count = card_users_list(bus_id, users, COUNT_OF(users), &may_have_self);
+    for (size_t i = 0; i < count && users[i].bytes > shortage->total / 64; i++)
+        finding_note(
+            finding, "process %u holds %s%s", users[i].pid, wording_amount(finding, users[i].bytes),
+            may_have_self ? "; that is its number on the host, and may be this one's" : "");
 }
 
 static void describe_holders(struct evidence *evidence) {
@@ -54,6 +69,7 @@ static void describe_holders(struct evidence *evidence) {
         evidence->of_others = shortage->taken - evidence->in_use - idle;
         finding_note(finding, "contexts, modules and other programs hold %s",
                      wording_amount(finding, evidence->of_others));
+        name_other_processes(finding, shortage);
     }
 }
 
@@ -61,15 +77,17 @@ static void describe_holders(struct evidence *evidence) {
 
 static bool blames_size(const struct evidence *evidence) {
     const struct shortage *shortage = evidence->shortage;
+    uint64_t most = shortage->limit ? shortage->limit : shortage->total;
     if ((int64_t)shortage->size < 0)
         finding_fix(evidence->finding,
                     "as a signed number the size is %" PRId64
                     ": compute it in 64 bits, so that it cannot overflow or go negative",
                     (int64_t)shortage->size);
-    else if (shortage->total && shortage->size > shortage->total)
+    else if (most && shortage->size > most)
         finding_fix(evidence->finding,
-                    "that is more than the whole device: check the size%s, use a smaller type, or "
+                    "that is more than the whole %s: check the size%s, use a smaller type, or "
                     "work in pieces",
+                    shortage->limit ? "limit" : "device",
                     shortage->from_pool ? " and whether shapes broadcast as you mean" : "");
     return evidence->finding->fix;
 }

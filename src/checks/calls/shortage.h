@@ -7,6 +7,7 @@
 struct shortage {
     uint64_t size;             /* That was asked for; 0 if unknown. */
     uint64_t total;            /* The most that the process can have; 0 if unknown. */
+    uint64_t limit;            /* That the program has set for its pool; or 0. */
     uint64_t taken, available; /* Of the device, for all processes; 0 if unknown. */
     bool is_pinned;
     CUdevice device; /* Or -1 for any. */

@@ -6,6 +6,7 @@
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
+#include "ledger/probe.h"
 
 enum { MOST_SUSPECTS = 4 };
 
@@ -43,6 +44,7 @@ static struct suspects find_suspects(struct context *context, CUresult error) {
 
 static struct finding *word(struct context *context, const struct sticky_error *error) {
     struct suspects suspects = find_suspects(context, error->result);
+    probe_note_recovery(); /* What has failed in a library since the last launch follows. */
     return culprit_word(&suspects, context, error->result, error->kind, error->deed);
 }
 
@@ -87,7 +89,7 @@ bool sticky_explain(struct call *call) {
         return true;
     call->blames_earlier_work = true;
     /* The driver gives these codes for its own troubles too, as when its files have been closed. */
-    if (order_has_launched())
+    if (order_launch_count())
         report(call, context, error);
     else
         api_error_report(call);

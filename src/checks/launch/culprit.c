@@ -103,12 +103,16 @@ static void drop_repeats(struct suspects *suspects) {
     suspects->all.count = kept;
 }
 
+static bool is_stock(const struct suspect *suspect) {
+    return suspect->kernel && suspect->kernel->is_stock;
+}
+
 /* Stock kernels seldom fail, so the others are listed first. */
 static void put_stock_last(struct suspects *suspects) {
     struct suspect *items = suspects->all.items;
     for (size_t i = 0, placed = 0; i < suspects->all.count; i++) {
         struct suspect suspect = items[i];
-        if (!suspect.kernel || suspect.kernel->is_stock)
+        if (is_stock(&suspect))
             continue;
         memmove(items + placed + 1, items + placed, (i - placed) * sizeof *items);
         items[placed++] = suspect;
@@ -208,9 +212,10 @@ static void word_one(const struct failure_search *search, CUresult error, const 
         finding_fix(finding, "find which of this line's inputs makes that condition false");
     else if (!finding->fix)
         finding_fix(finding, "check this launch's pointers, sizes and indices%s",
-                    backend->is_virtual || (suspect->kernel && suspect->kernel->is_stock)
+                    backend->is_virtual || is_stock(suspect)
                         ? ""
-                        : "; built with -lineinfo, a kernel is checked line by line");
+                        : "; if the kernel is yours, build it with -lineinfo to have it checked "
+                          "line by line");
 }
 
 static void word_several(const struct failure_search *search, const char *deed) {
@@ -225,6 +230,10 @@ static void word_several(const struct failure_search *search, const char *deed) 
         finding_note(finding, "or one of %zu more, up to that at %s",
                      suspects->all.count - MOST_LISTED,
                      finding_place(finding, NULL, VECTOR_LAST(&suspects->all).site));
+    if (suspects->all.count > 1 && !is_stock(suspects->all.items) &&
+        is_stock(suspects->all.items + 1))
+        finding_note(finding, "only %s is not a stock kernel of the framework or of NVIDIA",
+                     suspects->all.items->name);
     if (suspects->has_older)
         finding_note(finding, "or one launched before those");
     if (suspects->all.count)

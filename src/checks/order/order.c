@@ -20,7 +20,7 @@ struct order_graph {
 };
 
 static struct map events; /* The step that each was last recorded at, by its serial number. */
-static atomic_bool has_launched;
+static _Atomic uint64_t launch_count; /* Changes under LOCK_ORDER. */
 
 bool order_wants_spans(void) {
     return settings_get()->checks & CHECK_RACE;
@@ -98,7 +98,7 @@ static void start(struct order_step *step, const struct work *work) {
 }
 
 static void note_launch(struct timeline *timeline, struct work *work) {
-    atomic_store_explicit(&has_launched, true, memory_order_relaxed);
+    atomic_store_explicit(&launch_count, launch_count + 1, memory_order_relaxed);
     work->place = (struct order_place){timeline->slot, timeline->last->tick};
     timeline_note_launch(timeline, work);
 }
@@ -285,8 +285,8 @@ void order_submit_graph(struct order_graph *graph, struct work *whole, struct wo
 
 /* ---- What may still be running ---- */
 
-bool order_has_launched(void) {
-    return has_launched;
+uint64_t order_launch_count(void) {
+    return launch_count;
 }
 
 bool order_has_ended(struct order_place launch) {

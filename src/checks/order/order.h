@@ -55,7 +55,7 @@ void order_submit_graph(struct order_graph *graph, struct work *whole, struct wo
 
 /* ---- What may still be running ---- */
 
-bool order_has_launched(void);
+uint64_t order_launch_count(void);
 /* Whether the host has seen a launch end. */
 bool order_has_ended(struct order_place launch);
 /* Whether some stream waits for a callback, or for a signal that has not been seen. */

@@ -45,11 +45,20 @@ static const struct api_entry *choose(const char *name, int version, cuuint64_t 
     return entry ? entry : newest(name, version, false);
 }
 
+/* NVIDIA's runtime asks these many times for each launch, and no answer of theirs is a finding. */
+static bool is_left_alone(const char *name) {
+    return intercept_may_be_skipped() &&
+           (string_equals(name, "cuCtxGetCurrent") || string_equals(name, "cuCtxGetDevice") ||
+            string_equals(name, "cuDevicePrimaryCtxGetState"));
+}
+
 /* A driver that is newer than our headers may have given a signature that we do not know. Ours is
  * right only if asking for its own version gives the same function. */
 static void substitute(const char *name, void **function, int version, cuuint64_t flags) {
     const struct api_entry *entry = choose(name, version, flags);
     void *same = NULL;
+    if (is_left_alone(name))
+        return;
     if (entry && entry->version && backend_entries[entry - api_entries] &&
         BACKEND(cuGetProcAddress)(name, &same, entry->version, flags) == CUDA_SUCCESS &&
         same == *function)

@@ -143,7 +143,7 @@ void card_launch(struct call *call, const struct launch_request *request, struct
 }
 
 void cuwhy_settle(void) {
-    if (!order_has_launched())
+    if (!order_launch_count())
         return;
     BACKEND(cuCtxSynchronize)();
     PINNED;

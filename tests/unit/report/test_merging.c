@@ -27,8 +27,9 @@ static struct report_finding *add(struct report *report, enum finding_kind kind,
     finding_place(finding, "call", &(struct site){&frame, 1});
     finding->title = title;
     finding->fix = "a fix";
-    struct report_finding *entry =
-        report_add(report, finding, &(struct report_process){"host", REPORT_UNKNOWN, process, 0});
+    struct report_finding *entry = report_add(
+        report, finding,
+        &(struct report_process){.host = "host", .rank = REPORT_UNKNOWN, .pid = process});
     finding_free(finding);
     return entry;
 }

@@ -1,4 +1,4 @@
-"""JAX runs out of memory:  python PROGRAM broadcast|history|recovered"""
+"""JAX runs out of memory:  python PROGRAM broadcast|history|ahead|recovered"""
 
 import os
 import sys
@@ -18,6 +18,13 @@ def history():
     kept = [jnp.zeros(16 << 20)]
     for _ in range(1000):
         kept.append((kept[-1] + 1).block_until_ready())  # BLAME history
+
+
+def ahead():
+    step, kept = jax.jit(lambda x: x + 1), [jnp.zeros(16 << 20)]
+    for _ in range(100):
+        kept.append(step(kept[-1]))
+    print(kept[-1].sum())  # BLAME ahead
 
 
 def recovered():
