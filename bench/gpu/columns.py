@@ -22,7 +22,7 @@ COLUMNS: dict[str, tuple[list[str] | None, dict[str, str]]] = {
     "streams": (None, {"TORCH_CUDA_SANITIZER": "1"}),
     "sanitizer": (None, {}),
 }
-SLOW_COLUMNS = {"streams": 3, "sanitizer": 1}  # With their rounds.
+SLOW_COLUMNS = {"streams": 1, "sanitizer": 1}  # With their rounds.
 
 # By row: microseconds, and a checksum of the results.
 Rows = dict[str, tuple[float, str]]

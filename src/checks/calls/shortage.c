@@ -110,7 +110,8 @@ static bool blames_other_pool(const struct evidence *evidence) {
 
 static bool blames_other_programs(const struct evidence *evidence) {
     const struct shortage *shortage = evidence->shortage;
-    if (evidence->of_others > evidence->in_use && evidence->of_others >= shortage->size)
+    if (evidence->of_others > evidence->in_use &&
+        evidence->of_others + shortage->available >= shortage->size)
         finding_fix(evidence->finding,
                     "see with nvidia-smi which programs hold the memory, and stop "
                     "them or choose another card with CUDA_VISIBLE_DEVICES");
