@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a real card, and so --on-gpu")
     config.addinivalue_line("markers", "virtual: holds only on the virtual GPU")
-    config.addinivalue_line("markers", "desktop: tests a browser, a shell or a manual, and no card")
+    config.addinivalue_line("markers", "desktop: tests a browser, shell, debugger or manual only")
 
 
 def pytest_runtest_setup(item):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -76,7 +77,9 @@ def training(runner: Runner, chosen: list[str]) -> Results:
 
 
 def memory(runner: Runner, _chosen: list[str]) -> Results:
-    return print_table({column: runner.measure(script("memory"), column) for column in ALWAYS})
+    with ThreadPoolExecutor() as pool:
+        rows = pool.map(lambda column: runner.measure(script("memory"), column), ALWAYS)
+    return print_table(dict(zip(ALWAYS, rows, strict=True)))
 
 
 PARTS: dict[str, Callable[[Runner, list[str]], Results]] = {

@@ -275,6 +275,7 @@ def test_halt_lets_a_launcher_clean_up_after_a_worker_that_ran_out_of_memory(cuw
     assert (result.status, result.stdout) == (FOUND_ERRORS, "cleaned\n")
 
 
+@pytest.mark.desktop
 def test_break_puts_gdb_at_the_users_line(cuwhy, process):
     session = on_terminal(cuwhy, "--break", process, "once", NO_COLOR="1", DEBUGINFOD_URLS="")
     session.setwinsize(1000, 200)
