@@ -20,8 +20,8 @@ enum lock {
     LOCK_VIRTUAL_GPU,
     LOCK_VIRTUAL_ADDRESSES,
     LOCK_KNOWN_PTX,
-    LOCK_WATCHED_PAGES,
     LOCK_ASSERT_TEXT,
+    LOCK_WATCHED_PAGES, /* The last, since a touch under any other takes it. */
     LOCK_COUNT
 };
 
