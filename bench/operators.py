@@ -80,7 +80,7 @@ def main() -> None:
     print("| | CPU device | virtual GPU | |\n| --- | ---: | ---: | ---: |")
     on_cpu = operators("cpu")
     for name, step in operators("cuda").items():
-        cpu, ours = (each * 1e6 for each in best_times([on_cpu[name], step], 500, 10))
+        cpu, ours = (each * 1e6 for each in best_times([on_cpu[name], step], 200, 100))
         print(f"| `{name}`, 8 × 8 | {cpu:.1f} µs | {ours:.1f} µs | +{ours - cpu:.0f} µs |")
     on_cpu = models("cpu")
     for name, step in models("cuda").items():

@@ -157,9 +157,13 @@ def product_shape(given: dict[str, Any]) -> tuple[int, ...] | None:
 
 
 def flatten(results: Any) -> list[Any]:
-    if type(results) in (tuple, list):
-        return [leaf for each in results for leaf in flatten(each)]
-    return [results if isinstance(results, _Tensor) else None]
+    leaves: list[Any] = []
+    for each in results if type(results) in (tuple, list) else (results,):
+        if isinstance(each, _Tensor):
+            leaves.append(each)
+        else:
+            leaves += flatten(each) if type(each) in (tuple, list) else (None,)
+    return leaves
 
 
 def _dense(model: Any) -> Any:
