@@ -18,3 +18,10 @@ static inline uint64_t divide_up(uint64_t value, uint64_t unit) {
 static inline uint64_t round_up(uint64_t value, uint64_t unit) {
     return divide_up(value, unit) * unit;
 }
+
+static inline uint64_t shape_element_count(const int64_t *shape, uint32_t rank) {
+    uint64_t count = 1;
+    for (uint32_t axis = 0; axis < rank; axis++)
+        count *= (uint64_t)shape[axis];
+    return count;
+}

@@ -53,13 +53,10 @@ static enum cuwhy_operator_step submit(struct operator_call *op, int64_t *words)
 static enum cuwhy_operator_step submit_on_device(struct operator_call *op, int64_t *words) {
     PINNED;
     const struct context *current = context_current();
-    const struct context *own =
-        current && current->device == op->device ? NULL : context_primary(op->device);
-    bool is_pushed = own && BACKEND(cuCtxPushCurrent_v2)(own->handle) == CUDA_SUCCESS;
+    bool is_on_device = current && current->device == op->device;
+    bool is_pushed = !is_on_device && context_enter(context_primary(op->device));
     enum cuwhy_operator_step step = submit(op, words);
-    CUcontext popped;
-    if (is_pushed)
-        BACKEND(cuCtxPopCurrent_v2)(&popped);
+    context_leave(is_pushed);
     return step;
 }
 

@@ -84,3 +84,14 @@ bool context_retire(struct context *context, const char *call, const struct site
     context->destroyed = true;
     return true;
 }
+
+bool context_enter(const struct context *context) {
+    return context && !context->destroyed && context_current() != context &&
+           BACKEND(cuCtxPushCurrent_v2)(context->handle) == CUDA_SUCCESS;
+}
+
+void context_leave(bool was_pushed) {
+    CUcontext popped;
+    if (was_pushed)
+        BACKEND(cuCtxPopCurrent_v2)(&popped);
+}

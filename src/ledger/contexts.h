@@ -36,6 +36,10 @@ struct context {
 
 /* The calling thread's current context, or null. */
 struct context *context_current(void);
+/* Makes it current for a call of cuwhy's own, unless it is so already, is destroyed or is null.
+ * Give the answer to context_leave(). */
+bool context_enter(const struct context *context);
+void context_leave(bool was_pushed);
 /* The handle's latest record, destroyed or not; or null. */
 struct context *context_find(CUcontext handle);
 /* The last one made; `older` leads to all the others. */

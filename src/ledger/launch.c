@@ -184,10 +184,7 @@ struct argument launch_argument(const struct launch *launch, const struct parame
 }
 
 uint64_t argument_element_count(const struct argument *array) {
-    uint64_t count = 1;
-    for (uint32_t axis = 0; axis < array->rank; axis++)
-        count *= (uint64_t)array->shape[axis];
-    return count;
+    return shape_element_count(array->shape, array->rank);
 }
 
 bool argument_is_contiguous(const struct argument *array, char order) {

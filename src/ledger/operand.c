@@ -1,5 +1,7 @@
 #include "ledger/operand.h"
 
+#include "base/numbers.h"
+
 uint64_t operand_extent(const struct operand *operand) {
     uint64_t last = 0;
     for (uint32_t axis = 0; axis < operand->rank; axis++) {
@@ -11,10 +13,7 @@ uint64_t operand_extent(const struct operand *operand) {
 }
 
 uint64_t operand_element_count(const struct operand *operand) {
-    uint64_t count = 1;
-    for (uint32_t axis = 0; axis < operand->rank; axis++)
-        count *= (uint64_t)operand->shape[axis];
-    return count;
+    return shape_element_count(operand->shape, operand->rank);
 }
 
 uint64_t operand_offset(const struct operand *operand, uint64_t element) {

@@ -246,13 +246,14 @@ static void explain_unread_finding(struct text *error, const json_t *saved, size
     advise_update(error, saved);
 }
 
-static void merge_findings(struct report *report, const json_t *saved, struct text *error) {
+static void merge_findings(struct report *report, const json_t *saved, uint64_t failure_time,
+                           struct text *error) {
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(saved, "findings"), i, item) {
         struct report_finding *finding = read_finding(item);
         if (finding) {
-            finding->failure_time = read_first_failure(saved).time;
+            finding->failure_time = failure_time;
             report_merge(report, finding);
         } else if (!error->length) {
             explain_unread_finding(error, saved, i);
@@ -295,13 +296,14 @@ bool report_merge_json(struct report *report, json_t *saved, struct text *error)
     }
     merge_command(report, field_string(json_object_get(saved, "program"), "command"));
     secrets_mask_json(&report->secrets, json_object_get(saved, "findings"));
-    merge_findings(report, saved, error);
+    struct job_failure failure = read_first_failure(saved);
+    merge_findings(report, saved, failure.time, error);
     merge_failures(report, json_object_get(saved, "failures"));
     merge_job(report, json_object_get(saved, "job"));
     merge_device(report, json_object_get(saved, "device"));
     note_if_idle(report, saved);
-    if (job_time_is_before(read_first_failure(saved).time, report->job.first_failure.time)) {
-        report->job.first_failure = read_first_failure(saved);
+    if (job_time_is_before(failure.time, report->job.first_failure.time)) {
+        report->job.first_failure = failure;
         report->status = REPORT_UNKNOWN; /* The job takes that rank's. */
     }
     merge_program(report, json_object_get(saved, "program"));

@@ -53,9 +53,10 @@ def _describe(kernel: Any) -> None:
         return  # It is for another maker's card.
     function = getattr(getattr(kernel.src, "fn", None), "fn", None)
     is_users = function is None or sources.is_users(function.__code__.co_filename)
-    fill, constants = functools.partial(_fill, kernel), repr(_constants(kernel.src))
+    constants = _constants(kernel.src)
+    fill = functools.partial(_fill, kernel, constants)
     core.describe_image(
-        kernel.kernel, core.Framework.TRITON, fill, constants, framework_code=not is_users
+        kernel.kernel, core.Framework.TRITON, fill, repr(constants), framework_code=not is_users
     )
 
 
@@ -69,9 +70,9 @@ def _constants(source: Any) -> list[tuple[str, int]]:
     ]
 
 
-def _fill(kernel: Any, image: core.Image) -> None:
+def _fill(kernel: Any, constants: list[tuple[str, int]], image: core.Image) -> None:
     image.add_ptx(kernel.asm["ptx"].encode())
-    for name, value in _constants(kernel.src):
+    for name, value in constants:
         image.add_constant(name, value)
     if (found := _parameters(kernel.src)) is not None:
         kinds = core.ParameterKind

@@ -12,15 +12,12 @@
 /* Fills in the rest of the shortage. `limit` is the most that the pool may have. */
 static struct finding *begin(struct shortage *shortage, uint64_t limit) {
     size_t available = 0, total = 0;
-    const struct context *own = context_primary(shortage->device);
-    bool is_pushed = own && BACKEND(cuCtxPushCurrent_v2)(own->handle) == CUDA_SUCCESS;
-    CUcontext popped;
+    bool is_pushed = context_enter(context_primary(shortage->device));
     if (BACKEND(cuMemGetInfo_v2)(&available, &total) != CUDA_SUCCESS) {
         BACKEND(cuDeviceTotalMem_v2)(&total, shortage->device);
         available = total; /* A pool can refuse before there is a context. */
     }
-    if (is_pushed)
-        BACKEND(cuCtxPopCurrent_v2)(&popped);
+    context_leave(is_pushed);
     shortage->total = total;
     shortage->available = available;
     bool is_limited = limit < total && shortage->size <= total;

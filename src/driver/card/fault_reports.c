@@ -267,19 +267,6 @@ void fault_reports_release(struct work_result *taken) {
 
 /* ---- Contexts and slots ---- */
 
-static void *map_pages(size_t size) {
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return pages == MAP_FAILED ? NULL : pages;
-}
-
-/* The pages are ours and not the driver's, so that they can be read after the context has died. */
-static CUresult show_to_device(void *pages, size_t size, CUdeviceptr *address) {
-    CUresult result = pages
-                          ? BACKEND(cuMemHostRegister_v2)(pages, size, CU_MEMHOSTREGISTER_DEVICEMAP)
-                          : CUDA_ERROR_OUT_OF_MEMORY;
-    return result ? result : BACKEND(cuMemHostGetDevicePointer_v2)(address, pages, 0);
-}
-
 static struct context_reports *reports_of(const struct context *context) {
     for (size_t i = 0; i < context_count; i++)
         if (contexts[i].context == context)
@@ -303,14 +290,14 @@ static CUresult open_context(struct context *context, struct context_reports **o
         return CUDA_SUCCESS;
     struct context_reports *unused = reports_of(NULL);
     if (!unused) {
-        uint32_t *bell = context_count < MOST_CONTEXTS ? map_pages(sizeof *bell) : NULL;
+        uint32_t *bell = context_count < MOST_CONTEXTS ? own_map_pages(sizeof *bell) : NULL;
         if (!bell)
             return CUDA_ERROR_OUT_OF_MEMORY;
         unused = &contexts[context_count];
         *unused = (struct context_reports){.bell = bell};
         context_count++;
     }
-    CUresult result = show_to_device(unused->bell, sizeof *unused->bell, &unused->device_bell);
+    CUresult result = own_show_pages(unused->bell, sizeof *unused->bell, &unused->device_bell);
     if (result == CUDA_SUCCESS) {
         unused->context = context;
         unused->recent = HEAP_ARRAY(struct expected_launch, RECENT_LAUNCHES);
@@ -321,13 +308,13 @@ static CUresult open_context(struct context *context, struct context_reports **o
 
 CUresult fault_reports_add(struct context *context, struct report_slots *slots) {
     size_t size = slots->count * sizeof *slots->records;
-    slots->records = map_pages(size);
+    slots->records = own_map_pages(size);
     slots->deliveries = HEAP_ARRAY(uint8_t, slots->count);
     struct context_reports *reports;
     take_turn();
     CUresult result = open_context(context, &reports);
     if (result == CUDA_SUCCESS)
-        result = show_to_device(slots->records, size, &slots->device_records);
+        result = own_show_pages(slots->records, size, &slots->device_records);
     if (result == CUDA_SUCCESS) {
         slots->records[0].bell = reports->device_bell;
         slots->owner = reports;

@@ -81,9 +81,9 @@ static void note_caller(const struct launch *launch) {
  */
 static bool may_skip_arguments(const struct launch *launch) {
     const struct settings *settings = settings_get();
-    return (launch->kernel->module->why_no_ptx || site_is_in_library(launch->site)) &&
-           !launch->kernel->shown && !settings->sync_launches && !(settings->checks & CHECK_INIT) &&
-           launch->kernel->is_stock && has_seen_pytorch;
+    return has_seen_pytorch && launch->kernel->is_stock && !launch->kernel->shown &&
+           !settings->sync_launches && !(settings->checks & CHECK_INIT) &&
+           (launch->kernel->module->why_no_ptx || site_is_in_library(launch->site));
 }
 
 static void count_launch(const struct launch *launch, const char *why_unchecked) {

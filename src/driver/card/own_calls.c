@@ -8,18 +8,15 @@
 
 struct own_calls own_calls_begin(const struct context *context) {
     struct own_calls calls = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
-    calls.pushed = context && !context->destroyed && context_current() != context &&
-                   !BACKEND(cuCtxPushCurrent_v2)(context->handle);
+    calls.pushed = context_enter(context);
     BACKEND(cuThreadExchangeStreamCaptureMode)(&calls.mode);
     return calls;
 }
 
 void own_calls_end(const struct own_calls *calls) {
     CUstreamCaptureMode mode = calls->mode;
-    CUcontext ours;
     BACKEND(cuThreadExchangeStreamCaptureMode)(&mode);
-    if (calls->pushed)
-        BACKEND(cuCtxPopCurrent_v2)(&ours);
+    context_leave(calls->pushed);
 }
 
 CUresult own_query(CUstream handle) {
@@ -47,14 +44,27 @@ CUresult own_wait(CUstream stream, uint64_t deadline) {
     return state;
 }
 
-void *own_shared_pages(size_t size, CUdeviceptr *on_device) {
+void *own_map_pages(size_t size) {
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+CUresult own_show_pages(void *pages, size_t size, CUdeviceptr *on_device) {
+    CUresult result = pages
+                          ? BACKEND(cuMemHostRegister_v2)(pages, size, CU_MEMHOSTREGISTER_DEVICEMAP)
+                          : CUDA_ERROR_OUT_OF_MEMORY;
+    return result ? result : BACKEND(cuMemHostGetDevicePointer_v2)(on_device, pages, 0);
+}
+
+void *own_shared_pages(size_t size, CUdeviceptr *on_device) {
+    void *pages = own_map_pages(size);
     *on_device = 0;
-    if (pages == MAP_FAILED)
-        return NULL;
-    if (BACKEND(cuMemHostRegister_v2)(pages, size, CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
-        return BACKEND(cuMemHostGetDevicePointer_v2)(on_device, pages, 0) ? NULL : pages;
-    munmap(pages, size);
+    if (own_show_pages(pages, size, on_device) == CUDA_SUCCESS)
+        return pages;
+    if (pages) {
+        BACKEND(cuMemHostUnregister)(pages);
+        munmap(pages, size);
+    }
     return NULL;
 }
 

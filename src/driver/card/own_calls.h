@@ -27,8 +27,11 @@ CUresult own_query(CUstream stream);
 CUresult own_wait(CUstream stream, uint64_t deadline);
 uint64_t own_deadline(unsigned milliseconds);
 
-/* Zeroed pages that the card can write, or null. They are ours and not the driver's, so that they
- * can be read after the context has died. */
+/* Zeroed pages, or null; and the call that lets the card write them, which takes null. They are
+ * ours and not the driver's, so that they can be read after the context has died. */
+void *own_map_pages(size_t size);
+CUresult own_show_pages(void *pages, size_t size, CUdeviceptr *on_device);
+/* Both steps. Null if either fails. */
 void *own_shared_pages(size_t size, CUdeviceptr *on_device);
 
 /* Copies to or from the host's ordinary memory, on a stream that waits for none of the program's.
