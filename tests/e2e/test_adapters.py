@@ -263,3 +263,14 @@ def test_cupys_pool_reaches_its_limit(cuwhy, tmp_path, size, says):
         f"while True: kept.append(cupy.empty(1 << {size}, 'uint8'))\n"
     )
     cuwhy.run(program).assert_finding("out-of-memory", at="while", says=["limit of 64 MiB", *says])
+
+
+def test_a_moved_triton_kernel_is_blamed_in_its_own_file(cuwhy, tmp_path):
+    env = {"TRITON_CACHE_DIR": tmp_path / "cache"}
+    for name in ("first", "second"):
+        (folder := tmp_path / name).mkdir()
+        for file in ("with_torch.py", "scenarios.py"):
+            shutil.copy(PROGRAMS / "adapters" / file, folder)
+        result = cuwhy.run(folder / "with_torch.py", "faulty", "missing_mask", env=env)
+        finding = result.assert_finding(BOUNDS, blame="missing_mask")
+        assert finding["locations"][0]["file"] == str(folder / "with_torch.py")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -70,8 +71,18 @@ def _constants(source: Any) -> list[tuple[str, int]]:
     ]
 
 
+def _ptx(kernel: Any) -> str:
+    """Triton's cache ignores paths, so a hit names the file of the copy that came first."""
+    ptx: str = kernel.asm["ptx"]
+    function = getattr(getattr(kernel.src, "fn", None), "fn", None)
+    path = function.__code__.co_filename if function else ""
+    if not re.fullmatch(r"/[ !#-\[\]-~]+", path) or f'"{path}"' in ptx:
+        return ptx
+    return re.sub(r'(\.file\s+1\s+)"[^"]*"', lambda found: f'{found[1]}"{path}"', ptx, count=1)
+
+
 def _fill(kernel: Any, constants: list[tuple[str, int]], image: core.Image) -> None:
-    image.add_ptx(kernel.asm["ptx"].encode())
+    image.add_ptx(_ptx(kernel).encode())
     for name, value in constants:
         image.add_constant(name, value)
     if (found := _parameters(kernel.src)) is not None:
