@@ -24,6 +24,7 @@ void finding_free(struct finding *finding) {
         return;
     VECTOR_FREE(&finding->notes);
     VECTOR_FREE(&finding->places);
+    VECTOR_FREE(&finding->trail);
     arena_free(&finding->arena);
     free(finding);
 }
@@ -64,4 +65,10 @@ const char *finding_place(struct finding *finding, const char *role, const struc
                 (struct finding_place){arena_string(arena, role), {frames, count}});
     return arena_format(arena, "%c%zu%c", FINDING_MARKER_START, finding->places.count - 1,
                         FINDING_MARKER_END);
+}
+
+void finding_step(struct finding *finding, const char *marker, const char *text) {
+    int place = marker ? (int)strtol(marker + 1, NULL, 10) : -1;
+    VECTOR_PUSH(&finding->trail, (struct finding_step){arena_string(&finding->arena, text), place});
+    finding_note(finding, "%s%s%s", marker ? marker : "", marker ? "  " : "", text);
 }

@@ -51,6 +51,12 @@ struct finding_place {
     struct site site;
 };
 
+/* One step of the trail that led to a fault. */
+struct finding_step {
+    const char *text;
+    int place; /* Among the finding's places, or -1. */
+};
+
 struct finding {
     struct arena arena; /* Holds every string and frame; free to use for more. */
     enum finding_kind kind;
@@ -59,6 +65,7 @@ struct finding {
     const char *title, *fix;
     VECTOR(const char *) notes;
     VECTOR(struct finding_place) places; /* The main one first. */
+    VECTOR(struct finding_step) trail;   /* The earliest first. */
     const char *kernel;                  /* Readable name, or null. */
     /* Findings of one kind with the same main place and the same key are one finding. */
     const char *key;
@@ -85,6 +92,10 @@ void finding_key(struct finding *finding, const char *format, ...) FINDING_FORMA
 /* Copies the site, which may be null if unknown. Returns a marker that, put in the title, a note or
  * the fix, becomes the place's "file:line" in the report. */
 const char *finding_place(struct finding *finding, const char *role, const struct site *site);
+
+/* Adds a step to the trail, and the same as a note. Give the steps one after another, after a note
+ * that heads them. `marker` is from finding_place(), or null; the text has none. */
+void finding_step(struct finding *finding, const char *marker, const char *text);
 
 /* A marker is these two bytes around the place's index in decimal. */
 enum { FINDING_MARKER_START = 1, FINDING_MARKER_END = 2 };

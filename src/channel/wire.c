@@ -171,6 +171,14 @@ void wire_finding(struct text *message, const struct finding *finding) {
         text_add(message, "}");
     }
     text_add(message, "]");
+    open_field(message, "trail", "[");
+    for (size_t i = 0; i < finding->trail.count; i++) {
+        open_item(message);
+        wire_string(message, "text", finding->trail.items[i].text);
+        wire_integer(message, "place", finding->trail.items[i].place);
+        text_add(message, "}");
+    }
+    text_add(message, "]");
     if (finding->picture.grid[0])
         add_picture(message, &finding->picture);
 }

@@ -55,5 +55,9 @@ struct finding *decode_finding(const json_t *json) {
     json_array_foreach (json_object_get(json, "places"), i, item)
         VECTOR_PUSH(&finding->places, (struct finding_place){field_string(item, "role"),
                                                              read_site(&finding->arena, item)});
+    json_array_foreach (json_object_get(json, "trail"), i, item)
+        if (field_string(item, "text"))
+            VECTOR_PUSH(&finding->trail, (struct finding_step){field_string(item, "text"),
+                                                               field_number(item, "place")});
     return finding;
 }

@@ -51,6 +51,12 @@ static void read_lists(struct report_finding *finding, const json_t *json) {
     json_array_foreach (json_object_get(json, "notes"), i, item)
         if (json_is_string(item))
             VECTOR_PUSH(&finding->notes, arena_string(&finding->arena, json_string_value(item)));
+    json_array_foreach (json_object_get(json, "trail"), i, item)
+        if (field_string(item, "text"))
+            VECTOR_PUSH(&finding->trail,
+                        (struct report_step){copy_string(&finding->arena, item, "text"),
+                                             read_frame(&finding->arena, item),
+                                             copy_string(&finding->arena, item, "source")});
     json_array_foreach (json_object_get(json, "processes"), i, item)
         VECTOR_PUSH(&finding->processes,
                     (struct report_process){.host = copy_string(&finding->arena, item, "host"),

@@ -42,6 +42,17 @@ static void set_locations(json_t *json, const struct report_finding *finding) {
     }
 }
 
+static void set_trail(json_t *json, const struct report_finding *finding) {
+    json_t *trail = set_array(json, "trail");
+    for (size_t i = 0; i < finding->trail.count; i++) {
+        const struct report_step *step = &finding->trail.items[i];
+        json_t *item = append_object(trail);
+        field_set_string(item, "text", step->text);
+        set_frame(item, &step->place);
+        field_set_string(item, "source", step->source);
+    }
+}
+
 static void set_processes(json_t *json, const struct report_finding *finding) {
     json_t *processes = set_array(json, "processes");
     for (size_t i = 0; i < finding->processes.count; i++) {
@@ -94,6 +105,8 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     field_set_string(json, "fix", finding->fix ? finding->fix : "");
     field_set_string(json, "kernel", finding->kernel);
     set_locations(json, finding);
+    if (finding->trail.count)
+        set_trail(json, finding);
     set_processes(json, finding);
     if (finding->subjects.count > 1)
         set_subjects(json, report, finding);

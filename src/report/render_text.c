@@ -137,8 +137,11 @@ void render_finding(struct text *text, const struct report *report,
         if (location == main)
             add_callers(&page, location);
     }
-    for (size_t i = 0; i < finding->notes.count; i++)
-        add_note(&page, finding->notes.items[i]);
+    size_t trail = report_trail_start(finding);
+    for (size_t i = 0; i < finding->notes.count; i++) {
+        add_gutter(&page, "", i - trail < finding->trail.count ? " |   " : " = ");
+        add_paragraph(&page, finding->notes.items[i]);
+    }
     struct text repeats = {0};
     render_repeats(&repeats, finding);
     if (repeats.length)

@@ -17,6 +17,7 @@ struct report *report_create(void) {
 
 void report_finding_free(struct report_finding *finding) {
     VECTOR_FREE(&finding->notes);
+    VECTOR_FREE(&finding->trail);
     VECTOR_FREE(&finding->processes);
     VECTOR_FREE(&finding->subjects);
     map_free(&finding->subjects_by_hash);
@@ -376,4 +377,17 @@ int report_exit_status(const struct report *report) {
     if (cuwhy_is_at_fault(report))
         return REPORT_EXIT_FAILED;
     return report->status == REPORT_UNKNOWN ? 0 : report->status;
+}
+
+size_t report_trail_start(const struct report_finding *finding) {
+    size_t count = finding->trail.count;
+    for (size_t start = 1; count && start + count <= finding->notes.count; start++) {
+        size_t same = 0;
+        while (same < count && string_ends_with(finding->notes.items[start + same],
+                                                finding->trail.items[same].text))
+            same++;
+        if (same == count)
+            return start;
+    }
+    return finding->notes.count;
 }

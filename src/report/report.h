@@ -28,6 +28,12 @@ struct report_location {
     size_t stack_depth;
 };
 
+struct report_step {
+    const char *text;
+    struct report_frame place; /* Zero if it is unknown. */
+    const char *source;        /* The text of its line, or null. */
+};
+
 /* A process that raised a finding, and how often. */
 struct report_process {
     const char *host;
@@ -45,6 +51,7 @@ struct report_finding {
     uint64_t repeats;                       /* How many later findings were merged into it. */
     const char *title, *fix, *kernel, *key; /* All but the title may be null. */
     VECTOR(const char *) notes;
+    VECTOR(struct report_step) trail; /* These are among the notes too: see report_trail_start(). */
     struct report_location locations[REPORT_MOST_LOCATIONS];
     size_t location_count;
     VECTOR(struct report_process) processes;
@@ -141,6 +148,9 @@ const struct report_location *report_main_location(const struct report_finding *
  */
 size_t report_find_callers(const struct report_location *location,
                            const struct report_frame **callers, size_t most);
+/* The index of the note that is the trail's first step. The note before it heads the trail, and the
+ * other steps follow. With no trail, this is the number of notes. */
+size_t report_trail_start(const struct report_finding *finding);
 /* By name, in any letter case. */
 bool report_find_kind(const char *name, enum finding_kind *kind);
 

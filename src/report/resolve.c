@@ -263,12 +263,27 @@ static void mask_names(const struct secrets *secrets, struct report_finding *fin
     finding->picture.array = secrets_mask_name(secrets, arena, finding->picture.array);
     for (size_t i = 0; i < finding->notes.count; i++)
         finding->notes.items[i] = secrets_mask_name(secrets, arena, finding->notes.items[i]);
+    for (size_t i = 0; i < finding->trail.count; i++) {
+        struct report_step *step = &finding->trail.items[i];
+        step->text = secrets_mask_name(secrets, arena, step->text);
+        mask_frame(secrets, arena, &step->place);
+    }
     for (size_t i = 0; i < finding->location_count; i++) {
         struct report_location *location = &finding->locations[i];
         mask_frame(secrets, arena, &location->place);
         for (size_t depth = 0; depth < location->stack_depth; depth++)
             mask_frame(secrets, arena, &location->stack[depth]);
     }
+}
+
+static struct report_step resolve_step(const struct place_resolver *resolver,
+                                       const struct finding_step *step) {
+    struct report_step resolved = {.text = replace_markers(resolver, step->text)};
+    if ((size_t)step->place < resolver->place_count) {
+        resolved.place = resolver->places[step->place].place;
+        resolved.source = resolver->places[step->place].source;
+    }
+    return resolved;
 }
 
 struct report_finding *resolve_finding(struct report *report, const struct finding *finding) {
@@ -299,6 +314,8 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     result->fix = replace_markers(&resolver, finding->fix);
     for (size_t i = 0; i < finding->notes.count; i++)
         VECTOR_PUSH(&result->notes, replace_markers(&resolver, finding->notes.items[i]));
+    for (size_t i = 0; i < finding->trail.count; i++)
+        VECTOR_PUSH(&result->trail, resolve_step(&resolver, &finding->trail.items[i]));
     note_missing_debug_info(result);
     result->fingerprint = take_fingerprint(finding, result);
     report_add_own_subject(result);
