@@ -77,7 +77,19 @@ struct finding {
         const char *array;
         uint64_t element_count;
         int64_t lowest_index, highest_index;
+        /* Which parts of the array were written. A finding may have this and no grid. */
+        struct finding_hole {
+            uint64_t rows, columns; /* The array's; one row if it has no shape. */
+            uint32_t cells_across;  /* The cells divide the rows and the columns evenly. */
+            const char *cells;      /* Row by row, an enum finding_cell each; null for none. */
+        } hole;
     } picture;
+};
+
+enum finding_cell {
+    FINDING_CELL_WRITTEN = '#',
+    FINDING_CELL_MIXED = '+',
+    FINDING_CELL_UNWRITTEN = '.'
 };
 
 struct finding *finding_create(enum finding_kind kind, enum finding_severity severity);

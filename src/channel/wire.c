@@ -139,6 +139,14 @@ static void add_picture(struct text *message, const struct finding_picture *pict
     wire_integer(message, "element_count", (int64_t)picture->element_count);
     wire_integer(message, "lowest_index", picture->lowest_index);
     wire_integer(message, "highest_index", picture->highest_index);
+    if (picture->hole.cells) {
+        open_field(message, "hole", "{");
+        wire_integer(message, "rows", (int64_t)picture->hole.rows);
+        wire_integer(message, "columns", (int64_t)picture->hole.columns);
+        wire_integer(message, "cells_across", picture->hole.cells_across);
+        wire_string(message, "cells", picture->hole.cells);
+        text_add(message, "}");
+    }
     text_add(message, "}");
 }
 
@@ -179,6 +187,6 @@ void wire_finding(struct text *message, const struct finding *finding) {
         text_add(message, "}");
     }
     text_add(message, "]");
-    if (finding->picture.grid[0])
+    if (finding->picture.grid[0] || finding->picture.hole.cells)
         add_picture(message, &finding->picture);
 }

@@ -5,6 +5,7 @@
 #include "report/report.h"
 
 #include <limits.h>
+#include <string.h>
 
 const char *field_string(const json_t *object, const char *name) {
     return json_string_value(json_object_get(object, name));
@@ -45,6 +46,19 @@ static void read_triple(const json_t *object, const char *name, uint32_t values[
         values[i] = (uint32_t)whole_number(json_array_get(json_object_get(object, name), i), 0);
 }
 
+/* One whose cells are not whole rows of the three letters is dropped. */
+static struct finding_hole read_hole(const json_t *json, struct arena *arena) {
+    enum { MOST_CELLS = 4096 };
+    static const char letters[] = {FINDING_CELL_WRITTEN, FINDING_CELL_MIXED, FINDING_CELL_UNWRITTEN,
+                                   0};
+    const char *cells = field_string(json, "cells");
+    uint64_t across = field_count(json, "cells_across"), count = cells ? strlen(cells) : 0;
+    if (!count || count > MOST_CELLS || !across || count % across || cells[strspn(cells, letters)])
+        return (struct finding_hole){0};
+    return (struct finding_hole){field_count(json, "rows"), field_count(json, "columns"),
+                                 (uint32_t)across, arena_string(arena, cells)};
+}
+
 struct finding_picture field_picture(const json_t *object, struct arena *arena) {
     const json_t *json = json_object_get(object, "picture");
     struct finding_picture picture = {
@@ -52,6 +66,7 @@ struct finding_picture field_picture(const json_t *object, struct arena *arena) 
         .element_count = field_count(json, "element_count"),
         .lowest_index = field_integer(json, "lowest_index", 0),
         .highest_index = field_integer(json, "highest_index", 0),
+        .hole = read_hole(json_object_get(json, "hole"), arena),
     };
     read_triple(json, "grid", picture.grid);
     read_triple(json, "block", picture.block);

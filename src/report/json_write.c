@@ -92,6 +92,14 @@ static json_t *picture_to_json(const struct finding_picture *picture) {
         (json_int_t)picture->lowest_index, "highest_index", (json_int_t)picture->highest_index);
     field_set_string(json, "array", picture->array);
     field_set_count(json, "element_count", picture->element_count);
+    if (picture->hole.cells) {
+        json_t *hole = json_object();
+        field_set_count(hole, "rows", picture->hole.rows);
+        field_set_count(hole, "columns", picture->hole.columns);
+        field_set_count(hole, "cells_across", picture->hole.cells_across);
+        field_set_string(hole, "cells", picture->hole.cells);
+        json_object_set_new(json, "hole", hole);
+    }
     return json;
 }
 
@@ -116,7 +124,7 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     field_set_string(json, "fingerprint", fingerprint);
     if (finding->stops_program)
         json_object_set_new(json, "stops_program", json_true());
-    if (finding->picture.grid[0])
+    if (finding->picture.grid[0] || finding->picture.hole.cells)
         json_object_set_new(json, "picture", picture_to_json(&finding->picture));
     return json;
 }

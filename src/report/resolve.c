@@ -299,6 +299,7 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     result->stops_program = finding->stops_program;
     result->picture = finding->picture;
     result->picture.array = arena_string(arena, finding->picture.array);
+    result->picture.hole.cells = arena_string(arena, finding->picture.hole.cells);
 
     struct report_location *places =
         ARENA_ARRAY(arena, struct report_location, finding->places.count);
