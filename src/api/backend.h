@@ -72,6 +72,8 @@ struct backend {
     /* After the program has unloaded a module or destroyed a context. Both may be null. */
     void (*module_ended)(struct module *module);
     void (*context_ended)(struct context *context);
+    /* Before the last results are taken. May be null. */
+    void (*process_ends)(void);
     /* The error that a context has, after a short wait for its work. May be null. */
     CUresult (*final_error)(const struct context *context);
 

@@ -4,6 +4,7 @@
 #include "checks/calls/survivals.h"
 #include "checks/kernel/faults.h"
 #include "checks/order/order.h"
+#include "checks/order/overlap.h"
 #include "driver/graphs/node_notes.h"
 
 #include <pthread.h>
@@ -51,6 +52,8 @@ void work_take_execution(struct work *work, const struct exec_result *result, bo
     if (result->fatal || !has_footprint || !order_wants_spans())
         return;
     work_add_spans(work, result->footprint, result->span_count);
+    if (result->overlap)
+        work->overlap = overlap_keep(result->overlap);
     work->precision = SPANS_EXACT;
     work->synchronizes = result->synchronizes;
     work->releases = result->releases;
@@ -91,6 +94,8 @@ static void look_for_error(struct context *context) {
 static void end_process(void) {
     if (started_in != getpid())
         return;
+    if (backend->process_ends)
+        backend->process_ends();
     PINNED;
     work_collect(BACKEND_ENDING);
     for (struct context *each = context_latest(); each && backend->final_error; each = each->older)

@@ -16,6 +16,8 @@ void observers_choose(struct exec_run *run) {
     const struct exec_launch *launch = run->launch;
     unsigned families = launch->checks | (launch->wants_footprint ? EXEC_WANTS_FOOTPRINT : 0) |
                         (launch->records_writes ? EXEC_RECORDS_WRITES : 0);
+    if (launch->wants_footprint && (launch->may_overlap || run->kernel->signals_next_launch))
+        families |= EXEC_MAY_OVERLAP;
     for (unsigned id = 0; id < OBSERVER_COUNT; id++) {
         if (!(families & families_of[id]))
             continue;

@@ -15,7 +15,7 @@ struct taint;
 struct warp_meeting;
 
 /* These switch observers on as check families do, for the launch's flags of the same names. */
-enum { EXEC_WANTS_FOOTPRINT = 1 << 30, EXEC_RECORDS_WRITES = 1 << 29 };
+enum { EXEC_WANTS_FOOTPRINT = 1 << 30, EXEC_RECORDS_WRITES = 1 << 29, EXEC_MAY_OVERLAP = 1 << 28 };
 
 /* Any handler may be null. */
 struct exec_observer {
@@ -28,6 +28,8 @@ struct exec_observer {
     /* For what the observer has put in backing->shadows[] and in memory->lasting_states[]. */
     void (*free_shadow)(void *shadow);
     void (*free_lasting_state)(void *state);
+    /* Those two serve one launch at a time, so a launch that is set aside takes them with it. */
+    bool is_exclusive;
 
     /* ---- No block is running during these ---- */
 
@@ -73,6 +75,8 @@ struct exec_observer {
     /* ---- Synchronisation ---- */
 
     void (*fence)(struct block *block, enum op_scope scope);
+    /* They wait for the launch before this one; or else let the next one begin. */
+    void (*meets_other_launch)(struct block *block, bool waits);
     /* Every live thread has passed one barrier. */
     void (*block_synchronizes)(struct block *block);
     /* These two are left out where all the threads come to a barrier together. The barrier's

@@ -12,8 +12,9 @@
 /* The addresses that kernels can reach, with their shadow state. Thread-safe. No lock is held while
  * a kernel runs or a callback is made, and only two calls ever wait:
  *
- * - exec_run() waits for the launch that is running in the same memory.
- * - exec_memory_remove() waits for the running launch, if that has looked the region up. */
+ * - Starting, stepping or finishing a launch waits for the one that is running in the same memory.
+ * - exec_memory_remove() waits for the running launch, if that has looked the region up. A launch
+ *   that is between two steps is not running. */
 struct exec_memory;
 
 enum exec_region_flag {
@@ -79,6 +80,7 @@ struct exec_launch {
     size_t pointer_count;
     unsigned checks; /* enum check_family */
     bool cooperative;
+    bool may_overlap; /* With the launch before it, until it runs griddepcontrol.wait. */
     bool wants_footprint;
     bool records_writes; /* For other launches' CHECK_INIT, where this one has none. */
     /* The memory is a copy, in which the program's other launches do not run. */
@@ -99,6 +101,23 @@ struct exec_give_up {
     const char *reason; /* Both are constant strings. */
 };
 
+/* What a launch does while its neighbour in the stream may be running too. */
+struct exec_overlap {
+    /* Each instruction's accesses before the wait for the launch before it. */
+    const struct exec_early_access {
+        struct fault_access first; /* Only its instruction and its callers. */
+        const struct span *spans;
+        size_t span_count;
+    } * early;
+    size_t early_count;
+    /* Those that follow their block's signal that the next launch may begin. */
+    const struct span *late;
+    size_t late_count;
+    bool signals;             /* Some block gives that signal, */
+    bool fences_first;        /* and each that does has published its writes by then. */
+    bool signals_before_wait; /* Every block does, while the launch before may still be running. */
+};
+
 struct exec_result {
     struct arena arena;         /* Holds the faults, the output and the spans' masks. */
     const struct fault *faults; /* In the order that they happened in a thread. */
@@ -117,10 +136,33 @@ struct exec_result {
      * accesses may be ordered in ways that streams do not show, so they prove no stream race. */
     bool synchronizes;
     bool releases; /* It has published its writes through some flag, if only to its own blocks. */
+    const struct exec_overlap *overlap;  /* Null if it takes no part in a dependent launch. */
     const struct exec_give_up *give_ups; /* Each reason once. The caller must report them. */
     size_t give_up_count;
 };
 
-/* Runs the launch to its end. The block has at most 1024 threads, and no dimension is 0. */
+/* A launch that is under way. Between its steps others may run in its memory, so that one kernel
+ * can wait for another. */
+struct exec_run;
+
+enum exec_state {
+    EXEC_ENDED,
+    EXEC_GOES_ON, /* Its blocks wait, but something has changed during this step. */
+    EXEC_STUCK,   /* Nothing has, and nothing will until its memory is changed from outside. */
+};
+
+/* Borrows the launch. The block has at most 1024 threads, and no dimension is 0. A step must
+ * follow at once. */
+struct exec_run *exec_start(const struct exec_launch *launch);
+/* Runs until the launch ends or its threads can only wait. Unless `patience` is 0, it also returns
+ * once blocks have polled global memory for so many seconds, with none starting or ending. */
+enum exec_state exec_step(struct exec_run *run, double patience);
+/* For one that has not ended: global memory that it polls, or 0. `host_reaches` is then set. */
+uint64_t exec_polled_address(const struct exec_run *run, bool *host_reaches);
+/* Frees the run. If it has not ended, it stops with a deadlock whose circumstances are
+ * `standstill`, or with no fault if that is null. */
+void exec_finish(struct exec_run *run, const struct fault_standstill *standstill,
+                 struct exec_result *result);
+/* All of that, for a launch that has its memory to itself. */
 void exec_run(const struct exec_launch *launch, struct exec_result *result);
 void exec_result_free(struct exec_result *result);

@@ -1,4 +1,5 @@
 /* A launch from start to finish. */
+#include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/events.h"
 #include "exec/run/faults.h"
@@ -50,6 +51,7 @@ static void hire_workers(struct exec_run *run) {
 static void begin(struct exec_run *run, const struct exec_launch *launch) {
     memset(run, 0, offsetof(struct exec_run, shape));
     run->launch = launch;
+    run->number = exec_memory_begin_launch(launch->memory);
     run->kernel = exec_module_kernel(launch->module, launch->kernel);
     run->simd = simd_for(ops_best_isa());
     run->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
@@ -81,26 +83,108 @@ static void end(struct exec_run *run, struct exec_result *result) {
     pthread_mutex_destroy(&run->lock);
 }
 
-void exec_run(const struct exec_launch *launch, struct exec_result *result) {
-    struct exec_run run;
-    *result = (struct exec_result){0};
-    exec_memory_begin_launch(launch->memory);
-    begin(&run, launch);
-    NOTIFY_SOME(run.observers, launch_begins, &run);
+struct exec_run *exec_start(const struct exec_launch *launch) {
+    struct exec_run *run = heap_aligned(sizeof *run, _Alignof(struct exec_run));
+    begin(run, launch);
+    NOTIFY_SOME(run->observers, launch_begins, run);
+    return run;
+}
+
+/* A block stays with its worker, so each worker that has one needs a host thread again. */
+static void recall_workers(struct exec_run *run) {
+    run->needed_workers = 0;
+    for (unsigned i = 0; i < run->worker_count; i++)
+        if (run->workers[i]->waiting.count) {
+            run->workers[i]->stuck_at = WORKER_BUSY;
+            run->needed_workers = i + 1;
+        }
+    while (run->needed_workers > 1 && (helpers_start(run), !run->has_helpers))
+        sched_yield();
+}
+
+/* Of the blocks that wait, the earliest; or the earliest that polls global memory. May be null. */
+static struct block *first_waiting(const struct exec_run *run, bool must_poll) {
+    struct block *first = NULL;
+    for (unsigned worker = 0; worker < run->worker_count; worker++)
+        for (size_t i = 0; i < run->workers[worker]->waiting.count; i++) {
+            struct block *block = run->workers[worker]->waiting.items[i];
+            if ((!must_poll || block->poll.address) && (!first || block->number < first->number))
+                first = block;
+        }
+    return first;
+}
+
+/* A loop of plain loads shows no sign of what it waits for. */
+static bool may_get_help(const struct exec_run *run) {
+    bool polls_inside = false;
+    for (unsigned worker = 0; worker < run->worker_count; worker++)
+        for (size_t i = 0; i < run->workers[worker]->waiting.count; i++)
+            polls_inside |= run->workers[worker]->waiting.items[i]->poll.is_inside;
+    return !polls_inside || first_waiting(run, true);
+}
+
+static bool has_ended(const struct exec_run *run) {
+    return run->stopped || (run->next_block >= run->block_count && !run->resident_blocks);
+}
+
+enum exec_state exec_step(struct exec_run *run, double patience) {
+    aside_return(run);
+    run->patience = patience;
+    run->deadlocked = NULL;
+    run->wants_break = run->has_moved = false;
     for (;;) {
-        worker_work(run.workers[0]);
-        helpers_wait(&run);
-        if (run.deadlocked && !run.stopped)
-            fault_deadlock(run.deadlocked);
-        if (run.stopped || run.next_block >= run.block_count)
+        recall_workers(run);
+        worker_work(run->workers[0]);
+        helpers_wait(run);
+        if (run->deadlocked && !run->stopped && !may_get_help(run))
+            fault_deadlock(run->deadlocked);
+        if (has_ended(run))
+            return EXEC_ENDED;
+        if (run->deadlocked || run->wants_break)
             break;
-        if (run.wants_pause)
-            NOTIFY_SOME(run.observers, launch_pauses, &run);
-        run.wants_pause = false;
+        if (run->wants_pause && !run->resident_blocks) {
+            NOTIFY_SOME(run->observers, launch_pauses, run);
+            run->wants_pause = false;
+        }
     }
-    observers_end_launch(&run, result);
-    end(&run, result);
-    exec_memory_end_launch(launch->memory);
+    run->was_stuck |= run->deadlocked != NULL;
+    aside_leave(run);
+    return run->has_moved ? EXEC_GOES_ON : EXEC_STUCK;
+}
+
+uint64_t exec_polled_address(const struct exec_run *run, bool *host_reaches) {
+    const struct block *block = first_waiting(run, true);
+    *host_reaches = block && block->poll.host_reaches;
+    return block ? block->poll.address : 0;
+}
+
+static void abandon(struct exec_run *run, const struct fault_standstill *standstill) {
+    struct block *block = first_waiting(run, true);
+    block = block ? block : first_waiting(run, false);
+    struct fault *fault = block ? fault_deadlock(block) : NULL;
+    if (fault)
+        fault->waiters.standstill = *standstill;
+}
+
+void exec_finish(struct exec_run *run, const struct fault_standstill *standstill,
+                 struct exec_result *result) {
+    *result = (struct exec_result){0};
+    aside_return(run);
+    if (standstill && !has_ended(run))
+        abandon(run, standstill);
+    observers_end_launch(run, result);
+    result->synchronizes |= run->was_stuck;
+    end(run, result);
+    aside_free(&run->aside);
+    exec_memory_end_launch(run->launch->memory);
+    free(run);
+}
+
+void exec_run(const struct exec_launch *launch, struct exec_result *result) {
+    struct exec_run *run = exec_start(launch);
+    while (exec_step(run, 0) == EXEC_GOES_ON)
+        continue;
+    exec_finish(run, &(struct fault_standstill){0}, result);
 }
 
 void exec_result_free(struct exec_result *result) {

@@ -23,7 +23,7 @@ static struct exec_region *next_region(struct exec_regions *regions, uint64_t ad
 }
 
 static bool is_in_use(const struct exec_memory *memory, const struct exec_region *region) {
-    return memory->is_running && region->used_by == memory->launch_count;
+    return memory->running && region->used_by == memory->running;
 }
 
 static void free_region(struct exec_region *region) {
@@ -40,7 +40,7 @@ static void drop_region(struct exec_memory *memory, struct exec_regions *regions
     }
     range_remove(&regions->tree, &region->node);
     memory->layout++;
-    if (is_in_use(memory, region))
+    if (is_in_use(memory, region) || region->holders)
         VECTOR_PUSH(&memory->dropped, region);
     else
         free_region(region);
@@ -127,6 +127,7 @@ void exec_memory_destroy(struct exec_memory *memory) {
     for (size_t i = 0; i < memory->workers.count; i++)
         worker_destroy(memory->workers.items[i]);
     VECTOR_FREE(&memory->workers);
+    VECTOR_FREE(&memory->used);
     VECTOR_FREE(&memory->dropped);
     observers_free_lasting_states(memory);
     pthread_mutex_destroy(&memory->lock);
@@ -161,8 +162,10 @@ struct exec_vicinity exec_memory_nearest(struct exec_memory *memory, uint64_t ad
     pthread_mutex_lock(&memory->lock);
     struct exec_vicinity found =
         nearest(in_heap ? &memory->heap.regions : &memory->regions, address);
-    if (found.region)
-        found.region->used_by = memory->launch_count;
+    if (found.region && found.region->used_by != memory->running) {
+        found.region->used_by = memory->running;
+        VECTOR_PUSH(&memory->used, found.region);
+    }
     found.layout = memory->layout;
     pthread_mutex_unlock(&memory->lock);
     found.first = max_u64(found.first, address & ~within_window);
@@ -308,21 +311,28 @@ bool exec_heap_free(struct exec_memory *memory, uint64_t address) {
     return region != NULL;
 }
 
-void exec_memory_begin_launch(struct exec_memory *memory) {
+uint64_t exec_memory_begin_launch(struct exec_memory *memory) {
     pthread_mutex_lock(&memory->lock);
-    while (memory->is_running)
+    while (memory->running)
         pthread_cond_wait(&memory->launch_ended, &memory->lock);
-    memory->is_running = true;
-    memory->launch_count++;
+    uint64_t number = memory->running = ++memory->launch_count;
     pthread_mutex_unlock(&memory->lock);
+    return number;
 }
 
 void exec_memory_end_launch(struct exec_memory *memory) {
     pthread_mutex_lock(&memory->lock);
-    assert(memory->is_running);
-    memory->is_running = false;
-    while (memory->dropped.count)
-        free_region(memory->dropped.items[--memory->dropped.count]);
+    assert(memory->running);
+    memory->running = 0;
+    memory->used.count = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < memory->dropped.count; i++) {
+        if (memory->dropped.items[i]->holders)
+            memory->dropped.items[kept++] = memory->dropped.items[i];
+        else
+            free_region(memory->dropped.items[i]);
+    }
+    memory->dropped.count = kept;
     shrink_quarantine(memory, 0);
     trim_freed(memory, &memory->heap.regions);
     pthread_cond_broadcast(&memory->launch_ended);

@@ -31,6 +31,7 @@ struct exec_region {
     _Atomic bool freed;
     struct exec_region *older, *newer; /* Among the freed. */
     uint64_t used_by;                  /* The number of the last launch that looked it up. */
+    unsigned holders;                  /* The launches that have done so and are set aside. */
     /* Where earlier launches have published to other work, as by releasing a lock. A plain write of
      * all those bytes ends that. */
     struct byte_range released;
@@ -51,14 +52,18 @@ struct exec_vicinity {
 
 struct worker;
 
+typedef VECTOR(struct exec_region *) exec_region_list;
+typedef VECTOR(struct worker *) worker_list;
+
 struct exec_memory {
     pthread_mutex_t lock; /* For all down to `heap`. No other lock is taken under it. */
     pthread_cond_t launch_ended;
-    bool is_running;
+    uint64_t running; /* The number of the launch that is, or 0. */
     uint64_t launch_count;
     _Atomic uint64_t layout; /* Rises whenever a region comes or goes. Read with no lock. */
     struct exec_regions regions;
-    VECTOR(struct exec_region *) dropped; /* Out of the tree, but the launch may still use them. */
+    exec_region_list used;    /* By the running launch. */
+    exec_region_list dropped; /* Out of the tree, but a launch may still use them. */
     struct {
         struct exec_regions regions;
         struct exec_region *oldest_backed; /* Of the freed, the first that still has host memory. */
@@ -66,12 +71,12 @@ struct exec_memory {
     } heap;
 
     /* Only the running launch uses these. They are kept between launches for their buffers. */
-    VECTOR(struct worker *) workers;
+    worker_list workers;
     void *lasting_states[OBSERVER_COUNT];
 };
 
-/* A launch runs between these two calls. The first waits for its turn. */
-void exec_memory_begin_launch(struct exec_memory *memory);
+/* A launch runs between these two calls. The first waits for its turn, and gives it a number. */
+uint64_t exec_memory_begin_launch(struct exec_memory *memory);
 void exec_memory_end_launch(struct exec_memory *memory);
 
 /* ---- For the running launch ---- */

@@ -88,6 +88,12 @@ static void note_callees_access(struct exec_kernel *kernel, const struct ptx_mne
                              opcode == PTX_OP_WMMA;
 }
 
+static void note_dependency(struct exec_kernel *kernel, const struct ptx_mnemonic *mnemonic) {
+    kernel->signals_next_launch |=
+        mnemonic->opcode == PTX_OP_GRIDDEPCONTROL && !ptx_has(mnemonic, "wait");
+    kernel->waits_in_cluster |= mnemonic->opcode == PTX_OP_BARRIER && ptx_has(mnemonic, "cluster");
+}
+
 /* Its ops show, as its instructions do not, which atomics' results are never read. */
 static bool reads_strongly(const struct exec_program *program) {
     for (const struct op *op = program->ops; op < program->ops + program->op_count; op++)
@@ -115,6 +121,7 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
             const struct ptx_instruction *instruction = &uses.functions[which]->instructions[i];
             if (which > 0)
                 note_callees_access(kernel, instruction->mnemonic);
+            note_dependency(kernel, instruction->mnemonic);
             uses_reserved |= reads_reserved_shared(instruction);
         }
     if (uses_reserved)

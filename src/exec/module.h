@@ -22,6 +22,7 @@ struct exec_kernel {
     const struct ptx_variable **shared; /* Its static shared variables. */
     uint32_t shared_count;
     bool callees_store;
+    bool signals_next_launch, waits_in_cluster;
     bool may_wait; /* It has an access by which one block could wait for another. */
 };
 

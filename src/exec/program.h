@@ -24,6 +24,7 @@ enum op_code {
     OP_ASYNC_WAIT,
     OP_FENCE,
     OP_PAUSE,
+    OP_OTHER_LAUNCH, /* griddepcontrol. Its literal says whether it waits. */
     OP_JUMP,
     OP_BRANCH,
     OP_SWITCH,

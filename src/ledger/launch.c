@@ -213,6 +213,7 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
     memcpy(launch->block, request->block, sizeof launch->block);
     launch->dynamic_shared_size = request->dynamic_shared_size;
     launch->cooperative = request->cooperative;
+    launch->may_overlap = request->may_overlap;
     launch->note = notes_take_launch();
     if (launch->note.flags & CUWHY_GRID_BY_FORALL && !launch->note.word_count) {
         free(launch->note.words);

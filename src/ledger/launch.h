@@ -65,7 +65,7 @@ struct launch {
     bool from_runtime;
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
-    bool cooperative;
+    bool cooperative, may_overlap;
     struct launch_note note;
     uint64_t node_serial; /* From allocation_note_graph_node(). Only for a graph's launch. */
 

@@ -61,6 +61,9 @@ void work_release(struct work *work) {
         launch_release(work->launch);
     work_release(work->parent);
     work_free_spans(work);
+    if (work->overlap)
+        arena_free(&work->overlap->arena);
+    free(work->overlap);
     free(work);
 }
 

@@ -34,6 +34,19 @@ struct order_place {
     uint64_t tick;
 };
 
+/* A launch's part in a programmatic dependent launch, as struct exec_overlap has it. */
+struct work_overlap {
+    struct arena arena; /* For all that these point to. */
+    struct work_early_access {
+        struct site_frame place; /* Has no file if the kernel has no lines. */
+        const struct span *spans;
+        size_t span_count;
+    } * early;
+    const struct span *late;
+    size_t early_count, late_count;
+    bool signals, fences_first, signals_before_wait;
+};
+
 struct work {
     atomic_uint references;
     uint64_t id; /* Later work has a higher one. */
@@ -52,7 +65,8 @@ struct work {
     bool synchronizes; /* Through memory, with other work or the host. */
     bool releases;     /* Whoever reads one of its flags may know of its earlier writes. */
     bool signals_host; /* It writes memory that the host may be polling. */
-    CUresult result;   /* The error that it left in its context. */
+    struct work_overlap *overlap; /* Or null. */
+    CUresult result;              /* The error that it left in its context. */
 
     union {
         struct launch *launch; /* Retained. Null for a kernel that cuwhy knows only by name. */

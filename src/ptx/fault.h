@@ -82,6 +82,30 @@ struct fault_object {
     bool is_interior; /* An allocation was found from a loaded pointer that was not at its start. */
 };
 
+/* What else was going on when a kernel that waited was given up. Zeros if nothing could have
+ * helped.
+ */
+struct fault_standstill {
+    enum {
+        FAULT_WAITS_ALONE,
+        FAULT_HOST_WAITS,   /* In a call, or by asking again and again. */
+        FAULT_PROGRAM_ENDS, /* It may have ended otherwise. */
+        FAULT_CUWHY_BLOCKS, /* The virtual GPU holds up work that a card would let by: `obstacle`.
+                             */
+    } cause;
+    const char *obstacle;
+    uint64_t address; /* That it polls, or 0. */
+    bool host_reaches;
+    enum { FAULT_NOTHING_BEHIND, FAULT_KERNEL_BEHIND, FAULT_COPY_BEHIND } behind; /* To write it. */
+    uint32_t other_kernels; /* That wait too. */
+    uint32_t seconds;       /* For which nothing had changed. */
+};
+
+/* Whether the kernel would never have ended on a card. */
+static inline bool fault_is_certain(const struct fault_standstill *standstill) {
+    return standstill->cause == FAULT_WAITS_ALONE || standstill->cause == FAULT_HOST_WAITS;
+}
+
 /* One launch's faults of one kind at one instruction, on one object. */
 struct fault {
     enum fault_kind kind;
@@ -135,6 +159,7 @@ struct fault {
             } groups[FAULT_MAX_WAITERS];
             uint32_t count;
             uint64_t unstarted_blocks; /* The card has no room for them until others end. */
+            struct fault_standstill standstill;
         } waiters;
     };
 };

@@ -1,11 +1,11 @@
 /* A CUDA driver with no card. Its interface is the driver API itself, and the functions below.
  *
  * Work runs to its end inside the call that submits it, unless its stream is held up by a host
- * callback or a wait on a value: then a worker thread runs it later. As on a card, a callback does
- * not begin at once: it does when the host waits for it, or has made no call for a moment. A kernel
- * that fails is reported as a card reports it, by success from the launch and a sticky error
- * afterwards. Each pinned or managed allocation or variable has whole pages to itself.
- * Thread-safe. It raises no findings, and calls nothing but what a job gives it. */
+ * callback, a wait on a value or a kernel that waits: then a worker thread runs it later. As on a
+ * card, a callback does not begin at once: it does when the host waits for it, or has made no call
+ * for a moment. A kernel that fails is reported as a card reports it, by success from the launch
+ * and a sticky error afterwards. Each pinned or managed allocation or variable has whole pages to
+ * itself. Thread-safe. It raises no findings, and calls nothing but what a job gives it. */
 #pragma once
 
 #include "exec/exec.h"
@@ -35,7 +35,7 @@ void *vgpu_find_entry(const char *name);
 /* One run of a kernel. It, and what it points to, must last until its completion is released. */
 struct vgpu_job {
     unsigned checks; /* enum check_family */
-    bool wants_footprint, records_writes;
+    bool wants_footprint, records_writes, may_overlap;
     const struct kernel_pointer *pointers;
     size_t pointer_count;
     struct exec_host host; /* But for `find_texture`. */
@@ -69,6 +69,8 @@ struct vgpu_completion {
 struct vgpu_completion *vgpu_take_completion(void);
 /* Raises SIGINT again if that stopped the kernel. */
 void vgpu_release_completion(struct vgpu_completion *completion);
+/* Gives the kernels that are still under way a moment to end, and then stops them. */
+void vgpu_process_ends(void);
 
 /* ---- Work that the caller carries out itself, in the current context ---- */
 

@@ -232,9 +232,17 @@ static bool is_library_in_dead_context(struct call *call) {
            probe_is_libraries_own(call);
 }
 
+/* The virtual GPU fails the context where it learns only after the launch's call that it cannot run
+ * the kernel. */
+static bool follows_unsupported_kernel(const struct call *call) {
+    const struct context *context = context_current();
+    return call->result == CUDA_ERROR_NOT_SUPPORTED && backend->is_virtual && context &&
+           context->failure_explained;
+}
+
 static void find_cause(struct call *call) {
     if (sticky_explain(call) || is_library_in_dead_context(call) || context_explain(call) ||
-        handles_explain(call) || follows_earlier_failure(call))
+        handles_explain(call) || follows_earlier_failure(call) || follows_unsupported_kernel(call))
         return;
     if (call->result == CUDA_ERROR_OUT_OF_MEMORY)
         out_of_memory_report(call, ALLOCATION_DEVICE, 0);

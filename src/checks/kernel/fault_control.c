@@ -121,6 +121,7 @@ void fault_word_deadlock(struct fault_report *report) {
     else
         finding_fix(finding, "make each barrier's count, and each mask, name exactly the threads "
                              "that reach it");
+    fault_word_standstill(report);
 }
 
 void fault_word_stopped(struct fault_report *report) {

@@ -50,6 +50,8 @@ bool fault_is_tail(const struct launch *launch, const struct fault *fault);
 
 #define FAULT_FORMAT(report, ...) arena_format(&(report)->finding->arena, __VA_ARGS__)
 
+/* Revises the finding of a deadlock by what else was going on. */
+void fault_word_standstill(struct fault_report *report);
 /* For a FAULT_INDEX with FAULT_ASSERTED_AXIS. */
 void fault_word_asserted_index(struct fault_report *report);
 /* Where the kernel was compiled from lines of the user's that index, places those that fit the

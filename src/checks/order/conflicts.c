@@ -62,6 +62,10 @@ bool conflicts_have_writer(const struct span *span, const struct clock *seen) {
     return history_has_writer(&history, span, seen);
 }
 
+void conflicts_list(const struct span *span, history_visitor *visit, void *data) {
+    history_list(&history, span, visit, data);
+}
+
 void conflicts_forget(void) {
     history_clear(&history);
 }

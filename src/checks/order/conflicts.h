@@ -10,4 +10,6 @@ void conflicts_check(struct order_step *step, const struct clock *finished);
 bool conflicts_have_writer(const struct span *span, const struct clock *seen);
 /* Call once the ledger has a record of the range that was unmapped. */
 void conflicts_note_unmapping(void);
+/* As history_list(). */
+void conflicts_list(const struct span *span, history_visitor *visit, void *data);
 void conflicts_forget(void);

@@ -214,6 +214,29 @@ bool history_has_writer(const struct history *history, const struct span *span,
            !access_tree_search(history->updates, &search);
 }
 
+struct history_listing {
+    const struct span *span;
+    history_visitor *visit;
+    void *data;
+};
+
+static bool list_access(void *data, struct history_access *access) {
+    const struct history_listing *listing = data;
+    struct history_conflict conflict = {access->author, access->span, .later_span = *listing->span};
+    return !may_conflict(listing->span, &access->span) ||
+           !span_overlap(listing->span, &access->span, &conflict.start, &conflict.end) ||
+           listing->visit(listing->data, &conflict);
+}
+
+void history_list(const struct history *history, const struct span *span, history_visitor *visit,
+                  void *data) {
+    struct access_search search = {span, NULL, list_access,
+                                   &(struct history_listing){span, visit, data}};
+    if (access_tree_search(history->writes, &search) &&
+        access_tree_search(history->updates, &search) && span->written)
+        access_tree_search(history->reads, &search);
+}
+
 void history_clear(struct history *history) {
     sweep_both(history, NULL);
 }

@@ -46,4 +46,9 @@ void history_add(struct history *history, const struct history_update *update,
 /* Whether work that has not finished writes any of the span. */
 bool history_has_writer(const struct history *history, const struct span *span,
                         const struct clock *finished);
+/* Gives each remembered access that conflicts with the span, whatever their order, until `visit`
+ * returns false. */
+typedef bool history_visitor(void *data, const struct history_conflict *conflict);
+void history_list(const struct history *history, const struct span *span, history_visitor *visit,
+                  void *data);
 void history_clear(struct history *history);

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "checks/order/conflicts.h"
+#include "checks/order/overlap.h"
 #include "checks/order/stream_race.h"
 #include "checks/order/timelines.h"
 
@@ -78,6 +79,9 @@ static void unlock_and_report(void) {
     if (found.races.count)
         report_races(&found);
     VECTOR_FREE(&found.races);
+    for (size_t i = 0; i < found.overlaps.count; i++)
+        overlap_report(&found.overlaps.items[i]);
+    VECTOR_FREE(&found.overlaps);
 }
 
 /* ---- Work ---- */

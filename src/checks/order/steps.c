@@ -5,6 +5,7 @@
 #include "checks/order/doubts.h"
 #include "checks/order/flag_steps.h"
 #include "checks/order/host_race.h"
+#include "checks/order/overlap.h"
 #include "checks/order/signals.h"
 
 struct step_findings step_findings;
@@ -247,6 +248,7 @@ static void pass(struct order_step *step, step_list *ready) {
     const struct work *work = step->work;
     uint64_t flag = work && work->kind == WORK_WRITE_VALUE ? work->value.address : 0;
     uncount_signaller(step);
+    overlap_check(step);
     if (work)
         do_work(step);
     step->state = STEP_PASSED;

@@ -41,9 +41,19 @@ struct step_race {
     enum atomic_verdict verdict; /* Any but ATOMIC_RACES makes it a warning. */
 };
 
+/* A dependent launch's access before its wait, and a launch that may still be running then. Both
+ * are retained. */
+struct overlap_race {
+    struct work *earlier, *later;
+    const struct work_early_access *access;
+    uint64_t start, end; /* Bytes that both touch. */
+    bool earlier_writes, later_writes;
+};
+
 /* What steps have found as they passed, for the caller to report once it has released the lock. */
 struct step_findings {
     VECTOR(struct step_race) races;
+    VECTOR(struct overlap_race) overlaps;
     bool gave_up;
 };
 

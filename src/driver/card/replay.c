@@ -181,6 +181,7 @@ struct exec_launch replay_describe(const struct launch *launch, const struct ptx
         .pointers = launch->pointers.items,
         .pointer_count = launch->pointers.count,
         .cooperative = launch->cooperative,
+        .may_overlap = launch->may_overlap,
         .is_replay = true,
         .threads = settings_get()->threads,
         .multiprocessors = device_profile(launch->context->device)->multiprocessors,

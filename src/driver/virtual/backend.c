@@ -43,6 +43,7 @@ static struct virtual_run *begin_run(struct work *work, CUstream stream) {
     if (launch->kernel->selected) {
         run->job.checks = settings->checks;
         run->job.wants_footprint = order_wants_spans();
+        run->job.may_overlap = launch->may_overlap;
         run->job.pointers = launch->pointers.items;
         run->job.pointer_count = launch->pointers.count;
         run->job.host.find_pool_block = launch_find_pool_block;
@@ -128,7 +129,8 @@ static const char *why_unchecked(const struct virtual_run *run) {
     if (!run->completion->has_run)
         return "an earlier error kept it from running";
     if (fatal && (fatal->kind == FAULT_UNSUPPORTED || fatal->kind == FAULT_INTERRUPTED ||
-                  fatal->kind == FAULT_TIMEOUT))
+                  fatal->kind == FAULT_TIMEOUT ||
+                  (fatal->kind == FAULT_DEADLOCK && !fault_is_certain(&fatal->waiters.standstill))))
         return "cuwhy stopped it before its end";
     return NULL;
 }
@@ -225,6 +227,7 @@ const struct backend *virtual_backend_open(void) {
         .capture_operator = vgpu_capture_turn,
         .take_result = take_result,
         .release_result = release_result,
+        .process_ends = vgpu_process_ends,
         .explain_unsupported = explain_unsupported,
         .find_ptx = find_ptx,
         .read_memory = read_memory,

@@ -35,6 +35,10 @@ static void lower_pause(struct lowering *lowering) {
     lower_emit(lowering, OP_PAUSE);
 }
 
+static void lower_other_launch(struct lowering *lowering) {
+    lower_emit(lowering, OP_OTHER_LAUNCH)->literal = ptx_has(lowering->mnemonic, "wait");
+}
+
 static void lower_hint(struct lowering *lowering) {
     (void)lowering;
 }

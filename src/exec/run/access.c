@@ -186,7 +186,12 @@ static void gather(const struct block *block, const struct exec_access *access, 
 void access_acquire(struct block *block, const struct exec_access *access) {
     const struct exec_region *region = access->object->region;
     block->polled = true;
-    block->polled_host |= region && region->flags & EXEC_REGION_WRITTEN;
+    if (!region || region->node.start == block->run->workspace) {
+        block->poll.is_inside = true;
+    } else if (!block->poll.host_reaches) {
+        block->poll.address = region->node.start + access->low;
+        block->poll.host_reaches = region->flags & EXEC_REGION_WRITTEN;
+    }
     NOTIFY(acquires, block, access);
 }
 

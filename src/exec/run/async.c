@@ -28,7 +28,7 @@ static uint64_t operate(struct block *block, const struct exec_access *access) {
     switch ((enum mbarrier_operation)op->memory.operation) {
     case MBARRIER_TEST:
     case MBARRIER_TEST_PARITY:
-        block->polled = true;
+        block->polled = block->poll.is_inside = true;
         if (phase != (first & 1))
             NOTIFY(acquires, block, access);
         return phase != (first & 1);

@@ -48,7 +48,8 @@ void block_start(struct block *block, uint64_t number) {
     block->active = block->everyone;
     block->barriers_in_use = 0;
     block->polling_threads = 0;
-    block->polled = block->polled_host = block->stuck = block->has_fenced = false;
+    block->poll = (struct block_poll){0};
+    block->polled = block->stuck = block->has_fenced = false;
     block->state_hash = 0;
     objects_clear_reserved_shared(block);
     NOTIFY(block_begins, block);

@@ -143,7 +143,13 @@ struct block {
 
     /* To tell a loop that waits from one that works. */
     unsigned ticks, polling_threads;
-    bool polled, polled_host, stuck;
+    bool polled, stuck;
+    /* What it has polled during its latest turn. */
+    struct block_poll {
+        uint64_t address; /* In global memory, or 0. */
+        bool host_reaches;
+        bool is_inside; /* Something that only the launch's own threads can change. */
+    } poll;
     bool has_advanced; /* In a way that its registers do not show, as by changing memory. */
     uint64_t back_edges, state_hash;
 

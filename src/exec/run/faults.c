@@ -140,7 +140,7 @@ void fault_add_waiter(struct fault *fault, const struct block *block, const stru
         fault->waiters.groups[fault->waiters.count++] = waiter;
 }
 
-void fault_deadlock(struct block *block) {
+struct fault *fault_deadlock(struct block *block) {
     /* Threads that poll are the likelier cause, and those at a barrier merely wait for them. */
     const struct path *first = block->paths.items;
     for (size_t i = 1; i < block->paths.count; i++)
@@ -152,7 +152,7 @@ void fault_deadlock(struct block *block) {
                                                  .chain = first->frame->chain,
                                                  .lane = mask_first(&first->mask)});
     if (!fault)
-        return;
+        return NULL;
     fault->thread_count = 0;
     fault_add_waiter(fault, block, first);
     for (size_t i = 0; i < block->paths.count; i++) {
@@ -160,6 +160,7 @@ void fault_deadlock(struct block *block) {
         if (&block->paths.items[i] != first)
             fault_add_waiter(fault, block, &block->paths.items[i]);
     }
+    return fault;
 }
 
 /* Adds the other blocks that were stuck too, which only now no host thread is running. */

@@ -31,6 +31,6 @@ struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_n
                                     const struct call_chain *chain);
 /* Adds the path to the fault's waiters. */
 void fault_add_waiter(struct fault *fault, const struct block *block, const struct path *path);
-void fault_deadlock(struct block *block);
+struct fault *fault_deadlock(struct block *block);
 
 void faults_collect(struct exec_run *run, struct exec_result *result);

@@ -2,6 +2,8 @@
  * meanwhile runs on its own thread alone. */
 #include "exec/run/worker.h"
 
+#include "host/threads.h"
+
 #include <time.h>
 
 static struct helpers {
@@ -50,7 +52,7 @@ static void add_threads(unsigned wanted) {
     for (pthread_t thread;
          helpers.thread_count < wanted && pthread_create(&thread, NULL, serve, NULL) == 0;
          helpers.thread_count++) {
-        pthread_setname_np(thread, "cuwhy");
+        pthread_setname_np(thread, OWN_THREAD_NAME);
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &old, NULL);
@@ -77,8 +79,11 @@ void helpers_wait(struct exec_run *run) {
     if (!run->has_helpers)
         return;
     pthread_mutex_lock(&helpers.lock);
-    helpers.next_worker = run->worker_count;
-    while (helpers.working) {
+    for (;;) {
+        if (helpers.next_worker >= run->needed_workers)
+            helpers.next_worker = run->worker_count;
+        if (!helpers.working && helpers.next_worker == run->worker_count)
+            break;
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
         until.tv_sec++;

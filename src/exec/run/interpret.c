@@ -135,6 +135,9 @@ static bool run_other(struct block *block, const struct op *op) {
     case OP_PAUSE:
         block->polled = true;
         return true;
+    case OP_OTHER_LAUNCH:
+        NOTIFY(meets_other_launch, block, op->literal);
+        return true;
     case OP_SWITCH:
         switch_lanes(block, op);
         return false;

@@ -39,7 +39,7 @@ static uint64_t per_block(const struct exec_run *run, const struct op *op, uint6
     case SPECIAL_MULTIPROCESSOR:
         return block % multiprocessors;
     case SPECIAL_LAUNCH:
-        return launch->memory->launch_count;
+        return run->number;
     case SPECIAL_WORKSPACE:
         return run->workspace >> part;
     case SPECIAL_SHARED_SIZE:

@@ -20,7 +20,7 @@ enum {
 };
 
 /* A launch that is over sooner than this is not worth waking other threads for. */
-static const double SOLO_SECONDS = 200e-6, PROGRESS_SECONDS = 0.1, HOST_PATIENCE_SECONDS = 10;
+static const double SOLO_SECONDS = 200e-6, PROGRESS_SECONDS = 0.1;
 
 struct worker *worker_create(unsigned index) {
     struct worker *worker = heap_aligned(sizeof *worker, ALIGNMENT);
@@ -162,10 +162,11 @@ static void start_blocks(struct worker *worker) {
 
 /* Gives waiting blocks a turn, the oldest first. True if any of them got further. */
 static bool resume_waiting(struct worker *worker) {
-    bool advanced = false, waits_for_host = false;
+    bool advanced = false;
     size_t kept = 0;
     for (size_t i = 0; i < worker->waiting.count; i++) {
         struct block *block = worker->waiting.items[i];
+        block->poll = (struct block_poll){0};
         if (block_run(block) == BLOCK_DONE) {
             VECTOR_PUSH(&worker->spare, block);
             worker->run->resident_blocks--;
@@ -173,41 +174,50 @@ static bool resume_waiting(struct worker *worker) {
         } else {
             worker->waiting.items[kept++] = block;
             advanced |= !block->stuck;
-            waits_for_host |= block->polled_host;
         }
     }
     worker->waiting.count = kept;
-    worker->waits_for_host = waits_for_host;
     if (advanced)
         note_progress(worker);
     return advanced;
 }
 
-static bool all_are_stuck(const struct exec_run *run, uint64_t progress, bool *waits_for_host) {
+static bool all_are_stuck(const struct exec_run *run, uint64_t progress) {
     for (unsigned i = 0; i < run->worker_count; i++) {
         uint64_t stuck_at = run->workers[i]->stuck_at;
         if (stuck_at != progress && stuck_at != WORKER_IDLE)
             return false;
-        *waits_for_host |= stuck_at == progress && run->workers[i]->waits_for_host;
     }
     return run->progress == progress;
 }
 
 /* Nothing of this worker's could go on while the count stood at `progress`. */
-static void wait_for_others(struct worker *worker, uint64_t progress, double *stuck_since) {
-    struct exec_run *run = worker->run;
-    struct block *block = worker->waiting.items[0];
-    bool waits_for_host = false;
+static void wait_for_others(struct worker *worker, uint64_t progress) {
     worker->stuck_at = progress;
-    if (all_are_stuck(run, progress, &waits_for_host)) {
-        *stuck_since = *stuck_since ? *stuck_since : run_clock();
-        if (!waits_for_host)
-            run->deadlocked = block;
-        else if (run_clock() - *stuck_since > HOST_PATIENCE_SECONDS)
-            fault_stop(block, FAULT_UNSUPPORTED, block->op, block->active.first,
-                       "a kernel that waits for the host while it runs");
-    }
-    sched_yield();
+    if (all_are_stuck(worker->run, progress))
+        worker->run->deadlocked = worker->waiting.items[0];
+    else
+        sched_yield();
+}
+
+/* Since when no block has started or ended. */
+struct lull {
+    uint64_t next_block, resident_blocks;
+    double since;
+};
+
+/* Blocks that count or watch the clock as they wait are never stuck. */
+static void watch_patience(struct worker *worker, struct lull *lull) {
+    struct exec_run *run = worker->run;
+    bool polls = false;
+    for (size_t i = 0; i < worker->waiting.count && !polls; i++)
+        polls = worker->waiting.items[i]->poll.address;
+    struct lull now = {run->next_block, run->resident_blocks, polls ? run_clock() : 0};
+    if (!polls || !lull->since || now.next_block != lull->next_block ||
+        now.resident_blocks != lull->resident_blocks)
+        *lull = now;
+    else if (now.since - lull->since > run->patience)
+        run->wants_break = true;
 }
 
 void worker_work(struct worker *worker) {
@@ -215,9 +225,15 @@ void worker_work(struct worker *worker) {
     unsigned float_control = _mm_getcsr();
     _mm_setcsr(DEFAULT_FLOAT_CONTROL);
     worker->stuck_at = WORKER_BUSY;
-    for (double stuck_since = 0; !run->stopped && !run->deadlocked;) {
+    for (struct lull lull = {0}; !run->stopped && !run->deadlocked;) {
         uint64_t progress = run->progress;
         bool advanced = worker->waiting.count && resume_waiting(worker);
+        if (run->patience > 0 && worker->waiting.count)
+            watch_patience(worker, &lull);
+        if ((advanced || may_start_more(worker)) && !run->has_moved)
+            run->has_moved = true;
+        if (run->wants_break)
+            break;
         if (may_start_more(worker)) {
             if (worker->waiting.count)
                 worker->stuck_at = WORKER_BUSY;
@@ -232,9 +248,8 @@ void worker_work(struct worker *worker) {
             worker->stuck_at = WORKER_BUSY;
         } else if (advanced) {
             worker->stuck_at = WORKER_BUSY;
-            stuck_since = 0;
         } else {
-            wait_for_others(worker, progress, &stuck_since);
+            wait_for_others(worker, progress);
         }
     }
     for (size_t i = 0; i < worker->blocks.count; i++)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "exec/memory.h"
+#include "exec/aside.h"
 #include "exec/module.h"
 #include "exec/run/simd.h"
 
@@ -18,20 +18,26 @@ struct exec_run {
     uint32_t observers; /* A bit for each that is switched on. */
     bool watches_ops;
     void *states[OBSERVER_COUNT];
-    uint64_t block_count, workspace;
+    uint64_t number, block_count, workspace;
     struct worker **workers;
     unsigned worker_count;
     double started;
+    double patience; /* Of this step. */
 
     /* Only the launching thread touches these. */
     bool has_helpers;
+    unsigned needed_workers; /* So many of the first must take part, as they have blocks. */
     double progress_due;
+    bool was_stuck; /* So if it has ended, something outside has let it. */
+    struct exec_aside aside;
 
     _Alignas(64) _Atomic uint64_t next_block;
     _Atomic uint64_t resident_blocks;
     _Atomic uint64_t progress; /* Counts whatever could end a waiting block's wait. */
     _Alignas(64) _Atomic bool stopped;
     _Atomic bool wants_pause; /* No block is to start before those under way have ended. */
+    _Atomic bool wants_break; /* The step is to end, with its blocks where they are. */
+    _Atomic bool has_moved;   /* During this step. */
     const struct exec_give_up *_Atomic give_ups[MOST_GIVE_UPS];
     /* A block that waits in vain. The fault is raised once every host thread has parked its blocks,
      * so that all who wait are counted. */
@@ -68,7 +74,6 @@ struct worker {
     /* The run's `progress` when it last found all its blocks unable to go on, or one of the above.
      */
     _Atomic uint64_t stuck_at;
-    _Atomic bool waits_for_host;
 };
 
 struct worker *worker_create(unsigned index);
@@ -76,7 +81,7 @@ void worker_destroy(struct worker *worker);
 /* Aligned to 64 bytes, not cleared, and valid until the launch ends. */
 void *worker_allocate(struct worker *worker, size_t size);
 void *worker_allocate_zeroed(struct worker *worker, size_t size);
-/* Runs blocks until there are none left to start. */
+/* Runs blocks until there are none left to start, or the step is over. */
 void worker_work(struct worker *worker);
 void worker_end_launch(struct worker *worker);
 /* Does the launch's housekeeping while `block` runs at `op`. False if the launch is over. */

@@ -30,9 +30,20 @@ CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vg
                             struct vgpu_launch **launch);
 void vgpu_launch_retain(struct vgpu_launch *launch);
 void vgpu_launch_release(struct vgpu_launch *launch);
-/* Returns the error that a card would report later. `job` may be null. `has_caller` says that the
- * thread goes on to take the completion. Lets go. */
-CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context,
-                         struct vgpu_job *job, bool has_caller);
+
+/* One run of a launch. */
+struct vgpu_run;
+
+/* `job` may be null. */
+struct vgpu_run *vgpu_run_create(struct vgpu_launch *launch, struct vgpu_context *context,
+                                 struct vgpu_job *job);
+/* As exec_step(). It has also ended if its context has failed. Lets go. */
+enum exec_state vgpu_run_step(struct vgpu_run *run, double patience);
+uint64_t vgpu_run_polled_address(const struct vgpu_run *run, bool *host_reaches);
+/* Completes its job, and returns the error that a card would report later. `standstill` is for one
+ * that has not ended, and else null. `has_caller` says that some thread goes on to take the
+ * completion. Lets go. */
+CUresult vgpu_run_end(struct vgpu_run *run, const struct fault_standstill *standstill,
+                      bool has_caller);
 /* Completes a job whose kernel does not run. Takes a null job. */
 void vgpu_launch_skip(struct vgpu_launch *launch, struct vgpu_job *job);

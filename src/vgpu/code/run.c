@@ -15,21 +15,28 @@ static void note_interrupt(int signal_number) {
     interrupted = 1;
 }
 
-static void hold_interrupts(struct sigaction *programs) {
+static struct sigaction programs_handler;
+static unsigned launches_under_way;
+
+static void hold_interrupts(void) {
+    if (launches_under_way++)
+        return;
     interrupted = 0;
     struct sigaction ours = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART | SA_ONSTACK};
-    sigaction(SIGINT, &ours, programs);
-    if (programs->sa_handler == SIG_IGN) {
-        sigaction(SIGINT, programs, NULL);
+    sigaction(SIGINT, &ours, &programs_handler);
+    if (programs_handler.sa_handler == SIG_IGN) {
+        sigaction(SIGINT, &programs_handler, NULL);
         interrupted = 0;
     }
 }
 
-/* Says whether one came. */
-static bool stop_holding_interrupts(const struct sigaction *programs) {
+/* Says whether one came, and is now to be passed on. */
+static bool stop_holding_interrupts(void) {
+    if (--launches_under_way)
+        return false;
     struct sigaction latest;
-    sigaction(SIGINT, programs, &latest);
-    if (latest.sa_handler != note_interrupt) /* Another thread has set a handler meanwhile. */
+    sigaction(SIGINT, &programs_handler, &latest);
+    if (latest.sa_handler != note_interrupt) /* The program has set a handler meanwhile. */
         sigaction(SIGINT, &latest, NULL);
     return interrupted;
 }
@@ -51,6 +58,8 @@ static CUresult error_of(const struct fault *fatal) {
     case FAULT_BAD_CALL:
         return CUDA_ERROR_INVALID_PC;
     case FAULT_DEADLOCK:
+        return fatal->waiters.standstill.cause == FAULT_CUWHY_BLOCKS ? CUDA_ERROR_NOT_SUPPORTED
+                                                                     : CUDA_ERROR_LAUNCH_TIMEOUT;
     case FAULT_TIMEOUT:
         return CUDA_ERROR_LAUNCH_TIMEOUT;
     case FAULT_UNSUPPORTED:
@@ -120,6 +129,7 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
         .wants_footprint =
             job->wants_footprint || (vgpu.options.device_count > 1 && job->checks & CHECK_RACE),
         .records_writes = job->records_writes,
+        .may_overlap = job->may_overlap,
         .host = job->host,
         .cooperative = launch->cooperative,
         .plain = context->plain,
@@ -141,21 +151,25 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
 
 #define MOST_WAIT_SECONDS 1.0
 
-struct ended_job {
+/* From a launch's start until its completion is released. */
+struct vgpu_run {
     struct vgpu_completion completion;
     struct vgpu_launch *launch; /* Its faults point into this one's code. */
+    struct vgpu_context *context;
+    struct exec_launch description;
+    struct exec_run *execution;
     bool was_interrupted;
-    struct ended_job *next;
+    struct vgpu_run *next;
 };
 
 static struct {
-    struct ended_job *first, *last;
+    struct vgpu_run *first, *last;
     _Atomic size_t count; /* With those that are out. */
     size_t out;
 } ended_jobs;
 
-static struct ended_job *begin_completion(struct vgpu_launch *launch, struct vgpu_job *job) {
-    struct ended_job *ended = HEAP_NEW(struct ended_job);
+static struct vgpu_run *begin_completion(struct vgpu_launch *launch, struct vgpu_job *job) {
+    struct vgpu_run *ended = HEAP_NEW(struct vgpu_run);
     ended->completion.job = job;
     ended->completion.module = launch->program->code->ptx;
     ended->completion.kernel = launch->kernel;
@@ -164,13 +178,13 @@ static struct ended_job *begin_completion(struct vgpu_launch *launch, struct vgp
     return ended;
 }
 
-static void add_completion(struct ended_job *ended) {
+static void add_completion(struct vgpu_run *ended) {
     *(ended_jobs.first ? &ended_jobs.last->next : &ended_jobs.first) = ended;
     ended_jobs.last = ended;
     ended_jobs.count++;
 }
 
-static void destroy_completion(struct ended_job *ended) {
+static void destroy_completion(struct vgpu_run *ended) {
     exec_result_free(&ended->completion.result);
     vgpu_launch_release(ended->launch);
     free(ended);
@@ -185,7 +199,7 @@ struct vgpu_completion *vgpu_take_completion(void) {
     double end = ended_jobs.out ? vgpu_now() + MOST_WAIT_SECONDS : 0;
     while (!entered && ended_jobs.out && vgpu_now() < end)
         lock_wait(LOCK_VIRTUAL_GPU, MOST_WAIT_SECONDS);
-    struct ended_job *ended = entered ? NULL : ended_jobs.first;
+    struct vgpu_run *ended = entered ? NULL : ended_jobs.first;
     if (ended) {
         ended_jobs.first = ended->next;
         ended_jobs.out++;
@@ -195,7 +209,7 @@ struct vgpu_completion *vgpu_take_completion(void) {
 }
 
 void vgpu_release_completion(struct vgpu_completion *completion) {
-    struct ended_job *ended = (struct ended_job *)completion;
+    struct vgpu_run *ended = (struct vgpu_run *)completion;
     bool was_interrupted = ended->was_interrupted;
     CUresult entered = vgpu_enter(NEEDS_NOTHING);
     destroy_completion(ended);
@@ -212,41 +226,77 @@ void vgpu_launch_skip(struct vgpu_launch *launch, struct vgpu_job *job) {
         add_completion(begin_completion(launch, job));
 }
 
-CUresult vgpu_launch_run(struct vgpu_launch *launch, struct vgpu_context *context,
-                         struct vgpu_job *job, bool has_caller) {
+/* ---- Runs ---- */
+
+struct vgpu_run *vgpu_run_create(struct vgpu_launch *launch, struct vgpu_context *context,
+                                 struct vgpu_job *job) {
     static const struct vgpu_job unchecked;
-    if (launch->program->unloaded) {
-        vgpu_launch_skip(launch, job);
-        return CUDA_ERROR_INVALID_PC;
+    struct vgpu_run *run = begin_completion(launch, job);
+    run->context = context;
+    run->description = describe(launch, context, job ? job : &unchecked);
+    return run;
+}
+
+static void finish(struct vgpu_run *run, const struct fault_standstill *standstill) {
+    exec_finish(run->execution, standstill, &run->completion.result);
+    run->execution = NULL;
+    run->was_interrupted = stop_holding_interrupts();
+}
+
+static bool may_go_on(const struct vgpu_run *run) {
+    return !run->launch->program->unloaded && !run->context->sticky_error;
+}
+
+enum exec_state vgpu_run_step(struct vgpu_run *run, double patience) {
+    if (!may_go_on(run))
+        return EXEC_ENDED;
+    unsigned depth = vgpu_step_aside();
+    if (!run->execution) {
+        hold_interrupts();
+        run->execution = exec_start(&run->description);
     }
-    struct exec_launch run = describe(launch, context, job ? job : &unchecked);
-    struct ended_job *ended = begin_completion(launch, job);
-    struct vgpu_completion *completion = &ended->completion;
-    struct sigaction programs;
+    enum exec_state state = exec_step(run->execution, patience);
+    run->completion.has_run = state == EXEC_ENDED;
+    /* Its memory is not free for other launches until it is finished. */
+    if (state == EXEC_ENDED)
+        finish(run, NULL);
+    vgpu_step_back(depth);
+    return state;
+}
 
-    vgpu_take_turn();
-    unsigned depth = vgpu_suspend();
-    hold_interrupts(&programs);
-    exec_run(&run, &completion->result);
-    bool was_interrupted = stop_holding_interrupts(&programs);
+uint64_t vgpu_run_polled_address(const struct vgpu_run *run, bool *host_reaches) {
+    return exec_polled_address(run->execution, host_reaches);
+}
+
+CUresult vgpu_run_end(struct vgpu_run *run, const struct fault_standstill *standstill,
+                      bool has_caller) {
+    struct vgpu_completion *completion = &run->completion;
+    struct vgpu_context *context = run->context;
+    if (run->execution) {
+        unsigned depth = vgpu_step_aside();
+        finish(run, standstill);
+        vgpu_step_back(depth);
+        completion->has_run = standstill;
+    }
     /* The caller reports where the kernel was before the signal is passed on. */
-    ended->was_interrupted = was_interrupted && job && has_caller;
-    if (was_interrupted && !ended->was_interrupted)
+    if (run->was_interrupted && !(completion->job && has_caller)) {
+        run->was_interrupted = false;
+        unsigned depth = vgpu_step_aside();
         kill(getpid(), SIGINT);
-    vgpu_resume(depth);
-    vgpu_end_turn();
-
+        vgpu_step_back(depth);
+    }
     CUresult error = error_of(completion->result.fatal);
+    if (!completion->has_run && run->launch->program->unloaded)
+        error = CUDA_ERROR_INVALID_PC;
     if (!error && vgpu.options.device_count > 1)
-        error = check_reach(launch, completion);
+        error = check_reach(run->launch, completion);
     if (is_programs_fault(completion->result.fatal))
         context->device->fault = error;
     keep_output(context, &completion->result);
-    completion->has_run = true;
     completion->error = error;
-    if (job)
-        add_completion(ended);
+    if (completion->job)
+        add_completion(run);
     else
-        destroy_completion(ended);
+        destroy_completion(run);
     return error;
 }

@@ -158,6 +158,7 @@ struct vgpu {
     struct vgpu_options options;
     const struct profile *profile;
     bool initialized, forked;
+    bool has_own_streams; /* The program has created one. */
     struct device devices[VGPU_MAX_DEVICES];
     struct exec_memory *memory;
     uint64_t last_id;

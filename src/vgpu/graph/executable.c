@@ -23,6 +23,23 @@ static CUresult find_executable(CUgraphExec handle, struct executable **executab
     return *executable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+static bool has_branches(const struct vgpu_graph *graph) {
+    size_t roots = 0;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct vgpu_node *node = graph->nodes.items[i];
+        roots += !node->dependencies.count;
+        if (node->dependents.count > 1 ||
+            (node->operation.kind == OPERATION_CHILD && has_branches(node->operation.child)))
+            return true;
+    }
+    return roots > 1;
+}
+
+bool vgpu_graph_has_branches(CUgraphExec handle) {
+    struct executable *executable;
+    return find_executable(handle, &executable) || has_branches(executable->graph);
+}
+
 /* Adds the nodes, with each child graph's in its place: as they were made, or each after its
  * dependencies. False if there is a cycle. */
 static bool list_nodes(const struct vgpu_graph *graph, bool sorts, node_handles *list) {

@@ -42,6 +42,9 @@ void vgpu_node_set(struct vgpu_node *node, const struct operation *operation);
 /* Appends the nodes, each after its dependencies. False if there is a cycle. */
 bool vgpu_graph_sort(const struct vgpu_graph *graph, node_list *order);
 
+/* Whether some of an executable graph's nodes may run side by side on a card. */
+bool vgpu_graph_has_branches(CUgraphExec handle);
+
 /* A node's operation, borrowed, if the node has that type and `answer` is not null. */
 CUresult vgpu_node_operation(CUgraphNode handle, CUgraphNodeType type, const void *answer,
                              struct operation *operation);

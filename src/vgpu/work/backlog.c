@@ -1,7 +1,8 @@
-/* Runs operations: at once, unless a host callback or a wait on a value is in their way. Those, and
- * what is behind them, are queued for a worker thread. */
-#include "vgpu/work/pending.h"
+/* Runs operations: at once, unless a host callback, a wait on a value or a kernel that waits is in
+ * their way. Those, and what is behind them, are queued for a worker thread. */
+#include "vgpu/work/waiting.h"
 
+#include "host/threads.h"
 #include "profile/wait_value.h"
 #include "vgpu/code/launch.h"
 #include "vgpu/graph/graph.h"
@@ -10,6 +11,8 @@
 #include <pthread.h>
 
 #define POLL_SECONDS 0.0002
+/* A kernel that has only polled for this long goes on beside the program. */
+#define FIRST_PATIENCE_SECONDS 0.02
 /* A callback begins once the host has submitted nothing for a while. That while shrinks each time
  * that it passes, since the host is then likely to be asleep until its callbacks wake it. */
 #define LONGEST_QUIET_SECONDS 0.05
@@ -88,10 +91,20 @@ static CUresult run_copy(const struct vgpu_copy *copy) {
     return error;
 }
 
-static CUresult run_on_device(struct vgpu_context *context, const struct operation *operation) {
+static CUresult run_launch(struct vgpu_context *context, const struct operation *operation,
+                           struct vgpu_run **unfinished) {
+    struct vgpu_run *launch = vgpu_run_create(operation->launch, context, operation->job);
+    if (vgpu_run_step(launch, FIRST_PATIENCE_SECONDS) == EXEC_ENDED)
+        return vgpu_run_end(launch, NULL, !is_worker || waiting_host_is_blocked());
+    *unfinished = launch;
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_on_device(struct vgpu_context *context, const struct operation *operation,
+                              struct vgpu_run **unfinished) {
     switch (operation->kind) {
     case OPERATION_LAUNCH:
-        return vgpu_launch_run(operation->launch, context, operation->job, !is_worker);
+        return run_launch(context, operation, unfinished);
     case OPERATION_COPY:
         return run_copy(&operation->copy.prepared);
     case OPERATION_FILL:
@@ -111,8 +124,9 @@ static CUresult run_on_device(struct vgpu_context *context, const struct operati
 }
 
 /* A failure becomes the context's sticky error, except that what we cannot do is told at once if
- * there is still a call to tell it to. */
-static CUresult run(struct vgpu_context *context, const struct operation *operation) {
+ * there is still a call to tell it to. A launch may be left `unfinished`. */
+static CUresult run(struct vgpu_context *context, const struct operation *operation,
+                    struct vgpu_run **unfinished) {
     if (operation->kind == OPERATION_HOST) {
         call_host(context, operation);
         return CUDA_SUCCESS;
@@ -122,7 +136,7 @@ static CUresult run(struct vgpu_context *context, const struct operation *operat
             vgpu_launch_skip(operation->launch, operation->job);
         return CUDA_SUCCESS;
     }
-    CUresult error = run_on_device(context, operation);
+    CUresult error = run_on_device(context, operation, unfinished);
     if (error == CUDA_ERROR_NOT_SUPPORTED && !is_worker)
         return error;
     if (error)
@@ -147,9 +161,8 @@ static void make_ready(struct range_tree *tree, struct pending_item *item) {
     range_insert(&backlog.ready, &item->place);
 }
 
-static void run_item(struct pending_item *item) {
-    range_remove(&backlog.ready, &item->place);
-    run(item->queue.context, &item->operation);
+static void end_item(struct pending_item *item) {
+    waiting_note_change();
     backlog.value_waits -= item->operation.kind == OPERATION_WAIT_VALUE;
     if (item->operation.kind == OPERATION_LAUNCH)
         vgpu_launch_release(item->operation.launch);
@@ -157,11 +170,25 @@ static void run_item(struct pending_item *item) {
     vgpu_notify();
 }
 
-CUresult vgpu_hurry(void) {
+static void run_item(struct pending_item *item) {
+    range_remove(&backlog.ready, &item->place);
+    run(item->queue.context, &item->operation, &item->run);
+    if (item->run)
+        waiting_add(item);
+    else
+        end_item(item);
+}
+
+static void hurry(void) {
     if (backlog.hurried != backlog.submissions) {
         backlog.hurried = backlog.submissions;
         vgpu_notify();
     }
+}
+
+CUresult vgpu_hurry(void) {
+    hurry();
+    waiting_note_query();
     return CUDA_ERROR_NOT_READY;
 }
 
@@ -182,11 +209,11 @@ static void sleep_a_little(bool is_delaying) {
     double left = backlog.last_submitted + backlog.quiet_seconds - vgpu_now();
     if (is_delaying && left <= 0) {
         backlog.quiet_seconds = fmax(backlog.quiet_seconds / 2, SHORTEST_QUIET_SECONDS);
-        vgpu_hurry();
+        hurry();
         return;
     }
     backlog.is_asleep = true;
-    vgpu_wait(is_delaying && !backlog.value_waits ? left : POLL_SECONDS);
+    vgpu_wait(is_delaying && !backlog.value_waits && waiting_is_empty() ? left : POLL_SECONDS);
 }
 
 /* Runs one item, or waits a little for one to be ready. Fails when the backlog is empty. */
@@ -202,7 +229,7 @@ static CUresult work_once(void) {
     if (backlog.ready.root) {
         backlog.is_asleep = false;
         run_item(item_after(&backlog.ready, 0));
-    } else {
+    } else if (!waiting_take_turns(end_item, callback != NULL)) {
         sleep_a_little(callback != NULL);
     }
     return CUDA_SUCCESS;
@@ -225,12 +252,16 @@ static bool start_worker(void) {
     pthread_t thread;
     backlog.has_worker = pthread_create(&thread, NULL, work, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (backlog.has_worker)
+    if (backlog.has_worker) {
+        pthread_setname_np(thread, OWN_THREAD_NAME);
         pthread_detach(thread);
+    }
     return backlog.has_worker;
 }
 
-static CUresult add_item(struct stream_queue queue, const struct operation *operation) {
+/* `under_way` is the operation's run if that has begun, and else null. */
+static CUresult add_item(struct stream_queue queue, const struct operation *operation,
+                         struct vgpu_run *under_way) {
     REQUIRE_OR(CUDA_ERROR_OPERATING_SYSTEM, backlog.has_worker || start_worker());
     if (pending_is_empty())
         backlog.is_asleep = true;
@@ -238,14 +269,18 @@ static CUresult add_item(struct stream_queue queue, const struct operation *oper
     if (operation->kind == OPERATION_LAUNCH)
         vgpu_launch_retain(operation->launch);
     backlog.value_waits += operation->kind == OPERATION_WAIT_VALUE;
-    if (!item->waiting)
+    item->run = under_way;
+    if (under_way)
+        waiting_add(item);
+    else if (!item->waiting)
         release_item(item);
     return CUDA_SUCCESS;
 }
 
 void vgpu_call_after_queued_work(CUDA_HOST_NODE_PARAMS call) {
     backlog.submissions++;
-    add_item((struct stream_queue){0}, &(struct operation){OPERATION_HOST, .host.call = call});
+    add_item((struct stream_queue){0}, &(struct operation){OPERATION_HOST, .host.call = call},
+             NULL);
 }
 
 /* Calls made by a callback, or to explain a crash, are part of the operation that is running. */
@@ -253,17 +288,33 @@ static bool is_inside_operation(void) {
     return is_worker || vgpu_has_turn();
 }
 
+static CUresult run_now(struct stream_queue queue, const struct operation *operation) {
+    struct vgpu_run *unfinished = NULL;
+    waiting_note_change();
+    TRY(run(queue.context, operation, &unfinished));
+    backlog.submissions += unfinished != NULL;
+    if (!unfinished ||
+        (!pending_holds(queue, operation) && !add_item(queue, operation, unfinished)))
+        return CUDA_SUCCESS;
+    while (vgpu_run_step(unfinished, 0) == EXEC_GOES_ON)
+        continue;
+    CUresult error = vgpu_run_end(unfinished, &(struct fault_standstill){0}, true);
+    if (error)
+        queue.context->sticky_error = error;
+    return CUDA_SUCCESS;
+}
+
 CUresult vgpu_enqueue(struct stream_queue queue, const struct operation *operation) {
     backlog.submissions++;
     bool is_deferred = operation->kind == OPERATION_HOST || awaits_value(operation) ||
                        (!is_inside_operation() && pending_holds(queue, operation));
     if (is_deferred)
-        TRY(add_item(queue, operation));
+        TRY(add_item(queue, operation, NULL));
     else
         pending_note_bypass(operation);
     if (operation->job)
         *operation->is_accepted = true;
-    CUresult error = is_deferred ? CUDA_SUCCESS : run(queue.context, operation);
+    CUresult error = is_deferred ? CUDA_SUCCESS : run_now(queue, operation);
     if (!pending_is_empty())
         backlog.last_submitted = vgpu_now();
     return error;
@@ -280,7 +331,7 @@ CUresult vgpu_submit_and_wait(struct vgpu_stream *stream, const struct operation
     TRY(vgpu_capture_forbid(stream));
     struct stream_queue queue = stream->queue;
     vgpu_drain_queue(queue);
-    TRY(run(queue.context, operation));
+    TRY(run_now(queue, operation));
     return queue.context->sticky_error;
 }
 
@@ -296,7 +347,8 @@ bool vgpu_has_backlog(void) {
 
 bool vgpu_is_idle(void) {
     CUresult entered = vgpu_enter(NEEDS_INIT);
-    bool is_idle = !entered && (pending_is_empty() || (backlog.is_asleep && !backlog.value_waits));
+    bool is_idle = !entered && (pending_is_empty() ||
+                                (backlog.is_asleep && !backlog.value_waits && waiting_is_empty()));
     vgpu_leave(&entered);
     return is_idle;
 }
@@ -306,8 +358,8 @@ bool vgpu_event_is_pending(CUevent event) {
 }
 
 static void wait_for_progress(void) {
-    vgpu_hurry();
-    vgpu_wait(0);
+    hurry();
+    waiting_block_host();
 }
 
 static void wait_for_item(uint64_t number) {

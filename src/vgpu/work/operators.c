@@ -1,6 +1,7 @@
 /* Work that the caller carries out itself, in the memory that stands for the device's. */
 #include "host/lock.h"
 #include "vgpu/graph/graph.h"
+#include "vgpu/work/waiting.h"
 
 CUresult vgpu_await_stream(CUstream handle) {
     ENTER(NEEDS_TURN);
@@ -8,8 +9,11 @@ CUresult vgpu_await_stream(CUstream handle) {
     TRY(vgpu_stream(handle, &stream));
     TRY(vgpu_capture_forbid_legacy(stream));
     struct stream_queue queue = stream->queue;
-    if (vgpu_queue_is_busy(queue))
+    if (vgpu_queue_is_busy(queue)) {
+        waiting_count_own_waits(1);
         vgpu_drain_queue(queue);
+        waiting_count_own_waits(-1);
+    }
     return queue.context->sticky_error;
 }
 

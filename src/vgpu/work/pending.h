@@ -13,6 +13,7 @@ struct pending_item {
     struct operation operation;
     size_t waiting; /* For so many others. */
     pending_list followers;
+    struct vgpu_run *run; /* Of a launch that is under way. */
 };
 
 /* Whether the operation would have to wait for some item. */

@@ -69,6 +69,7 @@ CUresult vgpu_cuStreamCreateWithPriority(CUstream *handle, unsigned flags, int p
     REQUIRE(handle && flags <= CU_STREAM_NON_BLOCKING);
     struct vgpu_stream *stream = vgpu_stream_create(vgpu_current(), flags);
     stream->priority = clamp_priority(priority);
+    vgpu.has_own_streams = true;
     *handle = HANDLE_OF(stream);
     return CUDA_SUCCESS;
 }

@@ -259,6 +259,7 @@ const struct exec_observer footprint_observer = {
     .launch_state_size = sizeof(struct footprint_run),
     .block_state_size = sizeof(footprint_block),
     .op_state_size = sizeof(struct footprint_op),
+    .is_exclusive = true,
     .block_is_freed = free_block,
     .launch_ends = end_launch,
     .object_appears = on_object,

@@ -63,6 +63,7 @@ const struct exec_observer race_observer = {
     .op_state_size = sizeof(struct race_op),
     .free_shadow = race_free_shadow,
     .free_lasting_state = race_free_memory,
+    .is_exclusive = true,
     .launch_begins = race_begin_launch,
     .launch_pauses = race_compact,
     .block_is_freed = race_block_destroy,

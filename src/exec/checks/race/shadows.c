@@ -53,11 +53,11 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
                                           unsigned cell_log) {
     struct backing *backing = object->backing;
     struct race_shadow *old = backing->shadows[OBSERVER_RACE], *shadow = old;
-    uint64_t launch = run->launch->memory->launch_count;
+    uint64_t launch = run->number, era = race_run_of(run)->memory->era;
     bool is_current = old && old->launch == launch;
     if (is_current && old->cell_log <= cell_log)
         return old;
-    if (!old || old->cell_log != cell_log)
+    if (!old || old->cell_log != cell_log || old->era != era)
         shadow = create_shadow(backing, cell_log);
     if (!shadow) {
         static const struct exec_give_up no_room = {
@@ -81,6 +81,7 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
         if (object->region)
             VECTOR_PUSH(&race_run_of(run)->touched, object->region);
     }
+    shadow->era = era;
     shadow->launch = launch;
     backing->shadows[OBSERVER_RACE] = shadow;
     return shadow;
@@ -90,8 +91,7 @@ struct race_shadow *race_shadow_of(struct block *block, const struct exec_object
                                    unsigned size) {
     struct exec_run *run = block->run;
     struct race_shadow *shadow = object->backing->shadows[OBSERVER_RACE];
-    if (shadow && shadow->launch == run->launch->memory->launch_count &&
-        1u << shadow->cell_log <= size)
+    if (shadow && shadow->launch == run->number && 1u << shadow->cell_log <= size)
         return shadow;
     pthread_mutex_lock(&run->lock);
     shadow = prepare_shadow(run, object, __builtin_ctz(size | 8));

@@ -24,6 +24,8 @@ void race_begin_launch(struct exec_run *run) {
         exec_memory_free_shadows(run->launch->memory, OBSERVER_RACE);
         memory->floor = 0;
     }
+    if (!memory->floor)
+        memory->era = run->number;
     races->worker_shift = STAMP_LANE_SHIFT + bits_for(run->shape.count);
     races->serial_shift = races->worker_shift + bits_for(run->worker_count);
     races->first_serial = (memory->floor >> races->serial_shift) + 1;

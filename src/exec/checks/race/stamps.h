@@ -34,6 +34,7 @@ struct race_shadow {
     size_t plane_size;
     unsigned cell_log; /* A cell covers as many bytes as the smallest access of the launch. */
     _Atomic uint64_t launch;
+    uint64_t era;                   /* Of its stamps. */
     _Atomic bool used[PLANE_COUNT]; /* In this launch. Looking at an unused plane would map it. */
     _Atomic uint64_t low, high;     /* Roughly, the bytes touched in this launch. */
     struct race_shadow *coarser;    /* Replaced, but other threads may still be in it. */
@@ -63,6 +64,7 @@ struct race_worker {
 /* What outlasts a launch. */
 struct race_memory {
     uint32_t floor; /* Stamps below this are from earlier launches. */
+    uint64_t era; /* The launch from which the floor has risen. Other eras' stamps mean nothing. */
     struct race_worker *workers[MOST_WORKERS];
 };
 
