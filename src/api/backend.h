@@ -11,6 +11,7 @@ struct graph_plan;
 struct launch;
 struct launch_mark;
 struct launch_request;
+struct library_work;
 struct module;
 struct operator_call;
 struct plan_node;
@@ -63,7 +64,9 @@ struct backend {
     /* Readies an operator that runs now, in its own context, and may add to its work's spans. Takes
      * and returns what cuwhy_operator_submit() does. */
     unsigned (*begin_operator)(struct operator_call *op, struct work *work, int64_t *words);
-    /* Adds the node that stands for an operator to a capture. Null where its kernels are nodes. */
+    /* Likewise for a library's call. Gives the error that a launch on the stream would. */
+    CUresult (*begin_library)(struct library_work *library, CUstream stream, struct work *work);
+    /* Adds the node that stands for either to a capture. Null where their kernels are nodes. */
     CUresult (*capture_operator)(CUstream stream);
 
     /* The next result that has come to light, or null. Release it before taking another. */

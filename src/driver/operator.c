@@ -44,7 +44,8 @@ static enum cuwhy_operator_step submit(struct operator_call *op, int64_t *words)
     if (step != CUWHY_REFUSED) {
         order_submit(work);
         probe_note_recovery();
-        trace_operator(op, work);
+        if (!(op->flags & CUWHY_CONTINUED))
+            trace_work("operator", work);
     }
     work_release(work);
     return step;

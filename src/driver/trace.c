@@ -77,19 +77,17 @@ void trace_call(struct call *call) {
         send_line(call);
 }
 
-void trace_operator(const struct operator_call *op, const struct work *work) {
+void trace_work(const char *kind, const struct work *work) {
     const struct settings *settings = settings_get();
-    if (op->flags & CUWHY_CONTINUED)
-        return;
     if (settings->timeline)
-        channel_send_event(&(struct channel_event){.call = "operator",
-                                                   .detail = op->name,
+        channel_send_event(&(struct channel_event){.call = kind,
+                                                   .detail = work->name,
                                                    .stream = work->stream.number,
                                                    .on_stream = true,
                                                    .start = channel_clock(),
                                                    .end = channel_clock(),
                                                    .device_bytes = allocation_device_bytes(),
-                                                   .site = op->site});
+                                                   .site = work->site});
     if (settings->trace)
-        channel_send_line(op->name, op->site);
+        channel_send_line(work->name, work->site);
 }

@@ -1,8 +1,9 @@
 /* Calls for the user to see: as lines under `--trace`, and on the HTML report's timeline. */
 #pragma once
 
-#include "ledger/operator.h"
+#include "ledger/work.h"
 
 /* For a call that has ended. */
 void trace_call(struct call *call);
-void trace_operator(const struct operator_call *op, const struct work *work);
+/* For work that is no call of the API's: an "operator" or a "library call". */
+void trace_work(const char *kind, const struct work *work);

@@ -22,17 +22,18 @@ static const void *object_of(const void *address) {
     return dladdr(address, &symbol) ? symbol.dli_fbase : NULL;
 }
 
-/* The loader makes some of a dynamic section's addresses absolute, and leaves others. */
-static const void *dynamic_address(const struct dl_phdr_info *object, uintptr_t value) {
+void *rebind_dynamic_address(const struct dl_phdr_info *object, uintptr_t value) {
     return (void *)(value < object->dlpi_addr ? object->dlpi_addr + value : value);
 }
 
 struct bindings {
     const struct dl_phdr_info *object;
     const struct name_map *functions;
-    bool with_own; /* The object's calls of functions that it has itself. */
+    bool with_own;         /* The object's calls of functions that it has itself. */
+    uintptr_t start, size; /* If not 0, only calls that are bound to this range. */
     size_t slot_count;
-    uintptr_t values[DT_NUM];           /* Of the dynamic section, by tag. */
+    size_t relative_count;    /* Of the relocations that come first, and name no symbol. */
+    uintptr_t values[DT_NUM]; /* Of the dynamic section, by tag. */
     uintptr_t sealed_start, sealed_end; /* The pages that the loader has made read-only. */
 };
 
@@ -48,26 +49,28 @@ static void write_slot(const struct bindings *bindings, void **slot, void *funct
 
 static void rebind_table(struct bindings *bindings, int table_tag, int size_tag) {
     const struct dl_phdr_info *object = bindings->object;
-    const ElfW(Rela) *table = dynamic_address(object, bindings->values[table_tag]);
-    const ElfW(Sym) *symbols = dynamic_address(object, bindings->values[DT_SYMTAB]);
-    const char *names = dynamic_address(object, bindings->values[DT_STRTAB]);
-    for (size_t i = 0; i < bindings->values[size_tag] / sizeof *table; i++) {
+    const ElfW(Rela) *table = rebind_dynamic_address(object, bindings->values[table_tag]);
+    const ElfW(Sym) *symbols = rebind_dynamic_address(object, bindings->values[DT_SYMTAB]);
+    const char *names = rebind_dynamic_address(object, bindings->values[DT_STRTAB]);
+    for (size_t i = table_tag == DT_RELA ? bindings->relative_count : 0;
+         i < bindings->values[size_tag] / sizeof *table; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
+        void **slot = (void **)(object->dlpi_addr + table[i].r_offset);
         if (!processor_relocation_binds(ELF64_R_TYPE(table[i].r_info)) ||
+            (bindings->size && (uintptr_t)*slot - bindings->start >= bindings->size) ||
             (symbol->st_shndx != SHN_UNDEF && !bindings->with_own))
             continue;
         const char *name = names + symbol->st_name;
         void *function = name_map_get(bindings->functions, name, strlen(name));
         bindings->slot_count += function != NULL;
         if (function)
-            write_slot(bindings, (void **)(object->dlpi_addr + table[i].r_offset), function);
+            write_slot(bindings, slot, function);
     }
 }
 
 /* Says whether the object calls any of them. */
-static bool rebind_object(const struct dl_phdr_info *object, const struct name_map *functions,
-                          bool with_own) {
-    struct bindings bindings = {.object = object, .functions = functions, .with_own = with_own};
+static bool rebind_object(const struct dl_phdr_info *object, struct bindings bindings) {
+    bindings.object = object;
     uintptr_t page_mask = -(uintptr_t)getpagesize();
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -80,6 +83,8 @@ static bool rebind_object(const struct dl_phdr_info *object, const struct name_m
              entry++)
             if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
                 bindings.values[entry->d_tag] = entry->d_un.d_val;
+            else if (entry->d_tag == DT_RELACOUNT)
+                bindings.relative_count = entry->d_un.d_val;
     }
     rebind_table(&bindings, DT_JMPREL, DT_PLTRELSZ);
     rebind_table(&bindings, DT_RELA, DT_RELASZ);
@@ -96,7 +101,7 @@ static int rebind_if_new(struct dl_phdr_info *object, __attribute__((unused)) si
         done_count = 0;
     unloads = object->dlpi_subs;
     if ((*index)++ == done_count) {
-        rebind_object(object, &wanted, false);
+        rebind_object(object, (struct bindings){.functions = &wanted});
         done_count++;
     }
     return 0;
@@ -133,7 +138,8 @@ static int rebind_if_it(struct dl_phdr_info *object, __attribute__((unused)) siz
                         void *data) {
     struct one_object *one = data;
     if (object->dlpi_addr == one->base)
-        one->is_called = rebind_object(object, &one->functions, true);
+        one->is_called = rebind_object(
+            object, (struct bindings){.functions = &one->functions, .with_own = true});
     return object->dlpi_addr == one->base;
 }
 
@@ -144,4 +150,15 @@ bool rebind_one(const void *in_object, const char *name, void *function) {
         dl_iterate_phdr(rebind_if_it, &one);
     name_map_free(&one.functions);
     return one.is_called;
+}
+
+static int rebind_each(struct dl_phdr_info *object, __attribute__((unused)) size_t size,
+                       void *bindings) {
+    rebind_object(object, *(const struct bindings *)bindings);
+    return 0;
+}
+
+void rebind_library(uintptr_t start, uintptr_t size, const struct name_map *functions) {
+    dl_iterate_phdr(rebind_each,
+                    &(struct bindings){.functions = functions, .start = start, .size = size});
 }

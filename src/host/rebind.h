@@ -4,8 +4,10 @@
 #pragma once
 
 #include "base/export.h"
+#include "base/map.h"
 #include "host/libc.h"
 
+#include <link.h>
 #include <stdbool.h>
 
 /* Ours, by enum libc_function. */
@@ -21,3 +23,9 @@ CUWHY_EXPORT void cuwhy_rebind_new_objects(void);
 
 /* Sends one library's calls of a function to another. False if the loader binds none of them. */
 bool rebind_one(const void *in_object, const char *name, void *function);
+/* Sends all other objects' calls that are bound to a library's range to these functions, by name.
+ */
+void rebind_library(uintptr_t start, uintptr_t size, const struct name_map *functions);
+
+/* The loader makes some of a dynamic section's addresses absolute, and leaves others. */
+void *rebind_dynamic_address(const struct dl_phdr_info *object, uintptr_t value);

@@ -48,6 +48,11 @@ static const struct link_map *object_at(uintptr_t address) {
     return dladdr1((void *)address, &symbol, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
+const char *site_path_of_code(const void *address) {
+    const struct link_map *object = object_at((uintptr_t)address);
+    return object ? object->l_name : "";
+}
+
 static const char *program_path(char *buffer) {
     if (realpath("/proc/self/exe", buffer))
         return buffer;

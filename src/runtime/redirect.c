@@ -1,10 +1,8 @@
 /* Sends other copies of the runtime to this one. NVIDIA's cannot work without a real driver, and
  * nvcc links it statically, so each of its entry points is overwritten with a jump.
  *
- * That must happen before an object's constructors register its kernels. The start-up code that the
- * C library puts in every object calls __gmon_start__, if some library defines it, just before
- * them. Defining it gives the moment without wrapping dlopen, whose search depends on its caller.
- * The same moment serves host/rebind.h. */
+ * That must happen before an object's constructors register its kernels; libraries/loading.c gives
+ * the moment, which serves host/rebind.h too. */
 #include "base/mapped_file.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -12,6 +10,7 @@
 #include "host/processor.h"
 #include "host/rebind.h"
 #include "image/elf.h"
+#include "libraries/loading.h"
 #include "runtime/exports.h"
 
 #include <errno.h>
@@ -169,14 +168,13 @@ static void redirect_object(uintptr_t inside) {
     errno = saved_errno;
 }
 
-CUWHY_EXPORT void __gmon_start__(void);
-
-void __gmon_start__(void) {
-    redirect_object((uintptr_t)__builtin_return_address(0));
+void cuwhy_runtime_object_starts(uintptr_t inside) {
+    redirect_object(inside);
     cuwhy_rebind_new_objects();
 }
 
 /* An executable that was built for gprof has a __gmon_start__ of its own. */
 __attribute__((constructor)) static void redirect_executable(void) {
+    cuwhy_on_object_start(cuwhy_runtime_object_starts);
     redirect_object(0);
 }

@@ -7,6 +7,7 @@
 #include "driver/card/fault_reports.h"
 #include "driver/card/guard_kernel.h"
 #include "driver/card/launch.h"
+#include "driver/card/library_inputs.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
 
@@ -112,6 +113,7 @@ const struct backend *card_backend_open(void) {
         .before_launch = breadcrumbs_before_launch,
         .after_launch = breadcrumbs_after_launch,
         .find_suspects = find_suspects,
+        .begin_library = card_begin_library,
         .begin_operator = guard_kernel_begin_operator,
         .take_result = fault_reports_take,
         .release_result = fault_reports_release,

@@ -78,6 +78,8 @@ static struct work *work_of_meeting(const struct plan_node *node) {
 static struct work *work_of_node(const struct plan_node *node) {
     switch (node->type) {
     case CU_GRAPH_NODE_TYPE_EMPTY:
+        if (node->note.library)
+            return work_of_library(node->note.library, order_wants_spans());
         return node->note.op ? work_of_operator(node->note.op, order_wants_spans()) : NULL;
     case CU_GRAPH_NODE_TYPE_GRAPH:
         return NULL;

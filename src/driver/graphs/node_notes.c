@@ -32,12 +32,14 @@ CUgraph graph_child_of(CUgraphNode node) {
 static struct node_note retain(struct node_note note) {
     launch_retain(note.launch);
     operator_retain(note.op);
+    library_work_retain(note.library);
     return note;
 }
 
 void node_note_release(const struct node_note *note) {
     launch_release(note->launch);
     operator_release(note->op);
+    library_work_release(note->library);
 }
 
 /* A note with no site removes the node's. */

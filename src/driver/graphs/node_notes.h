@@ -2,7 +2,7 @@
  * described it. Thread-safe. */
 #pragma once
 
-#include "ledger/operator.h"
+#include "ledger/library_work.h"
 
 struct node_note {
     const struct site *site;
@@ -10,13 +10,14 @@ struct node_note {
     CUfunction function;      /* With a launch: the handle that the program gave. */
     uint64_t serial;          /* From allocation_note_graph_node(), or 0 until the note is kept. */
     struct operator_call *op; /* That an empty node stands for, or null. */
+    struct library_work *library; /* Likewise. */
 };
 
-/* Releases its launch and its operator. */
+/* Releases what it refers to. */
 void node_note_release(const struct node_note *note);
 
 /* For the node that the call has just added or set, or that a capture has just made on the stream.
- * The launch and the operator are retained. */
+ * What the note refers to is retained. */
 CUgraphNode node_notes_add_made(struct call *call, struct node_note note);
 void node_notes_add_captured(CUstream stream, struct node_note note);
 /* Gives a graph's nodes the notes of those that they were copied from. */

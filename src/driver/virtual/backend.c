@@ -7,6 +7,7 @@
 #include "checks/order/order.h"
 #include "driver/backend_start.h"
 #include "driver/graphs/plan.h"
+#include "driver/virtual/library_runs.h"
 #include "driver/virtual/operators.h"
 #include "driver/work.h"
 #include "vgpu/vgpu.h"
@@ -106,6 +107,8 @@ static void launch_graph(struct call *call, struct graph_plan *plan, CUstream st
         bool is_accepted = false;
         if (call->result == CUDA_SUCCESS && node->note.op)
             call->result = virtual_replay_operator(call, &node->note, stream);
+        if (call->result == CUDA_SUCCESS && node->note.library && !node->is_disabled)
+            call->result = virtual_begin_library(node->note.library, stream, NULL);
         if (call->result == CUDA_SUCCESS && node->number != PLAN_NO_NUMBER)
             call->result = vgpu_graph_submit_node(plan->handle, node->number, stream,
                                                   run ? &run->job : NULL, &is_accepted);
@@ -224,6 +227,7 @@ const struct backend *virtual_backend_open(void) {
         .launch = launch,
         .launch_graph = launch_graph,
         .begin_operator = virtual_begin_operator,
+        .begin_library = virtual_begin_library,
         .capture_operator = vgpu_capture_turn,
         .take_result = take_result,
         .release_result = release_result,

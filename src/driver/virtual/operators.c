@@ -6,6 +6,7 @@
 #include "checks/order/order.h"
 #include "checks/wording/operators.h"
 #include "checks/wording/wording.h"
+#include "driver/virtual/gaps.h"
 #include "driver/work.h"
 #include "ledger/operand.h"
 #include "vgpu/vgpu.h"
@@ -74,23 +75,7 @@ static bool find_memory(const struct operator_run *run) {
 /* ---- Unwritten bytes ---- */
 
 static bool may_have_gaps(const struct operand *operand) {
-    uint64_t end = operand->address + operand->extent;
-    return operand->extent && vgpu_find_written(operand->address, end, false) < end;
-}
-
-struct gaps {
-    uint64_t first, bytes, total;
-};
-
-static void count_gaps(uint64_t start, uint64_t size, void *data) {
-    struct gaps *gaps = data;
-    gaps->total += size;
-    for (uint64_t end = start + size; (start = vgpu_find_written(start, end, false)) < end;) {
-        uint64_t gap_end = vgpu_find_written(start, end, true);
-        gaps->first = gaps->bytes ? min_u64(gaps->first, start) : start;
-        gaps->bytes += gap_end - start;
-        start = gap_end;
-    }
+    return gaps_may_lie_in(operand->address, operand->extent);
 }
 
 static void mark_written(uint64_t start, uint64_t size, void *unused) {
@@ -133,7 +118,7 @@ static bool check_reads(const struct operator_call *op) {
             continue;
         struct gaps gaps = {0};
         if (!is_partly)
-            visit_runs(each, count_gaps, &gaps);
+            visit_runs(each, gaps_count, &gaps);
         if (is_moved)
             moves_gaps |= is_partly || gaps.bytes;
         else if (gaps.bytes && settings_checks_kernel(op->name))
@@ -221,7 +206,7 @@ static void check_samples(const struct operator_run *run) {
         if (operand->access & CUWHY_MOVES || !find_sample(run, operand, &sample) ||
             vgpu_find_written(sample.address, span_end(&sample), false) == span_end(&sample))
             continue;
-        visit_runs(operand, count_gaps, &gaps);
+        visit_runs(operand, gaps_count, &gaps);
         report_gaps(run->op, operand, &gaps);
     }
 }

@@ -1,0 +1,304 @@
+#include "checks/library/operands.h"
+
+#include "base/numbers.h"
+#include "base/settings.h"
+#include "checks/calls/failure.h"
+#include "checks/wording/wording.h"
+#include "host/peek.h"
+
+#include <inttypes.h>
+
+struct finding *library_finding(struct library_work *work, enum finding_kind kind,
+                                const char *subject) {
+    struct finding *finding = finding_create(kind, FINDING_ERROR);
+    finding->kernel = work->name;
+    finding_place(finding, "call", library_work_site(work));
+    finding_key(finding, "%s %s", work->name, subject);
+    return finding;
+}
+
+static void send(struct library_work *work, struct finding *finding) {
+    uint64_t cause = cause_of(finding);
+    if (finding_send(finding))
+        work->cause = cause;
+}
+
+static bool copy_value(struct library_operand *scalar) {
+    if (!scalar->has_value)
+        scalar->has_value = peek(scalar->value, (const void *)scalar->address, scalar->type->size);
+    return scalar->has_value;
+}
+
+/* BLAS does not look at what is multiplied by 0. */
+static bool is_unused(const struct library_operand *operand) {
+    struct library_operand *factor = (struct library_operand *)operand->factor;
+    return factor && !(operand->access & CUWHY_WRITES) && factor->is_on_host &&
+           copy_value(factor) && library_scalar_is_zero(factor->type, factor->value);
+}
+
+/* ---- Shapes ---- */
+
+static void note_shape(struct finding *finding, const struct library_operand *operand) {
+    const int64_t *shape = operand->shape, *strides = operand->strides;
+    uint32_t own_axes = operand->form == LIBRARY_MATRIX ? 2 : 1;
+    const char *batch = "";
+    if (operand->batch_name && shape[own_axes] > 1)
+        batch = arena_format(&finding->arena, "; the batch has %" PRId64 ", and %s is %" PRId64,
+                             shape[own_axes], operand->batch_name, strides[own_axes]);
+    if (operand->form == LIBRARY_MATRIX)
+        finding_note(finding,
+                     "%s is stored as %" PRId64 " rows by %" PRId64 " columns, and %s is %" PRId64
+                     "%s",
+                     operand->name, shape[operand->is_by_rows], shape[!operand->is_by_rows],
+                     operand->step_name, strides[1], batch);
+    else if (operand->form == LIBRARY_VECTOR && (strides[0] != 1 || *batch))
+        finding_note(finding, "%s has %" PRId64 " elements, and %s is %" PRId64 "%s", operand->name,
+                     shape[0], operand->step_name ? operand->step_name : "its step", strides[0],
+                     batch);
+}
+
+/* Each of these has the numbers of one mistake, given that the allocation starts at the operand. */
+static bool explain_shortage(struct finding *finding, const struct library_operand *operand,
+                             uint64_t room, uint64_t extent) {
+    const int64_t *shape = operand->shape, *strides = operand->strides;
+    uint64_t size = operand->type->size, count = shape_element_count(shape, operand->rank);
+    if (operand->form == LIBRARY_MATRIX && !operand->is_by_rows && strides[1] == shape[1] &&
+        shape[1] > shape[0] && room == count * size) {
+        finding_note(finding,
+                     "%s is its number of columns, as for a row-major matrix, but the library "
+                     "stores matrices column by column",
+                     operand->step_name);
+        finding_fix(finding,
+                    "if %s is row-major, pass it as its transpose, of %" PRId64 " rows by %" PRId64
+                    " columns; if not, set %s to %" PRId64,
+                    operand->name, shape[1], shape[0], operand->step_name, shape[0]);
+    } else if (size > 1 && room == extent / size) {
+        finding_note(finding, "the allocation has one byte for each element");
+        finding_fix(finding, "multiply its size by the %" PRIu64 " bytes of an element", size);
+    } else if (operand->form == LIBRARY_MATRIX && strides[1] == shape[0] * (int64_t)size &&
+               size > 1 && room == count * size) {
+        finding_fix(finding, "%s counts elements and not bytes: set it to %" PRId64,
+                    operand->step_name, shape[0]);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static struct finding *word_shortage(struct library_work *work,
+                                     const struct library_operand *operand,
+                                     const struct allocation *owner, uint64_t room,
+                                     uint64_t extent) {
+    struct finding *finding = library_finding(work, FINDING_OUT_OF_BOUNDS, operand->name);
+    uint64_t size = operand->type->size, offset = operand->address - owner->node.start;
+    const char *verb = operand->access & CUWHY_WRITES ? "writes" : "reads";
+    if (extent == UINT64_MAX)
+        finding_title(finding, "%s %s past the end of %s, whose sizes overflow 64 bits", work->name,
+                      verb, operand->name);
+    else
+        finding_title(finding,
+                      "%s %s past the end of %s, which needs room for %" PRIu64
+                      " elements and has it for %" PRIu64,
+                      work->name, verb, operand->name, extent / size, room / size);
+    note_shape(finding, operand);
+    if (offset)
+        finding_note(finding, "%s points %s into %s", operand->name, wording_bytes(finding, offset),
+                     wording_allocation(finding, owner));
+    else
+        finding_note(finding, "%s points to %s", operand->name, wording_allocation(finding, owner));
+    if (extent == UINT64_MAX)
+        finding_fix(finding, "correct the sizes and strides that describe %s", operand->name);
+    else if (offset || !explain_shortage(finding, operand, room, extent))
+        finding_fix(finding,
+                    "give %s room for %" PRIu64 " %s elements, which is %s, or correct the sizes "
+                    "that describe it",
+                    operand->name, extent / size, operand->type->name,
+                    wording_bytes(finding, extent));
+    return finding;
+}
+
+/* ---- Where it points ---- */
+
+static void suggest_mode(struct finding *finding, const struct library_operand *operand) {
+    const char *have = operand->is_on_host ? "device" : "host";
+    const char *need = operand->is_on_host ? "host" : "device";
+    if (operand->mode_call)
+        finding_fix(finding, "pass %s in %s memory, or first choose the %s pointer mode with %s",
+                    operand->name, need, have, operand->mode_call);
+    else
+        finding_fix(finding, "copy the data to %s memory, and pass that for %s", need,
+                    operand->name);
+}
+
+static struct finding *word_stray(struct library_work *work,
+                                  const struct library_operand *operand) {
+    struct finding *finding = library_finding(work, FINDING_KERNEL_ARGUMENTS, operand->name);
+    const char *host = wording_host_memory((const void *)operand->address);
+    if (!operand->address) {
+        finding_title(finding, "%s is given a null pointer for %s", work->name, operand->name);
+        finding_fix(finding, "allocate %s before this call, and check that this succeeded",
+                    operand->name);
+    } else if (host && !operand->is_on_host) {
+        finding_title(finding, "%s is given %s for %s, where %s device memory", work->name, host,
+                      operand->name, operand->mode_call ? "its pointer mode needs" : "it needs");
+        suggest_mode(finding, operand);
+        if (operand->type->size != sizeof(void *) && wording_pointee(operand->address))
+            finding_fix(finding, "pass the device pointer itself for %s, and not its address",
+                        operand->name);
+    } else {
+        finding_title(finding, "%s is given 0x%" PRIx64 " for %s, which leads to no memory",
+                      work->name, operand->address, operand->name);
+        if (!wording_truncated(finding, operand->address))
+            finding_fix(finding, "pass a pointer to %s memory for %s",
+                        operand->is_on_host ? "host" : "device", operand->name);
+    }
+    return finding;
+}
+
+static bool check_on_host(struct library_work *work, struct library_operand *operand) {
+    const struct allocation *owner = allocation_at(operand->address);
+    if (owner && !owner->freed_at && allocation_is_on_device(owner)) {
+        struct finding *finding = library_finding(work, FINDING_KERNEL_ARGUMENTS, operand->name);
+        finding_title(finding, "%s is given device memory for %s, where %s host memory", work->name,
+                      operand->name, operand->mode_call ? "its pointer mode needs" : "it needs");
+        finding_note(finding, "%s points to %s", operand->name, wording_allocation(finding, owner));
+        finding_note(finding, "the library then touches it from the host, which crashes on a card");
+        suggest_mode(finding, operand);
+        send(work, finding);
+        return false;
+    }
+    /* A look at host memory may cost a system call. */
+    if (!backend->is_virtual && !(settings_get()->checks & (CHECK_INIT | CHECK_RACE)))
+        return true;
+    uint64_t extent = library_operand_extent(operand);
+    if (operand->form == LIBRARY_SCALAR ? copy_value(operand)
+                                        : peek_is_mapped((const void *)operand->address, extent))
+        return true;
+    send(work, word_stray(work, operand));
+    return false;
+}
+
+/* Some systems let a card reach all of the host's memory. */
+static bool is_unknown_but_reachable(uint64_t address) {
+    const struct context *context = context_current();
+    return backend_knows_address(address) ||
+           (!backend->is_virtual && context && peek_readable((const void *)address, 1) &&
+            backend_attribute(context->device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS));
+}
+
+static void report_stray(struct library_work *work, const struct library_operand *operand) {
+    uint64_t earlier =
+        operand->address ? failure_behind("CUdeviceptr", operand->address) : failure_behind_null(0);
+    work->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (cause_stands(earlier))
+        work->cause = earlier;
+    else
+        send(work, word_stray(work, operand));
+}
+
+static void report_freed(struct library_work *work, const struct library_operand *operand,
+                         struct allocation *owner) {
+    cause_mark *mark = wording_freed_mark(owner);
+    if (cause_stands(*mark)) {
+        work->cause = *mark;
+        return;
+    }
+    struct finding *finding = library_finding(work, wording_freed_kind(owner), operand->name);
+    finding_title(finding, "%s is given memory that was already freed for %s", work->name,
+                  operand->name);
+    wording_freed(finding, owner);
+    *mark = cause_of(finding);
+    send(work, finding);
+}
+
+static void report_misaligned(struct library_work *work, const struct library_operand *operand,
+                              uint32_t alignment) {
+    struct finding *finding = library_finding(work, FINDING_MISALIGNED, operand->name);
+    finding_title(finding, "%s is given an address for %s that is not a multiple of %u", work->name,
+                  operand->name, alignment);
+    finding_note(finding, "it is 0x%" PRIx64 ", and the elements are %s", operand->address,
+                 operand->type->name);
+    finding_fix(finding, "count its offset in elements and not in bytes, or pad it to %u bytes",
+                alignment);
+    work->failure = CUDA_ERROR_MISALIGNED_ADDRESS;
+    send(work, finding);
+}
+
+static void check_on_device(struct library_work *work, const struct library_operand *operand) {
+    uint64_t extent = library_operand_extent(operand), start, size;
+    if (!extent)
+        return;
+    struct allocation *owner = allocation_or_block_at(operand->address);
+    if (owner && owner->freed_at && !allocation_is_still_freed(owner, operand->address))
+        owner = NULL;
+    uint32_t alignment = operand->type->size / (operand->type->kind == 'c' ? 2 : 1);
+    uint64_t room = owner ? owner->node.start + owner->size - operand->address : 0;
+    bool is_aligned = !(operand->address & (alignment - 1));
+    if ((owner && !owner->freed_at && extent <= room && is_aligned) || is_unused(operand))
+        return;
+    if (!owner) {
+        if (!is_unknown_but_reachable(operand->address))
+            report_stray(work, operand);
+    } else if (owner->freed_at) {
+        report_freed(work, operand, owner);
+    } else if (!is_aligned) {
+        report_misaligned(work, operand, alignment);
+    } else if (owner->kind == ALLOCATION_BLOCK ||
+               !allocation_find_whole(operand->address, &start, &size) ||
+               extent > start + size - operand->address) {
+        struct finding *finding = word_shortage(work, operand, owner, room, extent);
+        owner->shortage = cause_of(finding);
+        if (extent - room > LIBRARY_UNNOTICED_BYTES && owner->kind != ALLOCATION_BLOCK)
+            work->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+        send(work, finding);
+    }
+}
+
+bool library_check_operand(struct library_work *work, struct library_operand *operand) {
+    if (operand->is_on_host)
+        return check_on_host(work, operand);
+    if (!(settings_get()->checks & CHECK_BOUNDS))
+        return true;
+    if (operand->pointer_count) {
+        struct library_operand pointers = library_operand_pointers(operand);
+        check_on_device(work, &pointers);
+    } else {
+        check_on_device(work, operand);
+    }
+    return true;
+}
+
+void library_report_unwritten(struct library_work *work, const struct library_operand *operand,
+                              uint64_t first, uint64_t bytes, uint64_t total) {
+    struct allocation *owner = allocation_or_block_at(first);
+    if (cause_stands(work->cause) ||
+        (owner && (cause_stands(owner->unwritten) || cause_stands(owner->misuse) ||
+                   cause_stands(owner->shortage) || allocation_may_be_written_unseen(owner))))
+        return;
+    struct finding *finding = library_finding(work, FINDING_UNINITIALIZED_READ, operand->name);
+    uint64_t size = operand->type->size, index = (first - operand->address) / size;
+    if (bytes == total)
+        finding_title(finding, "%s reads %s, which nothing has written", work->name, operand->name);
+    else
+        finding_title(finding,
+                      "%s reads %" PRIu64 " elements of %s that nothing has written, of %" PRIu64,
+                      work->name, divide_up(bytes, size), operand->name, total / size);
+    note_shape(finding, operand);
+    if (bytes != total)
+        finding_note(finding, "the first is %s[%" PRIu64 "]", operand->name, index);
+    if (owner) {
+        finding_note(finding, "it lies in %s", wording_allocation(finding, owner));
+        owner->unwritten = cause_of(finding);
+    }
+    if (operand->factor && operand->access & CUWHY_WRITES)
+        finding_fix(finding,
+                    "%s is not 0, so the old %s is added in: set %s to 0, or fill %s first",
+                    operand->factor->name, operand->name, operand->factor->name, operand->name);
+    else if (bytes == total)
+        finding_fix(finding, "fill %s before this call", operand->name);
+    else
+        finding_fix(finding,
+                    "fill all of %s before this call, or correct the sizes that describe it",
+                    operand->name);
+    finding_send(finding);
+}

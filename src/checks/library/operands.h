@@ -1,0 +1,18 @@
+/* The memory that a library's call is given, held against the ledger. These need a pin. */
+#pragma once
+
+#include "ledger/library_work.h"
+
+/* How far past its allocation a card lets an access go, as a rule. */
+enum { LIBRARY_UNNOTICED_BYTES = 2 << 20 };
+
+/* An error whose main place is the call. `subject` tells it from the call's other findings. */
+struct finding *library_finding(struct library_work *work, enum finding_kind kind,
+                                const char *subject);
+
+/* Reports what is wrong with an operand, or with its array of pointers, and sets the work's `cause`
+ * and `failure`. False if it is on the host, and the library would crash on it. */
+bool library_check_operand(struct library_work *work, struct library_operand *operand);
+/* `bytes` of the `total` that it reads, from `first` on, were never written. */
+void library_report_unwritten(struct library_work *work, const struct library_operand *operand,
+                              uint64_t first, uint64_t bytes, uint64_t total);

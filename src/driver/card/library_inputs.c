@@ -1,0 +1,35 @@
+#include "driver/card/library_inputs.h"
+
+#include "base/settings.h"
+#include "checks/library/operands.h"
+
+static bool is_surely_read(const struct library_operand *operand) {
+    const struct library_operand *factor = operand->factor;
+    return operand->access & CUWHY_READS && !(operand->access & CUWHY_PARTLY) &&
+           !operand->is_on_host && library_operand_extent(operand) &&
+           (!factor || (factor->has_value && !library_scalar_is_zero(factor->type, factor->value)));
+}
+
+static void check_input(struct library_work *library, const struct library_operand *operand) {
+    const struct allocation *owner = allocation_at(operand->address);
+    uint64_t extent = library_operand_extent(operand);
+    if (owner && !owner->used && !owner->pooled && !owner->freed_at &&
+        (owner->kind == ALLOCATION_DEVICE || owner->kind == ALLOCATION_STREAM_ORDERED) &&
+        allocation_is_on_device(owner))
+        library_report_unwritten(library, operand, operand->address, extent, extent);
+}
+
+CUresult card_begin_library(struct library_work *library, CUstream stream, struct work *work) {
+    (void)stream, (void)work;
+    struct library_operand *end = library->operands + library->operand_count;
+    for (const struct library_operand *each = library->operands; each < end; each++)
+        if (settings_get()->checks & CHECK_INIT && is_surely_read(each))
+            check_input(library, each);
+    for (const struct library_operand *each = library->operands; each < end; each++) {
+        struct allocation *owner =
+            each->access & CUWHY_WRITES ? allocation_at(each->address) : NULL;
+        if (owner)
+            owner->used = true;
+    }
+    return CUDA_SUCCESS;
+}

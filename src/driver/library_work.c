@@ -1,0 +1,53 @@
+#include "driver/library_work.h"
+
+#include "base/settings.h"
+#include "checks/library/operands.h"
+#include "checks/order/order.h"
+#include "driver/graphs/node_notes.h"
+#include "driver/trace.h"
+#include "driver/work.h"
+
+bool library_work_check(struct library_work *work) {
+    bool is_safe = true;
+    for (uint32_t i = 0; i < work->operand_count; i++)
+        is_safe &= library_check_operand(work, &work->operands[i]);
+    struct context *context = work->cause && !backend->is_virtual ? context_current() : NULL;
+    if (context)
+        context->stray_copy = work->cause;
+    return is_safe;
+}
+
+static CUresult capture(struct library_work *library) {
+    if (!backend->capture_operator)
+        return CUDA_SUCCESS;
+    /* The wait fails, and ends the capture as it does on a card. */
+    if (library->waits)
+        return cuStreamSynchronize(library->stream);
+    CUresult result = backend->capture_operator(library->stream);
+    if (result == CUDA_SUCCESS)
+        node_notes_add_captured(
+            library->stream,
+            (struct node_note){.site = library_work_site(library), .library = library});
+    return result;
+}
+
+CUresult library_work_submit(struct library_work *library) {
+    const struct settings *settings = settings_get();
+    if (!backend->is_virtual && !(settings->checks & (CHECK_INIT | CHECK_RACE)) &&
+        !settings->trace && !settings->timeline)
+        return CUDA_SUCCESS;
+    if (stream_is_capturing(library->stream))
+        return capture(library);
+    struct work *work = work_of_library(library, order_wants_spans());
+    CUresult result = stream_identify(library->stream, &work->stream)
+                          ? backend->begin_library(library, library->stream, work)
+                          : CUDA_ERROR_INVALID_HANDLE;
+    if (result == CUDA_SUCCESS) {
+        order_submit(work);
+        trace_work("library call", work);
+    }
+    if (result == CUDA_SUCCESS && library->waits && backend->is_virtual)
+        order_stream_done(&work->stream);
+    work_release(work);
+    return result;
+}

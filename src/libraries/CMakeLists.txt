@@ -1,0 +1,39 @@
+# The rows are part of libcuda. A folder that builds a library of its own lies two levels down.
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+target_sources(cuda PRIVATE ${sources})
+target_link_libraries(cuda PRIVATE m)
+# A row leaves out the functions that it lacks.
+set_source_files_properties(${sources} TARGET_DIRECTORY cuda
+  PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
+
+# An empty library of each name, so that a program starts where NVIDIA's is not installed. Its
+# exports are replaced like the real one's. `scripts/list-library-exports` writes the lists.
+file(GLOB lists CONFIGURE_DEPENDS placeholders/*.txt)
+foreach(list IN LISTS lists)
+  cmake_path(GET list STEM LAST_ONLY soname)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${list})
+  file(READ ${list} names)
+  string(REGEX REPLACE "([A-Za-z0-9_]+)" "NAME(\\1)" names "${names}")
+  file(CONFIGURE OUTPUT ${soname}.c CONTENT
+    "static int absent(void) { return 1; }
+#define NAME(name) int name(void) __attribute__((alias(\"absent\"), visibility(\"default\")));
+${names}")
+  file(CONFIGURE OUTPUT ${soname}.map CONTENT "${soname} { global: cu*; local: *; };\n")
+  string(MAKE_C_IDENTIFIER placeholder_${soname} target)
+  add_library(${target} SHARED ${CMAKE_CURRENT_BINARY_DIR}/${soname}.c)
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${soname} PREFIX "" SUFFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${CUWHY_LIB_DIR}/virtual)
+endforeach()
+
+# OpenBLAS comes from its wheel, which pip puts on the prefix path, and is loaded only when needed.
+file(GLOB environments $ENV{VENV}/lib/python*/site-packages)
+find_file(CUWHY_OPENBLAS scipy_openblas32/lib/libscipy_openblas.so NO_DEFAULT_PATH
+  HINTS ${CMAKE_PREFIX_PATH} ${environments})
+if(CUWHY_OPENBLAS)
+  file(COPY ${CUWHY_OPENBLAS} DESTINATION ${CUWHY_LIB_DIR}/virtual/openblas)
+else()
+  message(WARNING "OpenBLAS is missing, so cuBLAS and cuSOLVER will not run on the virtual GPU. "
+    "`make` and `pip install .` fetch it; or pass -DCUWHY_OPENBLAS=FILE.")
+endif()
