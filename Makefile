@@ -64,12 +64,18 @@ $(HEADERS): requirements/headers.txt | $(VENV)/bin/python
 	@touch $@
 endif
 
+OPENBLAS := $(BUILD)/openblas
+$(OPENBLAS): requirements/openblas.txt | $(VENV)/bin/python
+	$(PIP) --upgrade --target $@ -r $<
+	@touch $@
+
 # ---- Building ----
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DCUWHY_TESTS=ON \
+	-DCUWHY_OPENBLAS=$(abspath $(OPENBLAS))/scipy_openblas32/lib/libscipy_openblas.so \
 	$(if $(HEADERS),-DCMAKE_PREFIX_PATH=$(abspath $(HEADERS)))
 
-build: | build-packages $(HEADERS)
+build: | build-packages $(HEADERS) $(OPENBLAS)
 	@$(CONFIGURE) -B $(BUILD) -DCUWHY_WERROR=$(WERROR) >/dev/null
 	ninja -C $(BUILD) -j $(JOBS) --quiet
 
@@ -77,7 +83,7 @@ wheel: build-packages $(VENV)/bin/python
 	$(VENV)/bin/python -m pip wheel --quiet --disable-pip-version-check --no-deps -w dist .
 
 # A build of its own, without the tests' switches.
-install: | build-packages $(HEADERS)
+install: | build-packages $(HEADERS) $(OPENBLAS)
 	@$(CONFIGURE) -B $(BUILD)/release -DCUWHY_TESTS=OFF >/dev/null
 	ninja -C $(BUILD)/release -j $(JOBS) --quiet
 	cmake --install $(BUILD)/release $(if $(PREFIX),--prefix $(PREFIX))
@@ -105,7 +111,7 @@ test:
 unit: build
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
 
-sanitize: | build-packages $(HEADERS)
+sanitize: | build-packages $(HEADERS) $(OPENBLAS)
 	$(CONFIGURE) -B $(BUILD)/sanitize -DCUWHY_SANITIZE=address,undefined \
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG='-Og -g1 -w'
 	ninja -C $(BUILD)/sanitize -j $(JOBS) --quiet unit_tests

@@ -31,8 +31,10 @@ endforeach()
 file(GLOB environments $ENV{VENV}/lib/python*/site-packages)
 find_file(CUWHY_OPENBLAS scipy_openblas32/lib/libscipy_openblas.so NO_DEFAULT_PATH
   HINTS ${CMAKE_PREFIX_PATH} ${environments})
-if(CUWHY_OPENBLAS)
-  file(COPY ${CUWHY_OPENBLAS} DESTINATION ${CUWHY_LIB_DIR}/virtual/openblas)
+if(EXISTS ${CUWHY_OPENBLAS})
+  cmake_path(GET CUWHY_OPENBLAS PARENT_PATH folder)
+  file(GLOB licence ${folder}/../../scipy_openblas32-*.dist-info/licenses/LICENSE.txt)
+  file(COPY ${CUWHY_OPENBLAS} ${licence} DESTINATION ${CUWHY_LIB_DIR}/virtual/openblas)
 else()
   message(WARNING "OpenBLAS is missing, so cuBLAS and cuSOLVER will not run on the virtual GPU. "
     "`make` and `pip install .` fetch it; or pass -DCUWHY_OPENBLAS=FILE.")

@@ -23,7 +23,7 @@ def test_exports_are_the_drivers_and_little_else(cuwhy):
     assert {name for name in theirs if re.match("cu[A-Z]", name)} - ours == set()
     others = {name for name in ours if not re.match("cu[A-Z]|cuwhy_", name)}
     replaced = (harness.ROOT / "src/host/libc.def").read_text()
-    assert others == set(re.findall(r"LIBC_FUNCTION\((\w+)\)", replaced))
+    assert others == {"__gmon_start__", *re.findall(r"LIBC_FUNCTION\((\w+)\)", replaced)}
 
 
 def test_entry_points_by_name_version_and_flags(cuwhy, cc):

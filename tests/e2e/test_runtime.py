@@ -77,7 +77,7 @@ def test_stripped_executable_says_how_to_rebuild(cuwhy, nvcc, tmp_path):
 
 @pytest.mark.parametrize(
     ("library", "create"),
-    [("libcublas.so.13", "cublasCreate_v2"), ("libcufft.so.12", "cufftCreate")],
+    [("libcudnn.so.9", "cudnnCreate")],
 )
 def test_a_library_needs_a_card_once_it_is_used(cuwhy, cc, library, create):
     program, path = cc("runtime/library.c"), f"{toolkit()}/lib64/{library}"
@@ -85,7 +85,7 @@ def test_a_library_needs_a_card_once_it_is_used(cuwhy, cc, library, create):
         pytest.skip(f"this toolkit has no {library}")
     assert cuwhy.run(program, path).findings == []
     result = cuwhy.run(program, path, create)
-    result.assert_finding("unsupported", says=[library, "real GPU"])
+    result.assert_finding("unsupported", says=["libcudnn", "real GPU"])
     assert result.status == FAILED
 
 

@@ -189,7 +189,7 @@ class Lab:
     def call(self, name, *arguments, label="", vary=True, free=True):
         """Record a call, with the buffers made since the last one that freed them.
 
-        With `vary`, each plain int is varied for "statuses"; pass np.int64 for one that must not be.
+        With `vary`, each plain int is varied for "statuses", and no np.int64 is.
         """
         if self.mode == "statuses" and vary:
             result = " ".join(self.statuses(name, arguments))

@@ -106,14 +106,14 @@ struct product_matrix {
     const int64_t *leading, *stride;
 };
 
-struct product {
+struct general_product {
     struct product_matrix a, b, c;
     const POINTER *beta;
     const struct value_type *scalars;
     const int64_t *batch; /* By pointers, unless there are strides. Null for one product. */
 };
 
-static void add_matrix(struct library_call *call, const struct product *product,
+static void add_matrix(struct library_call *call, const struct general_product *product,
                        const struct product_matrix *matrix, const struct library_operand *factor,
                        OPERATION operation, int64_t rows, int64_t columns) {
     struct library_operand *operand =
@@ -126,7 +126,7 @@ static void add_matrix(struct library_call *call, const struct product *product,
         library_repeat_by_pointers(operand, *product->batch);
 }
 
-static void describe_product(struct library_call *call, const struct product *product) {
+static void describe_product(struct library_call *call, const struct general_product *product) {
     const struct gemm_arguments *a = library_arguments(call);
     struct library_operand *alpha = library_scalar(call, &a->alpha, READ, product->scalars);
     struct library_operand *beta = library_scalar(call, product->beta, READ, product->scalars);
@@ -140,12 +140,12 @@ static void describe_product(struct library_call *call, const struct product *pr
 
 static void describe_plain(struct library_call *call, const int64_t *batch) {
     const struct gemm_arguments *a = library_arguments(call);
-    describe_product(call, &(struct product){{&a->A, call->type, &a->lda, NULL},
-                                             {&a->B, call->type, &a->ldb, NULL},
-                                             {&a->C, call->type, &a->ldc, NULL},
-                                             &a->beta,
-                                             call->type,
-                                             batch});
+    describe_product(call, &(struct general_product){{&a->A, call->type, &a->lda, NULL},
+                                                     {&a->B, call->type, &a->ldb, NULL},
+                                                     {&a->C, call->type, &a->ldc, NULL},
+                                                     &a->beta,
+                                                     call->type,
+                                                     batch});
 }
 
 static void describe_gemm(struct library_call *call) {
@@ -158,16 +158,16 @@ static void describe_batched(struct library_call *call) {
 
 static void describe_strided(struct library_call *call) {
     const struct strided_arguments *a = library_arguments(call);
-    describe_product(call, &(struct product){{&a->A, call->type, &a->lda, &a->strideA},
-                                             {&a->B, call->type, &a->ldb, &a->strideB},
-                                             {&a->C, call->type, &a->ldc, &a->strideC},
-                                             &a->beta,
-                                             call->type,
-                                             &a->batchCount});
+    describe_product(call, &(struct general_product){{&a->A, call->type, &a->lda, &a->strideA},
+                                                     {&a->B, call->type, &a->ldb, &a->strideB},
+                                                     {&a->C, call->type, &a->ldc, &a->strideC},
+                                                     &a->beta,
+                                                     call->type,
+                                                     &a->batchCount});
 }
 
 /* Each matrix's type is the argument after it. */
-static void describe_mixed(struct library_call *call, struct product product,
+static void describe_mixed(struct library_call *call, struct general_product product,
                            int64_t compute_type) {
     product.a.type = cublas_type(call, (const OPTION *)product.a.slot + 1);
     product.b.type = cublas_type(call, (const OPTION *)product.b.slot + 1);
@@ -182,12 +182,12 @@ static void describe_unstrided(struct library_call *call, const int64_t *batch,
                                int64_t compute_type) {
     const struct typed_arguments *a = library_arguments(call);
     describe_mixed(call,
-                   (struct product){{&a->A, NULL, &a->lda, NULL},
-                                    {&a->B, NULL, &a->ldb, NULL},
-                                    {&a->C, NULL, &a->ldc, NULL},
-                                    &a->beta,
-                                    NULL,
-                                    batch},
+                   (struct general_product){{&a->A, NULL, &a->lda, NULL},
+                                            {&a->B, NULL, &a->ldb, NULL},
+                                            {&a->C, NULL, &a->ldc, NULL},
+                                            &a->beta,
+                                            NULL,
+                                            batch},
                    compute_type);
 }
 
@@ -208,12 +208,12 @@ static void describe_batched_ex(struct library_call *call) {
 static void describe_strided_ex(struct library_call *call) {
     const struct strided_ex_arguments *a = library_arguments(call);
     describe_mixed(call,
-                   (struct product){{&a->A, NULL, &a->lda, &a->strideA},
-                                    {&a->B, NULL, &a->ldb, &a->strideB},
-                                    {&a->C, NULL, &a->ldc, &a->strideC},
-                                    &a->beta,
-                                    NULL,
-                                    &a->batchCount},
+                   (struct general_product){{&a->A, NULL, &a->lda, &a->strideA},
+                                            {&a->B, NULL, &a->ldb, &a->strideB},
+                                            {&a->C, NULL, &a->ldc, &a->strideC},
+                                            &a->beta,
+                                            NULL,
+                                            &a->batchCount},
                    a->computeType);
 }
 

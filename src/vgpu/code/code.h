@@ -124,7 +124,7 @@ struct function {
 
 struct vgpu_kernel {
     struct vgpu_object object;
-    struct library *library;
+    struct code_library *library;
     struct kernel_facts facts;
     struct function_settings *settings; /* By device. */
 };

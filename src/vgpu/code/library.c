@@ -3,7 +3,7 @@
 
 #include "vgpu/work/work.h"
 
-struct library {
+struct code_library {
     struct vgpu_object object;
     struct code *code;
     CUresult error; /* With no code: why the image did not load. */
@@ -18,7 +18,7 @@ static void destroy_kernel(struct vgpu_object *object) {
 }
 
 static void destroy_library(struct vgpu_object *object) {
-    struct library *library = (struct library *)object;
+    struct code_library *library = (struct code_library *)object;
     for (size_t i = 0; i < library->modules.capacity; i++) {
         struct vgpu_module *module = vgpu_module(library->modules.slots[i].value);
         if (module)
@@ -43,7 +43,7 @@ struct code *vgpu_kernel_code(const struct vgpu_kernel *kernel) {
     return kernel->library->code;
 }
 
-static CUresult find_library(CUlibrary handle, struct library **library) {
+static CUresult find_library(CUlibrary handle, struct code_library **library) {
     *library = vgpu_object_find(&library_type, handle);
     REQUIRE_HANDLE(*library);
     return (*library)->error;
@@ -58,7 +58,7 @@ static CUresult load(CUlibrary *handle, struct image *image, bool borrows,
     CUresult error = vgpu_code_load(image, borrows, log, &code);
     if (error && (!measurable || error == CUDA_ERROR_NOT_SUPPORTED))
         return error;
-    struct library *library = vgpu_object_create(&library_type, sizeof *library, NULL);
+    struct code_library *library = vgpu_object_create(&library_type, sizeof *library, NULL);
     library->code = code;
     library->error = error;
     *handle = HANDLE_OF(library);
@@ -106,7 +106,7 @@ CUresult vgpu_cuLibraryLoadFromFile(CUlibrary *handle, const char *path, CUjit_o
 
 CUresult vgpu_cuLibraryUnload(CUlibrary handle) {
     ENTER(NEEDS_TURN);
-    struct library *library = vgpu_object_find(&library_type, handle);
+    struct code_library *library = vgpu_object_find(&library_type, handle);
     /* Queued launches must end first. Waiting lets go, so the library is looked up again. */
     for (size_t i = 0; library && i < library->modules.capacity; i++) {
         const struct vgpu_module *module = vgpu_module(library->modules.slots[i].value);
@@ -122,7 +122,7 @@ CUresult vgpu_cuLibraryUnload(CUlibrary handle) {
 CUresult vgpu_cuLibraryGetKernel(CUkernel *result, CUlibrary handle, const char *name) {
     ENTER(NEEDS_TURN);
     REQUIRE(result && name);
-    struct library *library;
+    struct code_library *library;
     TRY(find_library(handle, &library));
     struct vgpu_kernel *kernel = name_map_get(&library->kernels, name, strlen(name));
     if (!kernel) {
@@ -142,7 +142,7 @@ CUresult vgpu_cuLibraryGetKernel(CUkernel *result, CUlibrary handle, const char 
 CUresult vgpu_cuLibraryGetKernelCount(unsigned *count, CUlibrary handle) {
     ENTER(NEEDS_TURN);
     REQUIRE(count);
-    struct library *library;
+    struct code_library *library;
     TRY(find_library(handle, &library));
     *count = vgpu_code_list(library->code, NULL, 0);
     return CUDA_SUCCESS;
@@ -151,7 +151,7 @@ CUresult vgpu_cuLibraryGetKernelCount(unsigned *count, CUlibrary handle) {
 CUresult vgpu_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity, CUlibrary handle) {
     ENTER(NEEDS_TURN);
     REQUIRE(kernels);
-    struct library *library;
+    struct code_library *library;
     TRY(find_library(handle, &library));
     size_t count = min_u64(vgpu_code_list(library->code, NULL, 0), capacity);
     const char **names = HEAP_ARRAY(const char *, count);
@@ -162,7 +162,7 @@ CUresult vgpu_cuLibraryEnumerateKernels(CUkernel *kernels, unsigned capacity, CU
     return CUDA_SUCCESS;
 }
 
-static struct vgpu_module *module_in(struct library *library, struct vgpu_context *context) {
+static struct vgpu_module *module_in(struct code_library *library, struct vgpu_context *context) {
     struct vgpu_module *module = vgpu_module(map_get(&library->modules, context->object.handle));
     if (!module) {
         module = vgpu_module_create(library->code, context);
@@ -175,7 +175,7 @@ static struct vgpu_module *module_in(struct library *library, struct vgpu_contex
 CUresult vgpu_cuLibraryGetModule(CUmodule *module, CUlibrary handle) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(module);
-    struct library *library;
+    struct code_library *library;
     TRY(find_library(handle, &library));
     *module = HANDLE_OF(module_in(library, vgpu_current()));
     return CUDA_SUCCESS;
