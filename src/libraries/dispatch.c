@@ -74,6 +74,7 @@ uint64_t library_forward(struct library_call *call) {
 
 static void describe(struct library_call *call) {
     const struct library_row *row = call->row;
+    call->is_stopped = row->flags & LIBRARY_TAKES_NULL && !call->words[0];
     if (row->kind && !(row->flags & LIBRARY_CREATES))
         call->object = library_find(call, call->words, row->kind);
     if (call->object && row->kind->is_handle) {

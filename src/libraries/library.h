@@ -72,6 +72,8 @@ enum library_row_flag {
      * through. They may hand their handles to the user, so those with this flag are still followed.
      */
     LIBRARY_ALWAYS_FOLLOWED = 1 << 3,
+    LIBRARY_TAKES_NULL =
+        1 << 4, /* With null for its first argument, it succeeds and does nothing. */
 };
 
 struct library_row {

@@ -18,7 +18,8 @@ import zlib
 
 import numpy as np
 
-GUARD_BYTES = 0 if "CUWHY_DEVICE" in os.environ else 4096
+# Under cuwhy, a buffer has no slack, unless bad numbers may lead outside it.
+GUARD_BYTES = 0 if "CUWHY_DEVICE" in os.environ and "statuses" not in sys.argv else 4096
 GUARD = 0xFF
 
 
