@@ -35,8 +35,22 @@ function(cuwhy_write_runtime_names folder)
   file(CONFIGURE OUTPUT ${folder}/driver_errors.def CONTENT "${text}")
 endfunction()
 
-# The names given here are exported by NVIDIA's library and declared in none of those headers.
-cuwhy_write_runtime_names(${PROJECT_BINARY_DIR}/generated
+# The calls that came after CUDA 13.0, so that a build from older headers can refuse them by name.
+set(later_runtime_names
+  cudaDevResourceGenerateDesc cudaDevSmResourceSplit cudaDevSmResourceSplitByCount
+  cudaDeviceGetDevResource cudaDeviceGetExecutionCtx cudaExecutionCtxDestroy
+  cudaExecutionCtxGetDevResource cudaExecutionCtxGetDevice cudaExecutionCtxGetId
+  cudaExecutionCtxRecordEvent cudaExecutionCtxStreamCreate cudaExecutionCtxSynchronize
+  cudaExecutionCtxWaitEvent cudaFuncGetParamCount cudaGraphConditionalHandleCreate_v2
+  cudaGraphExecGetId cudaGraphGetId cudaGraphNodeGetContainingGraph cudaGraphNodeGetLocalId
+  cudaGraphNodeGetParams cudaGraphNodeGetToolsId cudaGreenCtxCreate cudaLaunchHostFunc_v2
+  cudaLaunchHostFunc_v2_ptsz cudaMemGetLocationInfo cudaMemcpy3DWithAttributesAsync
+  cudaMemcpy3DWithAttributesAsync_ptsz cudaMemcpyWithAttributesAsync
+  cudaMemcpyWithAttributesAsync_ptsz cudaStreamBeginRecaptureToGraph
+  cudaStreamBeginRecaptureToGraph_ptsz cudaStreamGetDevResource cudaStreamGetDevResource_ptsz)
+
+# The others given here are exported by NVIDIA's library and declared in none of those headers.
+cuwhy_write_runtime_names(${PROJECT_BINARY_DIR}/generated ${later_runtime_names}
   cudaProfilerStart cudaProfilerStop
   __cudaGetKernel __cudaInitModule __cudaLaunchKernel __cudaLaunchKernel_ptsz
   __cudaPopCallConfiguration __cudaPushCallConfiguration __cudaRegisterFatBinary

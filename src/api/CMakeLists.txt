@@ -7,7 +7,7 @@ add_custom_command(OUTPUT ${generated}
   COMMAND ${CMAKE_C_COMPILER} -E -P -D__CUDA_API_VERSION_INTERNAL -I${PROJECT_SOURCE_DIR}/src
     -isystem ${CUWHY_CUDA_INCLUDE} -x c ${CMAKE_CURRENT_SOURCE_DIR}/generator/input.h -o api.i
   COMMAND generate_api api.i
-  DEPENDS generate_api generator/input.h extras.h ${CUWHY_CUDA_INCLUDE}/cuda.h
+  DEPENDS generate_api generator/input.h extras.h later_calls.h ${CUWHY_CUDA_INCLUDE}/cuda.h
   VERBATIM)
 add_custom_target(api_generated DEPENDS ${generated})
 

@@ -3,10 +3,8 @@
  * pointer or an integer. */
 #pragma once
 
-#include <cuda.h>
-#include <stdint.h>
+#include "api/later_calls.h"
 
-typedef uintptr_t api_word;
 typedef struct {
     api_word words[8];
 } api_egl_frame;

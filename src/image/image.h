@@ -37,6 +37,8 @@ struct image_part {
     enum image_packing packing;
     const uint8_t *stored;
     size_t stored_size, full_size;
+    /* Where several parts are packed as one: this one's place among the unpacked bytes of all. */
+    size_t group_offset, group_size;
     /* Filled on demand; use the functions below. */
     uint8_t *_Atomic unpacked;
     struct cubin *_Atomic cubin;

@@ -16,3 +16,6 @@ bool target_ptx_fits(struct image_target target, unsigned sm);
 unsigned target_cuda_for_ptx(unsigned ptx_version);
 /* The newest PTX ISA version that a driver for this CUDA version (as 13000) takes. */
 unsigned target_ptx_for_cuda(unsigned cuda_version);
+/* Whether a driver refuses machine code from this toolkit, as it does from a later major version.
+ * False if either is 0. */
+bool target_is_too_new(unsigned toolkit_version, unsigned driver_version);

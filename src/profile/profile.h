@@ -10,7 +10,7 @@
 enum {
     PROFILE_OLDEST_COMPILABLE = 75, /* By CUDA 13. */
     PROFILE_DRIVER_VERSION = 13000, /* Of the virtual GPU, */
-    PROFILE_PTX_VERSION = 90,       /* and the newest PTX that it takes: 9.0. */
+    PROFILE_PTX_VERSION = 99,       /* which takes the PTX of any CUDA 13: up to 9.9. */
     PROFILE_ATTRIBUTE_COUNT = 192,
 };
 

@@ -68,9 +68,25 @@ static void word_other_card(struct finding *finding, struct call *call, const st
                      wording_number(finding, sm / 10), wording_number(finding, sm % 10)));
 }
 
+static unsigned newest_ptx(unsigned driver) {
+    return backend->is_virtual ? PROFILE_PTX_VERSION : target_ptx_for_cuda(driver);
+}
+
+static void word_newer_cubin(struct finding *finding, unsigned toolkit, const char *what,
+                             unsigned driver) {
+    finding_title(finding, "%s was built by CUDA %u.%u, and the driver is too old for it", what,
+                  toolkit / 1000, toolkit % 1000 / 10);
+    finding_note(finding,
+                 "the driver supports up to CUDA %u.%u, and loads no machine code from a later "
+                 "major version",
+                 driver / 1000, driver % 1000 / 10);
+    finding_fix(finding, "update the driver to one for CUDA %u, or compile with CUDA %u",
+                toolkit / 1000, driver / 1000);
+}
+
 static void word_too_new(struct finding *finding, const struct image_part *part, const char *what,
                          unsigned driver, const struct profile *card) {
-    unsigned newest = target_ptx_for_cuda(driver), needed = target_cuda_for_ptx(part->ptx_version);
+    unsigned newest = newest_ptx(driver), needed = target_cuda_for_ptx(part->ptx_version);
     finding_title(finding, "%s is PTX version %u.%u, but this driver takes at most %u.%u", what,
                   part->ptx_version / 10, part->ptx_version % 10, newest / 10, newest % 10);
     if (needed)
@@ -150,11 +166,13 @@ static bool word_image(struct finding *finding, struct call *call, struct image 
     BACKEND(cuDriverGetVersion)(&driver);
     if (!part) {
         word_other_card(finding, call, image, what, card);
-    } else if (part->kind == IMAGE_PTX &&
-               part->ptx_version > target_ptx_for_cuda((unsigned)driver)) {
+    } else if (part->kind == IMAGE_PTX && part->ptx_version > newest_ptx((unsigned)driver)) {
         word_too_new(finding, part, what, (unsigned)driver, card);
     } else if (part->kind == IMAGE_PTX) {
         return word_invalid_ptx(finding, part, what);
+    } else if (image_part_cubin(part) && !backend->is_virtual &&
+               target_is_too_new(image_part_cubin(part)->toolkit_version, (unsigned)driver)) {
+        word_newer_cubin(finding, image_part_cubin(part)->toolkit_version, what, (unsigned)driver);
     } else if (image_part_cubin(part) && image_part_cubin(part)->is_relocatable) {
         finding_title(finding, "%s is relocatable code that has not been linked", what);
         finding_fix(

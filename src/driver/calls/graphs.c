@@ -94,6 +94,16 @@ CUresult on_cuGraphAddNode_v2(NEW_NODE, const CUgraphEdgeData *edges, size_t cou
     return set_any(call, parameters);
 }
 
+CUresult on_cuGraphAddNode_v3(NEW_NODE, const CUgraphEdgeData *edges, size_t count,
+                              CUgraphNodeParams *parameters) {
+    return set_any(call, parameters);
+}
+
+CUresult on_cuGraphNodeSetParams_v2(struct call *call, CUgraphNode node,
+                                    CUgraphNodeParams *parameters) {
+    return set_any(call, parameters);
+}
+
 CUresult on_cuGraphNodeSetParams(struct call *call, CUgraphNode node,
                                  CUgraphNodeParams *parameters) {
     return set_any(call, parameters);

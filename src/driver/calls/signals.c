@@ -37,6 +37,14 @@ CUresult on_cuLaunchHostFunc(struct call *call, CUstream stream, CUhostFn functi
     return finish_callback(call, stream, ours);
 }
 
+CUresult on_cuLaunchHostFunc_v2(struct call *call, CUstream stream, CUhostFn function, void *data,
+                                unsigned mode) {
+    struct callback *ours = expect_callback(call, stream, function, NULL, data);
+    FORWARD(call, cuLaunchHostFunc_v2, stream, ours ? callback_run : function, ours ? ours : data,
+            mode);
+    return finish_callback(call, stream, ours);
+}
+
 CUresult on_cuStreamAddCallback(struct call *call, CUstream stream, CUstreamCallback function,
                                 void *data, unsigned flags) {
     struct callback *ours = expect_callback(call, stream, NULL, function, data);

@@ -5,6 +5,7 @@
  * contexts and devices are stale afterwards. */
 #pragma once
 
+#include "api/later_calls.h"
 #include "base/heap.h"
 #include "base/map.h"
 #include "base/numbers.h"

@@ -11,6 +11,12 @@ CUresult vgpu_cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
     return vgpu_submit(stream, &(struct operation){OPERATION_HOST, .host.call = {function, data}});
 }
 
+/* The mode only says whether the driver's thread spins or sleeps until the function's turn. */
+CUresult vgpu_cuLaunchHostFunc_v2(CUstream handle, CUhostFn function, void *data,
+                                  __attribute__((unused)) unsigned mode) {
+    return vgpu_cuLaunchHostFunc(handle, function, data);
+}
+
 CUresult vgpu_cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void *data,
                                   unsigned flags) {
     ENTER(NEEDS_TURN);

@@ -68,7 +68,8 @@ static void a_call_that_queues_or_waits_has_an_effect(void **state) {
         const char *name = api_entries[id].name;
         if (string_ends_with(name, "Async") && api_effect_of(id) == EFFECT_NONE)
             fail_msg("%s has no effect", name);
-        bool waits = string_ends_with(name, "Synchronize") || string_ends_with(name, "Query") ||
+        bool waits = string_ends_with(name, "Synchronize") ||
+                     string_equals(name, "cuStreamQuery") || string_equals(name, "cuEventQuery") ||
                      string_equals(name, "cuEventElapsedTime");
         if (api_effect_is_wait(api_effect_of(id)) != waits)
             fail_msg("%s is wrong about waiting", name);
