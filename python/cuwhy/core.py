@@ -27,6 +27,7 @@ if _found_version != _VERSION:
 
 
 class Framework(enum.IntEnum):
+    CUDA_C = 0
     NUMBA = 1
     PYCUDA = 2
     CUPY = 3
@@ -39,6 +40,7 @@ class ParameterKind(enum.IntEnum):
     SCALAR = 0
     POINTER = 1
     NUMBA_ARRAY = 2
+    MEMREF = 3
 
 
 class Parameter(NamedTuple):
@@ -117,6 +119,7 @@ refused_cooperative_grid = declare(
 )
 kernel_raised = declare("cuwhy_kernel_raised", None, *[c_char_p] * 4, c_uint32, c_uint32 * 6)
 settle = declare("cuwhy_settle", None)
+context_has_failed = declare("cuwhy_context_has_failed", c_uint32)
 _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)
 # Keeping the GIL, and giving ctypes no argument types to convert through, halves this call's cost.
 _next_launch = ctypes.PyDLL(_NAME).cuwhy_next_launch

@@ -52,11 +52,12 @@ class _Watcher:
         finally:
             self._searching.discard(search)
         if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = _NotifyingLoader(spec, self._notify)  # type: ignore[assignment]
+            spec.loader = _NotifyingLoader(spec, lambda module: self._notify(name, module))  # type: ignore[assignment]
         return spec
 
-    def _notify(self, module: ModuleType) -> None:
-        for callback in self.callbacks.pop(module.__name__, ()):
+    def _notify(self, name: str, module: ModuleType) -> None:
+        """The module may have changed its own `__name__`, as cuda.core does."""
+        for callback in self.callbacks.pop(name, ()):
             callback(module)
 
 

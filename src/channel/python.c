@@ -35,7 +35,8 @@ void python_restore_environment(const struct wire_shared *shared) {
 }
 
 static int look_for_frameworks(void *unused) {
-    static const char *const frameworks[] = {"numba.cuda", "pycuda", "cupy", "triton", "torch"};
+    static const char *const frameworks[] = {"numba.cuda", "numba_cuda_mlir", "pycuda",
+                                             "cupy",       "triton",          "torch"};
     (void)unused;
     void *modules = PyImport_GetModuleDict();
     if (PyDict_GetItemString(modules, "cuwhy.adapters"))

@@ -13,10 +13,10 @@ static const struct {
     const char *folder;
     enum cuwhy_framework framework;
 } packages[] = {
-    {"/numba_cuda/", CUWHY_NUMBA}, {"/numba/", CUWHY_NUMBA},        {"/pycuda/", CUWHY_PYCUDA},
-    {"/cupy/", CUWHY_CUPY},        {"/cupy_backends/", CUWHY_CUPY}, {"/cupyx/", CUWHY_CUPY},
-    {"/triton/", CUWHY_TRITON},    {"/torch/", CUWHY_PYTORCH},      {"/jax/", CUWHY_JAX},
-    {"/jaxlib/", CUWHY_JAX},
+    {"/numba_cuda/", CUWHY_NUMBA}, {"/numba/", CUWHY_NUMBA},           {"/pycuda/", CUWHY_PYCUDA},
+    {"/cupy/", CUWHY_CUPY},        {"/cupy_backends/", CUWHY_CUPY},    {"/cupyx/", CUWHY_CUPY},
+    {"/triton/", CUWHY_TRITON},    {"/torch/", CUWHY_PYTORCH},         {"/jax/", CUWHY_JAX},
+    {"/jaxlib/", CUWHY_JAX},       {"/numba_cuda_mlir/", CUWHY_NUMBA},
 };
 
 static const char *const foreign_starts[] = {"<frozen ", "/lib/", "/lib64/", "/usr/lib/",

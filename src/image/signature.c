@@ -9,7 +9,9 @@ static bool fit(const struct signature *signature, const struct parameter *param
                 uint32_t count) {
     for (const struct parameter *parameter = parameters; count--; parameter++) {
         if (parameter->kind == PARAMETER_SHAPED_ARRAY &&
-            parameter->slot + NUMBA_SHAPE_SLOT + 2 * parameter->rank > signature->slot_count)
+            parameter_shape_slot(parameter) + 2 * parameter->rank > signature->slot_count)
+            return false;
+        if (parameter->is_memref && !parameter->type)
             return false;
         if (parameter->kind == PARAMETER_POINTER && parameter->slot >= signature->slot_count)
             return false;
@@ -71,6 +73,7 @@ void signature_describe(struct signature *signature, struct arena *arena, const 
     }
     for (uint32_t i = 0; i < signature->parameter_count; i++) {
         struct parameter *parameter = &signature->parameters[i];
+        signature->has_memrefs |= parameter->is_memref;
         parameter->named = parameter->name != NULL;
         if (!parameter->named)
             parameter->name = arena_format(arena, "argument %u", i + 1);

@@ -20,6 +20,8 @@ enum parameter_kind {
 
 /* The slots of a Numba array: these, then the shape, then the strides. */
 enum { NUMBA_ITEM_SIZE_SLOT = 3, NUMBA_DATA_SLOT = 4, NUMBA_SHAPE_SLOT = 5 };
+/* The same of MLIR's memref, whose strides count elements. */
+enum { MEMREF_DATA_SLOT = 1, MEMREF_SHAPE_SLOT = 3 };
 
 struct parameter {
     const char *name;     /* The user's, or else "argument 2". */
@@ -30,7 +32,17 @@ struct parameter {
     uint32_t slot;                 /* Its first. */
     uint32_t rank;
     char layout;
+    bool is_memref;
 };
+
+/* Of a shaped array. */
+static inline uint32_t parameter_data_slot(const struct parameter *array) {
+    return array->slot + (array->is_memref ? MEMREF_DATA_SLOT : NUMBA_DATA_SLOT);
+}
+
+static inline uint32_t parameter_shape_slot(const struct parameter *array) {
+    return array->slot + (array->is_memref ? MEMREF_SHAPE_SLOT : NUMBA_SHAPE_SLOT);
+}
 
 struct signature {
     bool known; /* False if even the slots are unknown. */
@@ -39,7 +51,7 @@ struct signature {
     uint32_t size; /* To the end of the last slot. */
     struct parameter *parameters;
     uint32_t parameter_count;
-    bool grid_by_ufunc;
+    bool grid_by_ufunc, has_memrefs;
 };
 
 /* Given the slots, fills in the parameters from the best evidence: those that a framework

@@ -67,6 +67,7 @@ enum cuwhy_parameter_kind {
     CUWHY_PARAMETER_SCALAR,
     CUWHY_PARAMETER_POINTER,     /* `type` is what it points to, or 0. */
     CUWHY_PARAMETER_NUMBA_ARRAY, /* 5 + 2 * rank PTX parameters; they give its shape and bounds. */
+    CUWHY_PARAMETER_MEMREF,      /* The same as MLIR passes it, in 3 + 2 * rank. It needs a type. */
 };
 
 struct cuwhy_parameter {
@@ -138,6 +139,9 @@ CUWHY_EXPORT void cuwhy_hold_buffers(const int64_t *words, uint32_t word_count);
 /* On a real GPU, waits for this thread's context and raises its kernels' faults. The program's own
  * stream order is left as it was. */
 CUWHY_EXPORT void cuwhy_settle(void);
+
+/* Whether a fault has left the program's latest context unusable. */
+CUWHY_EXPORT uint32_t cuwhy_context_has_failed(void);
 
 /* ---- Memory pools ---- */
 

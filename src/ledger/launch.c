@@ -152,19 +152,46 @@ const char *launch_name_at(const struct launch *launch, uint64_t address) {
     return parameter && parameter->named ? parameter->name : NULL;
 }
 
+/* With memrefs, the arguments are followed by a second buffer that has their strides in bytes. */
+static size_t room_for_arguments(const struct signature *signature) {
+    return signature->has_memrefs ? 2 * round_up(signature->size, 8) : signature->size;
+}
+
+static int64_t *byte_strides(const struct launch *launch, const struct parameter *array) {
+    const struct signature *signature = &launch->kernel->signature;
+    size_t offset = signature->slots[parameter_shape_slot(array) + array->rank].offset;
+    offset += array->is_memref ? round_up(signature->size, 8) : 0;
+    return (int64_t *)(launch->bytes + offset);
+}
+
+static void scale_strides(struct launch *launch) {
+    const struct signature *signature = &launch->kernel->signature;
+    for (uint32_t i = 0; signature->has_memrefs && i < signature->parameter_count; i++) {
+        const struct parameter *array = &signature->parameters[i];
+        for (uint32_t axis = 0; array->is_memref && axis < array->rank; axis++) {
+            uint64_t stride =
+                launch_slot_value(launch, parameter_shape_slot(array) + array->rank + axis);
+            byte_strides(launch, array)[axis] = (int64_t)(stride * array->type->size);
+        }
+    }
+}
+
 static struct argument numba_array(const struct launch *launch, const struct parameter *parameter) {
-    const struct slot *slots = launch->kernel->signature.slots + parameter->slot;
+    const struct slot *slots = launch->kernel->signature.slots;
     struct argument array = {
         .kind = CUWHY_ARGUMENT_ARRAY,
         .type = parameter->type,
-        .data = launch_slot_value(launch, parameter->slot + NUMBA_DATA_SLOT),
+        .data = launch_slot_value(launch, parameter_data_slot(parameter)),
         .rank = parameter->rank,
     };
     if (array.rank) {
-        array.shape = (const int64_t *)(launch->bytes + slots[NUMBA_SHAPE_SLOT].offset);
-        array.strides = array.shape + array.rank;
+        array.shape =
+            (const int64_t *)(launch->bytes + slots[parameter_shape_slot(parameter)].offset);
+        array.strides = byte_strides(launch, parameter);
     }
-    find_extent(&array, launch_slot_value(launch, parameter->slot + NUMBA_ITEM_SIZE_SLOT));
+    find_extent(&array, parameter->is_memref
+                            ? parameter->type->size
+                            : launch_slot_value(launch, parameter->slot + NUMBA_ITEM_SIZE_SLOT));
     return array;
 }
 
@@ -202,7 +229,7 @@ bool argument_is_contiguous(const struct argument *array, char order) {
 
 struct launch *launch_create(struct call *call, const struct launch_request *request,
                              struct kernel *kernel, struct context *context) {
-    struct launch *launch = heap_allocate(sizeof *launch + kernel->signature.size);
+    struct launch *launch = heap_allocate(sizeof *launch + room_for_arguments(&kernel->signature));
     atomic_init(&launch->references, 1);
     launch->bytes = (uint8_t *)(launch + 1);
     launch->kernel = kernel;
@@ -233,12 +260,13 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
         kernel->readable_launches++;
 
     launch->from_runtime = call_is_from_runtime(call);
+    scale_strides(launch);
     launch_find_pointers(launch);
     return launch;
 }
 
 struct launch *launch_copy(const struct launch *original) {
-    size_t size = original->kernel->signature.size;
+    size_t size = room_for_arguments(&original->kernel->signature);
     struct launch *launch = heap_allocate(sizeof *launch + size);
     atomic_init(&launch->references, 1);
     memcpy(&launch->kernel, &original->kernel,

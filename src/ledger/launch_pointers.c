@@ -101,7 +101,8 @@ void launch_find_pointers(struct launch *launch) {
             continue;
         struct argument argument = launch_argument(launch, parameter);
         if (parameter->kind == PARAMETER_SHAPED_ARRAY) {
-            hold_to_view(launch, slot[NUMBA_DATA_SLOT].offset, &argument);
+            hold_to_view(launch, slot[parameter_data_slot(parameter) - parameter->slot].offset,
+                         &argument);
         } else if (slot->size == sizeof(void *) && (argument.kind == CUWHY_ARGUMENT_ARRAY ||
                                                     argument.kind == CUWHY_ARGUMENT_BUFFER)) {
             hold_to_view(launch, slot->offset, &argument);

@@ -130,6 +130,7 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
         [CUWHY_PARAMETER_SCALAR] = PARAMETER_SCALAR,
         [CUWHY_PARAMETER_POINTER] = PARAMETER_POINTER,
         [CUWHY_PARAMETER_NUMBA_ARRAY] = PARAMETER_SHAPED_ARRAY,
+        [CUWHY_PARAMETER_MEMREF] = PARAMETER_SHAPED_ARRAY,
     };
     LOCKED(LOCK_LEDGER);
     struct parameter *copies = ARENA_ARRAY(&strings, struct parameter, count);
@@ -142,6 +143,7 @@ void cuwhy_image_add_kernel(struct cuwhy_image *image, const char *symbol, const
             .slot = given->first,
             .rank = given->rank,
             .layout = (char)given->layout,
+            .is_memref = given->kind == CUWHY_PARAMETER_MEMREF,
         };
     }
     struct kernel_note *note = ARENA_NEW(&strings, struct kernel_note);

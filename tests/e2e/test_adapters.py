@@ -1,6 +1,7 @@
 """What the Python adapters add to a report, and what they leave alone."""
 
 import functools
+import importlib.util
 import shlex
 import shutil
 import sys
@@ -42,6 +43,17 @@ FAULTS = {
         ("reused_block", "uninitialized-read", [r"x\[0\]"]),
         ("full_pool", "out-of-memory", ["free"]),
     ],
+    "numba_mlir": [
+        ("rows", BOUNDS, [r"mark writes table\[9, 2\]", r"shape \(9, 3\)"]),
+        ("view", BOUNDS, [r"pair\[1\]\[10\]", "10 elements"]),
+        ("shared_array", BOUNDS, [r"tile\[24\]", "shared"]),
+        ("device_function", BOUNDS, [r"source\[6\]"]),
+    ],
+    "cuda_core": [
+        ("template", BOUNDS, [r"fill<float> writes cells\[30\]"]),
+        ("buffer", BOUNDS, [r"counts\[12\]"]),
+        ("python_float", ARGUMENTS, ["factor", "Python float"]),
+    ],
     "pycuda": [
         ("view", BOUNDS, [r"x\[4\]"]),
         ("pool_block", BOUNDS, ["cells", "129|516"]),
@@ -75,7 +87,9 @@ NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block"}
 def marks(framework, scenario="given_back"):
     """A card's default checks miss CuPy's unwritten read, and a loaded pointer to a freed block."""
     is_virtual = framework == "cupy" or (framework, scenario) == ("torch", "given_back")
-    return [pytest.mark.virtual] * is_virtual
+    is_absent = framework == "numba_mlir" and not importlib.util.find_spec("numba_cuda_mlir")
+    skip = pytest.mark.skip(reason="it is installed only by `make compat-versions`")
+    return [pytest.mark.virtual] * is_virtual + [skip] * is_absent
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,9 @@ from cuwhy.imports import expect, when_imported
 # The module whose import starts an adapter, and the adapter's own name in this package.
 _ADAPTERS = {
     "numba.cuda": "numba",
+    "numba_cuda_mlir.cuda": "numba_mlir",
+    "cuda.core": "cuda_core",
+    "cuda.core.experimental": "cuda_core",
     "pycuda.driver": "pycuda",
     "cuda.bindings._internal.runtime": "bindings",
     "cuda.bindings._bindings.cyruntime": "bindings",

@@ -16,6 +16,8 @@ from cuwhy import core
 
 _TITLES = {
     "numba": "Numba",
+    "numba_mlir": "numba-cuda-mlir",
+    "cuda_core": "cuda.core",
     "pycuda": "PyCUDA",
     "bindings": "cuda.bindings",
     "cupy": "CuPy",

@@ -21,7 +21,7 @@ Picker = Callable[[Any], tuple[Any, ...]]
 
 
 def install() -> None:
-    if knows_version("triton", triton.__version__, "3.3", "4.0"):
+    if knows_version("triton", triton.__version__, "3.4", "4.0"):
 
         @wrap(triton.compiler.CompiledKernel, "_init_handles")
         def load(original: Callable[..., None], kernel: Any) -> None:
@@ -102,9 +102,17 @@ def _watch_launcher(driver: Any) -> None:
             original(launcher, src, metadata)
             with guarded("triton"):
                 if (found := _parameters(src)) is not None:
-                    count = len(src.signature)
-                    paths = [(first - count, *rest) for _, _, (first, *rest) in found]
-                    launcher.launch = _sending_arguments(launcher.launch, _picker(paths))
+                    paths = [path for _, _, path in found]
+                    pick = _picker_for(launcher, paths, len(src.signature))
+                    launcher.launch = _sending_arguments(launcher.launch, pick)
+
+
+def _picker_for(launcher: Any, paths: Sequence[Path], count: int) -> Picker:
+    """The kernel's `count` arguments end a call of `launch`; from Triton 3.7 on, as one tuple."""
+    if hasattr(launcher, "kernel_signature"):
+        pick = _picker(paths)
+        return lambda args: pick(args[-1])
+    return _picker([(first - count, *rest) for first, *rest in paths])
 
 
 def _picker(paths: Sequence[Path]) -> Picker:

@@ -6,6 +6,7 @@
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
+#include "ledger/adapter.h"
 #include "ledger/probe.h"
 
 enum { MOST_SUSPECTS = 4 };
@@ -103,4 +104,10 @@ void sticky_explain_unseen(struct context *context, CUresult result) {
     struct finding *finding = word(context, error);
     finding_note(finding, "any later error in the program, such as a library's, follows from this");
     finding_send(finding);
+}
+
+uint32_t cuwhy_context_has_failed(void) {
+    PINNED;
+    const struct context *context = context_latest();
+    return context && !context->destroyed && context->failure_explained;
 }

@@ -26,7 +26,7 @@ def install() -> None:
             "only numba-cuda gives arguments' names and checks on each axis",
             "pip install numba-cuda, which needs no change to the program",
         )
-    elif knows_version("numba", importlib.import_module("numba_cuda").__version__, "0.30", "1.0"):
+    elif knows_version("numba", importlib.import_module("numba_cuda").__version__, "0.22", "1.0"):
         from cuwhy.adapters.numba import images, launches, lowering, memory, raises
 
         lowering.install()

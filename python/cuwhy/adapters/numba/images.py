@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,6 +25,13 @@ class _Recipe(NamedTuple):
     function: Any
     argument_types: tuple[Any, ...]
     options: dict[str, Any]
+
+
+class _Loading(threading.local):
+    library: Any = None
+
+
+_loading = _Loading()
 
 
 def install() -> None:
@@ -47,7 +55,8 @@ def install() -> None:
     @wrap(codegen.CUDACodeLibrary, "get_cubin")
     def get_cubin(original: Callable[..., Any], library: Any, cc: Any = None) -> Any:
         cubin = original(library, cc)
-        if cc is None:  # Else it is for inspection, and not for this device.
+        # With a target it is for inspection, except that older releases name one in order to load.
+        if cc is None or _loading.library is library:
             with guarded("numba"), silenced():
                 _describe(library, bytes(cubin.code))
         return cubin
@@ -61,7 +70,11 @@ def install() -> None:
         if library._cufunc_cache:
             return get_function(library)
         with global_compiler_lock:
-            return get_function(library)
+            _loading.library = library
+            try:
+                return get_function(library)
+            finally:
+                _loading.library = None
 
     codegen.CUDACodeLibrary.get_cufunc = get_function_in_turn
 

@@ -28,14 +28,14 @@ def install() -> None:
 
     # This runs at every launch, so it does without wrap()'s second call.
     @functools.wraps(call)
-    def checked_call(owner: Any, args: Sequence[Any], launch_config: Any) -> Any:
+    def checked_call(owner: Any, args: Sequence[Any], *configuration: Any) -> Any:
         # With one explicit signature, Numba itself checks neither types nor count.
         is_sent = owner._specialized and _send_if_mismatched(owner, args)
         try:
-            return call(owner, args, launch_config)
+            return call(owner, args, *configuration)
         except Exception as error:
             with guarded("numba"):
-                _explain(owner, launch_config, error)
+                _explain(owner, _extents(*configuration), error)
             raise
         finally:
             if is_sent:
@@ -52,11 +52,15 @@ def install() -> None:
             core.cancel_launch()
 
 
-def _explain(owner: Any, launch_config: Any, error: Exception) -> None:
+def _extents(first: Any, *rest: Any) -> tuple[int, ...]:
+    """Of the grid and the block. Older releases pass these themselves, and newer ones an object."""
+    return (*first, *rest[0]) if rest else (*first.griddim, *first.blockdim)
+
+
+def _explain(owner: Any, extents: tuple[int, ...], error: Exception) -> None:
     """Report the kinds of failed launch that never show in a driver call."""
     kernel = owner.py_func.__name__
     text = str(error.args[0]) if error.args else ""
-    extents = (*launch_config.griddim, *launch_config.blockdim)
     if isinstance(error, ValueError) and min(extents) < 1:
         core.refused_empty_launch(kernel.encode(), (ctypes.c_int64 * len(extents))(*extents))
     elif found := _GRID_TOO_LARGE.fullmatch(text):

@@ -43,7 +43,8 @@ def compile_library(library: Any, modules: list[str]) -> list[bytes]:
         own = nvvm.compile_ir(modules, **options, **{"gen-lto": None})
         pieces.insert(0, _link_to_ptx([own, *ltoir], cc))
     else:
-        units = modules if "g" in options else [modules]
+        # As Numba does it: the releases that have this method compile debug modules one by one.
+        units = modules if "g" in options and hasattr(library, "get_asm_strs") else [modules]
         pieces[:0] = [nvvm.compile_ir(unit, **options) for unit in units]
     if library.needs_cudadevrt:
         pieces.append(_GRID_SYNC.read_bytes())
@@ -54,10 +55,14 @@ def compile_library(library: Any, modules: list[str]) -> list[bytes]:
 
 def linker_inputs(linker: Any) -> list[bytes]:
     """The PTX of a link that no kernel's library asked for, such as that of Numba's runtime."""
-    inputs = [(each.code_type == "ltoir", bytes(each.code)) for each in linker._object_codes]
-    ltoir = [code for is_ltoir, code in inputs if is_ltoir]
-    others = [code for is_ltoir, code in inputs if not is_ltoir]
+    inputs = [(_is_ltoir(each), bytes(each.code)) for each in linker._object_codes]
+    ltoir = [code for is_ir, code in inputs if is_ir]
+    others = [code for is_ir, code in inputs if not is_ir]
     return [_link_to_ptx(ltoir, linker.cc), *others] if ltoir else others
+
+
+def _is_ltoir(code: Any) -> bool:
+    return bool((getattr(code, "code_type", None) or code._code_type) == "ltoir")
 
 
 def _link_to_ptx(ltoir: list[bytes], cc: Any) -> bytes:

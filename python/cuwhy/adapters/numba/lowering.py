@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from numba.core import ir as numba_ir
 from numba.cuda import cgutils, lowering, types
 from numba.cuda.core import ir
 from numba.cuda.cudadrv import nvvm
@@ -51,6 +53,12 @@ class Notes:
     shared: dict[str, Array] = dataclasses.field(default_factory=dict)
 
 
+@functools.cache
+def _nodes(*names: str) -> tuple[Any, ...]:
+    """The classes of IR with these names. A function's IR may mix numba-cuda's with Numba's own."""
+    return tuple(getattr(module, name) for module in (ir, numba_ir) for name in names)
+
+
 def notes_on(function: Any) -> Notes | None:
     return getattr(function, "_cuwhy_notes", None)
 
@@ -76,7 +84,7 @@ class _Observer:
         self._made: dict[str, Array] = {}
         self._definitions: dict[str, list[Any]] = {}
         for block in lower.blocks.values():
-            for assignment in block.find_insts(ir.assign_types):
+            for assignment in block.find_insts(_nodes("Assign")):
                 self._definitions.setdefault(assignment.target.name, []).append(assignment.value)
         self._follow(lower.builder)
 
@@ -122,14 +130,14 @@ class _Observer:
         name = self._name(next((each for each in copied if not each.is_temp), copied[-1]))
         if (definition := self._definition(copied[-1])) and copied[-1].name in self._made:
             return self._made[copied[-1].name]
-        home = "parameter" if isinstance(definition, ir.arg_types) else "view"
+        home = "parameter" if isinstance(definition, _nodes("Arg")) else "view"
         return Array(core.Array(name, signatures.type_number(type_.dtype), rank), home)
 
     def _indexed_variable(self) -> Any:
-        if isinstance(self.statement, ir.setitem_types + ir.staticsetitem_types):
+        if isinstance(self.statement, _nodes("SetItem", "StaticSetItem")):
             return self.statement.target
         expression: Any = getattr(self.statement, "value", None)
-        operation = expression.op if isinstance(expression, ir.expr_types) else None
+        operation = expression.op if isinstance(expression, _nodes("Expr")) else None
         if operation in ("getitem", "static_getitem"):
             return expression.value
         return expression.args[0] if operation == "call" and expression.args else None
@@ -137,15 +145,15 @@ class _Observer:
     def _definition(self, variable: Any) -> Any:
         """Its only one. Where branches join, each defines it as a copy of the same variable."""
         first, *others = self._definitions.get(variable.name) or [None]
-        is_copy = isinstance(first, ir.var_types)
-        same = (is_copy and isinstance(o, ir.var_types) and o.name == first.name for o in others)
+        is_copy = isinstance(first, _nodes("Var"))
+        same = (is_copy and isinstance(o, _nodes("Var")) and o.name == first.name for o in others)
         return first if all(same) else None
 
     def _copied(self, variable: Any) -> list[Any]:
         """The variable, then the one that it is a copy of, and so on."""
         chain = [variable]
         while (
-            isinstance(source := self._definition(chain[-1]), ir.var_types) and source not in chain
+            isinstance(source := self._definition(chain[-1]), _nodes("Var")) and source not in chain
         ):
             chain.append(source)
         return chain
@@ -154,17 +162,17 @@ class _Observer:
         if not variable.is_temp:
             return str(variable.name.partition(".")[0])
         for name, definitions in self._definitions.items():
-            copies = (each.name for each in definitions if isinstance(each, ir.var_types))
+            copies = (each.name for each in definitions if isinstance(each, _nodes("Var")))
             if not name.startswith("$") and variable.name in copies:
                 return name.partition(".")[0]
         definition = self._definition(variable)
-        if isinstance(definition, ir.global_types + ir.freevar_types):
+        if isinstance(definition, _nodes("Global", "FreeVar")):
             return str(definition.name)
-        if isinstance(definition, ir.expr_types) and definition.op.endswith("getitem"):
+        if isinstance(definition, _nodes("Expr")) and definition.op.endswith("getitem"):
             whole = self._name(definition.value)
             is_constant = definition.op == "static_getitem" and isinstance(definition.index, int)
             return whole and f"{whole}[{definition.index if is_constant else '...'}]"
-        if isinstance(definition, ir.expr_types) and definition.op == "getattr":
+        if isinstance(definition, _nodes("Expr")) and definition.op == "getattr":
             whole = self._name(definition.value)
             return whole and f"{whole}.{definition.attr}"
         return None
