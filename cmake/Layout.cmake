@@ -1,9 +1,15 @@
 # What lies beside the command and the libraries, in the build tree and in an installation.
 
 # Numba opens libcuda.so. A wheel cannot hold a link, and a copy would be a second driver, so this is
-# an empty library that depends on the real one.
+# a library that depends on the real one, and only tells it that it was opened.
 set_property(TARGET cuda PROPERTY SUFFIX .so.1)
-file(CONFIGURE OUTPUT cuda_alias.c CONTENT "typedef int empty;\n")
+file(CONFIGURE OUTPUT cuda_alias.c CONTENT [[
+void cuwhy_opened_by_plain_name(void) __attribute__((weak));
+__attribute__((constructor)) static void announce(void) {
+    if (cuwhy_opened_by_plain_name)
+        cuwhy_opened_by_plain_name();
+}
+]])
 add_library(cuda_alias SHARED ${PROJECT_BINARY_DIR}/cuda_alias.c)
 target_link_libraries(cuda_alias PRIVATE cuda)
 target_link_options(cuda_alias PRIVATE LINKER:-soname,libcuda.so,--no-as-needed)

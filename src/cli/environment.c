@@ -28,7 +28,8 @@ static void use_profile(struct environment *environment, struct report *report, 
 }
 
 static bool choose_device(struct environment *environment, struct report *report,
-                          const char *wanted) {
+                          const struct options *options) {
+    const char *wanted = options->values[OPTION_DEVICE];
     bool automatic = !wanted || string_equals(wanted, "auto");
     if (!automatic && !string_equals(wanted, "gpu")) {
         bool is_default = string_equals(wanted, "virtual");
@@ -44,6 +45,11 @@ static bool choose_device(struct environment *environment, struct report *report
             arena_string(&report->arena, automatic ? driver.cards[0].name : CHANNEL_UNNAMED_DEVICE);
         set_variable(environment, "CUWHY_DEVICE", "gpu");
         set_variable(environment, "CUWHY_DRIVER", driver.path);
+        /* With no program, the process loads both of our libraries itself. */
+        const char *hidden =
+            options->operands.count ? doctor_hidden_fault(&environment->arena, &driver) : NULL;
+        if (hidden)
+            set_variable(environment, "CUWHY_HIDDEN_FAULT", hidden);
         return true;
     }
     if (!automatic) {
@@ -148,7 +154,7 @@ bool environment_prepare(struct environment *environment, const struct options *
                          struct report *report) {
     const char *folder = find_library_folder(&environment->arena);
     const char *dump = options->values[OPTION_DUMP], *checks = options->values[OPTION_CHECK];
-    if (!folder || !choose_device(environment, report, options->values[OPTION_DEVICE]) ||
+    if (!folder || !choose_device(environment, report, options) ||
         (dump && !set_dump_folder(environment, dump)))
         return false;
     if (!report->device_is_virtual)

@@ -20,6 +20,7 @@ static bool choose_card(struct inspection *inspection, const char *wanted,
     if (driver->stage == DRIVER_STARTED) {
         inspection->card = &driver->cards[0];
         inspection->driver_version = driver->cuda_version;
+        inspection->newest_ptx = target_ptx_for_cuda(driver->cuda_version);
         return true;
     }
     if (needs_card) {
@@ -29,6 +30,7 @@ static bool choose_card(struct inspection *inspection, const char *wanted,
     const struct profile *named = wanted ? profile_find(wanted) : NULL;
     inspection->card = named ? named : profile_at(0);
     inspection->driver_version = PROFILE_DRIVER_VERSION;
+    inspection->newest_ptx = PROFILE_PTX_VERSION;
     if (!named && driver->reason[0])
         console_say("no card works here, so this is for the profile %s; --device names another",
                     inspection->card->id);

@@ -51,9 +51,12 @@ static void summarise_software(const struct doctor_summary *summary, struct mach
     const char *line = python->version
                            ? arena_format(arena, "%s, %s", python->version, python->executable)
                            : "none";
-    for (size_t i = 0; i < python->frameworks.count; i++)
+    for (size_t i = 0; i < python->frameworks.count; i++) {
+        const char *name = python->frameworks.items[i].name;
         if (!python->frameworks.items[i].error)
-            line = arena_format(arena, "%s; %s compiles", line, python->frameworks.items[i].name);
+            line = arena_format(arena, "%s; %s %s", line, name,
+                                string_equals(name, "PyTorch") ? "loads" : "compiles");
+    }
     add_line(summary, "python", line);
     size_t count = 0;
     for (size_t i = 0; i < CACHE_COUNT; i++)
@@ -73,14 +76,16 @@ bool doctor_examine(struct report *report, struct text *listing) {
     struct machine machine = {0};
     machine_gather_hardware(&machine);
     machine_gather_toolkit(&machine, true);
-    machine_gather_python(&machine);
+    machine_gather_python(&machine, true);
     machine_gather_caches(&machine);
 
     struct diagnosis diagnosis = {0};
     rules_judge_start(&diagnosis, &machine);
+    rules_judge_plain_name(&diagnosis, &machine);
     rules_judge_cards(&diagnosis, &machine);
     rules_judge_toolkit(&diagnosis, &machine);
     rules_judge_python(&diagnosis, &machine);
+    rules_judge_builds(&diagnosis, &machine);
     rules_judge_caches(&diagnosis, &machine);
     hand_over(&diagnosis, report);
 

@@ -24,3 +24,10 @@ const char *machine_package(const struct machine *machine, const char *name) {
             return machine->python.packages.items[i].version;
     return NULL;
 }
+
+const struct python_framework *machine_framework(const struct machine *machine, const char *name) {
+    for (size_t i = 0; i < machine->python.frameworks.count; i++)
+        if (string_equals(machine->python.frameworks.items[i].name, name))
+            return &machine->python.frameworks.items[i];
+    return NULL;
+}

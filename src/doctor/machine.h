@@ -23,7 +23,9 @@ struct driver_facts {
     char failed_call[32], reason[512];
     int error;
     bool hung, crashed;
-    int unified_memory_errno; /* From opening /dev/nvidia-uvm, after a failure. */
+    /* From opening /dev/nvidia-uvm and /dev/nvidiactl, after a failure. */
+    int unified_memory_errno, control_errno;
+    bool has_plain_name; /* libcuda.so is this library too. */
     unsigned card_count;
     struct profile cards[DRIVER_MOST_CARDS];
     uint64_t free_memory; /* On the first card, once it has a context. */
@@ -36,11 +38,13 @@ static inline bool driver_is_present(const struct driver_facts *driver) {
 struct pci_card {
     const char *address;
     const char *driver; /* The kernel driver that holds it, or null. */
+    unsigned device;    /* Its PCI device number. */
 };
 
 struct device_node {
     const char *path, *group;
     bool exists, is_usable;
+    bool is_fenced; /* Its mode lets this user in, and something else does not. */
 };
 
 struct xid {
@@ -51,7 +55,9 @@ struct xid {
 struct system_facts {
     bool is_container, is_wsl, has_wsl_driver, has_secure_boot;
     VECTOR(struct pci_card) cards;
-    const char *module_version; /* Of the loaded kernel module: "580.65.06" */
+    const char *module_version;                /* Of the loaded kernel module: "580.65.06" */
+    bool is_open_module, asks_for_open_module; /* The second is from the kernel's log. */
+    bool is_batch_job;
     bool lists_modules, has_unified_memory_module;
     unsigned suspend_count;
     struct device_node control_node, card_node, unified_memory_node;
@@ -75,11 +81,13 @@ struct python_package {
 
 struct python_framework {
     const char *name;
-    const char *error; /* Null if it compiled a kernel. */
+    const char *error;   /* Null if it compiled a kernel or, for PyTorch, could be imported. */
+    const char *targets; /* That it has code for, or can compile for: "sm_80 compute_90" */
 };
 
 struct python_facts {
     const char *executable, *version;
+    unsigned torch_cuda_version;
     VECTOR(struct python_package) packages;
     VECTOR(struct python_framework) frameworks;
 };
@@ -104,6 +112,7 @@ enum cache_id { CACHE_PYCUDA, CACHE_CUPY, CACHE_NUMBA, CACHE_TRITON, CACHE_COUNT
 struct machine {
     struct arena arena;
     struct driver_facts driver;
+    const struct driver_facts *plain_named; /* What libcuda.so is, if it is another library. */
     struct system_facts system;
     struct toolkit_facts toolkit;
     struct python_facts python;
@@ -113,12 +122,15 @@ struct machine {
 void machine_free(struct machine *machine);
 /* The installed version of a Python package, or null. */
 const char *machine_package(const struct machine *machine, const char *name);
+const struct python_framework *machine_framework(const struct machine *machine, const char *name);
 
 /* Takes the driver as far as `goal` in a child process, because a broken one hangs or crashes.
  * CUWHY_DRIVER names the library, and CUWHY_PROBE_TIMEOUT the seconds to wait. The kernel needs a
  * context, which the earlier stages do not create. */
 void driver_examine(struct driver_facts *driver, enum driver_stage goal, bool unhide_cards);
-/* The same in this process. */
+/* Starts the library that the loader finds as libcuda.so, the name that Numba tries first. */
+void driver_examine_plain_name(struct driver_facts *driver);
+/* The first of these in this process. */
 void driver_exercise(struct driver_facts *driver, enum driver_stage goal);
 
 /* The driver's facts, the system's, and the follow-ups. */
@@ -127,6 +139,8 @@ void machine_gather_hardware(struct machine *machine);
 void machine_gather_system(struct machine *machine, const char *root);
 /* These need the driver's facts. The first gathers what is needed to explain its failure. */
 void machine_gather_follow_ups(struct machine *machine);
+void machine_gather_plain_name(struct machine *machine);
 void machine_gather_caches(struct machine *machine);
 void machine_gather_toolkit(struct machine *machine, bool try_compiling);
-void machine_gather_python(struct machine *machine);
+/* Uses `python.executable` if that is set. Trying the frameworks takes seconds. */
+void machine_gather_python(struct machine *machine, bool try_frameworks);

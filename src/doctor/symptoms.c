@@ -3,7 +3,9 @@
 
 #include "base/heap.h"
 #include "channel/channel.h"
+#include "doctor/facts/tools.h"
 #include "doctor/rules/rules.h"
+#include "report/escape.h"
 
 #include <string.h>
 
@@ -32,6 +34,20 @@ void doctor_explain_fallback(struct report *report, const struct driver_facts *d
     machine_free(&machine);
 }
 
+const char *doctor_hidden_fault(struct arena *arena, const struct driver_facts *driver) {
+    struct machine machine = {.driver = *driver, .system.library_path = getenv("LD_LIBRARY_PATH")};
+    struct diagnosis diagnosis = {0};
+    machine_gather_plain_name(&machine);
+    rules_judge_plain_name(&diagnosis, &machine);
+    const struct finding *fault = diagnosis.findings.count ? diagnosis.findings.items[0] : NULL;
+    const char *words =
+        fault ? arena_format(arena, "%s\n%s\n%s", fault->title, fault->notes.items[0], fault->fix)
+              : NULL;
+    diagnosis_free(&diagnosis);
+    machine_free(&machine);
+    return words;
+}
+
 /* For a finding that has certain words, the rule that may give its cause. A null rule stands for
  * any rule about a driver that does not start. */
 static const struct symptom_cause {
@@ -48,6 +64,8 @@ static const struct symptom_cause {
     {"CUDA_ERROR_UNKNOWN", "xid"},
     {"CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "toolkit-newer"},
     {"CUDA_ERROR_NO_BINARY_FOR_GPU", "toolkit-card"},
+    {"CUDA_ERROR_NO_BINARY_FOR_GPU", "build-card"},
+    {"cudaErrorNoKernelImageForDevice", "build-card"},
     {"32-bit", "cache"},
     {"truncated", "cache"},
     {"damaged", "cache"},
@@ -133,6 +151,18 @@ static bool gave_up_quietly(const struct report *report) {
     return report->status || string_equals(report->device_name, CHANNEL_UNNAMED_DEVICE);
 }
 
+/* The program's own Python, if the command begins with one. */
+static void judge_programs_python(struct diagnosis *diagnosis, struct machine *machine,
+                                  const struct report *report) {
+    const char *first =
+        *escape_split_shell(&machine->arena, report->command ? report->command : "");
+    if (!first || !string_starts_with(basename(first), "python"))
+        return;
+    machine->python.executable = strchr(first, '/') ? first : tool_find(&machine->arena, first);
+    machine_gather_python(machine, !gave_up_quietly(report));
+    rules_judge_builds(diagnosis, machine);
+}
+
 void doctor_explain_run(struct report *report) {
     bool suspects_hardware = gave_up_quietly(report);
     bool suspects_cache = false;
@@ -149,6 +179,7 @@ void doctor_explain_run(struct report *report) {
         rules_judge_start(&diagnosis, &machine);
         rules_judge_cards(&diagnosis, &machine);
         rules_judge_toolkit(&diagnosis, &machine);
+        judge_programs_python(&diagnosis, &machine, report);
     }
     if (suspects_cache) {
         machine_gather_caches(&machine);
@@ -157,9 +188,9 @@ void doctor_explain_run(struct report *report) {
     for (size_t i = 0; i < diagnosis.findings.count; i++) {
         struct finding *cause = diagnosis.findings.items[i];
         bool stops_driver = machine.driver.stage < DRIVER_STARTED && !has_rule(cause, "cache");
-        /* This keeps the toolkit's runtime from starting, but the program may have another. */
-        if (has_rule(cause, "toolkit-newer") && cause->severity == FINDING_ERROR &&
-            gave_up_quietly(report)) {
+        /* This keeps one runtime from starting, but the program may use another. */
+        if ((has_rule(cause, "toolkit-newer") || has_rule(cause, "build-newer")) &&
+            cause->severity == FINDING_ERROR && gave_up_quietly(report)) {
             cause->severity = FINDING_WARNING;
             stops_driver = true;
         }

@@ -33,7 +33,11 @@ static const char kernel_text[] = ".version 4.3\n.target sm_20\n.address_size 64
 struct driver_trial {
     struct driver_facts *facts;
     void *library;
+    const char *name; /* Null for the usual one. */
+    bool unhides_cards;
 };
+
+static const char plain_name[] = "libcuda.so";
 
 #define EXPLAIN(facts, ...) snprintf((facts)->reason, sizeof(facts)->reason, __VA_ARGS__)
 #define QUOTE(name) #name
@@ -67,7 +71,8 @@ static bool end_call(struct driver_trial *trial, CUresult result) {
 static bool load(struct driver_trial *trial) {
     struct driver_facts *facts = trial->facts;
     const char *given = getenv("CUWHY_DRIVER");
-    trial->library = dlopen(given && *given ? given : "libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    const char *usual = given && *given ? given : "libcuda.so.1";
+    trial->library = dlopen(trial->name ? trial->name : usual, RTLD_LAZY | RTLD_LOCAL);
     struct link_map *loaded;
     if (!trial->library || dlinfo(trial->library, RTLD_DI_LINKMAP, &loaded) != 0) {
         EXPLAIN(facts, "%s", dlerror());
@@ -76,6 +81,7 @@ static bool load(struct driver_trial *trial) {
     snprintf(facts->loaded_as, sizeof facts->loaded_as, "%s", loaded->l_name);
     if (!realpath(loaded->l_name, facts->path))
         memcpy(facts->path, facts->loaded_as, sizeof facts->path);
+    facts->has_plain_name = dlopen(plain_name, RTLD_LAZY | RTLD_NOLOAD) == trial->library;
     facts->stage = DRIVER_LOADED;
     return true;
 }
@@ -146,13 +152,18 @@ static bool run_kernel(struct driver_trial *trial) {
     return true;
 }
 
+static int try_opening(const char *path) {
+    int node = open(path, O_RDWR | O_CLOEXEC), error = node < 0 ? errno : 0;
+    if (node >= 0)
+        close(node);
+    return error;
+}
+
 static void go_on(struct driver_trial *trial, enum driver_stage goal) {
     if (goal == DRIVER_LOADED || (start(trial) && (goal == DRIVER_STARTED || run_kernel(trial))))
         return;
-    int node = open("/dev/nvidia-uvm", O_RDWR | O_CLOEXEC);
-    trial->facts->unified_memory_errno = node < 0 ? errno : 0;
-    if (node >= 0)
-        close(node);
+    trial->facts->unified_memory_errno = try_opening("/dev/nvidia-uvm");
+    trial->facts->control_errno = try_opening("/dev/nvidiactl");
 }
 
 void driver_exercise(struct driver_facts *driver, enum driver_stage goal) {
@@ -161,13 +172,15 @@ void driver_exercise(struct driver_facts *driver, enum driver_stage goal) {
         go_on(&trial, goal);
 }
 
-static _Noreturn void examine(struct driver_facts *driver, enum driver_stage goal, int parent) {
+static _Noreturn void examine(struct driver_trial trial, enum driver_stage goal, int parent) {
+    struct driver_facts *driver = trial.facts;
+    if (trial.unhides_cards)
+        unsetenv("CUDA_VISIBLE_DEVICES");
     /* A stub prints a banner. */
     int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
     dup2(nowhere, STDERR_FILENO);
     tool_disable_cuda_cache();
-    struct driver_trial trial = {.facts = driver};
     if (load(&trial) && dlsym(trial.library, "cuwhy_adapter_version")) {
         *driver = (struct driver_facts){0};
         EXPLAIN(driver, "the libcuda.so.1 on the library path is cuwhy's own");
@@ -203,18 +216,17 @@ static void await_child(struct driver_facts *driver, const struct driver_facts *
         EXPLAIN(driver, "it crashed");
 }
 
-void driver_examine(struct driver_facts *driver, enum driver_stage goal, bool unhide_cards) {
+static void examine_in_child(struct driver_trial trial, enum driver_stage goal) {
+    struct driver_facts *driver = trial.facts;
     *driver = (struct driver_facts){0};
     /* Shared, so that whatever was learnt before a hang or a crash is kept. */
     struct driver_facts *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int ends[2] = {-1, -1};
     pid_t child = shared != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child == 0) {
-        if (unhide_cards)
-            unsetenv("CUDA_VISIBLE_DEVICES");
-        examine(shared, goal, ends[1]);
-    }
+    trial.facts = shared;
+    if (child == 0)
+        examine(trial, goal, ends[1]);
     if (child < 0)
         EXPLAIN(driver, "cannot examine it: %m");
     close(ends[1]);
@@ -223,4 +235,12 @@ void driver_examine(struct driver_facts *driver, enum driver_stage goal, bool un
     close(ends[0]);
     if (shared != MAP_FAILED)
         munmap(shared, sizeof *shared);
+}
+
+void driver_examine(struct driver_facts *driver, enum driver_stage goal, bool unhide_cards) {
+    examine_in_child((struct driver_trial){.facts = driver, .unhides_cards = unhide_cards}, goal);
+}
+
+void driver_examine_plain_name(struct driver_facts *driver) {
+    examine_in_child((struct driver_trial){.facts = driver, .name = plain_name}, DRIVER_STARTED);
 }

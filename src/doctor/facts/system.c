@@ -52,7 +52,9 @@ static void read_card(const struct system_reader *reader, const char *address) {
         driver += strlen("DRIVER=");
         driver = arena_substring(arena, driver, strcspn(driver, "\n"));
     }
-    VECTOR_PUSH(&reader->system->cards, (struct pci_card){arena_string(arena, address), driver});
+    unsigned device = strtoul(content_of(reader, path_join(arena, folder, "device")), NULL, 16);
+    VECTOR_PUSH(&reader->system->cards,
+                (struct pci_card){arena_string(arena, address), driver, device});
 }
 
 static void read_cards(const struct system_reader *reader) {
@@ -68,8 +70,9 @@ static void read_cards(const struct system_reader *reader) {
 
 static void read_modules(const struct system_reader *reader) {
     struct system_facts *system = reader->system;
-    for (const char *at = content_of(reader, "/proc/driver/nvidia/version"); *at && *at != '\n';
-         at++) {
+    const char *banner = content_of(reader, "/proc/driver/nvidia/version");
+    system->is_open_module = strstr(banner, "Open Kernel Module");
+    for (const char *at = banner; *at && *at != '\n'; at++) {
         size_t length = strspn(at + 1, "0123456789.");
         if (*at == ' ' && memchr(at + 1, '.', length)) {
             system->module_version = arena_substring(reader->arena, at + 1, length);
@@ -88,8 +91,12 @@ static struct device_node read_node(const struct system_reader *reader, const ch
         return (struct device_node){.path = path};
     const struct group *group = getgrgid(status.st_gid);
     bool helps = group && status.st_gid != 0 && status.st_mode & S_IWGRP;
+    bool is_usable = access(below_root(reader, path), R_OK | W_OK) == 0;
+    /* A file's mode gives EACCES, and a device cgroup EPERM. */
+    bool is_fenced =
+        !is_usable && (errno == EPERM || (status.st_mode & DEFFILEMODE) == DEFFILEMODE);
     return (struct device_node){path, helps ? arena_string(reader->arena, group->gr_name) : NULL,
-                                true, access(below_root(reader, path), R_OK | W_OK) == 0};
+                                true, is_usable, is_fenced};
 }
 
 /* A container or a job may be given any one card's node, so the best of them counts. */
@@ -141,6 +148,8 @@ static void read_log(const struct system_reader *reader) {
             break;
     }
     close(log);
+    reader->system->asks_for_open_module =
+        strstr(text_string(&records), "requires use of the NVIDIA open kernel modules");
     for (char *rest = records.bytes, *line; (line = strsep(&rest, "\n"));)
         add_xid(reader, line);
     text_free(&records);
@@ -171,6 +180,7 @@ void machine_gather_system(struct machine *machine, const char *root) {
     system->is_container = exists(reader, "/.dockerenv") || exists(reader, "/run/.containerenv") ||
                            exists(reader, "/.singularity.d") ||
                            exists(reader, "/var/run/secrets/kubernetes.io");
+    system->is_batch_job = getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") || getenv("LSB_JOBID");
     system->has_secure_boot =
         strstr(content_of(reader, "/sys/kernel/security/lockdown"), "[integrity]");
     system->suspend_count =
@@ -206,6 +216,16 @@ static const char *list_card_users(struct arena *arena) {
     return users;
 }
 
+void machine_gather_plain_name(struct machine *machine) {
+    if (machine->driver.stage == DRIVER_ABSENT || machine->driver.has_plain_name ||
+        machine->driver.error || machine->driver.hung || machine->driver.crashed)
+        return;
+    struct driver_facts *other = ARENA_NEW(&machine->arena, struct driver_facts);
+    driver_examine_plain_name(other);
+    if (driver_is_present(other) && !string_equals(other->path, machine->driver.path))
+        machine->plain_named = other;
+}
+
 void machine_gather_follow_ups(struct machine *machine) {
     const struct driver_facts *driver = &machine->driver;
     if (driver->stage == DRIVER_LOADED && driver->error && machine->system.visible_devices) {
@@ -213,6 +233,7 @@ void machine_gather_follow_ups(struct machine *machine) {
         driver_examine(unhidden, DRIVER_STARTED, true);
         machine->system.cards_when_unhidden = unhidden->card_count;
     }
+    machine_gather_plain_name(machine);
     if (driver->stage >= DRIVER_STARTED && !driver->hung &&
         driver->free_memory < driver->cards[0].memory / 2)
         machine->system.card_users = list_card_users(&machine->arena);

@@ -10,7 +10,8 @@
 
 struct inspection {
     const struct profile *card;
-    unsigned driver_version;
+    unsigned driver_version, newest_ptx;
+    unsigned toolkit_version;      /* Of the file that is being judged, or 0. */
     const regex_t *wanted_kernels; /* Null to list kernels only where there are few. */
     bool is_brief;                 /* One of many files: list none unless they are asked for. */
 };
@@ -21,7 +22,7 @@ struct fitness {
 };
 
 /* Adds a finding for each reason that some of the file does not load. */
-struct fitness inspect_judge(const struct inspection *inspection, const struct code_file *file,
+struct fitness inspect_judge(const struct inspection *wanted, const struct code_file *file,
                              struct report *report);
 /* One entry of the JSON report's "files", as docs/doctor.md describes it. */
 json_t *inspect_describe(const struct inspection *inspection, const struct code_file *file,

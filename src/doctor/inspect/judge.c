@@ -4,7 +4,7 @@
 
 enum { SMALL_CUBIN = 1 << 16 };
 
-enum verdict { LOADS, BROKEN, NO_CODE_FOR_CARD, PTX_TOO_NEW, VERDICT_COUNT };
+enum verdict { LOADS, BROKEN, NO_CODE_FOR_CARD, PTX_TOO_NEW, CUBIN_TOO_NEW, VERDICT_COUNT };
 
 const char *inspect_target_name(struct arena *arena, const struct image_part *part) {
     const char *prefix = part->kind == IMAGE_CUBIN ? "sm"
@@ -40,8 +40,24 @@ static enum verdict judge_image(const struct inspection *inspection, struct imag
             return LOADS;
     if (!part)
         return NO_CODE_FOR_CARD;
-    return part->ptx_version > target_ptx_for_cuda(inspection->driver_version) ? PTX_TOO_NEW
-                                                                               : LOADS;
+    if (part->kind == IMAGE_CUBIN &&
+        target_is_too_new(inspection->toolkit_version, inspection->driver_version))
+        return CUBIN_TOO_NEW;
+    return part->ptx_version > inspection->newest_ptx ? PTX_TOO_NEW : LOADS;
+}
+
+/* Unpacking every cubin of a large library would take seconds, so the smallest speaks for all. */
+static unsigned find_toolkit(const struct code_file *file, unsigned sm) {
+    struct image_part *smallest = NULL;
+    for (size_t i = 0; i < file->units.count; i++) {
+        struct image *image = file->units.items[i].image;
+        struct image_part *part = image->problem ? NULL : image_choose(image, sm);
+        if (part && part->kind == IMAGE_CUBIN &&
+            (!smallest || part->full_size < smallest->full_size))
+            smallest = part;
+    }
+    const struct cubin *cubin = smallest ? image_part_cubin(smallest) : NULL;
+    return cubin ? cubin->toolkit_version : 0;
 }
 
 /* Whether the driver could link the file's inputs again, if the linked code does not fit. */
@@ -93,7 +109,7 @@ static void explain_target(struct finding *finding, const char *subject, const s
 static void explain_version(struct finding *finding, const char *subject, struct image *image,
                             const struct inspection *inspection) {
     unsigned sm = inspection->card->capability, version = image_choose(image, sm)->ptx_version;
-    unsigned newest = target_ptx_for_cuda(inspection->driver_version);
+    unsigned newest = inspection->newest_ptx;
     finding_title(finding, "%s has PTX that is too new for the driver", subject);
     finding_note(
         finding,
@@ -103,6 +119,20 @@ static void explain_version(struct finding *finding, const char *subject, struct
         finding,
         "rebuild with -gencode arch=compute_%u,code=sm_%u or with CUDA %s, or update the driver",
         sm, sm, cuda_version_text(&finding->arena, inspection->driver_version));
+}
+
+static void explain_age(struct finding *finding, const char *subject,
+                        const struct inspection *inspection) {
+    struct arena *arena = &finding->arena;
+    finding_title(finding, "%s was built by CUDA %s, and the driver is too old for it", subject,
+                  cuda_version_text(arena, inspection->toolkit_version));
+    finding_note(finding,
+                 "the driver supports up to CUDA %s, and loads no machine code from a later major "
+                 "version",
+                 cuda_version_text(arena, inspection->driver_version));
+    finding_fix(finding, "%s, or compile with CUDA %u",
+                cuda_driver_advice(arena, inspection->toolkit_version / 1000 * 1000),
+                inspection->driver_version / 1000);
 }
 
 struct load_failures {
@@ -129,6 +159,8 @@ static void report_failures(struct report *report, const struct inspection *insp
         explain_broken(finding, subject, failures.first->image);
     else if (verdict == NO_CODE_FOR_CARD)
         explain_target(finding, subject, failures.first->image, inspection->card);
+    else if (verdict == CUBIN_TOO_NEW)
+        explain_age(finding, subject, inspection);
     else
         explain_version(finding, subject, failures.first->image, inspection);
     if (may_be_unused)
@@ -159,8 +191,11 @@ static bool is_specialised(const struct image *image, const struct map *known_ca
     return false;
 }
 
-struct fitness inspect_judge(const struct inspection *inspection, const struct code_file *file,
+struct fitness inspect_judge(const struct inspection *wanted, const struct code_file *file,
                              struct report *report) {
+    struct inspection *inspection = &(struct inspection){0};
+    *inspection = *wanted;
+    inspection->toolkit_version = find_toolkit(file, wanted->card->capability);
     struct load_failures tally[VERDICT_COUNT] = {0};
     struct fitness fitness = {0};
     struct map known_cards = {0};

@@ -5,37 +5,49 @@
 
 enum { MOST_LISTED = 10 };
 
-static const char *fault_of(struct arena *arena, const struct framework_cache_entry *entry,
-                            unsigned driver) {
-    if (entry->problem)
-        return entry->detail;
-    if (!driver || entry->toolkit_version / 1000 <= driver / 1000)
-        return NULL;
-    return arena_format(arena, "CUDA %s built it, and the driver supports up to %s",
-                        cuda_version_text(arena, entry->toolkit_version),
-                        cuda_version_text(arena, driver));
+/* Deleting such an entry does not help, since the same compiler would make it again. */
+static void judge_age(struct diagnosis *diagnosis, const struct machine *machine,
+                      enum cache_id id) {
+    const struct cache_facts *cache = &machine->caches[id];
+    unsigned driver = machine->driver.cuda_version;
+    for (size_t i = 0; i < cache->suspects.count; i++) {
+        const struct framework_cache_entry *entry = &cache->suspects.items[i];
+        if (entry->problem || !target_is_too_new(entry->toolkit_version, driver))
+            continue;
+        struct finding *finding = diagnosis_add(
+            diagnosis, "cache-newer", FINDING_WARNING,
+            "the driver is too old for kernels that %s has compiled", cache->framework);
+        struct arena *arena = &finding->arena;
+        finding_note(finding, "%s: CUDA %s built it, and the driver supports up to %s", entry->path,
+                     cuda_version_text(arena, entry->toolkit_version),
+                     cuda_version_text(arena, driver));
+        finding_note(finding, "that is harmless if it is from another machine or environment");
+        finding_fix(finding, "%s, or %s CUDA %u",
+                    cuda_driver_advice(arena, entry->toolkit_version / 1000 * 1000),
+                    id == CACHE_TRITON ? "set TRITON_PTXAS_PATH to a ptxas of"
+                                       : "have it compile with",
+                    driver / 1000);
+        return;
+    }
 }
 
 static void judge_cache(struct diagnosis *diagnosis, const struct machine *machine,
                         enum cache_id id) {
     const struct cache_facts *cache = &machine->caches[id];
-    struct arena arena = {0};
     struct text command = {0};
     struct finding *finding = NULL;
     size_t count = 0;
     for (size_t i = 0; i < cache->suspects.count; i++) {
         const struct framework_cache_entry *entry = &cache->suspects.items[i];
-        const char *fault = fault_of(&arena, entry, machine->driver.cuda_version);
-        if (!fault || count++ >= MOST_LISTED)
+        if (!entry->problem || count++ >= MOST_LISTED)
             continue;
         if (!finding)
             finding = diagnosis_add(diagnosis, "cache", FINDING_WARNING,
                                     "%s's cache holds kernels that cannot load", cache->framework);
-        /* CuPy checks its entries and rebuilds them, and a newer toolkit's have keys of their own.
-         */
-        if (entry->problem && id != CACHE_CUPY)
+        /* CuPy checks its entries and rebuilds them. */
+        if (id != CACHE_CUPY)
             finding->severity = FINDING_ERROR;
-        finding_note(finding, "%s: %s", entry->path, fault);
+        finding_note(finding, "%s: %s", entry->path, entry->detail);
         text_add(&command, " ");
         escape_shell(&command, entry->remove);
     }
@@ -45,10 +57,11 @@ static void judge_cache(struct diagnosis *diagnosis, const struct machine *machi
     if (finding)
         finding_fix(finding, "rm%s%s", id == CACHE_TRITON ? " -r" : "", text_string(&command));
     text_free(&command);
-    arena_free(&arena);
 }
 
 void rules_judge_caches(struct diagnosis *diagnosis, const struct machine *machine) {
-    for (enum cache_id id = 0; id < CACHE_COUNT; id++)
+    for (enum cache_id id = 0; id < CACHE_COUNT; id++) {
         judge_cache(diagnosis, machine, id);
+        judge_age(diagnosis, machine, id);
+    }
 }

@@ -10,30 +10,52 @@ static unsigned major_of(const char *version) {
     return version ? strtoul(version, NULL, 10) : 0;
 }
 
-static bool overwritten(struct diagnosis *diagnosis, const struct machine *machine) {
-    /* Each pair installs the same files. */
-    static const char *const pairs[][2] = {
-        {"cupy-cuda12x", "cupy-cuda13x"},
-        {"nvidia-cudnn-cu12", "nvidia-cudnn-cu13"},
-        {"nvidia-cusparselt-cu12", "nvidia-cusparselt-cu13"},
-        {"nvidia-nccl-cu12", "nvidia-nccl-cu13"},
-        {"nvidia-nvshmem-cu12", "nvidia-nvshmem-cu13"},
+static bool fails(const struct machine *machine, const char *name) {
+    const struct python_framework *framework = machine_framework(machine, name);
+    return framework && framework->error;
+}
+
+/* Each pair installs the same files. Whichever came last may well serve, as on Google Colab, so a
+ * pair is blamed only for a framework that fails. Returns whether one was. */
+static bool overwritten(struct diagnosis *diagnosis, const struct machine *machine,
+                        const char *name) {
+    static const struct package_pair {
+        const char *framework, *word, *packages[2];
+    } pairs[] = {
+        {"CuPy", "", {"cupy-cuda12x", "cupy-cuda13x"}},
+        {"PyTorch", "cudnn", {"nvidia-cudnn-cu12", "nvidia-cudnn-cu13"}},
+        {"PyTorch", "cusparselt", {"nvidia-cusparselt-cu12", "nvidia-cusparselt-cu13"}},
+        {"PyTorch", "nccl", {"nvidia-nccl-cu12", "nvidia-nccl-cu13"}},
+        {"PyTorch", "nvshmem", {"nvidia-nvshmem-cu12", "nvidia-nvshmem-cu13"}},
     };
-    bool found = false;
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        if (!machine_package(machine, pairs[i][0]) || !machine_package(machine, pairs[i][1]))
+    for (const struct package_pair *pair = pairs; pair < pairs + COUNT_OF(pairs); pair++) {
+        const char *first = pair->packages[0], *second = pair->packages[1];
+        if (!string_equals(pair->framework, name) || !fails(machine, name) ||
+            !machine_package(machine, first) || !machine_package(machine, second) ||
+            !strcasestr(machine_framework(machine, name)->error, pair->word))
             continue;
-        struct finding *finding =
-            diagnosis_add(diagnosis, "mixed-packages", FINDING_ERROR,
-                          "%s and %s are both installed", pairs[i][0], pairs[i][1]);
+        struct finding *finding = diagnosis_add(diagnosis, "mixed-packages", FINDING_ERROR,
+                                                "%s and %s are both installed", first, second);
         finding_note(
             finding,
             "they hold the same files for CUDA 12 and 13, so one has overwritten the other");
-        finding_fix(finding, "pip uninstall %s %s, then install only the one that you need",
-                    pairs[i][0], pairs[i][1]);
-        found = true;
+        finding_note(finding, "%s fails: %s", name, machine_framework(machine, name)->error);
+        finding_fix(finding, "pip uninstall %s %s, then install only the one that you need", first,
+                    second);
+        return true;
     }
-    return found;
+    return false;
+}
+
+static void cannot_import_torch(struct diagnosis *diagnosis, const struct machine *machine) {
+    if (!fails(machine, "PyTorch") || overwritten(diagnosis, machine, "PyTorch"))
+        return;
+    struct finding *finding =
+        diagnosis_add(diagnosis, "framework", FINDING_ERROR, "PyTorch cannot be imported");
+    finding_note(finding, "%s", machine_framework(machine, "PyTorch")->error);
+    finding_fix(finding,
+                "if LD_LIBRARY_PATH has another CUDA's libraries, take them out; otherwise "
+                "install PyTorch again, with pip's --force-reinstall");
 }
 
 /* A package that is built for one major version of CUDA. */
@@ -130,7 +152,8 @@ void rules_judge_python(struct diagnosis *diagnosis, const struct machine *machi
          "CuPy"},
         {"cuda-bindings", bindings, {"'cuda-bindings==12.*'", "'cuda-bindings==13.*'"}, "Numba"},
     };
-    bool is_mixed = overwritten(diagnosis, machine);
+    cannot_import_torch(diagnosis, machine);
+    bool is_mixed = overwritten(diagnosis, machine, "CuPy");
     for (const struct cuda_package *client = clients; client < clients + COUNT_OF(clients);
          client++) {
         bool is_explained = is_mixed && string_equals(client->framework, "CuPy");

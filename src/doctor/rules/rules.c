@@ -35,3 +35,10 @@ unsigned cuda_driver_series(unsigned version) {
             return series[i][1];
     return 0;
 }
+
+const char *cuda_driver_advice(struct arena *arena, unsigned version) {
+    unsigned series = cuda_driver_series(version);
+    return series ? arena_format(arena, "update the driver to %u or later", series)
+                  : arena_format(arena, "update the driver to one for CUDA %s",
+                                 cuda_version_text(arena, version));
+}

@@ -10,10 +10,13 @@ struct diagnosis {
 
 /* Why the driver does not start: at most one finding, since one cause has many symptoms. */
 void rules_judge_start(struct diagnosis *diagnosis, const struct machine *machine);
+/* Whether libcuda.so is another library than the driver, and a broken one. */
+void rules_judge_plain_name(struct diagnosis *diagnosis, const struct machine *machine);
 /* What stands in the way on a card whose driver started. */
 void rules_judge_cards(struct diagnosis *diagnosis, const struct machine *machine);
 void rules_judge_toolkit(struct diagnosis *diagnosis, const struct machine *machine);
 void rules_judge_python(struct diagnosis *diagnosis, const struct machine *machine);
+void rules_judge_builds(struct diagnosis *diagnosis, const struct machine *machine);
 void rules_judge_caches(struct diagnosis *diagnosis, const struct machine *machine);
 
 /* The diagnosis owns the finding. */
@@ -29,3 +32,5 @@ bool rules_judge_xids(struct diagnosis *diagnosis, const struct machine *machine
 const char *cuda_version_text(struct arena *arena, unsigned version);
 /* The oldest driver series that runs a CUDA version, such as 580; 0 if we do not know it. */
 unsigned cuda_driver_series(unsigned version);
+/* "update the driver to 580 or later" */
+const char *cuda_driver_advice(struct arena *arena, unsigned version);

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/text.h"
 #include "doctor/rules/rules.h"
+#include "report/paths.h"
 
 #include <cuda.h>
 #include <errno.h>
@@ -20,8 +21,9 @@ static void note_symptom(struct finding *finding, const struct driver_facts *dri
 }
 
 /* The entry of LD_LIBRARY_PATH through which the driver was found, or null. */
-static const char *guilty_entry(struct arena *arena, const struct machine *machine) {
-    const char *loaded = machine->driver.loaded_as, *slash = strrchr(loaded, '/');
+static const char *guilty_entry(struct arena *arena, const struct machine *machine,
+                                const struct driver_facts *driver) {
+    const char *loaded = driver->loaded_as, *slash = strrchr(loaded, '/');
     char *entries = arena_string(arena, machine->system.library_path);
     for (const char *entry; slash && (entry = strsep(&entries, ":;"));) {
         size_t length = strlen(entry);
@@ -33,26 +35,35 @@ static const char *guilty_entry(struct arena *arena, const struct machine *machi
     return NULL;
 }
 
-/* Says how to get a library out of the real driver's way. */
-static void fix_by_removing(struct finding *finding, const struct machine *machine) {
-    const char *entry = guilty_entry(&finding->arena, machine);
+/* How to get a library out of the real driver's way, so that ldconfig does not bring it back. */
+static const char *removal(struct arena *arena, const struct machine *machine,
+                           const struct driver_facts *driver) {
+    const char *entry = guilty_entry(arena, machine, driver);
+    const char *folder = path_folder(arena, driver->loaded_as);
+    char real_folder[PATH_MAX];
     if (entry)
-        finding_fix(finding, "remove %s from LD_LIBRARY_PATH", entry);
-    else
-        finding_fix(finding,
-                    "delete %s, or take its folder out of /etc/ld.so.conf.d; then sudo ldconfig",
-                    machine->driver.loaded_as);
+        return arena_format(arena, "remove %s from LD_LIBRARY_PATH", entry);
+    if (string_ends_with(folder, "/stubs") || string_ends_with(folder, "/compat"))
+        return arena_format(arena, "take %s out of /etc/ld.so.conf.d, then sudo ldconfig", folder);
+    bool is_beside_link = string_equals(realpath(folder, real_folder) ? real_folder : folder,
+                                        path_folder(arena, driver->path));
+    return arena_format(arena, "delete %s, then sudo ldconfig",
+                        is_beside_link ? driver->path : driver->loaded_as);
+}
+
+static bool is_stub(const struct driver_facts *driver) {
+    return driver->error == CUDA_ERROR_STUB_LIBRARY || strstr(driver->path, "/stubs/");
 }
 
 static bool stub(struct diagnosis *diagnosis, const struct machine *machine) {
     const struct driver_facts *driver = &machine->driver;
-    if (driver->error != CUDA_ERROR_STUB_LIBRARY && !strstr(driver->path, "/stubs/"))
+    if (!is_stub(driver))
         return false;
     struct finding *finding =
         diagnosis_add(diagnosis, "stub", FINDING_ERROR,
                       "the toolkit's stub libcuda is loaded in place of the driver");
     finding_note(finding, "%s is only for linking, and every call to it fails", driver->path);
-    fix_by_removing(finding, machine);
+    finding_fix(finding, "%s", removal(&finding->arena, machine, driver));
     return true;
 }
 
@@ -173,11 +184,12 @@ static bool container(struct diagnosis *diagnosis, const struct machine *machine
                  !has_library                   ? "libcuda.so.1"
                  : !system->control_node.exists ? system->control_node.path
                                                 : system->card_node.path);
-    finding_fix(finding, "%s",
+    finding_fix(finding,
+                "start it with --gpus all (Docker), --device nvidia.com/gpu=all (Podman) or --nv "
+                "(Apptainer)%s",
                 system->control_node.exists && !has_library
-                    ? "start it with NVIDIA_DRIVER_CAPABILITIES=compute,utility"
-                    : "start it with --gpus all (Docker), --device nvidia.com/gpu=all (Podman) or "
-                      "--nv (Apptainer)");
+                    ? "; if it was, add NVIDIA_DRIVER_CAPABILITIES=compute,utility"
+                    : "");
     return true;
 }
 
@@ -221,8 +233,17 @@ static bool version_mismatch(struct diagnosis *diagnosis, const struct machine *
     if (differs)
         finding_note(finding, "the library is %s, and the loaded module is %s", library, module);
     note_symptom(finding, driver);
-    if (is_forward || machine->system.is_container || guilty_entry(&finding->arena, machine))
-        fix_by_removing(finding, machine);
+    const char *remove = removal(&finding->arena, machine, driver);
+    if (driver->error == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE) {
+        finding_note(finding, "that library stands in for a driver that is too old for the CUDA "
+                              "installed with it, which only data-centre cards allow");
+        finding_fix(finding,
+                    "update the %sdriver to %s or later; or, to go on with the older one, %s",
+                    machine->system.is_container ? "host's " : "",
+                    library ? library : "the library's version", remove);
+    } else if (is_forward || machine->system.is_container ||
+               guilty_entry(&finding->arena, machine, driver))
+        finding_fix(finding, "%s", remove);
     else
         finding_fix(finding, "reboot, to load the module that was installed with the library; if "
                              "they still differ, reinstall the driver");
@@ -242,6 +263,62 @@ static bool no_module(struct diagnosis *diagnosis, const struct machine *machine
                      "the kernel is locked down, as by Secure Boot, and loads only signed modules");
     finding_fix(finding, "sudo modprobe nvidia; if it is not found after a kernel update, "
                          "sudo dkms autoinstall");
+    return true;
+}
+
+static bool closed_module(struct diagnosis *diagnosis, const struct machine *machine) {
+    enum { FIRST_BLACKWELL_DEVICE = 0x2900 };
+    const struct system_facts *system = &machine->system;
+    const struct pci_card *card = NULL;
+    for (size_t i = 0; i < system->cards.count; i++)
+        if (system->cards.items[i].device >= FIRST_BLACKWELL_DEVICE)
+            card = &system->cards.items[i];
+    if (!system->module_version || system->is_open_module ||
+        !(card || system->asks_for_open_module))
+        return false;
+    struct finding *finding = diagnosis_add(diagnosis, "closed-module", FINDING_ERROR,
+                                            "the card needs NVIDIA's open kernel module");
+    finding_note(finding, "the loaded module is the proprietary %s", system->module_version);
+    if (card)
+        finding_note(finding, "the card at PCI %s (10de:%04x) is Blackwell or newer", card->address,
+                     card->device);
+    else
+        finding_note(finding, "the kernel's log says that the card requires the open one");
+    note_symptom(finding, &machine->driver);
+    finding_fix(finding,
+                "install the driver's open variant%s (nvidia-driver-%.*s-open on Ubuntu, "
+                "nvidia-open elsewhere), then reboot",
+                system->is_container ? " on the host" : "",
+                (int)strcspn(system->module_version, "."), system->module_version);
+    return true;
+}
+
+static bool device_cgroup(struct diagnosis *diagnosis, const struct machine *machine) {
+    const struct system_facts *system = &machine->system;
+    const struct device_node *node =
+        system->control_node.is_fenced || machine->driver.control_errno == EPERM
+            ? &system->control_node
+        : system->card_node.is_fenced ? &system->card_node
+        : system->unified_memory_node.is_fenced || machine->driver.unified_memory_errno == EPERM
+            ? &system->unified_memory_node
+            : NULL;
+    if (!node)
+        return false;
+    struct finding *finding = diagnosis_add(diagnosis, "device-cgroup", FINDING_ERROR,
+                                            "a device cgroup keeps this process from the card");
+    finding_note(finding, "%s is refused, and not for its file mode, so chmod does not help",
+                 node->path);
+    note_symptom(finding, &machine->driver);
+    if (system->is_batch_job)
+        finding_fix(finding,
+                    "ask for a GPU when submitting the job, as with --gres=gpu:1 in Slurm");
+    else if (system->is_container)
+        finding_fix(finding,
+                    "restart the container; a reload of systemd on the host takes the card "
+                    "away again, unless it is given with --device nvidia.com/gpu=all");
+    else
+        finding_fix(finding, "allow /dev/nvidia* with DeviceAllow= in the service's unit, or run "
+                             "outside it; on a cluster, run in a job that has a GPU");
     return true;
 }
 
@@ -333,13 +410,27 @@ static bool unexplained(struct diagnosis *diagnosis, const struct machine *machi
 void rules_judge_start(struct diagnosis *diagnosis, const struct machine *machine) {
     /* The order matters: a rule comes before any other whose evidence its fault also produces. */
     static rule *const rules[] = {
-        stub,           word_size,      hidden_cards,      wsl,         no_card,
-        nouveau,        passed_through, container,         no_library,  version_mismatch,
-        no_module,      device_nodes,   no_unified_memory, faulty_card, dead_unified_memory,
-        fabric_manager, unexplained,
+        stub,        word_size,           hidden_cards,   wsl,          no_card,
+        nouveau,     passed_through,      container,      no_library,   version_mismatch,
+        no_module,   closed_module,       device_cgroup,  device_nodes, no_unified_memory,
+        faulty_card, dead_unified_memory, fabric_manager, unexplained,
     };
     if (machine->driver.stage >= DRIVER_STARTED)
         return;
     for (rule *const *next = rules; !(*next)(diagnosis, machine);)
         next++;
+}
+
+void rules_judge_plain_name(struct diagnosis *diagnosis, const struct machine *machine) {
+    const struct driver_facts *other = machine->plain_named;
+    if (!other || other->stage >= DRIVER_STARTED)
+        return;
+    bool has_numba = machine_package(machine, "numba-cuda");
+    struct finding *finding =
+        diagnosis_add(diagnosis, "plain-name", has_numba ? FINDING_ERROR : FINDING_WARNING,
+                      "libcuda.so, the name that Numba opens first, is %s",
+                      is_stub(other) ? "the toolkit's stub" : "a library that does not start");
+    finding_note(finding, "%s: %s; libcuda.so.1 is %s", other->loaded_as, other->reason,
+                 machine->driver.path);
+    finding_fix(finding, "%s", removal(&finding->arena, machine, other));
 }

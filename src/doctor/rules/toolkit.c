@@ -77,11 +77,8 @@ static void newer_than_driver(struct diagnosis *diagnosis, const struct machine 
         finding, "%s",
         is_major ? "programs that it builds fail with cudaErrorInsufficientDriver"
                  : "its machine code runs, but its PTX fails with cudaErrorUnsupportedPtxVersion");
-    unsigned series = cuda_driver_series(toolkit);
-    finding_fix(finding, "%suse CUDA %s, or update the driver to %s",
-                is_major ? "" : "build with -arch=native, ", supported,
-                series ? arena_format(arena, "%u or later", series)
-                       : arena_format(arena, "one for CUDA %s", wanted));
+    finding_fix(finding, "%suse CUDA %s, or %s", is_major ? "" : "build with -arch=native, ",
+                supported, cuda_driver_advice(arena, toolkit));
 }
 
 static const char *last_toolkit_for(unsigned sm) {

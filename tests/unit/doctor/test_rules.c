@@ -24,16 +24,16 @@ static int make_healthy(void **state) {
         .system = {.module_version = "580.65.06",
                    .lists_modules = true,
                    .has_unified_memory_module = true,
-                   .control_node = {"/dev/nvidiactl", NULL, true, true},
-                   .card_node = {"/dev/nvidia0", NULL, true, true},
-                   .unified_memory_node = {"/dev/nvidia-uvm", NULL, true, true}},
+                   .control_node = {"/dev/nvidiactl", NULL, true, true, false},
+                   .card_node = {"/dev/nvidia0", NULL, true, true, false},
+                   .unified_memory_node = {"/dev/nvidia-uvm", NULL, true, true, false}},
         .toolkit = {.nvcc = "/usr/local/cuda/bin/nvcc",
                     .version = 13000,
                     .oldest_target = 75,
                     .newest_target = 121},
     };
     driver->cards[0] = *profile_find("t4");
-    VECTOR_PUSH(&facts->cards, (struct pci_card){"0000:01:00.0", "nvidia"});
+    VECTOR_PUSH(&facts->cards, (struct pci_card){"0000:01:00.0", "nvidia", 0x1eb8});
     return 0;
 }
 
@@ -43,6 +43,8 @@ static struct diagnosis judge(void) {
     rules_judge_cards(&diagnosis, &machine);
     rules_judge_toolkit(&diagnosis, &machine);
     rules_judge_python(&diagnosis, &machine);
+    rules_judge_builds(&diagnosis, &machine);
+    rules_judge_plain_name(&diagnosis, &machine);
     rules_judge_caches(&diagnosis, &machine);
     return diagnosis;
 }
@@ -97,7 +99,7 @@ static void install(const char *name, const char *version) {
 
 static void try_framework(const char *name, const char *error) {
     machine.python.frameworks.count = 0;
-    VECTOR_PUSH(&machine.python.frameworks, (struct python_framework){name, error});
+    VECTOR_PUSH(&machine.python.frameworks, (struct python_framework){name, error, NULL});
 }
 
 #define CASE(name) static void name(__attribute__((unused)) void **state)
@@ -109,7 +111,7 @@ CASE(stub) {
     fail_to_start(CUDA_ERROR_STUB_LIBRARY);
     expect("error stub", "remove /usr/local/cuda/lib64/stubs/ from LD_LIBRARY_PATH");
     facts->library_path = NULL;
-    expect("error stub", "sudo ldconfig");
+    expect("error stub", "take /usr/local/cuda/lib64/stubs out of /etc/ld.so.conf.d");
 }
 
 CASE(word_size) {
@@ -154,7 +156,7 @@ CASE(no_card_and_no_driver) {
 }
 
 CASE(other_kernel_drivers) {
-    VECTOR_PUSH(&facts->cards, (struct pci_card){"0000:02:00.0", "nouveau"});
+    VECTOR_PUSH(&facts->cards, (struct pci_card){"0000:02:00.0", "nouveau", 0x1eb8});
     expect_quiet();
     facts->cards.count = 1;
     fail_to_start(CUDA_ERROR_NO_DEVICE);
@@ -192,7 +194,7 @@ CASE(version_mismatch) {
 }
 
 CASE(device_nodes) {
-    facts->card_node = (struct device_node){"/dev/nvidia0", "video", true, false};
+    facts->card_node = (struct device_node){"/dev/nvidia0", "video", true, false, false};
     expect_quiet();
     fail_to_start(CUDA_ERROR_NO_DEVICE);
     expect("error device-node: /dev/nvidia0 is closed", "usermod -aG video");
@@ -344,10 +346,133 @@ CASE(caches) {
                 (struct framework_cache_entry){"/it's/k.cubin", "/it's", .toolkit_version = 13020});
     expect_quiet();
     cache->suspects.items[0].toolkit_version = 14000;
-    expect("warning cache", "CUDA 14.0 built it");
+    expect("warning cache-newer", "CUDA 14.0 built it");
+    expect("warning cache-newer", "TRITON_PTXAS_PATH to a ptxas of CUDA 13");
     cache->suspects.items[0].problem = IMAGE_32_BIT;
     cache->suspects.items[0].detail = "it is 32-bit";
     expect("error cache", "rm -r '/it'\\''s'");
+}
+
+CASE(compatibility_library_beside_the_hosts) {
+    facts->is_container = true;
+    facts->module_version = "535.183.01";
+    expect_quiet();
+    fail_to_start(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
+    expect("error version-mismatch", "update the host's driver to 580.65.06 or later");
+    expect("error version-mismatch", "delete /usr/lib/libcuda.so.580.65.06, then");
+}
+
+CASE(plain_name) {
+    static struct driver_facts other = {.stage = DRIVER_STARTED,
+                                        .path = "/cuda/stubs/libcuda.so",
+                                        .loaded_as = "/cuda/stubs/libcuda.so"};
+    machine.plain_named = &other;
+    facts->library_path = "/cuda/stubs";
+    expect_quiet();
+    other.stage = DRIVER_LOADED;
+    expect("warning plain-name", "remove /cuda/stubs from LD_LIBRARY_PATH");
+    install("numba-cuda", "0.30.4");
+    expect("error plain-name", "the toolkit's stub");
+}
+
+CASE(device_cgroup) {
+    facts->card_node = (struct device_node){"/dev/nvidia0", NULL, true, false, true};
+    expect_quiet();
+    fail_to_start(CUDA_ERROR_NO_DEVICE);
+    expect("error device-cgroup", "DeviceAllow=");
+    facts->is_container = true;
+    expect("error device-cgroup", "restart the container");
+    facts->is_batch_job = true;
+    expect("error device-cgroup", "--gres=gpu:1");
+    facts->card_node.is_fenced = false;
+    expect("error device-node", "chmod");
+    driver->control_errno = EPERM;
+    expect("error device-cgroup", "/dev/nvidiactl is refused");
+}
+
+CASE(closed_module) {
+    facts->cards.items[0].device = 0x2b85;
+    expect_quiet();
+    fail_to_start(CUDA_ERROR_NO_DEVICE);
+    expect("error closed-module", "nvidia-driver-580-open");
+    facts->is_open_module = true;
+    expect("error driver-fails", "no cause");
+    facts->is_open_module = false;
+    facts->cards.items[0].device = 0x2684;
+    expect("error driver-fails", "no cause");
+    facts->asks_for_open_module = true;
+    expect("error closed-module", "the kernel's log");
+}
+
+static void build_for(const char *name, const char *targets) {
+    try_framework(name, NULL);
+    machine.python.frameworks.items[0].targets = targets;
+    toolkit->nvcc = NULL;
+}
+
+CASE(torch_and_card) {
+    install("torch", "2.5.1");
+    install("torchvision", "0.20.1");
+    build_for("PyTorch", "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90");
+    driver->cards[0].capability = 89;
+    expect_quiet();
+    driver->cards[0].capability = 120;
+    expect("error build-card",
+           "'torch==2.7.*' torchvision --index-url https://download.pytorch.org/whl/cu128");
+    build_for("PyTorch", "sm_80 sm_90 compute_90");
+    expect_quiet();
+    driver->cards[0].capability = 61;
+    machine.python.packages.items[0].version = "2.16.0";
+    expect("error build-card",
+           "'torch==2.14.*' torchvision --index-url https://download.pytorch.org/whl/cu126");
+    driver->cards[driver->card_count++] = *profile_find("a100");
+    expect("warning build-card", "the card is sm_61");
+    driver->cards[0].capability = 35;
+    expect("warning build-card", "TORCH_CUDA_ARCH_LIST=3.5");
+}
+
+CASE(torch_and_driver) {
+    install("torch", "2.11.0");
+    build_for("PyTorch", "sm_75");
+    machine.python.torch_cuda_version = 13020;
+    expect_quiet();
+    driver->cuda_version = 12040;
+    expect("error build-newer", "580 or later, or pip install --force-reinstall 'torch==2.11.*'");
+}
+
+CASE(jax) {
+    toolkit->nvcc = NULL;
+    install("jax-cuda13-plugin", "0.11.1");
+    expect_quiet();
+    driver->cuda_version = 12080;
+    expect("error build-newer", "580 or later, or pip uninstall");
+    driver->cards[0].capability = 70;
+    expect("error build-card", "'jax[cuda12]'");
+    install("jax-cuda12-plugin", "0.11.1");
+    expect_quiet();
+}
+
+CASE(nvrtc_and_card) {
+    build_for("CuPy", "sm_75 sm_80 sm_120");
+    driver->cards[0].capability = 121;
+    expect_quiet();
+    driver->cards[0].capability = 61;
+    expect("error build-card", "pip install 'cupy-cuda12x[ctk]'");
+    build_for("Numba", "sm_50 sm_90");
+    expect_quiet();
+    driver->cards[0].capability = 120;
+    expect("warning build-card", "==12.9.*");
+}
+
+CASE(colab_has_libraries_for_both_versions) {
+    install("nvidia-nccl-cu12", "2.32.3");
+    install("nvidia-nccl-cu13", "2.28.9");
+    try_framework("PyTorch", NULL);
+    expect_quiet();
+    try_framework("PyTorch", "ImportError: undefined symbol: ncclCommWindowRegister");
+    expect("error mixed-packages", "pip uninstall nvidia-nccl-cu12 nvidia-nccl-cu13");
+    try_framework("PyTorch", "ImportError: undefined symbol: __nvJitLinkAddData_12_1");
+    expect("error framework", "PyTorch cannot be imported");
 }
 
 int main(void) {
@@ -377,6 +502,15 @@ int main(void) {
         RUN(package_newer_than_driver),
         RUN(framework_cannot_compile),
         RUN(caches),
+        RUN(compatibility_library_beside_the_hosts),
+        RUN(plain_name),
+        RUN(device_cgroup),
+        RUN(closed_module),
+        RUN(torch_and_card),
+        RUN(torch_and_driver),
+        RUN(jax),
+        RUN(nvrtc_and_card),
+        RUN(colab_has_libraries_for_both_versions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
