@@ -16,16 +16,23 @@ static int read_natural(const char *variable) {
     return end != value && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
 }
 
-/* Slurm comes last, since the other launchers are often started inside one of its tasks. */
+/* The schedulers come last, since the other launchers are often started inside one of their tasks.
+ */
 static const struct launcher {
     const char *rank, *size;
     const char *local_rank, *local_size; /* For one that starts a single host's ranks. */
+    const char *launch;                  /* Tells its launches apart, within one job. */
 } launchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", NULL},
     {.rank = "OMPI_COMM_WORLD_RANK", .size = "OMPI_COMM_WORLD_SIZE"},
+    {.rank = "MV2_COMM_WORLD_RANK", .size = "MV2_COMM_WORLD_SIZE"},
+    {.rank = "JSM_NAMESPACE_RANK", .size = "JSM_NAMESPACE_SIZE"},
     {.rank = "PMIX_RANK", .size = "SLURM_STEP_NUM_TASKS"},
     {.rank = "PMI_RANK", .size = "PMI_SIZE"},
-    {.rank = "SLURM_PROCID", .size = "SLURM_STEP_NUM_TASKS"},
+    {.rank = "PMI_ID", .size = "PMI_SIZE"},
+    {.rank = "PALS_RANKID", .size = "PMI_SIZE", .launch = "PALS_APID"},
+    {.rank = "FLUX_TASK_RANK", .size = "FLUX_JOB_SIZE", .launch = "FLUX_JOB_ID"},
+    {.rank = "SLURM_PROCID", .size = "SLURM_STEP_NUM_TASKS", .launch = "SLURM_STEP_ID"},
 };
 
 static const struct launcher *find_launcher(void) {
@@ -53,11 +60,12 @@ struct launcher_place launcher_place(void) {
 }
 
 uint64_t launcher_job(void) {
-    static const char *const variables[] = {"TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE",
-                                            "SLURM_JOB_ID"};
+    const struct launcher *launcher = find_launcher();
+    const char *variables[] = {"TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "SLURM_JOB_ID",
+                               launcher ? launcher->launch : NULL};
     uint64_t hash = 0;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *value = getenv(variables[i]);
+        const char *value = variables[i] ? getenv(variables[i]) : NULL;
         if (value)
             hash = hash_bytes(value, strlen(value), hash);
     }

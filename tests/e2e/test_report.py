@@ -247,3 +247,24 @@ def test_one_run_covers_a_whole_mpirun(cuwhy, cc):
 def test_other_launchers_ranks_are_known(cuwhy, cc, variable):
     result = cuwhy.run(cc("command/process.c"), "once", env={variable: 5})
     assert "in rank 5 on" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "RANK=5 LOCAL_RANK=1 SLURM_PROCID=2",
+        "PMI_RANK=5 SLURM_PROCID=0",
+        "PMI_ID=5",
+        "MV2_COMM_WORLD_RANK=5",
+        "JSM_NAMESPACE_RANK=5",
+        "PALS_RANKID=5",
+        "FLUX_TASK_RANK=5 SLURM_PROCID=0",
+        "SLURM_PROCID=5",
+    ],
+)
+def test_a_rank_is_known_under_each_launcher(cuwhy, cc, tmp_path, launcher):
+    variables = dict(each.split("=") for each in launcher.split())
+    program = [cc("command/process.c"), "once"]
+    cuwhy.command("run", "--json", "%r.json", *program, env=variables, cwd=tmp_path)
+    (found,) = cuwhy.reporting("report", tmp_path / "5.json").findings
+    assert [each["rank"] for each in found["processes"]] == [5]
