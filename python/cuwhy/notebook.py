@@ -19,16 +19,31 @@ class _Cells:
 
     def show_findings(self, result: Any) -> None:
         # Cells are in no file, so the collector is sent each one's text, and its name for the user.
-        numbers = getattr(self._shell.compile, "_filename_map", {})
+        numbers = self._numbers()
+        is_rich = hasattr(self._shell, "kernel")
         news = self._link.take(
             color=not os.environ.get("NO_COLOR"),
+            html=is_rich,
             failed=result is not None and not result.success,
             sources={f: "".join(linecache.getlines(f)) for f in numbers.keys() - self._sent},
             labels={file: f"Cell In[{number}]" for file, number in numbers.items()},
         )
         self._sent.update(numbers)
-        for text in news.texts():
+        for text in [*news.lines, *news.gap_lines()] if is_rich else news.texts():
             print(text, file=sys.stderr)
+        for finding in news.findings if is_rich else ():
+            self._shell.display_pub.publish({"text/html": finding.html, "text/plain": finding.text})
+
+    def _numbers(self) -> dict[str, int]:
+        """Each cell's number, by the name of the file that its code claims."""
+        if hasattr(self._shell.compile, "_filename_map"):
+            return dict(self._shell.compile._filename_map)
+        # IPython 7 keeps no such table, but it keeps each cell's text under that name.
+        history = self._shell.history_manager.input_hist_parsed
+        by_text = {text.strip(): number for number, text in enumerate(history)}
+        cells = getattr(linecache, "_ipython_cache", {})
+        texts = {file: "".join(entry[2]).strip() for file, entry in cells.items()}
+        return {file: by_text[text] for file, text in texts.items() if text in by_text}
 
 
 def enable(shell: Any, options: Sequence[str]) -> None:

@@ -25,6 +25,8 @@ class Finding(NamedTuple):
     text: str  # As a report prints it.
     stops_program: bool  # Something unsupported made a call fail.
     severity_if_passed: str | None  # Had the program not failed; None if it would be no finding.
+    annotation: str  # For GitHub Actions.
+    html: str | None  # If it was asked for.
 
 
 class News(NamedTuple):
@@ -33,9 +35,11 @@ class News(NamedTuple):
     gave_up: list[str]  # Each a check and a reason.
     is_strict: bool
 
+    def gap_lines(self) -> list[str]:
+        return [f"cuwhy: not checked: {gap}" for gap in self.gave_up]
+
     def texts(self) -> list[str]:
-        gaps = [f"cuwhy: not checked: {gap}" for gap in self.gave_up]
-        return [*self.lines, *(finding.text for finding in self.findings), *gaps]
+        return [*self.lines, *(finding.text for finding in self.findings), *self.gap_lines()]
 
 
 class Ending(NamedTuple):
@@ -64,10 +68,18 @@ class Session:
                 found["text"],
                 "stops_program" in found,
                 found.get("severity_if_passed"),
+                found["annotation"].rstrip(),
+                found.get("html"),
             )
             for found in answer["findings"]
         ]
         return News(findings, answer["lines"], answer["gave_up"], answer["strict"])
+
+    def has_failed_context(self) -> bool:
+        """Whether a fault has left CUDA unusable in this process."""
+        from cuwhy import core
+
+        return bool(core.context_has_failed())
 
     def finish(self, status: int, *, may_be_idle: bool = False) -> Ending:
         """Write the reports that the options asked for."""
@@ -96,10 +108,7 @@ def is_running() -> bool:
 def start(options: Sequence[str]) -> Session:
     """Start a collector with these options of `cuwhy run`, and put our libcuda in this process."""
     if foreign := [path for path in _loaded_drivers() if not _is_ours(path)]:
-        raise CuwhyError(
-            f"CUDA was loaded before cuwhy ({foreign[0]}), so a restart is needed: restart Python "
-            "or the notebook's kernel, and turn cuwhy on before importing any CUDA package"
-        )
+        raise CuwhyError(_too_late(foreign[0]))
     environment = {name: value for name, value in os.environ.items() if name != _COLLECTOR}
     done = subprocess.run(
         [_find_command(), "collect", *options],
@@ -119,6 +128,19 @@ def start(options: Sequence[str]) -> Session:
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     adapters.watch_frameworks()
     return Session(is_own=True)
+
+
+def _too_late(library: str) -> str:
+    if "google.colab" in sys.modules:
+        restart = "choose Runtime > Restart session"
+    elif "ipykernel" in sys.modules:
+        restart = "restart the notebook's kernel"
+    else:
+        restart = "restart Python"
+    return (
+        f"CUDA was loaded before cuwhy ({library}), so a restart is needed: {restart}, and turn "
+        "cuwhy on before importing any CUDA package"
+    )
 
 
 def _loaded_drivers() -> list[str]:

@@ -72,3 +72,21 @@ void finding_step(struct finding *finding, const char *marker, const char *text)
     VECTOR_PUSH(&finding->trail, (struct finding_step){arena_string(&finding->arena, text), place});
     finding_note(finding, "%s%s%s", marker ? marker : "", marker ? "  " : "", text);
 }
+
+const char *const finding_mark_roles[] = {
+    [FINDING_MARK_ACCESS] = "access", [FINDING_MARK_ORDER] = "order",
+    [FINDING_MARK_HELD] = "held",     [FINDING_MARK_IDLE] = "idle",
+    [FINDING_MARK_FREE] = "free",     [FINDING_MARK_WANTED] = "wanted",
+};
+
+void finding_mark(struct finding *finding, enum finding_mark_role role, uint64_t bytes,
+                  const char *format, ...) {
+    struct finding_picture *picture = &finding->picture;
+    if (picture->mark_count == FINDING_MOST_MARKS)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    picture->marks[picture->mark_count++] =
+        (struct finding_mark){role, arena_vformat(&finding->arena, format, arguments), bytes};
+    va_end(arguments);
+}

@@ -57,6 +57,27 @@ struct finding_step {
     int place; /* Among the finding's places, or -1. */
 };
 
+/* One part of a picture of a race or of memory. */
+enum finding_mark_role {
+    FINDING_MARK_ACCESS, /* A line each: who, what, and where. A race has two. */
+    FINDING_MARK_ORDER,  /* What does not come between them. */
+    FINDING_MARK_HELD,
+    FINDING_MARK_IDLE,
+    FINDING_MARK_FREE,
+    FINDING_MARK_WANTED,
+    FINDING_MARK_ROLE_COUNT
+};
+
+enum { FINDING_MOST_MARKS = 8 };
+
+struct finding_mark {
+    enum finding_mark_role role;
+    const char *text; /* It may hold markers. */
+    uint64_t bytes;
+};
+
+extern const char *const finding_mark_roles[FINDING_MARK_ROLE_COUNT];
+
 struct finding {
     struct arena arena; /* Holds every string and frame; free to use for more. */
     enum finding_kind kind;
@@ -83,6 +104,8 @@ struct finding {
             uint32_t cells_across;  /* The cells divide the rows and the columns evenly. */
             const char *cells;      /* Row by row, an enum finding_cell each; null for none. */
         } hole;
+        struct finding_mark marks[FINDING_MOST_MARKS];
+        uint32_t mark_count;
     } picture;
 };
 
@@ -108,6 +131,14 @@ const char *finding_place(struct finding *finding, const char *role, const struc
 /* Adds a step to the trail, and the same as a note. Give the steps one after another, after a note
  * that heads them. `marker` is from finding_place(), or null; the text has none. */
 void finding_step(struct finding *finding, const char *marker, const char *text);
+
+/* Adds to the picture, if there is room. The notes must say the same in words. */
+void finding_mark(struct finding *finding, enum finding_mark_role role, uint64_t bytes,
+                  const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+static inline bool finding_has_picture(const struct finding_picture *picture) {
+    return picture->grid[0] || picture->hole.cells || picture->mark_count;
+}
 
 /* A marker is these two bytes around the place's index in decimal. */
 enum { FINDING_MARKER_START = 1, FINDING_MARKER_END = 2 };

@@ -147,7 +147,15 @@ static void add_picture(struct text *message, const struct finding_picture *pict
         wire_string(message, "cells", picture->hole.cells);
         text_add(message, "}");
     }
-    text_add(message, "}");
+    open_field(message, "marks", "[");
+    for (uint32_t i = 0; i < picture->mark_count; i++) {
+        text_add(message, i ? ",{" : "{");
+        wire_string(message, "role", finding_mark_roles[picture->marks[i].role]);
+        wire_string(message, "text", picture->marks[i].text);
+        wire_integer(message, "bytes", (int64_t)min_u64(picture->marks[i].bytes, INT64_MAX));
+        text_add(message, "}");
+    }
+    text_add(message, "]}");
 }
 
 void wire_finding(struct text *message, const struct finding *finding) {
@@ -187,6 +195,6 @@ void wire_finding(struct text *message, const struct finding *finding) {
         text_add(message, "}");
     }
     text_add(message, "]");
-    if (finding->picture.grid[0] || finding->picture.hole.cells)
+    if (finding_has_picture(&finding->picture))
         add_picture(message, &finding->picture);
 }

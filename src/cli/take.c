@@ -1,6 +1,7 @@
 #include "cli/take.h"
 
 #include "channel/process.h"
+#include "report/escape.h"
 #include "report/json.h"
 #include "report/paths.h"
 #include "report/render.h"
@@ -48,6 +49,11 @@ static void find_missing_sources(struct report *report, struct report_finding *f
         if (!location->source)
             location->source = resolve_source(report, &finding->arena, &location->place);
     }
+    for (size_t i = 0; i < finding->trail.count; i++) {
+        struct report_step *step = &finding->trail.items[i];
+        if (!step->source)
+            step->source = resolve_source(report, &finding->arena, &step->place);
+    }
 }
 
 /* Turns each "name:" that begins a place into "label:". */
@@ -56,7 +62,8 @@ static void relabel(struct text *text, const char *name, const char *label) {
     size_t length = strlen(name);
     const char *rest = text_string(text);
     for (const char *found; length && (found = strstr(rest, name)); rest = found + length) {
-        bool is_place = found[length] == ':' && (found == text->bytes || strchr(" (m", found[-1]));
+        bool is_place =
+            found[length] == ':' && (found == text->bytes || strchr(" (m>\n", found[-1]));
         text_add_bytes(&result, rest, (size_t)(found - rest));
         text_add(&result, is_place ? label : name);
     }
@@ -65,15 +72,24 @@ static void relabel(struct text *text, const char *name, const char *label) {
     *text = result;
 }
 
+static void relabel_html(struct text *text, const char *name, const char *label) {
+    struct text escaped_name = {0}, escaped_label = {0};
+    escape_html(&escaped_name, name);
+    escape_html(&escaped_label, label);
+    relabel(text, text_string(&escaped_name), text_string(&escaped_label));
+    text_free(&escaped_name);
+    text_free(&escaped_label);
+}
+
 /* Frees the text. */
-static json_t *labelled(struct text *text, const json_t *request) {
+static json_t *labelled(struct text *text, const json_t *request, __typeof__(relabel) *rename) {
     const char *path;
     const json_t *label;
     json_object_foreach (json_object_get(request, "labels"), path, label) {
         if (!json_is_string(label))
             continue;
-        relabel(text, path_for_display(path), json_string_value(label));
-        relabel(text, basename(path), json_string_value(label));
+        rename(text, path_for_display(path), json_string_value(label));
+        rename(text, basename(path), json_string_value(label));
     }
     json_t *json = field_text(text_string(text));
     text_free(text);
@@ -92,7 +108,16 @@ static json_t *take_finding(struct report *report, struct report_finding *findin
     if (finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS)
         field_set_string(json, "severity_if_passed",
                          finding->severity == FINDING_ERROR ? "error" : "warning");
-    json_object_set_new(json, "text", labelled(&text, request));
+    json_object_set_new(json, "text", labelled(&text, request, relabel));
+    if (field_boolean(request, "html")) {
+        struct text html = {0};
+        render_html_finding(&html, report, &judged);
+        json_object_set_new(json, "html", labelled(&html, request, relabel_html));
+    }
+    struct text annotation = {0};
+    render_annotation(&annotation, report, &judged);
+    field_set_string(json, "annotation", annotation.bytes);
+    text_free(&annotation);
     return json;
 }
 
@@ -101,7 +126,7 @@ static json_t *take_lines(struct text *kept, const json_t *request) {
     for (size_t at = 0; at < kept->length; at += strlen(kept->bytes + at) + 1) {
         struct text line = {0};
         text_add(&line, kept->bytes + at);
-        json_array_append_new(lines, labelled(&line, request));
+        json_array_append_new(lines, labelled(&line, request, relabel));
     }
     text_clear(kept);
     return lines;

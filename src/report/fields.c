@@ -1,6 +1,7 @@
 #include "report/fields.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/utf8.h"
 #include "report/report.h"
 
@@ -59,6 +60,19 @@ static struct finding_hole read_hole(const json_t *json, struct arena *arena) {
                                  (uint32_t)across, arena_string(arena, cells)};
 }
 
+/* One with no text, or with a role that came later, is dropped. */
+static void read_marks(struct finding_picture *picture, const json_t *marks, struct arena *arena) {
+    for (size_t i = 0; i < json_array_size(marks) && i < FINDING_MOST_MARKS; i++) {
+        const json_t *mark = json_array_get(marks, i);
+        const char *name = field_string(mark, "role"), *text = field_string(mark, "text");
+        for (enum finding_mark_role role = 0; name && text && role < FINDING_MARK_ROLE_COUNT;
+             role++)
+            if (string_equals(name, finding_mark_roles[role]))
+                picture->marks[picture->mark_count++] = (struct finding_mark){
+                    role, arena_string(arena, text), field_count(mark, "bytes")};
+    }
+}
+
 struct finding_picture field_picture(const json_t *object, struct arena *arena) {
     const json_t *json = json_object_get(object, "picture");
     struct finding_picture picture = {
@@ -72,6 +86,7 @@ struct finding_picture field_picture(const json_t *object, struct arena *arena) 
     read_triple(json, "block", picture.block);
     read_triple(json, "first_block", picture.first_block);
     read_triple(json, "first_thread", picture.first_thread);
+    read_marks(&picture, json_object_get(json, "marks"), arena);
     return picture;
 }
 

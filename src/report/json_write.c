@@ -84,6 +84,17 @@ static json_t *triple_to_json(const uint32_t values[3]) {
     return json_pack("[III]", (json_int_t)values[0], (json_int_t)values[1], (json_int_t)values[2]);
 }
 
+static json_t *marks_to_json(const struct finding_picture *picture) {
+    json_t *marks = json_array();
+    for (uint32_t i = 0; i < picture->mark_count; i++) {
+        json_t *mark = json_pack("{ss}", "role", finding_mark_roles[picture->marks[i].role]);
+        field_set_string(mark, "text", picture->marks[i].text);
+        field_set_count(mark, "bytes", picture->marks[i].bytes);
+        json_array_append_new(marks, mark);
+    }
+    return marks;
+}
+
 static json_t *picture_to_json(const struct finding_picture *picture) {
     json_t *json = json_pack(
         "{so so so so sI sI}", "grid", triple_to_json(picture->grid), "block",
@@ -100,6 +111,8 @@ static json_t *picture_to_json(const struct finding_picture *picture) {
         field_set_string(hole, "cells", picture->hole.cells);
         json_object_set_new(json, "hole", hole);
     }
+    if (picture->mark_count)
+        json_object_set_new(json, "marks", marks_to_json(picture));
     return json;
 }
 
@@ -124,7 +137,7 @@ json_t *report_finding_to_json(const struct report *report, const struct report_
     field_set_string(json, "fingerprint", fingerprint);
     if (finding->stops_program)
         json_object_set_new(json, "stops_program", json_true());
-    if (finding->picture.grid[0] || finding->picture.hole.cells)
+    if (finding_has_picture(&finding->picture))
         json_object_set_new(json, "picture", picture_to_json(&finding->picture));
     return json;
 }

@@ -26,7 +26,12 @@ void render_count(struct text *text, uint64_t count, const char *one, const char
 void render_json(struct text *text, struct report *report);
 void render_sarif(struct text *text, struct report *report);
 void render_html(struct text *text, struct report *report);
+/* One finding with its style, to stand in another's page, such as a notebook. */
+void render_html_finding(struct text *text, const struct report *report,
+                         const struct report_finding *finding);
 /* Workflow commands that GitHub Actions shows beside the code. */
+void render_annotation(struct text *text, const struct report *report,
+                       const struct report_finding *finding);
 void render_annotations(struct text *text, struct report *report);
 /* Rules that hide the findings, leaving out those that `text` already holds. */
 void render_suppressions(struct text *text, struct report *report);

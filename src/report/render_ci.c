@@ -59,25 +59,28 @@ static void add_message(struct text *text, const struct report_finding *finding)
     render_explanation(text, finding);
 }
 
-void render_annotations(struct text *text, struct report *report) {
-    for (size_t i = 0; i < report->findings.count; i++) {
-        const struct report_finding *finding = report->findings.items[i];
-        const struct report_location *main = report_main_location(finding);
-        struct text path = {0}, message = {0};
-        text_format(text, "::%s ", report_severity_name(report, finding));
-        if (main && main->place.line) {
-            add_checkout_path(&path, report, main->place.file);
-            text_add(text, "file=");
-            add_command_text(text, path.bytes, is_plain_in_property);
-            text_format(text, ",line=%" PRIu32 ",", main->place.line);
-        }
-        text_format(text, "title=cuwhy %s::", finding_kind_name(finding->kind));
-        add_message(&message, finding);
-        add_command_text(text, text_string(&message), is_plain_in_message);
-        text_add(text, "\n");
-        text_free(&path);
-        text_free(&message);
+void render_annotation(struct text *text, const struct report *report,
+                       const struct report_finding *finding) {
+    const struct report_location *main = report_main_location(finding);
+    struct text path = {0}, message = {0};
+    text_format(text, "::%s ", report_severity_name(report, finding));
+    if (main && main->place.line) {
+        add_checkout_path(&path, report, main->place.file);
+        text_add(text, "file=");
+        add_command_text(text, path.bytes, is_plain_in_property);
+        text_format(text, ",line=%" PRIu32 ",", main->place.line);
     }
+    text_format(text, "title=cuwhy %s::", finding_kind_name(finding->kind));
+    add_message(&message, finding);
+    add_command_text(text, text_string(&message), is_plain_in_message);
+    text_add(text, "\n");
+    text_free(&path);
+    text_free(&message);
+}
+
+void render_annotations(struct text *text, struct report *report) {
+    for (size_t i = 0; i < report->findings.count; i++)
+        render_annotation(text, report, report->findings.items[i]);
 }
 
 /* SARIF reads [text](1) as a link and {0} as a placeholder. */

@@ -261,6 +261,9 @@ static void mask_names(const struct secrets *secrets, struct report_finding *fin
     struct arena *arena = &finding->arena;
     finding->kernel = secrets_mask_name(secrets, arena, finding->kernel);
     finding->picture.array = secrets_mask_name(secrets, arena, finding->picture.array);
+    for (struct finding_mark *mark = finding->picture.marks;
+         mark < finding->picture.marks + finding->picture.mark_count; mark++)
+        mark->text = secrets_mask_name(secrets, arena, mark->text);
     for (size_t i = 0; i < finding->notes.count; i++)
         finding->notes.items[i] = secrets_mask_name(secrets, arena, finding->notes.items[i]);
     for (size_t i = 0; i < finding->trail.count; i++) {
@@ -317,6 +320,8 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
         VECTOR_PUSH(&result->notes, replace_markers(&resolver, finding->notes.items[i]));
     for (size_t i = 0; i < finding->trail.count; i++)
         VECTOR_PUSH(&result->trail, resolve_step(&resolver, &finding->trail.items[i]));
+    for (uint32_t i = 0; i < finding->picture.mark_count; i++)
+        result->picture.marks[i].text = replace_markers(&resolver, finding->picture.marks[i].text);
     note_missing_debug_info(result);
     result->fingerprint = take_fingerprint(finding, result);
     report_add_own_subject(result);

@@ -172,6 +172,34 @@ static void blame_holders(const struct evidence *evidence) {
         finding_fix(finding, "ask for less, or stop the other programs that hold the memory");
 }
 
+static void draw_part(struct finding *finding, enum finding_mark_role role, uint64_t bytes,
+                      const char *what) {
+    if (bytes)
+        finding_mark(finding, role, bytes, "%s\n%s", what, wording_amount(finding, bytes));
+}
+
+static void draw(const struct evidence *evidence) {
+    struct finding *finding = evidence->finding;
+    const struct shortage *shortage = evidence->shortage;
+    uint64_t rest = evidence->in_use, idle = 0;
+    if (!evidence->holders.all.count || (int64_t)shortage->size < 0)
+        return;
+    for (size_t i = 0; i < evidence->holders.all.count && i < MOST_HOLDERS; i++) {
+        const struct holder *holder = &evidence->holders.all.items[i];
+        draw_part(finding, FINDING_MARK_HELD, holder->bytes,
+                  finding_place(finding, NULL, holder->site));
+        rest -= holder->bytes;
+    }
+    for (size_t i = 0; i < CUWHY_FRAMEWORK_COUNT; i++)
+        idle += evidence->holders.idle[i].bytes;
+    draw_part(finding, FINDING_MARK_HELD, rest, "other lines");
+    draw_part(finding, FINDING_MARK_HELD, evidence->of_others,
+              "contexts, modules and other programs");
+    draw_part(finding, FINDING_MARK_IDLE, idle >= 1 << 20 ? idle : 0, "idle in memory pools");
+    draw_part(finding, FINDING_MARK_FREE, shortage->limit ? 0 : shortage->available, "free");
+    draw_part(finding, FINDING_MARK_WANTED, shortage->size, "asked for");
+}
+
 void shortage_explain(struct finding *finding, const struct shortage *shortage) {
     static bool (*const causes[])(const struct evidence *evidence) = {
         blames_size, blames_other_pool, blames_other_programs, blames_graphs, blames_fragments};
@@ -179,6 +207,7 @@ void shortage_explain(struct finding *finding, const struct shortage *shortage) 
         finding, shortage,
         shortage->holders ? *shortage->holders : holders_collect(is_like, shortage), 0, 0};
     describe_holders(&evidence);
+    draw(&evidence);
     for (size_t i = 0; i < COUNT_OF(causes) && !causes[i](&evidence); i++)
         continue;
     if (!finding->fix)

@@ -276,6 +276,15 @@ void fault_word_race(struct fault_report *report) {
     finding_note(finding, "%s %s it at %s, and %s %s it at %s, with nothing to order them",
                  fault_thread(report, first), fault_verb(first), here, fault_thread(report, second),
                  fault_verb(second), there);
+    finding_mark(finding, FINDING_MARK_ACCESS, 0, "%s\n%s %s\n%s", fault_thread(report, first),
+                 fault_verb(first), element, here);
+    finding_mark(finding, FINDING_MARK_ACCESS, 0, "%s\n%s %s\n%s", fault_thread(report, second),
+                 fault_verb(second), again, there);
+    finding_mark(finding, FINDING_MARK_ORDER, 0, "%s",
+                 fault->race.narrow_scope ? "no scope holds both"
+                 : fault->race.in_flight  ? "no wait for the copy"
+                 : same_block             ? "no barrier between them"
+                                          : "nothing orders the two blocks");
     if (fault->race.narrow_scope)
         finding_note(finding, "both are atomic, but the scope of one leaves the other thread out");
     else if (same_warp && !is_update(fault) && first->kind == FAULT_READ)

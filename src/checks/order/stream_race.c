@@ -126,6 +126,13 @@ static void note_doubt(struct finding *finding, enum atomic_verdict verdict) {
                               "progress until its updates had ended");
 }
 
+static void draw_side(struct finding *finding, const struct work *work, const char *deed,
+                      bool in_one_graph) {
+    finding_mark(finding, FINDING_MARK_ACCESS, 0, "%s\n%s %s\n%s",
+                 in_one_graph ? "a node of the graph" : describe_stream(finding, &work->stream),
+                 work->name, deed, finding_place(finding, NULL, work->site));
+}
+
 bool stream_race_report(const struct step_race *race) {
     const struct history_conflict *conflict = &race->conflict;
     struct race_side first = {conflict->earlier.work, &conflict->earlier_span};
@@ -159,6 +166,10 @@ bool stream_race_report(const struct step_race *race) {
     else if (!explain_reuse(finding, first.work, second.work, allocation, first_place))
         explain_streams(finding, first.work, second.work, first_place);
     note_doubt(finding, race->verdict);
+    draw_side(finding, first.work, verb(&first), in_one_graph);
+    draw_side(finding, second.work, verb(&second), in_one_graph);
+    finding_mark(finding, FINDING_MARK_ORDER, 0, "%s",
+                 in_one_graph ? "no edge between them" : "no event or wait between them");
     return finding_send(finding);
 }
 
@@ -185,6 +196,10 @@ bool stream_race_report_host(const struct work *work, uint64_t address, const ch
     const char *why = work->kind == WORK_COPY ? SPELL_FOR(work, PHRASE_WHY_COPY_RETURNS) : "";
     finding_note(finding, "%s that call returns at once, so the work may not have run yet",
                  *why ? why : "on a card");
+    draw_side(finding, work, "writes", false);
+    finding_mark(finding, FINDING_MARK_ACCESS, 0, "the host\n%s\n%s", host_verb,
+                 finding_place(finding, NULL, site));
+    finding_mark(finding, FINDING_MARK_ORDER, 0, "no wait between them");
     finding_fix(finding, "call %s before this line", how_to_wait(work, allocation->from_runtime));
     return finding_send(finding);
 }

@@ -165,7 +165,8 @@ void html_add_picture(struct text *page, const struct report_finding *finding) {
         bottom += 3 * ARRAY_HEIGHT;
     }
     text_format(page,
-                "<figure class=\"picture\"><svg role=\"img\" viewBox=\"0 0 %d %.0f\">\n%s</svg>\n"
+                "<figure class=\"picture\"><div class=\"wide\">"
+                "<svg role=\"img\" viewBox=\"0 0 %d %.0f\">\n%s</svg></div>\n"
                 "<figcaption>In red: %s%s."
                 "</figcaption></figure>\n",
                 WIDTH, bottom, shapes.bytes,
