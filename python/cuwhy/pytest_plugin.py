@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -116,6 +116,10 @@ class _Checker:
         self._lines: list[str] = []
         self._fails_run = False
         self._calls = 0
+        self._annotations: list[str] = []
+        self._is_in_test = False  # While it is, a report is a subtest's.
+        self._subtest_output = ""
+        self._ended_context: str | None = None  # What to tell a test that fails after that.
 
     def _is_failure(self, finding: Finding) -> bool:
         return self._is_strict or finding.severity == "error" or finding.kind == "internal-error"
@@ -129,6 +133,37 @@ class _Checker:
     def pytest_runtest_setup(self) -> None:
         self._of_this_test = []
         self._outside_tests += self._link.take().findings
+        if not self._link.has_failed_context():
+            self._ended_context = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        self._is_in_test = True
+        yield
+        self._is_in_test = False
+
+    @pytest.hookimpl(hookwrapper=True, specname="pytest_runtest_makereport")
+    def pytest_finish_report(self) -> Generator[None, Any, None]:
+        """A section that is added to the item would show under each later subtest too."""
+        earlier_fault = self._ended_context
+        report = (yield).get_result()
+        if self._subtest_output:
+            report.sections.append(("Captured cuwhy call", self._subtest_output))
+            self._subtest_output = ""
+        if earlier_fault and report.failed and self._link.has_failed_context():
+            if hasattr(report.longrepr, "addsection"):
+                report.longrepr.addsection("cuwhy", earlier_fault)
+            else:
+                report.sections.append(("cuwhy", earlier_fault))
+
+    def _note_context(self, item: pytest.Item) -> None:
+        if not self._ended_context and self._link.has_failed_context():
+            errors = [each for each in self._of_this_test if each.severity == "error"]
+            cause = f" ({errors[-1].title})" if errors else ""
+            self._ended_context = (
+                f"{item.nodeid} had left CUDA unusable{cause}. Every later CUDA call of this "
+                "process fails, so mend that test first."
+            )
 
     # This runs after unittest's failures are known, and before the report is made from `call`.
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
@@ -136,10 +171,14 @@ class _Checker:
         failed = call.excinfo is not None and not skipped
         news = self._link.take(failed=failed)
         self._of_this_test += news.findings
-        if texts := news.texts():
+        self._note_context(item)
+        if self._is_in_test:
+            self._subtest_output = "\n".join(news.texts())
+        elif texts := news.texts():
             item.add_report_section(call.when, "cuwhy", "\n".join(texts))
         marks = list(item.iter_markers(_MARKER))
         unexpected = [each for each in news.findings if not _is_marked(each, marks)]
+        self._annotations += [each.annotation for each in unexpected]
         self._lines += [
             f"{item.nodeid}: {each.text}" for each in unexpected if not self._is_failure(each)
         ]
@@ -153,7 +192,7 @@ class _Checker:
         if may_skip and (lack := self._find_lack(call, unexpected)):
             _end_phase(call, lambda: _skip(f"cuwhy: {lack}"))
             return
-        if call.when == "call" and not skipped:
+        if call.when == "call" and not (skipped or self._is_in_test):
             complaints += _unmet(marks, self._of_this_test)
         if complaints and not failed:
             _end_phase(call, lambda: pytest.fail("\n".join(complaints), pytrace=False))
@@ -180,7 +219,9 @@ class _Checker:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        lines, fails_run, calls = getattr(node, "workeroutput", {}).get("cuwhy", ((), False, 0))
+        output = getattr(node, "workeroutput", {})
+        lines, fails_run, calls = output.get("cuwhy", ((), False, 0))
+        self._annotations += output.get("cuwhy_annotations", ())
         self._calls += calls
         self._workers_lines += [f"[{node.gateway.id}] {line}" for line in lines]
         self._fails_run |= fails_run
@@ -190,6 +231,7 @@ class _Checker:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._outside_tests += self._link.take().findings
         self._lines += [f"outside any test: {finding.text}" for finding in self._outside_tests]
+        self._annotations += [finding.annotation for finding in self._outside_tests]
         self._fails_run |= any(map(self._is_failure, self._outside_tests))
         for verdict in self.verdicts.read():
             self._heed(verdict)
@@ -197,6 +239,7 @@ class _Checker:
             self._finish_report(int(session.exitstatus))
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["cuwhy"] = (self._lines, self._fails_run, self._calls)
+            session.config.workeroutput["cuwhy_annotations"] = self._annotations
         elif self._link.is_own and self._is_strict and not self._calls:
             self._fails_run = True  # One idle worker is no failure, but a whole idle run is.
         if self._fails_run and session.exitstatus in _HARMLESS_STATUSES:
@@ -224,3 +267,7 @@ class _Checker:
             terminalreporter.section("cuwhy")
             for line in lines:
                 terminalreporter.write_line(line)
+        # Under `cuwhy run`, the command prints them.
+        if self._link.is_own and os.environ.get("GITHUB_ACTIONS") == "true":
+            for annotation in dict.fromkeys(self._annotations):
+                terminalreporter.write_line(annotation)

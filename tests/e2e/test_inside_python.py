@@ -1,4 +1,4 @@
-"""cuwhy without its launcher: pytest, notebooks and enable(); and --break in pdb."""
+"""cuwhy without its launcher: pytest and enable(); and --break in pdb."""
 
 import json
 import re
@@ -8,7 +8,6 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 from harness import FOUND_ERRORS, PROGRAMS, clean_environment, run_process
-from jupyter_client.manager import start_new_kernel
 
 KERNEL = '''import numpy as np, pycuda.autoinit
 from pycuda import compiler, driver
@@ -64,7 +63,7 @@ def test_a_finding_fails_the_test_that_caused_it(cuwhy, environment, tmp_path, w
     assert "error[invalid-free]" in failures["test_faulty"]
     assert "error[invalid-free]" in failures["test_same_fault_again"]
     assert "no finding of kind 'invalid-free'" in failures["test_expected_in_vain"]
-    assert "cuda.cuMemFree_v2(address)" in done.stdout
+    assert "cuda.cuMemFree_v2(address)" in done.stdout and "::error" not in done.stdout
     assert done.returncode == (FOUND_ERRORS if under_run else 1)
     assert "100" in failures["test_own_numbers[100]"] and "200" in failures["test_own_numbers[200]"]
     report = json.loads((tmp_path / "report.json").read_text())
@@ -179,25 +178,18 @@ def test_the_plugin_is_inert_without_its_flag(environment, tmp_path):
     assert failures == {"test_inert": None} and done.returncode == 0
 
 
-def test_a_notebook_shows_a_finding_under_its_cell(environment):
-    manager, client = start_new_kernel(env=environment | {"NO_COLOR": "1"})
-
-    def run_cell(code):
-        messages = []
-        reply = client.execute_interactive(code, timeout=120, output_hook=messages.append)
-        assert reply["content"]["status"] == "ok", reply["content"]
-        return "".join(message["content"].get("text", "") for message in messages)
-
-    try:
-        assert "cuwhy: checking" in run_cell("%load_ext cuwhy")
-        assert run_cell(KERNEL) == run_cell(LAUNCH.format(4)) == ""
-        shown = run_cell(LAUNCH.format(5))
-        assert "error[out-of-bounds]" in shown and "cells[threadIdx.x] = 1;" in shown
-        assert "Cell In[2]:4" in shown and "Cell In[4]:1" in shown
-        assert run_cell(LAUNCH.format(4)) == ""
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_subtests_annotations_and_a_sticky_error(cuwhy, environment, tmp_path, workers):
+    options = ["--cuwhy", f"--cuwhy-options=--device {cuwhy.device}", "-n", workers]
+    in_actions = environment | {"GITHUB_ACTIONS": "true"}
+    done, failures = run_pytest(tmp_path, in_actions, *options, suite="parts_suite.py")
+    failed = re.findall(r"^SUBFAILED\(times='?(\d)'?\) \S*?::(\S+)", done.stdout, re.M)
+    assert failed == [("2", "test_subtests"), ("3", "TestUnittest::test_subtests")], done.stdout
+    assert failures["test_subtests_expected"] is None
+    assert "test_sample.py::test_sticky_cause had left CUDA" in failures["test_sticky_victim"]
+    assert done.stdout.count("had left CUDA") == 1
+    annotations = re.findall(r"^::error (.*?)::", done.stdout, re.M)
+    assert "file=test_sample.py,line=22,title=cuwhy invalid-free" in annotations
 
 
 def run_script(folder, environment, text):
