@@ -15,6 +15,7 @@ ifndef VENV
 VENV := .venv
 DEMO_ENVIRONMENT := $(VENV)/demo.stamp
 TEST_ENVIRONMENT := $(VENV)/test.stamp
+WHEEL_ENVIRONMENT := $(VENV)/wheel.stamp
 PYCUDA := $(VENV)/pycuda.stamp
 endif
 PIP := $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
@@ -36,13 +37,14 @@ build-packages:
 test-packages: build-packages
 	@scripts/install-packages $(TEST_PACKAGES)
 
-toolkit:
-	@command -v nvcc >/dev/null || { echo "The tests need CUDA 13's nvcc on PATH." >&2; exit 1; }
-
 $(VENV)/bin/python: | build-packages
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/demo.stamp: requirements/demo.txt | $(VENV)/bin/python
+	$(PIP) -r $<
+	@touch $@
+
+$(VENV)/wheel.stamp: requirements/wheel.txt | $(VENV)/bin/python
 	$(PIP) -r $<
 	@touch $@
 
@@ -56,12 +58,25 @@ $(VENV)/pycuda.stamp: scripts/install-pycuda | $(VENV)/test.stamp toolkit test-p
 
 environment: $(TEST_ENVIRONMENT) $(PYCUDA) test-packages toolkit
 
-# Without a CUDA 13 toolkit, the headers come from NVIDIA's wheels.
+# Without a CUDA 13 toolkit, NVIDIA's wheels give the headers, and for the tests a whole toolkit.
 ifeq ($(findstring release 13,$(shell nvcc --version 2>/dev/null)),)
 HEADERS := $(BUILD)/headers
 $(HEADERS): requirements/headers.txt | $(VENV)/bin/python
 	$(PIP) --upgrade --target $@ -r $<
 	@touch $@
+
+ifneq ($(filter-out all build demo install wheel clean format,$(MAKECMDGOALS)),)
+build sanitize: | toolkit
+export CUDA_HOME := $(abspath $(BUILD))/toolkit/nvidia/cu13
+export PATH := $(CUDA_HOME)/bin:$(PATH)
+export LD_LIBRARY_PATH := $(CUDA_HOME)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+toolkit: $(BUILD)/toolkit.stamp
+$(BUILD)/toolkit.stamp: requirements/toolkit.txt scripts/complete-toolkit | $(VENV)/bin/python
+	rm -rf $(BUILD)/toolkit
+	$(PIP) --target $(BUILD)/toolkit -r $<
+	scripts/complete-toolkit $(CUDA_HOME)
+	@touch $@
+endif
 endif
 
 OPENBLAS := $(BUILD)/openblas
@@ -79,8 +94,8 @@ build: | build-packages $(HEADERS) $(OPENBLAS)
 	@$(CONFIGURE) -B $(BUILD) -DCUWHY_WERROR=$(WERROR) >/dev/null
 	ninja -C $(BUILD) -j $(JOBS) --quiet
 
-wheel: build-packages $(VENV)/bin/python
-	$(VENV)/bin/python -m pip wheel --quiet --disable-pip-version-check --no-deps -w dist .
+wheel: $(WHEEL_ENVIRONMENT) | build-packages
+	scripts/build-wheel $(VENV)/bin/python dist
 
 # A build of its own, without the tests' switches.
 install: | build-packages $(HEADERS) $(OPENBLAS)
@@ -123,7 +138,7 @@ e2e: build environment
 test-gpu: build environment
 	$(PYTEST) --on-gpu $(TESTS)
 
-test-wheel: environment
+test-wheel: environment $(WHEEL_ENVIRONMENT)
 	scripts/test-wheel $(VENV)/bin/python
 
 lint: build test-packages $(TEST_ENVIRONMENT)

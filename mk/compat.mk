@@ -12,7 +12,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 COMPAT_SEEDS ?= 0:1000
 
 .PHONY: compat compat-record compat-environment compat-pythons compat-generated compat-mpi
-.PHONY: compat-torch
+.PHONY: compat-torch compat-versions
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -21,6 +21,21 @@ $(BUILD)/pythons/%:
 
 compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
 	$(PYTEST) tests/e2e/test_driver_library.py -k python_lines
+
+# Each has a file in requirements/versions/, whose first line names its Python. All take 17 GB.
+COMPAT_VERSIONS ?= oldest colab newest toolkit
+version_python = $(BUILD)/pythons/$(word 3,$(file < requirements/versions/$(1).txt))
+
+$(BUILD)/versions/%/stamp: requirements/versions/%.txt
+	$(MAKE) --no-print-directory $(call version_python,$*)
+	$(call version_python,$*)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	sed -n 's/^# then //p' $< | xargs -r $(@D)/bin/python -m pip install --quiet --no-deps
+	@touch $@
+
+# With COMPAT=--record, this rewrites the table in docs/versions.md.
+compat-versions: build $(COMPAT_VERSIONS:%=$(BUILD)/versions/%/stamp) | toolkit
+	$(PYTHON) compat/versions.py $(COMPAT) $(COMPAT_VERSIONS:%=$(BUILD)/versions/%)
 
 compat-generated: build environment
 	GENERATOR_SEEDS=$(COMPAT_SEEDS) $(PYTEST) -q -n $(JOBS) -m 'not gpu' tests/generator

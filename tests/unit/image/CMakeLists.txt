@@ -1,4 +1,8 @@
-find_program(NVCC nvcc REQUIRED)
+# A build for the demonstration has no nvcc. `make unit` fetches one.
+find_program(NVCC nvcc)
+if(NOT NVCC)
+  return()
+endif()
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/samples/kernels.cu)
 set(samples kernels.ptx kernels.cubin zstd.fatbin lz4.fatbin)
 add_custom_command(OUTPUT ${samples}
