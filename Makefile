@@ -8,7 +8,7 @@ TESTS ?=
 WERROR ?= $(if $(filter test,$(MAKECMDGOALS)),ON,OFF)
 
 BUILD_PACKAGES := gcc g++ cmake ninja-build python3-venv libdw-dev libjansson-dev libzstd-dev \
-	liblz4-dev libxxhash-dev zlib1g-dev libcmocka-dev
+	liblz4-dev libxxhash-dev zlib1g-dev libkissfft-dev libcmocka-dev
 TEST_PACKAGES := python3-dev clang-format clang-tidy gdb openmpi-bin chromium zsh groff-base
 
 ifndef VENV
@@ -116,7 +116,7 @@ demo: build $(DEMO_ENVIRONMENT)
 
 # ---- Checking ----
 
-C_FILES = $(shell find $(wildcard src tests bench examples) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_FILES = $(shell find $(wildcard src tests bench examples) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 
 # The downloads and PyCUDA's one-core build overlap the rest.
 test:

@@ -173,3 +173,15 @@ uint8_t *fatbin_unpack(const struct image_part *part) {
     bytes[part->full_size] = 0;
     return bytes;
 }
+
+size_t fatbin_find(const char **bytes, const char *end) {
+    for (const char *at = *bytes; (at = memmem(at, end - at, FATBIN_MAGIC, strlen(FATBIN_MAGIC)));
+         at++) {
+        size_t size = end - at < FATBIN_HEADER_SIZE ? 0 : fatbin_size((const uint8_t *)at);
+        if (size > FATBIN_HEADER_SIZE && size <= (size_t)(end - at)) {
+            *bytes = at;
+            return size;
+        }
+    }
+    return 0;
+}

@@ -15,6 +15,8 @@ struct fatbin_wrapper {
 
 /* The whole size, from the first FATBIN_HEADER_SIZE bytes. */
 uint64_t fatbin_size(const uint8_t *header);
+/* Moves `*bytes` to the next fatbin in an object file or an archive, and gives its size; or 0. */
+size_t fatbin_find(const char **bytes, const char *end);
 /* Lists the parts in `image->bytes`, or sets the image's problem. */
 void fatbin_read_parts(struct image *image);
 /* A terminated copy of the part's content, to free(); null if it is damaged or too large. */

@@ -17,6 +17,8 @@ enum library_part {
     LIBRARY_ABOVE_DIAGONAL,
 };
 
+struct library_work;
+
 struct library_operand {
     const char *name; /* "A". Lasts as long as the work. */
     const uint64_t
@@ -36,6 +38,11 @@ struct library_operand {
     int64_t pointer_count;
     /* The operand is not read if this scalar, which may be null, is 0. */
     const struct library_operand *factor;
+    /* May be null. Gives a note on how the call comes to this size, should there be too little
+     * room.
+     */
+    const char *(*explain_size)(struct arena *arena, const struct library_work *work,
+                                const struct library_operand *operand);
 
     bool is_on_host;
     const char *mode_call; /* The call that sets whether it is on the host, or null. */

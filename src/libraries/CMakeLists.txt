@@ -39,3 +39,27 @@ else()
   message(WARNING "OpenBLAS is missing, so cuBLAS and cuSOLVER will not run on the virtual GPU. "
     "`make` and `pip install .` fetch it; or pass -DCUWHY_OPENBLAS=FILE.")
 endif()
+
+# KISS FFT is one header. The library made of it is loaded at the first transform.
+list(PREPEND CMAKE_PREFIX_PATH ${fetched}/usr)
+find_path(CUWHY_KISSFFT_INCLUDE kissfft/kissfft.hh)
+if(NOT CUWHY_KISSFFT_INCLUDE)
+  cuwhy_fetch_libraries(kissfft)
+  find_path(CUWHY_KISSFFT_INCLUDE kissfft/kissfft.hh)
+endif()
+include(CheckLanguage)
+check_language(CXX)
+if(CUWHY_KISSFFT_INCLUDE AND CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  add_library(cuwhy_transform MODULE cufft/transform/transform.cpp)
+  target_include_directories(cuwhy_transform SYSTEM PRIVATE ${CUWHY_KISSFFT_INCLUDE})
+  target_link_options(cuwhy_transform PRIVATE
+    -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  set_target_properties(cuwhy_transform PROPERTIES
+    COMPILE_OPTIONS "-Wall;-Wextra;-fcx-limited-range" CXX_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${CUWHY_LIB_DIR}/virtual)
+else()
+  message(WARNING "KISS FFT or a C++ compiler is missing, so cuFFT will not run on the virtual GPU:\n"
+    "  apt install libkissfft-dev g++\n"
+    "  dnf install kiss-fft-devel gcc-c++")
+endif()

@@ -61,15 +61,20 @@ static void begin(struct library_call *call, struct library_entry *entry,
 }
 
 uint64_t library_forward(struct library_call *call) {
+    return library_forward_to(call, call->entry->original, call->words);
+}
+
+uint64_t library_forward_to(const struct library_call *call, void *function,
+                            const uint64_t *given) {
     const struct library_signature *signature = call->entry->signature;
     uint64_t words[LIBRARY_MOST_PARAMETERS];
-    memcpy(words, call->words, signature->count * sizeof *words);
+    memcpy(words, given, signature->count * sizeof *words);
     for (uint32_t rest = signature->single_mask; rest; rest &= rest - 1) {
         double real;
         memcpy(&real, &words[__builtin_ctz(rest)], sizeof real);
         memcpy(&words[__builtin_ctz(rest)], &(float){(float)real}, sizeof(float));
     }
-    return relay_call(call->entry->original, words, signature->count, signature->real_mask);
+    return relay_call(function, words, signature->count, signature->real_mask);
 }
 
 static void describe(struct library_call *call) {

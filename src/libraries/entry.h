@@ -34,6 +34,7 @@ struct library_entry {
     const char *name;              /* As people write it, with no _v2. */
     const struct value_type *type;
     bool is_wide;
+    const struct name_map *originals; /* Of its copy of the library, by symbol. */
     void *relay;
     void *_Atomic original;
     const struct library_signature *_Atomic signature; /* Null until the first call. */

@@ -159,6 +159,14 @@ const char *library_name_of(const struct library_call *call, const void *argumen
 const int64_t *library_argument_named(const struct library_call *call, const char *name);
 /* Calls the original with the present arguments. */
 uint64_t library_forward(struct library_call *call);
+/* Calls a function of the same signature with other arguments. */
+uint64_t library_forward_to(const struct library_call *call, void *function, const uint64_t *given);
+/* Another function of the same copy of the library, as it was before any redirection; or null. */
+void *library_original(const struct library_call *call, const char *symbol);
+/* The same in another copy, which this loads. Hold no lock. */
+void *library_original_in(const char *file, const char *symbol);
+/* Of the call's result. */
+const char *library_status_name(struct finding *finding, const struct library_call *call);
 
 /* ---- Rules. The first one broken counts. ---- */
 
@@ -193,6 +201,8 @@ void *library_create(struct library_call *call, const POINTER *argument,
                      const struct library_kind *kind);
 /* The same for an object in the program's own memory, whose address stands for it. */
 void *library_adopt(struct library_call *call, uint64_t handle, const struct library_kind *kind);
+/* In `apply`: ends the object that is the call's first argument. */
+void library_destroy(struct library_call *call, const struct library_kind *kind);
 /* On a card: stops following an object, as after a change that is not understood. */
 void library_forget(uint64_t handle, const struct library_kind *kind);
 

@@ -10,6 +10,7 @@
 #include "libraries/entry.h"
 #include "libraries/numbers.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -30,6 +31,7 @@ struct library_copy {
     const struct library *library;
     struct name_map rows;    /* Entries to copy, by symbol. */
     struct name_map entries; /* By symbol. */
+    struct name_map originals;
     struct arena arena;
 };
 
@@ -40,8 +42,9 @@ static void add_row(const char *symbol, const struct library_row *row, char lett
                  arena_copy(&copy->arena, &entry, sizeof entry));
 }
 
+static struct name_map copies; /* By path. */
+
 static struct library_copy *copy_of(const struct library *library, const char *path) {
-    static struct name_map copies;
     struct library_copy *copy = name_map_get(&copies, path, strlen(path));
     if (!copy) {
         copy = HEAP_NEW(struct library_copy);
@@ -58,11 +61,12 @@ static const char *usual_name(struct arena *arena, const char *symbol) {
                    : arena_string(arena, symbol);
 }
 
-static struct library_entry *make_entry(struct library_copy *copy, const char *symbol) {
+static struct library_entry *make_entry(struct library_copy *copy, const char *symbol,
+                                        const char *plain) {
     const struct library *library = copy->library;
     bool is_wide = library->has_wide_forms && string_ends_with(symbol, "_64");
     const struct library_entry *model =
-        name_map_get(&copy->rows, symbol, strlen(symbol) - (is_wide ? strlen("_64") : 0));
+        name_map_get(&copy->rows, plain, strlen(plain) - (is_wide ? strlen("_64") : 0));
     bool is_virtual = settings_get()->profile;
     if (model ? !is_virtual && model->row->flags & LIBRARY_VIRTUAL_ONLY
               : !is_virtual || library->needs_no_card || !string_starts_with(symbol, "cu"))
@@ -70,18 +74,41 @@ static struct library_entry *make_entry(struct library_copy *copy, const char *s
     struct library_entry *entry = ARENA_NEW(&copy->arena, struct library_entry);
     *entry = (struct library_entry){.library = library,
                                     .row = model ? model->row : NULL,
-                                    .name = usual_name(&copy->arena, symbol),
+                                    .name = usual_name(&copy->arena, plain),
                                     .type = model ? model->type : NULL,
                                     .is_wide = is_wide,
+                                    .originals = &copy->originals,
                                     .relay = relay_to_handler(library_dispatch, entry)};
     name_map_put(&copy->entries, arena_string(&copy->arena, symbol), strlen(symbol), entry);
     return entry;
 }
 
+/* nvJitLink's header calls nvJitLinkCreate by a name such as __nvJitLinkCreate_13_0. */
+static const char *plain_symbol(struct arena *arena, const char *symbol) {
+    return string_starts_with(symbol, "__nvJitLink")
+               ? arena_substring(arena, symbol + 2, strcspn(symbol + 2, "_"))
+               : arena_string(arena, symbol);
+}
+
+void *library_original(const struct library_call *call, const char *symbol) {
+    return name_map_get(call->entry->originals, symbol, strlen(symbol));
+}
+
+void *library_original_in(const char *file, const char *symbol) {
+    void *handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    const struct link_map *object;
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&object))
+        return NULL;
+    const struct library_copy *copy = name_map_get(&copies, object->l_name, strlen(object->l_name));
+    return copy ? name_map_get(&copy->originals, symbol, strlen(symbol)) : NULL;
+}
+
 static void *choose(const char *symbol, void *original, void *data) {
     struct library_copy *copy = data;
+    const char *plain = plain_symbol(&copy->arena, symbol);
+    name_map_put(&copy->originals, plain, strlen(plain), original);
     struct library_entry *entry = name_map_get(&copy->entries, symbol, strlen(symbol));
-    if (!entry && !(entry = make_entry(copy, symbol)))
+    if (!entry && !(entry = make_entry(copy, symbol, plain)))
         return NULL;
     entry->original = original;
     return entry->relay;

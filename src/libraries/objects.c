@@ -133,8 +133,7 @@ void library_apply_create(struct library_call *call) {
 }
 
 /* On a card, a descriptor's address may come back from a call that has no row. */
-void library_apply_destroy(struct library_call *call) {
-    const struct library_kind *kind = call->row->kind;
+void library_destroy(struct library_call *call, const struct library_kind *kind) {
     struct library_object *object = object_of(call->words[0], kind);
     if (!object || (!call->is_virtual && (!kind->is_handle || kind->is_small))) {
         library_forget(call->words[0], kind);
@@ -146,6 +145,10 @@ void library_apply_destroy(struct library_call *call) {
         object->destroyed_at = site;
         retire(object);
     }
+}
+
+void library_apply_destroy(struct library_call *call) {
+    library_destroy(call, call->row->kind);
 }
 
 void library_apply_set_stream(struct library_call *call) {

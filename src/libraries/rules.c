@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-static const char *status_name(struct finding *finding, const struct library_call *call) {
+const char *library_status_name(struct finding *finding, const struct library_call *call) {
     for (const struct library_status *each = call->library->statuses; each->name; each++)
         if (each->value == (int)call->result)
             return each->name;
@@ -159,7 +159,8 @@ static struct finding *word_plain_failure(struct library_call *call) {
         return NULL;
     struct finding *finding = library_finding(&call->work, FINDING_API_ERROR, "failed");
     finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
-    finding_title(finding, "%s failed with %s", call->work.name, status_name(finding, call));
+    finding_title(finding, "%s failed with %s", call->work.name,
+                  library_status_name(finding, call));
     finding_fix(finding, "compare its arguments with the rules in %s's manual",
                 call->library->name);
     note_arguments(finding, call);
@@ -180,7 +181,7 @@ void library_report_failure(struct library_call *call) {
         call->refusal = NULL;
         if (!is_ours)
             note_arguments(finding, call);
-        finding_note(finding, "the program saw %s", status_name(finding, call));
+        finding_note(finding, "the program saw %s", library_status_name(finding, call));
     } else if (!cause_stands(call->work.cause)) {
         finding = word_plain_failure(call);
     }

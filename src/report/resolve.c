@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "report/cython.h"
+#include "report/embedded.h"
 #include "report/paths.h"
 
 #include <string.h>
@@ -309,8 +310,10 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
     for (size_t i = 0; i < finding->places.count; i++) {
         places[i] = resolve_site(report, arena, &finding->places.items[i].site);
         places[i].role = arena_string(arena, finding->places.items[i].role);
-        places[i].source = resolve_source(report, arena, &places[i].place);
     }
+    embedded_find_strings(&report->sources, places, finding->places.count);
+    for (size_t i = 0; i < finding->places.count; i++)
+        places[i].source = resolve_source(report, arena, &places[i].place);
     choose_locations(result, places, finding->places.count);
 
     struct place_resolver resolver = {&report->secrets, result, places, finding->places.count};

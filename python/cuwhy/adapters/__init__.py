@@ -15,6 +15,8 @@ _ADAPTERS = {
     "pycuda.driver": "pycuda",
     "cuda.bindings._internal.runtime": "bindings",
     "cuda.bindings._bindings.cyruntime": "bindings",
+    "cuda.bindings.nvrtc": "compilers",
+    "cupy.cuda.compiler": "compilers",
     "cupy": "cupy",
     "cupyx.jit._compile": "cupy_jit",
     "triton": "triton",

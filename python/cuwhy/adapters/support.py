@@ -20,6 +20,7 @@ _TITLES = {
     "cuda_core": "cuda.core",
     "pycuda": "PyCUDA",
     "bindings": "cuda.bindings",
+    "compilers": "NVRTC",
     "cupy": "CuPy",
     "cupy_jit": "CuPy",
     "triton": "Triton",

@@ -100,7 +100,10 @@ static struct finding *word_shortage(struct library_work *work,
                       "%s %s past the end of %s, which needs room for %" PRIu64
                       " elements and has it for %" PRIu64,
                       work->name, verb, operand->name, extent / size, room / size);
-    note_shape(finding, operand);
+    if (operand->explain_size)
+        finding_note(finding, "%s", operand->explain_size(&finding->arena, work, operand));
+    else
+        note_shape(finding, operand);
     if (offset)
         finding_note(finding, "%s points %s into %s", operand->name, wording_bytes(finding, offset),
                      wording_allocation(finding, owner));

@@ -33,7 +33,9 @@ static CUresult finish_input(struct call *call, CUlinkState state, const void *b
     struct context *context = context_current();
     if (call->result == CUDA_SUCCESS) {
         unsigned capability = device_profile(context ? context->device : 0)->reported_capability;
-        struct ptx_texts *texts = image ? image_find_ptx(image, capability) : NULL;
+        struct ptx_texts *texts = image ? known_ptx_texts(known_ptx_find(bytes, size)) : NULL;
+        if (image && !texts)
+            texts = image_find_ptx(image, capability);
         lock_take(LOCK_LEDGER);
         struct link_inputs *link = map_get(&links, (uintptr_t)state);
         if (!link)

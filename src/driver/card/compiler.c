@@ -1,20 +1,17 @@
 #include "driver/card/compiler.h"
 
+#include "base/cache.h"
 #include "base/heap.h"
 #include "base/settings.h"
-#include "base/vector.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
-
-/* Beyond this, the entries that were used longest ago go. */
-#define MOST_CACHED_BYTES ((off_t)256 << 20)
 
 static int driver_version(void) {
     int version = 0;
@@ -36,31 +33,6 @@ unsigned compiler_ptx_version(void) {
     return driver / 1000 == 13 ? 90 + (unsigned)driver % 1000 / 10 : 0;
 }
 
-/* Code is loaded from it, so it must be the user's own. -1 if there is none. */
-static int open_cache(void) {
-    const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    struct text path = {0};
-    if (base && *base == '/')
-        text_format(&path, "%s/cuwhy/kernels/", base);
-    else if (home && *home == '/')
-        text_format(&path, "%s/.cache/cuwhy/kernels/", home);
-    for (size_t i = 1; i < path.length; i++) {
-        if (path.bytes[i] == '/') {
-            path.bytes[i] = 0;
-            mkdir(path.bytes, 0700);
-            path.bytes[i] = '/';
-        }
-    }
-    int folder = open(text_string(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    text_free(&path);
-    struct stat status;
-    if (folder >= 0 && (fstat(folder, &status) || status.st_uid != geteuid())) {
-        close(folder);
-        return -1;
-    }
-    return folder;
-}
-
 /* An entry is an image and then its hash. */
 static bool read_entry(int folder, const char *name, struct text *image) {
     int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -70,7 +42,7 @@ static bool read_entry(int folder, const char *name, struct text *image) {
     uint64_t hash;
     bool is_sound = false;
     if (!fstat(file, &status) && status.st_size > (off_t)sizeof hash &&
-        status.st_size < MOST_CACHED_BYTES) {
+        status.st_size < CACHE_MOST_BYTES) {
         size_t size = (size_t)status.st_size - sizeof hash;
         void *bytes = heap_allocate(size);
         is_sound = read(file, bytes, size) == (ssize_t)size &&
@@ -85,56 +57,13 @@ static bool read_entry(int folder, const char *name, struct text *image) {
     return is_sound;
 }
 
-struct cached_kernel {
-    char *name;
-    off_t size;
-    time_t used;
-};
-
-static int newest_first(const void *left, const void *right) {
-    const struct cached_kernel *a = left, *b = right;
-    return (a->used < b->used) - (a->used > b->used);
-}
-
-static void trim(int folder) {
-    int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = copy < 0 ? NULL : fdopendir(copy);
-    if (!listing)
-        return;
-    VECTOR(struct cached_kernel) entries = {0};
-    for (const struct dirent *item; (item = readdir(listing));) {
-        struct stat status;
-        if (strstr(item->d_name, ".cubin") && !fstatat(folder, item->d_name, &status, 0))
-            VECTOR_PUSH(&entries, (struct cached_kernel){heap_string(item->d_name), status.st_size,
-                                                         status.st_mtime});
-    }
-    closedir(listing);
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof *entries.items, newest_first);
-    off_t total = 0;
-    for (size_t i = 0; i < entries.count; i++) {
-        total += entries.items[i].size;
-        if (total > MOST_CACHED_BYTES)
-            unlinkat(folder, entries.items[i].name, 0);
-        free(entries.items[i].name);
-    }
-    VECTOR_FREE(&entries);
-}
-
-static void store_entry(int folder, const char *name, const void *image, size_t size) {
-    char temporary[96];
-    snprintf(temporary, sizeof temporary, "%s.%d", name, gettid());
-    int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0)
-        return;
-    uint64_t hash = XXH3_64bits(image, size);
-    bool written =
-        write(file, image, size) == (ssize_t)size && write(file, &hash, sizeof hash) == sizeof hash;
-    if (close(file) || !written || renameat(folder, temporary, folder, name))
-        unlinkat(folder, temporary, 0);
-    /* Reading the whole folder is slow, so one entry in sixteen does it. */
-    if (name[0] == '0')
-        trim(folder);
+static void store_entry(int folder, const char *name, const struct text *image) {
+    uint64_t hash = XXH3_64bits(image->bytes, image->length);
+    struct text entry = {0};
+    text_add_bytes(&entry, image->bytes, image->length);
+    text_add_bytes(&entry, &hash, sizeof hash);
+    cache_store(folder, name, entry.bytes, entry.length);
+    text_free(&entry);
 }
 
 static CUresult compile(const char *ptx, size_t length, struct text *compiled, struct text *log) {
@@ -167,12 +96,12 @@ CUresult compiler_compile(const char *ptx, size_t length, unsigned capability, s
     XXH128_hash_t key = XXH3_128bits_withSeed(ptx, length, target);
     char name[48];
     snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 ".cubin", key.high64, key.low64);
-    int folder = open_cache();
+    int folder = cache_open("kernels", NULL);
     CUresult result = CUDA_SUCCESS;
     if (folder < 0 || !read_entry(folder, name, image)) {
         result = compile(ptx, length, image, log);
         if (result == CUDA_SUCCESS && folder >= 0)
-            store_entry(folder, name, image->bytes, image->length);
+            store_entry(folder, name, image);
     }
     if (folder >= 0)
         close(folder);

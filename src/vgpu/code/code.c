@@ -44,8 +44,8 @@ struct image *vgpu_image_open(const void *bytes, size_t size) {
 
 struct ptx_texts *vgpu_known_ptx(struct image_part *part) {
     size_t size;
-    const void *cubin = part->kind == IMAGE_CUBIN ? image_part_bytes(part, &size) : NULL;
-    return cubin ? known_ptx_texts(known_ptx_find(cubin, size)) : NULL;
+    const void *bytes = image_part_bytes(part, &size);
+    return bytes ? known_ptx_texts(known_ptx_find(bytes, size)) : NULL;
 }
 
 /* Takes the module, which may be null. If another thread has been quicker, its result stands. */
@@ -157,7 +157,11 @@ static CUresult accept_text(struct code *code, const struct jit_log *log) {
     const char *text = (const char *)code->image->bytes;
     struct ptx_error error = {0};
     unsigned depth = vgpu_suspend();
-    struct ptx_module *ptx = ptx_link_for_checks(&text, &code->image->size, 1, &error);
+    struct ptx_texts *known = known_ptx_texts(known_ptx_find(text, code->image->size));
+    struct ptx_module *ptx =
+        known ? ptx_link_for_checks(known->texts, known->lengths, known->count, &error)
+              : ptx_link_for_checks(&text, &code->image->size, 1, &error);
+    free(known);
     vgpu_resume(depth);
     publish_ptx(code, ptx, &error);
     return code->ptx ? CUDA_SUCCESS : vgpu_jit_refuse(log, &code->error);

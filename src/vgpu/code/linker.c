@@ -76,18 +76,11 @@ static CUresult add_image(CUlinkState handle, struct image *image, const char *n
 
 /* An object file or an archive holds fatbins among other things. */
 static CUresult add_embedded(CUlinkState handle, const char *bytes, size_t size, const char *name) {
-    const char *end = bytes + size;
-    while ((bytes = memmem(bytes, end - bytes, FATBIN_MAGIC, strlen(FATBIN_MAGIC)))) {
-        size_t length = end - bytes < FATBIN_HEADER_SIZE ? 0 : fatbin_size((const uint8_t *)bytes);
-        if (length <= FATBIN_HEADER_SIZE || length > (size_t)(end - bytes)) {
-            bytes++;
-            continue;
-        }
-        struct image *image = vgpu_image_open(bytes, length);
+    for (const char *end = bytes + size; (size = fatbin_find(&bytes, end)); bytes += size) {
+        struct image *image = vgpu_image_open(bytes, size);
         CUresult error = image->problem ? CUDA_SUCCESS : add_image(handle, image, name);
         image_free(image);
         TRY(error);
-        bytes += length;
     }
     return CUDA_SUCCESS;
 }
