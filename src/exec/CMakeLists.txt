@@ -2,7 +2,7 @@ add_subdirectory(ops)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c run/*.c checks/*.c checks/*/*.c)
 add_library(exec STATIC ${sources})
-target_link_libraries(exec PUBLIC exec_ops ptx base)
+target_link_libraries(exec PUBLIC exec_ops ptx host base)
 target_compile_options(exec PRIVATE -mpopcnt -fno-strict-aliasing)
 # Small structs are written a field at a time, and reading them back by vectors stalls.
 target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)

@@ -15,6 +15,9 @@
 enum {
     /* Each shared variable starts a stretch of its own, so that an overrun reaches no other. */
     SHARED_SPACING_LOG = 18,
+    SHARED_REACH = 1 << SHARED_SPACING_LOG,
+    /* In a cluster, the top byte of a shared address is its block's rank. */
+    SHARED_RANK_SHIFT = 24,
     /* A thread's stack starts here, so that no local variable has a null address. */
     LOCAL_START = 1 << 20,
 };
@@ -39,4 +42,12 @@ static inline enum ptx_space address_space(uint64_t generic) {
 /* `window` is that of the space which `address` is in. */
 static inline uint64_t address_to_generic(uint64_t window, uint64_t address) {
     return window ? window + (uint32_t)address : address;
+}
+
+static inline unsigned address_rank(uint64_t shared) {
+    return (uint8_t)(shared >> SHARED_RANK_SHIFT);
+}
+
+static inline uint64_t address_with_rank(uint64_t shared, uint8_t rank) {
+    return shared ^ (uint64_t)(address_rank(shared) ^ rank) << SHARED_RANK_SHIFT;
 }

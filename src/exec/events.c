@@ -18,6 +18,9 @@ void observers_choose(struct exec_run *run) {
                         (launch->records_writes ? EXEC_RECORDS_WRITES : 0);
     if (launch->wants_footprint && (launch->may_overlap || run->kernel->signals_next_launch))
         families |= EXEC_MAY_OVERLAP;
+    if (families & CHECK_RACE &&
+        (run->kernel->has_mbarriers || run->kernel->has_async_proxy || run->kernel->maps_ranks))
+        families |= EXEC_RACES_ASYNCHRONOUSLY;
     for (unsigned id = 0; id < OBSERVER_COUNT; id++) {
         if (!(families & families_of[id]))
             continue;

@@ -10,12 +10,17 @@
 
 #include "exec/run/block.h"
 
+struct async_access;
 struct exec_access;
+struct mbarrier;
+struct mbarrier_use;
 struct taint;
 struct warp_meeting;
 
 /* These switch observers on as check families do, for the launch's flags of the same names. */
 enum { EXEC_WANTS_FOOTPRINT = 1 << 30, EXEC_RECORDS_WRITES = 1 << 29, EXEC_MAY_OVERLAP = 1 << 28 };
+/* As CHECK_RACE, for a kernel that has asynchronous operations or reaches other blocks. */
+enum { EXEC_RACES_ASYNCHRONOUSLY = 1 << 24 };
 
 /* Any handler may be null. */
 struct exec_observer {
@@ -44,6 +49,8 @@ struct exec_observer {
     void (*block_begins)(struct block *block);
     /* It had been set aside, while other blocks ran on its host thread. */
     void (*block_resumes)(struct block *block);
+    /* The active threads, which still count as alive. */
+    void (*threads_exit)(struct block *block, const struct op *op);
     /* The active threads are about to run the op. Having this handler slows every op down. */
     void (*op_begins)(struct block *block, const struct op *op);
     /* A thread uses a value that has undefined bits. */
@@ -72,7 +79,27 @@ struct exec_observer {
     /* The threads wait for all but their newest `pending` groups. */
     void (*copies_are_awaited)(struct block *block, const struct mask *lanes, uint64_t pending);
 
+    /* ---- Bulk copies and products. Only their accesses to global memory are told above. ---- */
+
+    void (*async_access)(struct block *block, const struct async_access *access);
+    /* After a bulk copy has moved a few bytes, of which some may never have been written. */
+    void (*bytes_move)(struct block *block, const struct exec_access *to,
+                       const struct exec_access *from);
+    /* Before its accesses, for the warpgroup that starts at that lane. */
+    void (*product_begins)(struct block *block, const struct op *op, unsigned first_lane);
+    /* The active threads run an OP_SUMS, an OP_GROUP_COMMIT or OP_GROUP_WAIT, or a proxy fence. */
+    void (*sums_are_handled)(struct block *block, const struct op *op);
+    void (*group_is_handled)(struct block *block, const struct op *op);
+    void (*proxy_fence)(struct block *block);
+
     /* ---- Synchronisation ---- */
+
+    void (*mbarrier_is_used)(struct block *block, const struct mbarrier_use *use);
+    void (*mbarrier_phase_ends)(struct block *block, const struct mbarrier *barrier);
+    /* The first and the last are by the active threads. Any of the cluster's blocks opens it. */
+    void (*cluster_barrier_arrives)(struct block *block);
+    void (*cluster_barrier_opens)(struct block *block);
+    void (*cluster_barrier_is_passed)(struct block *block);
 
     void (*fence)(struct block *block, enum op_scope scope);
     /* They wait for the launch before this one; or else let the next one begin. */

@@ -73,6 +73,7 @@ struct exec_launch {
     struct exec_module *module;
     const struct ptx_function *kernel;
     uint32_t grid[3], block[3];
+    uint32_t cluster[3]; /* Zeros where none was asked for. Each divides the grid's. */
     uint32_t dynamic_shared_size;
     const void *arguments; /* `kernel->parameter_size` bytes. */
     /* Pointers that are not listed are held to the region that they point into. */
@@ -85,10 +86,12 @@ struct exec_launch {
     bool records_writes; /* For other launches' CHECK_INIT, where this one has none. */
     /* The memory is a copy, in which the program's other launches do not run. */
     bool is_replay;
-    bool plain;       /* Turns the fast paths off, to test them against. */
-    unsigned threads; /* Host threads at most; 0 for all cores. */
+    bool distrusts_tensor_maps; /* They may not be laid out as tensor_map.h says. */
+    bool plain;                 /* Turns the fast paths off, to test them against. */
+    unsigned threads;           /* Host threads at most; 0 for all cores. */
     unsigned multiprocessors;
-    uint64_t resident_blocks; /* How many the card holds at once; 0 for no limit. */
+    uint64_t
+        resident_blocks; /* How many blocks, or clusters, the card holds at once; 0 for no limit. */
     uint64_t heap_size, print_size;
     double timeout;                         /* In seconds; 0 for none. */
     const volatile sig_atomic_t *interrupt; /* Stops the launch once it is set. May be null. */

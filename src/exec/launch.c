@@ -55,6 +55,8 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
     run->kernel = exec_module_kernel(launch->module, launch->kernel);
     run->simd = simd_for(ops_best_isa());
     run->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    for (unsigned axis = 0; axis < 3; axis++)
+        run->cluster[axis] = max_u64(launch->cluster[axis], 1);
     run->started = run_clock();
     pthread_mutex_init(&run->lock, NULL);
     lay_out_threads(&run->shape, launch->block);

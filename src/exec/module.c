@@ -94,6 +94,16 @@ static void note_dependency(struct exec_kernel *kernel, const struct ptx_mnemoni
     kernel->waits_in_cluster |= mnemonic->opcode == PTX_OP_BARRIER && ptx_has(mnemonic, "cluster");
 }
 
+static void note_features(struct exec_kernel *kernel, const struct ptx_mnemonic *mnemonic) {
+    enum ptx_opcode opcode = mnemonic->opcode;
+    bool stores = opcode == PTX_OP_ST || opcode == PTX_OP_RED;
+    kernel->has_mbarriers |= opcode == PTX_OP_MBARRIER;
+    kernel->has_products |= opcode == PTX_OP_WGMMA;
+    kernel->has_async_proxy |= opcode == PTX_OP_WGMMA || (stores && ptx_has(mnemonic, "async")) ||
+                               (opcode == PTX_OP_CP && ptx_has(mnemonic, "bulk"));
+    kernel->maps_ranks |= opcode == PTX_OP_MAPA;
+}
+
 /* Its ops show, as its instructions do not, which atomics' results are never read. */
 static bool reads_strongly(const struct exec_program *program) {
     for (const struct op *op = program->ops; op < program->ops + program->op_count; op++)
@@ -122,6 +132,7 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
             if (which > 0)
                 note_callees_access(kernel, instruction->mnemonic);
             note_dependency(kernel, instruction->mnemonic);
+            note_features(kernel, instruction->mnemonic);
             uses_reserved |= reads_reserved_shared(instruction);
         }
     if (uses_reserved)

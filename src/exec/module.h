@@ -22,6 +22,9 @@ struct exec_kernel {
     const struct ptx_variable **shared; /* Its static shared variables. */
     uint32_t shared_count;
     bool callees_store;
+    bool has_mbarriers, has_products;
+    bool has_async_proxy; /* It has a bulk copy or a product. */
+    bool maps_ranks;      /* It can reach another block's shared memory. */
     bool signals_next_launch, waits_in_cluster;
     bool may_wait; /* It has an access by which one block could wait for another. */
 };

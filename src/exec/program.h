@@ -19,9 +19,18 @@ enum op_code {
     OP_STORE,
     OP_ATOMIC,
     OP_MBARRIER,
+    OP_BULK_COPY, /* See async_ops.h for the sources of these two. */
+    OP_TILE_PRODUCT,
+    OP_MAP_UPDATE, /* A field's value and index, or the address of a map to copy. */
     OP_ASYNC_COPY, /* To, from, how many bytes to read, and whether to read none. */
     OP_ASYNC_COMMIT,
     OP_ASYNC_WAIT,
+    OP_GROUP_COMMIT,
+    OP_GROUP_WAIT,
+    OP_SUMS, /* Only tells observers what the next instruction does with a product's sums. */
+    OP_PROXY_FENCE,
+    OP_CLUSTER_ADDRESS, /* A shared address, and a rank. */
+    OP_CLUSTER_BARRIER,
     OP_FENCE,
     OP_PAUSE,
     OP_OTHER_LAUNCH, /* griddepcontrol. Its literal says whether it waits. */
@@ -113,9 +122,14 @@ enum special_register {
     SPECIAL_LAUNCH,
     SPECIAL_WORKSPACE,
     SPECIAL_SHARED_SIZE,
+    SPECIAL_CLUSTER_SIZE, /* `part` is an axis, or 3 for all of them. */
+    SPECIAL_CLUSTER_COUNT,
+    SPECIAL_HAS_CLUSTERS,
     SPECIAL_CONSTANT,
     /* Not so. */
     SPECIAL_BLOCK_INDEX,
+    SPECIAL_CLUSTER_INDEX,
+    SPECIAL_INDEX_IN_CLUSTER, /* For all axes, the rank. */
     SPECIAL_MULTIPROCESSOR,
     SPECIAL_CLOCK,
     SPECIAL_TIMER,
@@ -145,6 +159,15 @@ enum warp_operation {
 };
 
 enum barrier_operation { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_AND, BARRIER_OR };
+
+enum cluster_question { CLUSTER_MAP, CLUSTER_RANK_OF, CLUSTER_IS_OWN };
+enum group_kind { GROUP_OF_COPIES, GROUP_OF_BULK_COPIES, GROUP_OF_PRODUCTS, GROUP_KIND_COUNT };
+
+/* Registers that may hold sums are numbered from 1, and 0 stands for any other. */
+struct op_sums {
+    enum sums_event { SUMS_USED, SUMS_COPIED, SUMS_JOINED } event;
+    uint32_t to, from;
+};
 
 enum mbarrier_operation {
     MBARRIER_INIT,
@@ -178,10 +201,12 @@ struct op_memory {
     bool retries;      /* A swap that is tried again with the value that it found. */
     bool puts_literal; /* An exchange or a swap that may store a constant. */
     bool is_relaxed;   /* It says so itself, and so acquires nothing until a fence. */
-    uint8_t operation; /* enum mbarrier_operation */
+    uint8_t operation; /* enum mbarrier_operation or enum tensor_map_field */
     union {
         const struct op_atomic *atomic;
         const struct ops_warp_operation *unit;
+        const struct op_bulk *bulk;
+        const struct op_product *product;
     };
 };
 
@@ -224,6 +249,11 @@ struct op {
             uint8_t operation;
             bool aligned;
         } sync;
+        struct {
+            enum group_kind kind;
+            uint64_t pending;
+        } group;
+        struct op_sums sums;
         const char *unsupported;
     };
     uint32_t *slots; /* In place of `result` and `source`: the results, then the sources. */
@@ -259,7 +289,7 @@ static inline uint32_t op_jump_count(const struct op *op) {
 
 static inline bool op_may_wait(const struct op *op) {
     return op->code == OP_BARRIER || op->code == OP_WARP || op->code == OP_WARP_UNIT ||
-           op->code == OP_CALL;
+           op->code == OP_CALL || op->code == OP_TILE_PRODUCT || op->code == OP_CLUSTER_BARRIER;
 }
 
 /* Sets of what an address was computed from: arguments, by their offsets, and variables. */
@@ -283,6 +313,7 @@ struct exec_program {
     uint32_t local_size, local_alignment;
     const uint64_t *store_targets; /* For the stores that may be to global memory. */
     uint32_t store_count;
+    uint32_t followed_count; /* See struct op_sums. */
 };
 
 /* Never fails: what is not supported becomes an op that says so when a thread reaches it. With

@@ -238,6 +238,7 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
     launch->framework = call_framework(call);
     memcpy(launch->grid, request->grid, sizeof launch->grid);
     memcpy(launch->block, request->block, sizeof launch->block);
+    memcpy(launch->cluster, request->cluster, sizeof launch->cluster);
     launch->dynamic_shared_size = request->dynamic_shared_size;
     launch->cooperative = request->cooperative;
     launch->may_overlap = request->may_overlap;

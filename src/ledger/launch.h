@@ -18,6 +18,7 @@ struct launch_request {
     CUfunction function;
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
+    uint32_t cluster[3]; /* Zeros unless an attribute gives it. */
     CUstream stream;
     void **parameters, **extra;
     const CUlaunchConfig *config;
@@ -63,7 +64,7 @@ struct launch {
     const struct site *site;
     enum cuwhy_framework framework;
     bool from_runtime;
-    uint32_t grid[3], block[3];
+    uint32_t grid[3], block[3], cluster[3];
     uint32_t dynamic_shared_size;
     bool cooperative, may_overlap;
     struct launch_note note;

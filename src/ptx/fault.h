@@ -106,6 +106,32 @@ static inline bool fault_is_certain(const struct fault_standstill *standstill) {
     return standstill->cause == FAULT_WAITS_ALONE || standstill->cause == FAULT_HOST_WAITS;
 }
 
+/* An operand of a bulk copy, an mbarrier or a cluster's address that a card stops at. */
+struct fault_operand {
+    enum fault_operand_problem {
+        FAULT_UNALIGNED_COPY,     /* `access.address` is no multiple of `wanted`. */
+        FAULT_NO_TENSOR_MAP,      /* The bytes are not those of one. */
+        FAULT_MAP_IN_WRONG_SPACE, /* `given` is the space. */
+        FAULT_WRONG_RANK,
+        FAULT_UNALIGNED_BOX,     /* The first coordinate is no multiple of `wanted`. */
+        FAULT_NEGATIVE_STORE,    /* `wanted` is the axis. */
+        FAULT_NO_SUCH_REDUCTION, /* `given` is the map's type. */
+        FAULT_TOO_MANY_ARRIVALS, /* `wanted` were pending. */
+        FAULT_NO_SUCH_BLOCK,     /* `given` is the rank, and `wanted` the cluster's size. */
+    } problem;
+    int64_t given;
+    uint64_t wanted;
+};
+
+/* An mbarrier's present phase. Each access is the latest of its sort, and may have no instruction.
+ */
+struct fault_mbarrier {
+    int64_t arrivals_expected, arrivals, bytes_expected, bytes;
+    uint32_t phases; /* That have ended. */
+    bool was_lapped; /* One of them ended before any wait saw the one before it end. */
+    struct fault_access initialization, arrival, expectation, delivery;
+};
+
 /* One launch's faults of one kind at one instruction, on one object. */
 struct fault {
     enum fault_kind kind;
@@ -155,11 +181,25 @@ struct fault {
             struct fault_waiter {
                 struct fault_access first;
                 uint32_t thread_count;
-                enum { FAULT_AT_BARRIER, FAULT_AT_WARP_OPERATION, FAULT_POLLING } reason;
+                enum {
+                    FAULT_AT_BARRIER,
+                    FAULT_AT_WARP_OPERATION,
+                    FAULT_POLLING,
+                    FAULT_AT_MBARRIER,
+                    FAULT_AT_PRODUCT,
+                    FAULT_AT_CLUSTER_BARRIER,
+                } reason;
             } groups[FAULT_MAX_WAITERS];
             uint32_t count;
             uint64_t unstarted_blocks; /* The card has no room for them until others end. */
             struct fault_standstill standstill;
+            struct fault_mbarrier mbarrier; /* Where the first group waits at one: `object`. */
         } waiters;
+        struct {
+            bool is_awaited;           /* Some thread knows that `other` is over. */
+            uint32_t unexpected_bytes; /* That `other` brought after its barrier's phase ended. */
+            uint32_t owner[3];         /* The block that has the mbarrier. */
+        } async;
+        struct fault_operand operand;
     };
 };

@@ -203,7 +203,9 @@ struct ptx_function {
     uint32_t instruction_count;
     /* From .maxntid, .reqntid, .reqnctapercluster and .maxnreg; 0 where not given. */
     uint32_t max_threads[3], required_threads[3], cluster[3], max_registers;
-    const char *directives; /* The text of those and any others between signature and body. */
+    uint32_t max_cluster_rank; /* Likewise. */
+    bool needs_cluster;        /* .explicitcluster */
+    const char *directives;    /* The text of those and any others between signature and body. */
     const struct ptx_pragma *pragmas;
     uint32_t pragma_count;
     const struct ptx_function *alias_of; /* References to an alias are made to this instead. */

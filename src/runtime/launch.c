@@ -77,21 +77,43 @@ RUNTIME_STREAM_CALL(cudaLaunchCooperativeKernel, _ptsz, (const void *, function)
                                      block.z, narrow_size(shared_size), stream, arguments);
 }
 
+static CUlaunchConfig convert_launch(const cudaLaunchConfig_t *launch) {
+    dim3 grid = launch->gridDim, block = launch->blockDim;
+    return (CUlaunchConfig){grid.x,
+                            grid.y,
+                            grid.z,
+                            block.x,
+                            block.y,
+                            block.z,
+                            narrow_size(launch->dynamicSmemBytes),
+                            runtime_stream(launch->stream),
+                            (CUlaunchAttribute *)launch->attrs,
+                            launch->numAttrs};
+}
+
 RUNTIME_STREAM_CALL(cudaLaunchKernelExC, _ptsz, (const cudaLaunchConfig_t *, launch),
                     (const void *, function), (void **, arguments)) {
     CUkernel kernel;
     REQUIRE(launch);
     TRY(runtime_find_kernel(function, &kernel));
-    dim3 grid = launch->gridDim, block = launch->blockDim;
-    CUlaunchConfig converted = {grid.x,
-                                grid.y,
-                                grid.z,
-                                block.x,
-                                block.y,
-                                block.z,
-                                narrow_size(launch->dynamicSmemBytes),
-                                runtime_stream(launch->stream),
-                                (CUlaunchAttribute *)launch->attrs,
-                                launch->numAttrs};
+    CUlaunchConfig converted = convert_launch(launch);
     return cuLaunchKernelEx(&converted, (CUfunction)kernel, arguments, NULL);
+}
+
+RUNTIME_CALL(cudaOccupancyMaxActiveClusters, CONTEXT, (int *, count), (const void *, function),
+             (const cudaLaunchConfig_t *, launch)) {
+    CUfunction found;
+    REQUIRE(launch);
+    TRY(runtime_find_function(function, &found));
+    CUlaunchConfig converted = convert_launch(launch);
+    return cuOccupancyMaxActiveClusters(count, found, &converted);
+}
+
+RUNTIME_CALL(cudaOccupancyMaxPotentialClusterSize, CONTEXT, (int *, size), (const void *, function),
+             (const cudaLaunchConfig_t *, launch)) {
+    CUfunction found;
+    REQUIRE(launch);
+    TRY(runtime_find_function(function, &found));
+    CUlaunchConfig converted = convert_launch(launch);
+    return cuOccupancyMaxPotentialClusterSize(size, found, &converted);
 }

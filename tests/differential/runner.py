@@ -2,6 +2,7 @@
 
 A case has a `name`, `declarations` for its module, `kernel(name)` which gives its PTX,
 `run(device, function)` which gives its results as bytes, and a `tolerance`, or None if it is exact.
+It may have a `header` that asks for a later version of PTX.
 """
 
 import functools
@@ -19,6 +20,8 @@ SUITES = [
     "printing",
     "matrices",
     "textures",
+    "bulk_copies",
+    "warpgroups",
     "random_kernels",
 ]
 HEADER = ".version 8.5\n.target sm_90\n.address_size 64\n"
@@ -37,7 +40,8 @@ def load_suite(suite):
 def module_text(cases):
     declarations = dict.fromkeys(case.declarations for case in cases)
     kernels = (case.kernel(f"case{i}") for i, case in enumerate(cases))
-    return "\n".join([HEADER, *declarations, *kernels])
+    header = max(getattr(case, "header", HEADER) for case in cases)
+    return "\n".join([header, *declarations, *kernels])
 
 
 def run_until_failure(keys):

@@ -20,7 +20,7 @@ COMMENT = r"/\*[\s\S]*?\*/|//.*"
 FRAMEWORKS = re.findall(r"CUWHY_(\w+),", FILES["host/framework.h"])
 # A framework's name anywhere in a word, or a use of its Python module under the usual alias.
 FRAMEWORK_NAME = re.compile(
-    "|".join([*FRAMEWORKS, "torch", r"\b(?:cp|tl|cuda|gpuarray)\.(?!h\b)\w+"]),
+    "|".join([*FRAMEWORKS, "torch", r"\b(?:cp|tl|cuda|gpuarray)\.(?!h\b|async\b)\w+"]),
     re.IGNORECASE,
 )
 

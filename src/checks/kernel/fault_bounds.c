@@ -1,5 +1,6 @@
 /* Accesses outside the object that their pointer came from. */
 #include "base/numbers.h"
+#include "checks/kernel/async_faults.h"
 #include "checks/kernel/fault_wording.h"
 #include "checks/wording/wording.h"
 
@@ -286,6 +287,8 @@ void fault_word_unmapped(struct fault_report *report) {
 }
 
 void fault_word_bounds(struct fault_report *report) {
+    if (fault_word_copy_bounds(report))
+        return;
     const struct fault *fault = report->fault;
     const struct subject *subject = &report->subject;
     struct finding *finding = report->finding;

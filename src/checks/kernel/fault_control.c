@@ -1,22 +1,27 @@
 /* Faults in how threads meet, and kernels that stop or never do. */
 #include "base/settings.h"
 #include "base/text.h"
+#include "checks/kernel/async_faults.h"
 #include "checks/kernel/fault_wording.h"
 #include "checks/wording/wording.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static void note_waiters(const struct fault_report *report) {
+void fault_note_waiters(const struct fault_report *report, const char *role) {
     static const char *const reasons[] = {[FAULT_AT_BARRIER] = "at the barrier",
                                           [FAULT_AT_WARP_OPERATION] = "at the warp operation",
-                                          [FAULT_POLLING] = "in the loop"};
+                                          [FAULT_POLLING] = "in the loop",
+                                          [FAULT_AT_MBARRIER] = "at the mbarrier",
+                                          [FAULT_AT_PRODUCT] =
+                                              "for the rest of a warpgroup at the wgmma",
+                                          [FAULT_AT_CLUSTER_BARRIER] = "at the cluster's barrier"};
     const struct fault *fault = report->fault;
     if (!fault->waiters.count)
         fault_place(report, "wait", &fault->access);
     for (uint32_t i = 0; i < fault->waiters.count; i++) {
         const struct fault_waiter *group = &fault->waiters.groups[i];
-        const char *place = fault_at(report, "wait", &group->first);
+        const char *place = fault_at(report, role, &group->first);
         const char *thread = fault_thread(report, &group->first);
         if (group->thread_count == 1)
             finding_note(report->finding, "%s waits %s at %s", thread, reasons[group->reason],
@@ -32,7 +37,7 @@ void fault_word_barrier(struct fault_report *report) {
     finding->kind = FINDING_BARRIER_DIVERGENCE;
     finding_title(finding, "the threads of a block of %s wait at different barriers",
                   report->kernel);
-    note_waiters(report);
+    fault_note_waiters(report, "wait");
     finding_note(finding, "a card may hang there, or let them pass as if they had met; %s",
                  fault_launch(report));
     finding_fix(finding,
@@ -90,6 +95,8 @@ void fault_word_mask(struct fault_report *report) {
 }
 
 void fault_word_deadlock(struct fault_report *report) {
+    if (fault_word_mbarrier_deadlock(report))
+        return;
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
     bool polls = false, at_barrier = false;
@@ -100,7 +107,7 @@ void fault_word_deadlock(struct fault_report *report) {
     finding->kind = FINDING_DEADLOCK;
     finding_title(finding, "%s can never finish: every thread that is left waits for another",
                   report->kernel);
-    note_waiters(report);
+    fault_note_waiters(report, "wait");
     finding_note(finding, "%s",
                  fault->detail ? FAULT_FORMAT(report, "%s; %s", fault->detail, fault_launch(report))
                                : fault_launch(report));
@@ -118,6 +125,11 @@ void fault_word_deadlock(struct fault_report *report) {
         finding_fix(finding, "make sure that some running thread changes what the loop waits for: "
                              "release a lock on every path, and do not wait for a later block "
                              "without a cooperative launch");
+    else if (fault->waiters.groups[0].reason == FAULT_AT_PRODUCT)
+        finding_fix(finding, "let all 128 threads of a warpgroup run each wgmma; a warpgroup "
+                             "starts at a multiple of 128");
+    else if (fault->waiters.groups[0].reason == FAULT_AT_CLUSTER_BARRIER)
+        finding_fix(finding, "let every thread of every block of the cluster reach its barrier");
     else
         finding_fix(finding, "make each barrier's count, and each mask, name exactly the threads "
                              "that reach it");

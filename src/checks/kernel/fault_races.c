@@ -180,7 +180,12 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
             fault->access.kind == fault->other.kind
                 ? "pass a separate array for each"
                 : "pass a separate array for the output, and swap the two between launches");
-    } else if (!same_block && ignores_block(report)) {
+    } else if (!same_block && fault->object.space == PTX_SHARED && !updates) {
+        finding_fix(finding,
+                    "put cluster.sync() between the two accesses, in every block of the cluster; "
+                    "%s joins only one block",
+                    barrier);
+    } else if (!same_block && ignores_block(report) && fault->object.space != PTX_SHARED) {
         finding_fix(finding,
                     "every block uses the same elements of %s; give each thread its own, "
                     "with %s as the index%s",

@@ -38,6 +38,8 @@ const char *fault_thread(const struct fault_report *report, const struct fault_a
 const char *fault_verb(const struct fault_access *access);
 /* "24 of 1024 threads did this, first thread 232 of block 3" */
 void fault_note_threads(const struct fault_report *report);
+/* Where each group of the fault's waiters is. `role` may be null. */
+void fault_note_waiters(const struct fault_report *report, const char *role);
 /* "launched at FILE:LINE" */
 const char *fault_launch(const struct fault_report *report);
 /* What the subject is, and where the kernel was launched. */

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "channel/channel.h"
 #include "checks/calls/failure.h"
-#include "checks/kernel/fault_wording.h"
+#include "checks/kernel/async_faults.h"
 #include "checks/kernel/library_code.h"
 #include "checks/wording/wording.h"
 
@@ -159,6 +159,8 @@ static enum fault_relation relate(const struct launch *launch, const struct faul
                                   const struct fault *fault) {
     if (is_invalid_access(cause) && is_invalid_access(fault))
         return relate_accesses(launch, cause, fault);
+    if (async_faults_are_one(cause, fault))
+        return IMPLIED;
     if (cause->kind != fault->kind)
         return INDEPENDENT;
     if (fault->kind == FAULT_RACE && same_object(cause, fault))
@@ -254,6 +256,10 @@ static bool is_left_out(const struct fault_list *list, size_t index) {
         library_code_excuses(launch, fault) ||
         (fault->kind == FAULT_UNINITIALIZED && is_excused(fault)))
         return true;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->outcomes[i].state != SUPPRESSED &&
+            async_fault_is_symptom(fault, &list->faults[i]))
+            return true;
     for (size_t i = 0; i < list->count && (may_be_symptom || fault->kind == FAULT_ASSERT); i++)
         if (list->outcomes[i].state != SUPPRESSED && is_symptom(launch, fault, &list->faults[i]) &&
             !library_code_excuses(launch, &list->faults[i]))

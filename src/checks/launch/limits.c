@@ -1,6 +1,7 @@
 #include "checks/launch/limits.h"
 
 #include "base/numbers.h"
+#include "checks/launch/clusters.h"
 #include "checks/wording/launches.h"
 #include "checks/wording/wording.h"
 
@@ -264,6 +265,8 @@ static bool word(struct misfit *misfit, CUresult result) {
 
 void limits_explain_launch(struct call *call, const struct launch_request *request,
                            const struct launch *launch) {
+    if (call->result == CUDA_ERROR_INVALID_CLUSTER_SIZE)
+        clusters_explain_launch(call, request->function, launch);
     if (call->result != CUDA_ERROR_INVALID_VALUE &&
         call->result != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES &&
         call->result != CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)

@@ -4,6 +4,8 @@
 #include "driver/work.h"
 #include "host/peek.h"
 
+#include <string.h>
+
 CUresult on_cuLaunchKernel(struct call *call, CUfunction function, unsigned grid_x, unsigned grid_y,
                            unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                            unsigned shared_size, CUstream stream, void **parameters, void **extra) {
@@ -39,6 +41,7 @@ CUresult on_cuLaunchCooperativeKernel(struct call *call, CUfunction function, un
 
 struct launch_attributes {
     bool cooperative, may_overlap;
+    uint32_t cluster[3];
     CUevent events[2]; /* That the launch records; null where it does not. */
 };
 
@@ -52,6 +55,8 @@ static struct launch_attributes read_attributes(const CUlaunchConfig *config) {
             read.cooperative = attribute.value.cooperative;
         else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             read.may_overlap = attribute.value.programmaticStreamSerializationAllowed;
+        else if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            memcpy(read.cluster, &attribute.value.clusterDim, sizeof read.cluster);
         else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
             read.events[0] = attribute.value.programmaticEvent.event;
         else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
@@ -77,6 +82,7 @@ CUresult on_cuLaunchKernelEx(struct call *call, const CUlaunchConfig *given, CUf
         .parameters = parameters,
         .extra = extra,
         .config = &config,
+        .cluster = {attributes.cluster[0], attributes.cluster[1], attributes.cluster[2]},
         .cooperative = attributes.cooperative,
         .may_overlap = attributes.may_overlap,
     };

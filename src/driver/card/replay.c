@@ -3,12 +3,15 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
+#include "checks/kernel/async_faults.h"
 #include "checks/kernel/faults.h"
+#include "checks/launch/clusters.h"
 #include "checks/order/order.h"
 #include "checks/wording/launches.h"
 #include "driver/card/own_calls.h"
 #include "driver/work.h"
 #include "host/site.h"
+#include "ledger/tensor_maps.h"
 #include "ptx/uses.h"
 
 #include <string.h>
@@ -183,11 +186,13 @@ struct exec_launch replay_describe(const struct launch *launch, const struct ptx
         .cooperative = launch->cooperative,
         .may_overlap = launch->may_overlap,
         .is_replay = true,
+        .distrusts_tensor_maps = tensor_maps_are_foreign(),
         .threads = settings_get()->threads,
         .multiprocessors = device_profile(launch->context->device)->multiprocessors,
         .heap_size = HEAP_SIZE,
         .print_size = PRINT_SIZE,
     };
+    memcpy(run.cluster, launch->cluster, sizeof run.cluster);
     memcpy(run.grid, launch->grid, sizeof run.grid);
     memcpy(run.block, launch->block, sizeof run.block);
     return run;
@@ -214,6 +219,14 @@ static bool is_launchable(const struct launch *launch) {
     return launch->readable_slots == launch->kernel->signature.slot_count &&
            profile_check_launch(card, &needs, launch->grid, launch->block,
                                 launch->dynamic_shared_size, NULL) == PROFILE_FITS;
+}
+
+/* Gives the launch the size that the kernel requires, if it asks for none. */
+static bool settle_cluster(struct launch *launch, CUfunction function) {
+    struct profile_cluster cluster = clusters_of(launch, function);
+    memcpy(launch->cluster, profile_cluster_size(&cluster), sizeof launch->cluster);
+    return !profile_check_cluster(device_profile(launch->context->device), &cluster, launch->grid,
+                                  &(unsigned){0});
 }
 
 /* The budget is a fixed limit, so meeting it is said and fails nothing. */
@@ -256,7 +269,11 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
         stop_replaying(launch->kernel, "it belongs to one of NVIDIA's libraries", false);
         return NULL;
     }
-    if (!is_launchable(launch))
+    if (strstr(kernel->directives, ".blocksareclusters")) {
+        stop_replaying(launch->kernel, "its launches count clusters in place of blocks", false);
+        return NULL;
+    }
+    if (!is_launchable(launch) || !settle_cluster(launch, request->function))
         return NULL;
     launch->kernel->replays++;
     OWN_CALLS(launch->context);
@@ -280,7 +297,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
 }
 
 static bool only_replay_finds(const struct fault *fault) {
-    return fault_class_of(fault->kind) == FAULT_OBSERVED;
+    return async_fault_needs_replay(fault) || fault_class_of(fault->kind) == FAULT_OBSERVED;
 }
 
 void replay_finish(struct replay *replay, struct work *work) {

@@ -3,6 +3,7 @@
  * address, or something computed from it is stored to global memory. */
 #include "base/heap.h"
 #include "exec/run/access.h"
+#include "exec/run/bulk.h"
 #include "exec/run/faults.h"
 #include "exec/run/taint.h"
 
@@ -230,6 +231,8 @@ static bool on_write(struct block *block, const struct exec_access *access) {
 }
 
 static void on_update(struct block *block, const struct exec_access *access) {
+    if (access->op->code == OP_BULK_COPY)
+        return;
     if (has_tainted_data(block, access->op) ||
         (records_writes(block) && !is_all_written(block, access)))
         FOR_ACCESSORS (lane, block, access)
@@ -244,6 +247,42 @@ static void on_copy(struct block *block, const struct exec_access *to,
         struct taint taint =
             read_taint(block, from, from->lane, skip, min_u64(from->size - skip, 4));
         write_taint(block, to, to->lane, skip, 4, &taint);
+    }
+}
+
+static bool is_watched(const struct exec_object *object) {
+    return object->read_watchers >> OBSERVER_UNWRITTEN & 1;
+}
+
+/* A bulk reduction computes with both, and is a use of them where it is in global memory. */
+static void on_move(struct block *block, const struct exec_access *to,
+                    const struct exec_access *from) {
+    bool computes = to->op->memory.bulk->reduction;
+    for (unsigned skip = 0; skip < to->size; skip += 4) {
+        unsigned size = min_u64(to->size - skip, 4);
+        struct taint taint = {0};
+        if (computes && is_watched(to->object))
+            taint = read_taint(block, to, to->lane, skip, size);
+        if (!taint.bits && is_watched(from->object))
+            taint = read_taint(block, from, from->lane, skip, size);
+        taint.computed |= computes;
+        write_taint(block, to, to->lane, skip, size, &taint);
+    }
+}
+
+/* An unwritten element of a factor spoils its row or column of the product. */
+static void on_factor(struct block *block, const struct async_access *factor) {
+    if (!factor->units || !is_watched(factor->object))
+        return;
+    for (unsigned i = 0; i < factor->size / BULK_UNIT; i++) {
+        if (backing_is_written(factor->object->backing, factor->units[i], BULK_UNIT))
+            continue;
+        struct exec_access unit = {factor->op, factor->object, .offset = factor->units[i]};
+        uint32_t bytes = backing_unwritten_bytes(unit.object->backing, unit.offset, BULK_UNIT);
+        struct taint taint = read_taint(block, &unit, factor->lane, __builtin_ctz(bytes), 1);
+        taint.bits = bytes;
+        taint.computed = true;
+        product_taint_sums(block, factor, i, &taint);
     }
 }
 
@@ -291,4 +330,6 @@ const struct exec_observer unwritten_observer = {
     .update = on_update,
     .stack_grows = on_stack,
     .copy_starts = on_copy,
+    .bytes_move = on_move,
+    .async_access = on_factor,
 };

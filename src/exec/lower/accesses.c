@@ -7,7 +7,7 @@ enum { MOST_ELEMENTS = 8 };
 
 enum op_scope program_scope_of(const struct ptx_mnemonic *mnemonic) {
     static const char *const strong[] = {"volatile", "relaxed", "acquire", "release", "mmio", "cv"};
-    if (ptx_has(mnemonic, "cta") || ptx_has(mnemonic, "cluster"))
+    if (ptx_has(mnemonic, "cta"))
         return SCOPE_BLOCK;
     if (mnemonic->opcode != PTX_OP_LD && mnemonic->opcode != PTX_OP_LDU &&
         mnemonic->opcode != PTX_OP_ST)
@@ -72,7 +72,7 @@ static unsigned data_values(struct lowering *lowering, const struct ptx_operand 
 }
 
 static void lower_transfer(struct lowering *lowering, bool is_store) {
-    if (ptx_has(lowering->mnemonic, "async") || ptx_has(lowering->mnemonic, "bulk"))
+    if (ptx_has(lowering->mnemonic, "bulk"))
         lower_refuse(lowering);
     if (!lower_expect(lowering, 2, 3))
         return;
@@ -96,19 +96,25 @@ void lower_load(struct lowering *lowering) {
 }
 
 void lower_store(struct lowering *lowering) {
-    lower_transfer(lowering, true);
+    if (ptx_has(lowering->mnemonic, "async"))
+        lower_signalling_store(lowering);
+    else
+        lower_transfer(lowering, true);
 }
 
 void lower_atomic(struct lowering *lowering) {
     const struct ptx_mnemonic *mnemonic = lowering->mnemonic;
+    if (ptx_has(mnemonic, "async")) {
+        lower_signalling_store(lowering);
+        return;
+    }
     unsigned has_result = mnemonic->opcode == PTX_OP_ATOM, swaps = ptx_has(mnemonic, "cas");
     struct op_atomic *atomic = ARENA_NEW(lowering->arena, struct op_atomic);
     for (int shared = 0; shared < 2; shared++)
         atomic->update[shared] =
             ops_decode_atomic(mnemonic, shared ? PTX_SHARED : PTX_GLOBAL, &atomic->mode[shared]);
     atomic->is_128_bits = mnemonic->types[0] == PTX_B128;
-    if (!(atomic->is_128_bits || (atomic->update[0] && atomic->update[1])) ||
-        ptx_has(mnemonic, "async"))
+    if (!(atomic->is_128_bits || (atomic->update[0] && atomic->update[1])))
         lower_refuse(lowering);
     if (!lower_expect(lowering, has_result + swaps + 2, has_result + swaps + 3))
         return;
@@ -131,8 +137,12 @@ void lower_atomic(struct lowering *lowering) {
 }
 
 void lower_fence(struct lowering *lowering) {
-    if (!ptx_has(lowering->mnemonic, "proxy"))
-        lower_emit(lowering, OP_FENCE)->memory.scope = program_scope_of(lowering->mnemonic);
+    const struct ptx_mnemonic *mnemonic = lowering->mnemonic;
+    if (!ptx_has(mnemonic, "proxy"))
+        lower_emit(lowering, OP_FENCE)->memory.scope = program_scope_of(mnemonic);
+    else if (ptx_has(mnemonic, "async::generic") ||
+             (ptx_has(mnemonic, "async") && mnemonic->space != PTX_GLOBAL))
+        lower_emit(lowering, OP_PROXY_FENCE);
 }
 
 static struct op *emit_mbarrier(struct lowering *lowering, enum mbarrier_operation operation,
@@ -174,8 +184,10 @@ static void lower_async_copy(struct lowering *lowering) {
 void lower_copy(struct lowering *lowering) {
     const struct ptx_mnemonic *mnemonic = lowering->mnemonic;
     const struct ptx_operand *operands = lowering->instruction->operands;
-    if (ptx_has(mnemonic, "bulk") || !ptx_has(mnemonic, "async")) {
+    if (!ptx_has(mnemonic, "async")) {
         lower_refuse(lowering);
+    } else if (ptx_has(mnemonic, "bulk")) {
+        lower_bulk_copy(lowering);
     } else if (ptx_has(mnemonic, "commit_group")) {
         lower_emit(lowering, OP_ASYNC_COMMIT);
     } else if (ptx_has(mnemonic, "wait_all")) {

@@ -284,6 +284,12 @@ void lower_cvta(struct lowering *lowering) {
 }
 
 void lower_isspacep(struct lowering *lowering) {
+    if (lowering->mnemonic->space == PTX_SHARED &&
+        !ptx_has(lowering->mnemonic, "shared::cluster") &&
+        lower_function_has(lowering, PTX_OP_MAPA)) {
+        lower_cluster_address(lowering);
+        return;
+    }
     /* Constant memory has no window of its own. */
     if (lowering->mnemonic->space == PTX_CONST)
         lower_refuse(lowering);

@@ -92,9 +92,11 @@ void lower_barrier(struct lowering *lowering) {
         emit_warp(lowering, WARP_SYNC, 0, PTX_B32);
         return;
     }
+    if (ptx_has(mnemonic, "cluster")) {
+        lower_cluster_barrier(lowering);
+        return;
+    }
     unsigned reduces = ptx_has(mnemonic, "red");
-    if (ptx_has(mnemonic, "cluster"))
-        lower_refuse(lowering);
     if (!lower_expect(lowering, 1 + 2 * reduces, 2 + 2 * reduces))
         return;
     const struct ptx_operand *operands = lowering->instruction->operands;

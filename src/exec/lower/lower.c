@@ -130,6 +130,8 @@ static void lower_unguarded(struct lowering *lowering) {
 #undef EXEC_INSTRUCTION
     };
     size_t start = lowering->ops.count;
+    if (lowering->followed)
+        lower_note_sums(lowering);
     if (own[lowering->mnemonic->opcode])
         own[lowering->mnemonic->opcode](lowering);
     else if (lower_computation(lowering))
@@ -237,6 +239,8 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     if (!module->debug)
         lowering.fused = ptx_contract(arena, function, &lowering.flow);
     declare_registers(&lowering);
+    if (!module->debug)
+        lower_follow_sums(&lowering);
     static void (*const passes[])(struct lowering *) = {
         lower_body,  lower_mark_first_guesses, lower_simplify,        lower_find_targets,
         lower_hoist, lower_mark_literal_swaps, lower_choose_dispatch,

@@ -39,6 +39,7 @@ struct lowering {
      */
     VECTOR(uint32_t) marks;
     uint32_t *register_values; /* A .b128 register has two. */
+    uint32_t *followed; /* By register, as in struct op_sums; null if no sums are followed. */
     uint32_t carry, first_temporary;
     uint32_t *parameters;
     struct map literals[2], variables;
@@ -81,6 +82,7 @@ uint32_t lower_address(struct lowering *lowering, const struct ptx_operand *addr
 uint32_t lower_result(struct lowering *lowering, const struct ptx_operand *operand,
                       enum ptx_type type, bool deferred);
 void lower_deliver(struct lowering *lowering);
+bool lower_function_has(const struct lowering *lowering, enum ptx_opcode opcode);
 /* Gives up on the instruction as a whole. */
 void lower_refuse(struct lowering *lowering);
 /* Refuses the instruction unless it has that many operands. */
@@ -155,6 +157,17 @@ void lower_vote(struct lowering *lowering);
 void lower_elect(struct lowering *lowering);
 void lower_active_mask(struct lowering *lowering);
 bool lower_warp_unit(struct lowering *lowering);
+void lower_bulk_copy(struct lowering *lowering);
+void lower_signalling_store(struct lowering *lowering);
+void lower_tensor_map(struct lowering *lowering);
+/* commit_group and wait_group */
+void lower_group(struct lowering *lowering, enum group_kind kind);
+void lower_cluster_barrier(struct lowering *lowering);
+void lower_cluster_address(struct lowering *lowering);
+void lower_product(struct lowering *lowering);
+/* Call the first before the function's body, and the second before each instruction. */
+void lower_follow_sums(struct lowering *lowering);
+void lower_note_sums(struct lowering *lowering);
 
 /* ---- Passes over the ops, in order ---- */
 

@@ -77,6 +77,13 @@ void lower_move(struct lowering *lowering, uint32_t to, uint32_t from, bool is_s
                      0);
 }
 
+bool lower_function_has(const struct lowering *lowering, enum ptx_opcode opcode) {
+    for (uint32_t i = 0; i < lowering->function->instruction_count; i++)
+        if (lowering->function->instructions[i].mnemonic->opcode == opcode)
+            return true;
+    return false;
+}
+
 void lower_refuse(struct lowering *lowering) {
     if (!lowering->unsupported)
         lowering->unsupported = lowering->mnemonic ? lowering->mnemonic->spelling : "a parameter";

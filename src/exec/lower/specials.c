@@ -1,4 +1,4 @@
-/* Special registers. Every block is a cluster of its own. */
+/* Special registers. */
 #include "base/heap.h"
 #include "exec/lower/lowering.h"
 
@@ -16,13 +16,13 @@ static const struct {
     {"%ntid", SPECIAL_BLOCK_SIZE, 0, true},
     {"%ctaid", SPECIAL_BLOCK_INDEX, 0, true},
     {"%nctaid", SPECIAL_GRID_SIZE, 0, true},
-    {"%clusterid", SPECIAL_BLOCK_INDEX, 0, true},
-    {"%nclusterid", SPECIAL_GRID_SIZE, 0, true},
-    {"%cluster_ctaid", SPECIAL_CONSTANT, 0, true},
-    {"%cluster_nctaid", SPECIAL_CONSTANT, 1, true},
-    {"%cluster_ctarank", SPECIAL_CONSTANT, 0, false},
-    {"%cluster_nctarank", SPECIAL_CONSTANT, 1, false},
-    {"%is_explicit_cluster", SPECIAL_CONSTANT, 0, false},
+    {"%clusterid", SPECIAL_CLUSTER_INDEX, 0, true},
+    {"%nclusterid", SPECIAL_CLUSTER_COUNT, 0, true},
+    {"%cluster_ctaid", SPECIAL_INDEX_IN_CLUSTER, 0, true},
+    {"%cluster_nctaid", SPECIAL_CLUSTER_SIZE, 0, true},
+    {"%cluster_ctarank", SPECIAL_INDEX_IN_CLUSTER, 3, false},
+    {"%cluster_nctarank", SPECIAL_CLUSTER_SIZE, 3, false},
+    {"%is_explicit_cluster", SPECIAL_HAS_CLUSTERS, 0, false},
     {"%laneid", SPECIAL_LANE, 0, false},
     {"%warpid", SPECIAL_WARP, 0, false},
     {"%nwarpid", SPECIAL_CONSTANT, 64, false},
@@ -66,10 +66,9 @@ void lower_special(struct lowering *lowering, const char *name, uint32_t result)
         if (strlen(specials[i].name) != length || memcmp(specials[i].name, name, length) != 0 ||
             specials[i].has_axes != (axis >= 0 && axis < 3))
             continue;
-        bool by_axis = specials[i].has_axes && specials[i].kind != SPECIAL_CONSTANT;
         struct op *op = lower_define(lowering, OP_SPECIAL, result);
         op->special.kind = specials[i].kind;
-        op->special.part = by_axis ? axis : specials[i].part;
+        op->special.part = specials[i].has_axes ? axis : specials[i].part;
         return;
     }
     lowering->unsupported = name;

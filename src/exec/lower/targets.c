@@ -11,7 +11,8 @@ static uint64_t introduced_by(const struct op *op) {
 static bool writes_global(const struct op *op) {
     if (op->code == OP_WARP_UNIT)
         return !op->result_count && !op->memory.window;
-    return (op->code == OP_STORE || op->code == OP_ATOMIC) && !op->memory.window;
+    return (op->code == OP_STORE || op->code == OP_ATOMIC || op->code == OP_BULK_COPY) &&
+           !op->memory.window;
 }
 
 void lower_find_targets(struct lowering *lowering) {

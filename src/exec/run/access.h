@@ -43,7 +43,9 @@ static inline uint64_t access_lanes(const struct block *block, const struct exec
 
 /* Within which the access is atomic or volatile. */
 static inline enum op_scope access_scope(const struct exec_access *access) {
-    return access->op->code <= OP_ATOMIC ? access->op->memory.scope : SCOPE_NONE;
+    return access->op->code <= OP_ATOMIC || access->op->code == OP_BULK_COPY
+               ? access->op->memory.scope
+               : SCOPE_NONE;
 }
 
 static inline uint64_t access_offset(const struct block *block, const struct exec_access *access,

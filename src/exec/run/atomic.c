@@ -20,11 +20,9 @@ static bool swap(void *memory, unsigned size, uint64_t old, uint64_t updated) {
                        : SWAP(uint8_t);
 }
 
-static uint64_t update_element(struct block *block, const struct op *op,
+uint64_t atomic_update_element(struct block *block, const struct op_atomic *atomic, unsigned size,
                                const struct backing *backing, uint64_t offset, uint64_t b,
                                uint64_t c) {
-    const struct op_atomic *atomic = op->memory.atomic;
-    unsigned size = op->memory.element_size;
     bool is_private = backing->space != PTX_GLOBAL;
     uint8_t *memory = backing->host + offset;
     for (;;) {
@@ -79,7 +77,8 @@ static inline void update_place(struct block *block, const struct op *op, unsign
     for (unsigned i = 0; i < element_count(op); i++) {
         uint64_t operand = value_get(block, block_source(block, op, 1 + i), lane);
         lanes_put(block->worker->scratch[i], size == 8, lane,
-                  update_element(block, op, backing, offset + i * size, operand, other));
+                  atomic_update_element(block, op->memory.atomic, size, backing, offset + i * size,
+                                        operand, other));
     }
 }
 

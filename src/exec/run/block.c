@@ -1,6 +1,8 @@
 /* A block's life: starting it, running its paths, and deciding what to do when none can run. */
 #include "exec/events.h"
+#include "exec/run/cluster.h"
 #include "exec/run/faults.h"
+#include "exec/run/mbarrier.h"
 #include "exec/run/objects.h"
 #include "exec/run/taint.h"
 #include "exec/run/value.h"
@@ -8,7 +10,7 @@
 /* A block gives way to others after so many rounds in which all its threads only waited. */
 enum { IDLE_ROUNDS = 4, BUSY_ROUNDS = 4096 };
 
-struct block *block_create(struct worker *worker) {
+struct block *block_create_alone(struct worker *worker, struct cluster *cluster, unsigned rank) {
     struct exec_run *run = worker->run;
     struct block *block = worker_allocate_zeroed(worker, sizeof *block);
     block->run = run;
@@ -17,13 +19,22 @@ struct block *block_create(struct worker *worker) {
     block->shape = &run->shape;
     block->plain = run->launch->plain;
     block->ticks = 1;
+    block->cluster = cluster;
+    block->rank = rank;
     active_set(&block->everyone, block->shape, &block->shape->all);
     observers_add_block(block);
     objects_create(block);
     return block;
 }
 
+struct block *block_create(struct worker *worker) {
+    return cluster_size(worker->run) > 1 ? cluster_create(worker)
+                                         : block_create_alone(worker, NULL, 0);
+}
+
 void block_destroy(struct block *block) {
+    if (block->mbarriers)
+        mbarriers_destroy(block);
     objects_destroy(block);
     VECTOR_FREE(&block->paths);
     VECTOR_FREE(&block->staged_taints);
@@ -40,20 +51,30 @@ void block_index_of(const struct exec_run *run, uint64_t number, uint32_t index[
     index[1] = row - (uint64_t)index[2] * grid[1];
 }
 
-void block_start(struct block *block, uint64_t number) {
+void block_start_alone(struct block *block, uint64_t number) {
     block->number = number;
     block_index_of(block->run, number, block->index);
     block->alive = block->shape->all;
     block->alive_count = block->shape->count;
     block->active = block->everyone;
     block->barriers_in_use = 0;
+    block->at_cluster_barrier = (struct mask){0};
     block->polling_threads = 0;
     block->poll = (struct block_poll){0};
     block->polled = block->stuck = block->has_fenced = false;
     block->state_hash = 0;
+    if (block->mbarriers)
+        mbarriers_reset(block);
     objects_clear_reserved_shared(block);
     NOTIFY(block_begins, block);
     call_enter_kernel(block);
+}
+
+void block_start(struct block *block, uint64_t number) {
+    if (block->cluster)
+        cluster_start(block, number / block->cluster->size);
+    else
+        block_start_alone(block, number);
 }
 
 static uint64_t hash_registers(const struct block *block, const struct mask *lanes,
@@ -83,8 +104,9 @@ static uint64_t hash_state(const struct block *block) {
 }
 
 static void suspend(struct block *block, bool has_advanced) {
+    bool is_idle = block->mbarriers && mbarriers_are_stuck(block, &has_advanced);
     uint64_t hash = has_advanced ? 0 : hash_state(block);
-    block->stuck = hash && hash == block->state_hash;
+    block->stuck = is_idle || (hash && hash == block->state_hash);
     block->state_hash = hash;
 }
 
@@ -98,6 +120,13 @@ static bool force_warp_operation(struct block *block) {
             return true;
         }
     }
+    return false;
+}
+
+static bool waits_for_cluster(const struct block *block) {
+    for (size_t i = 0; i < block->paths.count && block->cluster; i++)
+        if (block->paths.items[i].state == PATH_AT_CLUSTER)
+            return true;
     return false;
 }
 
@@ -126,6 +155,9 @@ static enum block_status run_paths(struct block *block) {
                 suspend(block, has_advanced);
                 return BLOCK_WAITING;
             }
+        } else if (waits_for_cluster(block)) {
+            block->stuck = block->poll.is_inside = true;
+            return BLOCK_WAITING;
         } else if (!force_warp_operation(block)) {
             fault_deadlock(block);
             return BLOCK_DONE;
@@ -133,7 +165,7 @@ static enum block_status run_paths(struct block *block) {
     }
 }
 
-enum block_status block_run(struct block *block) {
+enum block_status block_run_alone(struct block *block) {
     if (!block->paths.count)
         interpret(block);
     else
@@ -142,4 +174,8 @@ enum block_status block_run(struct block *block) {
     if (block->output.length)
         flush_output(block);
     return status;
+}
+
+enum block_status block_run(struct block *block) {
+    return block->cluster ? cluster_run(block) : block_run_alone(block);
 }

@@ -93,7 +93,14 @@ struct exec_frame {
     uint32_t stack_base, stack_top;
 };
 
-enum path_state { PATH_READY, PATH_YIELDED, PATH_AT_WARP, PATH_AT_BARRIER /* plus its number */ };
+enum path_state {
+    PATH_READY,
+    PATH_YIELDED,
+    PATH_AT_WARP,
+    PATH_AT_WARPGROUP,
+    PATH_AT_CLUSTER,
+    PATH_AT_BARRIER, /* Plus its number. */
+};
 
 struct path {
     struct mask mask;
@@ -170,6 +177,11 @@ struct block {
 
     uint32_t barriers_in_use;
     struct barrier barriers[BARRIER_LIMIT];
+    struct cluster *cluster; /* Null where each block is alone. */
+    unsigned rank;
+    struct mask at_cluster_barrier; /* Those that have arrived since it last opened. */
+    struct mbarriers *mbarriers;    /* These two are null until they are needed. */
+    struct tile_workspace *tiles;
     struct text output;
 
     VECTOR(struct staged_taint) staged_taints;
@@ -196,6 +208,10 @@ void block_destroy(struct block *block);
 void block_start(struct block *block, uint64_t number);
 /* Runs until every thread has exited, the launch has failed, or all wait for another block. */
 enum block_status block_run(struct block *block);
+/* Those three take a cluster as a whole, and these take one of its blocks. */
+struct block *block_create_alone(struct worker *worker, struct cluster *cluster, unsigned rank);
+void block_start_alone(struct block *block, uint64_t number);
+enum block_status block_run_alone(struct block *block);
 void block_index_of(const struct exec_run *run, uint64_t number, uint32_t index[3]);
 
 /* ---- paths.c ---- */
@@ -234,7 +250,10 @@ void special_run(struct block *block, const struct op *op);
 bool special_value(const struct exec_run *run, const struct op *op, uint64_t block, unsigned lane,
                    uint64_t *bits);
 bool atomic_run(struct block *block, const struct op *op);
-bool mbarrier_run(struct block *block, const struct op *op);
+/* One element, which gives its old value. */
+uint64_t atomic_update_element(struct block *block, const struct op_atomic *atomic, unsigned size,
+                               const struct backing *backing, uint64_t offset, uint64_t b,
+                               uint64_t c);
 bool async_copy_run(struct block *block, const struct op *op);
 bool barrier_run(struct block *block, const struct op *op);
 /* Releases the barriers that only waited for threads which have now exited. */
@@ -242,7 +261,7 @@ void barriers_update(struct block *block);
 bool warp_run(struct block *block, const struct op *op);
 bool call_run(struct block *block, const struct op *op);
 void call_return(struct block *block, const struct op *op);
-void call_exit(struct block *block);
+void call_exit(struct block *block, const struct op *op);
 /* Starts the kernel's own frame for all the block's threads. */
 void call_enter_kernel(struct block *block);
 /* A call by `lanes` to a function that has no body. */

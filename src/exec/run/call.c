@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "exec/addresses.h"
 #include "exec/events.h"
+#include "exec/run/cluster.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
 #include "exec/run/stack.h"
@@ -182,13 +183,18 @@ void call_return(struct block *block, const struct op *op) {
     leave_frame(frame, block->active.count);
 }
 
-void call_exit(struct block *block) {
+void call_exit(struct block *block, const struct op *op) {
+    NOTIFY(threads_exit, block, op);
     for (struct exec_frame *frame = block->frame; frame; frame = frame->caller)
         leave_frame(frame, block->active.count);
     block->alive_count -= block->active.count;
-    if (!block->alive_count)
+    if (!block->alive_count && !block->cluster)
         return;
     mask_exclude(&block->alive, &block->active.mask);
+    if (block->cluster || !mask_is_empty(&block->at_cluster_barrier))
+        cluster_barrier_update(block);
+    if (!block->alive_count)
+        return;
     barriers_update(block);
     paths_wake(block, PATH_AT_WARP);
 }

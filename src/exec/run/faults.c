@@ -1,6 +1,8 @@
 #include "exec/run/faults.h"
 
 #include "base/numbers.h"
+#include "exec/run/cluster.h"
+#include "exec/run/mbarrier.h"
 
 #include <stdatomic.h>
 
@@ -81,7 +83,7 @@ static struct fault_entry *find_entry(struct block *block, const struct fault_ev
     return entry;
 }
 
-struct fault *fault_raise(struct block *block, const struct fault_event *event) {
+static struct fault *count_fault(struct block *block, const struct fault_event *event) {
     struct fault_entry *entry = find_entry(block, event), *none = NULL;
     struct fault *fault = &entry->fault;
     bool stops = fault_class_of(event->kind) == FAULT_STOPS;
@@ -114,6 +116,26 @@ struct fault *fault_raise(struct block *block, const struct fault_event *event) 
     return fault;
 }
 
+/* A shared variable is one object, in whichever block of a cluster. */
+struct fault *fault_raise(struct block *block, const struct fault_event *event) {
+    if (!block->cluster || !event->object || event->object->description.space != PTX_SHARED)
+        return count_fault(block, event);
+    struct exec_object object = *event->object;
+    struct fault_event unranked = *event;
+    object.description.base = address_with_rank(object.description.base, 0);
+    unranked.address -= event->object->description.base - object.description.base;
+    unranked.object = &object;
+    return count_fault(block, &unranked);
+}
+
+void fault_bad_operand(struct block *block, const struct op *op, unsigned lane,
+                       enum fault_operand_problem problem, int64_t given, uint64_t wanted) {
+    struct fault *fault = fault_raise(
+        block, &(struct fault_event){.kind = FAULT_BAD_OPERAND, .op = op, .lane = lane});
+    if (fault)
+        fault->operand = (struct fault_operand){problem, given, wanted};
+}
+
 void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, unsigned lane,
                 const char *detail) {
     struct fault *fault =
@@ -127,9 +149,12 @@ void fault_add_waiter(struct fault *fault, const struct block *block, const stru
         .first = fault_access_at(block->run, block->number, mask_first(&path->mask), path->op,
                                  path->frame->chain),
         .thread_count = mask_count(&path->mask),
-        .reason = path->state >= PATH_AT_BARRIER ? FAULT_AT_BARRIER
-                  : path->state == PATH_AT_WARP  ? FAULT_AT_WARP_OPERATION
-                                                 : FAULT_POLLING,
+        .reason = path->state >= PATH_AT_BARRIER     ? FAULT_AT_BARRIER
+                  : path->state == PATH_AT_CLUSTER   ? FAULT_AT_CLUSTER_BARRIER
+                  : path->state == PATH_AT_WARPGROUP ? FAULT_AT_PRODUCT
+                  : path->state == PATH_AT_WARP      ? FAULT_AT_WARP_OPERATION
+                  : mbarrier_awaited_by(block, path) ? FAULT_AT_MBARRIER
+                                                     : FAULT_POLLING,
     };
     for (uint32_t i = 0; i < fault->waiters.count; i++)
         if (fault->waiters.groups[i].first.instruction == waiter.first.instruction) {
@@ -140,19 +165,57 @@ void fault_add_waiter(struct fault *fault, const struct block *block, const stru
         fault->waiters.groups[fault->waiters.count++] = waiter;
 }
 
+/* Threads that poll are the likelier cause, and those at a barrier merely wait for them. Of
+ * mbarriers, the likeliest is one whose bytes are amiss, and then one that has some arrivals. */
+static unsigned innocence(const struct block *block, const struct path *path) {
+    const struct mbarrier *barrier = mbarrier_awaited_by(block, path);
+    if (barrier && barrier->phase.bytes != barrier->phase.bytes_expected)
+        return 0;
+    if (barrier)
+        return barrier->phase.arrivals ? 2 : 3 + min_u64(barrier->phases, UINT16_MAX);
+    return path->state <= PATH_YIELDED ? 1 : path->state + 2 * UINT16_MAX;
+}
+
+/* Otherwise the block's threads only wait for each other. */
+static bool may_wait_for_others(const struct block *block) {
+    for (size_t i = 0; i < block->paths.count; i++)
+        if (block->paths.items[i].state <= PATH_YIELDED ||
+            block->paths.items[i].state == PATH_AT_CLUSTER)
+            return true;
+    return !block->paths.count;
+}
+
+static const struct path *find_culprit(struct block **culprit) {
+    const struct block *any = *culprit;
+    const struct path *first = NULL;
+    for (unsigned rank = 0; rank < cluster_size(any->run); rank++) {
+        struct block *block = cluster_block(any, rank);
+        if (block != any && !may_wait_for_others(any))
+            continue;
+        for (const struct path *path = block->paths.items;
+             path && path < block->paths.items + block->paths.count; path++)
+            if (!first || innocence(block, path) < innocence(*culprit, first)) {
+                first = path;
+                *culprit = block;
+            }
+    }
+    return first;
+}
+
 struct fault *fault_deadlock(struct block *block) {
-    /* Threads that poll are the likelier cause, and those at a barrier merely wait for them. */
-    const struct path *first = block->paths.items;
-    for (size_t i = 1; i < block->paths.count; i++)
-        if (block->paths.items[i].state < first->state)
-            first = &block->paths.items[i];
+    const struct path *first = find_culprit(&block);
+    const struct mbarrier *barrier = mbarrier_awaited_by(block, first);
     struct fault *fault =
         fault_raise(block, &(struct fault_event){.kind = FAULT_DEADLOCK,
                                                  .op = first->op,
                                                  .chain = first->frame->chain,
-                                                 .lane = mask_first(&first->mask)});
+                                                 .lane = mask_first(&first->mask),
+                                                 .object = barrier ? barrier->object : NULL,
+                                                 .address = barrier ? barrier->address : 0});
     if (!fault)
         return NULL;
+    if (barrier)
+        mbarrier_describe(block->run, barrier, &fault->waiters.mbarrier);
     fault->thread_count = 0;
     fault_add_waiter(fault, block, first);
     for (size_t i = 0; i < block->paths.count; i++) {
@@ -166,7 +229,9 @@ struct fault *fault_deadlock(struct block *block) {
 /* Adds the other blocks that were stuck too, which only now no host thread is running. */
 static void complete_deadlock(const struct exec_run *run, const struct fault_entry *entry,
                               struct fault *fault) {
-    if (fault->waiters.groups[0].reason != FAULT_POLLING)
+    unsigned reason = fault->waiters.groups[0].reason;
+    if (reason != FAULT_POLLING && reason != FAULT_AT_MBARRIER &&
+        reason != FAULT_AT_CLUSTER_BARRIER)
         return;
     for (unsigned worker = 0; worker < run->worker_count; worker++)
         for (size_t which = 0; which < run->workers[worker]->blocks.count; which++) {
@@ -176,7 +241,9 @@ static void complete_deadlock(const struct exec_run *run, const struct fault_ent
                 fault->thread_count += mask_count(&block->paths.items[i].mask);
             }
         }
-    fault->waiters.unstarted_blocks = run->block_count - min_u64(run->next_block, run->block_count);
+    if (reason == FAULT_POLLING)
+        fault->waiters.unstarted_blocks =
+            run->block_count - min_u64(run->next_block, run->block_count);
 }
 
 /* Unwritten reads are raised where they are used. Of those from one object, the first read leads.

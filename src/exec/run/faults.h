@@ -23,6 +23,8 @@ struct fault *fault_raise(struct block *block, const struct fault_event *event);
  * launch. */
 void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, unsigned lane,
                 const char *detail);
+void fault_bad_operand(struct block *block, const struct op *op, unsigned lane,
+                       enum fault_operand_problem problem, int64_t given, uint64_t wanted);
 /* In place of a block's number that is no longer known. */
 #define EARLIER_BLOCK UINT64_MAX
 

@@ -1,6 +1,8 @@
 /* The loop over ops, and branches. */
 #include "exec/events.h"
 #include "exec/run/access.h"
+#include "exec/run/bulk.h"
+#include "exec/run/cluster.h"
 #include "exec/run/compute.h"
 #include "exec/run/faults.h"
 #include "exec/run/objects.h"
@@ -127,6 +129,27 @@ static bool run_other(struct block *block, const struct op *op) {
     case OP_ASYNC_WAIT:
         NOTIFY(copies_are_awaited, block, &block->active.mask, op->literal);
         return true;
+    case OP_BULK_COPY:
+        return bulk_copy_run(block, op);
+    case OP_MAP_UPDATE:
+        return tensor_map_update_run(block, op);
+    case OP_TILE_PRODUCT:
+        return product_run(block, op);
+    case OP_SUMS:
+        NOTIFY(sums_are_handled, block, op);
+        return true;
+    case OP_GROUP_COMMIT:
+    case OP_GROUP_WAIT:
+        NOTIFY(group_is_handled, block, op);
+        return true;
+    case OP_PROXY_FENCE:
+        NOTIFY(proxy_fence, block);
+        return true;
+    case OP_CLUSTER_ADDRESS:
+        cluster_address_run(block, op);
+        return true;
+    case OP_CLUSTER_BARRIER:
+        return cluster_barrier_run(block, op);
     case OP_FENCE:
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
         block->has_fenced = true;
@@ -149,7 +172,7 @@ static bool run_other(struct block *block, const struct op *op) {
         call_return(block, op);
         return false;
     case OP_EXIT:
-        call_exit(block);
+        call_exit(block, op);
         return false;
     case OP_BARRIER:
         return barrier_run(block, op);

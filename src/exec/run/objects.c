@@ -4,13 +4,11 @@
 #include "exec/addresses.h"
 #include "exec/events.h"
 #include "exec/run/access.h"
+#include "exec/run/cluster.h"
 #include "exec/run/partial_sums.h"
 
 #include <assert.h>
 #include <string.h>
-
-/* How far before a shared variable an address still counts as that variable's. */
-enum { SHARED_UNDERRUN = 16 << 10 };
 
 static struct exec_object *list_object(struct block *block, struct exec_object like) {
     struct exec_object *object = worker_allocate(block->worker, sizeof *object);
@@ -79,7 +77,7 @@ void objects_create(struct block *block) {
         struct fault_object description = {
             .kind = variable ? FAULT_VARIABLE : FAULT_DYNAMIC_SHARED,
             .space = PTX_SHARED,
-            .base = SHARED_WINDOW + ((uint64_t)(i + 1) << SHARED_SPACING_LOG),
+            .base = shared_layout_base(block, i),
             .size = variable ? variable->size : run->launch->dynamic_shared_size,
             .variable = variable,
         };
@@ -349,11 +347,28 @@ static const struct exec_object *local_at(const struct block *block, uint64_t ad
     return nearest;
 }
 
+/* Another block's variable is an object of this block's too, over the same backing. */
+static const struct exec_object *shared_at(struct block *block, uint64_t address) {
+    uint64_t index = shared_layout_find(block, address);
+    unsigned rank = block->cluster ? address_rank(address) : 0;
+    if (index > block->run->kernel->shared_count || rank >= cluster_size(block->run))
+        return NULL;
+    const struct exec_object *own = cluster_block(block, rank)->shared[index];
+    if (rank == block->rank)
+        return own;
+    struct exec_object *object = map_get(&block->objects_by_address, own->description.base);
+    if (!object) {
+        object = add_object(
+            block, (struct exec_object){.description = own->description, .backing = own->backing});
+        map_put(&block->objects_by_address, own->description.base, object);
+    }
+    return object;
+}
+
 static const struct exec_object *object_at(struct block *block, uint64_t address) {
-    uint64_t index = (((uint32_t)address + (uint64_t)SHARED_UNDERRUN) >> SHARED_SPACING_LOG) - 1;
     switch (address_space(address)) {
     case PTX_SHARED:
-        return index <= block->run->kernel->shared_count ? block->shared[index] : NULL;
+        return shared_at(block, address);
     case PTX_LOCAL:
         return local_at(block, address);
     case PTX_PARAM:
@@ -380,6 +395,15 @@ const struct exec_object *object_for(struct block *block, const struct op *op, u
 const struct exec_object *object_around(struct block *block, uint64_t address) {
     return address_space(address) == PTX_GLOBAL ? whole_region_at(block, address)
                                                 : object_at(block, address);
+}
+
+uint32_t objects_origin_of_loaded(struct block *block, uint64_t place, uint64_t pointer) {
+    uint32_t origin =
+        address_space(place) == PTX_PARAM ? argument_origin(block, (uint32_t)place) : ORIGIN_NONE;
+    if (origin || address_space(pointer) != PTX_GLOBAL)
+        return origin;
+    const struct exec_object *object = global_at(block, pointer);
+    return object && object_holds(object, pointer, 1) ? object->origin : ORIGIN_LOST;
 }
 
 const struct exec_object *object_unwatched(struct block *block, const struct exec_object *object) {

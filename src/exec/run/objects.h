@@ -43,8 +43,16 @@ const struct exec_object *object_for(struct block *block, const struct op *op, u
 
 /* The allocation, variable or stack frame at or near the address. May be null. */
 const struct exec_object *object_around(struct block *block, uint64_t address);
+/* The origin of a pointer that was read at a generic address: its argument's, if it is one. */
+uint32_t objects_origin_of_loaded(struct block *block, uint64_t place, uint64_t pointer);
 /* The same memory, with no observer told of accesses to it. */
 const struct exec_object *object_unwatched(struct block *block, const struct exec_object *object);
+
+/* ---- shared_layout.c. An index is that of the block's `shared`. ---- */
+
+uint64_t shared_layout_base(const struct block *block, uint32_t index);
+/* Of the variable at or near the address, in whichever block. It may be past the last. */
+uint64_t shared_layout_find(const struct block *block, uint64_t address);
 
 /* ---- verdict.c ---- */
 

@@ -1,4 +1,6 @@
 /* The values of special registers. */
+#include "exec/run/cluster.h"
+#include "exec/run/mbarrier.h"
 #include "exec/run/value.h"
 
 static uint32_t lane_mask(unsigned lane, unsigned parts) {
@@ -34,6 +36,18 @@ static uint64_t per_block(const struct exec_run *run, const struct op *op, uint6
     case SPECIAL_BLOCK_INDEX:
         block_index_of(run, block, index);
         return index[part];
+    case SPECIAL_CLUSTER_SIZE:
+        return part < 3 ? run->cluster[part] : cluster_size(run);
+    case SPECIAL_CLUSTER_COUNT:
+        return launch->grid[part] / run->cluster[part];
+    case SPECIAL_HAS_CLUSTERS:
+        return launch->cluster[0] != 0;
+    case SPECIAL_CLUSTER_INDEX:
+        block_index_of(run, block, index);
+        return index[part] / run->cluster[part];
+    case SPECIAL_INDEX_IN_CLUSTER:
+        block_index_of(run, block, index);
+        return part < 3 ? index[part] % run->cluster[part] : cluster_rank_of(run, block);
     case SPECIAL_MULTIPROCESSORS:
         return multiprocessors;
     case SPECIAL_MULTIPROCESSOR:
@@ -81,7 +95,9 @@ void special_run(struct block *block, const struct op *op) {
         value_set_lanes(block, op->result, lanes, ORIGIN_NONE);
     } else {
         /* A loop that watches the clock waits, but it is not stuck. */
-        if (kind >= SPECIAL_CLOCK)
+        if (kind >= SPECIAL_CLOCK && block->mbarriers)
+            block->polled = block->mbarriers->reads_clock = true;
+        else if (kind >= SPECIAL_CLOCK)
             block->polled = block->has_advanced = true;
         value_set_uniform(block, op->result, per_block(block->run, op, block->number), ORIGIN_NONE);
     }

@@ -133,3 +133,12 @@ uint64_t value_take_equal_lanes(const struct block *block, const struct value *v
     mask_exclude(rest, same);
     return bits;
 }
+
+bool value_is_shared_by_all(const struct block *block, const struct value *value) {
+    uint64_t bits = value_get(block, value, block->active.first);
+    if (value->form != UNIFORM)
+        FOR_ACTIVE (lane, block)
+            if (value_get(block, value, lane) != bits)
+                return false;
+    return true;
+}

@@ -111,6 +111,8 @@ void value_take(struct block *block, uint32_t slot, uint32_t source_slot);
 /* Sets one thread's value in any frame, whether or not the thread is running. */
 void value_set_lane(struct block *block, struct exec_frame *frame, uint32_t slot, unsigned lane,
                     uint64_t bits);
+/* Whether it is the same for all the active threads, whatever its form. */
+bool value_is_shared_by_all(const struct block *block, const struct value *value);
 /* Moves from `rest` to `same` its first lane and all that have the same value, which it returns. */
 uint64_t value_take_equal_lanes(const struct block *block, const struct value *value,
                                 struct mask *rest, struct mask *same);

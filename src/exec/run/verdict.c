@@ -1,6 +1,7 @@
 /* What is wrong with an access that failed the quick checks, and what becomes of it. It is
  * recorded, and then made if it lands in live memory, as on a card. */
 #include "exec/addresses.h"
+#include "exec/run/cluster.h"
 #include "exec/run/faults.h"
 #include "exec/run/partial_sums.h"
 #include "ptx/analysis/difference.h"
@@ -83,6 +84,12 @@ const struct exec_object *object_judge(struct block *block, const struct lane_ac
         object_allows(object, access->kind) && !(address & (access->alignment - 1)))
         return object;
 
+    if (address_space(address) == PTX_SHARED && access->origin < FIRST_ORIGIN &&
+        block->run->kernel->maps_ranks && address_rank(address) >= cluster_size(block->run)) {
+        fault_bad_operand(block, access->op, access->lane, FAULT_NO_SUCH_BLOCK,
+                          (int8_t)address_rank(address), cluster_size(block->run));
+        return NULL;
+    }
     const struct exec_object *nearest = object_around(block, address);
     bool lands = is_live_at(nearest, access);
     if (lands && access->origin >= FIRST_ORIGIN &&

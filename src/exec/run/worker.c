@@ -2,6 +2,7 @@
  * aside while further ones start, up to as many as the card would hold. */
 #include "base/heap.h"
 #include "base/numbers.h"
+#include "exec/run/cluster.h"
 #include "exec/run/faults.h"
 #include "exec/run/partial_sums.h"
 
@@ -119,6 +120,10 @@ static void note_progress(struct worker *worker) {
 }
 
 static void run_new_block(struct worker *worker, uint64_t number) {
+    /* A cluster starts as a whole, in the turn of its first block. */
+    unsigned size = cluster_size(worker->run);
+    if (size > 1 && number % size)
+        return;
     if (!worker->spare.count) {
         struct block *created = block_create(worker);
         VECTOR_PUSH(&worker->blocks, created);

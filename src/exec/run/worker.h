@@ -19,6 +19,7 @@ struct exec_run {
     bool watches_ops;
     void *states[OBSERVER_COUNT];
     uint64_t number, block_count, workspace;
+    uint32_t cluster[3]; /* Ones where the launch has none. */
     struct worker **workers;
     unsigned worker_count;
     double started;

@@ -177,6 +177,10 @@ static void read_tuning(struct ptx_parser *parser, struct ptx_function *function
             memcpy(function->max_threads, values, sizeof values);
         else if (word_is(word, "reqntid"))
             memcpy(function->required_threads, values, sizeof values);
+        else if (word_is(word, "maxclusterrank"))
+            function->max_cluster_rank = values[0];
+        else if (word_is(word, "explicitcluster"))
+            function->needs_cluster = true;
         else if (word_is(word, "reqnctapercluster"))
             memcpy(function->cluster, values, sizeof values);
         else if (word_is(word, "maxnreg"))

@@ -1,5 +1,6 @@
 /* The attributes of functions and kernels. */
 #include "vgpu/code/code.h"
+#include "vgpu/code/launch.h"
 
 static void destroy_function(struct vgpu_object *object) {
     struct function *function = (struct function *)object;
@@ -143,7 +144,10 @@ CUresult vgpu_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUf
     struct function *function;
     TRY(healthy_function(handle, &function));
     REQUIRE(value && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
-    *value = vgpu_function_setting(function, attribute);
+    bool is_of_cluster = attribute >= CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET &&
+                         attribute <= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH &&
+                         DEVICE_ATTRIBUTE(CLUSTER_LAUNCH);
+    *value = (is_of_cluster ? vgpu_cluster_attribute : vgpu_function_setting)(function, attribute);
     return CUDA_SUCCESS;
 }
 

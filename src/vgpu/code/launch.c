@@ -64,13 +64,6 @@ static CUresult gather(const struct vgpu_launch_request *request, const struct k
     return CUDA_SUCCESS;
 }
 
-CUresult vgpu_check_cluster(uint64_t x, uint64_t y, uint64_t z) {
-    if (x <= 1 && y <= 1 && z <= 1)
-        return CUDA_SUCCESS;
-    return DEVICE_ATTRIBUTE(CLUSTER_LAUNCH) ? vgpu_unsupported("thread block clusters")
-                                            : CUDA_ERROR_INVALID_CLUSTER_SIZE;
-}
-
 static CUresult make_runnable(struct function *function) {
     struct vgpu_program *program = function->module->program;
     if (!function->ptx) {
@@ -82,12 +75,6 @@ static CUresult make_runnable(struct function *function) {
             return vgpu_code_lacks_ptx(program->code, function->facts.name);
         function->ptx = kernel;
     }
-    const uint32_t *cluster = function->ptx->cluster;
-    TRY(vgpu_check_cluster(cluster[0], cluster[1], cluster[2]));
-    TRY(vgpu_check_cluster(
-        vgpu_function_setting(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-        vgpu_function_setting(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-        vgpu_function_setting(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)));
     return vgpu_program_prepare(program);
 }
 
@@ -96,6 +83,8 @@ static CUresult fill_launch(const struct vgpu_launch_request *request, struct fu
     TRY(check_shape(request, function, &launch->resident_blocks));
     TRY(gather(request, &function->facts, launch->arguments));
     TRY(make_runnable(function));
+    memcpy(launch->grid, request->grid, sizeof request->grid);
+    TRY(vgpu_launch_set_cluster(launch, function, request->cluster));
     launch->references = 1;
     launch->function = HANDLE_OF(function);
     launch->cooperative = request->cooperative;
@@ -103,7 +92,6 @@ static CUresult fill_launch(const struct vgpu_launch_request *request, struct fu
     launch->program->references++;
     launch->kernel = function->ptx;
     launch->dynamic_shared_size = request->dynamic_shared_size;
-    memcpy(launch->grid, request->grid, sizeof request->grid);
     memcpy(launch->block, request->block, sizeof request->block);
     return CUDA_SUCCESS;
 }
@@ -194,7 +182,7 @@ CUresult vgpu_launch(const CUlaunchConfig *config, CUfunction function, void **p
         else if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
             event = value->launchCompletionEvent.event;
         else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-            TRY(vgpu_check_cluster(value->clusterDim.x, value->clusterDim.y, value->clusterDim.z));
+            memcpy(request.cluster, &value->clusterDim, sizeof request.cluster);
     }
     TRY(submit(request, config->hStream, job, is_accepted));
     return event ? vgpu_cuEventRecord(event, config->hStream) : CUDA_SUCCESS;

@@ -6,7 +6,7 @@
 struct vgpu_launch {
     unsigned references;
     const struct ptx_function *kernel;
-    uint32_t grid[3], block[3];
+    uint32_t grid[3], block[3], cluster[3];
     uint32_t dynamic_shared_size;
     CUfunction function; /* Never a CUkernel. */
     struct vgpu_program *program;
@@ -21,11 +21,14 @@ struct vgpu_launch_request {
     uint32_t dynamic_shared_size;
     void **parameters, **extra;
     bool cooperative;
+    uint32_t cluster[3];
 };
 
-/* Fails for a cluster of more than one block. */
-CUresult vgpu_check_cluster(uint64_t x, uint64_t y, uint64_t z);
-
+/* `asked` is all zeros to take the function's own size. */
+CUresult vgpu_launch_set_cluster(struct vgpu_launch *launch, const struct function *function,
+                                 const uint32_t asked[3]);
+/* Whether the size must be set, or one of the required sizes. */
+int vgpu_cluster_attribute(const struct function *function, CUfunction_attribute attribute);
 CUresult vgpu_launch_create(const struct vgpu_launch_request *request, struct vgpu_context *context,
                             struct vgpu_launch **launch);
 void vgpu_launch_retain(struct vgpu_launch *launch);

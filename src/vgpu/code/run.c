@@ -55,6 +55,11 @@ static CUresult error_of(const struct fault *fatal) {
     case FAULT_BAD_TEXTURE:
     case FAULT_INTERRUPTED:
         return CUDA_ERROR_LAUNCH_FAILED;
+    case FAULT_BAD_OPERAND:
+        return fatal->operand.problem == FAULT_UNALIGNED_COPY       ? CUDA_ERROR_MISALIGNED_ADDRESS
+               : fatal->operand.problem == FAULT_MAP_IN_WRONG_SPACE ? CUDA_ERROR_ILLEGAL_ADDRESS
+               : fatal->operand.problem >= FAULT_TOO_MANY_ARRIVALS  ? CUDA_ERROR_LAUNCH_FAILED
+                                                                   : CUDA_ERROR_ILLEGAL_INSTRUCTION;
     case FAULT_BAD_CALL:
         return CUDA_ERROR_INVALID_PC;
     case FAULT_DEADLOCK:
@@ -142,6 +147,10 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
         .interrupt = &interrupted,
     };
     run.host.find_texture = vgpu_find_texture;
+    memcpy(run.cluster, launch->cluster, sizeof run.cluster);
+    if (run.cluster[0])
+        run.resident_blocks =
+            divide_up(run.resident_blocks, run.cluster[0] * run.cluster[1] * run.cluster[2]);
     memcpy(run.grid, launch->grid, sizeof run.grid);
     memcpy(run.block, launch->block, sizeof run.block);
     return run;

@@ -242,6 +242,8 @@ CUresult vgpu_cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttr
     vgpu_hint_get(&node->attributes, id, value);
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         value->cooperative = node->operation.launch->cooperative;
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        memcpy(&value->clusterDim, node->operation.launch->cluster, sizeof value->clusterDim);
     return CUDA_SUCCESS;
 }
 
@@ -250,8 +252,13 @@ CUresult vgpu_cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttr
     ENTER(NEEDS_TURN);
     struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, value, &node));
-    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-        TRY(vgpu_check_cluster(value->clusterDim.x, value->clusterDim.y, value->clusterDim.z));
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+        struct function *function;
+        TRY(vgpu_function(node->operation.launch->function, NULL, &function));
+        TRY(vgpu_launch_set_cluster(
+            node->operation.launch, function,
+            (uint32_t[]){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z}));
+    }
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         node->operation.launch->cooperative = value->cooperative;
     vgpu_hint_set(&node->attributes, id, value);

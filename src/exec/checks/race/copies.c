@@ -15,8 +15,8 @@ static void stamp_copy(struct block *block, struct stamper *stamper,
         struct race_record record = {
             copy->op,    NULL,       block->number,      race_block_of(block)->time,
             FAULT_WRITE, SCOPE_NONE, stamper->in_flight, 0};
-        stamper->stamp =
-            race_new_stamp(block, true, &record) | (stamper->in_flight ? STAMP_ODD : 0);
+        stamper->stamp = race_new_stamp(block, race_has_own_shared(block), &record) |
+                         (stamper->in_flight ? STAMP_ODD : 0);
         stamper->op = copy->op;
     }
     struct race_shadow *shadow = race_shadow_of(block, copy->object, copy->op->memory.element_size);

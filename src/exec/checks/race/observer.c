@@ -1,6 +1,7 @@
 /* What the race check does at each of the executor's events. */
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/signals.h"
+#include "exec/run/cluster.h"
 #include "exec/run/warp.h"
 
 static void on_object(struct block *block, struct exec_object *object) {
@@ -39,6 +40,32 @@ static void on_opening(struct block *block, unsigned number, const struct mask *
     if (mask_count(waiters) != block->alive_count)
         FOR_LANES (lane, waiters)
             order_learn(block, lane, race_block_of(block)->at_barriers[number]);
+}
+
+static void on_cluster_arrival(struct block *block) {
+    const struct happens_before **facts =
+        &race_block_of(cluster_block(block, 0))->at_cluster_barrier;
+    for (unsigned warp = 0; warp * WARP_SIZE < block->active.end; warp++)
+        if (block->active.mask.warps[warp])
+            *facts = order_join(block, *facts,
+                                order_snapshot(block, warp, block->active.mask.warps[warp]));
+}
+
+/* The barrier waits for threads that exit in place of arriving. */
+static void on_threads_exit(struct block *block, const struct op *op) {
+    (void)op;
+    if (block->cluster)
+        on_cluster_arrival(block);
+}
+
+static void on_cluster_opening(struct block *block) {
+    struct race_block *leader = race_block_of(cluster_block(block, 0));
+    leader->past_cluster_barrier = leader->at_cluster_barrier;
+}
+
+static void on_cluster_passing(struct block *block) {
+    FOR_ACTIVE (lane, block)
+        order_learn(block, lane, race_block_of(cluster_block(block, 0))->past_cluster_barrier);
 }
 
 /* Which lane moves which element of a matrix is not the program's business, so the lanes are
@@ -83,6 +110,10 @@ const struct exec_observer race_observer = {
     .block_synchronizes = order_full_barrier,
     .barrier_arrives = on_arrival,
     .barrier_opens = on_opening,
+    .cluster_barrier_arrives = on_cluster_arrival,
+    .cluster_barrier_opens = on_cluster_opening,
+    .cluster_barrier_is_passed = on_cluster_passing,
+    .threads_exit = on_threads_exit,
     .warp_meets = order_matrix_move,
     .warp_parts = on_parting,
 };

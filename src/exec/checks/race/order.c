@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "exec/checks/race/happens_before.h"
 #include "exec/checks/race/signals.h"
+#include "exec/run/cluster.h"
 #include "exec/run/faults.h"
 
 #include <assert.h>
@@ -278,6 +279,11 @@ static void leave_at(struct block *block, struct map *releases, uintptr_t place,
         race_run_of(block->run)->has_releases = true;
 }
 
+/* Releases in a cluster's shared memory are all kept by its leader. */
+static struct block *keeper_of(struct block *block, const struct backing *backing) {
+    return backing->space == PTX_SHARED ? cluster_block(block, 0) : block;
+}
+
 void order_release(struct block *block, const struct exec_access *access, enum op_scope scope,
                    bool is_own_fence) {
     const struct backing *backing = access->object->backing;
@@ -299,7 +305,8 @@ void order_release(struct block *block, const struct exec_access *access, enum o
     }
     uintptr_t place = (uintptr_t)backing->host + access->offset;
     if (reaching[SCOPE_BLOCK] && reaching[SCOPE_BLOCK] != reaching[SCOPE_DEVICE])
-        leave_at(block, &order->releases, place, reaching[SCOPE_BLOCK]);
+        leave_at(block, &order_of(keeper_of(block, backing))->releases, place,
+                 reaching[SCOPE_BLOCK]);
     if (reaching[SCOPE_DEVICE]) {
         pthread_mutex_lock(&block->run->lock);
         leave_at(block, &race_run_of(block->run)->releases, place, reaching[SCOPE_DEVICE]);
@@ -325,8 +332,9 @@ static void pick_up(struct block *block, const struct op *op, unsigned lane, uin
 static void acquire(struct block *block, const struct op *op, unsigned lane,
                     const struct backing *backing, uint64_t offset) {
     uintptr_t place = (uintptr_t)backing->host + offset;
-    if (race_block_of(block)->order)
-        pick_up(block, op, lane, ~place, map_get(&race_block_of(block)->order->releases, place));
+    const struct block_order *kept = race_block_of(keeper_of(block, backing))->order;
+    if (kept)
+        pick_up(block, op, lane, ~place, map_get(&kept->releases, place));
     if (backing->space != PTX_GLOBAL)
         return;
     pthread_mutex_lock(&block->run->lock);

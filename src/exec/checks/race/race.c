@@ -21,7 +21,7 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
     const struct exec_object *object = access->object;
     const struct race_run *run = race_run_of(block->run);
     struct race_block *races = race_block_of(block);
-    bool is_shared = object->description.space == PTX_SHARED;
+    bool is_shared = object->description.space == PTX_SHARED && race_has_own_shared(block);
     uint8_t scope = access_scope(access);
     struct stamp_cache *cache = &race_op_of(block, op)->stamps[is_shared];
     if (cache->epoch != races->epoch || cache->chain != block->frame->chain) {

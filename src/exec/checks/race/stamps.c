@@ -76,6 +76,11 @@ static uint32_t next_global_stamp(const struct block *block) {
            << races->serial_shift;
 }
 
+static void free_shared_shadows(struct block *block) {
+    for (uint32_t i = 0; i <= block->run->kernel->shared_count; i++)
+        race_free_shadow(atomic_exchange(&block->shared[i]->backing->shadows[OBSERVER_RACE], NULL));
+}
+
 static void restart_shared_stamps(struct block *block) {
     struct race_block *races = race_block_of(block);
     races->first_shared_serial += races->shared_records.count + !races->first_shared_serial;
@@ -84,8 +89,7 @@ static void restart_shared_stamps(struct block *block) {
     if (races->first_shared_serial + MOST_SHARED_RECORDS < UINT32_MAX >>
         race_run_of(block->run)->worker_shift)
         return;
-    for (uint32_t i = 0; i <= block->run->kernel->shared_count; i++)
-        race_free_shadow(atomic_exchange(&block->shared[i]->backing->shadows[OBSERVER_RACE], NULL));
+    free_shared_shadows(block);
     races->first_shared_serial = 1;
 }
 
@@ -101,6 +105,9 @@ void race_block_start(struct block *block) {
         map_free(&race_block_of(block)->equal_stores);
     race_block_of(block)->time = race_block_of(block)->barrier_time = 0;
     race_block_of(block)->copies.count = 0;
+    race_block_of(block)->at_cluster_barrier = race_block_of(block)->past_cluster_barrier = NULL;
+    if (!race_has_own_shared(block))
+        free_shared_shadows(block);
     restart_shared_stamps(block);
     race_block_resume(block);
     order_reset(block);

@@ -109,6 +109,9 @@ struct race_block {
     uint32_t first_shared_serial;
     VECTOR(struct race_record) shared_records;
     VECTOR(struct async_copy) copies;
+    /* In a cluster's leader: of those who have arrived at its barrier, and when that last opened.
+     */
+    const struct happens_before *at_cluster_barrier, *past_cluster_barrier;
     /* Places that the block has lately read atomically, and so has seen others' atomic writes of.
      */
     struct observation {
@@ -134,4 +137,9 @@ static inline struct race_block *race_block_of(const struct block *block) {
 /* The op must be of the running frame's function. */
 static inline struct race_op *race_op_of(const struct block *block, const struct op *op) {
     return observer_op_state(block, op, OBSERVER_RACE, sizeof(struct race_op));
+}
+
+/* Shared memory that other blocks can reach is stamped as global memory is. */
+static inline bool race_has_own_shared(const struct block *block) {
+    return !block->cluster || !block->run->kernel->maps_ranks;
 }
