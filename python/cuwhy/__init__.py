@@ -4,7 +4,7 @@ Every Python that `cuwhy run` starts imports this package first, so it imports n
 and pytest is told not to expect otherwise: PYTEST_DONT_REWRITE.
 """
 
-__all__ = ["CuwhyError", "enable"]
+__all__ = ["CuwhyError", "enable", "follow", "why"]
 
 
 class CuwhyError(RuntimeError):
@@ -27,6 +27,28 @@ def enable(*options: str) -> None:
         from cuwhy import script
 
         script.enable(options)
+
+
+def why(element: str) -> None:
+    """As `--why`, for the launches from now on: `why("out[5,3]")`."""
+    _ask(element, is_follow=False, form="a name with whole indices, such as out[5,3]")
+
+
+def follow(thread: str) -> None:
+    """As `--follow`, for the launches from now on: `follow("blur:1,0:1,3")`."""
+    _ask(thread, is_follow=True, form="KERNEL:BLOCK:THREAD, such as blur:1,0:1,3")
+
+
+def _ask(question: str, *, is_follow: bool, form: str) -> None:
+    from cuwhy import session
+
+    if not session.is_running():
+        raise CuwhyError("cuwhy is not on: call cuwhy.enable() first, or use `cuwhy run`")
+    from cuwhy import core
+
+    if "\0" in question or not core.ask(is_follow, question.encode(errors="replace")):
+        raise ValueError(f"{question!r} is not {form}, or too many questions are open")
+    core.is_asked = True
 
 
 def load_ipython_extension(_shell: object) -> None:

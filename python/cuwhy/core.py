@@ -9,6 +9,7 @@ import ctypes
 import enum
 import functools
 import hashlib
+import os
 import struct
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
@@ -118,6 +119,8 @@ refused_cooperative_grid = declare(
     "cuwhy_refused_cooperative_grid", None, c_char_p, c_uint64, c_uint64
 )
 kernel_raised = declare("cuwhy_kernel_raised", None, *[c_char_p] * 4, c_uint32, c_uint32 * 6)
+is_asked = "CUWHY_WHY" in os.environ
+ask = declare("cuwhy_ask", c_uint32, c_uint32, c_char_p)
 settle = declare("cuwhy_settle", None)
 context_has_failed = declare("cuwhy_context_has_failed", c_uint32)
 _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)

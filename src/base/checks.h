@@ -7,5 +7,6 @@ enum check_family {
     CHECK_INIT = 1 << 2,
     CHECK_RACE = 1 << 3,
     CHECK_SYNC = 1 << 4,
-    CHECK_ALL = (1 << 5) - 1,
+    CHECK_NUMBERS = 1 << 5,
+    CHECK_ALL = (1 << 6) - 1,
 };

@@ -129,7 +129,7 @@ void finding_key(struct finding *finding, const char *format, ...) FINDING_FORMA
 const char *finding_place(struct finding *finding, const char *role, const struct site *site);
 
 /* Adds a step to the trail, and the same as a note. Give the steps one after another, after a note
- * that heads them. `marker` is from finding_place(), or null; the text has none. */
+ * that heads them. `marker` is from finding_place(), or null. */
 void finding_step(struct finding *finding, const char *marker, const char *text);
 
 /* Adds to the picture, if there is room. The notes must say the same in words. */

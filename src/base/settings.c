@@ -16,8 +16,9 @@ static regex_t kernel_pattern, show_pattern;
 static const struct {
     const char *name;
     unsigned families;
-} check_names[] = {{"all", CHECK_ALL},   {"api", CHECK_API},   {"bounds", CHECK_BOUNDS},
-                   {"init", CHECK_INIT}, {"race", CHECK_RACE}, {"sync", CHECK_SYNC}};
+} check_names[] = {{"all", CHECK_ALL},        {"api", CHECK_API},   {"bounds", CHECK_BOUNDS},
+                   {"init", CHECK_INIT},      {"race", CHECK_RACE}, {"sync", CHECK_SYNC},
+                   {"numbers", CHECK_NUMBERS}};
 
 static unsigned parse_check(const char *name, size_t length) {
     for (size_t i = 0; i < COUNT_OF(check_names); i++)
@@ -123,6 +124,8 @@ static void read_settings(void) {
 #endif
         .kernel = read_pattern("CUWHY_KERNEL", &kernel_pattern),
         .show = read_pattern("CUWHY_SHOW", &show_pattern),
+        .why = read_string("CUWHY_WHY"),
+        .follow = read_string("CUWHY_FOLLOW"),
         .dump = read_string("CUWHY_DUMP"),
     };
     const char *checks = find_variable("CUWHY_CHECK");

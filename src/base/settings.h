@@ -8,23 +8,24 @@
 
 struct settings {
     /* CUWHY_DEVICE: "gpu" or a profile. The command has already resolved "auto" and "virtual". */
-    const char *profile;   /* Null on a real GPU. */
-    const char *driver;    /* CUWHY_DRIVER: the path of the real libcuda, or null. */
-    unsigned checks;       /* CUWHY_CHECK: a set of enum check_family. */
-    unsigned device_count; /* CUWHY_DEVICE_COUNT: virtual devices, at least 1. */
-    unsigned threads;      /* CUWHY_THREADS: the virtual GPU's host threads; 0 for every core. */
-    double kernel_timeout; /* CUWHY_KERNEL_TIMEOUT: seconds; 0 for none. */
-    bool leaks;            /* CUWHY_LEAKS */
-    bool sync_launches;    /* CUWHY_SYNC_LAUNCHES */
-    bool trace;            /* CUWHY_TRACE */
-    bool timeline;         /* CUWHY_TIMELINE: a report wants channel_send_event(). */
-    bool progress;         /* CUWHY_PROGRESS: a terminal wants channel_send_progress(). */
-    bool break_at_finding; /* CUWHY_BREAK: the channel does the stopping. */
-    bool halt;             /* CUWHY_HALT: likewise. */
-    bool general_checks;   /* CUWHY_GENERAL_CHECKS, in builds with tests: prove nothing. */
-    const char *kernel;    /* CUWHY_KERNEL: see settings_checks_kernel(). */
-    const char *show;      /* CUWHY_SHOW: see settings_shows_kernel(). */
-    const char *dump;      /* CUWHY_DUMP: an existing folder, by its absolute path, or null. */
+    const char *profile;      /* Null on a real GPU. */
+    const char *driver;       /* CUWHY_DRIVER: the path of the real libcuda, or null. */
+    unsigned checks;          /* CUWHY_CHECK: a set of enum check_family. */
+    unsigned device_count;    /* CUWHY_DEVICE_COUNT: virtual devices, at least 1. */
+    unsigned threads;         /* CUWHY_THREADS: the virtual GPU's host threads; 0 for every core. */
+    double kernel_timeout;    /* CUWHY_KERNEL_TIMEOUT: seconds; 0 for none. */
+    bool leaks;               /* CUWHY_LEAKS */
+    bool sync_launches;       /* CUWHY_SYNC_LAUNCHES */
+    bool trace;               /* CUWHY_TRACE */
+    bool timeline;            /* CUWHY_TIMELINE: a report wants channel_send_event(). */
+    bool progress;            /* CUWHY_PROGRESS: a terminal wants channel_send_progress(). */
+    bool break_at_finding;    /* CUWHY_BREAK: the channel does the stopping. */
+    bool halt;                /* CUWHY_HALT: likewise. */
+    bool general_checks;      /* CUWHY_GENERAL_CHECKS, in builds with tests: prove nothing. */
+    const char *kernel;       /* CUWHY_KERNEL: see settings_checks_kernel(). */
+    const char *show;         /* CUWHY_SHOW: see settings_shows_kernel(). */
+    const char *why, *follow; /* CUWHY_WHY and CUWHY_FOLLOW: see base/question.h. */
+    const char *dump;         /* CUWHY_DUMP: an existing folder, by its absolute path, or null. */
 };
 
 enum {

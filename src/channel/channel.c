@@ -222,6 +222,15 @@ void channel_send_line(const char *text, const struct site *site) {
     send_message(&message, NULL);
 }
 
+void channel_send_answer(struct finding *words, bool is_problem) {
+    struct text message = {0};
+    wire_begin(&message, "answer");
+    wire_finding(&message, words);
+    wire_boolean(&message, "is_problem", is_problem);
+    send_message(&message, NULL);
+    finding_free(words);
+}
+
 void channel_send_failure(const char *text) {
     struct text message = {0};
     wire_begin(&message, "failure");

@@ -86,3 +86,7 @@ void channel_end_progress(void);
 /* Under `--break`, the first finding calls this in place of stopping for gdb. It runs on the thread
  * that raised the finding, maybe under the driver's locks, so it should only arrange to stop. */
 void channel_set_break_hook(void (*hook)(void));
+
+/* An answer to --why or --follow, or the problem that stands in its way. The words' `kernel` is the
+ * question, and they replace those with the same `key`. Frees them. */
+void channel_send_answer(struct finding *words, bool is_problem);

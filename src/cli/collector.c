@@ -2,12 +2,14 @@
 
 #include "base/heap.h"
 #include "channel/launcher.h"
+#include "cli/console.h"
 #include "cli/messages.h"
 #include "doctor/doctor.h"
 #include "report/first_failure.h"
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A finding is held this long. A program that fails soon then has its report after its traceback,
@@ -159,6 +161,19 @@ void collector_read_counters(struct collector *collector) {
         report_fail(report, "a process could not reach the collector, so findings may be missing");
 }
 
+static void conclude_answers(struct collector *collector) {
+    struct text answers = {0}, shown = {0};
+    if (!collector->report->may_be_idle)
+        answers_require(&collector->answers, collector->options, collector->report);
+    answers_deliver(&collector->answers, &answers);
+    for (size_t at = 0; at < answers.length; at += strlen(answers.bytes + at) + 1)
+        text_format(&shown, "%s\n\n", answers.bytes + at);
+    if (shown.length && !has_option(collector, OPTION_QUIET))
+        console_flush(&shown);
+    text_free(&answers);
+    text_free(&shown);
+}
+
 int collector_conclude(struct collector *collector) {
     struct report *report = collector->report;
     if (collector->concluded && report_count_gaps(report) == collector->concluded_gaps &&
@@ -166,6 +181,7 @@ int collector_conclude(struct collector *collector) {
         return report_exit_status(report);
     collector_read_counters(collector);
     report_settle(report);
+    conclude_answers(collector);
     first_failure_note(report);
     if (collector->mailbox.root)
         doctor_explain_run(report);
@@ -181,4 +197,5 @@ int collector_conclude(struct collector *collector) {
 void collector_free(struct collector *collector) {
     unfinished_free(&collector->unfinished);
     takers_free(&collector->takers);
+    answers_free(&collector->answers);
 }

@@ -1,6 +1,7 @@
 /* Gathers what a run's processes send into one report, and prints it at the right time. */
 #pragma once
 
+#include "cli/answers.h"
 #include "cli/guard.h"
 #include "cli/mailbox.h"
 #include "cli/outputs.h"
@@ -18,6 +19,7 @@ struct collector {
 
     struct unfinished unfinished;
     struct takers takers;
+    struct answers answers;
     struct exit_guard guard;
     uint64_t last_release;
     size_t held;               /* At most this many findings wait to be printed. */

@@ -42,6 +42,16 @@ static void on_finding(const struct collector_message *message) {
     text_add(message->answer, is_suppressed ? WIRE_ANSWER_SUPPRESSED : answer);
 }
 
+static void on_answer(const struct collector_message *message) {
+    struct finding *finding = decode_finding(message->json);
+    answers_add(&message->collector->answers,
+                (struct answer){report_resolve(message->collector->report, finding, NULL),
+                                field_number(message->json, "pid"),
+                                field_number(message->json, "rank"),
+                                .is_problem = field_boolean(message->json, "is_problem")});
+    finding_free(finding);
+}
+
 static void on_withdraw(const struct collector_message *message) {
     enum finding_kind kind;
     if (!report_find_kind(field_string(message->json, "kind"), &kind))
@@ -188,6 +198,13 @@ static void on_take(const struct collector_message *message) {
             (struct exit_guard){message->sender, arena_string(&collector->report->arena, file)};
         collector->mailbox.shared->guarded = message->sender;
     }
+    struct text answers = {0};
+    answers_deliver(&collector->answers, &answers);
+    if (answers.length) {
+        answers.length--; /* The last null is the text's own. */
+        takers_keep_line(&collector->takers, message->sender, &answers);
+    }
+    text_free(&answers);
     field_dump(message->answer, takers_answer(&collector->takers, collector->report,
                                               message->sender, message->json));
 }
@@ -233,7 +250,7 @@ static const struct message_type {
     {"event", on_event, MESSAGE_PASSING},       {"progress", on_progress, MESSAGE_PASSING},
     {"exit", on_exit_message, MESSAGE_PASSING}, {"debug", on_debug, MESSAGE_PASSING},
     {"take", on_take, MESSAGE_REQUEST},         {"finish", on_finish, MESSAGE_REQUEST},
-    {"soften", on_soften, MESSAGE_KEPT},
+    {"answer", on_answer, MESSAGE_PASSING},     {"soften", on_soften, MESSAGE_KEPT},
 };
 
 static const struct message_type *find_type(const json_t *json) {

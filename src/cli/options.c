@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/question.h"
 #include "cli/values.h"
 #include "report/suggest.h"
 
@@ -44,6 +45,9 @@ static bool set_value(const struct option_parser *parser, enum option_id id, con
         text_format(parser->error, "%s: %s", source, problem.bytes);
     else if (id == OPTION_SUPPRESS)
         VECTOR_PUSH(&options->suppression_files, value);
+    else if (id == OPTION_WHY && options->values[id])
+        value =
+            arena_format(&options->arena, "%s" QUESTION_SEPARATOR "%s", options->values[id], value);
     text_free(&problem);
     options->values[id] = value;
     return value;

@@ -1,6 +1,7 @@
 #include "cli/values.h"
 
 #include "base/heap.h"
+#include "base/question.h"
 #include "base/settings.h"
 #include "channel/launcher.h"
 #include "profile/profile.h"
@@ -56,7 +57,8 @@ static const char *check_seconds(const char *value, struct text *problem) {
 static const char *check_checks(const char *value, struct text *problem) {
     if (settings_parse_checks(value))
         return value;
-    text_format(problem, "'%s' is neither all nor a list of api,bounds,init,race,sync", value);
+    text_format(problem, "'%s' is neither all nor a list of api,bounds,init,race,sync,numbers",
+                value);
     return NULL;
 }
 
@@ -70,6 +72,23 @@ static const char *check_regex(const char *value, struct text *problem) {
     char reason[128];
     regerror(error, &pattern, reason, sizeof reason);
     text_format(problem, "'%s' is not a regular expression: %s", value, reason);
+    return NULL;
+}
+
+static const char *check_elements(struct arena *arena, const char *value, struct text *problem) {
+    char *rest = arena_string(arena, value);
+    for (const char *each; (each = strsep(&rest, QUESTION_SEPARATOR));)
+        if (!question_parse_why(each, &(struct why_question){0})) {
+            text_format(problem, "'%s' is not a name with whole indices, such as out[5,3]", each);
+            return NULL;
+        }
+    return value;
+}
+
+static const char *check_thread(const char *value, struct text *problem) {
+    if (question_parse_follow(value, &(struct follow_question){0}))
+        return value;
+    text_format(problem, "'%s' is not KERNEL:BLOCK:THREAD, such as blur:1,0:1,3", value);
     return NULL;
 }
 
@@ -121,6 +140,10 @@ const char *value_check(struct arena *arena, enum option_type type, const char *
         return check_checks(value, problem);
     case OPTION_TYPE_REGEX:
         return check_regex(value, problem);
+    case OPTION_TYPE_ELEMENT:
+        return check_elements(arena, value, problem);
+    case OPTION_TYPE_THREAD:
+        return check_thread(value, problem);
     case OPTION_TYPE_SECONDS:
         return check_seconds(value, problem);
     case OPTION_TYPE_FOLDER:

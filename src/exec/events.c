@@ -1,5 +1,7 @@
 #include "exec/events.h"
 
+#include "exec/explain.h"
+
 #include <stdatomic.h>
 
 const struct exec_observer *const exec_observers[OBSERVER_COUNT] = {
@@ -21,6 +23,7 @@ void observers_choose(struct exec_run *run) {
     if (families & CHECK_RACE &&
         (run->kernel->has_mbarriers || run->kernel->has_async_proxy || run->kernel->maps_ranks))
         families |= EXEC_RACES_ASYNCHRONOUSLY;
+    families |= explain_choose_observers(launch);
     for (unsigned id = 0; id < OBSERVER_COUNT; id++) {
         if (!(families & families_of[id]))
             continue;

@@ -22,6 +22,14 @@ enum { EXEC_WANTS_FOOTPRINT = 1 << 30, EXEC_RECORDS_WRITES = 1 << 29, EXEC_MAY_O
 /* As CHECK_RACE, for a kernel that has asynchronous operations or reaches other blocks. */
 enum { EXEC_RACES_ASYNCHRONOUSLY = 1 << 24 };
 
+/* And these for what explain_choose_observers() finds. */
+enum {
+    EXEC_RERUNS = 1 << 20,
+    EXEC_FOLLOWS_NANS = 1 << 21,
+    EXEC_TRACES = 1 << 22,
+    EXEC_WATCHES = 1 << 23
+};
+
 /* Any handler may be null. */
 struct exec_observer {
     /* Zeroed memory that the executor provides. */
@@ -43,6 +51,7 @@ struct exec_observer {
     void (*launch_pauses)(struct exec_run *run);
     void (*block_is_freed)(struct block *block);
     void (*launch_ends)(struct exec_run *run, struct exec_result *result);
+    void (*launch_is_explained)(struct exec_run *run); /* The last of all. */
 
     /* ---- Blocks and ops ---- */
 
@@ -53,6 +62,7 @@ struct exec_observer {
     void (*threads_exit)(struct block *block, const struct op *op);
     /* The active threads are about to run the op. Having this handler slows every op down. */
     void (*op_begins)(struct block *block, const struct op *op);
+    void (*real_becomes_integer)(struct block *block, const struct op *op);
     /* A thread uses a value that has undefined bits. */
     void (*taint_is_used)(struct block *block, const struct op *op, unsigned lane,
                           const struct taint *taint, enum fault_use use);

@@ -95,6 +95,9 @@ struct exec_launch {
     uint64_t heap_size, print_size;
     double timeout;                         /* In seconds; 0 for none. */
     const volatile sig_atomic_t *interrupt; /* Stops the launch once it is set. May be null. */
+    bool explains; /* Faults get their trails, and CHECK_NUMBERS and watches are acted on. */
+    struct exec_questions *questions; /* Of exec/questions.h, or null. */
+    struct exec_rerun *rerun;         /* The executor's own. */
     struct exec_host host;
 };
 

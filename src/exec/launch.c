@@ -2,6 +2,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/events.h"
+#include "exec/explain.h"
 #include "exec/run/faults.h"
 
 #include <assert.h>
@@ -57,6 +58,7 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
     run->block_count = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
     for (unsigned axis = 0; axis < 3; axis++)
         run->cluster[axis] = max_u64(launch->cluster[axis], 1);
+    explain_choose_blocks(run);
     run->started = run_clock();
     pthread_mutex_init(&run->lock, NULL);
     lay_out_threads(&run->shape, launch->block);
@@ -73,6 +75,7 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
 
 static void end(struct exec_run *run, struct exec_result *result) {
     faults_collect(run, result);
+    explain_launch(run, result);
     if (run->output.length) {
         result->output = arena_substring(&result->arena, run->output.bytes, run->output.length);
         result->output_size = run->output.length;

@@ -29,6 +29,7 @@ void exec_module_destroy(struct exec_module *module) {
     if (!module)
         return;
     pthread_mutex_destroy(&module->lock);
+    map_free(&module->explained);
     arena_free(&module->arena);
     free(module);
 }

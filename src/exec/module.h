@@ -13,6 +13,7 @@ struct exec_module {
     uint64_t function_base;
     pthread_mutex_t lock;
     struct arena arena;
+    struct map explained; /* How often each instruction has been. Under the lock. */
     const struct exec_program *_Atomic
         *programs[2]; /* By `is_watched` and function id, as needed. */
     const struct exec_kernel *_Atomic *kernels;

@@ -217,6 +217,9 @@ struct op {
     bool moves_bits;  /* A computation only moves and masks bits, so it may be part of a copy. */
     bool source_dies; /* Nothing reads a move's source afterwards. */
     uint8_t true_outcomes; /* Of a comparison. */
+    /* Of ptx/trace.h: those in which a store may hold a computed real number, or the one that a
+     * conversion to an integer takes. */
+    uint8_t formats;
     uint16_t result_count, source_count;
     uint8_t source_sizes[OPS_MAX_SOURCES];    /* How many bytes of each a computation reads. */
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
@@ -291,6 +294,9 @@ static inline bool op_may_wait(const struct op *op) {
     return op->code == OP_BARRIER || op->code == OP_WARP || op->code == OP_WARP_UNIT ||
            op->code == OP_CALL || op->code == OP_TILE_PRODUCT || op->code == OP_CLUSTER_BARRIER;
 }
+
+/* Whether it does arithmetic whose result is a real number. */
+bool op_computes_real(const struct op *op);
 
 /* Sets of what an address was computed from: arguments, by their offsets, and variables. */
 enum { TARGET_VARIABLE = 1 };

@@ -185,3 +185,7 @@ CUWHY_EXPORT void cuwhy_refused_cooperative_grid(const char *kernel, uint64_t bl
  * the thread's x, y and z, then its block's. `file` may be null. */
 CUWHY_EXPORT void cuwhy_kernel_raised(const char *kernel, const char *type, const char *message,
                                       const char *file, uint32_t line, const uint32_t where[6]);
+
+/* Adds a question of --why or --follow, for the launches from now on. Gives 0 if it is malformed,
+ * or one too many. */
+CUWHY_EXPORT uint32_t cuwhy_ask(uint32_t is_follow, const char *value);

@@ -26,9 +26,9 @@ struct allocation {
     bool host_reaches; /* A block, a variable or a pool's memory that is pinned or managed. */
     bool in_graph;     /* A graph allocates it, each time that it runs. */
     bool from_runtime; /* The program allocated it through the runtime API. */
-    uint64_t pitch;    /* Or 0. */
-    const char *name;  /* A variable's; else null. */
-    const void *owner; /* A variable's module. */
+    uint64_t pitch, row_size; /* Or 0. The latter is the width that was asked for. */
+    const char *name;         /* A variable's; else null. */
+    const void *owner;        /* A variable's module. */
 
     const struct site *_Atomic freed_at; /* Null while it is live. */
     _Atomic bool is_being_freed;         /* A call that frees it is under way. */

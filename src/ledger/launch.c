@@ -293,6 +293,9 @@ struct launch *launch_retain(struct launch *launch) {
 void launch_release(struct launch *launch) {
     if (!launch || --launch->references)
         return;
+    if (launch->replayed)
+        arena_free(&launch->replayed->arena);
+    free(launch->replayed);
     free(launch->note.words);
     VECTOR_FREE(&launch->described);
     VECTOR_FREE(&launch->untouched);

@@ -83,7 +83,9 @@ struct launch {
 
     bool arguments_wrong; /* A finding has said so, and faults that follow from it are left out. */
     _Atomic bool is_outdated; /* A graph repeats it, and its pointers' allocations have changed. */
-    uint64_t shown_number;    /* Among the launches that --show or --dump selected. */
+    _Atomic uint64_t latest_work; /* The id of the work that last ran it. */
+    struct exec_result *replayed; /* On a card, what its replay found, if that was any fault. */
+    uint64_t shown_number;        /* Among the launches that --show or --dump selected. */
 };
 
 /* Reads the request's arguments, and finds what each pointer may reach. */

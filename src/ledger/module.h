@@ -43,7 +43,7 @@ struct kernel {
     /* These belong to driver/card/. */
     _Atomic bool survives_host_pointers, skips_arguments;
     _Atomic bool is_stock; /* PyTorch's own, or of one of NVIDIA's libraries. */
-    _Atomic uint32_t replays;
+    _Atomic uint32_t replays, trails;
     struct card_kernel *_Atomic card;
 };
 

@@ -28,6 +28,7 @@ struct work *work_of_launch(struct launch *launch) {
     work->from_runtime = launch->from_runtime;
     work->precision = SPANS_UNKNOWN;
     work->launch = launch_retain(launch);
+    launch->latest_work = work->id;
     return work;
 }
 

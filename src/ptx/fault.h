@@ -132,6 +132,13 @@ struct fault_mbarrier {
     struct fault_access initialization, arrival, expectation, delivery;
 };
 
+/* How a fault's first thread came to it. */
+struct fault_trail {
+    const struct trace_step *step; /* Of ptx/trace.h; null if there is no trail. */
+    bool is_repeated;              /* The step had the fault's own address. */
+    bool is_exact;                 /* Its block began with the memory as it had been. */
+};
+
 /* One launch's faults of one kind at one instruction, on one object. */
 struct fault {
     enum fault_kind kind;
@@ -143,8 +150,14 @@ struct fault {
     uint64_t thread_count;
     uint64_t lowest, highest; /* Of the faulting addresses. */
     const char *detail;
+    struct fault_trail trail;
     union {
         uint64_t numbers[4]; /* For a kind with no member of its own. */
+        struct {
+            const struct trace_step *infinity; /* Where one among the operands was made, or null. */
+            bool is_constant;                  /* `other` only chose it, from a constant. */
+            bool is_integer;                   /* It had been converted to one. */
+        } number;
         struct {
             int64_t index, extent;
             uint32_t axis;

@@ -36,6 +36,7 @@ void *vgpu_find_entry(const char *name);
 struct vgpu_job {
     unsigned checks; /* enum check_family */
     bool wants_footprint, records_writes, may_overlap;
+    struct exec_questions *questions; /* May be null. */
     const struct kernel_pointer *pointers;
     size_t pointer_count;
     struct exec_host host; /* But for `find_texture`. */

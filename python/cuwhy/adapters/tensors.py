@@ -21,10 +21,10 @@ def _head(dtype: Any, rank: int) -> int:
 
 
 def describe(tensor: Any) -> tuple[int, ...]:
-    """A contiguous tensor counts as one row."""
+    """A contiguous tensor counts as one row, unless --why may index it."""
     storage, dtype = tensor.untyped_storage(), tensor.dtype
     place = (tensor.data_ptr(), storage.data_ptr(), storage.nbytes())
-    if tensor.is_contiguous():
+    if tensor.is_contiguous() and not core.is_asked:
         return (_head(dtype, 1), *place, tensor.numel(), dtype.itemsize)
     strides = (stride * dtype.itemsize for stride in tensor.stride())
     return (_head(dtype, tensor.dim()), *place, *tensor.shape, *strides)

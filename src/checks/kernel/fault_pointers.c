@@ -116,7 +116,9 @@ void faults_word_stray(struct finding *finding, const struct launch *launch, uin
                       kernel, value, name);
     else
         finding_title(finding, "%s is given a null pointer for %s", kernel, name);
-    if (!wording_truncated(finding, value))
+    if (wording_truncated(finding, value))
+        wording_blame_ctypes(finding, launch->site);
+    else
         finding_fix(finding, "allocate device memory for it before the launch, and check that the "
                              "allocation succeeded and that its pointer is the one passed");
 }

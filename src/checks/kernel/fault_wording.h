@@ -59,3 +59,8 @@ void fault_word_asserted_index(struct fault_report *report);
 /* Where the kernel was compiled from lines of the user's that index, places those that fit the
  * limit, and says so. */
 bool fault_place_indexing(const struct fault_report *report, int64_t limit);
+
+/* Call once the fault has been worded. This may replace the fix. */
+void fault_add_trail(struct fault_report *report);
+/* Whether a FAULT_INVALID_NUMBER is a constant that the user wrote. */
+bool fault_nan_is_given(const struct launch *launch, const struct fault *fault);

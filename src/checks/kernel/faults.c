@@ -181,6 +181,8 @@ static enum fault_relation relate(const struct launch *launch, const struct faul
                    : INDEPENDENT;
     if (fault->kind == FAULT_BARRIER_DIVERGENCE)
         return IMPLIED;
+    if (fault->kind == FAULT_INVALID_NUMBER)
+        return access_same_line(&cause->other, &fault->other) ? IMPLIED : INDEPENDENT;
     return access_same_line(&cause->access, &fault->access) ? IMPLIED : INDEPENDENT;
 }
 
@@ -198,6 +200,9 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
          (fault->kind == FAULT_RACE && access_same_line(&other->access, &fault->other))))
         return true;
     switch (fault->kind) {
+    case FAULT_INVALID_NUMBER:
+        /* What an invalid or unwritten read gives is no number of the program's. */
+        return read_zero || other->kind == FAULT_UNINITIALIZED;
     case FAULT_UNINITIALIZED:
         return other->kind == FAULT_BARRIER_DIVERGENCE ||
                ((other->kind == FAULT_RACE ||
@@ -251,7 +256,10 @@ struct fault_list {
 static bool is_left_out(const struct fault_list *list, size_t index) {
     const struct launch *launch = list->launch;
     const struct fault *fault = &list->faults[index];
-    bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE;
+    bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE ||
+                          fault->kind == FAULT_INVALID_NUMBER;
+    if (fault->kind == FAULT_INVALID_NUMBER && fault_nan_is_given(launch, fault))
+        return true;
     if ((launch->arguments_wrong && (is_invalid_access(fault) || may_be_symptom)) ||
         library_code_excuses(launch, fault) ||
         (fault->kind == FAULT_UNINITIALIZED && is_excused(fault)))
@@ -387,6 +395,7 @@ static struct finding *word(const struct launch *launch, const struct fault_grou
     memcpy(picture->first_block, fault->access.block, sizeof picture->first_block);
     memcpy(picture->first_thread, fault->access.thread, sizeof picture->first_thread);
     wordings[fault->kind](&report);
+    fault_add_trail(&report);
     note_shortage(&report);
     for (size_t i = 0; i < group->follower_count; i++)
         mention(&report, group->followers[i]);

@@ -53,6 +53,9 @@ static bool is_own_race_of_header(const struct launch *launch, const struct faul
 bool library_code_excuses(const struct launch *launch, const struct fault *fault) {
     if (is_own_race_of_header(launch, fault))
         return true;
+    /* Inside one of its own functions, a framework may make a NaN and then replace it. */
+    if (fault->kind == FAULT_INVALID_NUMBER)
+        return library_code_has(launch, fault) && descent_of(launch->site).depth;
     if ((fault->kind != FAULT_RACE && fault->kind != FAULT_UNINITIALIZED) ||
         !library_code_has(launch, fault))
         return false;

@@ -9,6 +9,8 @@
 #include "checks/order/overlap.h"
 #include "checks/order/stream_race.h"
 #include "checks/order/timelines.h"
+#include "checks/questions/questions.h"
+#include "ledger/writers.h"
 
 struct order_graph {
     const struct order_node *nodes;
@@ -107,7 +109,14 @@ static void note_launch(struct timeline *timeline, struct work *work) {
     timeline_note_launch(timeline, work);
 }
 
+static void note_writes(const struct work *work) {
+    if (work->is_complete && order_wants_spans())
+        writers_note(work);
+    questions_note_work(work);
+}
+
 void order_submit(struct work *work) {
+    note_writes(work);
     lock_take(LOCK_ORDER);
     struct timeline *timeline = timeline_of(&work->stream);
     struct order_step *step = timeline_add_step(timeline, order_wants_spans() ? work : NULL);
@@ -120,6 +129,8 @@ void order_submit(struct work *work) {
 }
 
 void order_complete(struct work *work, bool has_run) {
+    if (has_run && order_wants_spans())
+        writers_note(work);
     lock_take(LOCK_ORDER);
     if (has_run && work->step)
         step_note_begun(work->step);
@@ -260,6 +271,10 @@ void order_graph_free(struct order_graph *graph) {
 
 void order_submit_graph(struct order_graph *graph, struct work *whole, struct work *const *works) {
     struct order_step **steps = HEAP_ARRAY(struct order_step *, graph->count + 1);
+    note_writes(whole);
+    for (size_t i = 0; i < graph->count; i++)
+        if (works[i])
+            questions_note_work(works[i]);
     lock_take(LOCK_ORDER);
     struct timeline *timeline = timeline_of(&whole->stream);
     struct order_step *entry = timeline_add_step(timeline, NULL);

@@ -24,3 +24,17 @@ const char *launches_index(struct finding *finding, const uint32_t index[3],
         return arena_format(&finding->arena, "%u", index[0]);
     return launches_tuple(finding, (const int64_t[]){index[0], index[1], index[2]}, rank);
 }
+
+const char *launches_array_field(struct finding *finding, const struct parameter *array,
+                                 uint32_t slot) {
+    struct arena *arena = &finding->arena;
+    uint32_t axis = slot - NUMBA_SHAPE_SLOT;
+    if (slot < NUMBA_SHAPE_SLOT)
+        return arena_format(arena, "%s%s", array->name,
+                            slot == NUMBA_DATA_SLOT        ? ""
+                            : slot == NUMBA_ITEM_SIZE_SLOT ? ".itemsize"
+                                                           : ".size");
+    if (axis < array->rank)
+        return arena_format(arena, "%s.shape[%u]", array->name, axis);
+    return arena_format(arena, "%s.strides[%u]", array->name, axis - array->rank);
+}

@@ -7,6 +7,8 @@
 #include "ledger/runtime_call.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 enum { MEBIBYTE = 1 << 20 };
 
@@ -154,21 +156,44 @@ struct allocation *wording_pointee(uint64_t address) {
                                                                                    : NULL;
 }
 
+static struct allocation *find_by_low_half(uint32_t half, struct allocation *(*after)(uint64_t)) {
+    struct allocation *each = after(0);
+    while (each && (each->freed_at || (uint32_t)each->node.start != half))
+        each = after(each->node.start);
+    return each;
+}
+
 bool wording_truncated(struct finding *finding, uint64_t value) {
     if (!value || (value != (uint32_t)value && value != (uint64_t)(int32_t)value))
         return false;
-    for (struct allocation *each = allocation_after(0); each;
-         each = allocation_after(each->node.start)) {
-        if (each->freed_at || (uint32_t)each->node.start != (uint32_t)value)
+    struct allocation *meant = find_by_low_half((uint32_t)value, allocation_block_after);
+    meant = meant ? meant : find_by_low_half((uint32_t)value, allocation_after);
+    if (!meant)
+        return false;
+    meant->misuse = cause_of(finding);
+    finding_note(finding, "that is the low 32 bits of the address of %s",
+                 wording_allocation(finding, meant));
+    finding_fix(finding, "keep the address in a pointer or a 64-bit integer all the way; with "
+                         "ctypes, pass it as c_void_p");
+    return true;
+}
+
+void wording_blame_ctypes(struct finding *finding, const struct site *site) {
+    bool is_through_ctypes = false;
+    for (uint32_t i = 0; site && i < site->frame_count; i++) {
+        const struct site_frame *frame = &site->frames[i];
+        is_through_ctypes |=
+            frame->native && (strstr(frame->file, "_ctypes") || strstr(frame->file, "libffi"));
+        if (frame->native || !is_through_ctypes)
             continue;
-        each->misuse = cause_of(finding);
-        finding_note(finding, "that is the low 32 bits of the address of %s",
-                     wording_allocation(finding, each));
-        finding_fix(finding, "keep the address in a pointer or a 64-bit integer all the way; with "
-                             "ctypes, pass it as c_void_p");
-        return true;
+        const char *call =
+            finding_place(finding, "call", &(struct site){frame, site->frame_count - i});
+        finding_fix(finding,
+                    "ctypes passes a Python int as a 32-bit C int: at %s, wrap the address in "
+                    "ctypes.c_void_p(), or give the function argtypes with c_void_p for it",
+                    call);
+        return;
     }
-    return false;
 }
 
 /* ---- Freed memory ---- */
@@ -228,4 +253,12 @@ void wording_freed(struct finding *finding, const struct allocation *allocation)
         finding_note(finding, "it was freed at %s", place);
         finding_fix(finding, "free it after its last use");
     }
+}
+
+const char *wording_real(struct finding *finding, double number) {
+    char *text = arena_format(&finding->arena, "%.7g", number);
+    char *point = text + strspn(text, "-0123456789");
+    if (*point == ',')
+        *point = '.';
+    return isnan(number) ? "NaN" : text;
 }

@@ -23,6 +23,8 @@ static inline const char *wording_plural(uint64_t count) {
 
 /* In decimal, for FILL(). */
 const char *wording_number(struct finding *finding, uint64_t number);
+/* "0.25", "2", "inf", "NaN", in any locale. */
+const char *wording_real(struct finding *finding, double number);
 /* "1 byte", "1200 bytes", "67108864 bytes (64 MiB)" */
 const char *wording_bytes(struct finding *finding, uint64_t size);
 /* "1200 bytes", "64 MiB" */
@@ -46,6 +48,9 @@ struct allocation *wording_pointee(uint64_t address);
 /* If the value is the low 32 bits of a live allocation's address, adds a note and a fix that say
  * so. */
 bool wording_truncated(struct finding *finding, uint64_t value);
+
+/* After that: if the stack passes through ctypes, adds that call as a place, and its fix. */
+void wording_blame_ctypes(struct finding *finding, const struct site *site);
 
 /* "device memory", "pinned host memory" */
 const char *wording_memory_kind(const struct allocation *allocation);

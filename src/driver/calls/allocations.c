@@ -58,7 +58,7 @@ CUresult on_cuMemAllocPitch_v2(struct call *call, CUdeviceptr *address, size_t *
                                size_t height, unsigned element_size) {
     FORWARD(call, cuMemAllocPitch_v2, address, pitch, width, height, element_size);
     size_t row = call->result == CUDA_SUCCESS ? *pitch : width;
-    return allocated(call, address, MEMORY(DEVICE, row * height, .pitch = row));
+    return allocated(call, address, MEMORY(DEVICE, row * height, .pitch = row, .row_size = width));
 }
 
 CUresult on_cuMemAllocManaged(struct call *call, CUdeviceptr *address, size_t size,

@@ -4,6 +4,7 @@
 #include "checks/calls/sticky.h"
 #include "driver/card/extent.h"
 #include "driver/card/own_calls.h"
+#include "driver/card/trails.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -40,6 +41,7 @@ struct context_reports {
 struct card_result {
     struct work_result result;
     VECTOR(struct fault) faults;
+    struct arena trails;
     struct card_result *next;
 };
 
@@ -186,6 +188,7 @@ static void deliver(struct report_slots *slots, uint32_t number, struct launch *
             slots->owner->context->failure_explained = true;
     }
     extent_recover(slots->plan, launch, result->faults.items, result->faults.count);
+    trails_find(slots->plan, launch, result->faults.items, result->faults.count, &result->trails);
     result->result.launch = launch;
     add_result(result);
 }
@@ -262,6 +265,7 @@ void fault_reports_release(struct work_result *taken) {
     else
         channel_give_up("bounds", "a kernel faulted in a launch that cuwhy no longer remembers");
     VECTOR_FREE(&result->faults);
+    arena_free(&result->trails);
     free(result);
 }
 

@@ -119,19 +119,25 @@ void card_launch(struct call *call, const struct launch_request *request, struct
     int64_t host_pointer = kernel->survives_host_pointers ? -1 : find_host_pointer(launch);
     bool pins_failure = settings_get()->sync_launches || host_pointer >= 0 || kernel->shown ||
                         launch->arguments_wrong;
-    bool replays = replay_is_due(launch);
+    struct launch_inquiry *inquiry = inquiry_begin(launch);
+    bool replays = replay_is_due(launch) || (inquiry && !launch->arguments_wrong);
     CUresult state = pins_failure || replays ? wait_for(launch, stream) : CUDA_ERROR_UNKNOWN;
     if (state == CUDA_SUCCESS && kernel->shown)
         show_arguments(launch, SHOW_BEFORE);
     if (state == CUDA_ERROR_NOT_READY && replays)
         replay_skip(kernel);
-    struct replay *replay = state == CUDA_SUCCESS && replays ? replay_run(request, launch) : NULL;
+    struct replay *replay =
+        state == CUDA_SUCCESS && replays ? replay_run(request, launch, inquiry) : NULL;
 
     const char *why_unchecked = make_launch(call, request, stream, work);
     if (replay)
         replay_finish(replay, call->result == CUDA_SUCCESS ? work : NULL);
     else
         allocation_note_unseen_writes();
+    if (!replay && call->result == CUDA_SUCCESS)
+        inquiry_answer(inquiry, "that launch could not be replayed");
+    else if (!replay)
+        inquiry_drop(inquiry);
     work->is_complete = true;
     if (call->result != CUDA_SUCCESS)
         return;

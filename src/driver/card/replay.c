@@ -17,7 +17,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { REPLAYED_CHECKS = CHECK_INIT | CHECK_RACE | CHECK_SYNC, HOST_ALIGNMENT = 256 };
+enum {
+    REPLAYED_CHECKS = CHECK_INIT | CHECK_RACE | CHECK_SYNC | CHECK_NUMBERS,
+    HOST_ALIGNMENT = 256
+};
 
 struct host_copy {
     uint64_t address, size;
@@ -26,6 +29,7 @@ struct host_copy {
 
 struct replay {
     struct launch *launch;
+    struct launch_inquiry *inquiry;
     struct exec_memory *memory;
     struct exec_module *module;
     VECTOR(struct host_copy) copies;
@@ -204,6 +208,8 @@ static void execute(struct replay *replay, const struct ptx_function *kernel) {
     run.checks = settings_get()->checks | CHECK_BOUNDS;
     run.wants_footprint = run.checks & CHECK_RACE && order_wants_spans();
     run.timeout = REPLAY_SECONDS;
+    run.explains = true;
+    run.questions = inquiry_questions(replay->inquiry);
     exec_run(&run, &replay->result);
     /* The card's kernel may rightly wait for the host, or use memory that we could not find. */
     const struct fault *fatal = replay->result.fatal;
@@ -252,7 +258,8 @@ void replay_skip(struct kernel *kernel) {
         say_not_replayed(kernel, "its stream was busy", true);
 }
 
-struct replay *replay_run(const struct launch_request *request, struct launch *launch) {
+struct replay *replay_run(const struct launch_request *request, struct launch *launch,
+                          struct launch_inquiry *inquiry) {
     const struct ptx_module *ptx;
     const struct ptx_function *kernel =
         kernel_ptx(launch->kernel, request->function, launch->context->device, &ptx);
@@ -280,6 +287,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     uint64_t started = channel_clock();
     struct replay *replay = HEAP_NEW(struct replay);
     replay->launch = launch;
+    replay->inquiry = inquiry;
     replay->memory = exec_memory_create();
     if (spent_nanoseconds / 1000000000 >= REPLAY_TOTAL_SECONDS)
         exceed_budget(replay, "the time for replays is spent");
@@ -300,6 +308,17 @@ static bool only_replay_finds(const struct fault *fault) {
     return async_fault_needs_replay(fault) || fault_class_of(fault->kind) == FAULT_OBSERVED;
 }
 
+/* The card reports the other faults itself, later, and takes their trails from here. */
+static void keep_faults(struct replay *replay) {
+    struct exec_result *result = &replay->result;
+    if (!result->fault_count || replay->launch->replayed)
+        return;
+    replay->launch->replayed = heap_copy(
+        &(struct exec_result){result->arena, result->faults, .fault_count = result->fault_count},
+        sizeof *result);
+    result->arena = (struct arena){0};
+}
+
 void replay_finish(struct replay *replay, struct work *work) {
     const struct exec_result *result = &replay->result;
     if (work) {
@@ -310,6 +329,10 @@ void replay_finish(struct replay *replay, struct work *work) {
         /* On the card it may be answered by work that is submitted later. */
         if (work->synchronizes)
             work->precision = SPANS_SAMPLED;
+        inquiry_answer(replay->inquiry, NULL);
+        keep_faults(replay);
+    } else {
+        inquiry_drop(replay->inquiry);
     }
     replay_free(replay);
 }

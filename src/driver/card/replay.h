@@ -2,6 +2,7 @@
  * to find the races, unwritten reads and barrier faults that the card cannot show. */
 #pragma once
 
+#include "checks/questions/questions.h"
 #include "ledger/work.h"
 
 enum {
@@ -18,8 +19,9 @@ bool replay_is_due(const struct launch *launch);
 /* A launch that was due cannot be replayed, because its stream stays busy. */
 void replay_skip(struct kernel *kernel);
 /* Call before the launch, once its stream is idle. Null if it could not be replayed, which the user
- * is then told. */
-struct replay *replay_run(const struct launch_request *request, struct launch *launch);
+ * is then told. Otherwise it takes over the inquiry, which may be null. */
+struct replay *replay_run(const struct launch_request *request, struct launch *launch,
+                          struct launch_inquiry *inquiry);
 /* Call once the card has answered, with the launch's work if it accepted. This then reports the
  * faults and gives the work its spans. Frees the replay. */
 void replay_finish(struct replay *replay, struct work *work);

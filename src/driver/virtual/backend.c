@@ -5,6 +5,7 @@
 #include "checks/launch/show.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
+#include "checks/questions/questions.h"
 #include "driver/backend_start.h"
 #include "driver/graphs/plan.h"
 #include "driver/virtual/library_runs.h"
@@ -15,6 +16,7 @@
 struct virtual_run {
     struct vgpu_job job;
     struct work *work;
+    struct launch_inquiry *inquiry;
     struct channel_running running;
     uint64_t started; /* When it first showed progress, or 0. */
     bool shows_progress;
@@ -49,6 +51,8 @@ static struct virtual_run *begin_run(struct work *work, CUstream stream) {
         run->job.pointer_count = launch->pointers.count;
         run->job.host.find_pool_block = launch_find_pool_block;
     }
+    run->inquiry = inquiry_begin(launch);
+    run->job.questions = inquiry_questions(run->inquiry);
     if (settings->progress)
         run->job.host.progress = show_progress;
     if (launch->kernel->shown && BACKEND(cuStreamSynchronize)(stream) == CUDA_SUCCESS) {
@@ -60,6 +64,7 @@ static struct virtual_run *begin_run(struct work *work, CUstream stream) {
 }
 
 static void free_run(struct virtual_run *run) {
+    inquiry_drop(run->inquiry);
     work_release(run->work);
     free(run);
 }
@@ -174,6 +179,10 @@ static void release_result(struct work_result *result) {
     struct vgpu_completion *completion = run->completion;
     if (result->launch->kernel->shown && completion->has_run)
         show_arguments(result->launch, SHOW_AFTER);
+    if (completion->has_run) {
+        inquiry_answer(run->inquiry, NULL);
+        run->inquiry = NULL;
+    }
     host_race_note_kernel(result->launch->kernel, completion->module, completion->kernel);
     free_run(run);
     vgpu_release_completion(completion);

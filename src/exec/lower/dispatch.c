@@ -43,7 +43,7 @@ static enum op_dispatch dispatch_of_load(const struct op *op) {
 static enum op_dispatch dispatch_of(const struct lowering *lowering, const struct op *op) {
     switch (op->code) {
     case OP_COMPUTE:
-        return dispatch_of_computation(lowering, op);
+        return op->formats ? DISPATCH_OTHER : dispatch_of_computation(lowering, op);
     case OP_MOVE:
         return DISPATCH_MOVE;
     case OP_SPECIAL:

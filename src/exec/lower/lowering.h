@@ -174,6 +174,7 @@ void lower_note_sums(struct lowering *lowering);
 void lower_mark_first_guesses(struct lowering *lowering);
 void lower_simplify(struct lowering *lowering);
 void lower_find_targets(struct lowering *lowering);
+void lower_find_formats(struct lowering *lowering);
 void lower_hoist(struct lowering *lowering);
 void lower_mark_literal_swaps(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);

@@ -127,6 +127,9 @@ struct barrier {
     uint32_t expected;
 };
 
+/* Why a block may be run again afterwards. */
+enum block_interest { INTEREST_FAULT = 1, INTEREST_WATCH = 2 };
+
 struct block {
     struct exec_run *run;
     struct worker *worker;
@@ -136,6 +139,7 @@ struct block {
     uint32_t index[3];
     bool plain;
     bool has_fenced;
+    uint8_t interest;   /* A set of enum block_interest. */
     uint32_t observers; /* The run's. */
     void *states[OBSERVER_COUNT];
 

@@ -106,6 +106,7 @@ static struct fault *count_fault(struct block *block, const struct fault_event *
         return NULL;
     entry->first_block = block->number;
     entry->first_lane = event->lane;
+    block->interest |= INTEREST_FAULT;
     fault->access = fault_access_at(block->run, block->number, event->lane, event->op,
                                     event->chain ? event->chain : block->frame->chain);
     fault->access.kind = event->access;

@@ -94,6 +94,8 @@ static void read_active_mask(struct block *block, const struct op *op) {
 static bool run_other(struct block *block, const struct op *op) {
     switch ((enum op_code)op->code) {
     case OP_COMPUTE:
+        if (op->formats)
+            NOTIFY(real_becomes_integer, block, op);
         compute_irregular(block, op, compute_states(block->frame->values, op));
         return true;
     case OP_MOVE:

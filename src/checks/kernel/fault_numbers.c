@@ -1,0 +1,167 @@
+/* A NaN that a kernel made from numbers. `other` made it, and `access` stored or used it. */
+#include "checks/kernel/fault_wording.h"
+#include "checks/trail/trail.h"
+#include "checks/wording/numbers.h"
+#include "checks/wording/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Those of libdevice that give a NaN outside their domain, or an infinity. */
+static const char *const partial_functions[] = {
+    "log",   "log2", "log10",     "log1p", "pow", "sqrt", "rsqrt",  "acos",   "asin", "acosh",
+    "atanh", "fmod", "remainder", "sin",   "cos", "tan",  "tgamma", "erfinv", NULL};
+static const char *const unbounded_functions[] = {"exp", "exp2", "exp10", "expm1", "sinh",  "cosh",
+                                                  "pow", "log",  "log2",  "log10", "log1p", NULL};
+
+static double operand(const struct trace_step *step, unsigned index) {
+    return trace_real(step->operands[index], step->operand_type);
+}
+
+static bool has_literal_infinity(const struct trace_step *step) {
+    for (unsigned i = 0; i < step->source_count; i++)
+        if (trace_is_literal(step->sources[i]) && isinf(operand(step, i)))
+            return true;
+    return false;
+}
+
+static enum nan_cause cause_of_nan(const struct trace_step *step) {
+    if (!trace_is_computed(step))
+        return NAN_UNKNOWN;
+    double a = operand(step, 0), b = operand(step, 1);
+    switch (step->operation) {
+    case TRACE_DIVIDE:
+        return a == 0 && b == 0       ? NAN_ZERO_OVER_ZERO
+               : isinf(a) && isinf(b) ? NAN_INFINITY_OVER_INFINITY
+                                      : NAN_UNKNOWN;
+    case TRACE_ADD:
+    case TRACE_SUBTRACT:
+        return NAN_INFINITY_MINUS_INFINITY;
+    case TRACE_MULTIPLY:
+    case TRACE_MULTIPLY_ADD:
+        return isnan(a * b) ? NAN_ZERO_TIMES_INFINITY : NAN_INFINITY_MINUS_INFINITY;
+    default:
+        break;
+    }
+    enum ptx_opcode opcode = step->at->instruction->mnemonic->opcode;
+    return opcode == PTX_OP_SQRT || opcode == PTX_OP_RSQRT ? NAN_NEGATIVE_ROOT
+           : opcode == PTX_OP_LG2                          ? NAN_NEGATIVE_LOGARITHM
+                                                           : NAN_UNKNOWN;
+}
+
+static enum infinity_cause cause_of_infinity(struct trail *trail, const struct trace_step *step) {
+    const char *function = trail_called(trail, step->at, unbounded_functions);
+    enum ptx_opcode opcode = step->at->instruction->mnemonic->opcode;
+    if ((step->operation == TRACE_DIVIDE && operand(step, 1) == 0) ||
+        ((opcode == PTX_OP_RCP || opcode == PTX_OP_RSQRT) && operand(step, 0) == 0))
+        return INFINITY_DIVISION;
+    if (step->operation == TRACE_CONVERT)
+        return INFINITY_NARROWING;
+    if (function)
+        return *function == 'l'   ? INFINITY_LOGARITHM
+               : *function == 'e' ? INFINITY_EXPONENTIAL
+                                  : INFINITY_OVERFLOW;
+    return trace_is_computed(step) && !has_literal_infinity(step) ? INFINITY_OVERFLOW
+                                                                  : INFINITY_CONSTANT;
+}
+
+static bool loads_infinity(const struct trace_step *step) {
+    return (step->operation == TRACE_LOAD || step->operation == TRACE_ARGUMENT) &&
+           trace_format_of(step->type) && isinf(trace_real(step->value, step->type));
+}
+
+static enum infinity_cause note_infinity(struct fault_report *report, struct trail *trail) {
+    const struct trace_step *step = report->fault->number.infinity;
+    const struct trace_step *given = step ? NULL : trail_find(trail, loads_infinity);
+    if (given)
+        finding_note(report->finding, "the infinity is from %s", trail_name(trail, given));
+    if (!step)
+        return given ? INFINITY_GIVEN : INFINITY_UNKNOWN;
+    enum infinity_cause cause = cause_of_infinity(trail, step);
+    bool is_own = !memcmp(step->at->thread, report->fault->other.thread, sizeof step->at->thread);
+    bool is_shown = false;
+    for (size_t i = 0; i < trail->shown.count; i++)
+        is_shown |= is_own && access_same_line(trail->shown.items[i]->at, step->at);
+    trail_steps unused = {0};
+    const char *how =
+        trace_is_computed(step) && !is_shown ? trail_sentence(trail, step, &unused) : NULL;
+    VECTOR_FREE(&unused);
+    finding_note(report->finding, "the infinity %s at %s%s%s%s%s", numbers_infinity_verb(cause),
+                 fault_at(report, "infinity", step->at), is_own ? "" : ", in ",
+                 is_own ? "" : fault_thread(report, step->at), how ? ": " : "", how ? how : "");
+    return cause;
+}
+
+static void note_destination(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const char *place = fault_at(report, "use", &fault->access);
+    const char *what = fault->number.is_integer ? "an integer made from it" : "it";
+    if (fault->object.kind == FAULT_NO_OBJECT)
+        finding_note(report->finding, "%s is used as an index at %s", what, place);
+    else
+        finding_note(report->finding, "%s reaches %s at %s", what,
+                     subject_element(report->finding, &report->subject, fault->access.address),
+                     place);
+    const char *thread = fault_thread(report, &fault->other);
+    if (fault->thread_count > 1)
+        finding_note(report->finding, "%s did this, and %" PRIu64 " more of that block; %s", thread,
+                     fault->thread_count - 1, fault_launch(report));
+    else
+        finding_note(report->finding, "%s did this; %s", thread, fault_launch(report));
+}
+
+bool fault_nan_is_given(const struct launch *launch, const struct fault *fault) {
+    if (!fault->number.is_constant)
+        return false;
+    struct trail trail = {finding_create(FINDING_INVALID_NUMBER, FINDING_WARNING),
+                          .launch = launch};
+    bool is_given = !trail_called(&trail, &fault->other, partial_functions) ||
+                    strcasestr(trail_source(&trail, &fault->other), "nan");
+    trail_end(&trail);
+    finding_free(trail.finding);
+    return is_given;
+}
+
+/* A NaN that a function chose from a constant has no operands, so its line's last steps stand in.
+ */
+static const struct trace_step *stand_in(struct trail *trail, const struct trace_step *step) {
+    struct trace_step made = {TRACE_FUNCTION, PTX_F32, .number = step->number, .at = step->at,
+                              .value = UINT32_MAX};
+    for (const struct trace_step *earlier = step->previous;
+         earlier && earlier->at && access_same_line(earlier->at, step->at) &&
+         made.source_count < TRACE_MOST_SOURCES;
+         earlier = earlier->previous)
+        if (trace_is_computed(earlier) && !earlier->is_pointer)
+            made.sources[made.source_count++] = earlier;
+    return arena_copy(&trail->finding->arena, &made, sizeof made);
+}
+
+void fault_word_number(struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct trace_step *step = fault->trail.step;
+    struct finding *finding = report->finding;
+    struct trail trail = {finding, .launch = report->launch};
+    finding->kind = FINDING_INVALID_NUMBER;
+    finding->severity = FINDING_WARNING;
+    finding->picture = (struct finding_picture){0};
+    fault_place(report, "operation", &fault->other);
+    struct nan_account account = {.cause = step ? cause_of_nan(step) : NAN_UNKNOWN};
+    bool is_librarys =
+        account.cause == NAN_UNKNOWN || has_literal_infinity(step) ||
+        (account.cause == NAN_ZERO_TIMES_INFINITY && trace_is_literal(step->sources[1]));
+    account.function = is_librarys ? trail_called(&trail, &fault->other, partial_functions) : NULL;
+    if (account.function)
+        account.cause = numbers_cause_in(account.function);
+    else if (step && has_literal_infinity(step) && !*trail_source(&trail, &fault->other))
+        account.cause = NAN_UNKNOWN;
+    else if (account.cause == NAN_NEGATIVE_ROOT || account.cause == NAN_NEGATIVE_LOGARITHM)
+        account.operand = trail_number(&trail, step->operands[0], step->operand_type);
+    if (step && (trace_is_computed(step) || fault->number.is_constant))
+        trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step));
+    account.infinity = note_infinity(report, &trail);
+    numbers_word(finding, report->kernel, &account);
+    note_destination(report);
+    trail_show(&trail, "how that thread came to it:");
+    trail_end(&trail);
+}

@@ -1,0 +1,206 @@
+// Faults whose cause lies on another line than the access. Those that end the context run alone.
+#include <cstdio>
+#include <cstring>
+#include <cuda_fp16.h>
+#include <string>
+#include <vector>
+
+static bool fixed;
+
+template <class T> static T *on_device(const std::vector<T> &values) {
+    T *copy;
+    cudaMalloc(&copy, values.size() * sizeof(T));
+    cudaMemcpy(copy, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice); // UPLOAD
+    return copy;
+}
+
+template <class T> static T *filled(size_t count, T value) {
+    return on_device(std::vector<T>(count, value));
+}
+
+// ---- Indices ----
+
+__global__ void loose_guard(float *x, int last) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i <= last)
+        x[i] = 1; // BLAME loose_guard
+}
+
+__global__ void wrong_width(float *image, int width) {
+    int x = threadIdx.x;
+    int y = blockIdx.x * 2 + threadIdx.y;
+    int at = y * width + x;
+    image[at] = 0; // BLAME wrong_width
+}
+
+__global__ void strided(float *x, int n, int shift) {
+    int first = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int i = first; i < n; i += gridDim.x * blockDim.x)
+        x[i + shift] = 2; // BLAME strided
+}
+
+__global__ void number(int *ids, int step) {
+    ids[threadIdx.x] = threadIdx.x * step;
+}
+
+__global__ void look_up(const int *ids, const float *table, float *out) {
+    int id = ids[threadIdx.x];
+    out[threadIdx.x] = table[id]; // BLAME look_up
+}
+
+__global__ void in_place(int *next, const int *table) {
+    int own = next[threadIdx.x];
+    next[threadIdx.x] = table[own + 1]; // BLAME in_place
+}
+
+__global__ void through_shared(float *out, int step) {
+    __shared__ int places[32];
+    places[threadIdx.x] = threadIdx.x * step;
+    __syncthreads();
+    out[places[31 - threadIdx.x]] = 1; // BLAME through_shared
+}
+
+__global__ void pitched(const float *image, int row_length, float *out) {
+    out[blockIdx.x * 10 + threadIdx.x] =
+        2 * image[blockIdx.x * row_length + threadIdx.x]; // BLAME pitched
+}
+
+__global__ void hashed(float *table, int size) {
+    unsigned hash = threadIdx.x * 2654435761u;
+    table[hash % size] = 1; // BLAME hashed
+}
+
+template <class Index> __global__ void wraps(char *table, int width) {
+    Index row = threadIdx.x;
+    Index start = row * width;
+    table[start] = 1; // BLAME wraps
+}
+
+template <class Word> __global__ void cut(float *x) {
+    Word address = (Word)(size_t)x;
+    *(float *)(size_t)address = 1; // BLAME cut
+}
+
+__global__ void far_data(const int *ids, float *out) {
+    out[ids[threadIdx.x]] = 1; // BLAME far_data
+}
+
+template <class Body> __global__ void for_each(Body body) {
+    body(threadIdx.x);
+}
+
+struct Field {
+    float *values = filled(32, 0.f);
+    void fill() {
+        if (fixed)
+            for_each<<<1, 32>>>([=, *this] __device__(int i) { values[i] = i; });
+        else
+            for_each<<<1, 32>>>([=] __device__(int i) { values[i] = i; }); // BLAME this
+    }
+};
+
+// ---- NaNs ----
+
+__global__ void root(float *x) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    x[i] = sqrtf(x[i] - 2); // BLAME root
+}
+
+__global__ void logarithm(const double *x, double *out) {
+    out[threadIdx.x] = log(x[threadIdx.x]); // BLAME logarithm
+}
+
+__global__ void power(const float *x, float *out, float exponent) {
+    out[threadIdx.x] = powf(x[threadIdx.x], exponent); // BLAME power
+}
+
+__global__ void normalize(const float *x, float *out) {
+    __shared__ float total;
+    float weight = expf(x[threadIdx.x]); // INFINITY
+    float sum = weight;
+    for (int step = 16; step; step /= 2)
+        sum += __shfl_down_sync(~0u, sum, step);
+    if (threadIdx.x == 0)
+        total = sum;
+    __syncthreads();
+    if (threadIdx.x == 1)
+        *out = total * (x[1] - 1); // BLAME normalize
+}
+
+__global__ void halves(const float *x, __half *out) {
+    __half narrow = __float2half(x[threadIdx.x]);
+    out[threadIdx.x] = narrow - __float2half(x[0]); // BLAME halves
+}
+
+__device__ __noinline__ float ratio(float a, float b) {
+    return a / b; // BLAME binned
+}
+
+__global__ void binned(const float *x, int *bins) {
+    atomicAdd(&bins[int(ratio(x[threadIdx.x], x[0]))], 1);
+}
+
+// These make, pass or name NaNs, and are all right.
+__global__ void harmless(const float *given, const float *x, float *out, int *whole,
+                         int minus_one) {
+    __shared__ float staged[32];
+    int i = threadIdx.x;
+    staged[i] = sqrtf(x[i]);
+    __syncthreads();
+    out[i] = x[31 - i] >= 0 ? staged[31 - i] : 0;
+    out[32 + i] = given[i] * 2 + sinf(given[i]) + (float)cos((double)given[i]);
+    out[64 + i] = x[i] > 0 ? logf(x[i]) : nanf("");
+    out[96 + i] = fmaxf(x[i] / (x[i] - x[i] * given[32]) * 0, 0);
+    out[128 + i] = x[i] < 0 ? __int_as_float(0x7fffffff) : x[i] + 1;
+    whole[i] = minus_one;
+}
+
+static void together() {
+    loose_guard<<<4, 32>>>(filled(100, 0.f), fixed ? 99 : 100);
+    wrong_width<<<4, dim3(6, 2)>>>(filled(48, 0.f), fixed ? 6 : 8);
+    strided<<<2, 32>>>(filled(1000, 0.f), 1000, !fixed);
+    int *ids = filled(32, 0);
+    number<<<1, 32>>>(ids, fixed ? 1 : 2); // NUMBER
+    look_up<<<1, 32>>>(ids, filled(40, 0.f), filled(32, 0.f));
+    in_place<<<1, 1>>>(filled(1, fixed ? 3 : 7), filled(8, 0));
+    through_shared<<<1, 32>>>(filled(32, 0.f), fixed ? 1 : 2);
+    hashed<<<1, 2>>>(filled(fixed ? 100 : 50, 0.f), 100);
+    float *image;
+    size_t pitch;
+    cudaMallocPitch(&image, &pitch, 10 * sizeof(float), 4);
+    cudaMemset2D(image, pitch, 0, 10 * sizeof(float), 4);
+    pitched<<<4, 10>>>(image, fixed ? pitch / sizeof(float) : 10, filled(40, 0.f));
+
+    std::vector<float> values(128, 3);
+    values[70] = fixed ? 3 : 1;
+    root<<<4, 32>>>(on_device(values));
+    logarithm<<<1, 4>>>(filled(4, fixed ? 1.0 : -1.5), filled(4, 0.0));
+    power<<<1, 4>>>(filled(4, -2.f), filled(4, 0.f), fixed ? 2 : 0.5f);
+    values.assign(32, 1);
+    values[20] = fixed ? 2 : 200;
+    normalize<<<1, 32>>>(on_device(values), filled(1, 0.f));
+    halves<<<1, 4>>>(filled(4, fixed ? 1.f : 1e6f), filled(4, __half(0.f)));
+    binned<<<1, 4>>>(filled(4, fixed ? 1.f : 0.f), filled(4, 0));
+    values.assign(33, NAN);
+    values[32] = 1;
+    harmless<<<1, 32>>>(on_device(values), filled(32, -4.f), filled(160, 0.f), filled(32, 0), -1);
+}
+
+int main(int argc, char **argv) {
+    std::string scenario = argv[1];
+    fixed = argc > 2;
+    if (scenario == "together" || fixed)
+        together();
+    if (scenario == "wraps" || fixed) {
+        char *table;
+        cudaMalloc(&table, 2300000000);
+        (fixed ? wraps<size_t> : wraps<int>)<<<1, 23>>>(table, 100000000);
+    }
+    if (scenario == "cut" || fixed)
+        (fixed ? cut<size_t> : cut<unsigned>)<<<1, 1>>>(filled(1, 0.f));
+    if (scenario == "far_data" || fixed)
+        far_data<<<1, 1>>>(filled(1, fixed ? 0 : 1 << 30), filled(1, 0.f));
+    if (scenario == "this" || fixed)
+        Field().fill();
+    puts(cudaDeviceSynchronize() ? "failed" : "ok");
+}

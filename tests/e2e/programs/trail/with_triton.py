@@ -1,0 +1,44 @@
+import sys
+
+import torch
+import triton
+import triton.language as tl
+
+FIXED = "fixed" in sys.argv
+
+
+@triton.jit
+def scale(x, out, n, factor, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    mask = offsets < n
+    values = tl.load(x + offsets, mask=mask)  # BLAME scale
+    tl.store(out + offsets, values * factor, mask=mask)  # SCALE
+
+
+@triton.jit
+def softmax(scores, out, n, BLOCK: tl.constexpr):
+    columns = tl.arange(0, BLOCK)
+    row = tl.load(scores + columns, mask=columns < n, other=-float("inf"))
+    shifted = row - tl.max(row, axis=0)  # BLAME softmax
+    weights = tl.exp(shifted)
+    tl.store(out + columns, weights / tl.sum(weights, axis=0), mask=columns < n)
+
+
+@triton.jit
+def masked(x, out, n, BLOCK: tl.constexpr):
+    """Its spare lanes divide 0 by 0, and store nothing."""
+    offsets = tl.arange(0, BLOCK)
+    values = tl.load(x + offsets, mask=offsets < n, other=0.0)
+    tl.store(out + offsets, values / values, mask=offsets < n)
+
+
+x = torch.arange(1, 201, dtype=torch.float32, device="cuda").reshape(20, 10)
+out = torch.zeros_like(x)
+is_right = FIXED or "ask" in sys.argv
+scale[(2,)](x, out, 200 if is_right else 201, 0.5, BLOCK=128)
+if "ask" not in sys.argv:
+    masked[(1,)](x, out, 200, BLOCK=256)
+    scores = torch.full((200,), 1.0 if FIXED else -float("inf"), device="cuda")
+    softmax[(1,)](scores, torch.empty_like(scores), 200, BLOCK=256)
+torch.cuda.synchronize()
+print("ok")

@@ -1,0 +1,162 @@
+"""Trails, the fixes that are chosen from them, and the numbers check in kernels."""
+
+import re
+from functools import cache
+
+import pytest
+from harness import words
+
+BOUNDS, NUMBER = "out-of-bounds", "invalid-number"
+SIMULATED_CARD = {"CUWHY_SIMULATED_CARD": 1}
+
+TOGETHER = {
+    "loose_guard": (
+        BOUNDS,
+        r"i is blockIdx.x \* blockDim.x \+ threadIdx.x = 3 \* 32 \+ 4 = 100",
+        "the test finds i <= last, where i is 100 and last is 100",
+    ),
+    "wrong_width": (BOUNDS, r"y is blockIdx.x \* 2 \+ threadIdx.y", r"y \* width .* 6 \* 8"),
+    "strided": (BOUNDS, r"blockIdx.x .* = 39", r"i \+ shift is 999 \+ 1 = 1000"),
+    "look_up": (
+        BOUNDS,
+        r"ids\[20\] holds 40",
+        r"ids\[20\] was last written by number at",
+        "keep the values in ids from 0 to 39",
+    ),
+    "in_place": (BOUNDS, r"next\[0\] \+ 1 is 7 \+ 1 = 8"),
+    "through_shared": (BOUNDS, r"places\[31\] holds 62, which thread 31 of block 0 stored at"),
+    "hashed": (BOUNDS, "2654435761 % 100 = 61", "keep the index below 50"),
+    "pitched": ("uninitialized-read", "steps 40 bytes", "512 bytes apart", r"row \* pitch"),
+    "root": (NUMBER, "square root of -1", r"sqrt\(x\[70\] - 2\) is sqrt\(1 - 2\) = NaN"),
+    "logarithm": (NUMBER, "logarithm of a negative", r"from x\[0\] \(-1.5\)"),
+    "power": (NUMBER, "negative number to a fractional power", r"x\[0\] \(-2\)"),
+    "normalize": (
+        NUMBER,
+        "multiplies infinity by 0",
+        r"exponential that overflows at .*, in thread 20 of block 0: from x\[20\] \(200\)",
+        "subtract the largest",
+    ),
+    "halves": (NUMBER, "infinity from infinity", r"float16\(1000000\) = inf", "wider type"),
+    "binned": (NUMBER, "divides 0 by 0", "used as an index"),
+}
+
+ALONE = {
+    "wraps": (BOUNDS, r"22 \* 100000000 = 2200000000, which wraps to -2094967296", r"\(size_t\)"),
+    "cut": (BOUNDS, "pointer was cut to 32 bits", "keep the address in a pointer"),
+    "far_data": (BOUNDS, r"ids\[0\] holds 1073741824"),
+    "this": ("kernel-arguments", "member of body", r"capture \*this"),
+}
+
+PYTHON = {
+    "numba": {
+        "shifted": (BOUNDS, r"column is row \* 2 \+ shift = 3 \* 2 \+ 2 = 8|row \* 2 \+ shift is"),
+        "softmax": (NUMBER, "infinity by infinity", r"from scores\[0, 0\] \(2000\)"),
+        "count": (BOUNDS, "index was made from NaN", r"what puts NaN in values\[1\]"),
+    },
+    "triton": {
+        "scale": (BOUNDS, r"offsets is program_id\(0\) \* 128 \+ 72", "offsets < n.* n is 201"),
+        "softmax": (NUMBER, "infinity from infinity", "given as a constant", "all masked"),
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def run(cuwhy, nvcc):
+    @cache
+    def run(program, *arguments, checks="all", on_simulated_card=False):
+        path = f"trail/{program}"
+        path = nvcc(path, "--extended-lambda") if program.endswith(".cu") else path
+        environment = SIMULATED_CARD if on_simulated_card else {}
+        return cuwhy.run(path, *arguments, options=("--check", checks), env=environment)
+
+    return run
+
+
+def check(result, scenario, expected):
+    kind, *says = expected
+    severity = "warning" if kind == NUMBER else "error"
+    return result.assert_finding(kind, blame=scenario, says=says, severity=severity, alone=False)
+
+
+@pytest.mark.parametrize("scenario", TOGETHER)
+def test_cause(run, scenario):
+    check(run("trail.cu", "together"), scenario, TOGETHER[scenario])
+
+
+def test_given_and_masked_nans_are_silent_beside_the_rest(run):
+    result = run("trail.cu", "together")
+    assert len(result.findings) == len(TOGETHER), str(result)
+    assert not result.coverage.get("gave_up")
+
+
+def test_a_wrap_that_is_meant_is_not_blamed(run):
+    assert "wrap" not in words(check(run("trail.cu", "together"), "hashed", TOGETHER["hashed"]))
+
+
+@pytest.mark.parametrize("scenario", ALONE)
+def test_cause_of_a_failed_launch(run, scenario):
+    check(run("trail.cu", scenario), scenario, ALONE[scenario])
+
+
+def test_corrected_program_is_silent(run):
+    run("trail.cu", "all", "fixed").assert_silent(prints="ok")
+
+
+@pytest.mark.parametrize(
+    ("framework", "scenario"), [(name, each) for name, table in PYTHON.items() for each in table]
+)
+def test_cause_in_python(run, framework, scenario):
+    result = run(f"with_{framework}.py")
+    check(result, scenario, PYTHON[framework][scenario])
+    assert len(result.findings) == len(PYTHON[framework]), str(result)
+
+
+@pytest.mark.parametrize("framework", PYTHON)
+def test_corrected_python_is_silent(run, framework):
+    run(f"with_{framework}.py", "fixed").assert_silent(prints="ok")
+
+
+def test_steps_are_a_field_and_notes(run):
+    finding = check(run("trail.cu", "together"), "loose_guard", TOGETHER["loose_guard"])
+    assert [step["source"].split()[0] for step in finding["trail"]] == ["int", "if"]
+    for step in finding["trail"]:
+        assert f"trail.cu:{step['line']}  {step['text']}" in finding["notes"]
+
+
+def test_the_infinity_is_the_second_location(run):
+    finding = check(run("trail.cu", "together"), "normalize", TOGETHER["normalize"])
+    assert "INFINITY" in finding["locations"][1]["source"]
+
+
+def test_numbers_is_a_check_of_its_own(run):
+    assert NUMBER not in run("trail.cu", "together", checks="api,bounds,init,race,sync").kinds
+    assert run("trail.cu", "together", checks="numbers").kinds.count(NUMBER) == 6
+
+
+def test_an_overwritten_value_is_not_guessed_without_a_journal(run):
+    finding = run("trail.cu", "together", checks="bounds").assert_finding(
+        BOUNDS, blame="in_place", alone=False
+    )
+    assert "trail" not in finding
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("scenario", ["loose_guard", "strided", "through_shared", "hashed"])
+def test_a_card_has_trails_without_a_replay(run, scenario):
+    result = run("trail.cu", "together", checks="bounds", on_simulated_card=True)
+    check(result, scenario, TOGETHER[scenario])
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("scenario", ["in_place", "root", "normalize"])
+def test_a_card_takes_the_rest_from_replays(run, scenario):
+    check(run("trail.cu", "together", on_simulated_card=True), scenario, TOGETHER[scenario])
+
+
+@pytest.mark.virtual
+def test_a_failed_card_says_what_it_lost(run):
+    lost = run("trail.cu", "far_data", checks="bounds", on_simulated_card=True)
+    finding = lost.assert_finding(BOUNDS, says="value from ids at .* no longer holds")
+    assert "trail" not in finding
+    replayed = run("trail.cu", "far_data", on_simulated_card=True)
+    assert re.search(ALONE["far_data"][1], words(replayed.assert_finding(BOUNDS)))
