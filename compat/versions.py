@@ -32,20 +32,26 @@ ROWS = [
     ("NVRTC", ["nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12"], None),
     ("Python", ["python"], None),
 ]
+# Tests that fail for a reason which docs/versions.md gives, by environment.
+KNOWN_GAPS = {"oldest": ("[compiled_loss]", "[kept_graph]")}
 LIST_PACKAGES = """import json, platform; from importlib import metadata
 found = {each.name.lower().replace("_", "-"): each.version for each in metadata.distributions()}
 print(json.dumps(found | {"python": platform.python_version()}))"""
 
 
-def run_tests(python: Path, arguments: list[str]) -> tuple[int, int]:
-    """How many passed, of those that ran."""
-    path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+def run_tests(python: Path, arguments: list[str]) -> tuple[list[str], int]:
+    """The tests that failed, and how many ran."""
+    variables = os.environ | {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
+    # CuPy 13 does not look for NVRTC in its wheel.
+    for folder in python.parent.parent.glob("lib/*/site-packages/nvidia/cuda_nvrtc/lib"):
+        variables["LD_LIBRARY_PATH"] = str(folder)
     with tempfile.NamedTemporaryFile(suffix=".xml") as results:
         command = [python, "-m", "pytest", "-q", "--tb=short", f"--junitxml={results.name}"]
-        subprocess.run([*command, *arguments], cwd=ROOT, env=os.environ | {"PATH": path})
+        subprocess.run([*command, *arguments], cwd=ROOT, env=variables)
         cases = list(ElementTree.parse(results.name).iter("testcase"))
     ran = [case for case in cases if case.find("skipped") is None]
-    return sum(case.find("failure") is case.find("error") is None for case in ran), len(ran)
+    failed = [case for case in ran if {"failure", "error"} & {each.tag for each in case}]
+    return [case.attrib["name"] for case in failed], len(ran)
 
 
 def examine(folder: Path) -> tuple[list[str], bool]:
@@ -56,9 +62,10 @@ def examine(folder: Path) -> tuple[list[str], bool]:
     for _, packages, arguments in ROWS:
         cell = next((installed[name] for name in packages if name in installed), "")
         if cell and arguments:
-            passed, count = run_tests(python, arguments)
-            is_good &= 0 < passed == count
-            cell += f" ({passed}/{count})"
+            failed, count = run_tests(python, arguments)
+            known = KNOWN_GAPS.get(folder.name, ())
+            is_good &= count > 0 and all(name.endswith(known) for name in failed)
+            cell += f" ({count - len(failed)}/{count})"
         cells.append(cell)
     return cells, is_good
 

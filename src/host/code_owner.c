@@ -22,9 +22,8 @@ static const struct {
 static const char *const foreign_starts[] = {"<frozen ", "/lib/", "/lib64/", "/usr/lib/",
                                              "/usr/lib64/"};
 static const char *const foreign_parts[] = {
-    "/site-packages/",  "/dist-packages/", "/lib/python3", "/lib64/python3", "/__triton_launcher",
-    "/libcudart.",      "/libcuda.",       "/libboost_",   "/libffi",        "/libstdc++",
-    "/cuwhy/adapters/",
+    "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/libcudart.",
+    "/libcuda.",       "/libboost_",      "/libffi",      "/libstdc++",     "/cuwhy/adapters/",
 };
 static const char *const libraries[] = {
     "/libcublas",   "/libcudnn",  "/libcufft", "/libcurand", "/libcusolver", "/libcusparse",
@@ -42,10 +41,17 @@ static bool is_in_package(const char *path, const char *folder) {
     return false;
 }
 
+/* Triton builds it in its cache: for each kernel, or from 3.7 on once. */
+static bool is_tritons_launcher(const char *path) {
+    return strstr(path, "/__triton_launcher") || strstr(path, "/cuda_utils.cpython-");
+}
+
 enum cuwhy_framework site_path_framework(const char *path) {
     for (size_t i = 0; i < COUNT_OF(packages); i++)
         if (is_in_package(path, packages[i].folder))
             return packages[i].framework;
+    if (is_tritons_launcher(path))
+        return CUWHY_TRITON;
     return path_is_generated(path) ? CUWHY_PYTORCH : CUWHY_CUDA_C;
 }
 
@@ -69,9 +75,9 @@ bool site_path_is_foreign(const char *path) {
 }
 
 bool site_path_passes_calls_on(const char *path) {
-    static const char *const bindings[] = {"/libcudart.",     "/libffi",           "/_ctypes.",
-                                           "/_cffi_backend.", "/cuda/bindings/",   "/cuda/core/",
-                                           "/libboost_",      "/__triton_launcher"};
+    static const char *const bindings[] = {"/libcudart.",     "/libffi",         "/_ctypes.",
+                                           "/_cffi_backend.", "/cuda/bindings/", "/cuda/core/",
+                                           "/libboost_"};
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (strstr(path, bindings[i]))
             return true;

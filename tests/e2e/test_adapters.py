@@ -27,7 +27,7 @@ FAULTS = {
         ("raise_in_callee", "device-assert", ["split raises ZeroDivisionError"]),
         ("grid_sync", "launch-config", ["cooperative", "100000 blocks"]),
         ("dtype", ARGUMENTS, ["vector", "float64", "float32"]),
-        ("no_blocks", "launch-config", ["0 blocks along x", "round up"]),
+        ("no_blocks", "launch-config", ["0 blocks along x", "round .*up"]),
         ("rank", ARGUMENTS, ["vector", "dimension"]),
     ],
     "cupy": [

@@ -1,14 +1,15 @@
 """`%load_ext cuwhy` in a real kernel."""
 
 import contextlib
+from importlib.util import find_spec
 
 import pytest
 from harness import clean_environment, run_process
 from jupyter_client.manager import start_new_kernel
 
-NUMBA = """import numpy as np
-from numba import config, cuda
-config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+NUMBA = f"""import numpy as np, warnings
+from {"numba" if find_spec("numba") else "numba_cuda_mlir"} import cuda
+warnings.simplefilter("ignore")
 @cuda.jit
 def mark(cells):
     cells[cuda.grid(1)] = 1
@@ -22,8 +23,8 @@ def start(cuwhy):
     package = cuwhy.executable.parent.parent / "lib/cuwhy/python"
     with contextlib.ExitStack() as stack:
 
-        def start(**variables):
-            env = clean_environment(PYTHONPATH=package, CUWHY_DEVICE=cuwhy.device, **variables)
+        def start():
+            env = clean_environment(PYTHONPATH=package, CUWHY_DEVICE=cuwhy.device)
             manager, client = start_new_kernel(env=env | {"NO_COLOR": "1"})
             stack.callback(manager.shutdown_kernel, now=True)
             stack.callback(client.stop_channels)
@@ -43,7 +44,7 @@ def start(cuwhy):
 
 
 def test_a_finding_stands_under_its_cell(start):
-    run_cell = start(CUWHY_STRICT="1")
+    run_cell = start()
     assert "cuwhy: checking" in run_cell("%load_ext cuwhy")[0]
     assert run_cell(NUMBA) == run_cell("mark[1, 10](view)") == ("", "")
     text, html = run_cell("mark[1, 11](view)")

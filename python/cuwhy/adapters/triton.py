@@ -19,6 +19,10 @@ from cuwhy.imports import when_imported
 Path = tuple[int, ...]
 Picker = Callable[[Any], tuple[Any, ...]]
 
+# Triton 3.9 numbers the lines of its inline assembly as if they were the source's next lines.
+_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_PLACE = re.compile(r"\.loc\s.*")
+
 
 def install() -> None:
     if knows_version("triton", triton.__version__, "3.4", "4.0"):
@@ -73,7 +77,7 @@ def _constants(source: Any) -> list[tuple[str, int]]:
 
 def _ptx(kernel: Any) -> str:
     """Triton's cache ignores paths, so a hit names the file of the copy that came first."""
-    ptx: str = kernel.asm["ptx"]
+    ptx = _INLINE_ASSEMBLY.sub(lambda found: _PLACE.sub("", found[0]), kernel.asm["ptx"])
     function = getattr(getattr(kernel.src, "fn", None), "fn", None)
     path = function.__code__.co_filename if function else ""
     if not re.fullmatch(r"/[ !#-\[\]-~]+", path) or f'"{path}"' in ptx:

@@ -12,7 +12,7 @@ void html_add_trail(struct text *page, const struct report_finding *finding) {
     if (!finding->trail.count)
         return;
     text_add(page, "<figure class=\"trail\"><figcaption>");
-    escape_html(page, start ? finding->notes.items[start - 1] : "");
+    escape_html(page, start && start < finding->notes.count ? finding->notes.items[start - 1] : "");
     text_add(page, "</figcaption><ol>\n");
     for (size_t i = 0; i < finding->trail.count; i++) {
         const struct report_step *step = &finding->trail.items[i];

@@ -60,7 +60,7 @@ static void add_explanation(struct text *page, const struct report_finding *find
     /* The trail has a picture, which takes its heading too. */
     size_t trail = report_trail_start(finding);
     for (size_t i = 0; i < finding->notes.count; i++)
-        if (!finding->trail.count || i + 1 < trail || i >= trail + finding->trail.count)
+        if (trail == finding->notes.count || i + 1 < trail || i >= trail + finding->trail.count)
             add_element(page, "li", finding->notes.items[i]);
     struct text repeats = {0};
     render_repeats(&repeats, finding);

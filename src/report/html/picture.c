@@ -149,7 +149,8 @@ static struct picture_point add_array(struct text *page, const struct finding_pi
 
 void html_add_picture(struct text *page, const struct report_finding *finding) {
     const struct finding_picture *picture = &finding->picture;
-    if (!picture->grid[0])
+    /* A race has a picture of its own. */
+    if (!picture->grid[0] || picture->mark_count)
         return;
     struct text shapes = {0};
     double bottom = 0;

@@ -84,7 +84,7 @@ def translated(faulty):
             if turn:
                 i = jit.grid(1)
             else:
-                continue
+                i = jit.grid(1) % 12
             y[i] = x[0]  # BLAME translated
 
     repeat[1, 12 + faulty](ones(12), ones(12))

@@ -131,7 +131,8 @@ def gufunc(faulty):
 def assertion(faulty):
     @cuda.jit(debug=True, opt=False)
     def check(limit):
-        assert cuda.threadIdx.x < limit, "too many threads"  # BLAME assertion
+        if cuda.threadIdx.x >= limit:  # Numba cannot compile `assert` under Python 3.14.
+            raise AssertionError("too many threads")  # BLAME assertion
 
     check[1, 4](4 - faulty)
 

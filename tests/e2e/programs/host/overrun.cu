@@ -7,6 +7,7 @@ __global__ void fill(int *cells) {
 int main(int count, char **) {
     int *cells;
     cudaMalloc(&cells, 100 * sizeof *cells);
-    fill < < <1, count> 1 ? 100 : 101 >>> (cells);
+    int threads = count > 1 ? 100 : 101;
+    fill<<<1, threads>>>(cells);
     puts(cudaDeviceSynchronize() == cudaSuccess ? "ok" : "failed");
 }
