@@ -81,11 +81,11 @@ def translated(faulty):
     @jit.rawkernel()
     def repeat(x, y):
         for turn in range(2):
+            i = jit.grid(1)
             if turn:
-                i = jit.grid(1)
+                y[i] = x[0]  # BLAME translated
             else:
-                i = jit.grid(1) % 12
-            y[i] = x[0]  # BLAME translated
+                i += 1
 
     repeat[1, 12 + faulty](ones(12), ones(12))
 
