@@ -121,24 +121,35 @@ def start(options: Sequence[str]) -> Session:
     if done.returncode:
         complaint = os.fsdecode(done.stderr or b"").strip()
         raise CuwhyError(complaint or f"cuwhy collect {' '.join(options)} failed")
-    for line in os.fsdecode(done.stdout).splitlines():
-        name, _, value = line.partition("=")
-        os.environ[name] = value
+    variables = dict(line.partition("=")[::2] for line in os.fsdecode(done.stdout).splitlines())
+    if variables["CUWHY_DEVICE"] != "gpu" and (package := _find_early_package()):
+        raise CuwhyError(_too_late(package))
+    os.environ.update(variables)
     for library in os.environ["CUWHY_LIBRARIES"].split(":"):
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     adapters.watch_frameworks()
     return Session(is_own=True)
 
 
-def _too_late(library: str) -> str:
+def _find_early_package() -> str | None:
+    """One that has already found that there is no driver, or has loaded NVIDIA's runtime."""
+    if _loaded_drivers():
+        return None  # It found ours.
+    names = ["numba.cuda", "numba_cuda_mlir.cuda", "cupy", "cuda.bindings.runtime"]
+    if getattr(getattr(sys.modules.get("torch"), "version", None), "cuda", None):
+        names.insert(0, "torch")
+    return next((f"by `import {name}`" for name in names if name in sys.modules), None)
+
+
+def _too_late(culprit: str) -> str:
     if "google.colab" in sys.modules:
         restart = "choose Runtime > Restart session"
     elif "ipykernel" in sys.modules:
         restart = "restart the notebook's kernel"
     else:
-        restart = "restart Python"
+        restart = "use `cuwhy run`, or restart Python"
     return (
-        f"CUDA was loaded before cuwhy ({library}), so a restart is needed: {restart}, and turn "
+        f"CUDA was loaded before cuwhy ({culprit}), so a restart is needed: {restart}, and turn "
         "cuwhy on before importing any CUDA package"
     )
 

@@ -1,6 +1,7 @@
 """`%load_ext cuwhy` in a real kernel."""
 
 import contextlib
+import re
 from importlib.util import find_spec
 
 import pytest
@@ -67,3 +68,10 @@ def test_loading_it_after_cuda_asks_for_a_restart(start, tmp_path):
     assert "restart the notebook's kernel" in run_cell("%load_ext cuwhy")[0]
     run_cell("sys.modules['google.colab'] = sys")
     assert "Runtime > Restart session" in run_cell("%load_ext cuwhy")[0]
+
+
+@pytest.mark.virtual
+def test_with_no_driver_an_earlier_import_asks_for_a_restart_too(start):
+    run_cell = start()
+    run_cell(NUMBA.splitlines()[1])
+    assert re.search(r"by `import numba\S*cuda`.*restart", run_cell("%load_ext cuwhy")[0])
