@@ -1,7 +1,8 @@
 .PHONY: calls-page record-calls
 
-calls-page: build
+calls-page: build $(TEST_ENVIRONMENT)
 	PYTHONPATH=tests $(PYTHON) tests/conformance/test_calls_page.py
+	PYTHONPATH=tests $(VENV)/bin/python tests/libraries/test_table.py
 
 # Needs an H200.
 record-calls: toolkit

@@ -71,6 +71,12 @@ def launches(runner: Runner, _chosen: list[str]) -> Results:
     return print_table(runner.measure_in_turns(script("launches"), ALWAYS))
 
 
+def libraries(runner: Runner, _chosen: list[str]) -> Results:
+    binary = str(runner.folder / "library_calls")
+    subprocess.run(["nvcc", "-O2", HERE / "library_calls.c", "-lcublas", "-o", binary], check=True)
+    return print_table(runner.measure_in_turns([binary], ALWAYS))
+
+
 def training(runner: Runner, chosen: list[str]) -> Results:
     columns = ALWAYS + [each for each in chosen if each != "general"]
     return print_table(runner.measure_in_turns(script("training"), columns))
@@ -83,7 +89,7 @@ def memory(runner: Runner, _chosen: list[str]) -> Results:
 
 
 PARTS: dict[str, Callable[[Runner, list[str]], Results]] = {
-    each.__name__: each for each in (kernels, launches, training, memory)
+    each.__name__: each for each in (kernels, launches, libraries, training, memory)
 }
 
 

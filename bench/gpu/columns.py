@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -58,12 +59,12 @@ class Runner:
         if COLUMNS[column][0] is None:
             return
         report = json.loads((self.folder / f"{column}.json").read_text())
-        # PyTorch's own kernels have no PTX, so beside them only ours can be asked for.
-        uses_torch = any("Triton" in name or "step" in name for name in rows)
+        # PyTorch's and cuBLAS's kernels have no PTX, so beside them only ours can be asked for.
+        uses_stock = any(re.search("Triton|step|cublas", name) for name in rows)
         unchecked = [
             item
             for item in report["coverage"]["unchecked"]
-            if not uses_torch or item["kernel"] in TRITON_KERNELS
+            if not uses_stock or item["kernel"] in TRITON_KERNELS
         ]
         if report["findings"] or unchecked:
             sys.exit(f"not a clean, checked run: {report['findings'] or unchecked}")

@@ -18,7 +18,7 @@
 
 static void *_Atomic shortcuts[API_COUNT];
 
-/* Frameworks ask these several times for each launch. They change nothing and have no handlers, so
+/* Frameworks ask these several times for each launch. They change nothing and need no record, so
  * after the first they go straight to a real driver, and one that fails is asked again in the usual
  * way. */
 static inline bool is_frequent_question(enum api_id id) {
@@ -30,6 +30,8 @@ static inline bool is_frequent_question(enum api_id id) {
     case API_cuDevicePrimaryCtxGetState:
     case API_cuFuncGetAttribute:
     case API_cuKernelGetAttribute:
+    case API_cuKernelGetFunction:
+    case API_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags:
     case API_cuStreamGetCaptureInfo_v2:
     case API_cuStreamGetCaptureInfo_v3:
     case API_cuStreamIsCapturing:

@@ -125,9 +125,7 @@ static void conclude(struct call *call, CUresult result) {
     /* A wait that fails is not followed, though the work is over. */
     if (result != CUDA_SUCCESS && has_waited)
         host_race_forget();
-    /* cuBLAS asks this before each of its launches. */
-    if (call->id != API_cuKernelGetFunction)
-        epoch++;
+    epoch++;
 }
 
 CUresult intercept_end(struct call *call, CUresult result) {

@@ -11,6 +11,7 @@
 #include "driver/graphs/node_notes.h"
 #include "driver/work.h"
 #include "host/site.h"
+#include "ledger/library_work.h"
 #include "ledger/probe.h"
 
 CUresult launch_forward(struct call *call, const struct launch_request *request,
@@ -39,12 +40,35 @@ static CUresult forward_as_given(struct call *call, const struct launch_request 
 
 /* ---- Launches that are not looked into ---- */
 
+static bool is_known(const struct kernel *kernel) {
+    return kernel && !kernel->module->unloaded_at;
+}
+
+/* A library's call has been checked as a whole. */
+static bool is_only_counted(struct kernel *kernel) {
+    if (!is_known(kernel) || !library_work_in_progress)
+        return is_known(kernel) && kernel->skips_arguments;
+    if (!kernel->is_stock)
+        kernel->is_stock = true;
+    return !kernel->shown && !settings_get()->sync_launches;
+}
+
+static void count_launch(void) {
+    channel_count(CHANNEL_LAUNCHES);
+    if (library_work_in_progress && library_work_in_progress->is_checked)
+        channel_count(CHANNEL_CHECKED);
+}
+
+static const struct site *site_of_counted(void) {
+    return library_work_in_progress ? library_work_in_progress->short_site : site_in_python();
+}
+
 static struct work *work_by_name(struct call *call, const char *name) {
     struct work *work = work_create(WORK_LAUNCH, name, NULL);
     work->site = call_site(call);
-    work->precision = SPANS_UNKNOWN;
+    work->precision = library_work_in_progress ? SPANS_SAMPLED : SPANS_UNKNOWN;
     work->is_complete = true;
-    channel_count(CHANNEL_LAUNCHES);
+    count_launch();
     return work;
 }
 
@@ -67,10 +91,6 @@ static struct context *context_of(const struct launch_request *request) {
     if (!context && request->stream && !BACKEND(cuStreamGetCtx)(request->stream, &handle))
         context = context_find(handle);
     return context;
-}
-
-static bool is_known(const struct kernel *kernel) {
-    return kernel && !kernel->module->unloaded_at;
 }
 
 static void report_arguments(struct call *call, struct launch *launch,
@@ -170,6 +190,10 @@ static _Thread_local struct {
     struct work work; /* Only its stream, its place and its last allocation. */
 } latest_run;
 
+bool launch_run_goes_on(CUstream handle) {
+    return latest_run.epoch == intercept_epoch() && latest_run.handle == handle;
+}
+
 static void begin_run(CUstream handle, const struct work *work, uint64_t epoch) {
     if (!work->stream.context || settings_get()->timeline || !intercept_may_be_skipped() ||
         order_wants_spans())
@@ -183,14 +207,13 @@ static void begin_run(CUstream handle, const struct work *work, uint64_t epoch) 
 /* False unless the launch has been made. One that is refused is tried again, to be explained. */
 static bool continues_run(struct call *call, const struct launch_request *request,
                           CUstream handle) {
-    if (latest_run.epoch != intercept_epoch() || latest_run.handle != handle)
+    if (!launch_run_goes_on(handle))
         return false;
-    const struct kernel *kernel =
-        kernel_find(request->function, latest_run.work.stream.context->device);
-    if (!is_known(kernel) || !kernel->skips_arguments)
+    struct kernel *kernel = kernel_find(request->function, latest_run.work.stream.context->device);
+    if (!is_only_counted(kernel))
         return false;
     struct launch_mark mark = {.stream = &latest_run.work.stream,
-                               .site = site_in_python(),
+                               .site = site_of_counted(),
                                .kernel = kernel,
                                .parameters = request->parameters,
                                .may_overlap = request->may_overlap};
@@ -198,7 +221,7 @@ static bool continues_run(struct call *call, const struct launch_request *reques
     call->keeps_epoch = forward_as_given(call, request) == CUDA_SUCCESS;
     work_after_launch(&mark, call->keeps_epoch ? &latest_run.work : NULL);
     if (call->keeps_epoch)
-        channel_count(CHANNEL_LAUNCHES);
+        count_launch();
     return call->keeps_epoch;
 }
 
@@ -210,12 +233,12 @@ CUresult launch_submit(struct call *call, const struct launch_request *request) 
     struct context *context = context_of(request);
     struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;
     bool is_captured = stream_is_capturing(handle);
-    bool is_made = is_known(kernel) && kernel->skips_arguments && !is_captured;
+    bool is_made = is_only_counted(kernel) && !is_captured;
     struct stream_identity stream = {0};
     if (!is_captured)
         stream_identify_known(handle, &stream);
     call->described = true;
-    call->site = is_made ? site_in_python() : call_site(call);
+    call->site = is_made ? site_of_counted() : call_site(call);
     struct launch_mark mark = {.stream = &stream,
                                .site = call->site,
                                .kernel = is_known(kernel) ? kernel : NULL,

@@ -1,5 +1,6 @@
 #include "driver/library_work.h"
 
+#include "base/heap.h"
 #include "base/settings.h"
 #include "checks/library/operands.h"
 #include "checks/order/order.h"
@@ -9,8 +10,11 @@
 
 bool library_work_check(struct library_work *work) {
     bool is_safe = true;
-    for (uint32_t i = 0; i < work->operand_count; i++)
+    work->is_checked = settings_get()->checks & CHECK_BOUNDS;
+    for (uint32_t i = 0; i < work->operand_count; i++) {
         is_safe &= library_check_operand(work, &work->operands[i]);
+        work->is_checked &= !work->operands[i].pointer_count;
+    }
     struct context *context = work->cause && !backend->is_virtual ? context_current() : NULL;
     if (context)
         context->stray_copy = work->cause;
@@ -31,8 +35,20 @@ static CUresult capture(struct library_work *library) {
     return result;
 }
 
+/* Once for each of the latest few calls, since it costs a message. */
+static void list_unchecked(const struct library_work *library) {
+    static const char *_Atomic listed[64];
+    const char *_Atomic *slot = &listed[hash_step(0, (uintptr_t)library->name) % COUNT_OF(listed)];
+    if (*slot != library->name && atomic_exchange(slot, library->name) != library->name)
+        channel_send_unchecked(library->name, settings_get()->checks & CHECK_BOUNDS
+                                                  ? "its batch lies behind pointers on the card"
+                                                  : "--check leaves out bounds");
+}
+
 CUresult library_work_submit(struct library_work *library) {
     const struct settings *settings = settings_get();
+    if (!backend->is_virtual && !library->is_checked)
+        list_unchecked(library);
     if (!backend->is_virtual && !(settings->checks & (CHECK_INIT | CHECK_RACE)) &&
         !settings->trace && !settings->timeline)
         return CUDA_SUCCESS;

@@ -40,9 +40,8 @@ void site_python_ask(struct site_stack *stack);
 bool site_path_is_foreign(const char *path);
 /* Whether it is one of the libraries that NVIDIA builds on CUDA, such as cuBLAS. */
 bool site_path_is_library(const char *path);
-/* The file that holds some code, as the loader names it; empty if there is none. Calls the loader.
- */
-const char *site_path_of_code(const void *address);
+/* The frame of a return address, which lasts for ever. Calls the loader the first time. */
+const struct site_frame *site_native_frame(uintptr_t address);
 /* Whether a native object makes only the calls that its own caller asks for. */
 bool site_path_passes_calls_on(const char *path);
 /* Whether a native object is a library that a package manager or `make install` has put in place.

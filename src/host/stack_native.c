@@ -48,11 +48,6 @@ static const struct link_map *object_at(uintptr_t address) {
     return dladdr1((void *)address, &symbol, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
 }
 
-const char *site_path_of_code(const void *address) {
-    const struct link_map *object = object_at((uintptr_t)address);
-    return object ? object->l_name : "";
-}
-
 static const char *program_path(char *buffer) {
     if (realpath("/proc/self/exe", buffer))
         return buffer;
@@ -109,6 +104,10 @@ static struct hop *hop_of(uintptr_t address) {
         map_put(&hops, address, hop);
     }
     return hop;
+}
+
+const struct site_frame *site_native_frame(uintptr_t address) {
+    return &hop_of(address)->frame;
 }
 
 /* False when the stack is complete. */

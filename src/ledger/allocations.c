@@ -29,6 +29,7 @@ static struct {
 } freed;
 static struct map variables; /* A `struct variable_addresses` for each module. */
 static _Atomic uint64_t last_serial, device_bytes, changes, written_unseen_serial;
+static atomic_bool has_had_blocks;
 /* These two are under LOCK_LEDGER. */
 static uint64_t last_node_serial;
 static unsigned capture_count;
@@ -62,12 +63,23 @@ static struct allocation *first_within(const struct range_tree *tree, uint64_t a
     return first && first->node.start < end ? first : NULL;
 }
 
+/* Launches and library calls ask about the same few addresses again and again. */
 struct allocation *allocation_at(uint64_t address) {
-    LOCKED(LOCK_LEDGER);
-    return holder(&allocations, address);
+    static _Thread_local struct recent_lookup {
+        uint64_t address, changes;
+        struct allocation *allocation;
+    } lookups[32];
+    struct recent_lookup *recent = &lookups[hash_step(0, address) % COUNT_OF(lookups)];
+    if (recent->address != address || recent->changes != changes) {
+        LOCKED(LOCK_LEDGER);
+        *recent = (struct recent_lookup){address, changes, holder(&allocations, address)};
+    }
+    return recent->allocation;
 }
 
 struct allocation *allocation_or_block_at(uint64_t address) {
+    if (!has_had_blocks)
+        return allocation_at(address);
     LOCKED(LOCK_LEDGER);
     struct allocation *block = holder(&blocks, address);
     return block ? block : holder(&allocations, address);
@@ -140,6 +152,8 @@ static uint64_t bytes_held(const struct allocation *allocation) {
 }
 
 static void note_change(const struct allocation *allocation, uint64_t added_bytes) {
+    if (allocation->kind == ALLOCATION_BLOCK && !has_had_blocks)
+        has_had_blocks = true;
     if (allocation->kind != ALLOCATION_BLOCK ||
         (allocation->serial <= last_node_serial && !allocation->meets_capture)) {
         changes++;

@@ -14,7 +14,7 @@ struct call {
     CUresult result;           /* Of FORWARD. */
     bool explained;            /* Set it to keep a failure from being reported. */
     bool described;            /* Its handler has said what it did; see api/effects.h. */
-    bool keeps_epoch;          /* It only added a launch to a run of them; see driver/launch.c. */
+    bool keeps_epoch;          /* It does not end a run of launches; see driver/launch.c. */
     bool has_waited;           /* It waited for work, as a synchronous copy does. */
     bool blames_earlier_work;  /* Its failure is the error that a kernel left behind. */
     uint64_t cause;            /* The finding that explained its failure, or 0. */

@@ -32,17 +32,23 @@ struct kernel *kernel_add(struct module *module, const char *symbol, void *handl
     return kernel;
 }
 
+/* Needs LOCK_LEDGER. */
+static struct kernel *kernel_of_handle(const void *handle) {
+    struct kernel *kernel = map_get(&portable_kernels, (uintptr_t)handle);
+    return kernel ? kernel : map_get(&functions, (uintptr_t)handle);
+}
+
 static struct kernel *known_kernel(const void *handle) {
     LOCKED(LOCK_LEDGER);
-    struct kernel *kernel = map_get(&portable_kernels, (uintptr_t)handle);
-    if (!kernel)
-        kernel = map_get(&functions, (uintptr_t)handle);
-    return kernel;
+    return kernel_of_handle(handle);
 }
 
 void kernel_add_alias(const void *known, CUfunction handle) {
-    struct kernel *kernel = known_kernel(known);
-    if (kernel && known != handle)
+    lock_take(LOCK_LEDGER);
+    struct kernel *kernel = kernel_of_handle(known);
+    bool is_new = kernel && known != handle && map_get(&functions, (uintptr_t)handle) != kernel;
+    lock_release(LOCK_LEDGER);
+    if (is_new)
         kernel_add(kernel->module, kernel->symbol, handle, false);
 }
 

@@ -3,6 +3,8 @@
 #include "host/site.h"
 #include "ledger/operand.h"
 
+_Thread_local struct library_work *library_work_in_progress;
+
 struct library_work *library_work_retain(struct library_work *work) {
     if (work)
         work->references++;

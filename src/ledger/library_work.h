@@ -56,10 +56,14 @@ struct library_work {
     atomic_uint references;
     const char *name;        /* Lasts for ever. */
     const struct site *site; /* Use library_work_site(). */
+    /* On a card: only its caller and the Python line, which are quicker to find. */
+    const struct site *short_site;
     CUstream stream;
-    bool waits;       /* The call returns only once it has run. */
-    uint64_t cause;   /* A finding about its operands, or 0. */
-    CUresult failure; /* The error that those would leave on a card. */
+    bool waits;             /* The call returns only once it has run. */
+    bool lists_its_results; /* It writes nothing but its operands. */
+    bool is_checked;        /* On a card: all its operands have been. */
+    uint64_t cause;         /* A finding about its operands, or 0. */
+    CUresult failure;       /* The error that those would leave on a card. */
     void (*compute)(struct library_run *run);
     void (*destroy)(struct library_work *work);
     uint32_t operand_count;
@@ -82,6 +86,10 @@ struct library_work *library_work_retain(struct library_work *work);
 void library_work_release(struct library_work *work);
 /* The first use must be inside the program's call. */
 const struct site *library_work_site(struct library_work *work);
+
+/* On a card, the call whose real code this thread is in, or null. Its launches are its own, so they
+ * take its line, and their arguments need no check. */
+extern _Thread_local struct library_work *library_work_in_progress;
 
 /* From its first byte to just past its last; UINT64_MAX if that overflows. */
 uint64_t library_operand_extent(const struct library_operand *operand);

@@ -4,6 +4,7 @@
 #include "driver/backend_start.h"
 #include "driver/library_work.h"
 #include "driver/rehearsal.h"
+#include "host/site.h"
 #include "host/stack.h"
 #include "libraries/entry.h"
 #include "libraries/openblas.h"
@@ -11,20 +12,29 @@
 #include <pthread.h>
 #include <string.h>
 
-/* Whether the caller is PyTorch, JAX or another of NVIDIA's libraries, by its return address. Their
- * calls are many and well tried, and the adapters check the operators that make them. */
-static bool is_stock_caller(const void *address) {
-    static _Atomic uintptr_t known[512]; /* Each is an address, and then the answer's bit. */
-    _Atomic uintptr_t *slot = &known[hash_step(0, (uintptr_t)address) % COUNT_OF(known)];
-    uintptr_t entry = *slot;
-    if (entry >> 1 == (uintptr_t)address)
-        return entry & 1;
-    const char *path = site_path_of_code(address);
-    enum cuwhy_framework framework = site_path_framework(path);
-    bool is_stock =
-        site_path_is_library(path) || framework == CUWHY_PYTORCH || framework == CUWHY_JAX;
-    *slot = (uintptr_t)address << 1 | is_stock;
-    return is_stock;
+struct library_caller {
+    /* It is PyTorch, JAX or another of NVIDIA's libraries. Their calls are many and well tried, and
+     * the adapters check the operators that make them. */
+    bool is_stock;
+    const struct site_frame *frame;
+};
+
+static const struct library_caller *caller_of(const struct relay_frame *frame) {
+    static struct map known; /* By return address, under LOCK_SITES. */
+    uintptr_t address = (uintptr_t)relay_return_address(frame);
+    lock_take(LOCK_SITES);
+    struct library_caller *caller = map_get(&known, address);
+    lock_release(LOCK_SITES);
+    if (caller)
+        return caller;
+    caller = HEAP_NEW(struct library_caller);
+    caller->frame = site_native_frame(address);
+    enum cuwhy_framework framework = site_path_framework(caller->frame->file);
+    caller->is_stock = site_path_is_library(caller->frame->file) || framework == CUWHY_PYTORCH ||
+                       framework == CUWHY_JAX;
+    LOCKED(LOCK_SITES);
+    map_put(&known, address, caller);
+    return caller;
 }
 
 static void free_call(struct library_work *work) {
@@ -45,6 +55,7 @@ static void begin(struct library_call *call, struct library_entry *entry,
     call->work.stream = CU_STREAM_LEGACY;
     call->work.compute = entry->row ? entry->row->compute : NULL;
     call->work.destroy = free_call;
+    call->work.lists_its_results = entry->library->lists_its_results;
     call->library = entry->library;
     call->row = entry->row;
     call->entry = entry;
@@ -92,17 +103,23 @@ static void describe(struct library_call *call) {
         row->describe(call);
 }
 
-static void call_on_card(struct library_call *call) {
+static void call_on_card(struct library_call *call, const struct library_caller *caller) {
+    struct library_work *outer = library_work_in_progress;
     ledger_pin pin = pin_begin();
     describe(call);
     if (!call->is_stopped && call->work.operand_count) {
         library_work_check(&call->work);
-        if (call->work.compute)
+        if (call->work.compute) {
+            call->work.short_site = site_in_python_through(caller ? caller->frame : NULL);
             library_work_submit(&call->work);
+            library_work_in_progress = &call->work;
+        }
     }
     pin_end(&pin);
     call->result = library_forward(call);
-    if ((int)call->result) {
+    library_work_in_progress = outer;
+    call->result = (uint32_t)call->result;
+    if (call->result || (call->refusal && call->refusal->severity == FINDING_WARNING)) {
         PINNED;
         library_report_failure(call);
     } else if (call->row->apply && (call->object || !call->is_stopped)) {
@@ -188,8 +205,11 @@ void *library_dispatch(void *data, struct relay_frame *frame, uint64_t *result) 
     const struct library_row *row = entry->row;
     bool is_wrapped = row && row->wrap;
     backend_start();
+    const struct library_caller *caller = NULL;
+    if (!backend->is_virtual && (!row || row->flags & LIBRARY_VIRTUAL_ONLY))
+        return entry->original;
     if (!backend->is_virtual && !is_wrapped && !(row->flags & LIBRARY_ALWAYS_FOLLOWED) &&
-        is_stock_caller(relay_return_address(frame)))
+        (caller = caller_of(frame))->is_stock)
         return entry->original;
     if (!entry->library->needs_no_card)
         channel_count(CHANNEL_CALLS);
@@ -202,7 +222,7 @@ void *library_dispatch(void *data, struct relay_frame *frame, uint64_t *result) 
     if (is_wrapped)
         call.result = row->wrap(&call);
     else
-        call_on_card(&call);
+        call_on_card(&call, caller);
     if (call.refusal)
         finding_discard(call.refusal);
     if (call.arena.chunks)

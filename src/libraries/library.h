@@ -74,6 +74,9 @@ enum library_row_flag {
     LIBRARY_ALWAYS_FOLLOWED = 1 << 3,
     LIBRARY_TAKES_NULL =
         1 << 4, /* With null for its first argument, it succeeds and does nothing. */
+    /* The library does not enforce the rules of its arguments' types, or
+       library_require_not_zero(). */
+    LIBRARY_LENIENT = 1 << 5,
 };
 
 struct library_row {
@@ -112,7 +115,8 @@ struct library {
     const char *mode_call; /* That sets a handle's pointer mode, or null. */
     bool has_wide_forms;   /* A row also stands for its name with _64. */
     bool needs_openblas;
-    bool needs_no_card; /* Its own code runs on the virtual GPU too, where a call has no row. */
+    bool lists_its_results; /* No call writes memory that `describe` leaves out. */
+    bool needs_no_card;     /* Its own code runs on the virtual GPU too, where a call has no row. */
 };
 
 /* ---- A call ---- */
@@ -171,7 +175,9 @@ const char *library_status_name(struct finding *finding, const struct library_ca
 /* ---- Rules. The first one broken counts. ---- */
 
 /* The title is the call's name, and then this text: "is given lda = 3". Gives the finding, for
- * notes and a fix; or null if the call is stopped already. */
+ * notes and a fix; or null if the call is stopped already. A status of 0 is for a rule that the
+ * manual states and the library does not enforce: that is a warning, and the virtual GPU computes
+ * nothing. */
 struct finding *library_refuse(struct library_call *call, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* A card could make this call, and the virtual GPU cannot: "cuSPARSE's blocked formats". On a card,

@@ -1,10 +1,10 @@
 /* The start-up code that the C library puts in every object calls __gmon_start__, if some library
  * defines it, just before the object's constructors. Defining it gives the moment without wrapping
- * dlopen, whose search depends on its caller. All of this runs under the loader's lock. */
+ * dlopen, whose search depends on its caller. All of this runs under the loader's lock, and maybe
+ * before there is an environment to read the settings from. */
 #include "libraries/loading.h"
 
 #include "base/heap.h"
-#include "base/settings.h"
 #include "base/text.h"
 #include "host/library_exports.h"
 #include "libraries/entry.h"
@@ -67,9 +67,7 @@ static struct library_entry *make_entry(struct library_copy *copy, const char *s
     bool is_wide = library->has_wide_forms && string_ends_with(symbol, "_64");
     const struct library_entry *model =
         name_map_get(&copy->rows, plain, strlen(plain) - (is_wide ? strlen("_64") : 0));
-    bool is_virtual = settings_get()->profile;
-    if (model ? !is_virtual && model->row->flags & LIBRARY_VIRTUAL_ONLY
-              : !is_virtual || library->needs_no_card || !string_starts_with(symbol, "cu"))
+    if (!model && (library->needs_no_card || !string_starts_with(symbol, "cu")))
         return NULL;
     struct library_entry *entry = ARENA_NEW(&copy->arena, struct library_entry);
     *entry = (struct library_entry){.library = library,

@@ -1,11 +1,11 @@
 #include "libraries/openblas.h"
 
+#include "base/text.h"
+#include "channel/discovery.h"
 #include "host/lock.h"
 #include "host/relay.h"
-#include "host/stack.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,12 +14,11 @@ static void *_Atomic library;
 const char *openblas_load(void) {
     if (library)
         return NULL;
-    char path[PATH_MAX];
-    const char *ours = site_path_of_code((const void *)openblas_load);
-    snprintf(path, sizeof path, "%.*svirtual/openblas/libscipy_openblas.so",
-             (int)(basename(ours) - ours), ours);
+    struct text path = {0};
     lock_assert_none();
-    library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    discovery_installed_path(&path, "virtual/openblas/libscipy_openblas.so");
+    library = dlopen(text_string(&path), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    text_free(&path);
     return library ? NULL : dlerror();
 }
 

@@ -29,6 +29,8 @@ struct finding *library_refuse(struct library_call *call, int status, const char
     /* A program may try one combination after another. */
     if (status == call->library->not_supported)
         finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
+    if (!status)
+        finding->severity = FINDING_WARNING;
     call->is_stopped = true;
     call->result = (uint64_t)status;
     return call->refusal = finding;
@@ -54,6 +56,10 @@ void library_unsupported(struct library_call *call, const char *format, ...) {
     call->refusal = finding;
 }
 
+static int status_of_bad_value(const struct library_call *call) {
+    return call->row->flags & LIBRARY_LENIENT ? 0 : call->library->invalid_value;
+}
+
 static const char *name_of(const struct library_call *call, const void *argument) {
     const char *name = library_name_of(call, argument);
     return name ? name : "a value";
@@ -64,8 +70,8 @@ bool library_require_range(struct library_call *call, const int64_t *argument, i
     if (call->is_stopped || (*argument >= low && *argument <= high))
         return !call->is_stopped;
     const char *name = name_of(call, argument);
-    struct finding *finding = library_refuse(call, call->library->invalid_value,
-                                             "is given %s = %" PRId64, name, *argument);
+    struct finding *finding =
+        library_refuse(call, status_of_bad_value(call), "is given %s = %" PRId64, name, *argument);
     if (high >= INT32_MAX)
         finding_fix(finding, "pass %" PRId64 " or more for %s", low, name);
     else
@@ -79,7 +85,7 @@ bool library_require_not_zero(struct library_call *call, const int64_t *argument
     if (call->is_stopped || *argument)
         return !call->is_stopped;
     const char *name = name_of(call, argument);
-    finding_fix(library_refuse(call, call->library->invalid_value, "is given %s = 0", name),
+    finding_fix(library_refuse(call, status_of_bad_value(call), "is given %s = 0", name),
                 "pass 1 for %s if the elements lie side by side", name);
     return false;
 }
@@ -111,7 +117,7 @@ static void refuse_choice(struct library_call *call, uint32_t index, const char 
     const char *name = call->entry->signature->names[index];
     int64_t value = (int64_t)call->words[index];
     struct finding *finding =
-        library_refuse(call, call->library->invalid_value,
+        library_refuse(call, status_of_bad_value(call),
                        "is given %s = %" PRId64 ", which is none of its choices", name, value);
     if ((value | 0x20) >= 'a' && (value | 0x20) <= 'z')
         finding_note(finding, "that is the letter '%c', as the Fortran interface takes it",
@@ -181,7 +187,11 @@ void library_report_failure(struct library_call *call) {
         call->refusal = NULL;
         if (!is_ours)
             note_arguments(finding, call);
-        finding_note(finding, "the program saw %s", library_status_name(finding, call));
+        if (call->result)
+            finding_note(finding, "the program saw %s", library_status_name(finding, call));
+        else
+            finding_note(finding, "%s returns success all the same, and the result is undefined",
+                         call->library->name);
     } else if (!cause_stands(call->work.cause)) {
         finding = word_plain_failure(call);
     }

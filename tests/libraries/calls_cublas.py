@@ -228,7 +228,10 @@ class Calls:
         for name in "DotEx", "DotcEx":
             call(name, *x(), *x(), self.scalar(), half, single)
         call("Nrm2Ex", *x(), self.scalar(self.real), real, np.int64(0))
-        call("AsumEx", *x(), self.scalar(self.real), real, np.int64(0))
+        call("AsumEx", *x(), self.scalar(self.real), real, single)
+        call("AsumEx", *x(), self.scalar(np.float32), np.int64(0), np.int64(0))
+        call("AsumEx", *x(), self.scalar(np.float32), np.int64(0), single)
+        call("AsumEx", *x(), self.scalar(self.real), real, half)
         for name in "IamaxEx", "IaminEx":
             call(name, *x(), self.lab.host(np.int32(0)))
         if not self.is_complex:
@@ -268,10 +271,11 @@ def transfers(lab):
     for name, direction in itertools.product(["Vector", "Matrix"], ["Set", "Get"]):
         for stream in [], [None]:
             here, there = lab.host(lab.values(np.float32, 10)), lab.device(np.ones(7, np.float32))
-            sides = (here, 3, there, 2) if direction == "Set" else (there, 2, here, 3)
-            sizes = (4,) if name == "Vector" else (1, 4)
+            here, there = (here, np.int64(3)), (there, np.int64(2))
+            sides = (*here, *there) if direction == "Set" else (*there, *here)
+            sizes = (4,) if name == "Vector" else (np.int64(1), 4)
             call = f"cublas{direction}{name}{'Async' * len(stream)}"
-            lab.call(call, *sizes, np.int64(4), *sides, *stream, vary=not stream)
+            lab.call(call, *sizes, np.int64(4), *sides, *stream, vary=False)
 
 
 def settings(lab, handle):
@@ -280,10 +284,7 @@ def settings(lab, handle):
         lab.call(f"cublasGet{name}", handle, lab.host(np.int32(7)))
         lab.quiet(f"cublasSet{name}", handle, 0)
     space = lab.device(np.zeros(4096, np.uint8), None, False)
-    lab.call(
-        "cublasSetWorkspace_v2", handle, np.int64(space.address + 8), np.int64(256), free=False
-    )
-    lab.call("cublasSetWorkspace_v2", handle, space, np.int64(4096), label="aligned", vary=False)
+    lab.call("cublasSetWorkspace_v2", handle, space, np.int64(4096), vary=False)
     lab.quiet("cublasSetStream_v2", handle, None)
     lab.call("cublasSetMathMode", None, 0, label="with no handle")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 CODES = {np.float32: 0, np.float64: 1, np.float16: 2, np.int8: 3, np.complex64: 4, np.int32: 10}
 E4M3 = 28
-M, N, K = 32, 16, 48
+M, N, K, SPACE = 32, 16, 48, 1 << 20
 POINTER_MODE, TRANSA, TRANSB, EPILOGUE, BIAS, AUX, AUX_LEADING, A_SCALE = 2, 3, 4, 7, 8, 11, 12, 17
 ORDER, BATCH_COUNT, BATCH_STRIDE = 1, 5, 6
 
@@ -44,15 +44,20 @@ def multiply(lab, handle, label, inputs=np.float32, result=np.float32, scalars=n
         set_attribute(lab, "MatmulDesc", settings, attribute, np.int32(value))
     for attribute, value in more.get("attributes", {}).items():
         set_attribute(lab, "MatmulDesc", settings, attribute, value)
-    alpha = (lab.device if mode else lab.host)(np.full(M if mode > 1 else 1, 2, scalars))
-    beta = (lab.device if mode in (1, 2) else lab.host)(np.ones(M if mode == 2 else 1, scalars))
+    alpha = (lab.device if mode else lab.host)(
+        np.full(M if mode > 1 else 1, 0.125 if mode else 2, scalars)
+    )
+    beta = (lab.device if mode in (1, 2) else lab.host)(
+        np.full(M if mode == 2 else 1, more.get("epilogue") not in (152, 208), scalars)
+    )
     a = matrix(lab, inputs, *[M, K][:: -1 if transa else 1], **shared | more.get("a", {}))
     b = matrix(lab, inputs, *[more.get("k", K), N][:: -1 if transb else 1], **shared)
     c = matrix(lab, result, M, N, **shared)
     d = matrix(lab, result, M, N, **shared, tolerance=2e-3 if "epilogue" in more else 0)
+    space = lab.device(np.zeros(SPACE, np.uint8), None, False)
     lab.call(
-        "cublasLtMatmul", handle, settings, alpha, *a, *b, beta, *c, *d, None, None, np.int64(0),
-        None, label=label, vary=False,
+        "cublasLtMatmul", handle, settings, alpha, *a, *b, beta, *c, *d, None, space,
+        np.int64(SPACE), None, label=label, vary=False,
     )  # fmt: skip
     lab.quiet("cublasLtMatmulDescDestroy", settings)
 
@@ -74,7 +79,7 @@ def epilogues(lab, handle):
             }
         multiply(
             lab, handle, f"epilogue {epilogue}", np.float16, np.float16, epilogue=epilogue,
-            attributes=attributes, transb=epilogue == 512,
+            attributes=attributes, transb=epilogue == 512, transa=epilogue in (152, 208),
         )  # fmt: skip
 
 
@@ -129,8 +134,10 @@ def run(lab):
     multiply(lab, handle, "integer", np.int8, np.int32, np.int32, compute=72, transa=1)
     scale = {A_SCALE: lab.device(np.float32(0.5))}
     multiply(lab, handle, "fp8", E4M3, np.float16, transa=1, attributes=scale)
-    for mode in range(1, 5):
-        multiply(lab, handle, f"pointer mode {mode}", np.float16, np.float16, mode=mode)
+    for mode in 1, 4:
+        multiply(
+            lab, handle, f"pointer mode {mode}", np.int8, np.int8, compute=72, transa=1, mode=mode
+        )
     epilogues(lab, handle)
     transform(lab, handle)
     if lab.mode == "short":

@@ -5,6 +5,7 @@
 #include "checks/kernel/faults.h"
 #include "checks/wording/wording.h"
 #include "host/peek.h"
+#include "ledger/library_work.h"
 
 #include <inttypes.h>
 
@@ -389,6 +390,8 @@ bool copy_check(struct call *call, const uintptr_t *crashed_at) {
     if (!finding)
         return false;
     uint64_t cause = culprit ? earlier_cause(culprit) : 0;
+    if (library_work_in_progress && !cause_stands(cause))
+        cause = library_work_in_progress->cause;
     if (!cause_stands(cause)) {
         note_consequences(&inquiry, culprit, finding);
         call_report(call, finding);

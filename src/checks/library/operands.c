@@ -165,10 +165,15 @@ static bool check_on_host(struct library_work *work, struct library_operand *ope
         finding_title(finding, "%s is given device memory for %s, where %s host memory", work->name,
                       operand->name, operand->mode_call ? "its pointer mode needs" : "it needs");
         finding_note(finding, "%s points to %s", operand->name, wording_allocation(finding, owner));
-        finding_note(finding, "the library then touches it from the host, which crashes on a card");
+        /* A result is copied there, and a card's driver goes by the address. */
+        bool is_copied = operand->access == CUWHY_WRITES && operand->form == LIBRARY_SCALAR;
+        finding_note(finding, is_copied ? "a card may copy it there anyway, but that is undefined"
+                                        : "the library then reads it from the host, and crashes");
+        finding->severity = is_copied ? FINDING_WARNING : FINDING_ERROR;
         suggest_mode(finding, operand);
         send(work, finding);
-        return false;
+        operand->is_on_host = !is_copied;
+        return is_copied;
     }
     /* A look at host memory may cost a system call. */
     if (!backend->is_virtual && !(settings_get()->checks & (CHECK_INIT | CHECK_RACE)))

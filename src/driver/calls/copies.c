@@ -5,6 +5,7 @@
 #include "checks/order/order.h"
 #include "checks/wording/wording.h"
 #include "driver/intercept.h"
+#include "driver/launch.h"
 #include "driver/work.h"
 #include "host/peek.h"
 
@@ -90,9 +91,11 @@ static void submit(struct call *call, const struct copy *copy) {
 static CUresult finish(struct call *call) {
     const struct copy *copy = call->copy;
     call->bytes = copy->width * copy->height * copy->depth;
-    if (call->bytes)
-        copy_check(call, NULL);
-    if (call->result == CUDA_SUCCESS && call->bytes)
+    bool is_sound = !(call->bytes && copy_check(call, NULL)) && call->result == CUDA_SUCCESS;
+    call->keeps_epoch = is_sound && copy->is_async &&
+                        launch_run_goes_on(call_stream(call, copy->stream)) &&
+                        !host_waits_for(copy);
+    if (call->result == CUDA_SUCCESS && call->bytes && !call->keeps_epoch)
         submit(call, copy);
     call->described = true;
     call->copy = NULL;

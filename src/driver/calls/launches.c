@@ -39,6 +39,12 @@ CUresult on_cuLaunchCooperativeKernel(struct call *call, CUfunction function, un
     return launch_submit(call, &request);
 }
 
+/* A look at memory that is not on the stack costs a system call, and a real driver is about to
+ * crash on what cannot be read. */
+static bool read_given(void *to, const void *from, size_t size) {
+    return backend->is_virtual || !from ? peek(to, from, size) : memcpy(to, from, size) != NULL;
+}
+
 struct launch_attributes {
     bool cooperative, may_overlap;
     uint32_t cluster[3];
@@ -49,7 +55,7 @@ static struct launch_attributes read_attributes(const CUlaunchConfig *config) {
     struct launch_attributes read = {0};
     CUlaunchAttribute attribute;
     for (unsigned i = 0; i < config->numAttrs; i++) {
-        if (!peek(&attribute, config->attrs + i, sizeof attribute))
+        if (!read_given(&attribute, config->attrs + i, sizeof attribute))
             break;
         if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             read.cooperative = attribute.value.cooperative;
@@ -68,7 +74,7 @@ static struct launch_attributes read_attributes(const CUlaunchConfig *config) {
 CUresult on_cuLaunchKernelEx(struct call *call, const CUlaunchConfig *given, CUfunction function,
                              void **parameters, void **extra) {
     CUlaunchConfig config;
-    if (!peek(&config, given, sizeof config))
+    if (!read_given(&config, given, sizeof config))
         return FORWARD(call, cuLaunchKernelEx, given, function, parameters, extra);
     config.hStream = call_stream(call, config.hStream);
     struct launch_attributes attributes = read_attributes(&config);

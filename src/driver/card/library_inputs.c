@@ -31,5 +31,7 @@ CUresult card_begin_library(struct library_work *library, CUstream stream, struc
         if (owner)
             owner->used = true;
     }
+    if (!library->is_checked || !library->lists_its_results)
+        allocation_note_unseen_writes();
     return CUDA_SUCCESS;
 }

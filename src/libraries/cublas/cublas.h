@@ -36,6 +36,9 @@ struct library_operand *cublas_matrix(struct library_call *call, const POINTER *
                                       unsigned access, const struct value_type *type,
                                       OPERATION operation, int64_t rows, int64_t columns,
                                       const int64_t *leading);
+/* Where a batch's size is not checked beforehand, a bad one gives some other status. */
+void cublas_require_batch(struct library_call *call, const int64_t *count, int64_t least,
+                          int status);
 /* Call last: an empty problem touches nothing, so its pointers may be null. */
 void cublas_skip_if(struct library_call *call, bool is_empty);
 /* The type of alpha and beta in a product of these types, with the compute type given as

@@ -6,14 +6,14 @@
 
 SIGNATURE(getrf, POINTER handle; COUNT n; POINTER A; INTEGER lda; POINTER P, info; COUNT batchSize);
 SIGNATURE(getrs, POINTER handle; OPERATION trans; COUNT n, nrhs; POINTER Aarray; INTEGER lda;
-          POINTER devIpiv, Barray; INTEGER ldb; POINTER info; COUNT batchSize);
+          POINTER devIpiv, Barray; INTEGER ldb; POINTER info; INTEGER batchSize);
 SIGNATURE(getri, POINTER handle; COUNT n; POINTER A; INTEGER lda; POINTER P, C; INTEGER ldc;
           POINTER info; COUNT batchSize);
 SIGNATURE(matinv, POINTER handle; COUNT n; POINTER A; INTEGER lda; POINTER Ainv; INTEGER lda_inv;
           POINTER info; COUNT batchSize);
 SIGNATURE(geqrf, POINTER handle; COUNT m, n; POINTER Aarray; INTEGER lda; POINTER TauArray, info;
           COUNT batchSize);
-SIGNATURE(gels, POINTER handle; OPERATION trans; COUNT m, n, nrhs; POINTER Aarray; INTEGER lda;
+SIGNATURE(gels, POINTER handle; OPTION trans; COUNT m, n, nrhs; POINTER Aarray; INTEGER lda;
           POINTER Carray; INTEGER ldc; POINTER info, devInfoArray; COUNT batchSize);
 
 /* The leading dimension is the argument after the matrices. */
@@ -107,6 +107,7 @@ static void compute_getrf(struct library_run *run) {
 static void describe_getrs(struct library_call *call) {
     const struct getrs_arguments *a = library_arguments(call);
     library_require_host(call, &a->info, sizeof(int));
+    cublas_require_batch(call, &a->batchSize, 1, CUBLAS_EXECUTION_FAILED);
     matrices(call, &a->Aarray, READ, a->n, a->n, a->batchSize);
     integers(call, &a->devIpiv, READ, a->n * a->batchSize);
     matrices(call, &a->Barray, UPDATE, a->n, a->nrhs, a->batchSize);
@@ -205,7 +206,7 @@ static void describe_gels(struct library_call *call) {
     matrices(call, &a->Aarray, UPDATE, a->m, a->n, a->batchSize);
     matrices(call, &a->Carray, UPDATE, a->m, a->nrhs, a->batchSize);
     integers(call, &a->devInfoArray, WRITE, a->batchSize);
-    if ((a->trans || a->m < a->n) && !call->is_stopped)
+    if ((a->trans || (a->m && a->m < a->n)) && !call->is_stopped)
         finding_fix(library_refuse(call, CUBLAS_NOT_SUPPORTED,
                                    "solves only untransposed systems with m of at least n"),
                     "transpose the matrices beforehand, or use cuSOLVER's gesvd");

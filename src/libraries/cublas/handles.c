@@ -1,8 +1,6 @@
 /* cuBLAS's handles and their settings. */
 #include "libraries/cublas/cublas.h"
 
-#include <inttypes.h>
-
 struct cublas_settings {
     struct library_handle handle;
     int math_mode, atomics_mode, processor_count, emulation;
@@ -53,14 +51,7 @@ static void describe_processor_count(struct library_call *call) {
 }
 
 static void describe_workspace(struct library_call *call) {
-    enum { ALIGNMENT = 256 };
     const struct workspace_arguments *a = library_arguments(call);
-    if (a->workspace % ALIGNMENT)
-        finding_fix(library_refuse(call, CUBLAS_INVALID_VALUE,
-                                   "is given a workspace at 0x%" PRIx64
-                                   ", which is not a multiple of 256",
-                                   a->workspace),
-                    "give the workspace an allocation of its own, or pad its offset to 256 bytes");
     if (a->workspace)
         library_array(call, &a->workspace, WRITE | PARTLY, TYPE_OF(U8), a->workspaceSizeInBytes);
 }
@@ -144,4 +135,5 @@ const struct library cublas_library = {
     .mode_call = "cublasSetPointerMode",
     .has_wide_forms = true,
     .needs_openblas = true,
+    .lists_its_results = true,
 };

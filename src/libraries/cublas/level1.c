@@ -208,6 +208,16 @@ static void describe_norm_ex(struct library_call *call) {
     library_scalar(call, &a->result, WRITE, numbers_real_type(type));
 }
 
+static void describe_sum_ex(struct library_call *call) {
+    const struct reduce_ex_arguments *a = library_arguments(call);
+    const struct value_type *type = vector_type(call, &a->xType);
+    if (!type || !require_type(call, &a->resultType, numbers_real_type(call->type)) ||
+        !require_type(call, &a->executionType, call->type))
+        return;
+    library_vector(call, &a->x, READ, type, a->incx > 0 ? a->n : 0, &a->incx);
+    library_scalar(call, &a->result, WRITE, numbers_real_type(call->type));
+}
+
 static void describe_find_ex(struct library_call *call) {
     const struct find_ex_arguments *a = library_arguments(call);
     const struct value_type *type = vector_type(call, &a->xType);
@@ -333,7 +343,7 @@ const struct library_row cublas_level1_rows[] = {
     BLAS_ROW("cublasDotEx", NULL, dot_ex, describe_dot_ex, DOT),
     BLAS_ROW("cublasDotcEx", NULL, dot_ex, describe_dot_ex, DOTC),
     BLAS_ROW("cublasNrm2Ex", NULL, reduce_ex, describe_norm_ex, NRM2),
-    BLAS_ROW("cublasAsumEx", NULL, reduce_ex, describe_norm_ex, ASUM),
+    BLAS_ROW("cublasAsumEx", NULL, reduce_ex, describe_sum_ex, ASUM),
     BLAS_ROW("cublasIamaxEx", NULL, find_ex, describe_find_ex, AMAX),
     BLAS_ROW("cublasIaminEx", NULL, find_ex, describe_find_ex, AMIN),
     {0},

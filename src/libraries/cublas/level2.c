@@ -11,10 +11,10 @@ SIGNATURE(gemv, POINTER handle; OPERATION trans; COUNT m, n; POINTER alpha, A; I
           X_AND_Y);
 SIGNATURE(gemv_batched, POINTER handle; OPERATION trans; COUNT m, n; POINTER alpha, Aarray;
           INTEGER lda; POINTER xarray; INTEGER incx; POINTER beta, yarray; INTEGER incy;
-          COUNT batchCount);
+          INTEGER batchCount);
 SIGNATURE(gemv_strided, POINTER handle; OPERATION trans; COUNT m, n; POINTER alpha, A; INTEGER lda;
           WIDE strideA; POINTER x; INTEGER incx; WIDE stridex; POINTER beta, y; INTEGER incy;
-          WIDE stridey; COUNT batchCount);
+          WIDE stridey; INTEGER batchCount);
 SIGNATURE(gbmv, POINTER handle; OPERATION trans; COUNT m, n, kl, ku; POINTER alpha, A; INTEGER lda;
           X_AND_Y);
 SIGNATURE(symv, POINTER handle; TRIANGLE uplo; COUNT n; POINTER alpha, A; INTEGER lda; X_AND_Y);
@@ -84,6 +84,7 @@ static void describe_gemv(struct library_call *call) {
 
 static void describe_gemv_batched(struct library_call *call) {
     const struct gemv_batched_arguments *a = library_arguments(call);
+    cublas_require_batch(call, &a->batchCount, 0, CUBLAS_EXECUTION_FAILED);
     describe_gemv(call);
     for (uint32_t i = 0; i < call->work.operand_count; i++)
         if (call->work.operands[i].form != LIBRARY_SCALAR)
@@ -93,6 +94,7 @@ static void describe_gemv_batched(struct library_call *call) {
 
 static void describe_gemv_strided(struct library_call *call) {
     const struct gemv_strided_arguments *a = library_arguments(call);
+    cublas_require_batch(call, &a->batchCount, 0, CUBLAS_EXECUTION_FAILED);
     struct library_operand *alpha = alpha_of(call, &a->alpha);
     struct library_operand *beta = library_scalar(call, &a->beta, READ, call->type);
     struct library_operand *matrix =
@@ -209,9 +211,11 @@ static void describe_spr2(struct library_call *call) {
     BLAS_ROW(name, types, signature, describe_##signature, blas_compute, __VA_ARGS__)
 
 const struct library_row cublas_level2_rows[] = {
-    ROW("cublas{S,D,C,Z}gemv_v2", "SDCZ", gemv, NULL),
-    ROW("cublas{S,D,C,Z}gemvBatched", "SDCZ", gemv_batched, .routine = "gemv"),
-    ROW("cublas{S,D,C,Z}gemvStridedBatched", "SDCZ", gemv_strided, .routine = "gemv"),
+    ROW("cublas{S,D,C,Z}gemv_v2", "SDCZ", gemv, .flags = LIBRARY_LENIENT),
+    ROW("cublas{S,D,C,Z}gemvBatched", "SDCZ", gemv_batched, .flags = LIBRARY_LENIENT,
+        .routine = "gemv"),
+    ROW("cublas{S,D,C,Z}gemvStridedBatched", "SDCZ", gemv_strided, .flags = LIBRARY_LENIENT,
+        .routine = "gemv"),
     ROW("cublas{S,D,C,Z}gbmv_v2", "SDCZ", gbmv, NULL),
     ROW("cublas{S,D,C,Z}symv_v2", "SDCZ", symv, NULL),
     ROW("cublas{C,Z}hemv_v2", "CZ", symv, NULL),

@@ -223,4 +223,5 @@ const struct library cublas_light_library = {
     .execution_failed = CUBLAS_EXECUTION_FAILED,
     .mode_call = "the descriptor's POINTER_MODE attribute",
     .needs_openblas = true,
+    .lists_its_results = true,
 };

@@ -12,6 +12,17 @@ static bool is_eight_bit_float(const struct value_type *type) {
     return type->kind == 'f' && type->size == 1;
 }
 
+/* Blackwell takes any. */
+static void require_eight_bit_form(struct library_call *call, const int64_t *settings) {
+    const struct context *context = context_current();
+    if ((!settings[MATMUL_TRANSA] || settings[MATMUL_TRANSB]) && context &&
+        backend_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 10)
+        finding_fix(library_refuse(
+                        call, CUBLAS_NOT_SUPPORTED,
+                        "multiplies 8-bit floats on this card only with A transposed, and B not"),
+                    "store A as its transpose, and set CUBLASLT_MATMUL_DESC_TRANSA to CUBLAS_OP_T");
+}
+
 static void require_types(struct library_call *call, const struct light_product *product) {
     const int64_t *settings = product->settings.values;
     const struct value_type *a = product->a.type, *b = product->b.type, *d = product->d.type;
@@ -19,13 +30,14 @@ static void require_types(struct library_call *call, const struct light_product 
                             *scalars = TYPE_OF(F32);
     if (is_eight_bit_float(a) && is_eight_bit_float(b)) {
         call->type = TYPE_OF(F32);
+        require_eight_bit_form(call, settings);
     } else if (a == TYPE_OF(I8) && b == a && d == a) {
         call->type = TYPE_OF(F64);
     } else {
         scalars = cublas_product_types(call, a, b, d, settings[MATMUL_COMPUTE_TYPE]);
     }
     if (scalars && given != scalars)
-        finding_fix(library_refuse(call, CUBLAS_NOT_SUPPORTED,
+        finding_fix(library_refuse(call, CUBLAS_INVALID_VALUE,
                                    "is given the scale type %s, which does not go with its compute "
                                    "type",
                                    given ? given->name : "of no known number"),
@@ -128,9 +140,7 @@ static void add_epilogue(struct library_call *call, struct light_product *produc
     const int64_t *settings = product->settings.values;
     int64_t steps = settings[MATMUL_EPILOGUE];
     bool is_mask = steps & (EPILOGUE_RELU | EPILOGUE_RELU_GRADIENT);
-    if (steps &
-            (EPILOGUE_BIAS | EPILOGUE_BIAS_GRADIENT | EPILOGUE_SUMS_OF_A | EPILOGUE_SUMS_OF_B) &&
-        (settings[MATMUL_BIAS] || !(steps & EPILOGUE_BIAS)))
+    if (steps & (EPILOGUE_BIAS | EPILOGUE_BIAS_GRADIENT | EPILOGUE_SUMS_OF_A | EPILOGUE_SUMS_OF_B))
         name_extra(call,
                    library_array(call, light_slot(product, MATMUL_BIAS),
                                  steps & EPILOGUE_BIAS ? READ : WRITE,

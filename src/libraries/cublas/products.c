@@ -20,10 +20,10 @@ SIGNATURE(gemm_ex, SIZES; POINTER A; OPTION Atype; INTEGER lda; POINTER B; OPTIO
           INTEGER ldb; POINTER beta, C; OPTION Ctype; INTEGER ldc; OPTION computeType, algo);
 SIGNATURE(batched_ex, SIZES; POINTER Aarray; OPTION Atype; INTEGER lda; POINTER Barray;
           OPTION Btype; INTEGER ldb; POINTER beta, Carray; OPTION Ctype; INTEGER ldc;
-          COUNT batchCount; OPTION computeType, algo);
+          INTEGER batchCount; OPTION computeType, algo);
 SIGNATURE(strided_ex, SIZES; POINTER A; OPTION Atype; INTEGER lda; WIDE strideA; POINTER B;
           OPTION Btype; INTEGER ldb; WIDE strideB; POINTER beta, C; OPTION Ctype; INTEGER ldc;
-          WIDE strideC; COUNT batchCount; OPTION computeType, algo);
+          WIDE strideC; INTEGER batchCount; OPTION computeType, algo);
 
 /* ---- Types ---- */
 
@@ -202,11 +202,13 @@ static void describe_gemm_ex(struct library_call *call) {
 
 static void describe_batched_ex(struct library_call *call) {
     const struct batched_ex_arguments *a = library_arguments(call);
+    cublas_require_batch(call, &a->batchCount, 0, CUBLAS_EXECUTION_FAILED);
     describe_unstrided(call, &a->batchCount, a->computeType);
 }
 
 static void describe_strided_ex(struct library_call *call) {
     const struct strided_ex_arguments *a = library_arguments(call);
+    cublas_require_batch(call, &a->batchCount, 0, 0);
     describe_mixed(call,
                    (struct general_product){{&a->A, NULL, &a->lda, &a->strideA},
                                             {&a->B, NULL, &a->ldb, &a->strideB},

@@ -26,6 +26,13 @@ struct library_operand *cublas_matrix(struct library_call *call, const POINTER *
                : library_matrix(call, slot, access, type, columns, rows, leading);
 }
 
+void cublas_require_batch(struct library_call *call, const int64_t *count, int64_t least,
+                          int status) {
+    if (*count < least && !call->is_stopped)
+        finding_fix(library_refuse(call, status, "is given a batch of %" PRId64, *count),
+                    "pass %" PRId64 " or more for %s", least, library_name_of(call, count));
+}
+
 void cublas_skip_if(struct library_call *call, bool is_empty) {
     if (is_empty) {
         call->work.operand_count = 0;

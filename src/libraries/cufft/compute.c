@@ -1,14 +1,13 @@
 #include "libraries/cufft/compute.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
+#include "channel/discovery.h"
 #include "host/lock.h"
-#include "host/stack.h"
 #include "libraries/cufft/transform/transform.h"
 #include "libraries/numbers.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 static __typeof__(cuwhy_transform) *_Atomic transform;
@@ -16,12 +15,11 @@ static __typeof__(cuwhy_transform) *_Atomic transform;
 const char *fft_load(void) {
     if (transform)
         return NULL;
-    char path[PATH_MAX];
-    const char *ours = site_path_of_code((const void *)fft_load);
-    snprintf(path, sizeof path, "%.*svirtual/libcuwhy_transform.so", (int)(basename(ours) - ours),
-             ours);
+    struct text path = {0};
     lock_assert_none();
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    discovery_installed_path(&path, "virtual/libcuwhy_transform.so");
+    void *library = dlopen(text_string(&path), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    text_free(&path);
     transform = library ? dlsym(library, "cuwhy_transform") : NULL;
     return transform ? NULL : dlerror();
 }
