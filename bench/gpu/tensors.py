@@ -8,6 +8,7 @@ from itertools import pairwise
 import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 REPEATS = int(sys.argv[1])
 
@@ -40,6 +41,17 @@ def matmul(c, a, b, m, n, k, BLOCK: tl.constexpr, DEPTH: tl.constexpr):
     tl.store(c + rows[:, None] * n + columns[None, :], total.to(tl.float16), mask=inside)
 
 
+@triton.jit
+def tiled_matmul(c, a, b, m, n, k, BLOCK: tl.constexpr, DEPTH: tl.constexpr):
+    row, column = tl.program_id(0) * BLOCK, tl.program_id(1) * BLOCK
+    total = tl.zeros((BLOCK, BLOCK), tl.float32)
+    for inner in range(0, k, DEPTH):
+        total = tl.dot(a.load([row, inner]), b.load([inner, column]), total)
+    rows, columns = row + tl.arange(0, BLOCK), column + tl.arange(0, BLOCK)
+    inside = (rows[:, None] < m) & (columns[None, :] < n)
+    tl.store(c + rows[:, None] * n + columns[None, :], total.to(tl.float16), mask=inside)
+
+
 def report(name, microseconds, result):
     print(f"{name}\t{microseconds:.3f}\t{zlib.crc32(result.cpu().numpy()):08x}")
 
@@ -66,6 +78,18 @@ def main():
     c = torch.empty_like(a)
     launch = matmul[(size // 128, size // 128)]
     measure("Triton matmul", c, lambda: launch(c, a, b, size, size, size, 128, 64, num_warps=8))
+    if torch.cuda.get_device_capability() >= (9, 0):
+        tiles = (
+            TensorDescriptor.from_tensor(a, [128, 64]),
+            TensorDescriptor.from_tensor(b, [64, 128]),
+        )
+        tiled = tiled_matmul[(size // 128, size // 128)]
+        c = torch.empty_like(a)
+        measure(
+            "Triton matmul, TMA",
+            c,
+            lambda: tiled(c, *tiles, size, size, size, 128, 64, num_warps=8),
+        )
 
 
 if __name__ == "__main__":

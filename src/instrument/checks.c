@@ -1,6 +1,7 @@
 /* The checks themselves: a quick one for a group of accesses, and an exact one for each. */
 #include "instrument/emitter.h"
 
+#include "base/heap.h"
 #include "ptx/mnemonic.h"
 
 #include <inttypes.h>
@@ -62,11 +63,46 @@ static void load_bounds(struct emitter *emitter, const struct check_point *point
     emit(emitter, "cvta.to.%s.u64 %%$base, %%$base;", space);
 }
 
-/* Sets `to` if the `span` bytes at %$address are inside the bounds. */
+/* An address in another block's shared memory is judged as the same place in this block's. */
+static void bring_home(struct emitter *emitter, const struct check_point *point) {
+    static const char *const addresses[] = {"%$address", "%$base"};
+    bool is_generic = point->access.space == PTX_GENERIC && emitter->maps_addresses;
+    if (!is_generic && !point->access.may_be_remote)
+        return;
+    emit(emitter, "mov.u32 %%$j, %%cluster_ctarank;");
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        const char *address = addresses[i];
+        if (is_generic)
+            emit(emitter, "isspacep.shared::cluster %%$p, %s;\n@%%$p mapa.u64 %s, %s, %%$j;",
+                 address, address, address);
+        else
+            emit(emitter,
+                 "cvt.u32.u64 %%$i, %s;\n"
+                 "mapa.shared::cluster.u32 %%$i, %%$i, %%$j;\n"
+                 "cvt.u64.u32 %s, %%$i;",
+                 address, address);
+    }
+}
+
+/* Into %$length. */
+static void load_length(struct emitter *emitter, const struct check_point *point) {
+    const struct ptx_operand *length =
+        &instruction_of(emitter, point)->operands[point->access.length_operand];
+    bool is_wide = ptx_type_size(emitter->function->registers[length->index].type) == 8;
+    emit(emitter, "%s %%$length, %s;", is_wide ? "mov.u64" : "cvt.u64.u32",
+         emit_operand_text(emitter, length));
+}
+
+/* Sets `to` if the `span` bytes at %$address, and those of its length, are inside the bounds. */
 static void compare(struct emitter *emitter, const struct check_point *point, const char *to,
                     int64_t span) {
+    bring_home(emitter, point);
     emit(emitter, "sub.s64 %%$a, %%$address, %%$base;\nsub.s64 %%$b, %%$size, %" PRId64 ";",
          span - 1);
+    if (point->access.length_operand) {
+        load_length(emitter, point);
+        emit(emitter, "sub.s64 %%$b, %%$b, %%$length;");
+    }
     if (is_windowed(emitter, point))
         emit(emitter,
              "max.s64 %%$b, %%$b, 0;\n"
@@ -95,6 +131,10 @@ static void excuse_idle(struct emitter *emitter, const struct check_point *point
     if (point->access.lanes)
         emit(emitter, "mov.u32 %%$i, %%laneid;\nsetp.ge.or.u32 %s, %%$i, %u, %s;", to,
              point->access.lanes, to);
+    if (point->access.length_operand) {
+        load_length(emitter, point);
+        emit(emitter, "setp.eq.or.u64 %s, %%$length, 0, %s;", to, to);
+    }
     if (!point->access.size_operand)
         return;
     const struct ptx_operand *size = &instruction->operands[point->access.size_operand];
@@ -106,7 +146,7 @@ static void excuse_idle(struct emitter *emitter, const struct check_point *point
 }
 
 static bool has_window(const struct emitter *emitter, const struct check_point *point) {
-    return point->object != PTX_VARYING_OBJECT &&
+    return point->object != PTX_VARYING_OBJECT && !point->access.length_operand &&
            !emitter->plan->origins.objects[point->object].variable &&
            emitter->words.count < MAX_WINDOW_WORDS;
 }
@@ -155,11 +195,11 @@ static void excuse_neighbour(struct emitter *emitter, const struct check_point *
     bounds_search(emitter, "%$address");
     emit(emitter,
          "sub.s64 %%$a, %%$address, %%$found_base;\n"
-         "sub.s64 %%$b, %%$found_size, %u;\n"
-         "max.s64 %%$b, %%$b, 0;\n"
-         "setp.lt.u64 %%$fine, %%$a, %%$b;\n"
-         "%s:",
-         point->access.size - 1, done);
+         "sub.s64 %%$b, %%$found_size, %" PRId64 ";",
+         (int64_t)point->access.size - 1);
+    if (point->access.length_operand)
+        emit(emitter, "sub.s64 %%$b, %%$b, %%$length;");
+    emit(emitter, "max.s64 %%$b, %%$b, 0;\nsetp.lt.u64 %%$fine, %%$a, %%$b;\n%s:", done);
 }
 
 /* An asynchronous copy may read only its first bytes. */
@@ -201,6 +241,12 @@ void emit_exact_check(struct emitter *emitter, uint32_t index) {
              "@%%$q mov.u64 %%$base, %" PRIu64 ";",
              WINDOW_BIAS, CHECK_WILD_BASE);
     emit(emitter, "mov.u32 %%$shape, %u;", point->access.alignment - 1);
+    if (point->access.length_operand)
+        emit(emitter,
+             "min.u64 %%$length, %%$length, %u;\n"
+             "cvt.u32.u64 %%$i, %%$length;\n"
+             "mad.lo.u32 %%$shape, %%$i, %u, %%$shape;",
+             UINT32_MAX >> SHAPE_LENGTH_SHIFT, 1u << SHAPE_LENGTH_SHIFT);
     emit_report(emitter, index);
     emit(emitter, "%s:", fine);
 }

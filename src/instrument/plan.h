@@ -25,6 +25,7 @@ struct check_plan {
     uint32_t point_count;
     uint32_t *first_point; /* By instruction, with one more entry. */
     bool *has_point;
+    bool trades_registers; /* By setmaxnreg, which counts from those that the kernel starts with. */
 };
 
 /* Null if the kernel cannot be checked; `why_not` then gets the reason. `module` is borrowed.

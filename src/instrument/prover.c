@@ -8,7 +8,10 @@
 
 /* After this many different launches, whatever has varied is no longer relied on. That bounds the
  * time and memory that a kernel with ever new arguments can cost. */
-enum { EXACT_PROOFS = 48, LARGEST_ALIGNMENT = 32 };
+enum { EXACT_PROOFS = 48, LARGEST_ALIGNMENT = 64 };
+
+/* Compilers that lay out all of shared memory themselves rely on this, and declare less. */
+enum { SHARED_START_ALIGNMENT = 128 };
 
 /* A launch's shape is a row of numbers: these, then each pointer's, then the scalars. */
 enum { SHAPE_GRID = 0, SHAPE_BLOCK = 3, SHAPE_DYNAMIC_SHARED = 6, SHAPE_POINTERS };
@@ -28,6 +31,7 @@ struct check_prover {
     VECTOR(uint32_t) pointers; /* Offsets in the argument buffer. */
     uint32_t *place_of;        /* By object: where an argument's numbers are in a shape. */
     VECTOR(struct scalar) scalars;
+    bool has_only_dynamic_shared;
     size_t shape_length;
     int64_t *shape, *first_shape;
     bool *has_varied;
@@ -70,6 +74,12 @@ struct check_prover *check_prover_create(const struct check_plan *plan) {
     prover->plan = plan;
     prover->place_of = ARENA_ARRAY(&prover->arena, uint32_t, plan->origins.object_count);
     find_inputs(prover);
+    prover->has_only_dynamic_shared = true;
+    for (uint32_t i = 1; i < plan->origins.object_count; i++) {
+        const struct ptx_variable *variable = plan->origins.objects[i].variable;
+        if (variable && variable->space == PTX_SHARED && variable->size)
+            prover->has_only_dynamic_shared = false;
+    }
     prover->shape_length =
         SHAPE_POINTERS + POINTER_WORDS * prover->pointers.count + prover->scalars.count;
     prover->shape = ARENA_ARRAY(&prover->arena, int64_t, prover->shape_length);
@@ -127,6 +137,9 @@ static void describe(struct check_prover *prover, const struct check_launch *lau
 static uint32_t alignment_of(const struct proof_attempt *attempt, uint32_t index) {
     const struct ptx_object *object = &attempt->prover->plan->origins.objects[index];
     if (object->variable) {
+        if (!object->size && object->variable->space == PTX_SHARED &&
+            attempt->prover->has_only_dynamic_shared)
+            return SHARED_START_ALIGNMENT;
         uint32_t bits = object->variable->alignment | object->offset;
         return bits & -bits;
     }
@@ -166,6 +179,11 @@ static void gather_facts(struct proof_attempt *attempt, struct arena *scratch) {
     attempt->facts.alignments = alignments;
 }
 
+static struct interval size_of(const struct proof_attempt *attempt,
+                               const struct check_point *point) {
+    return ptx_range_of_size(attempt->prover->plan->ranges, point->instruction, &point->access);
+}
+
 static bool is_inside(const struct proof_attempt *attempt, const struct check_point *point,
                       struct interval offset) {
     const struct ptx_object *object = &attempt->prover->plan->origins.objects[point->object];
@@ -179,7 +197,7 @@ static bool is_inside(const struct proof_attempt *attempt, const struct check_po
                                                     : INT64_MAX;
     }
     return lowest != UNKNOWN && offset.low >= lowest &&
-           (__int128)offset.high + point->access.size <= end;
+           (__int128)offset.high + size_of(attempt, point).high <= end;
 }
 
 static struct interval offset_of(const struct proof_attempt *attempt,
@@ -249,21 +267,20 @@ static void judge(void *context, uint32_t instruction) {
 }
 
 /* Atomics are left out, since they do not race with each other. */
-static void add_touch(void *context, uint32_t instruction) {
-    struct proof_attempt *attempt = context;
+static void add_touch(struct proof_attempt *attempt, const struct check_point *point) {
     const struct check_plan *plan = attempt->prover->plan;
-    const struct check_point *point = &plan->points[plan->first_point[instruction + 1] - 1];
-    const struct ptx_mnemonic *mnemonic = plan->flat.function.instructions[instruction].mnemonic;
+    const struct ptx_mnemonic *mnemonic =
+        plan->flat.function.instructions[point->instruction].mnemonic;
     if (point->kind != POINT_ACCESS || !has_fixed_object(point) ||
         point->access.kind == FAULT_ATOMIC || !attempt->prover->place_of[point->object] ||
         ptx_is_ordered_access(mnemonic))
         return;
-    struct interval offset = offset_of(attempt, point);
-    if (!interval_is_single(offset))
+    struct interval offset = offset_of(attempt, point), size = size_of(attempt, point);
+    if (!interval_is_single(offset) || size.low <= 0)
         return;
     if (is_inside(attempt, point, offset))
         note_direction(attempt, point, offset);
-    struct check_touch touch = {plan->origins.objects[point->object].offset, point->access.size,
+    struct check_touch touch = {plan->origins.objects[point->object].offset, (uint32_t)size.low,
                                 offset.low, point->access.kind == FAULT_WRITE};
     for (size_t i = attempt->touch_limit - CHECK_MAX_TOUCHES / 2; i < attempt->touches.count; i++) {
         if (attempt->touches.items[i].argument == touch.argument &&
@@ -272,6 +289,13 @@ static void add_touch(void *context, uint32_t instruction) {
     }
     if (attempt->touches.count < attempt->touch_limit)
         VECTOR_PUSH(&attempt->touches, touch);
+}
+
+static void add_touches(void *context, uint32_t instruction) {
+    struct proof_attempt *attempt = context;
+    const struct check_plan *plan = attempt->prover->plan;
+    for (uint32_t i = plan->first_point[instruction]; i < plan->first_point[instruction + 1]; i++)
+        add_touch(attempt, &plan->points[i]);
 }
 
 /* Whether it may tell other work or the host, through memory, that its accesses are done. Those
@@ -301,8 +325,8 @@ static void sample_touches(struct proof_attempt *attempt, struct arena *arena) {
             thread[axis] = (uint32_t)(attempt->facts.block[axis].low * halves / 2);
         }
         attempt->touch_limit = attempt->touches.count + CHECK_MAX_TOUCHES / 2;
-        ptx_ranges_follow(plan->ranges, &attempt->facts, block, thread, plan->has_point, add_touch,
-                          attempt);
+        ptx_ranges_follow(plan->ranges, &attempt->facts, block, thread, plan->has_point,
+                          add_touches, attempt);
     }
     attempt->proof->touch_count = (uint32_t)attempt->touches.count;
     attempt->proof->touches = arena_copy(arena, attempt->touches.items,

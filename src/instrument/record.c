@@ -109,7 +109,9 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
                                      .instruction = source->instruction,
                                      .kind = point->access.kind,
                                      .address = record->address,
-                                     .size = point->access.size},
+                                     .size = point->access.length_operand
+                                                 ? record->shape >> SHAPE_LENGTH_SHIFT
+                                                 : point->access.size},
                           .thread_count = 1,
                           .lowest = record->address,
                           .highest = record->address};

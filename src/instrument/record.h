@@ -45,6 +45,7 @@ enum check_shape {
     SHAPE_COUNTED = 1 << 8, /* This thread has faulted here before. */
     SHAPE_INDEX = 1 << 9,
     SHAPE_INDEX_WRITE = 1 << 10,
+    SHAPE_LENGTH_SHIFT = 11, /* The rest is the size of an access that has no fixed one. */
 };
 
 /* `tally` is null if it could not be read. `is_fatal` says that the record is slot 0's, or

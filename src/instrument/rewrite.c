@@ -7,7 +7,7 @@ enum { MOST_INLINED_REPORTS = 24 };
 
 static const char own_declarations[] =
     ".local .align 8 .b8 $cuwhy_note[56];\n"
-    ".reg .b64 %$note, %$address, %$base, %$size, %$a, %$b, %$variable;\n"
+    ".reg .b64 %$note, %$address, %$base, %$size, %$a, %$b, %$variable, %$length;\n"
     ".reg .b16 %$negated16_<2>;\n.reg .b32 %$negated32_<2>;\n.reg .b64 %$negated64_<2>;\n"
     ".reg .b64 %$table, %$found_base, %$found_size;\n"
     ".reg .b32 %$object, %$shape, %$seen, %$found, %$i, %$j;\n"
@@ -30,14 +30,14 @@ static void survey(struct emitter *emitter) {
     for (uint32_t i = 0; i < plan->point_count; i++)
         checked += emitter->options->needs[i] != 0;
     emitter->inlines_reports = checked <= MOST_INLINED_REPORTS;
+    if (plan->trades_registers)
+        emitter->max_registers = 0;
     bounds_find_carriers(emitter);
     for (uint32_t i = 0; i < emitter->function->instruction_count; i++) {
         /* A call would make the assembler wait for each of these, or lose their register counts. */
         enum ptx_opcode opcode = emitter->function->instructions[i].mnemonic->opcode;
         emitter->inlines_reports |= opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG;
-        /* That instruction counts from the registers that the kernel starts with. */
-        if (opcode == PTX_OP_SETMAXNREG)
-            emitter->max_registers = 0;
+        emitter->maps_addresses |= opcode == PTX_OP_MAPA;
         emitter->looks_up |= bounds_looks_up(emitter, i);
     }
 }

@@ -59,7 +59,7 @@ static bool can_copy(const struct emitter *emitter, uint32_t index) {
     if (parameter)
         return emitter->plan->flat.originals[parameter->id] == parameter;
     if (opcode == PTX_OP_CP)
-        return emitter->plan->has_point[index];
+        return emitter->plan->has_point[index] && !ptx_has(instruction->mnemonic, "bulk");
     if (opcode == PTX_OP_ADDC || opcode == PTX_OP_SUBC || opcode == PTX_OP_MADC ||
         ptx_has(instruction->mnemonic, "cc"))
         return false;
@@ -132,6 +132,9 @@ static bool has_changed_since_branch(struct emitter *emitter, const struct check
     ptx_walk_operand(&instruction->operands[point->access.operand], note_changed, &probe);
     if (point->access.size_operand)
         ptx_walk_operand(&instruction->operands[point->access.size_operand], note_changed, &probe);
+    if (point->access.length_operand)
+        ptx_walk_operand(&instruction->operands[point->access.length_operand], note_changed,
+                         &probe);
     if (point->access.stride_operand)
         ptx_walk_operand(&instruction->operands[point->access.stride_operand], note_changed,
                          &probe);
@@ -185,8 +188,10 @@ static bool belong_together(const struct emitter *emitter, const struct check_po
            (same_operand(emitter, a, a->access.operand, b, b->access.operand) && !guard == !other &&
             steps[a->instruction].guard == steps[b->instruction].guard &&
             (!guard || guard->negated == other->negated) && a->access.space == b->access.space &&
-            a->access.lanes == b->access.lanes && !a->access.stride_operand &&
-            !b->access.stride_operand && a->access.size_operand == b->access.size_operand &&
+            a->access.lanes == b->access.lanes && !a->access.length_operand &&
+            !b->access.length_operand && a->access.may_be_remote == b->access.may_be_remote &&
+            !a->access.stride_operand && !b->access.stride_operand &&
+            a->access.size_operand == b->access.size_operand &&
             (!a->access.size_operand ||
              same_operand(emitter, a, a->access.size_operand, b, b->access.size_operand)) &&
             a->access.alignment == b->access.alignment &&

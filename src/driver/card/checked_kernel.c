@@ -144,6 +144,11 @@ static CUresult load(struct checked_kernel *checked) {
     if (result == CUDA_SUCCESS)
         result = BACKEND(cuModuleGetGlobal_v2)(&checked->slots.tallies, NULL, checked->module,
                                                CHECK_TALLIES_NAME);
+    /* Its warps would wait for ever for registers that their block does not have. */
+    if (result == CUDA_SUCCESS && checked->slots.plan->trades_registers &&
+        attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS) <
+            attribute_of(checked->original, CU_FUNC_ATTRIBUTE_NUM_REGS))
+        result = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     checked->slots.count = checked->rewrite.slot_count;
     if (result == CUDA_SUCCESS)
         result = fault_reports_add(checked->context, &checked->slots);

@@ -15,9 +15,10 @@ static int describe_async_copy(const struct ptx_instruction *instruction,
     const struct ptx_operand *operands = instruction->operands;
     if (ptx_has(instruction->mnemonic, "mbarrier"))
         return 0;
-    if (ptx_has(instruction->mnemonic, "bulk") || instruction->operand_count < 3 ||
-        operands[0].kind != PTX_ADDRESS || operands[1].kind != PTX_ADDRESS ||
-        operands[2].kind != PTX_INTEGER)
+    if (ptx_has(instruction->mnemonic, "bulk"))
+        return ptx_async_accesses_of(instruction, accesses);
+    if (instruction->operand_count < 3 || operands[0].kind != PTX_ADDRESS ||
+        operands[1].kind != PTX_ADDRESS || operands[2].kind != PTX_INTEGER)
         return -1;
     uint32_t size = (uint32_t)operands[2].value;
     if (size != 4 && size != 8 && size != 16)
@@ -77,6 +78,7 @@ int ptx_accesses_of(const struct ptx_instruction *instruction,
         return 0;
     struct ptx_access access = {.operand = operand,
                                 .space = mnemonic->space,
+                                .may_be_remote = ptx_has(mnemonic, "shared::cluster"),
                                 .size = ptx_type_size(mnemonic->types[0]) * mnemonic->vector_size};
     switch (mnemonic->opcode) {
     case PTX_OP_LD:
@@ -86,7 +88,7 @@ int ptx_accesses_of(const struct ptx_instruction *instruction,
     case PTX_OP_RED:
     case PTX_OP_ATOM:
         if (ptx_has(mnemonic, "async") || ptx_has(mnemonic, "bulk"))
-            return -1;
+            return ptx_async_accesses_of(instruction, accesses);
         access.kind = mnemonic->opcode == PTX_OP_ST ? FAULT_WRITE : FAULT_ATOMIC;
         break;
     case PTX_OP_LDMATRIX:
@@ -102,6 +104,8 @@ int ptx_accesses_of(const struct ptx_instruction *instruction,
         break;
     case PTX_OP_CP:
         return describe_async_copy(instruction, accesses);
+    case PTX_OP_TENSORMAP:
+        return ptx_async_accesses_of(instruction, accesses);
     case PTX_OP_WMMA:
         return describe_tile(instruction, access, accesses);
     case PTX_OP_APPLYPRIORITY:

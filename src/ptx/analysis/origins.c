@@ -159,6 +159,9 @@ uint32_t ptx_origin_source(const struct ptx_origins *origins, uint32_t value) {
         return instruction->operands[1].kind != PTX_VECTOR;
     case PTX_OP_CVT:
         return left == PTX_POINTER && is_address_sized(mnemonic->types[1]);
+    case PTX_OP_MAPA:
+        /* The same variable, in another block of the cluster. */
+        return left == PTX_POINTER;
     case PTX_OP_SELP:
         return count == 4;
     case PTX_OP_ADD:

@@ -80,6 +80,9 @@ static struct interval special_range(const struct ptx_ranges *ranges, const char
         return ranges->facts->block[axis];
     if (axis < 3 && string_starts_with(name, "%nctaid."))
         return ranges->facts->grid[axis];
+    if (axis < 3 &&
+        (string_starts_with(name, "%clusterid.") || string_starts_with(name, "%cluster_ctaid.")))
+        return interval_between(0, ranges->block_index[axis].high);
     return string_equals(name, "%laneid") ? interval_between(0, 31) : interval_any(64);
 }
 
@@ -265,6 +268,7 @@ static struct interval arithmetic(const struct ptx_ranges *ranges, uint32_t valu
     case PTX_OP_MOV:
         return a;
     case PTX_OP_CVTA:
+    case PTX_OP_MAPA:
         return is_pointer ? a : interval_any(width);
     case PTX_OP_CVT:
         if (width_of(instruction->mnemonic->types[0]) != width)

@@ -52,6 +52,8 @@ struct ptx_ranges *ptx_ranges_prepare(struct arena *arena, const struct ptx_orig
             VECTOR_PUSH(&pending, ssa->steps[i].reads[accesses[j].operand]);
             if (accesses[j].size_operand)
                 VECTOR_PUSH(&pending, ssa->steps[i].reads[accesses[j].size_operand]);
+            if (accesses[j].length_operand)
+                VECTOR_PUSH(&pending, ssa->steps[i].reads[accesses[j].length_operand]);
             if (accesses[j].stride_operand)
                 VECTOR_PUSH(&pending, ssa->steps[i].reads[accesses[j].stride_operand]);
         }
@@ -102,6 +104,20 @@ struct interval ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
                             64);
     }
     return interval_add(base, interval_of(instruction->operands[operand].value), 64);
+}
+
+struct interval ptx_range_of_size(struct ptx_ranges *ranges, uint32_t index,
+                                  const struct ptx_access *access) {
+    const struct ptx_instruction *instruction = &ranges->ssa->function->instructions[index];
+    if (!access->length_operand)
+        return interval_of(access->size);
+    struct ptx_origin origin =
+        ptx_origin_of_operand(ranges->origins, instruction, access->length_operand);
+    return interval_unsigned(
+        ptx_origin_is_fixed(origin)
+            ? interval_any(32)
+            : range_read_operand(ranges, instruction, access->length_operand, 32),
+        32);
 }
 
 static void compute_results(struct ptx_ranges *ranges, const struct ptx_step *step) {

@@ -36,3 +36,6 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
 /* Empty if nothing is read. */
 struct interval ptx_range_of_address(struct ptx_ranges *ranges, uint32_t instruction,
                                      const struct ptx_access *access);
+/* How many bytes the access has. */
+struct interval ptx_range_of_size(struct ptx_ranges *ranges, uint32_t instruction,
+                                  const struct ptx_access *access);
