@@ -343,11 +343,10 @@ static struct check_proof *analyse(struct check_prover *prover) {
     struct arena scratch = {0};
     gather_facts(&attempt, &scratch);
     bool solved = ptx_ranges_solve(plan->ranges, &attempt.facts, plan->has_point, judge, &attempt);
-    proof->needs_none = true;
     for (uint32_t i = 0; i < plan->point_count; i++) {
         if (!solved)
             proof->needs[i] = most_needed(&plan->points[i]);
-        proof->needs_none &= !proof->needs[i];
+        proof->need_count += proof->needs[i] != 0;
     }
     if (!may_signal(plan))
         sample_touches(&attempt, &prover->arena);

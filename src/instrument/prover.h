@@ -21,7 +21,7 @@ enum { CHECK_MAX_TOUCHES = 48 };
 
 struct check_proof {
     uint8_t *needs; /* By point. */
-    bool needs_none;
+    uint32_t need_count; /* The points that have any. */
     /* A sample, from a few threads. It leaves out what synchronisation through memory may order. */
     const struct check_touch *touches;
     uint32_t touch_count;

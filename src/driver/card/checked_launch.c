@@ -7,6 +7,7 @@
 #include "driver/card/allocation_table.h"
 #include "driver/card/checked_kernel.h"
 #include "host/peek.h"
+#include "driver/card/deferral.h"
 
 #include <string.h>
 
@@ -24,6 +25,8 @@ struct card_kernel {
     struct check_plan *plan;
     struct text why_no_plan;
     bool reaches_host_memory, has_large_parameters;
+    struct deferral deferral;
+    _Atomic bool has_asked_cache;
     /* These are under LOCK_CHECKED_KERNELS. */
     struct card_kernel *next; /* In its module. */
     struct check_prover *prover;
@@ -38,6 +41,7 @@ struct launch_attempt {
     struct card_kernel *state;
     struct check_launch checked;
     VECTOR(struct kernel_pointer) pointers; /* If they are more than the launch's. */
+    uint32_t earlier_kernels;               /* That were compiled for its context. */
 };
 
 /* ---- Kernels ---- */
@@ -238,16 +242,16 @@ static struct checked_kernel *find_checked(const struct launch_attempt *attempt,
 
 /* Threads that come together each compile, and all but the first drop theirs. */
 static struct checked_kernel *add_checked(const struct launch_attempt *attempt,
-                                          const struct check_proof *proof, bool suits_any) {
+                                          const struct check_proof *proof, enum compile_effort effort) {
     struct card_kernel *state = attempt->state;
     uint8_t *needs = heap_copy(proof->needs, state->plan->point_count);
-    const struct check_proof *any = suits_any ? prove_any(state) : NULL;
+    const struct check_proof *any = attempt->earlier_kernels >= SPECIAL_KERNELS ? prove_any(state) : NULL;
     for (uint32_t i = 0; any && i < state->plan->point_count; i++)
         needs[i] |= any->needs[i];
     struct text why_not = {0};
     struct checked_kernel *made =
         checked_kernel_create(state->plan, attempt->launch, attempt->handle, needs,
-                              table_capacity_wanted(state->has_large_parameters), &why_not);
+                              table_capacity_wanted(state->has_large_parameters), effort, &why_not);
     free(needs);
     lock_take(LOCK_CHECKED_KERNELS);
     struct checked_kernel *kept = state->checked;
@@ -255,7 +259,7 @@ static struct checked_kernel *add_checked(const struct launch_attempt *attempt,
                  kept->rewrite.table_capacity < made->rewrite.table_capacity)) {
         made->next = kept;
         kept = state->checked = made;
-    } else if (!made && !state->why_not_compiled.length) {
+    } else if (!made && why_not.length && !state->why_not_compiled.length) {
         text_add(&state->why_not_compiled, text_string(&why_not));
     }
     lock_release(LOCK_CHECKED_KERNELS);
@@ -270,17 +274,13 @@ static const char *why_not_compiled(struct card_kernel *state) {
     return state->why_not_compiled.bytes;
 }
 
-static struct checked_kernel *obtain_checked(const struct launch_attempt *attempt,
-                                             const struct check_proof *proof) {
-    struct card_kernel *state = attempt->state;
-    uint32_t earlier = 0;
-    struct checked_kernel *checked = find_checked(attempt, proof, &earlier);
-    if (checked && checked->rewrite.table_capacity &&
-        checked->rewrite.table_capacity < table_capacity_wanted(state->has_large_parameters))
-        checked = NULL;
-    return checked || why_not_compiled(state)
-               ? checked
-               : add_checked(attempt, proof, earlier >= SPECIAL_KERNELS);
+static struct checked_kernel *find_usable(struct launch_attempt *attempt,
+                                          const struct check_proof *proof) {
+    struct checked_kernel *checked = find_checked(attempt, proof, &attempt->earlier_kernels);
+    bool is_outgrown = checked && checked->rewrite.table_capacity &&
+                       checked->rewrite.table_capacity <
+                           table_capacity_wanted(attempt->state->has_large_parameters);
+    return is_outgrown ? NULL : checked;
 }
 
 /* The launch's parameters and then the check parameter, in one piece of memory. */
@@ -340,9 +340,18 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
         return left_out;
     if (settings_get()->general_checks)
         proof = prove_any(state);
-    if (proof->needs_none || why_fixed)
-        return proof->needs_none ? NULL : why_fixed;
-    struct checked_kernel *checked = obtain_checked(attempt, proof);
+    if (!proof->need_count || why_fixed)
+        return proof->need_count ? why_fixed : NULL;
+    struct checked_kernel *checked = find_usable(attempt, proof);
+    if (!checked && deferral_is_open(&state->deferral, state->plan, proof, attempt->launch, stream)) {
+        if (!atomic_exchange(&state->has_asked_cache, true))
+            checked = add_checked(attempt, proof, COMPILE_FROM_CACHE);
+        if (!checked && deferral_clears(&state->deferral, state->plan, proof, attempt->launch,
+                                        attempt->handle, stream))
+            return NULL;
+    }
+    if (!checked && !why_not_compiled(state))
+        checked = add_checked(attempt, proof, COMPILE_IF_NEEDED);
     const char *why_not =
         checked ? checked_kernel_ready(checked, attempt->launch) : why_not_compiled(state);
     if (why_not)

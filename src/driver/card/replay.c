@@ -35,7 +35,7 @@ struct replay {
     VECTOR(struct host_copy) copies;
     struct map copied;      /* By address. */
     struct arena variables; /* Those that exist only here. */
-    uint64_t bytes;
+    uint64_t bytes, most_bytes;
     const char *refusal;
     bool is_over_budget; /* That is the refusal's reason. */
     struct exec_result result;
@@ -58,7 +58,7 @@ static void copy_region(struct replay *replay, uint64_t address, uint64_t size, 
         return;
     replay->bytes += size;
     uint8_t *mapping = MAP_FAILED;
-    if (replay->bytes <= (uint64_t)REPLAY_MEBIBYTES << 20)
+    if (replay->bytes <= replay->most_bytes)
         mapping = mmap(NULL, size + HOST_ALIGNMENT, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) {
@@ -118,9 +118,9 @@ static void copy_reachable(struct replay *replay) {
     }
 }
 
-static bool locate_variable(const struct launch_request *request,
-                            const struct ptx_variable *variable, uint64_t *address) {
-    CUfunction function = kernel_function(request->function);
+static bool locate_variable(CUfunction handle, const struct ptx_variable *variable,
+                            uint64_t *address) {
+    CUfunction function = kernel_function(handle);
     CUmodule module;
     CUdeviceptr found = 0;
     size_t size;
@@ -132,7 +132,7 @@ static bool locate_variable(const struct launch_request *request,
 }
 
 /* A variable that the card will not name, such as a string, can only hold its initial value. */
-static void add_variables(struct replay *replay, const struct launch_request *request,
+static void add_variables(struct replay *replay, CUfunction handle,
                           const struct ptx_module *ptx, const struct ptx_function *kernel) {
     struct arena arena = {0};
     struct ptx_uses uses = ptx_uses_of(&arena, ptx, kernel);
@@ -142,7 +142,7 @@ static void add_variables(struct replay *replay, const struct launch_request *re
         const struct ptx_variable *variable = uses.variables[i];
         if (variable->space == PTX_SHARED)
             continue;
-        if (locate_variable(request, variable, &addresses[variable->id])) {
+        if (locate_variable(handle, variable, &addresses[variable->id])) {
             copy_region(replay, addresses[variable->id], variable->size, false);
             continue;
         }
@@ -161,6 +161,14 @@ static void add_variables(struct replay *replay, const struct launch_request *re
     }
     VECTOR_FREE(&private);
     arena_free(&arena);
+}
+
+static struct replay *replay_create(struct launch *launch, uint64_t mebibytes) {
+    struct replay *replay = HEAP_NEW(struct replay);
+    replay->launch = launch;
+    replay->memory = exec_memory_create();
+    replay->most_bytes = mebibytes << 20;
+    return replay;
 }
 
 static void replay_free(struct replay *replay) {
@@ -285,13 +293,11 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     launch->kernel->replays++;
     OWN_CALLS(launch->context);
     uint64_t started = channel_clock();
-    struct replay *replay = HEAP_NEW(struct replay);
-    replay->launch = launch;
+    struct replay *replay = replay_create(launch, REPLAY_MEBIBYTES);
     replay->inquiry = inquiry;
-    replay->memory = exec_memory_create();
     if (spent_nanoseconds / 1000000000 >= REPLAY_TOTAL_SECONDS)
         exceed_budget(replay, "the time for replays is spent");
-    add_variables(replay, request, ptx, kernel);
+    add_variables(replay, request->function, ptx, kernel);
     copy_reachable(replay);
     mark_untouched(replay);
     if (!replay->refusal)
@@ -302,6 +308,23 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
     stop_replaying(launch->kernel, replay->refusal, replay->is_over_budget);
     replay_free(replay);
     return NULL;
+}
+
+bool replay_clears_bounds(struct launch *launch, CUfunction handle, const struct ptx_module *ptx,
+                          const struct ptx_function *kernel, double seconds) {
+    if (!is_launchable(launch))
+        return false;
+    struct replay *replay = replay_create(launch, REPLAY_BOUNDS_MEBIBYTES);
+    add_variables(replay, handle, ptx, kernel);
+    copy_reachable(replay);
+    struct exec_launch run = replay_describe(launch, kernel, replay->memory, replay->module);
+    run.checks = CHECK_BOUNDS;
+    run.timeout = seconds;
+    if (!replay->refusal)
+        exec_run(&run, &replay->result);
+    bool is_clear = !replay->refusal && !replay->result.fault_count;
+    replay_free(replay);
+    return is_clear;
 }
 
 static bool only_replay_finds(const struct fault *fault) {

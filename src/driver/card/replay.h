@@ -8,6 +8,7 @@
 enum {
     REPLAY_LAUNCHES = 3,       /* Of each kernel. */
     REPLAY_MEBIBYTES = 256,    /* Copied for one launch. */
+    REPLAY_BOUNDS_MEBIBYTES = 64, /* The same, for its bounds alone. */
     REPLAY_SECONDS = 10,       /* For one launch. */
     REPLAY_TOTAL_SECONDS = 120 /* For the process. */
 };
@@ -25,6 +26,11 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
 /* Call once the card has answered, with the launch's work if it accepted. This then reports the
  * faults and gives the work its spans. Frees the replay. */
 void replay_finish(struct replay *replay, struct work *work);
+
+/* Whether the launch runs to its end on the executor, in this time and with no invalid access. It
+ * reports nothing. Call it before the launch, with its stream idle, among own calls. */
+bool replay_clears_bounds(struct launch *launch, CUfunction handle, const struct ptx_module *ptx,
+                          const struct ptx_function *kernel, double seconds);
 
 /* The launch as the executor takes it, with no checks and no limit on time. */
 struct exec_launch replay_describe(const struct launch *launch, const struct ptx_function *kernel,

@@ -120,12 +120,12 @@ static void never_calls_a_fault_safe(void **state) {
         struct check_prover *prover = check_prover_create(plan);
         safe += !executor_finds_fault(module, &launch);
         /* The smallest array that it accepts is the hardest test. */
-        if (check_prove(prover, &launch)->needs_none) {
+        if (!check_prove(prover, &launch)->need_count) {
             proved++;
             for (uint64_t step = 512; step >= 4; step /= 2) {
                 uint64_t size = pointer.size;
                 pointer.size -= step < size ? step : 0;
-                pointer.size = check_prove(prover, &launch)->needs_none ? pointer.size : size;
+                pointer.size = !check_prove(prover, &launch)->need_count ? pointer.size : size;
             }
             if (executor_finds_fault(module, &launch))
                 fail_msg("count %d, size %d:\n%s", arguments.count, (int)pointer.size, text.bytes);
