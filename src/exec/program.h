@@ -150,6 +150,7 @@ enum warp_operation {
     WARP_ADD,
     WARP_MIN_SIGNED,
     WARP_MAX_SIGNED,
+    WARP_EXTREME_REAL, /* Its instruction says which, and how. */
     WARP_MIN,
     WARP_MAX,
     WARP_AND,

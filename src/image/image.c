@@ -151,8 +151,10 @@ static struct ptx_texts *ptx_of_inputs(struct image *image, unsigned sm) {
 /* Whether the cubin was built from PTX for another target, so that its code may differ. */
 static bool is_other_build(struct image_part *cubin, struct image_target ptx) {
     const struct cubin *read = cubin ? image_part_cubin(cubin) : NULL;
-    return read &&
-           (cubin->target.suffix != ptx.suffix || (read->virtual_sm && read->virtual_sm != ptx.sm));
+    /* A cubin does not say that it is for a family, unless a fatbin holds it. */
+    bool may_be_family = read && !cubin->target.suffix && ptx.suffix == 'f';
+    return read && ((cubin->target.suffix != ptx.suffix && !may_be_family) ||
+                    (read->virtual_sm && read->virtual_sm != ptx.sm));
 }
 
 bool image_runs_other_build(struct image *image, unsigned sm, struct image_target ptx) {

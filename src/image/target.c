@@ -44,3 +44,7 @@ unsigned target_ptx_for_cuda(unsigned cuda_version) {
 bool target_is_too_new(unsigned toolkit_version, unsigned driver_version) {
     return driver_version && toolkit_version / 1000 > driver_version / 1000;
 }
+
+unsigned target_first_cuda(unsigned sm) {
+    return sm == 100 || sm == 120 ? 12080 : sm == 103 || sm == 121 ? 12090 : sm == 110 ? 13000 : 0;
+}

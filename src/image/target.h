@@ -19,3 +19,5 @@ unsigned target_ptx_for_cuda(unsigned cuda_version);
 /* Whether a driver refuses machine code from this toolkit, as it does from a later major version.
  * False if either is 0. */
 bool target_is_too_new(unsigned toolkit_version, unsigned driver_version);
+/* The first CUDA release that compiles for a card, if that is later than 12.0; else 0. */
+unsigned target_first_cuda(unsigned sm);

@@ -20,7 +20,7 @@ struct check_touch {
 enum { CHECK_MAX_TOUCHES = 48 };
 
 struct check_proof {
-    uint8_t *needs; /* By point. */
+    uint8_t *needs;      /* By point. */
     uint32_t need_count; /* The points that have any. */
     /* A sample, from a few threads. It leaves out what synchronisation through memory may order. */
     const struct check_touch *touches;

@@ -19,7 +19,9 @@ static const struct {
     [PTX_F64] = {"f64", 8},       [PTX_U16X2] = {"u16x2", 4},   [PTX_S16X2] = {"s16x2", 4},
     [PTX_E4M3] = {"e4m3", 1},     [PTX_E5M2] = {"e5m2", 1},     [PTX_E4M3X2] = {"e4m3x2", 2},
     [PTX_E5M2X2] = {"e5m2x2", 2}, [PTX_B1] = {"b1", 0},         [PTX_U4] = {"u4", 0},
-    [PTX_S4] = {"s4", 0},         [PTX_OPAQUE] = {"texref", 8},
+    [PTX_S4] = {"s4", 0},         [PTX_OPAQUE] = {"texref", 8}, [PTX_E2M1X2] = {"e2m1x2", 1},
+    [PTX_E2M3X2] = {"e2m3x2", 2}, [PTX_E3M2X2] = {"e3m2x2", 2}, [PTX_UE8M0X2] = {"ue8m0x2", 2},
+    [PTX_F32X2] = {"f32x2", 8},
 };
 
 static const char *const spaces[] = {
@@ -46,7 +48,7 @@ bool ptx_type_is_signed(enum ptx_type type) {
 }
 
 bool ptx_type_is_float(enum ptx_type type) {
-    return (type >= PTX_F16 && type <= PTX_F64) || (type >= PTX_E4M3 && type <= PTX_E5M2X2);
+    return (type >= PTX_F16 && type <= PTX_F64) || (type >= PTX_E4M3 && type <= PTX_F32X2);
 }
 
 const char *ptx_type_name(enum ptx_type type) {

@@ -50,7 +50,7 @@ def test_a_variable_gives_a_default_and_is_checked(cuwhy):
 def test_devices_says_where_each_profile_came_from(cuwhy):
     listing = cuwhy.command("devices").stdout
     assert re.search(r"^h200 .* recorded", listing, re.M)
-    for name in ["a100", "t4", "rtx4090", "rtx3060", "gtx950m"]:
+    for name in ["b200", "a100", "t4", "rtx5090", "rtx4090", "rtx3060", "gtx950m"]:
         assert re.search(rf"^{name} .* published", listing, re.M)
     assert re.search(r"^gt610 .* 65535 ", listing, re.M)
 
@@ -70,7 +70,7 @@ def test_every_flag_is_in_the_help_the_man_page_and_the_manual(cuwhy):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("ru", "run"), ("run --sa", "--sarif"), ("run --device rtx", "rtx4090 rtx3060")],
+    [("ru", "run"), ("run --sa", "--sarif"), ("run --device rtx", "rtx5090 rtx4090 rtx3060")],
 )
 def test_bash_completes(cuwhy, typed, offered):
     script = cuwhy.command("completion", "bash").stdout

@@ -56,6 +56,18 @@ static const char *list_targets(struct finding *finding, const struct image *ima
     return *list ? list : "no code";
 }
 
+static void note_narrow_targets(struct finding *finding, const struct image *image) {
+    for (size_t i = 0; i < image->part_count; i++) {
+        struct image_target target = image->parts[i].target;
+        if (!target.suffix)
+            continue;
+        finding_note(finding, "code for sm_%u%c, even as PTX, runs only on sm_%u%s", target.sm,
+                     target.suffix, target.sm,
+                     target.suffix == 'f' ? " and later cards of its family" : "");
+        return;
+    }
+}
+
 static void word_other_card(struct finding *finding, struct call *call, const struct image *image,
                             const char *what, const struct profile *card) {
     unsigned sm = card->reported_capability;
@@ -63,9 +75,14 @@ static void word_other_card(struct finding *finding, struct call *call, const st
                   card->name, sm);
     finding_note(finding, "machine code runs only on its own generation of cards, and PTX on its "
                           "own and newer ones");
+    note_narrow_targets(finding, image);
     finding_fix(finding, "%s",
                 FILL(finding, SPELL(call, PHRASE_COMPILE_FOR_CARD),
                      wording_number(finding, sm / 10), wording_number(finding, sm % 10)));
+    unsigned release = target_first_cuda(sm);
+    if (release)
+        finding_fix(finding, "%s; this card needs CUDA %u.%u or newer", finding->fix,
+                    release / 1000, release % 1000 / 10);
 }
 
 static unsigned newest_ptx(unsigned driver) {

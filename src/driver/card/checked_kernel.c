@@ -72,7 +72,8 @@ static uint32_t register_limit(const struct checked_kernel *checked, const struc
 }
 
 static bool compile(struct checked_kernel *checked, const struct launch *launch,
-                    struct rewrite_options options, enum compile_effort effort, struct text *why_not) {
+                    struct rewrite_options options, enum compile_effort effort,
+                    struct text *why_not) {
     const struct check_plan *plan = checked->slots.plan;
     if (!find_variables(checked, plan, why_not))
         return false;
@@ -81,9 +82,10 @@ static bool compile(struct checked_kernel *checked, const struct launch *launch,
     options.max_version = compiler_ptx_version();
     check_rewrite(plan, &options, &checked->rewrite);
     struct text log = {0};
-    CUresult result = compiler_compile(
-        checked->rewrite.text, checked->rewrite.length,
-        device_profile(checked->context->device)->reported_capability, effort, &checked->image, &log);
+    CUresult result =
+        compiler_compile(checked->rewrite.text, checked->rewrite.length,
+                         device_profile(checked->context->device)->reported_capability, effort,
+                         &checked->image, &log);
     if (result != CUDA_SUCCESS && effort != COMPILE_FROM_CACHE)
         text_format(why_not, "its checked form does not compile (%s)",
                     log.length ? log.bytes : decode_error(result));
@@ -93,8 +95,8 @@ static bool compile(struct checked_kernel *checked, const struct launch *launch,
 
 struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
                                              const struct launch *launch, CUfunction original,
-                                             const uint8_t *needs, uint32_t table_capacity, enum compile_effort effort,
-                                             struct text *why_not) {
+                                             const uint8_t *needs, uint32_t table_capacity,
+                                             enum compile_effort effort, struct text *why_not) {
     OWN_CALLS(launch->context);
     struct checked_kernel *checked = HEAP_NEW(struct checked_kernel);
     checked->context = launch->context;
@@ -103,8 +105,8 @@ struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
     if (!checked->original)
         text_add(why_not, "the driver cannot load it");
     else if (compile(checked, launch,
-                     (struct rewrite_options){.needs = needs, .table_capacity = table_capacity}, effort,
-                     why_not)) {
+                     (struct rewrite_options){.needs = needs, .table_capacity = table_capacity},
+                     effort, why_not)) {
         checked->original_max_threads =
             attribute_of(checked->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
         checked->max_threads = threads_of(launch);

@@ -3,9 +3,9 @@
  * call the driver, so hold no lock. */
 #pragma once
 
+#include "driver/card/compiler.h"
 #include "driver/card/fault_reports.h"
 #include "instrument/rewrite.h"
-#include "driver/card/compiler.h"
 
 enum { CHECKED_COMPILED, CHECKED_LOADING, CHECKED_LOADED, CHECKED_UNLOADABLE };
 
@@ -35,8 +35,8 @@ struct checked_kernel {
  * reason in `why_not`; there is none if the cache alone was asked. */
 struct checked_kernel *checked_kernel_create(const struct check_plan *plan,
                                              const struct launch *launch, CUfunction original,
-                                             const uint8_t *needs, uint32_t table_capacity, enum compile_effort effort,
-                                             struct text *why_not);
+                                             const uint8_t *needs, uint32_t table_capacity,
+                                             enum compile_effort effort, struct text *why_not);
 /* Loads it if need be. Null if it can now be launched in the original's place, else why not. */
 const char *checked_kernel_ready(struct checked_kernel *checked, const struct launch *launch);
 /* Its outstanding faults become results. */

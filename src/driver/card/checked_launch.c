@@ -6,8 +6,8 @@
 #include "checks/order/order.h"
 #include "driver/card/allocation_table.h"
 #include "driver/card/checked_kernel.h"
-#include "host/peek.h"
 #include "driver/card/deferral.h"
+#include "host/peek.h"
 
 #include <string.h>
 
@@ -242,10 +242,12 @@ static struct checked_kernel *find_checked(const struct launch_attempt *attempt,
 
 /* Threads that come together each compile, and all but the first drop theirs. */
 static struct checked_kernel *add_checked(const struct launch_attempt *attempt,
-                                          const struct check_proof *proof, enum compile_effort effort) {
+                                          const struct check_proof *proof,
+                                          enum compile_effort effort) {
     struct card_kernel *state = attempt->state;
     uint8_t *needs = heap_copy(proof->needs, state->plan->point_count);
-    const struct check_proof *any = attempt->earlier_kernels >= SPECIAL_KERNELS ? prove_any(state) : NULL;
+    const struct check_proof *any =
+        attempt->earlier_kernels >= SPECIAL_KERNELS ? prove_any(state) : NULL;
     for (uint32_t i = 0; any && i < state->plan->point_count; i++)
         needs[i] |= any->needs[i];
     struct text why_not = {0};
@@ -343,7 +345,8 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
     if (!proof->need_count || why_fixed)
         return proof->need_count ? why_fixed : NULL;
     struct checked_kernel *checked = find_usable(attempt, proof);
-    if (!checked && deferral_is_open(&state->deferral, state->plan, proof, attempt->launch, stream)) {
+    if (!checked &&
+        deferral_is_open(&state->deferral, state->plan, proof, attempt->launch, stream)) {
         if (!atomic_exchange(&state->has_asked_cache, true))
             checked = add_checked(attempt, proof, COMPILE_FROM_CACHE);
         if (!checked && deferral_clears(&state->deferral, state->plan, proof, attempt->launch,

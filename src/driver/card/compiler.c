@@ -87,8 +87,8 @@ static CUresult compile(const char *ptx, size_t length, struct text *compiled, s
     return result;
 }
 
-CUresult compiler_compile(const char *ptx, size_t length, unsigned capability, enum compile_effort effort, struct text *image,
-                          struct text *log) {
+CUresult compiler_compile(const char *ptx, size_t length, unsigned capability,
+                          enum compile_effort effort, struct text *image, struct text *log) {
     /* Drivers that report one version may make different code. */
     const char *driver = settings_get()->driver ? settings_get()->driver : "";
     uint64_t target =
@@ -99,7 +99,8 @@ CUresult compiler_compile(const char *ptx, size_t length, unsigned capability, e
     int folder = cache_open("kernels", NULL);
     CUresult result = CUDA_SUCCESS;
     if (folder < 0 || !read_entry(folder, name, image)) {
-        result = effort == COMPILE_FROM_CACHE ? CUDA_ERROR_NOT_FOUND : compile(ptx, length, image, log);
+        result =
+            effort == COMPILE_FROM_CACHE ? CUDA_ERROR_NOT_FOUND : compile(ptx, length, image, log);
         if (result == CUDA_SUCCESS && folder >= 0)
             store_entry(folder, name, image);
     }

@@ -105,8 +105,8 @@ static const struct guard_kernel *kernel_of(struct context *context) {
     CUmodule module;
     kernel->records = own_shared_pages(RECORDS_SIZE, &kernel->device_records);
     if (kernel->records &&
-        !compiler_compile(ptx, sizeof ptx - 1, device_profile(context->device)->reported_capability, COMPILE_IF_NEEDED,
-                          &image, &log) &&
+        !compiler_compile(ptx, sizeof ptx - 1, device_profile(context->device)->reported_capability,
+                          COMPILE_IF_NEEDED, &image, &log) &&
         !BACKEND(cuModuleLoadData)(&module, image.bytes))
         BACKEND(cuModuleGetFunction)(&kernel->function, module, "cuwhy_guard");
     text_free(&image);

@@ -132,8 +132,8 @@ static bool locate_variable(CUfunction handle, const struct ptx_variable *variab
 }
 
 /* A variable that the card will not name, such as a string, can only hold its initial value. */
-static void add_variables(struct replay *replay, CUfunction handle,
-                          const struct ptx_module *ptx, const struct ptx_function *kernel) {
+static void add_variables(struct replay *replay, CUfunction handle, const struct ptx_module *ptx,
+                          const struct ptx_function *kernel) {
     struct arena arena = {0};
     struct ptx_uses uses = ptx_uses_of(&arena, ptx, kernel);
     uint64_t *addresses = ARENA_ARRAY(&arena, uint64_t, ptx->variable_count);

@@ -6,11 +6,11 @@
 #include "ledger/work.h"
 
 enum {
-    REPLAY_LAUNCHES = 3,       /* Of each kernel. */
-    REPLAY_MEBIBYTES = 256,    /* Copied for one launch. */
+    REPLAY_LAUNCHES = 3,          /* Of each kernel. */
+    REPLAY_MEBIBYTES = 256,       /* Copied for one launch. */
     REPLAY_BOUNDS_MEBIBYTES = 64, /* The same, for its bounds alone. */
-    REPLAY_SECONDS = 10,       /* For one launch. */
-    REPLAY_TOTAL_SECONDS = 120 /* For the process. */
+    REPLAY_SECONDS = 10,          /* For one launch. */
+    REPLAY_TOTAL_SECONDS = 120    /* For the process. */
 };
 
 struct replay;

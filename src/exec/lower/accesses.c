@@ -71,6 +71,24 @@ static unsigned data_values(struct lowering *lowering, const struct ptx_operand 
     return count;
 }
 
+/* A vector's elements that are _ are not written. False if it has none. */
+static bool lower_partial_store(struct lowering *lowering, const uint32_t *values, unsigned count,
+                                unsigned size) {
+    const struct ptx_operand *address = lowering->instruction->operands, *data = address + 1;
+    bool has_sink = false;
+    for (unsigned i = 0; data->kind == PTX_VECTOR && i < count; i++)
+        has_sink |= data->elements[i].kind == PTX_SINK;
+    for (unsigned i = 0; has_sink && i < count; i++) {
+        if (data->elements[i].kind == PTX_SINK)
+            continue;
+        const uint32_t sources[] = {values[0], values[1 + i]};
+        struct op *op = lower_emit_list(lowering, OP_STORE, NULL, 0, sources, 2);
+        op->memory = describe(lowering, address, size, 1);
+        op->memory.offset += i * size;
+    }
+    return has_sink;
+}
+
 static void lower_transfer(struct lowering *lowering, bool is_store) {
     if (ptx_has(lowering->mnemonic, "bulk"))
         lower_refuse(lowering);
@@ -85,6 +103,8 @@ static void lower_transfer(struct lowering *lowering, bool is_store) {
                    lower_parameter_access(lowering, address, data, count, size, is_store)))
         return;
     values[0] = lower_address(lowering, address);
+    if (is_store && lower_partial_store(lowering, values, count, size))
+        return;
     struct op *op = is_store ? lower_emit_list(lowering, OP_STORE, NULL, 0, values, 1 + count)
                              : lower_emit_list(lowering, OP_LOAD, data, count, values, 1);
     op->memory = describe(lowering, address, size, count);

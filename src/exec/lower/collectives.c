@@ -31,6 +31,8 @@ static const struct named_operation operations[] = {
 static enum warp_operation operation_of(struct lowering *lowering) {
     const struct ptx_mnemonic *mnemonic = lowering->mnemonic;
     enum ptx_type type = mnemonic->types[0];
+    if (mnemonic->opcode == PTX_OP_REDUX && type == PTX_F32)
+        return WARP_EXTREME_REAL;
     for (size_t i = 0; i < COUNT_OF(operations) && !ptx_type_is_float(type); i++)
         if (operations[i].opcode == mnemonic->opcode && ptx_has(mnemonic, operations[i].word))
             return ptx_type_is_signed(type) ? operations[i].if_signed : operations[i].operation;

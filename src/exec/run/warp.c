@@ -3,6 +3,7 @@
 #include "exec/run/warp.h"
 
 #include "exec/events.h"
+#include "exec/ops/lanes/table.h"
 #include "exec/run/access.h"
 #include "exec/run/taint.h"
 
@@ -96,6 +97,18 @@ static uint32_t fold(enum warp_operation operation, uint32_t a, uint32_t b) {
     }
 }
 
+static uint32_t real_extreme_of(const struct warp_meeting *meeting, uint32_t group) {
+    const struct ptx_mnemonic *mnemonic = meeting->op->instruction->mnemonic;
+    uint32_t mode = PTX_F32 | (ptx_has(mnemonic, "abs") ? MODE_ABS : 0) |
+                    (ptx_has(mnemonic, "NaN") ? MODE_NAN : 0);
+    ops_scalar extreme =
+        ops_functions[ptx_has(mnemonic, "max") ? OPS_real_maximum : OPS_real_minimum];
+    uint64_t total = meeting->sources[1][__builtin_ctz(group)];
+    FOR_BITS (lane, group)
+        total = extreme(total, meeting->sources[1][lane], 0, 0, mode);
+    return total;
+}
+
 /* The result of an operation that gives all its lanes the same. */
 static uint32_t common_result(const struct warp_meeting *meeting, uint32_t group) {
     enum warp_operation operation = meeting->op->sync.operation;
@@ -114,6 +127,8 @@ static uint32_t common_result(const struct warp_meeting *meeting, uint32_t group
         return lanes_equal_to(meeting, 1, group, meeting->sources[1][leader]) == group ? group : 0;
     case WARP_ELECT:
         return leader;
+    case WARP_EXTREME_REAL:
+        return real_extreme_of(meeting, group);
     default:
         FOR_BITS (lane, group & (group - 1))
             total = fold(operation, total, meeting->sources[1][lane]);

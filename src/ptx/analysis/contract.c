@@ -56,8 +56,8 @@ static bool is_unrounded(const struct ptx_instruction *instruction) {
     const struct ptx_mnemonic *mnemonic = instruction->mnemonic;
     unsigned allowed =
         1 + ptx_has(mnemonic, "ftz") + (mnemonic->opcode != PTX_OP_MUL && ptx_has(mnemonic, "sat"));
-    return ptx_type_is_float(mnemonic->types[0]) && mnemonic->word_count == allowed &&
-           instruction->operand_count == 3;
+    return ptx_type_is_float(mnemonic->types[0]) && mnemonic->types[0] != PTX_F32X2 &&
+           mnemonic->word_count == allowed && instruction->operand_count == 3;
 }
 
 /* Whether instruction `later` can read the sources of `earlier` in its place. */

@@ -2,6 +2,8 @@
 #include "base/heap.h"
 #include "ptx/validate/validate.h"
 
+#include <limits.h>
+
 bool validate_feature(const struct validation *validation, const char *name, unsigned target,
                       unsigned version) {
     const struct ptx_module *module = validation->module;
@@ -35,6 +37,38 @@ bool validate_target(struct validation *validation) {
     return true;
 }
 
+/* What later cards do not inherit needs a target for one architecture or one family. */
+static bool validate_own_features(const struct validation *validation,
+                                  const struct ptx_mnemonic *mnemonic) {
+    static const struct {
+        enum ptx_opcode opcode;
+        const char *word;
+        unsigned first, last;
+        const char *targets;
+    } features[] = {
+        {PTX_OP_WGMMA, NULL, 90, 90, "sm_90a"},
+        {PTX_OP_SETMAXNREG, NULL, 90, UINT_MAX, "such as sm_90a"},
+        {PTX_OP_TCGEN05, NULL, 100, 119, "such as sm_100a"},
+        {PTX_OP_REDUX, "f32", 100, 109, "such as sm_100a"},
+        {PTX_OP_CVT, "e2m1x2", 100, UINT_MAX, "such as sm_120a"},
+        {PTX_OP_CVT, "e2m3x2", 100, UINT_MAX, "such as sm_120a"},
+        {PTX_OP_CVT, "e3m2x2", 100, UINT_MAX, "such as sm_120a"},
+        {PTX_OP_CVT, "ue8m0x2", 100, UINT_MAX, "such as sm_120a"},
+    };
+    const struct ptx_module *module = validation->module;
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        if (features[i].opcode == mnemonic->opcode &&
+            (!features[i].word || ptx_has(mnemonic, features[i].word)) &&
+            (!module->target_suffix || module->target < features[i].first ||
+             module->target > features[i].last))
+            return validate_fail(validation,
+                                 "%.100s needs a .target for one architecture, %s, and the module "
+                                 "has sm_%u%.1s",
+                                 mnemonic->spelling, features[i].targets, module->target,
+                                 &module->target_suffix);
+    return true;
+}
+
 bool validate_features_of(const struct validation *validation,
                           const struct ptx_mnemonic *mnemonic) {
     static const struct {
@@ -44,6 +78,7 @@ bool validate_features_of(const struct validation *validation,
     } features[] = {
 #define FEATURE(opcode, ...) {PTX_OP_##opcode, __VA_ARGS__},
 #include "ptx/validate/features.def"
+
 #undef FEATURE
     };
     const struct ptx_module *module = validation->module;
@@ -54,11 +89,8 @@ bool validate_features_of(const struct validation *validation,
             (!features[i].word || ptx_has(mnemonic, features[i].word)))
             return validate_feature(validation, mnemonic->spelling, features[i].target,
                                     features[i].version);
-    if ((opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG || opcode == PTX_OP_TCGEN05) &&
-        !module->target_suffix)
-        return validate_fail(validation,
-                             "%.100s needs a .target for one architecture, such as sm_90a",
-                             mnemonic->spelling);
+    if (!validate_own_features(validation, mnemonic))
+        return false;
     if ((opcode == PTX_OP_SHFL || opcode == PTX_OP_VOTE) && !ptx_has(mnemonic, "sync") &&
         module->target >= 70 && module->version >= 64)
         return validate_fail(validation, "%.100s needs .sync from .target sm_70 on",

@@ -243,6 +243,10 @@ bool validate_operands(const struct validation *validation,
         strstr(operand[1].name, "cluster") &&
         !validate_feature(validation, operand[1].name, 90, 78))
         return false;
+    if ((mnemonic->opcode == PTX_OP_MIN || mnemonic->opcode == PTX_OP_MAX) &&
+        instruction->operand_count == 4 &&
+        !validate_feature(validation, "a min or max of three", 100, 88))
+        return false;
     if (*letters == '*')
         return true;
     if (operand < end && ptx_opcode_is(mnemonic->opcode, PTX_RESULT) &&

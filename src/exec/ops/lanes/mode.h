@@ -112,6 +112,7 @@ OPS_INLINE uint32_t mode_with_type(uint32_t mode, enum ptx_type type) {
 #define TYPES_HALF (TYPE(F16) | TYPE(BF16))
 #define TYPES_HALF_PAIR (TYPE(F16X2) | TYPE(BF16X2))
 #define TYPES_QUARTER_PAIR (TYPE(E4M3X2) | TYPE(E5M2X2))
+#define TYPES_TINY_PAIR (TYPE(E2M1X2) | TYPE(E2M3X2) | TYPE(E3M2X2))
 #define TYPES_REAL (TYPES_FLOAT | TYPES_HALF | TYPES_HALF_PAIR)
 
 OPS_INLINE bool type_in(enum ptx_type type, uint64_t set) {
@@ -119,11 +120,15 @@ OPS_INLINE bool type_in(enum ptx_type type, uint64_t set) {
 }
 
 OPS_INLINE unsigned type_bits(enum ptx_type type) {
-    return type_in(type, TYPES_INTEGER_64 | TYPE(B64) | TYPE(F64))                              ? 64
-           : type_in(type, TYPE(B16) | TYPE(U16) | TYPE(S16) | TYPES_HALF | TYPES_QUARTER_PAIR) ? 16
-           : type_in(type, TYPE(B8) | TYPES_INTEGER_8 | TYPE(E4M3) | TYPE(E5M2))                ? 8
-           : type == PTX_PRED                                                                   ? 1
-                              : 32;
+    const uint64_t of_64 = TYPES_INTEGER_64 | TYPE(B64) | TYPE(F64) | TYPE(F32X2);
+    const uint64_t of_16 = TYPE(B16) | TYPE(U16) | TYPE(S16) | TYPES_HALF | TYPES_QUARTER_PAIR |
+                           TYPE(E2M3X2) | TYPE(E3M2X2) | TYPE(UE8M0X2);
+    const uint64_t of_8 = TYPE(B8) | TYPES_INTEGER_8 | TYPE(E4M3) | TYPE(E5M2) | TYPE(E2M1X2);
+    return type_in(type, of_64)   ? 64
+           : type_in(type, of_16) ? 16
+           : type_in(type, of_8)  ? 8
+           : type == PTX_PRED     ? 1
+                                  : 32;
 }
 
 OPS_INLINE bool type_is_signed(enum ptx_type type) {

@@ -1,6 +1,7 @@
 #include "exec/ops/lanes/table.h"
 
 #include "exec/ops/lanes/approximate.h"
+#include "exec/ops/lanes/blackwell.h"
 #include "exec/ops/lanes/compare.h"
 #include "exec/ops/lanes/convert.h"
 
