@@ -66,6 +66,9 @@ void work_collect(enum backend_wait wait) {
             faults_report_trespass(result->launch, result->trespass, result->trespassed_device);
         if (result->fault_count)
             faults_report(result->launch, result->faults, result->fault_count);
+        for (size_t i = 0; i < result->child_count; i++)
+            faults_report(result->children[i].launch, result->children[i].faults,
+                          result->children[i].fault_count);
         if (result->work)
             order_complete(result->work, result->has_run);
         backend->release_result(result);

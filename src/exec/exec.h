@@ -81,7 +81,8 @@ struct exec_launch {
     size_t pointer_count;
     unsigned checks; /* enum check_family */
     bool cooperative;
-    bool may_overlap; /* With the launch before it, until it runs griddepcontrol.wait. */
+    bool may_overlap;   /* With the launch before it, until it runs griddepcontrol.wait. */
+    bool runs_children; /* Else a kernel that launches kernels is unsupported. */
     bool wants_footprint;
     bool records_writes; /* For other launches' CHECK_INIT, where this one has none. */
     /* The memory is a copy, in which the program's other launches do not run. */
@@ -124,6 +125,22 @@ struct exec_overlap {
     bool signals_before_wait; /* Every block does, while the launch before may still be running. */
 };
 
+/* A launch that a kernel has made. */
+struct exec_child {
+    const struct ptx_function *kernel;
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_size;
+    struct fault_access made_at;
+    uint8_t arguments[];
+};
+
+static inline size_t exec_child_size(const struct exec_child *child) {
+    return sizeof *child + child->kernel->parameter_size;
+}
+
+/* Fills in a FAULT_CHILD_LAUNCH's kernel and shape. */
+void exec_child_describe(const struct exec_child *child, struct fault *fault);
+
 struct exec_result {
     struct arena arena;         /* Holds the faults, the output and the spans' masks. */
     const struct fault *faults; /* In the order that they happened in a thread. */
@@ -142,7 +159,10 @@ struct exec_result {
      * accesses may be ordered in ways that streams do not show, so they prove no stream race. */
     bool synchronizes;
     bool releases; /* It has published its writes through some flag, if only to its own blocks. */
-    const struct exec_overlap *overlap;  /* Null if it takes no part in a dependent launch. */
+    const struct exec_overlap *overlap; /* Null if it takes no part in a dependent launch. */
+    /* For the caller to run in this order, each with its own children before the next. */
+    const struct exec_child *const *children;
+    size_t child_count;
     const struct exec_give_up *give_ups; /* Each reason once. The caller must report them. */
     size_t give_up_count;
 };

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "exec/events.h"
 #include "exec/explain.h"
+#include "exec/run/builtin.h"
 #include "exec/run/faults.h"
 
 #include <assert.h>
@@ -76,6 +77,7 @@ static void begin(struct exec_run *run, const struct exec_launch *launch) {
 static void end(struct exec_run *run, struct exec_result *result) {
     faults_collect(run, result);
     explain_launch(run, result);
+    device_runtime_end(run, result);
     if (run->output.length) {
         result->output = arena_substring(&result->arena, run->output.bytes, run->output.length);
         result->output_size = run->output.length;
@@ -167,8 +169,13 @@ static void abandon(struct exec_run *run, const struct fault_standstill *standst
     struct block *block = first_waiting(run, true);
     block = block ? block : first_waiting(run, false);
     struct fault *fault = block ? fault_deadlock(block) : NULL;
-    if (fault)
-        fault->waiters.standstill = *standstill;
+    if (!fault)
+        return;
+    fault->waiters.standstill = *standstill;
+    if (device_runtime_has_children(run)) {
+        fault->waiters.standstill.cause = FAULT_CUWHY_BLOCKS;
+        fault->waiters.standstill.obstacle = "runs the kernels that it launches only after its end";
+    }
 }
 
 void exec_finish(struct exec_run *run, const struct fault_standstill *standstill,

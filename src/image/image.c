@@ -95,13 +95,24 @@ static struct image_part *best_fit(struct image *image, enum image_kind kind, un
     return best;
 }
 
-/* The first input's PTX, if every input has some that fits. */
+/* NVIDIA's library for launches from a kernel has PTX only for the newest card. */
+static bool is_device_runtime(struct image *input, unsigned sm) {
+    struct image_part *part = best_fit(input, IMAGE_CUBIN, sm);
+    const struct cubin *cubin = part ? image_part_cubin(part) : NULL;
+    for (uint32_t i = 0; cubin && i < cubin->kernel_count; i++)
+        if (strstr(cubin->kernels[i].name, "memset_3d_device"))
+            return true;
+    return false;
+}
+
+/* The first input's PTX, if every input but that has some that fits. */
 static struct image_part *linkable_ptx(struct image *image, unsigned sm) {
     struct image_part *ptx = NULL;
     for (size_t i = image->inputs.count; i-- > 0;) {
-        ptx = best_fit(image->inputs.items[i], IMAGE_PTX, sm);
-        if (!ptx)
-            break;
+        struct image_part *own = best_fit(image->inputs.items[i], IMAGE_PTX, sm);
+        if (!own && !is_device_runtime(image->inputs.items[i], sm))
+            return NULL;
+        ptx = own ? own : ptx;
     }
     return ptx;
 }
@@ -138,11 +149,15 @@ static struct ptx_texts *ptx_of_inputs(struct image *image, unsigned sm) {
     size_t count = image->inputs.count, found = 0;
     const char **texts = HEAP_ARRAY(const char *, count);
     size_t *lengths = HEAP_ARRAY(size_t, count);
-    for (size_t i = 0; i < count; i++) {
-        texts[i] = image_part_bytes(best_fit(image->inputs.items[i], IMAGE_PTX, sm), &lengths[i]);
-        found += texts[i] != NULL;
+    bool is_whole = true;
+    for (size_t i = 0; i < count && is_whole; i++) {
+        struct image_part *part = best_fit(image->inputs.items[i], IMAGE_PTX, sm);
+        if (part) {
+            texts[found] = image_part_bytes(part, &lengths[found]);
+            is_whole = texts[found++] != NULL;
+        }
     }
-    struct ptx_texts *result = found == count ? ptx_texts_copy(texts, lengths, count) : NULL;
+    struct ptx_texts *result = is_whole ? ptx_texts_copy(texts, lengths, found) : NULL;
     free(texts);
     free(lengths);
     return result;

@@ -266,6 +266,26 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
     return launch;
 }
 
+struct launch *launch_of_child(const struct launch *root, struct kernel *kernel,
+                               const struct exec_child *child) {
+    struct launch *launch = heap_allocate(sizeof *launch + room_for_arguments(&kernel->signature));
+    atomic_init(&launch->references, 1);
+    launch->bytes = memcpy(launch + 1, child->arguments,
+                           min_u64(child->kernel->parameter_size, kernel->signature.size));
+    launch->readable_slots = kernel->signature.slot_count;
+    launch->kernel = kernel;
+    launch->context = root->context;
+    launch->site = root->site;
+    launch->made_at = &child->made_at;
+    launch->framework = root->framework;
+    launch->from_runtime = root->from_runtime;
+    memcpy(launch->grid, child->grid, sizeof launch->grid);
+    memcpy(launch->block, child->block, sizeof launch->block);
+    launch->dynamic_shared_size = child->dynamic_shared_size;
+    launch_find_pointers(launch);
+    return launch;
+}
+
 struct launch *launch_copy(const struct launch *original) {
     size_t size = room_for_arguments(&original->kernel->signature);
     struct launch *launch = heap_allocate(sizeof *launch + size);

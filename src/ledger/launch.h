@@ -67,6 +67,8 @@ struct launch {
     uint32_t grid[3], block[3], cluster[3];
     uint32_t dynamic_shared_size;
     bool cooperative, may_overlap;
+    /* For one that a kernel has made: where. `site` is then that of the host's launch. */
+    const struct fault_access *made_at;
     struct launch_note note;
     uint64_t node_serial; /* From allocation_note_graph_node(). Only for a graph's launch. */
 
@@ -93,6 +95,9 @@ struct launch *launch_create(struct call *call, const struct launch_request *req
                              struct kernel *kernel, struct context *context);
 /* The part of that which finds the pointers. */
 void launch_find_pointers(struct launch *launch);
+/* Borrows the child. */
+struct launch *launch_of_child(const struct launch *root, struct kernel *kernel,
+                               const struct exec_child *child);
 struct launch *launch_copy(const struct launch *launch);
 /* Call for a launch that goes into a graph, so that it can be rebound. */
 void launch_note_owners(struct launch *launch);

@@ -95,6 +95,8 @@ struct work_result {
     bool has_run;
     const struct fault *faults;
     size_t fault_count;
+    const struct work_result *children; /* The faults of launches that its kernel made. */
+    size_t child_count;
     /* Memory of another device that it touched with no peer access, or null. */
     const struct span *trespass;
     CUdevice trespassed_device;

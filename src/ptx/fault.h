@@ -187,6 +187,16 @@ struct fault {
             uint32_t other_mask, source;
         } warp;
         struct {
+            enum {
+                FAULT_CHILD_SHAPE,
+                FAULT_CHILD_RESOURCES,
+                FAULT_CHILD_POINTER, /* `access.address` is in the local or shared `space`. */
+            } problem;
+            const struct ptx_function *kernel;
+            uint32_t grid[3], block[3], dynamic_shared_size;
+            enum ptx_space space;
+        } child;
+        struct {
             const char *expression, *file, *function;
             uint32_t line;
         } assertion;

@@ -63,6 +63,15 @@ struct vgpu_completion {
     /* Another device's memory that it reached with no peer access, or null. */
     const struct span *trespass;
     CUdevice trespassed_device;
+    /* Of the launches that it made, however indirectly, those that had faults. `result` has the
+     * footprint of them all. */
+    const struct vgpu_child {
+        CUfunction function;
+        const struct exec_child *launch;
+        const struct fault *faults;
+        size_t fault_count;
+    } * children;
+    size_t child_count;
 };
 
 /* The earliest that has not been taken, or null. One is out at a time, and this waits for that one:

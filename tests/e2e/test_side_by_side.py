@@ -93,3 +93,36 @@ class TestDependentLaunch:
     def test_in_a_graph(self, cuwhy, nvcc):
         result = cuwhy.run(nvcc("side/dependent.cu", "-arch=sm_90"), "graph", options=ALL)
         result.assert_finding("stream-race", blame="graph")
+
+
+@pytest.mark.virtual
+class TestLaunchesFromKernels:
+    @pytest.fixture
+    def run(self, cuwhy, nvcc):
+        program = nvcc("side/children.cu", "-rdc=true")
+        return lambda *names: cuwhy.run(program, *names, options=ALL)
+
+    def test_children_run_in_an_order_that_a_card_may_choose(self, run):
+        scenarios = ["streams", "recursion", "tail-loop", "in-order"]
+        all_pass(run(*scenarios), scenarios)
+
+    def test_a_build_without_lines_runs(self, cuwhy, nvcc):
+        program = nvcc("side/children.cu", "-rdc=true", debug=False)
+        all_pass(cuwhy.run(program, "streams"), ["streams"])
+
+    @pytest.mark.parametrize(
+        ("scenario", "kind", "says"),
+        [
+            ("overrun", "out-of-bounds", r"add \w+ cells\[256\].*launched by a kernel at"),
+            ("empty", "launch-config", "launches add with 0 blocks of 32 threads"),
+            ("too-large", "launch-resources", "100000 bytes"),
+            ("private", "kernel-arguments", "a pointer to shared memory"),
+            ("race", "stream-race", "spread"),
+            ("waits", "unsupported", "only after its end"),
+        ],
+    )
+    def test_faults(self, run, scenario, kind, says):
+        run(scenario).assert_finding(kind, blame=scenario, says=says)
+
+    def test_the_launching_thread_sees_a_refusal(self, run):
+        assert "invalid configuration argument" in run("empty").stdout

@@ -62,9 +62,15 @@ const char *fault_launch(const struct fault_report *report) {
     for (size_t i = 0; i < report->finding->places.count; i++)
         is_placed |= report->finding->places.items[i].role &&
                      string_equals(report->finding->places.items[i].role, "launch");
-    return FAULT_FORMAT(
-        report, "launched at %s",
-        finding_place(report->finding, is_placed ? NULL : "launch", report->launch->site));
+    const struct fault_access *made_at = report->launch->made_at;
+    const char *inner =
+        made_at && access_location(made_at) ? access_place(report->finding, NULL, made_at) : NULL;
+    const char *place =
+        finding_place(report->finding, is_placed ? NULL : "launch", report->launch->site);
+    if (!made_at)
+        return FAULT_FORMAT(report, "launched at %s", place);
+    return FAULT_FORMAT(report, "launched by a kernel%s%s, under the host's launch at %s",
+                        inner ? " at " : "", inner ? inner : "", place);
 }
 
 void fault_note_subject(const struct fault_report *report) {

@@ -143,6 +143,22 @@ static const char *why_unchecked(const struct virtual_run *run) {
     return NULL;
 }
 
+static void add_children(struct work_result *result, const struct vgpu_completion *completion) {
+    struct work_result *children = HEAP_ARRAY(struct work_result, completion->child_count);
+    for (size_t i = 0; i < completion->child_count; i++) {
+        const struct vgpu_child *child = &completion->children[i];
+        struct kernel *kernel = kernel_find(child->function, result->launch->context->device);
+        if (kernel)
+            children[result->child_count++] = (struct work_result){
+                .launch = launch_of_child(result->launch, kernel, child->launch),
+                .faults = child->faults,
+                .fault_count = child->fault_count};
+        else
+            channel_give_up("bounds", "a kernel that another had launched could not be named");
+    }
+    result->children = children;
+}
+
 static struct work_result *take_result(enum backend_wait wait) {
     (void)wait;
     struct vgpu_completion *completion = vgpu_take_completion();
@@ -170,6 +186,8 @@ static struct work_result *take_result(enum backend_wait wait) {
                                        .fault_count = completion->result.fault_count,
                                        .trespass = completion->trespass,
                                        .trespassed_device = completion->trespassed_device};
+    if (completion->child_count)
+        add_children(&run->result, completion);
     return &run->result;
 }
 
@@ -184,6 +202,9 @@ static void release_result(struct work_result *result) {
         run->inquiry = NULL;
     }
     host_race_note_kernel(result->launch->kernel, completion->module, completion->kernel);
+    for (size_t i = 0; i < result->child_count; i++)
+        launch_release(result->children[i].launch);
+    free((void *)result->children);
     free_run(run);
     vgpu_release_completion(completion);
 }

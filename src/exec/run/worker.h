@@ -46,6 +46,7 @@ struct exec_run {
     struct fault_entry *_Atomic fatal;
     pthread_mutex_t lock;
     struct text output;
+    struct device_runtime *device_runtime; /* Null until a thread calls it. */
     struct shape shape;
 };
 

@@ -1,9 +1,11 @@
 /* Running a launch on the executor, and turning its end into what a card would report. */
-#include "vgpu/code/launch.h"
+#include "vgpu/code/family.h"
 
 #include "host/lock.h"
 #include "vgpu/memory/memory.h"
 
+#include <float.h>
+#include <math.h>
 #include <unistd.h>
 
 /* ---- Ctrl-C: held back while a kernel runs, so that it can stop and say where it was ---- */
@@ -137,6 +139,7 @@ static struct exec_launch describe(const struct vgpu_launch *launch,
         .may_overlap = job->may_overlap,
         .explains = job->checks || job->questions,
         .questions = job->questions,
+        .runs_children = true,
         .host = job->host,
         .cooperative = launch->cooperative,
         .plain = context->plain,
@@ -167,8 +170,11 @@ struct vgpu_run {
     struct vgpu_completion completion;
     struct vgpu_launch *launch; /* Its faults point into this one's code. */
     struct vgpu_context *context;
-    struct exec_launch description;
+    struct exec_launch description; /* Of its kernel, or of the child that runs now. */
     struct exec_run *execution;
+    struct vgpu_family family;
+    double deadline; /* By --kernel-timeout, for it and its children together. */
+    bool has_begun;
     bool was_interrupted;
     struct vgpu_run *next;
 };
@@ -197,6 +203,7 @@ static void add_completion(struct vgpu_run *ended) {
 
 static void destroy_completion(struct vgpu_run *ended) {
     exec_result_free(&ended->completion.result);
+    family_free(&ended->family);
     vgpu_launch_release(ended->launch);
     free(ended);
 }
@@ -248,10 +255,35 @@ struct vgpu_run *vgpu_run_create(struct vgpu_launch *launch, struct vgpu_context
     return run;
 }
 
+/* Ends the root's kernel, or the child's that runs now. */
 static void finish(struct vgpu_run *run, const struct fault_standstill *standstill) {
-    exec_finish(run->execution, standstill, &run->completion.result);
+    struct exec_result result;
+    unsigned depth = vgpu_step_aside();
+    exec_finish(run->execution, standstill, &result);
+    vgpu_step_back(depth);
     run->execution = NULL;
-    run->was_interrupted = stop_holding_interrupts();
+    keep_output(run->context, &result);
+    if (run->family.running) {
+        family_add_result(&run->family, &result, &run->completion);
+    } else {
+        run->completion.result = result;
+        family_add_launches(&run->family, &result);
+    }
+}
+
+static bool turn_to_child(struct vgpu_run *run) {
+    const struct vgpu_launch *child = family_next(&run->family, run->launch, &run->completion);
+    if (!child)
+        return false;
+    const struct exec_launch *parent = &run->description;
+    struct vgpu_job job = {.checks = parent->checks,
+                           .wants_footprint = parent->wants_footprint,
+                           .records_writes = parent->records_writes,
+                           .host = parent->host};
+    run->description = describe(child, run->context, &job);
+    if (run->description.timeout > 0)
+        run->description.timeout = fmax(run->deadline - vgpu_now(), DBL_MIN);
+    return true;
 }
 
 static bool may_go_on(const struct vgpu_run *run) {
@@ -261,17 +293,25 @@ static bool may_go_on(const struct vgpu_run *run) {
 enum exec_state vgpu_run_step(struct vgpu_run *run, double patience) {
     if (!may_go_on(run))
         return EXEC_ENDED;
-    unsigned depth = vgpu_step_aside();
-    if (!run->execution) {
+    if (!run->has_begun) {
+        run->has_begun = true;
+        run->deadline = run->description.timeout > 0 ? vgpu_now() + run->description.timeout : 0;
         hold_interrupts();
-        run->execution = exec_start(&run->description);
     }
-    enum exec_state state = exec_step(run->execution, patience);
+    /* The memory is not free for other launches until an ended one is finished. */
+    vgpu_take_turn();
+    enum exec_state state;
+    do {
+        unsigned depth = vgpu_suspend();
+        if (!run->execution)
+            run->execution = exec_start(&run->description);
+        state = exec_step(run->execution, patience);
+        vgpu_resume(depth);
+        if (state == EXEC_ENDED)
+            finish(run, NULL);
+    } while (state == EXEC_ENDED && turn_to_child(run));
+    vgpu_end_turn();
     run->completion.has_run = state == EXEC_ENDED;
-    /* Its memory is not free for other launches until it is finished. */
-    if (state == EXEC_ENDED)
-        finish(run, NULL);
-    vgpu_step_back(depth);
     return state;
 }
 
@@ -284,11 +324,10 @@ CUresult vgpu_run_end(struct vgpu_run *run, const struct fault_standstill *stand
     struct vgpu_completion *completion = &run->completion;
     struct vgpu_context *context = run->context;
     if (run->execution) {
-        unsigned depth = vgpu_step_aside();
         finish(run, standstill);
-        vgpu_step_back(depth);
         completion->has_run = standstill;
     }
+    run->was_interrupted = run->has_begun && stop_holding_interrupts();
     /* The caller reports where the kernel was before the signal is passed on. */
     if (run->was_interrupted && !(completion->job && has_caller)) {
         run->was_interrupted = false;
@@ -303,7 +342,6 @@ CUresult vgpu_run_end(struct vgpu_run *run, const struct fault_standstill *stand
         error = check_reach(run->launch, completion);
     if (is_programs_fault(completion->result.fatal))
         context->device->fault = error;
-    keep_output(context, &completion->result);
     completion->error = error;
     if (completion->job)
         add_completion(run);

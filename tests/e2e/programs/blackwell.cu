@@ -91,9 +91,9 @@ __global__ void copy_wide(double *to, const double *from) {
     double a, b, c, d;
     const double *source = from + 4 * threadIdx.x;
 #if __CUDA_ARCH__ >= 1000
-    asm("ld.global.L2::evict_first.v4.f64 {%0, %1, %2, %3}, [%4];" // BLAME overrun
+    asm("ld.global.L2::evict_first.v4.f64 {%0, %1, %2, %3}, [%4];"
         : "=d"(a), "=d"(b), "=d"(c), "=d"(d)
-        : "l"(source));
+        : "l"(source)); // BLAME overrun
     asm volatile("st.global.v4.f64 [%4], {%0, %1, %2, %3};" ::"d"(a), "d"(b), "d"(c), "d"(d),
                  "l"(to + 4 * threadIdx.x));
     float first, last;
@@ -128,7 +128,7 @@ int main(int argc, char **argv) {
     cudaMemcpy(numbers, in.data(), Count * sizeof(float), cudaMemcpyHostToDevice);
     cudaMemset(results, 0, Count * Results * sizeof(unsigned));
     copy_wide<<<1, Count / 8 + !strcmp(fault, "overrun")>>>((double *)copied, (double *)numbers);
-    evaluate_all<<<Count / 128, 128>>>(copied, results); // BLAME launch
+    evaluate_all<<<Count / 128, 128>>>(copied, results);
     if (!strcmp(fault, "tensor-memory"))
         use_tensor_memory<<<1, 32>>>();
     std::vector<unsigned> got(Count * Results);
