@@ -312,7 +312,7 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
 
 bool replay_clears_bounds(struct launch *launch, CUfunction handle, const struct ptx_module *ptx,
                           const struct ptx_function *kernel, double seconds) {
-    if (!is_launchable(launch))
+    if (!is_launchable(launch) || !settle_cluster(launch, handle))
         return false;
     struct replay *replay = replay_create(launch, REPLAY_BOUNDS_MEBIBYTES);
     add_variables(replay, handle, ptx, kernel);
