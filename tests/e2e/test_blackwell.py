@@ -6,16 +6,17 @@ import pytest
 
 pytestmark = pytest.mark.virtual
 
-ALL = ["--check", "all"]
+# The operands include infinities, whose differences are NaN.
+CHECKS = ["--check", "api,bounds,init,race,sync"]
 
 
 @pytest.mark.parametrize(("profile", "target"), [("b200", "sm_100a"), ("rtx5090", "sm_120")])
 def test_new_instructions_give_the_hosts_results(cuwhy, nvcc, profile, target):
     program = nvcc("blackwell.cu", f"-arch={target}")
-    result = cuwhy.run(program, device=profile, options=ALL)
+    result = cuwhy.run(program, device=profile, options=CHECKS)
     result.assert_silent(prints="ok")
     assert not result.coverage["unchecked"]
-    overrun = cuwhy.run(program, "overrun", device=profile, options=ALL)
+    overrun = cuwhy.run(program, "overrun", device=profile, options=CHECKS)
     overrun.assert_finding("out-of-bounds", blame="overrun", says="copy_wide reads")
 
 
@@ -26,7 +27,9 @@ def test_the_build_for_one_architecture_has_them_all(nvcc):
 
 
 def test_tensor_memory_is_unsupported_by_name(cuwhy, nvcc):
-    result = cuwhy.run(nvcc("blackwell.cu", "-arch=sm_100a"), "tensor-memory", device="b200")
+    result = cuwhy.run(
+        nvcc("blackwell.cu", "-arch=sm_100a"), "tensor-memory", device="b200", options=CHECKS
+    )
     result.assert_finding("unsupported", blame="tcgen05", says=r"uses tcgen05\.relinquish")
 
 
