@@ -1,73 +1,29 @@
-"""cuda.core: the lines and parameters of the CUDA C that it compiles, and a launch's arguments."""
+"""cuda.core: a launch's arguments. What it compiles, the core learns from NVRTC."""
 
 from __future__ import annotations
 
-import dataclasses
-import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from cuwhy import core
-from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
+from cuwhy.adapters.support import knows_version, report_failure, wrap
 
 # The second is where the classes were before 0.5.
 _MODULES = ("cuda.core", "cuda.core.experimental")
-_LOADABLE = ("cubin", "ptx")
+_watched: list[object] = []
 
 
 def install() -> None:
     for module in filter(None, map(sys.modules.get, _MODULES)):
-        program = vars(module).get("Program")
-        if program and not hasattr(program, "_cuwhy_recipe"):
-            vars(module)["Program"] = _watched(program)
+        launch = vars(module).get("launch")
+        if launch and launch not in _watched and _is_known():
             _watch_launches(module)
+            _watched.append(module.launch)
 
 
-def _watched(base: Any) -> type:
-    """It is a compiled type that cannot be patched, so subclass it."""
-
-    class Program(base):  # type: ignore[misc]
-        __doc__, __module__, __qualname__ = base.__doc__, base.__module__, "Program"
-        _cuwhy_recipe: tuple[str, Any] | None = None
-
-        def __init__(self, code: Any, code_type: Any, options: Any = None) -> None:
-            super().__init__(code, code_type, options)
-            # Numba compiles through cuda.core, and its own adapter describes the result.
-            is_numbas = sys._getframe(1).f_globals.get("__name__", "").startswith("numba")
-            if isinstance(code, str) and str(code_type).lower() == "c++" and not is_numbas:
-                self._cuwhy_recipe = (code, options)
-
-        def compile(
-            self, target_type: Any, name_expressions: Any = (), *args: Any, **keywords: Any
-        ) -> Any:
-            made = super().compile(target_type, name_expressions, *args, **keywords)
-            if self._cuwhy_recipe and str(target_type) in _LOADABLE:
-                with guarded("cuda_core"):
-                    _describe(base, bytes(made.code), *self._cuwhy_recipe, name_expressions)
-            return made
-
-    return Program
-
-
-def _describe(program: Any, image: bytes, source: str, options: Any, expressions: Any) -> None:
-    from cuwhy.adapters import cuda_source
-
-    if not knows_version("cuda_core", sys.modules["cuda.core"].__version__, "0.3", "2.0"):
-        return
-    options = options or sys.modules[program.__module__].ProgramOptions()
-    folders = options.include_path or ()
-    flags = [f"-I{folder}" for folder in ([folders] if isinstance(folders, str) else folders)]
-
-    def compile_ptx() -> bytes:
-        # Quoted includes are looked for beside the program's name.
-        name = os.path.join(os.path.dirname(options.name or ""), cuda_source.COMPILED_NAME)
-        with_lines = dataclasses.replace(options, name=name, lineinfo=not options.debug)
-        return bytes(program(source, "c++", with_lines).compile("ptx", expressions).code)
-
-    cuda_source.describe_image(
-        image, core.Framework.CUDA_C, source, flags, compile_ptx, generated=False, cache=None
-    )
+def _is_known() -> bool:
+    return knows_version("cuda_core", sys.modules["cuda.core"].__version__, "0.3", "2.0")
 
 
 def _watch_launches(module: Any) -> None:

@@ -20,6 +20,9 @@ enum compiler_client compiler_client_at(const struct site *site);
 bool compiler_read(const struct library_call *call, const char *getter, void *handle,
                    struct text *result);
 
+/* In a name that another compilation of the same source would not give. */
+#define COMPILER_UNIQUE_MARK "_00000000_"
+
 /* LTO code from NVRTC, and the same with lines. It lasts for ever. */
 struct lto_code {
     struct text with_lines;

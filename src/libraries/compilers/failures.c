@@ -15,6 +15,7 @@
 #include "ledger/probe.h"
 #include "libraries/compilers/compilers.h"
 
+#include <limits.h>
 #include <string.h>
 
 struct log_error {
@@ -141,8 +142,11 @@ void compiler_report_failure(struct library_call *call, const char *log,
     }
     add_source_place(finding, sources, &error);
     finding_place(finding, sources ? "compile" : "link", site);
-    finding_title(finding, "the kernel's code does not %s: %s", sources ? "compile" : "link",
-                  message);
+    const char *second_sentence = strstr(message, ". ");
+    finding_title(finding, "the kernel's code does not %s: %.*s", sources ? "compile" : "link",
+                  second_sentence ? (int)(second_sentence - message) : INT_MAX, message);
+    if (second_sentence)
+        finding_note(finding, "%s", second_sentence + 2);
     finding_key(finding, "%s", message);
     if (error.detail)
         finding_note(finding, "%s", error.detail);

@@ -205,10 +205,18 @@ static bool link_to_ptx(const struct library_call *call, const struct link *link
     return is_made;
 }
 
+static bool has_uniquely_named_kernel(const char *ptx) {
+    static const char mark[] = COMPILER_UNIQUE_MARK;
+    for (const char *entry = ptx; (entry = strstr(entry, ".entry ")); entry++)
+        if (memmem(entry, strcspn(entry, "(\n"), mark, strlen(mark)))
+            return true;
+    return false;
+}
+
 static void add_lto_ptx(const struct library_call *call, struct link *link) {
     struct text ptx = {0};
     compiled_sources sources = {0};
-    if (link_to_ptx(call, link, true, &ptx)) {
+    if (link_to_ptx(call, link, true, &ptx) && !has_uniquely_named_kernel(ptx.bytes)) {
         for (size_t i = 0; i < link->lto_inputs.count; i++) {
             const struct lto_code *known = link->lto_inputs.items[i].known;
             for (size_t j = 0; known && j < known->sources->count; j++)

@@ -157,7 +157,29 @@ static bool compile_with_lines(struct library_call *call, const struct program *
     return is_made;
 }
 
-/* Names with internal linkage may differ from one compilation to the next. */
+/* A name with internal linkage holds the program's name and eight digits that differ from one
+ * compilation to the next, as in _ZN41_GLOBAL__N__00000000_4_k_cu_21af411b_36811kEPi. */
+enum { UNIQUE_DIGITS = 8 };
+
+static const char *unique_digits(const char *mark) {
+    char *name;
+    size_t length = mark ? strtoul(mark + strlen(COMPILER_UNIQUE_MARK), &name, 10) + 2 : 0;
+    return length > 2 && strnlen(name, length + UNIQUE_DIGITS) == length + UNIQUE_DIGITS
+               ? name + length
+               : NULL;
+}
+
+static void copy_unique_digits(char *to, const char *from) {
+    const char *wanted = unique_digits(strstr(from, COMPILER_UNIQUE_MARK));
+    const char *own = unique_digits(strstr(to, COMPILER_UNIQUE_MARK));
+    char digits[UNIQUE_DIGITS + 1] = "";
+    if (!wanted || !own)
+        return;
+    memcpy(digits, own, UNIQUE_DIGITS);
+    for (char *at = to; (at = strstr(at, digits)); at += UNIQUE_DIGITS)
+        memcpy(at, wanted, UNIQUE_DIGITS);
+}
+
 static bool has_same_kernels(const char *ptx, const char *other) {
     for (const char *entry = ptx; (entry = strstr(entry, ".entry ")); entry++)
         if (!memmem(other, strlen(other), entry, strcspn(entry, "(\n") + 1))
@@ -168,15 +190,17 @@ static bool has_same_kernels(const char *ptx, const char *other) {
 static void note_ptx(struct library_call *call, struct program *program, struct text *ptx,
                      enum compiler_client client) {
     struct text second = {0};
+    const char *source = program->sources.items[0].text;
     if (client == CLIENT_USER && !has_lines(library_arguments(call)) &&
-        compile_with_lines(call, program, program->sources.items[0].text, "nvrtcGetPTX", &second) &&
-        has_same_kernels(ptx->bytes, second.bytes))
-        ptx = &second;
+        compile_with_lines(call, program, source, "nvrtcGetPTX", &second)) {
+        copy_unique_digits(second.bytes, ptx->bytes);
+        ptx = has_same_kernels(ptx->bytes, second.bytes) ? &second : ptx;
+    }
     if (client == CLIENT_USER)
         sources_place_ptx(&program->sources, ptx);
     program->notes = cuwhy_image_create(site_framework(library_work_site(&call->work)),
                                         client == CLIENT_USER ? 0 : CUWHY_FRAMEWORK_CODE);
-    cuwhy_image_add_source(program->notes, program->sources.items[0].text);
+    cuwhy_image_add_source(program->notes, source);
     cuwhy_image_add_ptx(program->notes, ptx->bytes, strlen(ptx->bytes));
     text_free(&second);
 }
