@@ -49,4 +49,4 @@ def test_correct_use_is_right_and_silent(cuwhy, program, scenario):
 
 def test_a_kernel_draws_a_cards_numbers_from_a_poisson_table(cuwhy, nvcc):
     program = nvcc("libraries/poisson_table.cu", "-lcurand")
-    cuwhy.run(program, options=ALL).assert_silent(prints="RECORD")
+    cuwhy.run(program, options=ALL).assert_silent(prints="9607\n618457\n10400640\n")  # An H200's.
