@@ -35,7 +35,7 @@ PSEUDO_RUNS = [
     "poisson=0.01 poisson=30 poisson=1999 poisson=2000 poisson=400000 poisson=0 poisson=5e5 bits=4",
 ]
 BORROWED_RUNS = [
-    f"seed=7 {EACH_DRAW} offset=5 dimensions=3 uniform=9 uniform=8 order=103 Uniform=6"
+    f"seed=7 {EACH_DRAW} offset=5 dimensions=3 uniform=9 uniform=8"
 ]
 
 

@@ -159,7 +159,9 @@ static void describe_plan(struct library_call *call) {
     const int64_t *rank = library_argument_named(call, "rank"), *length;
     const int64_t *batch = library_argument_named(call, "batch");
     const int64_t *type = library_argument_named(call, "type");
-    if (call->row->constant & MAKES_PLAN && plan->fft.rank) {
+    if (type)
+        read_type(call, fft, *type);
+    if (call->row->constant & MAKES_PLAN && plan->fft.rank && !call->is_stopped) {
         struct finding *finding =
             library_refuse(call, CUFFT_INVALID_PLAN, "is given a plan that is made already");
         finding_note(finding, "it was made at %s", finding_place(finding, "plan", plan->made_at));
@@ -175,9 +177,7 @@ static void describe_plan(struct library_call *call) {
     /* cuFFT looks at no other length. */
     require_positive(call, rank ? "n[0]" : "nx", fft->lengths[0]);
     require_positive(call, "batch", fft->batch = batch ? *batch : 1);
-    if (type)
-        read_type(call, fft, *type);
-    else
+    if (!type)
         read_data_types(call, fft);
     if (!(call->row->constant & NEW_PLAN))
         library_require_host(call, pointer_named(call, "workSize"), sizeof(size_t));

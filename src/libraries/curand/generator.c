@@ -89,7 +89,9 @@ static void start(const struct library_call *call, struct generator *generator) 
     const struct generator_type *type = generator->type;
     struct supply *supply = generator->supply = HEAP_NEW(struct supply);
     supply->references = 1;
-    generator->item = generator->offset;
+    /* Philox keeps its place within its very first turn. */
+    if (generator->offset)
+        generator->item = generator->offset;
     if (type->is_borrowed) {
         borrow(call, generator, supply);
         return;
@@ -127,12 +129,9 @@ void generator_reserve(struct library_call *call, const struct draw *draw, uint6
                                  type->is_borrowed ? generator_borrow(call, call->work.name) : NULL,
                                  call->work.destroy};
     call->work.destroy = destroy_call;
-    if (type->is_borrowed) {
-        generator->offset += count / generator->dimensions;
-    } else {
-        generator->item += lanes_draw_pairs(type->engine, draw) ? count / 2 : count;
-        generator->offset = lanes_offset_at(generator->supply->lanes, generator->item);
-    }
+    generator->offset += type->is_borrowed
+                             ? count / generator->dimensions
+                             : lanes_advance(type->engine, draw, count, &generator->item);
 }
 
 void generator_fill(struct library_call *call, void *values) {

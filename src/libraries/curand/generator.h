@@ -45,8 +45,8 @@ struct generator {
     enum ordering ordering;
     uint32_t dimensions;
     uint64_t seed;
-    uint64_t offset; /* Where it starts again after a change. It grows as numbers are drawn. */
-    uint64_t item;   /* The next of `supply`. */
+    uint64_t offset;       /* Where it starts again after a change. It grows by each turn. */
+    uint64_t item;         /* The next of `supply`. */
     struct supply *supply; /* Null after a change. */
 };
 

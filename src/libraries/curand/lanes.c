@@ -153,11 +153,12 @@ static void store(const struct draw *draw, void *values, uint64_t index, double 
 
 /* ---- Turns ---- */
 
-/* Philox's offset then counts finished turns, and items only within the very first turn. */
-uint64_t lanes_offset_at(const struct lanes *lanes, uint64_t item) {
-    unsigned size = items_per_turn(lanes->layout.engine), slot = lanes->offset % size;
-    uint64_t turns = (item - lanes->offset + slot) / size;
-    return turns || lanes->offset ? lanes->offset + turns : item;
+uint64_t lanes_advance(enum engine_kind engine, const struct draw *draw, uint64_t count,
+                       uint64_t *item) {
+    uint64_t items = lanes_draw_pairs(engine, draw) ? count / 2 : count;
+    uint64_t turns = (*item % items_per_turn(engine) + items) / items_per_turn(engine);
+    *item += items;
+    return turns;
 }
 
 void lanes_fill(struct lanes *lanes, const struct draw *draw, uint64_t item, void *values,

@@ -28,8 +28,9 @@ struct lanes *lanes_create(struct lanes_layout layout, uint64_t seed, uint64_t o
 
 /* Whether a call must ask for an even number of values. */
 bool lanes_draw_pairs(enum engine_kind engine, const struct draw *draw);
-/* The offset from which the generator would start again, once it has come to this item. */
-uint64_t lanes_offset_at(const struct lanes *lanes, uint64_t item);
+/* Moves `*item` past these values, and gives the count of turns that this finishes. */
+uint64_t lanes_advance(enum engine_kind engine, const struct draw *draw, uint64_t count,
+                       uint64_t *item);
 /* The first call starts at the offset. Calls that overlap give any numbers, but do no harm. */
 void lanes_fill(struct lanes *lanes, const struct draw *draw, uint64_t item, void *values,
                 uint64_t count);

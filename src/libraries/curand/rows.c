@@ -90,7 +90,7 @@ static void describe_offset(struct library_call *call) {
 static void apply_offset(struct library_call *call) {
     struct generator *generator = call->object;
     generator_restart(generator);
-    generator->offset = call->words[1];
+    generator->offset = generator->item = call->words[1];
 }
 
 static void describe_ordering(struct library_call *call) {
