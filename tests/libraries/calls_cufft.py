@@ -105,7 +105,7 @@ def own_work_area(lab):
     plan, size = new_handle(lab), ctypes.c_size_t()
     lab.quiet("cufftSetAutoAllocation", plan, 0)
     lab.quiet("cufftMakePlan1d", plan, 1 << 16, 0x29, 1, ctypes.byref(size))
-    lab.record("work area", [0, size.value])
+    lab.record("cufftExecC2C area size", [0, size.value])
     for label in ("with no work area", "with a work area"):
         data = lab.device(lab.values(np.complex64, 1 << 16))
         if label == "with a work area":

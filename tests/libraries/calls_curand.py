@@ -34,9 +34,7 @@ PSEUDO_RUNS = [
     "seed=9 order=102 offset=70000 bits=9000 order=100 bits=9 order=104 order=201 dimensions=2",
     "poisson=0.01 poisson=30 poisson=1999 poisson=2000 poisson=400000 poisson=0 poisson=5e5 bits=4",
 ]
-BORROWED_RUNS = [
-    f"seed=7 {EACH_DRAW} offset=5 dimensions=3 uniform=9 uniform=8"
-]
+BORROWED_RUNS = [f"seed=7 {EACH_DRAW} offset=5 dimensions=3 uniform=9 uniform=8"]
 
 
 def step(lab, generator, label, word, value):

@@ -73,7 +73,7 @@ def test_signatures_are_those_of_the_headers():
 
 
 @pytest.mark.virtual
-@pytest.mark.parametrize("library", ["cublas", "cublaslt"])
+@pytest.mark.parametrize("library", ["cublas", "cublaslt", "cufft"])
 def test_each_call_is_held_to_the_end_of_its_buffers(cuwhy, library):
     result = cuwhy.run(Path(__file__).with_name("recorder.py"), library, "short")
     made = re.findall(r"(?m)^(\w+).*\t\[0,", result.stdout)

@@ -26,6 +26,7 @@ static bool lay_out(const struct fft *fft, enum fft_side side, bool is_in_place,
     const struct value_type *type = fft->sides[side].type;
     bool is_real = type != fft->sides[!side].type, overflows = false;
     int64_t stride = fft->has_layout ? fft->sides[side].stride : 1;
+    int64_t bytes = 2 * sizeof(double complex); /* Bounds what computing one transform takes. */
     *array = (struct fft_array){type, {1, 1, 1, fft->batch}};
     for (int64_t axis = 0; axis < fft->rank; axis++) {
         int64_t length = fft->lengths[fft->rank - 1 - axis], room = length, half = length / 2 + 1;
@@ -37,6 +38,7 @@ static bool lay_out(const struct fft *fft, enum fft_side side, bool is_in_place,
             overflows |= __builtin_mul_overflow(half, 2, &room);
         if (fft->has_layout && axis < fft->rank - 1)
             room = fft->sides[side].embed[fft->rank - 1 - axis];
+        overflows |= __builtin_mul_overflow(bytes, length, &bytes);
         array->shape[axis] = length;
         array->strides[axis] = stride;
         overflows |= room < 1 || __builtin_mul_overflow(stride, room, &stride);

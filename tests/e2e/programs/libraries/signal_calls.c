@@ -127,6 +127,8 @@ static void streams(void) {
     SCENARIO("race") {
         cudaStream_t first = new_stream(), second = fixed ? first : new_stream();
         MUST(cufftPlan1d(&plan, N, CUFFT_C2C, 1));
+        uniform(1); /* A card waits for a generator's first numbers. */
+        MUST(cudaDeviceSynchronize());
         MUST(curandSetStream(generator, first));
         MUST(cufftSetStream(plan, second));
         void *data = uniform(2 * N);
