@@ -77,6 +77,7 @@ enum library_row_flag {
     /* The library does not enforce the rules of its arguments' types, or
        library_require_not_zero(). */
     LIBRARY_LENIENT = 1 << 5,
+    LIBRARY_UNCOVERED = 1 << 8, /* Its row only ends the following of an object. */
 };
 
 struct library_row {

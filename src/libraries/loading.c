@@ -175,7 +175,8 @@ struct call_listing {
 static void list_row(const char *symbol, const struct library_row *row, char letter, void *data) {
     (void)letter;
     const struct call_listing *listing = data;
-    listing->visit(listing->library->name, symbol, row->name, row->signature);
+    if (!(row->flags & LIBRARY_UNCOVERED))
+        listing->visit(listing->library->name, symbol, row->name, row->signature);
 }
 
 void cuwhy_list_library_calls(cuwhy_call_visitor *visit) {

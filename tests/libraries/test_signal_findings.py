@@ -1,5 +1,7 @@
 """What is said of mistakes with cuFFT and cuRAND, each beside its correction."""
 
+import sys
+
 import harness
 import pytest
 
@@ -45,6 +47,11 @@ def test_mistake_is_explained(cuwhy, program, scenario, kind, says, severity):
 @pytest.mark.parametrize("scenario", ["same_on_host", "captured"])
 def test_correct_use_is_right_and_silent(cuwhy, program, scenario):
     cuwhy.run(program, scenario, options=ALL).assert_silent(prints="ok")
+
+
+def test_cupy_gets_a_cards_numbers(cuwhy):
+    script = "from cupy.random import *; seed(1); print(f'{rand():.5f} {randn():.5f}')"
+    cuwhy.run(sys.executable, "-c", script, options=ALL).assert_silent(prints="0.72449 -1.23905")
 
 
 def test_a_kernel_draws_a_cards_numbers_from_a_poisson_table(cuwhy, nvcc):

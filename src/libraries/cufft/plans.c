@@ -324,10 +324,14 @@ static const struct library_row rows[] = {
     PROPERTY("cufftGetPlanPropertyInt64", get_property_signature),
     PROPERTY("cufftResetPlanProperty", property_signature),
     /* After these, what a plan touches is unknown. */
-    {"cufftXtSetGPUs", NULL, devices_signature, .describe = describe_opaque},
-    {"cufftXtSetWorkArea", NULL, area_signature, .describe = describe_opaque},
-    {"cufftXtSetCallback", NULL, callback_signature, .describe = describe_opaque},
-    {"cufftXtSetJITCallback", NULL, linked_callback_signature, .describe = describe_opaque},
+    {"cufftXtSetGPUs", NULL, devices_signature, .describe = describe_opaque,
+     .flags = LIBRARY_UNCOVERED},
+    {"cufftXtSetWorkArea", NULL, area_signature, .describe = describe_opaque,
+     .flags = LIBRARY_UNCOVERED},
+    {"cufftXtSetCallback", NULL, callback_signature, .describe = describe_opaque,
+     .flags = LIBRARY_UNCOVERED},
+    {"cufftXtSetJITCallback", NULL, linked_callback_signature, .describe = describe_opaque,
+     .flags = LIBRARY_UNCOVERED},
     VERSION_ROWS("cufft", 12000),
     {0},
 };
