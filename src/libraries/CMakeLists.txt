@@ -53,8 +53,9 @@ if(CUWHY_KISSFFT_INCLUDE AND CMAKE_CXX_COMPILER)
   enable_language(CXX)
   add_library(cuwhy_transform MODULE cufft/transform/transform.cpp)
   target_include_directories(cuwhy_transform SYSTEM PRIVATE ${CUWHY_KISSFFT_INCLUDE})
+  # Unused parts of libstdc++, and a static libgcc, would tie the wheel to the builder's glibc.
   target_link_options(cuwhy_transform PRIVATE
-    -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+    -static-libstdc++ LINKER:--exclude-libs,ALL,--gc-sections)
   set_target_properties(cuwhy_transform PROPERTIES
     COMPILE_OPTIONS "-Wall;-Wextra;-fcx-limited-range" CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${CUWHY_LIB_DIR}/virtual)
