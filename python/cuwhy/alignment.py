@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from cuwhy import templates
+
 # A line this short, such as a brace, is in every kernel and is no evidence of where one came from.
 _SHORTEST_EVIDENCE = 8
 _PLACEHOLDER = re.compile(r"[\0$]|%[(a-z]|\{\w*\}|\b[A-Z_]{2,}\b")
@@ -36,8 +38,12 @@ class Source:
             if len(text) >= _SHORTEST_EVIDENCE:
                 self._places.setdefault(text, []).append(index)
 
-    def align(self, literals: list[Literal]) -> tuple[list[int], int]:
-        """Each line's number in the literals' file, or 0, and how much text supports that."""
+    def align(self, literals: list[Literal], *, is_users: bool = False) -> tuple[list[int], int]:
+        """Each line's number in the literals' file, or 0, and how much text supports that.
+
+        Only a source that is all the user's is matched with templates, since a framework's own
+        lines could fit one by chance.
+        """
         matches, operations = [], []
         for literal in literals:
             own = [text for text in literal.texts if len(text) >= _SHORTEST_EVIDENCE]
@@ -49,7 +55,18 @@ class Source:
                 operations.append((own[0], literal.numbers[literal.texts.index(own[0])]))
         lines = [0] * len(self._texts)
         total = self._fill(lines, matches)
-        return lines, total + self._fill(lines, list(self._match_operations(operations, lines)))
+        if is_users:
+            # A line that merely resembles another kernel's template would get the wrong number.
+            operations = [each for each in operations if not templates.has_placeholder(each[0])]
+        total += self._fill(lines, list(self._match_operations(operations, lines)))
+        free = {at: text for at, text in enumerate(self._texts) if text and not lines[at]}
+        found = list(templates.match(free, literals)) if is_users else []
+        # As with whole literals, a few lines in common show only a similar kernel.
+        is_supported = total or 2 * len(found) > sum(text in self._places for text in free.values())
+        for index, number, score in found if is_supported else ():
+            lines[index] = number
+            total += score
+        return lines, total
 
     def _fill(self, lines: list[int], matches: list[_Match]) -> int:
         """Kernels share lines, so the best match goes first, and others fill its gaps."""

@@ -105,6 +105,7 @@ _add_variable = declare(
     c_uint32,
 )
 is_virtual = declare("cuwhy_is_virtual", c_uint32)
+fetched_as = declare("cuwhy_fetched_as", None, c_uint64, c_uint64, c_uint32)
 pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
 pool_free = declare("cuwhy_pool_free", None, c_uint64)
 pool_exhausted = declare(

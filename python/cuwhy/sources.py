@@ -19,7 +19,7 @@ from cuwhy.silence import silenced
 _LIBRARY_ROOTS = (os.path.dirname(__file__) + os.sep, sysconfig.get_path("stdlib") + os.sep)
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _KERNEL_MARKS = ("__global__", "__device__", "Kernel(")
-_SOURCE_SUFFIXES = (".cu", ".cuh")
+_SOURCE_SUFFIXES = (".cu", ".cuh", ".cu.in", ".j2", ".jinja", ".jinja2", ".mako", ".tmpl")
 _MOST_LINES_SKIPPED = 100  # Between two pieces of one literal.
 
 
@@ -44,10 +44,11 @@ def note_origin(code: str, origin: Origin) -> None:
     _translations[code] = origin
 
 
-def find_origin(source: str) -> Origin | None:
+def find_origin(source: str, *, is_all_users: bool = False) -> Origin | None:
     """The user's file that holds most of this CUDA C, as a string or as the whole file.
 
     The source may have been formatted, joined from pieces, or wrapped in a framework's own code.
+    `is_all_users` says that it has none of the last.
     """
     for code, (file, lines) in reversed(list(_translations.items())):
         if (start := source.find(code)) >= 0:
@@ -55,7 +56,7 @@ def find_origin(source: str) -> Origin | None:
     indexed = Source(source)
     best, best_score = None, 0
     for file, literals in _candidates():
-        lines, score = indexed.align(literals)
+        lines, score = indexed.align(literals, is_users=is_all_users)
         if score > best_score:
             best, best_score = Origin(file, lines), score
     return best
@@ -69,20 +70,31 @@ def names_kernel_of(source: str) -> bool:
     )
 
 
-def point_at(ptx: bytes, compiled_name: str, origin: Origin) -> bytes:
-    """Make the lines of PTX that was compiled from a file of that name into the origin's."""
+def point_at(ptx: bytes, compiled_name: str, origin: Origin, copy: str | None = None) -> bytes:
+    """Make the lines of PTX that was compiled from a file of that name into the origin's.
+
+    Those that the origin lacks become lines of `copy`, a file that holds the source as compiled.
+    """
     name = re.escape(os.fsencode(compiled_name))
     file = re.search(rb'\.file\s+(\d+)\s+"(?:[^"]*/)?%s".*' % name, ptx)
     if not file:
         return ptx
-    path = os.fsencode(origin.file).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    spare = max(map(int, re.findall(rb"\.file\s+(\d+)", ptx))) + 1
+
+    def declare(number: int, path: str) -> bytes:
+        quoted = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+        return b'.file %d "%s"' % (number, quoted)
 
     def move(place: re.Match[bytes]) -> bytes:
         index = int(place[2]) - 1
-        return b"%s%d" % (place[1], origin.lines[index] if 0 <= index < len(origin.lines) else 0)
+        line = origin.lines[index] if 0 <= index < len(origin.lines) else 0
+        if copy and not line and index >= 0:
+            return b"%s %d %s" % (place[1], spare, place[2])
+        return b"%s %s %d" % (place[1], file[1], line)
 
-    ptx = ptx.replace(file[0], b'.file %s "%s"' % (file[1], path))
-    return re.sub(rb"((?:\.loc|inlined_at)\s+%s\s+)(\d+)" % file[1], move, ptx)
+    files = [declare(int(file[1]), origin.file), *([declare(spare, copy)] if copy else [])]
+    ptx = ptx.replace(file[0], b"\n".join(files))
+    return re.sub(rb"(\.loc|inlined_at)\s+%s\s+(\d+)" % file[1], move, ptx)
 
 
 def _users_files() -> list[str]:
@@ -113,7 +125,8 @@ def _candidates() -> Iterator[tuple[str, list[Literal]]]:
 def _named_files(file: str, literals: list[Literal]) -> Iterator[tuple[str, list[Literal]]]:
     """The CUDA C files that a Python file names, and so may have read."""
     for name in {each.texts[0] for each in literals if each.texts[0].endswith(_SOURCE_SUFFIXES)}:
-        for path in (Path(file).parent / name, Path(name)):
+        folder, relative = Path(file).parent, name.lstrip("/")
+        for path in (folder / name, Path(name), folder / relative, folder / "templates" / relative):
             if os.path.isfile(path):
                 texts = [line.strip() for line in path.read_text(errors="replace").split("\n")]
                 yield str(path.absolute()), [Literal(texts, list(range(1, len(texts) + 1)))]

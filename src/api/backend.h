@@ -7,6 +7,7 @@
 
 struct call;
 struct context;
+struct copy;
 struct graph_plan;
 struct launch;
 struct launch_mark;
@@ -92,6 +93,10 @@ struct backend {
     const struct ptx_variable *(*variable_at)(uint64_t address);
     /* A pool has handed this memory to a new owner. May be null. */
     void (*mark_unwritten)(uint64_t address, uint64_t size);
+    /* The first address before `end` whose state is `written`, or `end`. May be null. */
+    uint64_t (*find_written)(uint64_t address, uint64_t end, bool written);
+    /* It has accepted a copy or a fill. Null if it follows their bytes by itself. */
+    void (*note_copy)(const struct copy *copy);
     /* Whether queued work stays still until the program's next call or callback. Null where the
      * host cannot watch memory. */
     bool (*is_idle)(void);

@@ -22,10 +22,17 @@ enum finding_severity {
     FINDING_WARNING,
     FINDING_ERROR_IF_PROGRAM_FAILS, /* A warning if the program goes on to exit 0. */
     FINDING_ONLY_IF_PROGRAM_FAILS,  /* An error, or left out if the program goes on to exit 0. */
+    /* For what may be meant: a warning if the program fails and nothing else is found, and
+     * otherwise left out. */
+    FINDING_HINT,
 };
 
+static inline bool finding_needs_failure(enum finding_severity severity) {
+    return severity == FINDING_ONLY_IF_PROGRAM_FAILS || severity == FINDING_HINT;
+}
+
 static inline bool finding_awaits_status(enum finding_severity severity) {
-    return severity == FINDING_ERROR_IF_PROGRAM_FAILS || severity == FINDING_ONLY_IF_PROGRAM_FAILS;
+    return severity == FINDING_ERROR_IF_PROGRAM_FAILS || finding_needs_failure(severity);
 }
 
 /* Either a line of source (Python or device code) or an instruction in a native object. */

@@ -164,6 +164,7 @@ void wire_finding(struct text *message, const struct finding *finding) {
         [FINDING_WARNING] = "warning",
         [FINDING_ERROR_IF_PROGRAM_FAILS] = "error-if-program-fails",
         [FINDING_ONLY_IF_PROGRAM_FAILS] = "only-if-program-fails",
+        [FINDING_HINT] = "hint",
     };
     wire_string(message, "kind", finding_kind_name(finding->kind));
     wire_string(message, "severity", severities[finding->severity]);

@@ -52,7 +52,7 @@ static void print_finding(const struct collector *collector, struct report_findi
 static bool is_worth_stopping(const struct collector *collector,
                               const struct report_finding *finding) {
     return finding->severity == FINDING_ERROR ||
-           (collector->report->strict && finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS);
+           (collector->report->strict && !finding_needs_failure(finding->severity));
 }
 
 static void halt(struct collector *collector, int signal) {

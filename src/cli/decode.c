@@ -30,6 +30,8 @@ static enum finding_severity read_severity(const char *name) {
         return FINDING_WARNING;
     if (string_equals(name, "error-if-program-fails"))
         return FINDING_ERROR_IF_PROGRAM_FAILS;
+    if (string_equals(name, "hint"))
+        return FINDING_HINT;
     if (string_equals(name, "only-if-program-fails"))
         return FINDING_ONLY_IF_PROGRAM_FAILS;
     return FINDING_ERROR;

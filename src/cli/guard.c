@@ -14,7 +14,7 @@ static bool add_untaken_findings(struct text *text, const struct report *report,
     bool fails = false;
     for (size_t i = 0; i < taker->news->findings.count; i++) {
         const struct report_finding *finding = taker->news->findings.items[i];
-        if (finding->severity == FINDING_ONLY_IF_PROGRAM_FAILS)
+        if (finding_needs_failure(finding->severity))
             continue;
         text_add(text, "as the process ended: ");
         render_finding(text, report, finding, false);

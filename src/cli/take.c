@@ -101,11 +101,11 @@ static json_t *take_finding(struct report *report, struct report_finding *findin
     find_missing_sources(report, finding);
     struct report_finding judged = *finding;
     if (finding_awaits_status(judged.severity) && field_boolean(request, "failed"))
-        judged.severity = FINDING_ERROR;
+        judged.severity = judged.severity == FINDING_HINT ? FINDING_WARNING : FINDING_ERROR;
     struct text text = {0};
     render_finding(&text, report, &judged, field_boolean(request, "color"));
     json_t *json = report_finding_to_json(report, &judged);
-    if (finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS)
+    if (!finding_needs_failure(finding->severity))
         field_set_string(json, "severity_if_passed",
                          finding->severity == FINDING_ERROR ? "error" : "warning");
     json_object_set_new(json, "text", labelled(&text, request, relabel));
@@ -157,10 +157,11 @@ json_t *takers_answer(struct takers *takers, struct report *report, pid_t proces
     struct taker *taker = find_exactly(takers, process);
     provide_sources(report, request);
     const struct report *news = is_first ? report : taker->news;
+    bool has_cause = report_has_more_than_hints(news);
     json_t *findings = json_array();
     for (size_t i = 0; i < news->findings.count; i++) {
         struct report_finding *finding = news->findings.items[i];
-        if (finding->severity == FINDING_ONLY_IF_PROGRAM_FAILS && !field_boolean(request, "failed"))
+        if (report_leaves_out(finding, field_boolean(request, "failed"), has_cause))
             continue;
         struct report_finding *kept =
             map_get(&report->findings_by_fingerprint, finding->fingerprint);

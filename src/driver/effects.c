@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "base/text.h"
 #include "checks/calls/api_error.h"
+#include "checks/order/early_time.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
@@ -88,6 +89,7 @@ void effects_apply(struct call *call) {
         break;
     case EFFECT_RECORDS_EVENT:
         submit(call, work_of_event(WORK_RECORD_EVENT, event_argument(call)));
+        early_time_note_recording();
         break;
     case EFFECT_STREAM_WAITS:
         submit(call, work_of_event(WORK_WAIT_FOR_EVENT, event_argument(call)));

@@ -6,8 +6,12 @@
 #include "checks/calls/symbols.h"
 #include "checks/kernel/faults.h"
 #include "checks/launch/arguments.h"
+#include "checks/launch/captures.h"
 #include "checks/launch/limits.h"
+#include "checks/launch/stacks.h"
 #include "checks/order/order.h"
+#include "checks/outputs/recent.h"
+#include "checks/outputs/types.h"
 #include "driver/graphs/node_notes.h"
 #include "driver/work.h"
 #include "host/site.h"
@@ -136,6 +140,8 @@ static void explain_result(struct call *call, const struct launch_request *reque
         images_explain_lazy_load(call, launch->kernel->module);
     if (!call->explained)
         limits_explain_launch(call, request, launch);
+    if (!call->explained)
+        stacks_explain_launch(call, launch, request->function);
     call->explained |= launch->arguments_wrong && call->result == CUDA_ERROR_INVALID_VALUE;
     if (!call->explained)
         failure_check(call);
@@ -165,6 +171,7 @@ static void capture(struct call *call, const struct launch_request *request,
                              .function = request->function,
                              .op = operator_take_awaiting()};
     launch_note_owners(launch);
+    captures_note_launch(launch, request->stream, true);
     node_notes_add_captured(call_stream(call, request->stream), note);
     operator_release(note.op);
 }
@@ -172,9 +179,17 @@ static void capture(struct call *call, const struct launch_request *request,
 static void run(struct call *call, const struct launch_request *request, struct launch *launch,
                 struct launch_mark *mark) {
     struct work *work = work_of_launch(launch);
+    bool follows_contents = settings_get()->checks & CHECK_INIT && launch->kernel->selected &&
+                            !launch->kernel->is_stock;
+    if (follows_contents)
+        types_check_launch(launch, request->function);
     work_before_launch(mark);
     backend->launch(call, request, work);
     if (call->result == CUDA_SUCCESS) {
+        if (follows_contents)
+            recent_add(launch, request->function);
+        stacks_note_launch(launch, request->function);
+        captures_note_launch(launch, call_stream(call, request->stream), false);
         probe_note_recovery();
         failure_note_launch();
     }

@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "checks/calls/api_error.h"
 #include "checks/calls/foreign_runtime.h"
+#include "checks/calls/shutdown.h"
 #include "checks/calls/wild_pointers.h"
 #include "checks/order/host_race.h"
+#include "checks/outputs/types.h"
 #include "driver/backend_start.h"
 #include "driver/intercept.h"
 #include "driver/rehearsal.h"
@@ -49,6 +51,14 @@ bool cuwhy_runtime_has_wild_pointer(const struct api_parameter *parameters, cons
     if (finding && !runtime_call_hold(finding))
         finding_send(finding);
     return finding;
+}
+
+bool cuwhy_runtime_has_shut_down(void) {
+    return shutdown_refuses_call();
+}
+
+void cuwhy_runtime_check_fill(int value) {
+    types_check_fill_value(runtime_call_name(), value);
 }
 
 static enum finding_kind kind_named(const char *name) {

@@ -21,6 +21,12 @@ CUWHY_EXPORT void cuwhy_runtime_leave(int error, const char *error_name, const c
 CUWHY_EXPORT bool cuwhy_runtime_has_wild_pointer(const struct api_parameter *parameters,
                                                  const uint64_t *words, size_t count);
 
+/* Inside a runtime call, once CUDA has started: whether the process is exiting, and NVIDIA's
+ * runtime would have shut down. The call must then fail. */
+CUWHY_EXPORT bool cuwhy_runtime_has_shut_down(void);
+/* Inside a runtime call that fills bytes with this value. */
+CUWHY_EXPORT void cuwhy_runtime_check_fill(int value);
+
 /* Whether this thread's launches succeed and do nothing, so that their code need not be loaded. */
 CUWHY_EXPORT bool cuwhy_runtime_skips_launches(void);
 

@@ -63,6 +63,8 @@ struct exec_observer {
     /* The active threads are about to run the op. Having this handler slows every op down. */
     void (*op_begins)(struct block *block, const struct op *op);
     void (*real_becomes_integer)(struct block *block, const struct op *op);
+    /* The active threads enter a function whose program has an `unset_count`. */
+    void (*variables_appear)(struct block *block, struct exec_frame *frame);
     /* A thread uses a value that has undefined bits. */
     void (*taint_is_used)(struct block *block, const struct op *op, unsigned lane,
                           const struct taint *taint, enum fault_use use);

@@ -94,7 +94,8 @@ struct exec_launch {
     uint64_t
         resident_blocks; /* How many blocks, or clusters, the card holds at once; 0 for no limit. */
     uint64_t heap_size, print_size;
-    double timeout;                         /* In seconds; 0 for none. */
+    uint64_t stack_size; /* The bytes that a thread has for recursion; 0 for no limit. */
+    double timeout;      /* In seconds; 0 for none. */
     const volatile sig_atomic_t *interrupt; /* Stops the launch once it is set. May be null. */
     bool explains; /* Faults get their trails, and CHECK_NUMBERS and watches are acted on. */
     struct exec_questions *questions; /* Of exec/questions.h, or null. */

@@ -126,6 +126,10 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
         if (uses.variables[i]->space == PTX_SHARED && uses.variables[i]->size)
             kernel->shared[kernel->shared_count++] = uses.variables[i];
     kernel->may_wait = reads_strongly(module->programs[false][function->id]);
+    if (ptx_count_dynamic_arrays(function) > 1) {
+        struct ptx_dependences names = ptx_dependences_find(&module->arena, function);
+        kernel->dynamic_names = arena_copy(&module->arena, &names, sizeof names);
+    }
     bool uses_reserved = false;
     for (uint32_t which = 0; which < uses.function_count; which++)
         for (uint32_t i = 0; i < uses.functions[which]->instruction_count; i++) {

@@ -3,6 +3,7 @@
 
 #include "exec/exec.h"
 #include "exec/program.h"
+#include "ptx/analysis/dependence.h"
 #include "ptx/uses.h"
 
 #include <pthread.h>
@@ -22,6 +23,8 @@ struct exec_module {
 struct exec_kernel {
     const struct ptx_variable **shared; /* Its static shared variables. */
     uint32_t shared_count;
+    /* Null unless it names several arrays of dynamic shared memory. */
+    const struct ptx_dependences *dynamic_names;
     bool callees_store;
     bool has_mbarriers, has_products;
     bool has_async_proxy; /* It has a bulk copy or a product. */

@@ -227,6 +227,7 @@ struct op {
     uint64_t result_mask;                     /* All ones, at the width of the result. */
     uint64_t sign_bit;                        /* Of the first source, if that is signed; else 0. */
     uint32_t cache;                           /* Indexes what a frame remembers about the op. */
+    uint8_t role;                             /* enum ptx_role, of a volatile or atomic access. */
     union {
         struct {
             ops_scalar scalar;
@@ -317,6 +318,7 @@ struct exec_program {
     uint32_t parameter_count;
     const uint32_t *undefined; /* Slots that may be read before they are written. */
     uint32_t undefined_count;
+    uint32_t unset_count; /* So many of the first of those may be variables of the source. */
     uint32_t local_size, local_alignment;
     const uint64_t *store_targets; /* For the stores that may be to global memory. */
     uint32_t store_count;

@@ -43,7 +43,7 @@ static bool open_ranges(struct page_range wanted) {
 static void lift(void) {
     if (!watched_count)
         return;
-    open_ranges((struct page_range){0, UINTPTR_MAX});
+    open_ranges((struct page_range){0, UINTPTR_MAX, false});
     lift_count++;
     watched_count = 0;
 }
@@ -74,13 +74,15 @@ bool page_watch_protect(const struct page_range *ranges, size_t count) {
     bool can_trap = callback && count && segfault_is_watched();
     LOCKED(LOCK_WATCHED_PAGES);
     lift();
-    for (size_t i = 0; can_trap && i < count; i++) {
-        if (is_in_transfer(ranges[i]))
+    /* Where ranges overlap, the stricter comes last. */
+    for (size_t turn = 0; can_trap && turn < 2 * count; turn++) {
+        size_t i = turn % count;
+        if (ranges[i].allows_reads != (turn < count) || is_in_transfer(ranges[i]))
             continue;
         /* Listed first, for a signal handler that interrupts this loop. */
         watched[watched_count] = ranges[i];
         watched_count++;
-        set_protection(ranges[i], PROT_NONE);
+        set_protection(ranges[i], ranges[i].allows_reads ? PROT_READ : PROT_NONE);
     }
     return watched_count;
 }
@@ -113,7 +115,7 @@ static bool may_be_watched(const struct segfault *fault) {
 }
 
 static bool resolve(const struct segfault *fault) {
-    struct page_range byte = {fault->address, fault->address + 1};
+    struct page_range byte = {fault->address, fault->address + 1, false};
     /* The program's signal handler has interrupted this file. */
     if (lock_is_held(LOCK_WATCHED_PAGES) && open_ranges(byte))
         return true;
@@ -140,7 +142,8 @@ void page_watch_start(page_watch_callback *new_callback) {
 
 static struct page_range range_of(const struct iovec *buffer, size_t most) {
     uintptr_t start = (uintptr_t)buffer->iov_base;
-    return (struct page_range){start, start + min_u64(min_u64(buffer->iov_len, most), ~start)};
+    return (struct page_range){start, start + min_u64(min_u64(buffer->iov_len, most), ~start),
+                               false};
 }
 
 static struct page_range *take_slot(struct page_range range) {
@@ -155,11 +158,12 @@ static struct page_range *take_slot(struct page_range range) {
 }
 
 struct page_transfer page_transfer_begin(const struct iovec *buffers, size_t count) {
-    struct page_range all = {UINTPTR_MAX, 0};
+    struct page_range all = {UINTPTR_MAX, 0, false};
     for (size_t i = 0; i < count; i++) {
         struct page_range range = range_of(&buffers[i], SIZE_MAX);
         if (page_watch_may_cover(buffers[i].iov_base, range.end - range.start))
-            all = (struct page_range){min_u64(all.start, range.start), max_u64(all.end, range.end)};
+            all = (struct page_range){min_u64(all.start, range.start), max_u64(all.end, range.end),
+                                      false};
     }
     struct page_transfer transfer = {0};
     int saved = errno;

@@ -35,6 +35,7 @@ void page_watch_admit(uintptr_t start, size_t size);
 /* Whole pages of admitted memory, readable and writable until they are watched. */
 struct page_range {
     uintptr_t start, end;
+    bool allows_reads; /* Only writes are trapped. */
 };
 
 enum { PAGE_WATCH_MOST_RANGES = 256 };

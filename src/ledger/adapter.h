@@ -143,6 +143,9 @@ CUWHY_EXPORT void cuwhy_settle(void);
 /* Whether a fault has left the program's latest context unusable. */
 CUWHY_EXPORT uint32_t cuwhy_context_has_failed(void);
 
+/* The program has copied these bytes of device memory into a host array of this type. */
+CUWHY_EXPORT void cuwhy_fetched_as(uint64_t address, uint64_t size, uint32_t type);
+
 /* ---- Memory pools ---- */
 
 /* A pool handed out, or took back, part of an allocation. `size` is what was asked for, before the

@@ -37,6 +37,7 @@ struct allocation {
     _Atomic bool pooled;        /* It has held blocks. */
     _Atomic bool is_older;      /* Than its serial number says: it was recorded late. */
     _Atomic bool used;          /* A copy or a launch has been given it. */
+    bool has_written_record;    /* Belongs to driver/card/written.c. */
 
     cause_mark misuse;    /* It was misused or lost. Freeing it clears this. */
     cause_mark unwritten; /* Parts of it were left unwritten. */

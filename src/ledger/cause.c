@@ -58,6 +58,9 @@ void finding_discard(struct finding *finding) {
 bool finding_send(struct finding *finding) {
     lock_assert_none();
     uint64_t cause = finding->cause;
+    if (finding->severity == FINDING_HINT)
+        finding_note(finding, "this may be meant; it is shown because the program failed, and "
+                              "nothing else was found");
     bool stands = channel_send_finding(finding);
     if (!stands)
         cause_revoke(cause);

@@ -318,7 +318,6 @@ void launch_release(struct launch *launch) {
     free(launch->replayed);
     free(launch->note.words);
     VECTOR_FREE(&launch->described);
-    VECTOR_FREE(&launch->untouched);
     VECTOR_FREE(&launch->pointers);
     VECTOR_FREE(&launch->owners);
     free(launch);

@@ -81,7 +81,6 @@ struct launch {
     VECTOR(struct argument) described; /* By the adapter; meaningful only with `note.words`. */
     VECTOR(struct kernel_pointer) pointers;
     VECTOR(struct launch_owner) owners; /* By pointer. Only for a graph's launch. */
-    VECTOR(uint64_t) untouched;         /* Allocations and blocks that no earlier call was given. */
 
     bool arguments_wrong; /* A finding has said so, and faults that follow from it are left out. */
     _Atomic bool is_outdated; /* A graph repeats it, and its pointers' allocations have changed. */

@@ -5,14 +5,11 @@
 #include <string.h>
 
 /* `whole` is the allocation at the address. Gives its block there, if it has one, or itself. */
-static struct allocation *mark_used(struct launch *launch, struct allocation *whole,
-                                    uint64_t address) {
+static struct allocation *mark_used(struct allocation *whole, uint64_t address) {
     if (!whole)
         return NULL;
     struct allocation *own = whole->pooled ? allocation_or_block_at(address) : NULL;
     own = own ? own : whole;
-    if (!own->used && !own->pooled && whole->kind == ALLOCATION_DEVICE)
-        VECTOR_PUSH(&launch->untouched, own->node.start);
     if (!own->used || !whole->used)
         own->used = whole->used = true;
     return own;
@@ -24,7 +21,7 @@ static bool is_really_freed(const struct allocation *allocation, uint64_t addres
 
 static void hold_to_view(struct launch *launch, uint32_t offset, const struct argument *view) {
     struct allocation *allocation = allocation_at(view->start);
-    const struct allocation *own = mark_used(launch, allocation, view->start);
+    const struct allocation *own = mark_used(allocation, view->start);
     /* A view of memory that the ledger lacks gets no bounds, since it may still be valid. */
     if (!allocation && view->size)
         return;
@@ -47,7 +44,7 @@ static bool hold_to_whole(struct launch *launch, uint32_t offset, uint64_t addre
                         (inside->kind == ALLOCATION_MAPPED && !inside->freed_at);
     if (!may_be_piece || !allocation_find_whole(address, &pointer.base, &pointer.size))
         return false;
-    mark_used(launch, allocation_at(address), address);
+    mark_used(allocation_at(address), address);
     VECTOR_PUSH(&launch->pointers, pointer);
     return true;
 }
@@ -84,7 +81,7 @@ static void hold_to_allocation(struct launch *launch, uint32_t offset) {
         pointer.freed = inside->freed_at != NULL;
     pointer.size = end - pointer.base;
     address -= !inside;
-    mark_used(launch, allocation_at(address), address);
+    mark_used(allocation_at(address), address);
     VECTOR_PUSH(&launch->pointers, pointer);
 }
 

@@ -38,6 +38,8 @@ struct kernel {
 
     const char *_Atomic listed_reason;  /* Why it was last listed as unchecked. */
     _Atomic uint32_t readable_launches; /* How often its arguments were all readable. */
+    _Atomic bool has_known_stack;       /* Belongs to checks/launch/stacks.c. */
+    _Atomic bool has_checked_types;     /* Belongs to checks/outputs/types.c. */
     /* Belongs to checks/order/host_race.c. */
     _Atomic enum { SIGNALLING_UNKNOWN, NEVER_SIGNALS, MAY_SIGNAL } signalling;
     /* These belong to driver/card/. */

@@ -176,6 +176,23 @@ struct fault {
             uint32_t other_pointer;
         } race;
         struct {
+            enum fault_handover {
+                FAULT_LOST_UPDATE,
+                FAULT_UNFENCED_WRITER,
+                FAULT_NARROW_READER,
+                FAULT_STALE_LINE, /* `load` put it in the cache. */
+            } problem;
+            struct fault_access signal, wait, load; /* The flag's write and its read. */
+        } handover;
+        struct {
+            struct fault_access lost;         /* The store whose value was overwritten, */
+            const struct ptx_variable *array; /* and the array that it went through. */
+        } overlap;
+        struct {
+            uint32_t depth; /* Of calls. 0 unless it is the context's limit that was passed. */
+            uint64_t used, limit; /* In bytes. A card uses at least that much. */
+        } stack;
+        struct {
             uint32_t mask;    /* What the thread passed. */
             uint32_t present; /* The lanes that took part. */
             enum {

@@ -202,7 +202,7 @@ struct report_finding *report_merge(struct report *report, struct report_finding
     } else if (finding->severity == FINDING_ERROR) {
         /* It counts even if it has been counted as a warning. */
         report->omitted_errors += is_uncounted(report, ~finding->fingerprint);
-    } else if (finding->severity != FINDING_ONLY_IF_PROGRAM_FAILS) {
+    } else if (!finding_needs_failure(finding->severity)) {
         report->omitted_warnings += is_uncounted(report, finding->fingerprint);
     }
     report_finding_free(finding);
@@ -323,14 +323,29 @@ static bool program_failed(const struct report *report) {
     return report->status > 0 && !report->halted;
 }
 
+bool report_has_more_than_hints(const struct report *report) {
+    for (size_t i = 0; i < report->findings.count; i++)
+        if (report->findings.items[i]->severity != FINDING_HINT)
+            return true;
+    return false;
+}
+
+bool report_leaves_out(const struct report_finding *finding, bool has_failed, bool has_cause) {
+    return has_failed ? has_cause && finding->severity == FINDING_HINT
+                      : finding_needs_failure(finding->severity);
+}
+
 void report_settle(struct report *report) {
-    for (size_t i = 0; i < report->findings.count && !program_failed(report); i++)
-        if (report->findings.items[i]->severity == FINDING_ONLY_IF_PROGRAM_FAILS)
+    bool has_cause = report_has_more_than_hints(report);
+    for (size_t i = 0; i < report->findings.count; i++)
+        if (report_leaves_out(report->findings.items[i], program_failed(report), has_cause))
             report->findings.items[i]->count = 0;
     drop_emptied_findings(report);
 }
 
 bool report_is_error(const struct report *report, const struct report_finding *finding) {
+    if (finding->severity == FINDING_HINT)
+        return false;
     return finding_awaits_status(finding->severity) ? program_failed(report)
                                                     : finding->severity == FINDING_ERROR;
 }

@@ -89,7 +89,7 @@ struct report {
 
     VECTOR(struct report_finding *) findings;
     struct map findings_by_fingerprint;
-    uint32_t kept[FINDING_KIND_COUNT][FINDING_ONLY_IF_PROGRAM_FAILS + 1];
+    uint32_t kept[FINDING_KIND_COUNT][FINDING_HINT + 1];
     uint64_t omitted_errors, omitted_warnings, suppressed;
     struct map counted; /* Those three, so that a repeat counts once. */
 
@@ -156,6 +156,10 @@ bool report_find_kind(const char *name, enum finding_kind *kind);
 
 /* Once the status is known: drops the findings that count only if the program failed. */
 void report_settle(struct report *report);
+/* Whether the outcome of the program, or of one test, drops the finding. `has_cause` is the answer
+ * of the second for the findings of that program or test. */
+bool report_leaves_out(const struct report_finding *finding, bool has_failed, bool has_cause);
+bool report_has_more_than_hints(const struct report *report);
 /* A severity may depend on how the program ended, so ask this and not the finding. */
 bool report_is_error(const struct report *report, const struct report_finding *finding);
 const char *report_severity_name(const struct report *report, const struct report_finding *finding);

@@ -4,6 +4,7 @@
 #include "report/cython.h"
 #include "report/embedded.h"
 #include "report/paths.h"
+#include "report/thrust.h"
 
 #include <string.h>
 
@@ -325,6 +326,7 @@ struct report_finding *resolve_finding(struct report *report, const struct findi
         VECTOR_PUSH(&result->trail, resolve_step(&resolver, &finding->trail.items[i]));
     for (uint32_t i = 0; i < finding->picture.mark_count; i++)
         result->picture.marks[i].text = replace_markers(&resolver, finding->picture.marks[i].text);
+    thrust_explain(result);
     note_missing_debug_info(result);
     result->fingerprint = take_fingerprint(finding, result);
     report_add_own_subject(result);

@@ -33,7 +33,7 @@ static bool are_siblings(const struct report_finding *first, const struct report
 
 struct report_finding *siblings_find(const struct report *report,
                                      const struct report_finding *finding) {
-    bool may_be_withdrawn = finding->severity == FINDING_ONLY_IF_PROGRAM_FAILS;
+    bool may_be_withdrawn = finding_needs_failure(finding->severity);
     size_t count =
         may_have_siblings(finding->kind) && !may_be_withdrawn ? report->findings.count : 0;
     for (size_t back = 1; back <= count && back <= MOST_SEARCHED; back++)

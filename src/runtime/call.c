@@ -16,6 +16,8 @@ int runtime_enter(const char *name, enum runtime_need need) {
         TRY(cuInit(0));
         is_initialised = true;
     }
+    if (need != RUNTIME_NEEDS_NOTHING && cuwhy_runtime_has_shut_down())
+        return cudaErrorCudartUnloading;
     return need == RUNTIME_NEEDS_CONTEXT ? runtime_ensure_context() : 0;
 }
 

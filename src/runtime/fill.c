@@ -10,6 +10,7 @@ static int fill_bytes(void *pointer, int value, size_t size, struct timing timin
     if (!size)
         return 0;
     TRY(runtime_refuse_stand_in(pointer, "get its device address with cudaGetSymbolAddress"));
+    cuwhy_runtime_check_fill(value);
     CUdeviceptr address = device_address(pointer);
     return timing.is_queued ? cuMemsetD8Async(address, value, size, timing.stream)
                             : ON_DEFAULT_STREAM(cuMemsetD8)(address, value, size);
@@ -19,6 +20,7 @@ static int fill_rows(void *pointer, size_t pitch, int value, size_t width, size_
                      struct timing timing) {
     if (!width || !height)
         return 0;
+    cuwhy_runtime_check_fill(value);
     CUdeviceptr address = device_address(pointer);
     return timing.is_queued ? cuMemsetD2D8Async(address, pitch, value, width, height, timing.stream)
                             : ON_DEFAULT_STREAM(cuMemsetD2D8)(address, pitch, value, width, height);

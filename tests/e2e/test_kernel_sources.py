@@ -7,7 +7,7 @@ from harness import ROOT, run_process
 
 REPORT = """
 from cuwhy import sources
-origin = sources.find_origin(source)
+origin = sources.find_origin(source, is_all_users=True)
 at = next(index for index, line in enumerate(source.split(chr(10))) if "[i]" in line)
 print(origin and (origin.file.rpartition("/")[2], origin.lines[at]))
 """
@@ -31,6 +31,42 @@ TWIN = PLAIN.replace("source", "other").replace("a[i] = 1", "a[0] = 2")
 )
 def test_a_string_in_the_program(tmp_path, python, expected):
     assert locate(tmp_path, python) == f"('main.py', {expected})"
+
+
+HEAD = "__global__ void f(int *a, int i) {"
+
+
+@pytest.mark.parametrize(
+    ("python", "expected"),
+    [
+        (
+            f'source = """{HEAD}\n{{% for k in ks %}}\na[i] += {{{{ k }}}} * 2;\n}}"""\n'
+            'source = source.replace("{% for k in ks %}", "").replace("{{ k }}", "100000000")',
+            3,
+        ),
+        (
+            f'lines = ["{HEAD}"]\nother = "a[j] += %d * 2;"\nfor k in range(3):\n'
+            '    lines.append(f"a[i] += {k} * 2;")\nsource = "\\n".join([*lines, "}"])',
+            4,
+        ),
+        (
+            'source = """__global__ void f(@T@ *a, int i) {\na[i] = (@T@)1;\n}"""\n'
+            'source = source.replace("@T@", "unsigned long long")',
+            2,
+        ),
+    ],
+    ids=["loop", "appended", "replaced"],
+)
+def test_a_template(tmp_path, python, expected):
+    assert locate(tmp_path, python) == f"('main.py', {expected})"
+
+
+def test_a_file_that_holds_a_template(tmp_path):
+    (tmp_path / "f.cu.j2").write_text(HEAD + "\n{% if n %}\n    a[i] = {{ n }};\n}")
+    python = (
+        "source = open('f.cu.j2').read().replace('{% if n %}', '').replace('{{ n }}', '7' * 30)"
+    )
+    assert locate(tmp_path, python) == "('f.cu.j2', 3)"
 
 
 def test_a_string_in_another_module(tmp_path):

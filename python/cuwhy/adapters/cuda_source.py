@@ -29,7 +29,7 @@ def describe_image(
     `generated` says that the framework put the source together, perhaps around some of the user's.
     `cache` is where the image may have come from, if that can be stale.
     """
-    origin = sources.find_origin(source)
+    origin = sources.find_origin(source, is_all_users=not generated)
     is_frameworks = generated and origin is None
     headers = {} if is_frameworks else staleness.users_headers(source, options)
 
@@ -45,10 +45,20 @@ def describe_image(
             image.lacks_ptx("it comes from a stale cache entry, whose source is gone")
             return
         place = origin or (_NOWHERE if generated else _copy_of(source))
-        image.add_ptx(sources.point_at(ptx, COMPILED_NAME, place))
+        copy = (
+            _copy_of(source).file
+            if origin and not generated and _has_gaps(source, origin)
+            else None
+        )
+        image.add_ptx(sources.point_at(ptx, COMPILED_NAME, place, copy))
 
     made_from = repr((source, origin, headers))
     core.describe_image(data, framework, fill, made_from, framework_code=is_frameworks)
+
+
+def _has_gaps(source: str, origin: sources.Origin) -> bool:
+    pairs = zip(source.split("\n"), origin.lines, strict=False)
+    return any(";" in text and not line for text, line in pairs)
 
 
 def _copy_of(source: str) -> sources.Origin:

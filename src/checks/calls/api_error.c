@@ -3,6 +3,7 @@
 #include "api/effects.h"
 #include "base/heap.h"
 #include "channel/channel.h"
+#include "checks/calls/textures.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
 #include "ledger/decode.h"
@@ -112,7 +113,8 @@ static void explain_capture(struct call *call, struct finding *finding) {
 
 /* Each adds a cause and its fix where the evidence shows one. */
 static void (*const causes[])(struct call *call, struct finding *finding) = {
-    explain_device, explain_timing, explain_empty_allocation, explain_registration, explain_capture,
+    explain_device,       explain_timing,  explain_empty_allocation,
+    explain_registration, explain_capture, textures_explain,
 };
 
 /* The line at which the thread last asked for a time that was not yet known, or 0. */

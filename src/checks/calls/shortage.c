@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "checks/calls/holders.h"
+#include "checks/launch/stacks.h"
 #include "checks/wording/wording.h"
 #include "host/card_users.h"
 #include "host/site.h"
@@ -16,6 +17,7 @@ struct evidence {
     struct holders holders;
     uint64_t in_use;    /* By the holders. */
     uint64_t of_others; /* Outside the process's allocations, if that is much. */
+    uint64_t stacks;    /* For threads, if that is much. */
 };
 
 static bool is_like(const struct allocation *allocation, const void *data) {
@@ -65,8 +67,8 @@ static void describe_holders(struct evidence *evidence) {
     if (idle >= 1 << 20)
         finding_note(finding, "memory pools hold %s that they have not handed out",
                      wording_amount(finding, idle));
-    if (shortage->taken > evidence->in_use + idle + shortage->total / 16) {
-        evidence->of_others = shortage->taken - evidence->in_use - idle;
+    if (shortage->taken > evidence->in_use + idle + evidence->stacks + shortage->total / 16) {
+        evidence->of_others = shortage->taken - evidence->in_use - idle - evidence->stacks;
         finding_note(finding, "contexts, modules and other programs hold %s",
                      wording_amount(finding, evidence->of_others));
         name_other_processes(finding, shortage);
@@ -89,6 +91,16 @@ static bool blames_size(const struct evidence *evidence) {
                     "work in pieces",
                     shortage->limit ? "limit" : "device",
                     shortage->from_pool ? " and whether shapes broadcast as you mean" : "");
+    return evidence->finding->fix;
+}
+
+static bool blames_stacks(const struct evidence *evidence) {
+    const struct shortage *shortage = evidence->shortage;
+    if (evidence->stacks)
+        stacks_explain_shortage(evidence->finding,
+                                evidence->stacks + shortage->available >= shortage->size &&
+                                    evidence->stacks > evidence->in_use / 4,
+                                shortage->framework, shortage->from_runtime);
     return evidence->finding->fix;
 }
 
@@ -202,10 +214,17 @@ static void draw(const struct evidence *evidence) {
 
 void shortage_explain(struct finding *finding, const struct shortage *shortage) {
     static bool (*const causes[])(const struct evidence *evidence) = {
-        blames_size, blames_other_pool, blames_other_programs, blames_graphs, blames_fragments};
+        blames_size,           blames_stacks, blames_other_pool,
+        blames_other_programs, blames_graphs, blames_fragments};
     struct evidence evidence = {
-        finding, shortage,
-        shortage->holders ? *shortage->holders : holders_collect(is_like, shortage), 0, 0};
+        finding,
+        shortage,
+        shortage->holders ? *shortage->holders : holders_collect(is_like, shortage),
+        0,
+        0,
+        0};
+    uint64_t stacks = shortage->is_pinned || !shortage->taken ? 0 : stacks_reserved();
+    evidence.stacks = stacks > shortage->total / 64 ? stacks : 0;
     describe_holders(&evidence);
     draw(&evidence);
     for (size_t i = 0; i < COUNT_OF(causes) && !causes[i](&evidence); i++)

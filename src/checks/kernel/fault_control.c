@@ -229,6 +229,18 @@ void fault_word_crash(struct fault_report *report) {
         finding_title(finding, "%s stops itself with a trap", report->kernel);
         finding_fix(finding, "find why this thread reaches the trap; a grid-wide sync traps unless "
                              "the launch is cooperative");
+    } else if (fault->kind == FAULT_STACK_OVERFLOW && fault->stack.depth) {
+        finding_title(finding,
+                      "%s recurses deeper than a thread's stack of %" PRIu64 " bytes allows",
+                      report->kernel, fault->stack.limit);
+        finding_note(finding,
+                     "%u calls take at least %" PRIu64
+                     " bytes, and more for the registers that they save",
+                     fault->stack.depth, fault->stack.used);
+        finding_fix(finding,
+                    "if the recursion ends, call %s before the launch, with the deepest depth "
+                    "times the frame's size, which -Xptxas -v prints; or turn it into a loop",
+                    SPELL_FOR(report->launch, PHRASE_SET_STACK_SIZE));
     } else if (fault->kind == FAULT_STACK_OVERFLOW && !fault->access.callers[0]) {
         finding->kind = FINDING_LAUNCH_RESOURCES;
         finding_title(finding, "%s needs more local memory than the 512 KiB that a thread may have",

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 void fault_word_freed(struct fault_report *report) {
     const struct fault *fault = report->fault;
@@ -272,8 +273,20 @@ void faults_report_trespass(struct launch *launch, const struct span *span, CUde
         finding_note(finding, "it is %s", wording_allocation(finding, allocation));
     launch->context->failure_explained = true;
     finding_note(finding, "device %d has no peer access to device %d", device, owner);
-    finding_fix(finding,
-                "launch on device %d, copy the data to device %d, or enable peer access with %s",
-                owner, device, SPELL_FOR(launch, PHRASE_ENABLE_PEER_ACCESS));
+    const struct context *home = allocation ? allocation->context : NULL;
+    if (device == 0 && home && home->thread != gettid() && gettid() != getpid()) {
+        finding_note(finding,
+                     "another thread chose device %d, but each thread has its own current "
+                     "device, and starts on device 0",
+                     owner);
+        finding_fix(
+            finding, "in this thread, call %s before the launch",
+            FILL(finding, SPELL_FOR(launch, PHRASE_SELECT_DEVICE), wording_number(finding, owner)));
+    } else {
+        finding_fix(
+            finding,
+            "launch on device %d, copy the data to device %d, or enable peer access with %s", owner,
+            device, SPELL_FOR(launch, PHRASE_ENABLE_PEER_ACCESS));
+    }
     launch->context->failure_suppressed |= !finding_send(finding);
 }

@@ -1,7 +1,9 @@
 /* Data races, and reads of memory that nothing wrote. */
 #include "checks/kernel/fault_wording.h"
 #include "checks/kernel/library_code.h"
+#include "checks/outputs/hole.h"
 #include "checks/wording/wording.h"
+#include "ptx/analysis/dependence.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,9 +66,10 @@ static void fix_with_barrier(const struct fault_report *report, const char *barr
                     barrier, more);
         return;
     }
-    finding_fix(report->finding,
-                "put %s between the two accesses, where every thread of the block reaches it%s",
-                barrier, more);
+    finding_fix(
+        report->finding,
+        "put %s between the two accesses%s, where every thread of the block reaches it%s", barrier,
+        race_is_in_loop(report) ? ", and have one between the passes of their loop too" : "", more);
 }
 
 static const char *atomic_example(const struct fault_report *report, struct update update) {
@@ -84,7 +87,7 @@ static const char *atomic_example(const struct fault_report *report, struct upda
                         subject->is_scalar ? "" : "[index]");
 }
 
-static void fix_update(const struct fault_report *report, const char *fence) {
+void race_fix_update(const struct fault_report *report, const char *fence) {
     const struct fault *fault = report->fault;
     const struct dialect *dialect = report->dialect;
     struct update update =
@@ -127,22 +130,6 @@ static struct subject other_subject(const struct fault_report *report) {
     return subject_of(report->finding, report->launch, &mirrored);
 }
 
-/* Whether the function names more than one array of dynamic shared memory. */
-static bool has_several_dynamic_arrays(const struct ptx_function *function) {
-    const struct ptx_variable *seen = NULL;
-    for (uint32_t i = 0; function && i < function->instruction_count; i++)
-        for (uint32_t j = 0; j < function->instructions[i].operand_count; j++) {
-            const struct ptx_operand *operand = &function->instructions[i].operands[j];
-            if (operand->kind != PTX_VARIABLE || operand->variable->space != PTX_SHARED ||
-                operand->variable->size)
-                continue;
-            if (seen && seen != operand->variable)
-                return true;
-            seen = operand->variable;
-        }
-    return false;
-}
-
 static void fix_race(const struct fault_report *report, bool same_block, bool same_warp) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
@@ -157,6 +144,9 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                            "before it is released and after it is taken",
                            report->dialect->fence)
             : "";
+    if (!fault->race.in_flight &&
+        (race_fix_ignored_axis(report) || race_fix_between_passes(report)))
+        return;
     if (fault->race.narrow_scope) {
         finding_fix(finding, "use an atomic whose scope holds both threads: atomicAdd and not "
                              "atomicAdd_block, or cuda::thread_scope_device");
@@ -199,7 +189,7 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
             "give each thread its own element of %s, or update that member with an atomic%s", name,
             fence);
     } else if (updates) {
-        fix_update(report, fence);
+        race_fix_update(report, fence);
     } else if (fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
                access_same_line(&fault->access, &fault->other)) {
         finding_fix(finding,
@@ -297,7 +287,7 @@ void fault_word_race(struct fault_report *report) {
     fault_note_subject(report);
     fix_race(report, same_block, same_warp);
     if (fault->object.kind == FAULT_DYNAMIC_SHARED &&
-        has_several_dynamic_arrays(fault->access.function)) {
+        ptx_count_dynamic_arrays(fault->access.function) > 1) {
         finding_note(finding, "the kernel has several %s arrays, which all start at the same byte",
                      report->dialect->dynamic_shared);
         finding_fix(finding, "start each where the one before it ends; if they do already, %s",
@@ -349,17 +339,21 @@ static void fix_uninitialized(const struct fault_report *report) {
                             : SPELL_FOR(report->launch, PHRASE_INITIALIZE_MEMORY));
 }
 
-void fault_word_uninitialized(struct fault_report *report) {
+const char *fault_use_verb(const struct fault *fault) {
     static const char *const uses[] = {[FAULT_USE_BRANCH] = "decides a branch",
                                        [FAULT_USE_ADDRESS] = "decides an address",
                                        [FAULT_USE_STORE] = "is stored to global memory"};
+    return uses[fault->uninitialized.use];
+}
+
+void fault_word_uninitialized(struct fault_report *report) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
     finding->kind = FINDING_UNINITIALIZED_READ;
     fault_place(report, "access", &fault->access);
     finding_title(finding, "%s reads %s, which nothing has written", report->kernel,
                   subject_element(finding, &report->subject, fault->access.address));
-    finding_note(finding, "a value computed from it %s at %s", uses[fault->uninitialized.use],
+    finding_note(finding, "a value computed from it %s at %s", fault_use_verb(fault),
                  fault_at(report, "use", &fault->other));
     note_written_part(report);
     /* An operation on a whole array is the usual way to work on its written part. */
@@ -371,4 +365,7 @@ void fault_word_uninitialized(struct fault_report *report) {
     fault_note_threads(report);
     fault_note_subject(report);
     fix_uninitialized(report);
+    if (fault->object.space == PTX_GLOBAL)
+        hole_explain_use(finding, fault->object.base, fault->object.size,
+                         fault->uninitialized.written_bytes, report->launch);
 }

@@ -64,3 +64,19 @@ bool fault_place_indexing(const struct fault_report *report, int64_t limit);
 void fault_add_trail(struct fault_report *report);
 /* Whether a FAULT_INVALID_NUMBER is a constant that the user wrote. */
 bool fault_nan_is_given(const struct launch *launch, const struct fault *fault);
+
+/* "decides a branch", for a fault that has `uninitialized`. */
+const char *fault_use_verb(const struct fault *fault);
+/* For a FAULT_UNSET: whether the user's source declares a variable of that line with no value.
+ * Otherwise the register may be one that the compiler left undefined on purpose. */
+bool fault_has_unset_variable(const struct launch *launch, const struct fault *fault);
+
+/* ---- For faults that have two racing accesses ---- */
+
+/* Names the atomic that does the store's update. `fence` ends the fix. */
+void race_fix_update(const struct fault_report *report, const char *fence);
+/* Each adds a note and the fix if it has found the cause, and says whether it has. */
+bool race_fix_ignored_axis(const struct fault_report *report);
+bool race_fix_between_passes(const struct fault_report *report);
+/* Whether one loop holds both accesses. */
+bool race_is_in_loop(const struct fault_report *report);

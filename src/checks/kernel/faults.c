@@ -179,7 +179,13 @@ static enum fault_relation relate(const struct launch *launch, const struct faul
                        !fault->uninitialized.written_bytes
                    ? MENTIONED
                    : INDEPENDENT;
-    if (fault->kind == FAULT_BARRIER_DIVERGENCE)
+    if (fault->kind == FAULT_BARRIER_DIVERGENCE || fault->kind == FAULT_OVERLAP)
+        return IMPLIED;
+    if (fault->kind == FAULT_HANDOVER &&
+        (fault->handover.problem == FAULT_LOST_UPDATE
+             ? same_object(cause, fault)
+             : cause->handover.problem != FAULT_LOST_UPDATE &&
+                   access_same_line(&cause->handover.wait, &fault->handover.wait)))
         return IMPLIED;
     if (fault->kind == FAULT_INVALID_NUMBER)
         return access_same_line(&cause->other, &fault->other) ? IMPLIED : INDEPENDENT;
@@ -208,6 +214,9 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
                ((other->kind == FAULT_RACE ||
                  (is_overrun(other) && other->access.kind != FAULT_READ)) &&
                 (other->kind == FAULT_INDEX || same_object(fault, other)));
+    case FAULT_HANDOVER:
+    case FAULT_OVERLAP:
+        return lost_step || (other->kind == FAULT_RACE && other->object.base == fault->object.base);
     case FAULT_RACE:
         /* Threads that all read 0 for an index go on to share an element. */
         return (lost_step && within_block(fault)) ||
@@ -257,8 +266,11 @@ static bool is_left_out(const struct fault_list *list, size_t index) {
     const struct launch *launch = list->launch;
     const struct fault *fault = &list->faults[index];
     bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE ||
-                          fault->kind == FAULT_INVALID_NUMBER;
+                          fault->kind == FAULT_INVALID_NUMBER || fault->kind == FAULT_HANDOVER ||
+                          fault->kind == FAULT_OVERLAP;
     if (fault->kind == FAULT_INVALID_NUMBER && fault_nan_is_given(launch, fault))
+        return true;
+    if (fault->kind == FAULT_UNSET && !fault_has_unset_variable(launch, fault))
         return true;
     if ((launch->arguments_wrong && (is_invalid_access(fault) || may_be_symptom)) ||
         library_code_excuses(launch, fault) ||

@@ -56,6 +56,10 @@ bool library_code_excuses(const struct launch *launch, const struct fault *fault
     /* Inside one of its own functions, a framework may make a NaN and then replace it. */
     if (fault->kind == FAULT_INVALID_NUMBER)
         return library_code_has(launch, fault) && descent_of(launch->site).depth;
+    if (fault->kind == FAULT_HANDOVER || fault->kind == FAULT_OVERLAP)
+        return !access_location(&fault->access) &&
+               (fault->access.instruction->location || library_code_has(launch, fault) ||
+                is_in_toolkits_namespace(launch->kernel->symbol));
     if ((fault->kind != FAULT_RACE && fault->kind != FAULT_UNINITIALIZED) ||
         !library_code_has(launch, fault))
         return false;

@@ -8,11 +8,12 @@ static struct history history;
 static uint64_t last_unmapping; /* The latest allocation's serial number at that time. */
 
 /* The address has had a new owner since the earlier of the two was submitted. A mapping gets a new
- * record whenever it grows, and a new owner only after an unmapping. */
+ * record whenever it grows, and a new owner only after an unmapping. A variable gets its record
+ * only when the host first asks for its address. */
 static bool is_reused(const struct work *a, const struct work *b, uint64_t address) {
     const struct allocation *allocation = allocation_at(address);
     uint64_t known = min_u64(a->last_allocation, b->last_allocation);
-    return allocation && allocation->serial > known &&
+    return allocation && allocation->serial > known && allocation->kind != ALLOCATION_VARIABLE &&
            (allocation->kind != ALLOCATION_MAPPED || last_unmapping > known);
 }
 

@@ -24,7 +24,7 @@ enum {
     FEW_OPEN_PAGES = 16,
 };
 
-/* Bytes that one piece of work has written. */
+/* Bytes that one piece of work has written, or read if its pages allow reads. */
 struct page_watch {
     uint64_t start, end;
     struct page_range pages;
@@ -78,15 +78,17 @@ struct page_ranges {
     size_t count;
 };
 
-static void add_range(struct page_ranges *ranges, uintptr_t start, uintptr_t end) {
+static void add_range(struct page_ranges *ranges, uintptr_t start, uintptr_t end,
+                      bool allows_reads) {
     if (start == end)
         return;
-    bool continues = ranges->count && ranges->items[ranges->count - 1].end == start;
+    bool continues = ranges->count && ranges->items[ranges->count - 1].end == start &&
+                     ranges->items[ranges->count - 1].allows_reads == allows_reads;
     spent += (end - start) / (uint64_t)getpagesize() + (continues ? 0 : RANGE_COST);
     if (continues)
         ranges->items[ranges->count - 1].end = end;
     else if (ranges->count < PAGE_WATCH_MOST_RANGES)
-        ranges->items[ranges->count++] = (struct page_range){start, end};
+        ranges->items[ranges->count++] = (struct page_range){start, end, allows_reads};
 }
 
 /* False if the budget is spent. */
@@ -101,9 +103,10 @@ static bool protect(uint64_t calls_then, bool closes_all) {
         if (closes_all)
             watch->open = (struct page_range){0};
         add_range(&ranges, watch->pages.start,
-                  watch->open.end ? watch->open.start : watch->pages.end);
+                  watch->open.end ? watch->open.start : watch->pages.end,
+                  watch->pages.allows_reads);
         if (watch->open.end)
-            add_range(&ranges, watch->open.end, watch->pages.end);
+            add_range(&ranges, watch->open.end, watch->pages.end, watch->pages.allows_reads);
     }
     if (!watch_count || spent > BUDGET) {
         bool was_empty = !watch_count;
@@ -163,21 +166,22 @@ static bool launches_block(void) {
 static bool outlasts(const struct page_watch *watch, const struct page_watch *added) {
     bool makes_room = watch == watches && watch_count == PAGE_WATCH_MOST_RANGES;
     return !makes_room &&
-           (watch->pages.start < added->pages.start || watch->pages.end > added->pages.end);
+           (watch->pages.start < added->pages.start || watch->pages.end > added->pages.end ||
+            added->pages.allows_reads > watch->pages.allows_reads);
 }
 
 static void add_watch(const struct history_author *author, uint64_t start, uint64_t end,
-                      const struct allocation *allocation) {
+                      const struct allocation *allocation, bool is_read) {
     uint64_t page = (uint64_t)getpagesize();
     uint64_t allocation_end = allocation->node.start + allocation->size;
-    struct page_watch watch = {start,
-                               end,
-                               {round_up(start, page), end >= allocation_end
-                                                           ? round_up(allocation_end, page)
-                                                           : end - end % page},
-                               allocation->serial,
-                               *author,
-                               {0}};
+    struct page_watch watch = {
+        start,
+        end,
+        {round_up(start, page),
+         end >= allocation_end ? round_up(allocation_end, page) : end - end % page, is_read},
+        allocation->serial,
+        *author,
+        {0}};
     if (watch.pages.start >= watch.pages.end)
         return;
     keep_watches(outlasts, &watch);
@@ -199,16 +203,16 @@ void host_race_note_work(const struct history_author *author) {
     bool may_signal = work->precision != SPANS_EXACT;
     for (size_t i = 0; i < work->spans.count && !may_signal; i++) {
         const struct span *span = &work->spans.items[i];
-        if (!span->written || span->is_atomic)
+        if (span->is_atomic)
             continue;
         const struct allocation *allocation = allocation_at(span->address);
-        may_signal = may_be_flag(span, allocation);
+        may_signal = span->written && may_be_flag(span, allocation);
         if (!allocation || allocation->freed_at || !has_own_pages(allocation) || span->mask)
             continue;
         uint64_t runs = span->size < (uint64_t)getpagesize() ? 1 : span->count;
         for (uint64_t run = runs - min_u64(runs, PAGE_WATCH_MOST_RANGES); run < runs; run++) {
             uint64_t start = span->address + run * span->stride;
-            add_watch(author, start, start + span->size, allocation);
+            add_watch(author, start, start + span->size, allocation, !span->written);
         }
     }
     if (watch_count && (may_signal || (work->kind == WORK_LAUNCH && launches_block())))
@@ -262,31 +266,37 @@ static void open_page(struct page_watch *watch, uintptr_t address) {
     if (start < watch->pages.start || start >= watch->pages.end)
         return;
     if (!size)
-        *open = (struct page_range){start, start + page};
+        *open = (struct page_range){start, start + page, false};
     else if (start < open->start)
         open->start = start - min_u64(ahead, start - watch->pages.start);
     else if (start >= open->end)
         open->end = min_u64(start + page + ahead, watch->pages.end);
 }
 
-/* Opens the address's page. Gives the latest work that wrote it, retained; or null. */
-static struct work *note_touch(uint64_t address) {
+/* Opens the address's page. Gives the latest work that the touch conflicts with, retained; or null.
+ */
+static struct work *note_touch(const struct page_touch *touch, bool *is_read) {
+    uint64_t address = touch->address;
     LOCKED(LOCK_ORDER);
     lift();
     for (size_t i = 0; i < watch_count; i++)
         open_page(&watches[i], address);
-    for (size_t i = watch_count; i--;)
-        if (address >= watches[i].start && address < watches[i].end)
+    for (size_t i = watch_count; i--;) {
+        *is_read = watches[i].pages.allows_reads;
+        if (address >= watches[i].start && address < watches[i].end &&
+            (!*is_read || touch->access == HOST_WRITES))
             return work_retain(watches[i].author.work);
+    }
     return NULL;
 }
 
 static void report_touch(const struct page_touch *touch) {
     PINNED;
-    struct work *work = note_touch(touch->address);
+    bool is_read = false;
+    struct work *work = note_touch(touch, &is_read);
     /* Go on as if the missing wait were there, so that it makes one finding. */
-    if (work &&
-        stream_race_report_host(work, touch->address, host_access_verb(touch->access), touch->site))
+    if (work && stream_race_report_host(work, is_read, touch->address,
+                                        host_access_verb(touch->access), touch->site))
         host_race_forget();
     else
         protect_if_idle(calls, false);

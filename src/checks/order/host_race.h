@@ -1,8 +1,8 @@
 /* `stream-race` between the host's own code and work that it has not waited for. On the virtual GPU
  * such work has long ended, so the program would get right answers that a card does not give.
  *
- * Pages of pinned or managed memory that such work has written in full are watched, and only while
- * no thread is in a CUDA call and no work can run. All of these are thread-safe. */
+ * Pages of pinned or managed memory that such work has read or written in full are watched, and
+ * only while no thread is in a CUDA call and no work can run. All of these are thread-safe. */
 #pragma once
 
 #include "checks/order/history.h"

@@ -179,6 +179,12 @@ void order_event_done(const struct event *event) {
     unlock_and_report();
 }
 
+bool order_has_seen_event(const struct event *event) {
+    LOCKED(LOCK_ORDER);
+    const struct order_step *recorded = map_get(&events, event->record.serial);
+    return !recorded || host_has_seen(recorded->slot, recorded->tick);
+}
+
 void order_context_records(const struct context *context, uint64_t event_serial) {
     lock_take(LOCK_ORDER);
     record_event(event_serial, timelines_join(context));

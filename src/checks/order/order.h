@@ -58,6 +58,8 @@ void order_submit_graph(struct order_graph *graph, struct work *whole, struct wo
 uint64_t order_launch_count(void);
 /* Whether the host has seen a launch end. */
 bool order_has_ended(struct order_place launch);
+/* Likewise for an event's last recording; true if it has none. */
+bool order_has_seen_event(const struct event *event);
 /* Whether some stream waits for a callback, or for a signal that has not been seen. */
 bool order_has_held_streams(void);
 

@@ -179,8 +179,8 @@ static const char *how_to_wait(const struct work *work, bool from_runtime) {
                         work->framework, from_runtime);
 }
 
-bool stream_race_report_host(const struct work *work, uint64_t address, const char *host_verb,
-                             const struct site *site) {
+bool stream_race_report_host(const struct work *work, bool work_reads, uint64_t address,
+                             const char *host_verb, const struct site *site) {
     const struct allocation *allocation = allocation_or_block_at(address);
     const char *first_place;
     struct finding *finding =
@@ -188,18 +188,20 @@ bool stream_race_report_host(const struct work *work, uint64_t address, const ch
     if (!finding)
         return true;
     finding->kernel = work->kind == WORK_LAUNCH ? work->name : NULL;
-    finding_title(finding, "host code %s %s that %s writes, without waiting for it", host_verb,
-                  describe_memory(finding, work, address), work->name);
+    finding_title(finding, "host code %s %s that %s %s, without waiting for it", host_verb,
+                  describe_memory(finding, work, address), work->name,
+                  work_reads ? "reads" : "writes");
     finding_note(finding, "the address is byte %" PRIu64 " of %s", address - allocation->node.start,
                  wording_allocation(finding, allocation));
     note_queued(finding, work, first_place);
     const char *why = work->kind == WORK_COPY ? SPELL_FOR(work, PHRASE_WHY_COPY_RETURNS) : "";
     finding_note(finding, "%s that call returns at once, so the work may not have run yet",
                  *why ? why : "on a card");
-    draw_side(finding, work, "writes", false);
+    draw_side(finding, work, work_reads ? "reads" : "writes", false);
     finding_mark(finding, FINDING_MARK_ACCESS, 0, "the host\n%s\n%s", host_verb,
                  finding_place(finding, NULL, site));
     finding_mark(finding, FINDING_MARK_ORDER, 0, "no wait between them");
-    finding_fix(finding, "call %s before this line", how_to_wait(work, allocation->from_runtime));
+    finding_fix(finding, "call %s before this line%s", how_to_wait(work, allocation->from_runtime),
+                work_reads ? ", or write to another buffer" : "");
     return finding_send(finding);
 }

@@ -6,5 +6,5 @@
 
 bool stream_race_report(const struct step_race *race);
 /* Host code at `site` has touched a byte that the work writes. */
-bool stream_race_report_host(const struct work *work, uint64_t address, const char *host_verb,
-                             const struct site *site);
+bool stream_race_report_host(const struct work *work, bool work_reads, uint64_t address,
+                             const char *host_verb, const struct site *site);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 static const struct dialect cuda_c = {
+    .index_prefix = "",
     .barrier = "__syncthreads()",
     .ballot = "__ballot_sync",
     .grid_index = "blockIdx.x * blockDim.x + threadIdx.x",
@@ -16,6 +17,7 @@ static const struct dialect cuda_c = {
 };
 
 static const struct dialect numba = {
+    .index_prefix = "cuda.",
     .barrier = "cuda.syncthreads()",
     .ballot = "cuda.ballot_sync",
     .grid_index = "cuda.grid(1)",
@@ -31,6 +33,7 @@ static const struct dialect numba = {
 };
 
 static const struct dialect cupy_jit = {
+    .index_prefix = "jit.",
     .barrier = "jit.syncthreads()",
     .ballot = "the branch's condition",
     .grid_index = "jit.grid(1)",

@@ -11,6 +11,7 @@ struct dialect {
     /* Its functions for these, where the compiler and not the user deals with threads; else null.
      */
     const char *block_index, *grid_size;
+    const char *index_prefix;            /* Before threadIdx and blockIdx, where it has those. */
     const char *atomics[UPDATE_XOR + 1]; /* By kind of update. */
     enum { ATOMIC_TAKES_ADDRESS, ATOMIC_TAKES_INDEX, ATOMIC_TAKES_POINTERS } atomic_form;
     bool has_float_extremes; /* Its atomic max and min take floats. */

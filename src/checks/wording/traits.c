@@ -16,8 +16,10 @@ static const struct traits frameworks[] = {
     /* An elementwise kernel's x is passed as _raw_x, and x then stands for one element. */
     [CUWHY_CUPY] = {IN_PYTHON, .frees_only_blocks = true, .pool_file = "memory.",
                     .parameter_prefix = "_raw_", .array_class = "CArray<"},
-    [CUWHY_TRITON] = {IN_PYTHON, .pool_file = "", .arguments = ARGUMENTS_INFERRED},
-    [CUWHY_PYTORCH] = {IN_PYTHON, .pool_file = "", .library_prefix = "libtorch"},
+    [CUWHY_TRITON] = {IN_PYTHON, .pool_file = "", .arguments = ARGUMENTS_INFERRED,
+                      .indexes_by_tile = true},
+    [CUWHY_PYTORCH] = {IN_PYTHON, .pool_file = "", .library_prefix = "libtorch",
+                       .fetches_only_to_use = true},
     [CUWHY_JAX] = {IN_PYTHON, .explains_full_pool = true, .pool_file = ""},
 };
 

@@ -5,11 +5,13 @@
 #include "ledger/call.h"
 
 struct traits {
-    bool raises_failures;    /* Its user cannot overlook a failed call. */
-    bool hides_calls;        /* Its user does not know which CUDA calls it makes. */
-    bool frees_by_reference; /* Its objects free what they own once nothing refers to them. */
-    bool frees_only_blocks;  /* Outside its pool it gives raw pointers, which no object frees. */
-    bool explains_full_pool; /* Its adapter says when its pool has given up asking the driver. */
+    bool raises_failures;     /* Its user cannot overlook a failed call. */
+    bool hides_calls;         /* Its user does not know which CUDA calls it makes. */
+    bool frees_by_reference;  /* Its objects free what they own once nothing refers to them. */
+    bool frees_only_blocks;   /* Outside its pool it gives raw pointers, which no object frees. */
+    bool explains_full_pool;  /* Its adapter says when its pool has given up asking the driver. */
+    bool indexes_by_tile;     /* A block's share of an array has no tie to its count of threads. */
+    bool fetches_only_to_use; /* Its copies to ordinary host memory are of whole, typed arrays. */
     /* A block of its "pool" is a whole allocation, whose free it has put off. */
     bool defers_frees;
     /* Part of the path of a frame that allocates for its pool; "" if it allocates for nothing else;

@@ -12,6 +12,8 @@ static void add_copy(struct call *call, const struct copy *copy, struct work *wo
     if (bytes)
         copy_check(call, NULL);
     call->copy = NULL;
+    if (bytes && backend->note_copy)
+        backend->note_copy(copy);
     if (order_wants_spans())
         copy_add_spans(copy, work);
 }

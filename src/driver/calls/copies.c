@@ -1,8 +1,11 @@
 /* Calls that copy and fill memory. Each is put as a `struct copy`, checked, and submitted as work.
  */
 #include "base/heap.h"
+#include "base/settings.h"
 #include "checks/calls/copy.h"
 #include "checks/order/order.h"
+#include "checks/outputs/fetches.h"
+#include "checks/outputs/types.h"
 #include "checks/wording/wording.h"
 #include "driver/intercept.h"
 #include "driver/launch.h"
@@ -88,6 +91,22 @@ static void submit(struct call *call, const struct copy *copy) {
         work_note_stream_wait(call, copy->stream);
 }
 
+static void follow_contents(struct call *call, const struct copy *copy, bool is_wrong) {
+    if (!(settings_get()->checks & CHECK_INIT) ||
+        stream_is_capturing(call_stream(call, copy->stream)))
+        return;
+    if (backend->note_copy)
+        backend->note_copy(copy);
+    if (is_wrong)
+        return;
+    /* Findings about the kernels before it come first, and may account for what it finds. */
+    work_collect(call->has_waited ? BACKEND_WAITED : BACKEND_NOT_WAITED);
+    fetches_check(call, copy);
+    enum api_id id = api_entries[call->id].handled;
+    if (id == API_cuMemsetD8_v2 || id == API_cuMemsetD8Async)
+        types_note_fill(call, copy, (uint8_t)call->arguments[1]);
+}
+
 static CUresult finish(struct call *call) {
     const struct copy *copy = call->copy;
     call->bytes = copy->width * copy->height * copy->depth;
@@ -97,6 +116,8 @@ static CUresult finish(struct call *call) {
                         !host_waits_for(copy);
     if (call->result == CUDA_SUCCESS && call->bytes && !call->keeps_epoch)
         submit(call, copy);
+    if (call->result == CUDA_SUCCESS && call->bytes)
+        follow_contents(call, copy, !is_sound);
     call->described = true;
     call->copy = NULL;
     return call->result;

@@ -1,4 +1,5 @@
 /* Calls that make, change and launch graphs. */
+#include "driver/graphs/locals.h"
 #include "driver/graphs/plan.h"
 #include "driver/launch.h"
 #include "host/peek.h"
@@ -34,6 +35,8 @@ static CUresult set_node(struct call *call, const CUgraphNodeParams *parameters)
         return call->result;
     CUgraphExec executable = (CUgraphExec)call_argument(call, "CUgraphExec");
     if (executable) {
+        if (parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+            locals_note_copy(&parameters->memcpy.copyParams);
         plan_set_node(call, executable, (CUgraphNode)call->arguments[1], parameters, note);
     } else {
         CUgraphNode node = node_notes_add_made(call, note);

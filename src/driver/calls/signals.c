@@ -1,4 +1,5 @@
 /* Calls by which a stream calls the host, or writes or waits for a value in memory. */
+#include "checks/calls/copy.h"
 #include "checks/order/order.h"
 #include "driver/callbacks.h"
 #include "driver/intercept.h"
@@ -66,6 +67,9 @@ static CUresult submit_value(struct call *call, CUstream stream, enum work_kind 
         work->signals_host = !allocation || !allocation_is_on_device(allocation);
         if (allocation)
             allocation->used = true;
+        struct copy fill = copy_of_fill(value.address, 0, value.size, 1);
+        if (backend->note_copy)
+            backend->note_copy(&fill);
     }
     work_submit(call, stream, work);
     return call->result;

@@ -1,4 +1,6 @@
 /* Calls that make and destroy streams and events, and that begin a capture. */
+#include "checks/launch/captures.h"
+#include "checks/order/early_time.h"
 #include "checks/order/order.h"
 #include "driver/intercept.h"
 
@@ -68,12 +70,25 @@ CUresult on_cuEventDestroy(struct call *call, CUevent handle) {
     return on_cuEventDestroy_v2(call, handle);
 }
 
+CUresult on_cuEventElapsedTime_v2(struct call *call, float *milliseconds, CUevent start,
+                                  CUevent end) {
+    if (FORWARD(call, cuEventElapsedTime_v2, milliseconds, start, end) != CUDA_SUCCESS)
+        return call->result;
+    PINNED;
+    return early_time_is_refused(start, end) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult on_cuEventElapsedTime(struct call *call, float *milliseconds, CUevent start, CUevent end) {
+    return on_cuEventElapsedTime_v2(call, milliseconds, start, end);
+}
+
 /* ---- Captures ---- */
 
 static CUresult begin_capture(struct call *call, CUstream stream) {
     stream_expect_captures();
     if (forward_unchanged(call) == CUDA_SUCCESS) {
         allocation_note_capture(true);
+        captures_begin(call);
         stream_note_capture(call_stream(call, stream), call_site(call));
     }
     return call->result;
@@ -101,6 +116,7 @@ CUresult on_cuStreamEndCapture(struct call *call, CUstream stream, CUgraph *grap
     bool was_capturing = stream_is_capturing(call_stream(call, stream));
     FORWARD(call, cuStreamEndCapture, stream, graph);
     if (was_capturing && !stream_is_capturing(call_stream(call, stream))) {
+        captures_end(call->result == CUDA_SUCCESS && graph ? *graph : NULL);
         allocation_note_capture(false);
         stream_note_capture(call_stream(call, stream), NULL);
     }

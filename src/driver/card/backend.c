@@ -10,6 +10,7 @@
 #include "driver/card/library_inputs.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
+#include "driver/card/written.h"
 
 #include <dlfcn.h>
 
@@ -122,6 +123,9 @@ const struct backend *card_backend_open(void) {
         .final_error = final_error,
         .find_ptx = find_ptx,
         .read_memory = read_memory,
+        .mark_unwritten = written_mark_unwritten,
+        .find_written = written_find,
+        .note_copy = written_note_copy,
     };
     return &card;
 }

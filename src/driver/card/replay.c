@@ -1,6 +1,7 @@
 #include "driver/card/replay.h"
 
 #include "base/heap.h"
+#include "base/numbers.h"
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "checks/kernel/async_faults.h"
@@ -9,6 +10,7 @@
 #include "checks/order/order.h"
 #include "checks/wording/launches.h"
 #include "driver/card/own_calls.h"
+#include "driver/card/written.h"
 #include "driver/work.h"
 #include "host/site.h"
 #include "ledger/tensor_maps.h"
@@ -38,6 +40,7 @@ struct replay {
     uint64_t bytes, most_bytes;
     const char *refusal;
     bool is_over_budget; /* That is the refusal's reason. */
+    bool has_atomics;
     struct exec_result result;
 };
 
@@ -91,15 +94,6 @@ static void copy_object(struct replay *replay, const struct kernel_pointer *poin
          next && next->node.start - pointer->base < pointer->size;
          next = allocation_after(next->node.start))
         copy_allocation_at(replay, next->node.start);
-}
-
-static void mark_untouched(struct replay *replay) {
-    const struct launch *launch = replay->launch;
-    for (size_t i = 0; i < launch->untouched.count; i++) {
-        const struct allocation *own = allocation_or_block_at(launch->untouched.items[i]);
-        if (own && !allocation_may_be_written_unseen(own))
-            exec_memory_mark_unwritten(replay->memory, own->node.start, own->size);
-    }
 }
 
 /* Any aligned word that lies in an allocation is taken for a pointer. */
@@ -210,7 +204,7 @@ struct exec_launch replay_describe(const struct launch *launch, const struct ptx
     return run;
 }
 
-static void execute(struct replay *replay, const struct ptx_function *kernel) {
+static void execute(struct replay *replay, const struct ptx_function *kernel, uint64_t local_size) {
     struct exec_launch run =
         replay_describe(replay->launch, kernel, replay->memory, replay->module);
     run.checks = settings_get()->checks | CHECK_BOUNDS;
@@ -218,6 +212,9 @@ static void execute(struct replay *replay, const struct ptx_function *kernel) {
     run.timeout = REPLAY_SECONDS;
     run.explains = true;
     run.questions = inquiry_questions(replay->inquiry);
+    size_t stack_size = 0;
+    BACKEND(cuCtxGetLimit)(&stack_size, CU_LIMIT_STACK_SIZE);
+    run.stack_size = stack_size ? max_u64(stack_size, local_size) : 0;
     exec_run(&run, &replay->result);
     /* The card's kernel may rightly wait for the host, or use memory that we could not find. */
     const struct fault *fatal = replay->result.fatal;
@@ -266,6 +263,25 @@ void replay_skip(struct kernel *kernel) {
         say_not_replayed(kernel, "its stream was busy", true);
 }
 
+static bool has_atomics(const struct ptx_module *ptx, const struct ptx_function *kernel) {
+    struct arena arena = {0};
+    struct ptx_uses uses = ptx_uses_of(&arena, ptx, kernel);
+    bool found = false;
+    for (uint32_t which = 0; which < uses.function_count; which++)
+        for (uint32_t i = 0; i < uses.functions[which]->instruction_count; i++)
+            found |= uses.functions[which]->instructions[i].mnemonic->opcode == PTX_OP_ATOM;
+    arena_free(&arena);
+    return found;
+}
+
+/* Which bytes a launch writes may hang on the order of its atomics, or on other work. */
+static void keep_written(const struct replay *replay) {
+    if (replay->result.fatal || replay->result.synchronizes)
+        allocation_note_unseen_writes();
+    for (size_t i = 0; i < replay->copies.count; i++)
+        written_take_back(replay->memory, replay->copies.items[i].address, !replay->has_atomics);
+}
+
 struct replay *replay_run(const struct launch_request *request, struct launch *launch,
                           struct launch_inquiry *inquiry) {
     const struct ptx_module *ptx;
@@ -299,9 +315,13 @@ struct replay *replay_run(const struct launch_request *request, struct launch *l
         exceed_budget(replay, "the time for replays is spent");
     add_variables(replay, request->function, ptx, kernel);
     copy_reachable(replay);
-    mark_untouched(replay);
+    for (size_t i = 0; i < replay->copies.count && !replay->refusal; i++)
+        written_lend(replay->memory, replay->copies.items[i].address);
+    replay->has_atomics = has_atomics(ptx, kernel);
     if (!replay->refusal)
-        execute(replay, kernel);
+        execute(replay, kernel,
+                (uint64_t)kernel_attribute(request->function, launch->context->device,
+                                           CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES));
     spent_nanoseconds += channel_clock() - started;
     if (!replay->refusal)
         return replay;
@@ -328,7 +348,8 @@ bool replay_clears_bounds(struct launch *launch, CUfunction handle, const struct
 }
 
 static bool only_replay_finds(const struct fault *fault) {
-    return async_fault_needs_replay(fault) || fault_class_of(fault->kind) == FAULT_OBSERVED;
+    return async_fault_needs_replay(fault) || fault_class_of(fault->kind) == FAULT_OBSERVED ||
+           (fault->kind == FAULT_STACK_OVERFLOW && fault->stack.depth);
 }
 
 /* The card reports the other faults itself, later, and takes their trails from here. */
@@ -347,6 +368,7 @@ void replay_finish(struct replay *replay, struct work *work) {
     if (work) {
         channel_count(CHANNEL_REPLAYED);
         faults_report_some(replay->launch, result->faults, result->fault_count, only_replay_finds);
+        keep_written(replay);
         work->spans.count = 0;
         work_take_execution(work, result, settings_get()->checks & CHECK_RACE);
         /* On the card it may be answered by work that is submitted later. */

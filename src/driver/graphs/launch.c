@@ -1,6 +1,7 @@
 /* A graph's launch: each node becomes a piece of work, whose parent is the launch as a whole. */
 #include "base/heap.h"
 #include "driver/callbacks.h"
+#include "driver/graphs/locals.h"
 #include "driver/graphs/plan.h"
 #include "driver/intercept.h"
 #include "driver/work.h"
@@ -158,6 +159,7 @@ static void launch(struct call *call, struct graph_plan *plan, struct work *whol
     size_t count = plan->nodes.count;
     bool wants_works = plan->order || backend->is_virtual;
     struct work **works = wants_works ? HEAP_ARRAY(struct work *, count + 1) : NULL;
+    locals_check(call, plan);
     walk_nodes(call, plan, whole, works);
     /* A node may call the host before the launch returns, so the order has them all first. */
     if (plan->order)

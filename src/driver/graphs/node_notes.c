@@ -2,6 +2,7 @@
 
 #include "api/effects.h"
 #include "base/heap.h"
+#include "driver/graphs/locals.h"
 
 static struct map notes; /* By node, under LOCK_GRAPHS. */
 
@@ -81,6 +82,7 @@ CUgraphNode node_notes_add_made(struct call *call, struct node_note note) {
         is_new ? *(CUgraphNode *)call->arguments[0] : (CUgraphNode)call->arguments[0];
     call->described = true;
     put(node, note);
+    locals_note_node(node);
     if (is_new)
         note_allocation(call, node);
     return node;
@@ -95,8 +97,12 @@ void node_notes_add_captured(CUstream stream, struct node_note note) {
         BACKEND(cuStreamGetCaptureInfo_v3)(stream, &status, NULL, NULL, &latest, &edges, &count);
     else
         BACKEND(cuStreamGetCaptureInfo_v2)(stream, &status, NULL, NULL, &latest, &count);
-    if (count == 1)
-        put(latest[0], note);
+    if (count != 1)
+        return;
+    CUgraphNode node = latest[0];
+    put(node, note);
+    if (!note.launch)
+        locals_note_node(node);
 }
 
 /* A copy lists its nodes in the original's order. */

@@ -267,6 +267,7 @@ const struct backend *virtual_backend_open(void) {
         .read_memory = read_memory,
         .variable_at = variable_at,
         .mark_unwritten = vgpu_mark_unwritten,
+        .find_written = vgpu_find_written,
         .is_idle = vgpu_is_idle,
     };
     const struct settings *settings = settings_get();

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "checks/order/order.h"
+#include "checks/outputs/hole.h"
 #include "checks/wording/operators.h"
 #include "checks/wording/wording.h"
 #include "driver/virtual/gaps.h"
@@ -103,6 +104,8 @@ static void report_gaps(const struct operator_call *op, const struct operand *op
         return;
     struct finding *finding =
         operators_word_unwritten(op, operand, gaps->first, gaps->bytes, gaps->total);
+    if (gaps->total == operand->extent)
+        hole_explain_use(finding, operand->address, gaps->total, gaps->total - gaps->bytes, NULL);
     if (owner && finding->severity == FINDING_ERROR)
         owner->unwritten = cause_of(finding);
     finding_send(finding);

@@ -101,7 +101,7 @@ static void check_warp(struct block *block, const struct warp_meeting *meeting) 
 static void report_shuffle(struct block *block, const struct op *op, unsigned lane,
                            const struct taint *taint, enum fault_use use) {
     (void)use;
-    if (taint->object)
+    if (taint->object || taint->is_variable)
         return;
     struct fault *fault = fault_raise(block, &(struct fault_event){.kind = FAULT_WARP_MASK,
                                                                    .op = taint->op,

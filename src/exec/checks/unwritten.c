@@ -65,8 +65,22 @@ static void describe_written(const struct block *block, const struct taint *tain
     }
 }
 
+static void report_variable(struct block *block, const struct op *op, unsigned lane,
+                            const struct taint *taint, enum fault_use use) {
+    struct fault *fault = fault_raise(block, &(struct fault_event){.kind = FAULT_UNSET,
+                                                                   .op = taint->op ? taint->op : op,
+                                                                   .chain = taint->chain,
+                                                                   .lane = taint->lane});
+    if (!fault)
+        return;
+    fault->other = fault_access_at(block->run, block->number, lane, op, block->frame->chain);
+    fault->uninitialized.use = use;
+}
+
 static void report(struct block *block, const struct op *op, unsigned lane,
                    const struct taint *taint, enum fault_use use) {
+    if (taint->is_variable)
+        report_variable(block, op, lane, taint, use);
     if (!taint->object)
         return;
     struct fault *fault = fault_raise(
@@ -311,6 +325,18 @@ static void on_block(struct block *block) {
     }
 }
 
+static void on_variables(struct block *block, struct exec_frame *frame) {
+    for (uint32_t i = 0; i < frame->program->unset_count && tracks_bytes(block); i++) {
+        struct value *value = &frame->values[frame->program->undefined[i]];
+        struct taint taint = {.bits = taint_low_bytes(value->wide ? 8 : 4), .is_variable = true};
+        FOR_ACTIVE (lane, block) {
+            taint.lane = lane;
+            taint_stage(block, value, lane, &taint);
+        }
+        taint_commit(block);
+    }
+}
+
 static void on_stack(struct block *block, uint32_t start, uint32_t end) {
     if (!start && block->active.count == block->shape->count)
         backing_mark_unwritten(&block->local, 0, block->local.size);
@@ -328,6 +354,7 @@ const struct exec_observer unwritten_observer = {
     .read = on_read,
     .write = on_write,
     .update = on_update,
+    .variables_appear = on_variables,
     .stack_grows = on_stack,
     .copy_starts = on_copy,
     .bytes_move = on_move,

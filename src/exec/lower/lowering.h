@@ -172,6 +172,7 @@ void lower_note_sums(struct lowering *lowering);
 /* ---- Passes over the ops, in order ---- */
 
 void lower_mark_first_guesses(struct lowering *lowering);
+void lower_mark_roles(struct lowering *lowering);
 void lower_simplify(struct lowering *lowering);
 void lower_find_targets(struct lowering *lowering);
 void lower_find_formats(struct lowering *lowering);
@@ -180,6 +181,9 @@ void lower_mark_literal_swaps(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);
+
+/* By value: whether it may be a variable that the source leaves unset by mistake. */
+const bool *lower_find_variables(struct lowering *lowering);
 
 /* ---- verify.c ---- */
 

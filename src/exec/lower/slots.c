@@ -146,8 +146,11 @@ static void list_undefined(struct packing *packing) {
         value_set_remove(live, lowering->parameters[i]);
         lowering->parameters[i] = lowering->values.items[lowering->parameters[i]].slot;
     }
-    for (uint32_t i = 0; i < live->count; i++)
-        undefined[program->undefined_count++] = lowering->values.items[live->members[i]].slot;
+    const bool *is_variable = live->count ? lower_find_variables(lowering) : NULL;
+    program->undefined_count = live->count;
+    for (uint32_t i = 0, last = live->count; i < live->count; i++)
+        undefined[is_variable[live->members[i]] ? program->unset_count++ : --last] =
+            lowering->values.items[live->members[i]].slot;
     program->undefined = undefined;
     program->parameters = lowering->parameters;
 }

@@ -76,6 +76,8 @@ static void begin_frame(struct block *block, struct exec_frame *frame) {
     stack_begin_frame(block, frame);
     path_enter_frame(block, frame);
     block->op = program->ops;
+    if (program->unset_count)
+        NOTIFY(variables_appear, block, frame);
 }
 
 void call_enter_kernel(struct block *block) {
@@ -118,7 +120,8 @@ static void enter(struct block *block, const struct op *op, const struct ptx_fun
         exec_module_program(block->run->launch->module, function, block->run->watches_ops);
     uint64_t base = round_up(caller->stack_top, program->local_alignment),
              top = base + program->local_size;
-    if (!stack_reserve(block, op, top, caller->depth + 1))
+    if (!stack_allows_call(block, op, function) ||
+        !stack_reserve(block, op, top, caller->depth + 1))
         return;
     struct exec_frame *frame = obtain_frame(block, program, base);
     frame->caller = caller;

@@ -43,6 +43,29 @@ bool stack_reserve(struct block *block, const struct op *op, uint64_t top, uint3
     return false;
 }
 
+bool stack_allows_call(struct block *block, const struct op *op,
+                       const struct ptx_function *function) {
+    enum { RETURN_ADDRESS = 8 };
+    const struct exec_frame *frame = block->frame;
+    uint64_t limit = block->run->launch->stack_size;
+    uint64_t used = frame->stack_top + (uint64_t)frame->depth * RETURN_ADDRESS;
+    if (!limit || used <= limit)
+        return true;
+    while (frame && frame->program->function != function)
+        frame = frame->caller;
+    if (!frame)
+        return true;
+    struct fault *fault = fault_raise(
+        block,
+        &(struct fault_event){.kind = FAULT_STACK_OVERFLOW, .op = op, .lane = block->active.first});
+    if (fault) {
+        fault->stack.depth = block->frame->depth;
+        fault->stack.used = used;
+        fault->stack.limit = limit;
+    }
+    return false;
+}
+
 static void claim(struct block *block, struct exec_frame *frame, uint32_t start, uint32_t top) {
     frame->stack_top = top;
     if (top == start)

@@ -75,7 +75,7 @@ static struct taint trace_bits(const struct op *op, const struct taint_operands 
     bool computed = false;
     for (unsigned i = 0; i < op->source_count; i++) {
         uint64_t own = operands->unknown[i] ? zeros ^ evaluate(op, operands, 1u << i) : 0;
-        if (operands->unknown[i] && (own || !result.op))
+        if (operands->unknown[i] && (own || !result.bits))
             result = *operands->taints[i];
         computed |= own && operands->taints[i]->computed;
         bits |= own;
@@ -139,6 +139,10 @@ void taint_stage_computation(struct block *block, const struct op *op) {
                                  ? trace_halves(op, &operands)
                                  : trace_arithmetic(op, &operands);
         taint.bits &= gives_predicate ? 1 : taint_low_bytes(result->wide ? 8 : 4);
+        if (!taint.op && taint.computed) {
+            taint.op = op;
+            taint.chain = block->frame->chain;
+        }
         if (taint.bits)
             taint_stage(block, result, lane, &taint);
     }

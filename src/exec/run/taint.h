@@ -10,7 +10,7 @@ struct taint {
     /* Where they came from. */
     const struct op *op;
     const struct call_chain *chain;
-    const struct exec_object *object; /* Null for a shuffle. */
+    const struct exec_object *object; /* Null for a shuffle or a variable. */
     union {
         uint64_t address;
         struct {
@@ -18,8 +18,9 @@ struct taint {
         } shuffle;
     };
     uint16_t lane;
-    bool overwrote; /* In memory: the place had held a clean value. */
-    bool computed;  /* They are no longer a mere copy. */
+    bool is_variable; /* Of an unset one. `op` is then the first to compute from it, or null. */
+    bool overwrote;   /* In memory: the place had held a clean value. */
+    bool computed;    /* They are no longer a mere copy. */
 };
 
 struct taints {

@@ -85,6 +85,12 @@ static CUresult fill_launch(const struct vgpu_launch_request *request, struct fu
     TRY(make_runnable(function));
     memcpy(launch->grid, request->grid, sizeof request->grid);
     TRY(vgpu_launch_set_cluster(launch, function, request->cluster));
+    /* A kernel with more than a thread may have fails once it runs. */
+    struct vgpu_context *context = function->module->object.context;
+    uint32_t local_size = function->facts.local_size;
+    if (context && local_size > context->limits[CU_LIMIT_STACK_SIZE] &&
+        local_size <= MAX_STACK_SIZE)
+        TRY(vgpu_set_stack_size(context, local_size));
     launch->references = 1;
     launch->function = HANDLE_OF(function);
     launch->cooperative = request->cooperative;

@@ -109,6 +109,7 @@ static void deactivate(struct vgpu_context *context) {
     while (context->objects)
         vgpu_object_destroy(context->objects);
     map_free(&context->peers);
+    vgpu_set_stack_size(context, 0);
 
     context->active = false;
 }

@@ -1,9 +1,10 @@
 /* What can be asked of a context or set on it. */
 #include "vgpu/core/core.h"
 
+#include "vgpu/memory/memory.h"
 #include "vgpu/work/work.h"
 
-enum { API_VERSION = 3020, MAX_STACK_SIZE = 512 << 10 };
+enum { API_VERSION = 3020, DEFAULT_STACK_SIZE = 1024 };
 
 /* For questions that are answered after a sticky error too, and about a destroyed context. */
 static CUresult question(CUcontext handle, const void *answer, struct vgpu_context **context) {
@@ -62,14 +63,27 @@ CUresult vgpu_cuCtxGetLimit(size_t *value, CUlimit limit) {
     return CUDA_SUCCESS;
 }
 
+/* A card has a stack for each thread that it can hold. The default size is in its driver's share.
+ */
+CUresult vgpu_set_stack_size(struct vgpu_context *context, uint64_t size) {
+    size = round_up(size, 16);
+    uint64_t charge = (size - min_u64(size, DEFAULT_STACK_SIZE)) * vgpu.profile->multiprocessors *
+                      (uint64_t)DEVICE_ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR);
+    REQUIRE_OR(CUDA_ERROR_OUT_OF_MEMORY,
+               charge <= vgpu_free_memory(context->device) + context->stack_charge);
+    context->device->memory_used += charge - context->stack_charge;
+    context->stack_charge = charge;
+    context->limits[CU_LIMIT_STACK_SIZE] = size;
+    return CUDA_SUCCESS;
+}
+
 CUresult vgpu_cuCtxSetLimit(CUlimit limit, size_t value) {
     ENTER(NEEDS_CONTEXT);
     TRY(check_limit(limit));
     switch (limit) {
     case CU_LIMIT_STACK_SIZE:
         REQUIRE(value <= MAX_STACK_SIZE);
-        value = round_up(value, 16);
-        break;
+        return vgpu_set_stack_size(vgpu_current(), value);
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
         REQUIRE(value <= 128);
         break;

@@ -150,6 +150,7 @@ struct vgpu_context {
     CUstream legacy_stream;
     struct map peers; /* The contexts that it may reach, by id. */
     size_t limits[CU_LIMIT_MAX];
+    uint64_t stack_charge; /* The device memory that its stack limit takes. */
     CUfunc_cache cache_config;
     CUsharedconfig shared_config;
     struct text output, error_output; /* From kernels, held until the host synchronises. */
@@ -182,6 +183,10 @@ struct vgpu_thread *vgpu_thread(void);
 CUresult vgpu_find_devices(void);
 CUuuid vgpu_card_uuid(unsigned card);
 CUresult vgpu_device(CUdevice ordinal, struct device **device);
+enum { MAX_STACK_SIZE = 512 << 10 };
+
+/* Sets the stack limit, and takes or gives back the device memory for it. */
+CUresult vgpu_set_stack_size(struct vgpu_context *context, uint64_t size);
 /* The top of this thread's stack, alive or not; null if it is empty. */
 struct vgpu_context *vgpu_current(void);
 /* A living context by its handle, or the current one for null. */

@@ -16,6 +16,7 @@ static uint32_t word_of(const struct rig *rig, unsigned index) {
 /* The kernel sets a[0], counts until the host sets a[1], and then sets a[2]. */
 static void *run_until_told(void *rig) {
     rig_run(rig, "",
+            "mov.u32 %r2, 0;"
             "st.volatile.global.u32 [%a], 1; wait: add.u32 %r2, %r2, 1; st.volatile.global.u32 "
             "[%b], %r2;"
             "ld.volatile.global.u32 %r1, [%a+4]; setp.eq.u32 %p0, %r1, 0; @%p0 bra wait; "

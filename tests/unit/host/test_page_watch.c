@@ -38,7 +38,7 @@ static void protect(void) {
     sigaction(SIGSEGV, &ours, NULL);
     for (size_t i = 0; i < 2; i++)
         ranges[i] = (struct page_range){(uintptr_t)pages + (2 * i + 1) * PAGE,
-                                        (uintptr_t)pages + (2 * i + 2) * PAGE};
+                                        (uintptr_t)pages + (2 * i + 2) * PAGE, false};
     touches = 0;
     assert_true(page_watch_protect(ranges, 2));
 }

@@ -31,7 +31,7 @@ def compile_library(library: Any, modules: list[str]) -> list[bytes]:
     origins = {}
     for number, file in enumerate(each for each in linked if each.kind == "cu"):
         name = file.path or f"linked_{number}.cu"
-        if not file.path and (origin := sources.find_origin(file.data.decode())):
+        if not file.path and (origin := sources.find_origin(file.data.decode(), is_all_users=True)):
             origins[name] = origin
         is_users = name in origins or bool(file.path and not is_numbas(file.path))
         compiled, _ = nvrtc.compile(file.data, name, cc, ltoir=optimises, lineinfo=is_users)

@@ -32,6 +32,7 @@ _thread = _ThreadState()
 def install() -> None:
     _watch_calls()
     _watch_uploads()
+    _watch_downloads()
     when_imported(
         "pycuda.elementwise", lambda module: _watch_generated(module, "ElementwiseKernel")
     )
@@ -182,6 +183,19 @@ def _watch_uploads() -> None:
         with guarded("pycuda"):
             _note_contents(allocation, bf_obj)
         return allocation
+
+
+def _watch_downloads() -> None:
+    def download(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
+        original(*args, **keywords)
+        with guarded("pycuda"):
+            # A GPUArray's type was checked at the launch. The frame between is wrap()'s.
+            is_raw = sys._getframe(2).f_globals.get("__name__") != "pycuda.gpuarray"
+            if is_raw and len(args) > 1 and isinstance(host := args[0], np.ndarray):
+                core.fetched_as(int(args[1]), host.nbytes, core.dtype_number(host.dtype))
+
+    wrap(driver, "memcpy_dtoh")(download)
+    wrap(driver, "memcpy_dtoh_async")(download)
 
 
 def _arrays_by_address(values: Sequence[Any]) -> dict[int, arguments.Words]:

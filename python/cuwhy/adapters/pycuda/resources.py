@@ -8,7 +8,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from types import CodeType
+from typing import Any, NamedTuple
 
 from pycuda import driver
 
@@ -67,10 +68,27 @@ def _watch_refusals() -> None:
             raise
 
 
+class _Push(NamedTuple):
+    handle: int
+    site: int
+    code: CodeType
+
+
 class _Pushes(threading.local):
     def __init__(self) -> None:
-        # The handle and the site of each push in this thread that the program has not undone.
-        self.stack: list[tuple[int, int]] = []
+        # Each push in this thread that the program has not undone.
+        self.stack: list[_Push] = []
+
+    def undo(self, code: CodeType) -> None:
+        """Of pushes of one context in a row, a pop undoes that of its own function first."""
+        index = len(self.stack) - 1
+        for earlier in reversed(range(len(self.stack))):
+            if self.stack[earlier].handle != self.stack[-1].handle:
+                break
+            if self.stack[earlier].code is code:
+                index = earlier
+                break
+        del self.stack[index : index + 1]
 
 
 def _watch_context_stack() -> None:
@@ -79,7 +97,8 @@ def _watch_context_stack() -> None:
     def push(original: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         made = original(*args, **keywords)
         with guarded("pycuda"):
-            pushes.stack.append(((made or args[0]).handle, core.site()))
+            caller = sys._getframe(2).f_code  # The frame between is wrap()'s.
+            pushes.stack.append(_Push((made or args[0]).handle, core.site(), caller))
         return made
 
     wrap(driver.Device, "make_context")(push)
@@ -91,21 +110,21 @@ def _watch_context_stack() -> None:
         plain_pop()
         # At exit pycuda.autoinit pops whatever is on top, which may be the program's context.
         if not sys._getframe(1).f_globals.get("__name__", "").startswith("pycuda.auto"):
-            del pushes.stack[-1:]
+            pushes.undo(sys._getframe(1).f_code)
 
     driver.Context.pop = staticmethod(pop)
 
     @wrap(driver.Context, "detach")
     def detach(original: Callable[..., None], context: Any) -> None:
         original(context)
-        pushes.stack[:] = [each for each in pushes.stack if each[0] != context.handle]
+        pushes.stack[:] = [each for each in pushes.stack if each.handle != context.handle]
 
     # Handlers run in reverse, so this comes after pycuda.autoinit's and the program's own.
     @atexit.register
     def check_stack() -> None:
         with guarded("pycuda"):
             if pushes.stack and os.getpid() == owner and driver.Context.get_current():
-                core.refused_exit(pushes.stack[-1][1])
+                core.refused_exit(pushes.stack[-1].site)
 
     @wrap(threading.Thread, "_bootstrap_inner")
     def run_thread(original: Callable[..., None], thread: threading.Thread) -> None:

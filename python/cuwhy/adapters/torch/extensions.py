@@ -64,7 +64,7 @@ def _build_with_lines(builder: Any) -> None:
 
 def _with_origin(source: str) -> str:
     """Has the compiler number the lines as they stand in the user's file."""
-    origin = sources.find_origin(source)
+    origin = sources.find_origin(source, is_all_users=True)
     starts = {line - i for i, line in enumerate(origin.lines) if line} if origin else set()
     if origin is None or len(starts) != 1 or min(starts) < 1:
         return source

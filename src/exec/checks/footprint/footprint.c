@@ -219,7 +219,8 @@ static void on_update(struct block *block, const struct exec_access *access) {
 }
 
 static void on_object(struct block *block, struct exec_object *object) {
-    if (object->region && object->description.space == PTX_GLOBAL)
+    enum ptx_space space = object->description.space;
+    if (object->region && (space == PTX_GLOBAL || space == PTX_CONST))
         return;
     observer_ignore_reads(block, object, OBSERVER_FOOTPRINT);
     observer_ignore_writes(block, object, OBSERVER_FOOTPRINT);

@@ -1,6 +1,7 @@
 #include "exec/checks/race/conflict.h"
 
 #include "exec/checks/race/equal_stores.h"
+#include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
 #include "exec/run/faults.h"
 #include "ptx/walk.h"
@@ -48,16 +49,9 @@ static const struct race_record *find_conflict(const struct race_cursor *cursor,
     return order_precedes(block, lane, record, stamp_lane(cursor, stamp)) ? NULL : record;
 }
 
-static const struct ptx_operand *address_in(const struct ptx_instruction *instruction) {
-    for (uint32_t i = 0; i < instruction->operand_count; i++)
-        if (instruction->operands[i].kind == PTX_ADDRESS)
-            return &instruction->operands[i];
-    return NULL;
-}
-
 static bool loads_from_same_place(const struct ptx_instruction *load,
                                   const struct ptx_instruction *store) {
-    const struct ptx_operand *from = address_in(load), *to = address_in(store);
+    const struct ptx_operand *from = ptx_address_of(load), *to = ptx_address_of(store);
     return load->mnemonic->opcode == PTX_OP_LD && from && to && ptx_is_same_address(from, to);
 }
 
@@ -126,6 +120,8 @@ uint32_t conflict_check_read(const struct race_cursor *cursor, unsigned lane, ui
         stamp = stamp_in(cursor, PLANE_SPARE, cell);
         record = find_conflict(cursor, lane, cell, stamp);
     }
+    if (!record && race_block_of(cursor->block)->waits.count)
+        handover_check_read(cursor, lane, cell, writer);
     if (!record)
         return 0;
     if (equal_stores_explain_read(cursor, lane, cell, writer, record))

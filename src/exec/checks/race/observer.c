@@ -1,4 +1,5 @@
 /* What the race check does at each of the executor's events. */
+#include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/signals.h"
 #include "exec/run/cluster.h"
@@ -20,6 +21,7 @@ static void on_acquire(struct block *block, const struct exec_access *access) {
 
 static void on_fence(struct block *block, enum op_scope scope) {
     order_fence(block, scope);
+    handover_note_fence(block, scope);
     race_block_of(block)->signals.has_news &= scope != SCOPE_DEVICE;
 }
 

@@ -2,6 +2,7 @@
  * look. */
 #include "exec/checks/race/conflict.h"
 #include "exec/checks/race/equal_stores.h"
+#include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/signals.h"
 
@@ -278,8 +279,15 @@ static void prefetch_cells(const struct race_cursor *cursor, const struct exec_a
 
 void race_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
+    bool follows_wait = race_block_of(block)->waits.needs_stamp && !access_scope(access) &&
+                        access->object->description.space == PTX_GLOBAL;
+    race_block_of(block)->epoch += follows_wait;
     if (!begin(&cursor, block, access, FAULT_READ))
         return;
+    if (follows_wait)
+        handover_note_first_read(&cursor);
+    if (access->op->role)
+        handover_note_wait(&cursor, access);
     race_block_of(block)->signals.has_news |= !cursor.is_shared && !cursor.scope;
     if (access_is_alone(access)) {
         read_cells(&cursor, access->lane, access->offset, access->size);
@@ -370,6 +378,8 @@ bool race_write(struct block *block, const struct exec_access *access) {
     }
     if (!begin(&cursor, block, access, FAULT_WRITE))
         return false;
+    if (access->op->role)
+        handover_check_store(&cursor, access);
     equal_stores_note_op(block, access);
     if (access_is_alone(access)) {
         if (!may_put_back(&cursor) ||
@@ -393,6 +403,8 @@ void race_update(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     if (!begin(&cursor, block, access, FAULT_ATOMIC))
         return;
+    if (access->op->role)
+        handover_note_wait(&cursor, access);
     signals_send(block, access);
     if (access_is_alone(access)) {
         write_cells(&cursor, access->lane, access->offset, access->size, NULL);

@@ -112,6 +112,8 @@ void race_block_start(struct block *block) {
     race_block_resume(block);
     order_reset(block);
     signals_begin_block(block);
+    if (race_block_of(block)->waits.has_waited)
+        race_block_of(block)->waits = (struct block_waits){0};
 }
 
 void race_block_barrier(struct block *block) {

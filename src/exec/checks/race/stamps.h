@@ -97,6 +97,24 @@ struct block_signals {
     bool has_sent, has_heard;
 };
 
+/* See handover.h. */
+struct block_waits {
+    struct flag_wait {
+        const uint32_t *place;
+        const struct op *op;
+        const struct call_chain *chain;
+        struct race_record sender; /* The flag's last write by another thread. */
+        uint32_t sender_stamp;
+        uint32_t stamp; /* Of the block's first plain read after it; 0 until then. */
+        uint32_t time;
+        uint16_t lane;
+        uint8_t fence; /* The widest since. */
+    } latest[4];
+    unsigned count;
+    bool has_waited; /* Even where nobody had written the flag. */
+    bool needs_stamp;
+};
+
 enum { OBSERVED_PLACES = 64 };
 
 struct race_block {
@@ -123,6 +141,7 @@ struct race_block {
     struct map equal_stores;                                 /* See equal_stores.c. */
     struct map judged_reads;                                 /* See dropped_reads.c. */
     struct block_signals signals;
+    struct block_waits waits;
     struct block_order *order; /* Null until threads synchronise other than by a full barrier. */
 };
 
