@@ -18,6 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE CUWHY_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
+# For src/driver/hot_path.ld.
+add_compile_options(-ffunction-sections -fdata-sections)
 if(CUWHY_TESTS)
   add_compile_definitions(CUWHY_TEST_SWITCHES)
 endif()

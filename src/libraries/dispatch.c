@@ -5,37 +5,12 @@
 #include "driver/library_work.h"
 #include "driver/rehearsal.h"
 #include "host/site.h"
-#include "host/stack.h"
 #include "libraries/entry.h"
 #include "libraries/openblas.h"
+#include "libraries/callers.h"
 
 #include <pthread.h>
 #include <string.h>
-
-struct library_caller {
-    /* It is PyTorch, JAX or another of NVIDIA's libraries. Their calls are many and well tried, and
-     * the adapters check the operators that make them. */
-    bool is_stock;
-    const struct site_frame *frame;
-};
-
-static const struct library_caller *caller_of(const struct relay_frame *frame) {
-    static struct map known; /* By return address, under LOCK_SITES. */
-    uintptr_t address = (uintptr_t)relay_return_address(frame);
-    lock_take(LOCK_SITES);
-    struct library_caller *caller = map_get(&known, address);
-    lock_release(LOCK_SITES);
-    if (caller)
-        return caller;
-    caller = HEAP_NEW(struct library_caller);
-    caller->frame = site_native_frame(address);
-    enum cuwhy_framework framework = site_path_framework(caller->frame->file);
-    caller->is_stock = site_path_is_library(caller->frame->file) || framework == CUWHY_PYTORCH ||
-                       framework == CUWHY_JAX;
-    LOCKED(LOCK_SITES);
-    map_put(&known, address, caller);
-    return caller;
-}
 
 static void free_call(struct library_work *work) {
     arena_free(&((struct library_call *)work)->arena);
@@ -103,14 +78,14 @@ static void describe(struct library_call *call) {
         row->describe(call);
 }
 
-static void call_on_card(struct library_call *call, const struct library_caller *caller) {
+static void call_on_card(struct library_call *call, const struct site_frame *caller) {
     struct library_work *outer = library_work_in_progress;
     ledger_pin pin = pin_begin();
     describe(call);
     if (!call->is_stopped && call->work.operand_count) {
         library_work_check(&call->work);
         if (call->work.compute) {
-            call->work.short_site = site_in_python_through(caller ? caller->frame : NULL);
+            call->work.short_site = site_in_python_through(caller);
             library_work_submit(&call->work);
             library_work_in_progress = &call->work;
         }
@@ -205,11 +180,11 @@ void *library_dispatch(void *data, struct relay_frame *frame, uint64_t *result) 
     const struct library_row *row = entry->row;
     bool is_wrapped = row && row->wrap;
     backend_start();
-    const struct library_caller *caller = NULL;
+    const struct site_frame *caller = NULL;
     if (!backend->is_virtual && (!row || row->flags & LIBRARY_VIRTUAL_ONLY))
         return entry->original;
     if (!backend->is_virtual && !is_wrapped && !(row->flags & LIBRARY_ALWAYS_FOLLOWED) &&
-        (caller = caller_of(frame))->is_stock)
+        !(caller = library_caller_at((uintptr_t)relay_return_address(frame))))
         return entry->original;
     if (!entry->library->needs_no_card)
         channel_count(CHANNEL_CALLS);

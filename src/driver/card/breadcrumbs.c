@@ -61,6 +61,7 @@ struct launch_log {
 };
 
 static struct map origins;
+static struct arena origin_memory;
 
 static struct launch_log *log_of(struct context *context) {
     if (!context->launch_log)
@@ -181,7 +182,7 @@ static struct launch_origin *origin_of(const struct launch_mark *mark) {
     uint64_t key = hash_step((uintptr_t)mark->kernel, (uintptr_t)mark->site);
     struct launch_origin *origin = map_get(&origins, key);
     if (!origin)
-        map_put(&origins, key, origin = HEAP_NEW(struct launch_origin));
+        map_put(&origins, key, origin = ARENA_NEW(&origin_memory, struct launch_origin));
     return origin;
 }
 
