@@ -49,6 +49,11 @@ def test_correct_use_is_right_and_silent(cuwhy, program, scenario):
     cuwhy.run(program, scenario, options=ALL).assert_silent(prints="ok")
 
 
+@pytest.mark.virtual
+def test_numbers_that_would_not_be_a_cards_are_refused(cuwhy, program):
+    cuwhy.run(program, "late_seed").assert_finding("unsupported", says="MTGP32", blame="late_seed")
+
+
 def test_cupy_gets_a_cards_numbers(cuwhy):
     script = "from cupy.random import *; seed(1); print(f'{rand():.5f} {randn():.5f}')"
     cuwhy.run(sys.executable, "-c", script, options=ALL).assert_silent(prints="0.72449 -1.23905")

@@ -33,6 +33,8 @@ struct generator_type {
     /* It needs tables that only NVIDIA's library has, so that library's host generator is used. */
     bool is_borrowed;
     bool is_quasi, is_wide, has_no_offset;
+    bool starts_once;      /* Its host generator starts again in another way than a card does. */
+    bool is_best_for_card; /* Only a card has its best ordering. */
 };
 
 /* Null for an unknown value. */

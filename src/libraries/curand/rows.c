@@ -48,6 +48,13 @@ static void apply_create(struct library_call *call) {
                                .dimensions = 1};
 }
 
+static void describe_restart(struct library_call *call) {
+    const struct generator *generator = call->object;
+    if (generator->type->starts_once && generator->supply && !generator->is_on_host)
+        library_unsupported(call, "%s on a %s generator that has given numbers", call->work.name,
+                            generator->type->name);
+}
+
 static void apply_restart(struct library_call *call) {
     generator_restart(call->object);
 }
@@ -72,6 +79,8 @@ static void describe_seed(struct library_call *call) {
     const struct generator *generator = call->object;
     require_type(call, !generator->type->is_quasi, "has no seed",
                  "leave this call out; for other points, use curandSetGeneratorOffset");
+    if (generator->seed != call->words[1])
+        describe_restart(call);
 }
 
 static void apply_seed(struct library_call *call) {
@@ -85,6 +94,10 @@ static void describe_offset(struct library_call *call) {
     const struct generator *generator = call->object;
     require_type(call, !generator->type->has_no_offset, "has no offset",
                  "leave this call out, or use CURAND_RNG_PSEUDO_PHILOX4_32_10");
+    /* There a card's numbers are not those of the host generator that stands in for it. */
+    if (call->is_virtual && generator->type->is_wide && !generator->is_on_host &&
+        call->words[1] > UINT32_MAX)
+        library_unsupported(call, "an offset beyond 32 bits for %s", generator->type->name);
 }
 
 static void apply_offset(struct library_call *call) {
@@ -99,10 +112,13 @@ static void describe_ordering(struct library_call *call) {
     int64_t order = ((const struct ordering_arguments *)library_arguments(call))->order;
     bool is_pseudo = order >= ORDERING_BEST && order <= ORDERING_DYNAMIC;
     bool needs_card =
-        order == ORDERING_DYNAMIC || (order == ORDERING_BEST && type == generator_type_of(142));
-    if (type->is_quasi ? order == ORDERING_QUASI
-                       : is_pseudo && type->lanes[order - ORDERING_BEST] &&
-                             !(needs_card && generator->is_on_host))
+        order == ORDERING_DYNAMIC || (order == ORDERING_BEST && type->is_best_for_card);
+    bool is_valid = type->is_quasi ? order == ORDERING_QUASI
+                                   : is_pseudo && type->lanes[order - ORDERING_BEST] &&
+                                         !(needs_card && generator->is_on_host);
+    if (is_valid && order != generator->ordering)
+        describe_restart(call);
+    if (is_valid)
         return;
     finding_fix(library_refuse(call, CURAND_OUT_OF_RANGE,
                                "is given order = %" PRId64 ", which %s does not have%s", order,
@@ -239,7 +255,7 @@ static const struct library_row rows[] = {
     SETTING("curandSetGeneratorOrdering", ordering, describe_ordering, apply_ordering),
     SETTING("curandSetQuasiRandomGeneratorDimensions", dimensions, describe_dimensions,
             apply_dimensions),
-    SETTING("curandGenerateSeeds", generator, NULL, apply_restart),
+    SETTING("curandGenerateSeeds", generator, describe_restart, apply_restart),
     DRAW("curandGenerate{,LongLong}", "SD", plain, DRAW_BITS),
     DRAW("curandGenerateUniform{,Double}", "SD", plain, DRAW_UNIFORM),
     DRAW("curandGenerateNormal", "S", normal, DRAW_NORMAL),

@@ -60,6 +60,11 @@ static void draws(void) {
         if (!fixed)
             MUST(curandSetPseudoRandomGeneratorSeed(generator, 1)); /* BLAME seeded_sobol */
     }
+    SCENARIO("late_seed") {
+        MUST(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_MTGP32));
+        uniform(N);
+        MUST(curandSetPseudoRandomGeneratorSeed(generator, 1)); /* BLAME late_seed */
+    }
     SCENARIO("same_on_host") {
         float on_device = first_of(uniform(N));
         MUST(curandCreateGeneratorHost(&generator, CURAND_RNG_PSEUDO_DEFAULT));
