@@ -19,6 +19,7 @@ struct plan_node;
 struct profile;
 struct ptx_module;
 struct ptx_variable;
+struct survey;
 struct suspects;
 struct work;
 struct work_result;
@@ -67,6 +68,8 @@ struct backend {
     unsigned (*begin_operator)(struct operator_call *op, struct work *work, int64_t *words);
     /* Likewise for a library's call. Gives the error that a launch on the stream would. */
     CUresult (*begin_library)(struct library_work *library, CUstream stream, struct work *work);
+    /* Looks at one of its operands, in its turn on its stream. False if that cannot be done. */
+    bool (*survey)(const struct operator_call *op, struct survey *survey);
     /* Adds the node that stands for either to a capture. Null where their kernels are nodes. */
     CUresult (*capture_operator)(CUstream stream);
 

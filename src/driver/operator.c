@@ -2,6 +2,7 @@
 #include "ledger/operator.h"
 
 #include "base/settings.h"
+#include "checks/operator/surveys.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
 #include "driver/backend_start.h"
@@ -35,12 +36,16 @@ static enum cuwhy_operator_step capture(struct operator_call *op) {
 
 /* In the operator's own context. */
 static enum cuwhy_operator_step submit(struct operator_call *op, int64_t *words) {
+    if (!(op->flags & CUWHY_CONTINUED))
+        surveys_drop();
     if (stream_is_capturing(op->stream))
         return capture(op);
     struct work *work = work_of_operator(op, order_wants_spans());
     enum cuwhy_operator_step step = stream_identify(op->stream, &work->stream)
                                         ? backend->begin_operator(op, work, words)
                                         : CUWHY_REFUSED;
+    if (step == CUWHY_COMPUTE || step == CUWHY_COMPUTE_WITH_GAPS)
+        surveys_begin(op);
     if (step != CUWHY_REFUSED) {
         order_submit(work);
         probe_note_recovery();
@@ -51,14 +56,28 @@ static enum cuwhy_operator_step submit(struct operator_call *op, int64_t *words)
     return step;
 }
 
+/* Gives what context_leave() takes. */
+static bool enter_device(CUdevice device) {
+    const struct context *current = context_current();
+    return !(current && current->device == device) && context_enter(context_primary(device));
+}
+
 static enum cuwhy_operator_step submit_on_device(struct operator_call *op, int64_t *words) {
     PINNED;
-    const struct context *current = context_current();
-    bool is_on_device = current && current->device == op->device;
-    bool is_pushed = !is_on_device && context_enter(context_primary(op->device));
+    bool is_pushed = enter_device(op->device);
     enum cuwhy_operator_step step = submit(op, words);
     context_leave(is_pushed);
     return step;
+}
+
+void cuwhy_operator_done(uint32_t given) {
+    const struct operator_call *op = surveys_open_operator();
+    if (!op)
+        return;
+    PINNED;
+    bool is_pushed = enter_device(op->device);
+    surveys_end(given);
+    context_leave(is_pushed);
 }
 
 uint32_t cuwhy_operator_submit(int64_t *words, uint32_t word_count) {

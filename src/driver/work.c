@@ -3,6 +3,7 @@
 #include "checks/calls/sticky.h"
 #include "checks/calls/survivals.h"
 #include "checks/kernel/faults.h"
+#include "checks/operator/surveys.h"
 #include "checks/order/order.h"
 #include "checks/order/overlap.h"
 #include "driver/graphs/node_notes.h"
@@ -103,6 +104,7 @@ static void end_process(void) {
     work_collect(BACKEND_ENDING);
     for (struct context *each = context_latest(); each && backend->final_error; each = each->older)
         look_for_error(each);
+    surveys_settle();
     const struct context *latest = context_latest();
     survivals_settle(latest && latest->failure_explained);
     order_process_ends();

@@ -94,6 +94,18 @@ enum cuwhy_operator_step {
  * operator's kernels are launched. */
 CUWHY_EXPORT uint32_t cuwhy_operator_submit(int64_t *words, uint32_t word_count);
 
+enum cuwhy_given {
+    CUWHY_GIVEN_NAN = 1 << 0,      /* An argument that is no operand is one, or may be. */
+    CUWHY_GIVEN_INFINITY = 1 << 1, /* Likewise. */
+    CUWHY_GIVES_SCRATCH = 1 << 2,  /* Its results after the first may hold anything. */
+};
+
+/* For the numbers check: this thread's operator, with any CUWHY_CONTINUED operands, has been
+ * computed or launched. Takes a set of the above. */
+CUWHY_EXPORT void cuwhy_operator_done(uint32_t given);
+/* While this is on, a loss scaler has the step, and no NaN that is made is reported. */
+CUWHY_EXPORT void cuwhy_scale_loss(uint32_t is_on);
+
 /* On a card: guards embedding, index_select and nll_loss_forward, under these names, with no help
  * from the adapter. `library` is libtorch_cuda's path. Gives how many of them, in that order. */
 CUWHY_EXPORT uint32_t cuwhy_guard_quickly(const char *library, uint32_t of_embedding,

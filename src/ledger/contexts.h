@@ -26,7 +26,8 @@ struct context {
     /* These belong to driver/card/ too. */
     struct launch_log *_Atomic launch_log;
     struct guard_kernel *_Atomic guard_kernel;
-    _Atomic bool loads_guard_kernel;
+    struct survey_kernel *_Atomic survey_kernel;
+    _Atomic bool loads_guard_kernel, loads_survey_kernel;
 
     /* What is destroyed with it. These are under LOCK_LEDGER. */
     struct map default_streams;

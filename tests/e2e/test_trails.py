@@ -57,6 +57,15 @@ PYTHON = {
         "scale": (BOUNDS, r"offsets is program_id\(0\) \* 128 \+ 72", "offsets < n.* n is 201"),
         "softmax": (NUMBER, "infinity from infinity", "given as a constant", "all masked"),
     },
+    "torch": {
+        "logarithm": (NUMBER, "logarithm of -1.5", r"first at \[1, 0\]", "result of torch.mean"),
+        "in_place": (NUMBER, "square root of -4", r"1 NaN, the first at \[0, 1\]"),
+        "softmax": (NUMBER, "infinity by infinity", "exponential that overflows, in torch.exp"),
+        "masked_row": (NUMBER, "given as a constant, in .*masked_fill", "2 NaNs"),
+        "distance": (NUMBER, "in the backward pass", "division by 0", "no finite derivative"),
+        "where_trap": (NUMBER, "masked in the forward pass", "mask the input"),
+        "ignored": (NUMBER, "cross_entropy", "all ignored"),
+    },
 }
 
 

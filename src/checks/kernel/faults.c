@@ -7,6 +7,7 @@
 #include "checks/calls/failure.h"
 #include "checks/kernel/async_faults.h"
 #include "checks/kernel/library_code.h"
+#include "checks/operator/surveys.h"
 #include "checks/wording/wording.h"
 
 #include <string.h>
@@ -268,7 +269,8 @@ static bool is_left_out(const struct fault_list *list, size_t index) {
     bool may_be_symptom = fault->kind == FAULT_UNINITIALIZED || fault->kind == FAULT_RACE ||
                           fault->kind == FAULT_INVALID_NUMBER || fault->kind == FAULT_HANDOVER ||
                           fault->kind == FAULT_OVERLAP;
-    if (fault->kind == FAULT_INVALID_NUMBER && fault_nan_is_given(launch, fault))
+    if (fault->kind == FAULT_INVALID_NUMBER &&
+        (surveys_step_is_scaled() || fault_nan_is_given(launch, fault)))
         return true;
     if (fault->kind == FAULT_UNSET && !fault_has_unset_variable(launch, fault))
         return true;

@@ -11,6 +11,7 @@
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
 #include "driver/card/written.h"
+#include "driver/card/survey_kernel.h"
 
 #include <dlfcn.h>
 
@@ -99,6 +100,7 @@ static void end_context(struct context *context) {
     fault_reports_end_context(context);
     breadcrumbs_end_context(context);
     guard_kernel_end_context(context);
+    survey_kernel_end_context(context);
 }
 
 const struct backend *card_backend_open(void) {
@@ -116,6 +118,7 @@ const struct backend *card_backend_open(void) {
         .find_suspects = find_suspects,
         .begin_library = card_begin_library,
         .begin_operator = guard_kernel_begin_operator,
+        .survey = survey_kernel_launch,
         .take_result = fault_reports_take,
         .release_result = fault_reports_release,
         .module_ended = checked_launch_end_module,

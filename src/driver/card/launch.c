@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "checks/launch/show.h"
 #include "checks/launch/unchecked.h"
+#include "checks/operator/surveys.h"
 #include "driver/card/checked_launch.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/replay.h"
@@ -154,4 +155,5 @@ void cuwhy_settle(void) {
     BACKEND(cuCtxSynchronize)();
     PINNED;
     work_collect(BACKEND_WAITED);
+    surveys_settle();
 }

@@ -258,6 +258,7 @@ const struct backend *virtual_backend_open(void) {
         .launch_graph = launch_graph,
         .begin_operator = virtual_begin_operator,
         .begin_library = virtual_begin_library,
+        .survey = virtual_survey,
         .capture_operator = vgpu_capture_turn,
         .take_result = take_result,
         .release_result = release_result,

@@ -254,6 +254,14 @@ enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct
     return step;
 }
 
+bool virtual_survey(const struct operator_call *op, struct survey *survey) {
+    (void)op;
+    const char *bytes = vgpu_host_bytes(survey->operand->address, survey->operand->extent);
+    if (bytes)
+        survey_on_host(survey, bytes);
+    return bytes;
+}
+
 void cuwhy_set_replay(cuwhy_replay *function) {
     replay = function;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/graphs/node_notes.h"
+#include "ledger/survey.h"
 
 /* For struct backend. */
 enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct work *work,
@@ -9,3 +10,4 @@ enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct
 
 /* Runs the operator of a graph's node, on the stream that the call launches the graph on. */
 CUresult virtual_replay_operator(struct call *call, const struct node_note *note, CUstream stream);
+bool virtual_survey(const struct operator_call *op, struct survey *survey);

@@ -10,7 +10,7 @@ import torch
 
 from cuwhy import core
 from cuwhy.adapters.support import guarded, knows_version, wrap
-from cuwhy.adapters.torch import allocator, compiled, extensions, interface
+from cuwhy.adapters.torch import allocator, compiled, extensions, interface, numbers
 
 
 def install() -> None:
@@ -26,6 +26,9 @@ def _start() -> None:
     """Runs as PyTorch starts CUDA, so a program that stays on the CPU pays nothing."""
     with guarded("torch"):
         allocator.install()
+    if numbers.is_on:
+        with guarded("torch"):
+            numbers.install()
     with guarded("torch"):
         if core.is_virtual():
             from cuwhy.adapters.torch import virtual

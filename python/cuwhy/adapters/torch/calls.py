@@ -10,7 +10,7 @@ import torch
 
 from cuwhy import core
 from cuwhy.adapters import tensors
-from cuwhy.adapters.torch import guards, interface, schemas
+from cuwhy.adapters.torch import guards, interface, numbers, schemas
 from cuwhy.adapters.torch.interface import MOVES, PICKED, WRITES
 
 _Tensor = torch.Tensor
@@ -48,6 +48,7 @@ class Signature:
         self.result_head = WRITES | interface.name_number("result") << interface.NAME_SHIFT
         self.adds = schemas.adds_to_first(overload)
         self.guards = guards.RULES.get(self.stem)
+        self.number_flags = numbers.flags_of(self.stem)
 
 
 class Call:
@@ -106,8 +107,8 @@ class Call:
         if has_mask or not on_device or len(on_device) < len(found):
             for place in self.places:
                 self.words[place - 1] &= ~PICKED
-        for kind, values, target, *numbers in on_device:
-            self.words += (kind, self._index_of(values), self._index_of(target), *numbers)
+        for kind, values, target, *limits in on_device:
+            self.words += (kind, self._index_of(values), self._index_of(target), *limits)
 
     def submit(self, device: int, given: dict[str, Any] | None) -> tuple[int, array.array[int]]:
         """Gives the next step, and the words as the core has left them."""

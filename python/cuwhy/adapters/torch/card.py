@@ -1,5 +1,5 @@
 """PyTorch's operators on a card. Their own kernels run, and the core is told of each beforehand:
-of those that assert on values, or under the race check of all."""
+of those that assert on values, or under the race or numbers check of all."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from cuwhy.adapters.support import report_failure
-from cuwhy.adapters.torch import calls, dispatch, guards, interface, schemas
+from cuwhy.adapters.torch import calls, dispatch, guards, interface, numbers, schemas
 
 # Other operators give these a number as a tensor on the device, which cannot pass through Python.
 _UNREACHABLE = re.compile(r"aten::(pow\.Tensor_Tensor|searchsorted\.Tensor|bucketize\.Tensor)\w*")
@@ -34,7 +34,7 @@ _carrier = torch.library.Library("prims", "FRAGMENT")
 
 
 def install() -> None:
-    follows_all = bool(interface.checks() & interface.CHECK_RACE)
+    follows_all = bool(interface.checks() & interface.CHECK_RACE) or numbers.is_on
     if not dispatch.is_possible("its operators' values are checked"):
         return
     taken = [] if follows_all else _guard_quickly()
@@ -99,6 +99,8 @@ class _Operator:
                 results = self._call(signature, given)
                 if is_told and self._follows_results:
                     self._tell_results(signature, given, results)
+                if is_told and numbers.is_on:
+                    numbers.note_done(signature.number_flags, given)
             return results
         finally:
             _thread.is_inside = False

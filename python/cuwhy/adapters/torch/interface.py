@@ -14,7 +14,7 @@ FLAGS_WORD, RECORDS_WORD, TOKEN_WORD, COUNT_WORD = 1, 4, 6, 7
 ELEMENTWISE, CONTINUED = 1, 2
 READS, WRITES, MOVES, PARTLY, PICKED = 1, 2, 4, 8, 16
 NAME_SHIFT = 32
-CHECK_RACE = 1 << 3
+CHECK_RACE, CHECK_NUMBERS = 1 << 3, 1 << 5
 STOPPED_BY_COPY, STOPPED_BY_LIBRARY = 1, 2
 COMPUTE, COMPUTE_WITH_GAPS, CAPTURED, SKIP, REFUSED = range(5)
 
@@ -40,6 +40,8 @@ checks = core.declare("cuwhy_checks", c_uint32)
 rehearse = ctypes.PYFUNCTYPE(None)(("cuwhy_rehearse", core.library))
 end_rehearsal = ctypes.PYFUNCTYPE(c_uint32)(("cuwhy_rehearsal_end", core.library))
 submit = core.declare("cuwhy_operator_submit", c_uint32, c_void_p, c_uint32)
+operator_done = core.declare("cuwhy_operator_done", None, c_uint32)
+scale_loss = core.declare("cuwhy_scale_loss", None, c_uint32)
 guard_quickly = core.declare(
     "cuwhy_guard_quickly", c_uint32, c_char_p, c_uint32, c_uint32, c_uint32
 )

@@ -15,7 +15,16 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from cuwhy.adapters.support import summarize
-from cuwhy.adapters.torch import calls, computation, dispatch, guards, interface, refusals, schemas
+from cuwhy.adapters.torch import (
+    calls,
+    computation,
+    dispatch,
+    guards,
+    interface,
+    numbers,
+    refusals,
+    schemas,
+)
 from cuwhy.adapters.torch.interface import CAPTURED, REFUSED, SKIP
 from cuwhy.adapters.torch.kernels import Kernel, product_shape
 
@@ -113,6 +122,8 @@ class Operator:
             results = self._compute_then_allocate(job, words, step, given)
         else:
             self._compute(job, words, step)
+        if numbers.is_on:
+            numbers.note_done(signature.number_flags, given)
         if stop == interface.STOPPED_BY_COPY or self._may_wait:
             torch.cuda.current_stream(device).synchronize()
         return results

@@ -1,0 +1,30 @@
+/* Follows NaNs and infinities from tensor to tensor. An operator's result is always in memory, and
+ * PyTorch itself makes NaNs that its next operator masks. So a NaN is reported only once it has
+ * been reduced to a single number, or has stayed for long with nothing removing it. */
+#pragma once
+
+#include "base/vector.h"
+#include "ledger/survey.h"
+
+struct surveyed_operand {
+    struct survey survey; /* Its record is zero if there was nothing to look for. */
+    uint64_t serial;      /* Of its block. */
+    bool is_result, is_unknown;
+};
+
+/* One operator, with all that was found out about it. */
+struct surveyed_operator {
+    struct operator_call *op, *more; /* The second has further operands, or is null. */
+    unsigned given;                  /* enum cuwhy_given */
+    bool is_scaled;
+    VECTOR(struct surveyed_operand) operands; /* The inputs, and then the results. */
+    struct surveyed_operator *next;
+};
+
+typedef VECTOR(struct finding *) nan_findings;
+
+/* These two are called under LOCK_NUMBERS, and add what is to be sent. */
+void nans_follow(const struct surveyed_operator *surveyed, nan_findings *findings);
+void nans_settle(nan_findings *findings);
+/* Whether any tensor is being followed. Needs no lock. */
+bool nans_are_followed(void);
