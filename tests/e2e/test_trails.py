@@ -169,3 +169,10 @@ def test_a_failed_card_says_what_it_lost(run):
     assert "trail" not in finding
     replayed = run("trail.cu", "far_data", on_simulated_card=True)
     assert re.search(ALONE["far_data"][1], words(replayed.assert_finding(BOUNDS)))
+
+
+def test_a_card_surveys_an_operators_tensors(run, cuwhy):
+    result = run("surveyed.py", checks="numbers", on_simulated_card=cuwhy.device != "gpu")
+    root, logarithm = map(words, result.findings)
+    assert re.search(r"root of -2.* has -2, first at \[2, 2, 17\].* has 1 NaN", root, re.S)
+    assert re.search(r"logarithm of -0.25.* has 10 NaNs, the first at \[19990\]", logarithm, re.S)

@@ -3,6 +3,8 @@
 #include "base/cache.h"
 #include "base/heap.h"
 #include "base/settings.h"
+#include "ledger/device.h"
+#include "ledger/ledger.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -107,4 +109,17 @@ CUresult compiler_compile(const char *ptx, size_t length, unsigned capability,
     if (folder >= 0)
         close(folder);
     return result;
+}
+
+CUfunction compiler_load_own(const struct context *context, const char *ptx, const char *name) {
+    struct text image = {0}, log = {0};
+    CUmodule module;
+    CUfunction function = NULL;
+    if (!compiler_compile(ptx, strlen(ptx), device_profile(context->device)->reported_capability,
+                          COMPILE_IF_NEEDED, &image, &log) &&
+        !BACKEND(cuModuleLoadData)(&module, image.bytes))
+        BACKEND(cuModuleGetFunction)(&function, module, name);
+    text_free(&image);
+    text_free(&log);
+    return function;
 }

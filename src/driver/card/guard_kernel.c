@@ -101,16 +101,9 @@ static const struct guard_kernel *kernel_of(struct context *context) {
         return context->guard_kernel;
     OWN_CALLS(context);
     struct guard_kernel *kernel = HEAP_NEW(struct guard_kernel);
-    struct text image = {0}, log = {0};
-    CUmodule module;
     kernel->records = own_shared_pages(RECORDS_SIZE, &kernel->device_records);
-    if (kernel->records &&
-        !compiler_compile(ptx, sizeof ptx - 1, device_profile(context->device)->reported_capability,
-                          COMPILE_IF_NEEDED, &image, &log) &&
-        !BACKEND(cuModuleLoadData)(&module, image.bytes))
-        BACKEND(cuModuleGetFunction)(&kernel->function, module, "cuwhy_guard");
-    text_free(&image);
-    text_free(&log);
+    if (kernel->records)
+        kernel->function = compiler_load_own(context, ptx, "cuwhy_guard");
     context->guard_kernel = kernel;
     return kernel;
 }

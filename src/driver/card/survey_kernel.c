@@ -110,18 +110,11 @@ static const struct survey_kernel *kernel_of(struct context *context) {
         return context->survey_kernel;
     OWN_CALLS(context);
     struct survey_kernel *kernel = HEAP_NEW(struct survey_kernel);
-    struct text image = {0}, log = {0};
-    CUmodule module;
     /* These pages stay, since an answer may be looked for after its context has ended. */
     kernel->answers =
         own_shared_pages(RECENT_SURVEYS * sizeof(struct survey_record), &kernel->device_answers);
-    if (kernel->answers && !allocate_tallies(context, kernel) &&
-        !compiler_compile(ptx, sizeof ptx - 1, device_profile(context->device)->reported_capability,
-                          &image, &log) &&
-        !BACKEND(cuModuleLoadData)(&module, image.bytes))
-        BACKEND(cuModuleGetFunction)(&kernel->function, module, "cuwhy_survey");
-    text_free(&image);
-    text_free(&log);
+    if (kernel->answers && !allocate_tallies(context, kernel))
+        kernel->function = compiler_load_own(context, ptx, "cuwhy_survey");
     context->survey_kernel = kernel;
     return kernel;
 }
