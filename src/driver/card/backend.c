@@ -10,8 +10,8 @@
 #include "driver/card/library_inputs.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
-#include "driver/card/written.h"
 #include "driver/card/survey_kernel.h"
+#include "driver/card/written.h"
 
 #include <dlfcn.h>
 
