@@ -38,6 +38,11 @@ void written_mark_unwritten(uint64_t address, uint64_t size) {
         exec_memory_mark_unwritten(record, address, size);
 }
 
+void written_mark_written(uint64_t address, uint64_t size) {
+    if (follow(address))
+        exec_memory_mark_written(record, address, size);
+}
+
 static bool is_known(const struct allocation *owner) {
     return owner && !owner->freed_at && !allocation_may_be_written_unseen(owner);
 }
