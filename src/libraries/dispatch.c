@@ -73,7 +73,8 @@ static void describe(struct library_call *call) {
         call->work.stream = handle->stream ? handle->stream : CU_STREAM_LEGACY;
         call->scalars_on_device = handle->scalars_on_device;
     }
-    library_check_types(call);
+    if (!(row->flags & LIBRARY_NO_RULES))
+        library_check_types(call);
     if (row->describe && !call->is_stopped)
         row->describe(call);
 }

@@ -38,6 +38,7 @@ struct library_entry {
     void *relay;
     void *_Atomic original;
     const struct library_signature *_Atomic signature; /* Null until the first call. */
+    const uint8_t *_Atomic places;                     /* For library_bind(). */
 };
 
 /* Calls `visit` with each name that the library's rows stand for, but for the _64 forms. */

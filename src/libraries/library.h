@@ -77,6 +77,7 @@ enum library_row_flag {
     /* The library does not enforce the rules of its arguments' types, or
        library_require_not_zero(). */
     LIBRARY_LENIENT = 1 << 5,
+    LIBRARY_NO_RULES = 1 << 6,  /* Its arguments' types have none. */
     LIBRARY_UNCOVERED = 1 << 8, /* Its row only ends the following of an object. */
 };
 
@@ -212,6 +213,9 @@ void *library_adopt(struct library_call *call, uint64_t handle, const struct lib
 void library_destroy(struct library_call *call, const struct library_kind *kind);
 /* On a card: stops following an object, as after a change that is not understood. */
 void library_forget(uint64_t handle, const struct library_kind *kind);
+
+/* In `compute`: the record of an object that still exists, or null. Use it at once. */
+void *library_record(uint64_t handle, const struct library_kind *kind);
 
 /* Ready-made `apply` functions. The last two take a value, or a pointer to one, as their second
  * argument; the row's constant is the offset of an int in the record. */

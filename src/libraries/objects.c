@@ -84,6 +84,11 @@ void library_forget(uint64_t handle, const struct library_kind *kind) {
         retire(object);
 }
 
+void *library_record(uint64_t handle, const struct library_kind *kind) {
+    struct library_object *object = object_of(handle, kind);
+    return object && object->kind == kind && !object->destroyed_at ? object->record : NULL;
+}
+
 static void word_destroyed(struct library_call *call, const char *name,
                            const struct library_object *object) {
     struct finding *finding =

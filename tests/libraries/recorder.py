@@ -3,6 +3,7 @@
     python recorder.py LIBRARY results    # good calls: the status, and a digest of each buffer
     python recorder.py LIBRARY statuses   # the same calls, with each number made smaller in turn
     python recorder.py LIBRARY short      # the same calls, with each buffer one element short
+    python recorder.py LIBRARY garbage    # the same calls, with indices that are out of range
 
 LIBRARY names a module calls_LIBRARY.py, whose `run(lab)` makes the calls. Each buffer has just the
 size that the manual asks for, and NaN wherever the call has no business. `make record-libraries`
@@ -20,6 +21,9 @@ import numpy as np
 
 # Under cuwhy, a buffer has no slack, unless bad numbers may lead outside it.
 GUARD_BYTES = 0 if "CUWHY_DEVICE" in os.environ and "statuses" not in sys.argv else 4096
+# On a card, some of cuSOLVER's routines copy the padding after a matrix's last column too.
+if os.environ.get("CUWHY_DEVICE") == "gpu" and "cusolver" in sys.argv:
+    GUARD_BYTES = 4096
 GUARD = 0xFF
 
 
@@ -69,6 +73,8 @@ class DeviceBuffer(Buffer):
         self.driver = lab.driver
         if lab.mode == "short" and may_be_short and self.initial.size > 1:
             self.initial = self.initial[:-1]
+        if lab.mode == "garbage" and self.initial.dtype.kind == "i" and self.initial.size:
+            self.initial[lab.random.randint(self.initial.size)] = lab.random.choice([-99, 999])
         self.base = ctypes.c_uint64()
         self.size = max(self.initial.nbytes, 1) + 2 * GUARD_BYTES
         self.driver("cuMemAlloc_v2", ctypes.byref(self.base), self.size)
@@ -202,9 +208,25 @@ class Lab:
             result = [status, *map(digest, shown)]
         if self.mode != "statuses" or vary:
             self.record(f"{name} {label}".strip(), result)
-        while free and self.buffers:
-            self.buffers.pop().free()
+        if free:
+            self.free()
         return status
+
+    def invariants(self, name, arrays, tolerance=0):
+        """Record what was worked out from results that are not unique, and free the buffers."""
+        buffers = [Buffer(array, tolerance) for array in arrays]
+        for buffer in buffers:
+            buffer.initial = buffer.initial[:0]
+        if buffers and self.mode != "statuses":
+            self.record(f"{name} invariants", [0, *map(digest, buffers)])
+        self.free()
+
+    def free(self):
+        while self.buffers:
+            buffer = self.buffers.pop()
+            if self.mode == "results":
+                buffer.read()  # For its guard zones.
+            buffer.free()
 
     def record(self, name, result):
         print(

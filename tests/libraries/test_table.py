@@ -29,7 +29,7 @@ text = ctypes.c_char_p
 show = lambda *fields: print(*((field or b"").decode() for field in fields), sep="\\t")
 ctypes.CDLL(sys.argv[1]).cuwhy_list_library_calls(ctypes.CFUNCTYPE(None, *[text] * 4)(show))
 """
-HEADERS = "cublas_v2 cublasLt curand cufftXt cusolverDn cusparse nvrtc nvJitLink"
+HEADERS = "cublas_v2 cublasLt curand cufftXt cusolverDn cusolverSp cusparse nvrtc nvJitLink"
 SIZES = {"POINTER": 8, "WIDE": 8, "WIDE_COUNT": 8, "REAL": 8}
 
 
@@ -62,6 +62,11 @@ def test_signatures_are_those_of_the_headers():
     for symbol, signature in known:
         parameters = [each for each in declared[symbol].split(",") if each.strip() != "void"]
         types = list(parameter_types(signature))
+        if symbol.endswith("_compress"):
+            # The last parameter is kept as the bits of its one or two registers.
+            parameters[-1:] = ["double tol"] * (1 + ("Double" in parameters[-1]))
+        # A char is passed as an int.
+        parameters = [re.sub(r"signed char (?!\*)", "int ", each) for each in parameters]
         assert len(types) == len(parameters), symbol
         for kind, parameter in zip(types, parameters, strict=True):
             is_pointer = re.search(r"[*[]", parameter)
@@ -80,6 +85,17 @@ def test_each_call_is_held_to_the_end_of_its_buffers(cuwhy, library):
     found = {each["kernel"] for each in result.findings if each["kind"] == "out-of-bounds"}
     on_host = re.compile(r"cublas.rotm?g")
     assert {name.replace("_v2", "") for name in made if not on_host.match(name)} == found
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("library", ["cusolver", "cusparse"])
+def test_each_solver_is_held_to_the_end_of_its_buffers(cuwhy, library):
+    result = cuwhy.run(Path(__file__).with_name("recorder.py"), library, "short")
+    assert "Traceback" not in result.stderr, result.stderr[-3000:]
+    made = set(re.findall(r"(?m)^(\w+).*\t\[0,", result.stdout))
+    found = {each["kernel"] for each in result.findings if each["kind"] == "out-of-bounds"}
+    has_no_array = re.compile("bufferSize|preprocess|zeroPivot|Host|Get|_get")
+    assert {name for name in made if not has_no_array.search(name)} == found
 
 
 def page():

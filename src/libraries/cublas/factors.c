@@ -1,8 +1,6 @@
 /* Factoring, solving and inverting many small matrices. */
-#include "checks/library/operands.h"
 #include "libraries/cublas/cublas.h"
-
-#include <inttypes.h>
+#include "libraries/lapack.h"
 
 SIGNATURE(getrf, POINTER handle; COUNT n; POINTER A; INTEGER lda; POINTER P, info; COUNT batchSize);
 SIGNATURE(getrs, POINTER handle; OPERATION trans; COUNT n, nrhs; POINTER Aarray; INTEGER lda;
@@ -36,26 +34,8 @@ static void answer_info(struct library_call *call) {
                    sizeof(int));
 }
 
-/* The rows that a member's factoring exchanged, where `slot` may be null for none. Null if they
- * lead outside the matrix. */
 static int *pivots_of(struct library_run *run, const POINTER *slot, int64_t n, int64_t member) {
-    int *pivots = *slot ? (int *)library_host(run, slot) + member * n
-                        : library_scratch(run, (uint64_t)n, sizeof(int));
-    for (int i = 0; pivots && i < n; i++) {
-        if (!*slot)
-            pivots[i] = i + 1;
-        if (pivots[i] >= 1 && pivots[i] <= n)
-            continue;
-        const char *name = library_name_of(library_call_of(run), slot);
-        struct finding *finding = library_finding(run->work, FINDING_OUT_OF_BOUNDS, name);
-        finding_title(finding,
-                      "%s is given row %d in %s[%" PRId64 "], but rows go from 1 to %" PRId64,
-                      run->work->name, pivots[i], name, member * n + i, n);
-        finding_fix(finding, "pass the pivots that getrfBatched gave for these matrices");
-        library_fail(run, finding, CUDA_SUCCESS);
-        return NULL;
-    }
-    return pivots;
+    return lapack_pivots(run, slot, n, member, "getrfBatched", false);
 }
 
 static void describe_getrf(struct library_call *call) {
@@ -64,26 +44,6 @@ static void describe_getrf(struct library_call *call) {
     integers(call, &a->P, WRITE, a->n * a->batchSize);
     integers(call, &a->info, WRITE, a->batchSize);
     cublas_skip_if(call, !a->n || !a->batchSize);
-}
-
-/* LAPACK always pivots. */
-static int factor_in_order(const struct value_type *type, char *matrix, int64_t n,
-                           int64_t leading) {
-    double complex factor, minus_one;
-    int info = 0;
-    numbers_store(type, &minus_one, 0, -1);
-    for (int64_t i = 0; i < n; i++, matrix += (leading + 1) * type->size) {
-        double complex pivot = numbers_load(type, matrix, 0);
-        char *below = matrix + type->size, *right = matrix + leading * type->size;
-        info = info || pivot != 0 ? info : (int)i + 1;
-        if (pivot == 0 || i + 1 == n)
-            continue;
-        numbers_store(type, &factor, 0, 1 / pivot);
-        OPENBLAS(type, "scal", INT(n - i - 1), &factor, below, INT(1));
-        OPENBLAS(type, "ger/geru", INT(n - i - 1), INT(n - i - 1), &minus_one, below, INT(1), right,
-                 &leading, right + type->size, &leading);
-    }
-    return info;
 }
 
 static void store_info(struct library_run *run, const POINTER *slot, int64_t member, int info) {
@@ -96,7 +56,7 @@ static void compute_getrf(struct library_run *run) {
     const struct getrf_arguments *a = library_arguments(library_call_of(run));
     for (int64_t member = 0; member < a->batchSize; member++) {
         void *matrix = library_member(run, &a->A, member);
-        int info = a->P ? 0 : factor_in_order(type, matrix, a->n, a->lda);
+        int info = a->P ? 0 : lapack_factor_in_order(type, matrix, a->n, a->n, a->lda);
         if (a->P)
             OPENBLAS(type, "getrf", &a->n, &a->n, matrix, &a->lda,
                      (int *)library_host(run, &a->P) + member * a->n, &info);
