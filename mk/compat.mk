@@ -12,7 +12,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 COMPAT_SEEDS ?= 0:1000
 
 .PHONY: compat compat-record compat-environment compat-pythons compat-generated compat-mpi
-.PHONY: compat-torch compat-versions
+.PHONY: compat-torch compat-cupy compat-versions
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -59,6 +59,10 @@ compat-torch: build compat-environment
 	cuwhy run --device virtual --check all --strict python compat/models.py
 	$(VENV)/bin/python compat/opinfos.py --jobs $(JOBS)
 
+compat-cupy: build environment
+	cuwhy run --device virtual --check all --strict python compat/cupy_functions.py --jobs $(JOBS)
+
+compat: compat-cupy
 compat: build compat-environment compat-pythons compat-generated compat-mpi compat-torch
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)
