@@ -5,9 +5,9 @@
 #include "driver/library_work.h"
 #include "driver/rehearsal.h"
 #include "host/site.h"
+#include "libraries/callers.h"
 #include "libraries/entry.h"
 #include "libraries/openblas.h"
-#include "libraries/callers.h"
 
 #include <pthread.h>
 #include <string.h>

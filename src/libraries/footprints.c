@@ -166,7 +166,7 @@ void *library_reach(struct library_run *run, const char *name, uint64_t address,
 }
 
 void library_fail(struct library_run *run, struct finding *finding, CUresult error) {
-    run->failure = error;
+    run->failure = error ? error : run->failure;
     if (cause_stands(run->work->cause)) {
         finding_discard(finding);
         return;

@@ -90,9 +90,8 @@ static void describe_convert(struct library_call *call) {
     if (!take_both(call, false))
         return;
     dense_describe(call, state->dense, READ);
-    sparse_describe(call, state->sparse, sparse_has_offsets(state->sparse) ? READ : WRITE, WRITE,
-                    WRITE);
-    sparse_end(call, !state->sparse->count);
+    sparse_describe(call, state->sparse, WRITE, WRITE, WRITE);
+    sparse_end(call, !state->dense->rows || !state->dense->columns);
 }
 
 static void compute_to_sparse(struct library_run *run) {

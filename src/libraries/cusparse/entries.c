@@ -189,7 +189,7 @@ void sparse_check_order(struct library_run *run, const struct sparse_matrix *mat
                           (is_by_rows ? row : column) + matrix->base, entry.at);
             finding_note(finding, "a card gives no error for this");
             finding_fix(finding, "%s", fix);
-            library_fail(run, finding, run->failure);
+            library_fail(run, finding, CUDA_SUCCESS);
             return;
         }
         row = entry.row;
