@@ -22,7 +22,8 @@ ASSERTS = {
     "subscript": [r"index -7 along dimension 2, whose size is 6", "from -6 to 5"],
     "assignment": [r"index 4 along dimension 0, whose size is 4"],
     "gather": [r"index -1 along dimension 1", r"element \[1, 1\]", "does not count a negative"],
-    "one_hot": [r"index 3 along dimension 1, whose size is 3"],
+    "one_hot": [r"index 3 along dimension 1, whose size is 3", "num_classes is 3"],
+    "positions": [r"row 8, but the table has 8", "table of positions", "sequence to 8 .* 11 rows"],
     "take": [r"index 24, but there are 24 elements"],
     "labels_from_one": [
         r"class 10, but its input has 10 classes",

@@ -1,6 +1,7 @@
 #include "checks/wording/operators.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "checks/wording/launches.h"
 #include "host/site.h"
 #include "ledger/operand.h"
@@ -50,6 +51,30 @@ struct assert_report {
     const char *real_text;
 };
 
+/* From the first bad one on, the indices count up to the end of their row, from about its start. */
+static bool counts_positions(const struct assert_report *report) {
+    enum { MOST_RESERVED_ROWS = 2 };
+    const struct operand *values = report->guard->values;
+    int64_t length = values->rank ? values->shape[values->rank - 1] : 1;
+    int64_t position = (int64_t)(report->violation->element % (uint64_t)length);
+    return position && report->integer == report->guard->limit &&
+           (uint64_t)(report->integer - position) <= MOST_RESERVED_ROWS &&
+           report->violation->highest - report->integer == length - 1 - position;
+}
+
+static void word_positions(const struct assert_report *report) {
+    const struct operand *values = report->guard->values;
+    int64_t length = values->shape[values->rank - 1];
+    finding_note(report->finding,
+                 "the indices count up along a sequence of %" PRId64
+                 ", as for a table of positions",
+                 length);
+    finding_fix(
+        report->finding,
+        "cut the sequence to %" PRIu64 " elements, or give the table at least %" PRIu64 " rows",
+        report->violation->element % (uint64_t)length, (uint64_t)report->violation->highest + 1);
+}
+
 static void word_row(const struct assert_report *report) {
     int64_t limit = report->guard->limit;
     finding_title(report->finding,
@@ -58,11 +83,23 @@ static void word_row(const struct assert_report *report) {
     if (report->integer < 0)
         finding_fix(report->finding, "ids start at 0: replace negative ones, such as marks for "
                                      "padding, with a valid id before the lookup");
+    else if (counts_positions(report))
+        word_positions(report);
     else
         finding_fix(report->finding,
                     "give the table at least %" PRIu64 " rows, or find where ids above %" PRId64
                     " come from",
                     (uint64_t)report->violation->highest + 1, limit - 1);
+}
+
+/* one_hot scatters one index for each row into int64 zeros, and has no frame or operator of its
+ * own. */
+static bool may_be_one_hot(const struct assert_report *report) {
+    const struct guard *guard = report->guard;
+    return string_ends_with(report->name, "scatter_") && guard->target &&
+           string_equals(guard->target->type->name, "int64") &&
+           guard->axis + 1 == (int)guard->target->rank &&
+           guard->values->rank == guard->target->rank && guard->values->shape[guard->axis] == 1;
 }
 
 static void word_index(const struct assert_report *report) {
@@ -78,6 +115,11 @@ static void word_index(const struct assert_report *report) {
                       report->name, report->integer, guard->axis, guard->limit);
     if (guard->target)
         finding_note(finding, "the tensor that it indexes is %s", describe(finding, guard->target));
+    if (may_be_one_hot(report))
+        finding_note(
+            finding,
+            "one_hot makes such a call: there the index is a class, and num_classes is %" PRId64,
+            guard->limit);
     if (report->integer < 0 && !range.low)
         finding_note(finding, "unlike t[i], this operator does not count a negative index from "
                               "the end");

@@ -28,6 +28,12 @@ def embedding(faulty):
 
 
 @scenario
+def positions(faulty):
+    places = torch.arange(8 + 3 * faulty, device="cuda").expand(2, -1)
+    finish(F.embedding(places, ones(8, 4)))  # BLAME positions
+
+
+@scenario
 def embedding_bag(faulty):
     bags = torch.nn.EmbeddingBag(9, 4).cuda()
     finish(bags(values(1, 2, -faulty, 3), values(0, 2)))  # BLAME embedding_bag
