@@ -27,6 +27,7 @@ def program(cc):
         case("step", "out-of-bounds", "incx is 2", "1199 elements"),
         case("batch_stride", "out-of-bounds", "the batch has 4, and strideA is 400"),
         case("batch_member", "out-of-bounds", r"Carray\[1\]", "100 .* 90", marks=virtual),
+        case("precision", "out-of-bounds", "routine for single precision"),
         case("letter", "api-error", "trans = 84", "the letter 'T'", "returns success"),
         case("long_transfer", "invalid-copy", "6000", "2400"),
         case("host_matrix", "kernel-arguments", r"host memory \(a static variable\) for A"),

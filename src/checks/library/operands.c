@@ -79,6 +79,13 @@ static bool explain_shortage(struct finding *finding, const struct library_opera
                size > 1 && room == count * size) {
         finding_fix(finding, "%s counts elements and not bytes: set it to %" PRId64,
                     operand->step_name, shape[0]);
+    } else if (size == sizeof(double) * (operand->type->kind == 'c' ? 2 : 1) &&
+               operand->type->kind != 'i' && operand->type->kind != 'u' && count * size == extent &&
+               2 * room == extent) {
+        finding_note(finding, "that is just the room for as many elements of single precision");
+        finding_fix(finding,
+                    "if %s holds those, call the routine for single precision; if not, give it %s",
+                    operand->name, wording_bytes(finding, extent));
     } else {
         return false;
     }

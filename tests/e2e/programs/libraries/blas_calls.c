@@ -77,6 +77,10 @@ static void sizes(float *a, float *b, float *c) {
                                 handle, 0, 0, 10, 10, 10, &one, inputs, 10, inputs + 2, 10, &zero,
                                 list + 4, 10, 2));
     }
+    SCENARIO("precision") {
+        int count = fixed ? M * K / 2 : M * K;
+        MUST(cublasDscal(handle, count, &(double){1}, (double *)a, 1)); /* BLAME precision */
+    }
     SCENARIO("letter") {
         MUST(cublasSgemv(/* BLAME letter */
                          handle, fixed ? CUBLAS_OP_T : 'T', M, K, &one, a, M, b, 1, &zero, c, 1));
