@@ -1,6 +1,7 @@
-# A build for the demonstration has no nvcc. `make unit` fetches one.
-find_program(NVCC nvcc)
-if(NOT NVCC)
+# A build for the demonstration may have no nvcc of CUDA 13. `make unit` fetches one.
+find_program(NVCC nvcc NO_CACHE)
+execute_process(COMMAND ${NVCC} --version OUTPUT_VARIABLE nvcc_version ERROR_QUIET)
+if(NOT nvcc_version MATCHES "release 13")
   return()
 endif()
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/samples/kernels.cu)
