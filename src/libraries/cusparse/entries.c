@@ -129,9 +129,9 @@ static void report_index(const struct sparse_walk *walk, int which, bool is_row)
         finding_note(finding, "that entry is in %s %" PRId64, major_noun(matrix),
                      walk->major + base);
     finding_note(finding,
-                 "they go from %" PRId64 " to %" PRId64 "; %" PRId64 " of the %" PRId64
+                 "%ss go from %" PRId64 " to %" PRId64 "; %" PRId64 " of the %" PRId64
                  " indices %s out of range",
-                 base, limit - 1 + base, bad, matrix->count, bad == 1 ? "is" : "are");
+                 noun, base, limit - 1 + base, bad, matrix->count, bad == 1 ? "is" : "are");
     bool is_shifted = all_fit(array->type, indices, matrix->count, !base, limit - base, false);
     if (is_shifted && bad > 0 && !sparse_has_offsets(matrix))
         explain_base(finding, matrix);
