@@ -42,6 +42,8 @@ ASSERTS = {
 }
 FAULTS = {
     "accumulator": (UNWRITTEN, [r"add_ reads .* \(8,\), which nothing", "torch.zeros"]),
+    "fetched": (UNWRITTEN, ["to the host, and nothing has written it"]),
+    "refilled": (RACE, ["host code writes.*a copy to the device reads", "non_blocking=True"]),
     "added_by_index": (UNWRITTEN, [r"index_add_ reads .* \(5,\), which nothing"]),
     "half_written": (UNWRITTEN, [r"3 of 24 elements are unwritten, from \[3, 3\] on"]),
     "cache_row": (UNWRITTEN, [r"8 of 12 elements are unwritten"]),
@@ -56,7 +58,7 @@ FAULTS = {
     "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
 }
 VIRTUAL_ONLY = ("no_weight", "accumulator", "half_written", "cache_row", "rebound_input")
-VIRTUAL_ONLY += ("early_read", "added_by_index")
+VIRTUAL_ONLY += ("early_read", "added_by_index", "fetched", "refilled")
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +87,8 @@ def test_a_fault_is_told_in_pytorchs_terms(cuwhy, run, scenario):
     if not holds(cuwhy, scenario):
         pytest.skip("holds only on the virtual GPU")
     kind, says = FAULTS[scenario]
-    # The program catches these two, and succeeds.
-    severity = "warning" if kind in (MEMORY, "api-error") else "error"
+    # The program catches the first two, and succeeds.
+    severity = "warning" if kind in (MEMORY, "api-error") or scenario == "fetched" else "error"
     result = run("faults", "faulty")
     result.assert_finding(kind, blame=scenario, says=says, severity=severity, alone=False)
 

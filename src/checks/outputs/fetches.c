@@ -120,7 +120,7 @@ static void word_writer(struct finding *finding, struct call *call, struct hole 
 }
 
 static void word_no_writer(struct finding *finding, struct call *call, const struct copy *copy,
-                           const struct hole *hole) {
+                           const struct hole *hole, const struct allocation *owner) {
     finding_place(finding, "copy", call_site(call));
     finding_title(finding, "%s copies device memory to the host, and nothing has written %s",
                   copier(call), hole->written ? hole_amount(finding, hole) : "it");
@@ -128,8 +128,10 @@ static void word_no_writer(struct finding *finding, struct call *call, const str
     finding_fix(finding, "new device memory has arbitrary contents: %s",
                 hole->written ? "write the rest of it too, or copy only the part that was written"
                               : SPELL(call, PHRASE_INITIALIZE_MEMORY));
-    /* A test of bandwidth copies such memory too, but to pinned memory. */
+    /* A test of bandwidth copies such memory too, but to pinned memory. A line that makes an
+     * array only to copy it wants a host array of that shape. */
     if (!hole->written && traits_of_call(call)->fetches_only_to_use &&
+        site_user_hash(owner->allocated_at) != site_user_hash(call_site(call)) &&
         !allocation_at(copy->to.address) && !recent_has_user(copy->from.address))
         finding->severity = FINDING_WARNING;
 }
@@ -146,7 +148,7 @@ static bool word(struct finding *finding, struct call *call, const struct copy *
     if (hole->writer.launch)
         word_writer(finding, call, hole);
     else
-        word_no_writer(finding, call, copy, hole);
+        word_no_writer(finding, call, copy, hole, owner);
     finding_note(finding, "it is %s", wording_allocation(finding, owner));
     return true;
 }

@@ -274,13 +274,14 @@ void hole_show(struct finding *finding, const struct hole *hole) {
     draw(finding, hole);
 }
 
-void hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, uint64_t written,
+bool hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, uint64_t written,
                       const struct launch *reader) {
     struct hole hole = {0};
+    bool is_explained = false;
     if (written && written < size && hole_is_tracked(address) &&
         hole_measure(&hole, hole_row(address, size)) && hole.written == written) {
         hole_identify(&hole, finding, reader);
-        bool is_explained = short_grid_explain(finding, &hole);
+        is_explained = short_grid_explain(finding, &hole);
         const struct launch *writer = hole.writer.launch;
         const char *store =
             writer ? recent_place(finding, "write", &hole.writer, hole.writer.store) : NULL;
@@ -293,4 +294,5 @@ void hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, 
         draw(finding, &hole);
     }
     hole_free(&hole);
+    return is_explained;
 }

@@ -67,6 +67,7 @@ bool short_grid_explain(struct finding *finding, struct hole *hole);
 const struct ptx_instruction *short_grid_find_guard(const struct hole *hole);
 
 /* For a finding about a use of the unwritten part of these bytes, of which `written` were written
- * then: adds the picture, and the cause if that is a short grid. `reader` may be null. */
-void hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, uint64_t written,
+ * then: adds the picture, and the cause if that is a short grid, and says whether it is. `reader`
+ * may be null. */
+bool hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, uint64_t written,
                       const struct launch *reader);

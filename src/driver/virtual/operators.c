@@ -104,9 +104,10 @@ static void report_gaps(const struct operator_call *op, const struct operand *op
         return;
     struct finding *finding =
         operators_word_unwritten(op, operand, gaps->first, gaps->bytes, gaps->total);
-    if (gaps->total == operand->extent)
+    bool has_cause =
+        gaps->total == operand->extent &&
         hole_explain_use(finding, operand->address, gaps->total, gaps->total - gaps->bytes, NULL);
-    if (owner && finding->severity == FINDING_ERROR)
+    if (owner && (has_cause || finding->severity == FINDING_ERROR))
         owner->unwritten = cause_of(finding);
     finding_send(finding);
 }

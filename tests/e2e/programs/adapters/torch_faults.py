@@ -35,6 +35,26 @@ def accumulator(faulty):
 
 
 @scenario
+def fetched(faulty):
+    result = empty(8) if faulty else zeros(8)
+    result.cpu()  # BLAME fetched
+    torch.empty(8, device="cuda").cpu()
+    part = empty(8)
+    part[:4] = 1
+    part.cpu()
+
+
+@scenario
+def refilled(faulty):
+    batch = torch.zeros(4096).pin_memory()
+    batch.cuda(non_blocking=True)
+    if not faulty:
+        torch.cuda.synchronize()
+    batch[3] = 1  # BLAME refilled
+    torch.cuda.synchronize()
+
+
+@scenario
 def added_by_index(faulty):
     total, places = empty(5) if faulty else zeros(5), torch.tensor([0, 1], device="cuda")
     total.index_add_(0, places, zeros(2))  # BLAME added_by_index

@@ -5,10 +5,12 @@
 #define KERNEL(name) \
     template <bool Fixed> __global__ void name(volatile int *data, int *flag, int *out)
 
-#define LAUNCHED(name, ...)                                                                   \
-    SCENARIO(name) {                                                                          \
-        (fixed ? name<true> : name<false>)<<<__VA_ARGS__>>>(zeros<int>(1024), zeros<int>(64), \
-                                                            zeros<int>(1024));                \
+// A card's launch is replayed only if its stream is idle.
+#define LAUNCHED(name, ...)                                                            \
+    SCENARIO(name) {                                                                   \
+        int *data = zeros<int>(1024), *flag = zeros<int>(64), *out = zeros<int>(1024); \
+        cudaDeviceSynchronize();                                                       \
+        (fixed ? name<true> : name<false>)<<<__VA_ARGS__>>>(data, flag, out);          \
     }
 
 KERNEL(lost_update) {
