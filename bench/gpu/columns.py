@@ -12,7 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 ROUNDS = 40
-TRITON_KERNELS = ("softmax", "matmul", "gather")
+TRITON_KERNELS = ("softmax", "matmul", "tiled_matmul", "gather")
 # Each one's options for cuwhy, if it runs under that; and its variables.
 COLUMNS: dict[str, tuple[list[str] | None, dict[str, str]]] = {
     "plain": (None, {}),

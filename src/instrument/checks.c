@@ -86,6 +86,11 @@ static void bring_home(struct emitter *emitter, const struct check_point *point)
 
 /* Into %$length. */
 static void load_length(struct emitter *emitter, const struct check_point *point) {
+    if (point->map) {
+        emit_word(emitter, "%$length",
+                  (struct check_word){.kind = WORD_TILE_SIZE, .subject = point->map - 1});
+        return;
+    }
     const struct ptx_operand *length =
         &instruction_of(emitter, point)->operands[point->access.length_operand];
     bool is_wide = ptx_type_size(emitter->function->registers[length->index].type) == 8;
@@ -99,7 +104,7 @@ static void compare(struct emitter *emitter, const struct check_point *point, co
     bring_home(emitter, point);
     emit(emitter, "sub.s64 %%$a, %%$address, %%$base;\nsub.s64 %%$b, %%$size, %" PRId64 ";",
          span - 1);
-    if (point->access.length_operand) {
+    if (check_point_has_length(point)) {
         load_length(emitter, point);
         emit(emitter, "sub.s64 %%$b, %%$b, %%$length;");
     }
@@ -131,7 +136,7 @@ static void excuse_idle(struct emitter *emitter, const struct check_point *point
     if (point->access.lanes)
         emit(emitter, "mov.u32 %%$i, %%laneid;\nsetp.ge.or.u32 %s, %%$i, %u, %s;", to,
              point->access.lanes, to);
-    if (point->access.length_operand) {
+    if (check_point_has_length(point)) {
         load_length(emitter, point);
         emit(emitter, "setp.eq.or.u64 %s, %%$length, 0, %s;", to, to);
     }
@@ -146,7 +151,7 @@ static void excuse_idle(struct emitter *emitter, const struct check_point *point
 }
 
 static bool has_window(const struct emitter *emitter, const struct check_point *point) {
-    return point->object != PTX_VARYING_OBJECT && !point->access.length_operand &&
+    return point->object != PTX_VARYING_OBJECT && !check_point_has_length(point) &&
            !emitter->plan->origins.objects[point->object].variable &&
            emitter->words.count < MAX_WINDOW_WORDS;
 }
@@ -197,7 +202,7 @@ static void excuse_neighbour(struct emitter *emitter, const struct check_point *
          "sub.s64 %%$a, %%$address, %%$found_base;\n"
          "sub.s64 %%$b, %%$found_size, %" PRId64 ";",
          (int64_t)point->access.size - 1);
-    if (point->access.length_operand)
+    if (check_point_has_length(point))
         emit(emitter, "sub.s64 %%$b, %%$b, %%$length;");
     emit(emitter, "max.s64 %%$b, %%$b, 0;\nsetp.lt.u64 %%$fine, %%$a, %%$b;\n%s:", done);
 }
@@ -241,7 +246,7 @@ void emit_exact_check(struct emitter *emitter, uint32_t index) {
              "@%%$q mov.u64 %%$base, %" PRIu64 ";",
              WINDOW_BIAS, CHECK_WILD_BASE);
     emit(emitter, "mov.u32 %%$shape, %u;", point->access.alignment - 1);
-    if (point->access.length_operand)
+    if (check_point_has_length(point))
         emit(emitter,
              "min.u64 %%$length, %%$length, %u;\n"
              "cvt.u32.u64 %%$i, %%$length;\n"

@@ -16,12 +16,17 @@ struct check_bounds {
 struct check_launch {
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
+    bool has_clusters;
     const uint8_t *arguments;
     /* One with a base of 0 is surely not a device pointer. */
     const struct kernel_pointer *pointers;
     size_t pointer_count;
+    /* The bytes that a copy by this tensor map moves; 0 if they are not known. May be null. */
+    uint32_t (*box_size)(const void *map);
 };
 
+/* Of the map at this offset. If it is not known, the least that any has. */
+uint32_t check_launch_tile_size(const struct check_launch *launch, uint32_t offset);
 /* Null if the launch does not list it. */
 const struct kernel_pointer *check_launch_pointer(const struct check_launch *launch,
                                                   uint32_t offset);

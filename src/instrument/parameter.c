@@ -7,6 +7,8 @@ static uint64_t word_value(const struct check_word *word, const struct check_lau
                            const uint64_t *addresses) {
     if (word->kind == WORD_VARIABLE)
         return addresses[word->subject];
+    if (word->kind == WORD_TILE_SIZE)
+        return check_launch_tile_size(launch, word->subject);
     struct check_bounds bounds = check_launch_bounds(launch, word->subject);
     switch (word->kind) {
     case WORD_BASE:

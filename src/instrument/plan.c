@@ -126,6 +126,11 @@ static void add_points(const struct check_plan *plan, uint32_t index, point_list
         point.kind = POINT_ACCESS;
         point.access = accesses[i];
         point.object = object_of(plan, instruction, &accesses[i]);
+        uint32_t map = accesses[i].map_operand_plus_one;
+        point.map =
+            map ? ptx_argument_addressed(&plan->origins, instruction, map - 1, PTX_TENSOR_MAP_SIZE)
+                : 0;
+        point.access.size = point.map ? 0 : point.access.size;
         VECTOR_PUSH(points, point);
     }
     for (uint32_t i = 0; i < instruction->operand_count && !why_not->length; i++) {

@@ -11,7 +11,14 @@ struct check_point {
     uint32_t reported_as; /* The instruction that a fault names. */
     struct ptx_access access;
     uint32_t object; /* That the access is held to: 0 for none, or PTX_VARYING_OBJECT. */
+    /* For a tile whose tensor map is an argument, the map's offset plus one. The launch then gives
+     * the size, and `access.size` is 0. */
+    uint32_t map;
 };
+
+static inline bool check_point_has_length(const struct check_point *point) {
+    return point->access.length_operand || point->map;
+}
 
 struct check_plan {
     struct arena arena;

@@ -13,7 +13,8 @@ enum { EXACT_PROOFS = 48, LARGEST_ALIGNMENT = 64 };
 /* Compilers that lay out all of shared memory themselves rely on this, and declare less. */
 enum { SHARED_START_ALIGNMENT = 128 };
 
-/* A launch's shape is a row of numbers: these, then each pointer's, then the scalars. */
+/* A launch's shape is a row of numbers: these, then each pointer's, each map's tile size, and the
+ * scalars. */
 enum { SHAPE_GRID = 0, SHAPE_BLOCK = 3, SHAPE_DYNAMIC_SHARED = 6, SHAPE_POINTERS };
 enum { POINTER_LOWEST, POINTER_END, POINTER_ALIGNMENT, POINTER_WORDS };
 #define UNKNOWN INT64_MIN
@@ -30,6 +31,7 @@ struct check_prover {
     struct arena arena;
     VECTOR(uint32_t) pointers; /* Offsets in the argument buffer. */
     uint32_t *place_of;        /* By object: where an argument's numbers are in a shape. */
+    VECTOR(uint32_t) maps;     /* Likewise the offsets of tensor maps. */
     VECTOR(struct scalar) scalars;
     bool has_only_dynamic_shared;
     size_t shape_length;
@@ -69,19 +71,36 @@ static void find_inputs(struct check_prover *prover) {
     }
 }
 
+/* Where a map's tile size is in a shape, or would be if it were added. */
+static size_t place_of_map(const struct check_prover *prover, uint32_t offset) {
+    size_t i = 0;
+    while (i < prover->maps.count && prover->maps.items[i] != offset)
+        i++;
+    return SHAPE_POINTERS + POINTER_WORDS * prover->pointers.count + i;
+}
+
+static void find_maps(struct check_prover *prover) {
+    for (uint32_t i = 0; i < prover->plan->point_count; i++) {
+        uint32_t map = prover->plan->points[i].map;
+        if (map && place_of_map(prover, map - 1) == place_of_map(prover, UINT32_MAX))
+            VECTOR_PUSH(&prover->maps, map - 1);
+    }
+}
+
 struct check_prover *check_prover_create(const struct check_plan *plan) {
     struct check_prover *prover = HEAP_NEW(struct check_prover);
     prover->plan = plan;
     prover->place_of = ARENA_ARRAY(&prover->arena, uint32_t, plan->origins.object_count);
     find_inputs(prover);
+    find_maps(prover);
     prover->has_only_dynamic_shared = true;
     for (uint32_t i = 1; i < plan->origins.object_count; i++) {
         const struct ptx_variable *variable = plan->origins.objects[i].variable;
         if (variable && variable->space == PTX_SHARED && variable->size)
             prover->has_only_dynamic_shared = false;
     }
-    prover->shape_length =
-        SHAPE_POINTERS + POINTER_WORDS * prover->pointers.count + prover->scalars.count;
+    prover->shape_length = SHAPE_POINTERS + POINTER_WORDS * prover->pointers.count +
+                           prover->maps.count + prover->scalars.count;
     prover->shape = ARENA_ARRAY(&prover->arena, int64_t, prover->shape_length);
     prover->has_varied = ARENA_ARRAY(&prover->arena, bool, prover->shape_length);
     return prover;
@@ -91,6 +110,7 @@ void check_prover_free(struct check_prover *prover) {
     if (!prover)
         return;
     VECTOR_FREE(&prover->pointers);
+    VECTOR_FREE(&prover->maps);
     VECTOR_FREE(&prover->scalars);
     name_map_free(&prover->proofs);
     arena_free(&prover->arena);
@@ -100,6 +120,11 @@ void check_prover_free(struct check_prover *prover) {
 const uint32_t *check_prover_pointers(const struct check_prover *prover, size_t *count) {
     *count = prover->pointers.count;
     return prover->pointers.items;
+}
+
+const uint32_t *check_prover_maps(const struct check_prover *prover, size_t *count) {
+    *count = prover->maps.count;
+    return prover->maps.items;
 }
 
 static void describe_pointer(const struct check_launch *launch, uint32_t offset, int64_t *numbers) {
@@ -127,6 +152,8 @@ static void describe(struct check_prover *prover, const struct check_launch *lau
     shape += SHAPE_POINTERS;
     for (size_t i = 0; i < prover->pointers.count; i++, shape += POINTER_WORDS)
         describe_pointer(launch, prover->pointers.items[i], shape);
+    for (size_t i = 0; i < prover->maps.count; i++)
+        *shape++ = check_launch_tile_size(launch, prover->maps.items[i]);
     for (size_t i = 0; i < prover->scalars.count; i++) {
         shape[i] = 0;
         memcpy(&shape[i], launch->arguments + prover->scalars.items[i].offset,
@@ -181,6 +208,10 @@ static void gather_facts(struct proof_attempt *attempt, struct arena *scratch) {
 
 static struct interval size_of(const struct proof_attempt *attempt,
                                const struct check_point *point) {
+    if (point->map) {
+        int64_t size = attempt->shape[place_of_map(attempt->prover, point->map - 1)];
+        return size == UNKNOWN ? interval_between(PTX_BULK_UNIT, INT32_MAX) : interval_of(size);
+    }
     return ptx_range_of_size(attempt->prover->plan->ranges, point->instruction, &point->access);
 }
 

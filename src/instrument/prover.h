@@ -41,3 +41,5 @@ const struct check_proof *check_prove_any(struct check_prover *prover);
 
 /* The offsets in the argument buffer of the pointers that accesses go through. */
 const uint32_t *check_prover_pointers(const struct check_prover *prover, size_t *count);
+/* The same for the tensor maps that copies use. */
+const uint32_t *check_prover_maps(const struct check_prover *prover, size_t *count);

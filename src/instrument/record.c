@@ -1,5 +1,6 @@
 #include "instrument/record.h"
 
+#include "base/heap.h"
 #include "base/numbers.h"
 
 #include <inttypes.h>
@@ -18,9 +19,17 @@ static void locate_thread(struct fault_access *access, const struct check_launch
     }
 }
 
+/* A shared address has its block's rank in a cluster above these bits. */
+enum { SHARED_OFFSET_BITS = 24 };
+
+static uint64_t in_block_of(uint64_t base, uint64_t address) {
+    const unsigned spare = 64 - SHARED_OFFSET_BITS;
+    return base + (uint64_t)((int64_t)((address - base) << spare) >> spare);
+}
+
 /* The record is of whichever thread came first in time, and the tally knows the first in order. */
 static void add_tally(struct fault *fault, const struct check_launch *launch,
-                      const struct check_tally *tally) {
+                      const struct check_tally *tally, bool spans_ranks) {
     uint64_t all = 1;
     for (unsigned axis = 0; axis < 3; axis++)
         all *= (uint64_t)launch->grid[axis] * launch->block[axis];
@@ -29,9 +38,16 @@ static void add_tally(struct fault *fault, const struct check_launch *launch,
         return;
     fault->lowest = ~tally->not_lowest ^ TOP_BIT;
     fault->highest = tally->highest ^ TOP_BIT;
+    if (spans_ranks) {
+        uint64_t one = in_block_of(fault->object.base, fault->lowest),
+                 other = in_block_of(fault->object.base, fault->highest);
+        fault->lowest = min_u64(min_u64(one, other), fault->access.address);
+        fault->highest = max_u64(max_u64(one, other), fault->access.address);
+    }
     if (tally->not_first && fault->highest - fault->lowest <= ADDRESS_MASK) {
         fault->access.address =
-            fault->lowest + ((~tally->not_first - fault->lowest) & ADDRESS_MASK);
+            spans_ranks ? in_block_of(fault->object.base, ~tally->not_first)
+                        : fault->lowest + ((~tally->not_first - fault->lowest) & ADDRESS_MASK);
         locate_thread(&fault->access, launch, ~tally->not_first >> CHECK_ADDRESS_BITS);
     }
 }
@@ -98,6 +114,21 @@ static void describe_assertion(struct fault *fault, const struct check_plan *pla
     fault->assertion.function = check_plan_assertion_part(plan, point, 3, &unused);
 }
 
+/* The executor names those 16-byte units of a bulk copy that lie outside. */
+static void divide_into_units(struct fault *fault) {
+    uint64_t size = fault->access.size, end = fault->object.base + fault->object.size;
+    uint64_t *firsts[] = {&fault->access.address, &fault->lowest};
+    if (size <= PTX_BULK_UNIT)
+        return;
+    for (size_t i = 0; i < COUNT_OF(firsts); i++)
+        if (*firsts[i] >= fault->object.base && *firsts[i] < end)
+            *firsts[i] += (end - *firsts[i]) / PTX_BULK_UNIT * PTX_BULK_UNIT;
+    fault->highest += size - PTX_BULK_UNIT;
+    if (fault->highest + PTX_BULK_UNIT <= end)
+        fault->highest = min_u64(fault->highest, fault->object.base - PTX_BULK_UNIT);
+    fault->access.size = PTX_BULK_UNIT;
+}
+
 struct fault check_fault_of(const struct check_plan *plan, const struct check_launch *launch,
                             const struct check_record *record, const struct check_tally *tally,
                             bool is_fatal) {
@@ -109,7 +140,7 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
                                      .instruction = source->instruction,
                                      .kind = point->access.kind,
                                      .address = record->address,
-                                     .size = point->access.length_operand
+                                     .size = check_point_has_length(point)
                                                  ? record->shape >> SHAPE_LENGTH_SHIFT
                                                  : point->access.size},
                           .thread_count = 1,
@@ -118,20 +149,25 @@ struct fault check_fault_of(const struct check_plan *plan, const struct check_la
     for (size_t i = 0; i < FAULT_MAX_CALLERS && (source = source->caller); i++)
         fault.access.callers[i] = source->instruction;
     locate_thread(&fault.access, launch, record->thread);
+    if (point->kind == POINT_ACCESS)
+        fault.object = object_of(plan, launch, record);
     if (tally)
-        add_tally(&fault, launch, tally);
+        add_tally(&fault, launch, tally,
+                  fault.object.space == PTX_SHARED &&
+                      (launch->has_clusters || plan->kernel->cluster[0]));
 
     if (point->kind == POINT_INDEX) {
         describe_index(&fault, launch, record);
     } else if (point->kind == POINT_ASSERT) {
         describe_assertion(&fault, plan, point);
     } else if (point->kind == POINT_ACCESS) {
-        fault.object = object_of(plan, launch, record);
         fault.kind = record->address % point->access.alignment ? FAULT_MISALIGNED
                      : fault.object.kind == FAULT_NO_OBJECT    ? FAULT_FAR_ACCESS
                      : record->bounds.size < 0                 ? FAULT_USE_AFTER_FREE
                                                                : FAULT_OUT_OF_BOUNDS;
     }
+    if (fault.kind == FAULT_OUT_OF_BOUNDS && ptx_has(fault.access.instruction->mnemonic, "bulk"))
+        divide_into_units(&fault);
     fault.is_partial = !tally && (fault.kind == FAULT_OUT_OF_BOUNDS || fault.kind == FAULT_INDEX);
     return fault;
 }

@@ -26,7 +26,8 @@ struct check_word {
          * pointer - start < limit, unsigned. */
         WORD_START,
         WORD_LIMIT,
-        WORD_VARIABLE, /* The address of the variable whose id is `subject`. */
+        WORD_TILE_SIZE, /* Of the tensor map at `subject` in the arguments. */
+        WORD_VARIABLE,  /* The address of the variable whose id is `subject`. */
     } kind;
     uint32_t subject;
     int64_t low, span;

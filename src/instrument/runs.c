@@ -188,8 +188,8 @@ static bool belong_together(const struct emitter *emitter, const struct check_po
            (same_operand(emitter, a, a->access.operand, b, b->access.operand) && !guard == !other &&
             steps[a->instruction].guard == steps[b->instruction].guard &&
             (!guard || guard->negated == other->negated) && a->access.space == b->access.space &&
-            a->access.lanes == b->access.lanes && !a->access.length_operand &&
-            !b->access.length_operand && a->access.may_be_remote == b->access.may_be_remote &&
+            a->access.lanes == b->access.lanes && !check_point_has_length(a) &&
+            !check_point_has_length(b) && a->access.may_be_remote == b->access.may_be_remote &&
             !a->access.stride_operand && !b->access.stride_operand &&
             a->access.size_operand == b->access.size_operand &&
             (!a->access.size_operand ||

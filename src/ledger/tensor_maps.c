@@ -46,3 +46,14 @@ const struct encoded_map *tensor_maps_find_in(uint64_t start) {
 bool tensor_maps_are_foreign(void) {
     return are_foreign;
 }
+
+bool tensor_maps_read(const void *bytes, struct tensor_map *map) {
+    uint32_t words[TENSOR_MAP_USED / 4];
+    memcpy(words, bytes, sizeof words);
+    return !are_foreign && tensor_map_decode(words, map) && !tensor_map_check(map, &(unsigned){0});
+}
+
+uint32_t tensor_maps_box_size(const void *bytes) {
+    struct tensor_map map;
+    return tensor_maps_read(bytes, &map) ? (uint32_t)tensor_map_box_size(&map) : 0;
+}

@@ -15,5 +15,10 @@ void tensor_maps_add(const struct tensor_map *map, const uint32_t words[TENSOR_M
 /* The latest with this address, or the latest into the allocation or block that starts there. */
 const struct encoded_map *tensor_maps_find(uint64_t address);
 const struct encoded_map *tensor_maps_find_in(uint64_t start);
+/* Reads a map from a kernel's arguments. False unless it is valid, and its layout can be trusted.
+ */
+bool tensor_maps_read(const void *bytes, struct tensor_map *map);
+/* The bytes that one copy by such a map moves, or 0. */
+uint32_t tensor_maps_box_size(const void *bytes);
 /* Whether some map's bytes did not say what was asked for. */
 bool tensor_maps_are_foreign(void);

@@ -192,3 +192,14 @@ def test_rewritten_kernels_assemble(on_card, program, cache, tmp_path):
         path.write_bytes(entry.read_bytes().partition(b"\0")[0])
         done = harness.run_process(["ptxas", "-arch=sm_90a", "-c", "-O0", path, "-o", "/dev/null"])
         assert done.returncode == 0, done.stderr
+
+
+def test_a_large_kernel_is_not_compiled_for_small_sound_launches(on_card, program, tmp_path):
+    result = on_card(program, "unrolled", "fixed", XDG_CACHE_HOME=tmp_path)
+    result.assert_silent()
+    assert not result.coverage["unchecked"]
+    assert not checked_kernels(tmp_path)
+    on_card(program, "unrolled", XDG_CACHE_HOME=tmp_path).assert_finding(
+        "out-of-bounds", blame="unrolled"
+    )
+    assert checked_kernels(tmp_path)

@@ -18,7 +18,7 @@ const char *async_operation_name(const struct fault_access *access) {
            : ptx_has(mnemonic, "tensor")    ? "tensor copy"
            : ptx_has(mnemonic, "bulk")      ? "bulk copy"
            : mnemonic->opcode == PTX_OP_CP  ? "cp.async"
-                                            : "asynchronous store";
+                                            : "cluster store";
 }
 
 const char *async_block_name(const struct fault_report *report, const uint32_t block[3]) {

@@ -4,6 +4,7 @@
 #include "checks/kernel/faults.h"
 #include "checks/wording/launches.h"
 #include "ledger/decode.h"
+#include "ledger/tensor_maps.h"
 
 static struct finding *word_freed_argument(const struct launch *launch,
                                            const struct kernel_pointer *pointer) {
@@ -30,6 +31,22 @@ void unchecked_report_freed_arguments(const struct launch *launch) {
         if (finding)
             finding_send(finding);
     }
+}
+
+void unchecked_report_freed_map(const struct launch *launch, uint32_t offset) {
+    struct tensor_map map;
+    struct allocation *allocation =
+        tensor_maps_read(launch->bytes + offset, &map) ? allocation_at(map.address) : NULL;
+    if (!allocation || !allocation->freed_at || cause_stands(*wording_freed_mark(allocation)))
+        return;
+    struct finding *finding = launches_begin(launch, wording_freed_kind(allocation), FINDING_ERROR);
+    finding_title(finding, "%s is given a tensor map of memory that was already freed",
+                  launch->kernel->name);
+    finding_key(finding, "%s %u", launch->kernel->name, offset);
+    wording_freed(finding, allocation);
+    finding_fix(finding, "free it after its last use, or encode the map again for its new memory");
+    *wording_freed_mark(allocation) = cause_of(finding);
+    finding_send(finding);
 }
 
 void unchecked_report_failure(const struct launch *launch, CUresult error, int64_t host_pointer) {

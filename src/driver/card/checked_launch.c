@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "checks/launch/unchecked.h"
 #include "checks/order/order.h"
 #include "driver/card/allocation_table.h"
 #include "driver/card/checked_kernel.h"
@@ -188,6 +189,13 @@ static const struct check_proof *prove_launch(struct launch_attempt *attempt) {
     return has_changed || attempt->pointers.count ? prove(attempt) : proof;
 }
 
+static void check_maps(const struct launch_attempt *attempt) {
+    size_t count;
+    const uint32_t *offsets = check_prover_maps(attempt->state->prover, &count);
+    for (size_t i = 0; i < count; i++)
+        unchecked_report_freed_map(attempt->launch, offsets[i]);
+}
+
 static void take_sample(struct checked_launch *choice, const struct launch_attempt *attempt,
                         const struct check_proof *proof) {
     choice->sample_count = 0;
@@ -340,6 +348,8 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
     take_sample(choice, attempt, proof);
     if (!(settings_get()->checks & CHECK_BOUNDS))
         return left_out;
+    if (stream)
+        check_maps(attempt);
     if (settings_get()->general_checks)
         proof = prove_any(state);
     if (!proof->need_count || why_fixed)

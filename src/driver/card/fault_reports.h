@@ -3,6 +3,7 @@
 #pragma once
 
 #include "instrument/record.h"
+#include "ledger/tensor_maps.h"
 #include "ledger/work.h"
 
 /* Where one loaded kernel reports. */
@@ -37,7 +38,9 @@ static inline struct check_launch check_launch_of(const struct launch *launch) {
     return (struct check_launch){.grid = {launch->grid[0], launch->grid[1], launch->grid[2]},
                                  .block = {launch->block[0], launch->block[1], launch->block[2]},
                                  .dynamic_shared_size = launch->dynamic_shared_size,
+                                 .has_clusters = launch->cluster[0],
                                  .arguments = launch->bytes,
                                  .pointers = launch->pointers.items,
-                                 .pointer_count = launch->pointers.count};
+                                 .pointer_count = launch->pointers.count,
+                                 .box_size = tensor_maps_box_size};
 }

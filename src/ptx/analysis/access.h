@@ -12,6 +12,8 @@ struct ptx_access {
     uint8_t size_operand;
     /* If not 0, the operand that says how many bytes it has; `size` is then 0. */
     uint8_t length_operand;
+    /* If it is a tile, the operand of the tensor map that gives its size, plus one. */
+    uint8_t map_operand_plus_one;
     bool may_be_remote; /* It names the shared memory of the whole cluster. */
     /* If not 0, the access lies further on by this operand times `stride_bytes`. */
     uint8_t stride_operand;
@@ -19,7 +21,7 @@ struct ptx_access {
     uint8_t lanes; /* If not 0, only so many of a warp's first lanes give an address. */
 };
 
-enum { PTX_MAX_ACCESSES = 3 };
+enum { PTX_MAX_ACCESSES = 3, PTX_BULK_UNIT = 16, PTX_TENSOR_MAP_SIZE = 128 };
 
 /* Returns how many accesses it filled in, or -1 if the instruction touches memory in a way that
  * they cannot describe. Textures, prefetches and parameters by name count as none. */

@@ -5,9 +5,7 @@
 #include <string.h>
 
 enum {
-    BULK_ALIGNMENT = 16,
     BARRIER_SIZE = 8,
-    MAP_SIZE = 128,
     MAP_ALIGNMENT = 64,
     TILE_ALIGNMENT = 128,
 };
@@ -54,9 +52,12 @@ static int describe_tensor_copy(const struct ptx_instruction *instruction,
                                 enum fault_access_kind kind, struct ptx_access *accesses) {
     uint8_t map = instruction->mnemonic->space == PTX_GLOBAL ? 0 : 1, tile = 1 - map;
     accesses[tile] = access_in(instruction->mnemonic, tile, tile, tile ? FAULT_READ : kind,
-                               BULK_ALIGNMENT, TILE_ALIGNMENT);
-    accesses[map] =
-        (struct ptx_access){.operand = map, .size = MAP_SIZE, .alignment = MAP_ALIGNMENT};
+                               PTX_BULK_UNIT, TILE_ALIGNMENT);
+    const char *spelling = instruction->mnemonic->spelling;
+    if (!strstr(spelling, "im2col") && !strstr(spelling, "tile::"))
+        accesses[tile].map_operand_plus_one = map + 1;
+    accesses[map] = (struct ptx_access){
+        .operand = map, .size = PTX_TENSOR_MAP_SIZE, .alignment = MAP_ALIGNMENT};
     return add_barrier(instruction, 2, accesses, 2);
 }
 
@@ -71,7 +72,7 @@ static int describe_copy(const struct ptx_instruction *instruction, struct ptx_a
         return describe_tensor_copy(instruction, kind, accesses);
     for (uint8_t side = 0; side < 2; side++) {
         accesses[side] =
-            access_in(mnemonic, side, side, side ? FAULT_READ : kind, 0, BULK_ALIGNMENT);
+            access_in(mnemonic, side, side, side ? FAULT_READ : kind, 0, PTX_BULK_UNIT);
         if (!take_length(instruction, 2, &accesses[side]))
             return -1;
     }
@@ -82,8 +83,9 @@ static int describe_map_change(const struct ptx_instruction *instruction,
                                struct ptx_access *accesses) {
     int count = ptx_has(instruction->mnemonic, "replace") ? 1 : 2;
     for (uint8_t side = 0; side < count; side++)
-        accesses[side] = access_in(instruction->mnemonic, side, side,
-                                   side ? FAULT_READ : FAULT_WRITE, MAP_SIZE, MAP_ALIGNMENT);
+        accesses[side] =
+            access_in(instruction->mnemonic, side, side, side ? FAULT_READ : FAULT_WRITE,
+                      PTX_TENSOR_MAP_SIZE, MAP_ALIGNMENT);
     return count;
 }
 

@@ -36,17 +36,25 @@ static void add_variable(const struct ptx_operand *operand, void *context) {
             object_for(finder, (struct ptx_object){operand->variable, 0, operand->variable->size});
 }
 
+static bool adds_constant(const struct ptx_instruction *instruction) {
+    return instruction->mnemonic->opcode == PTX_OP_ADD && instruction->operand_count == 3 &&
+           instruction->operands[2].kind == PTX_INTEGER;
+}
+
+static bool moves_address(const struct ptx_instruction *instruction) {
+    enum ptx_opcode opcode = instruction->mnemonic->opcode;
+    return opcode == PTX_OP_MOV || opcode == PTX_OP_CVTA || adds_constant(instruction);
+}
+
 /* Follows moves and constant sums from an address back to a variable. */
 static const struct ptx_variable *variable_behind(const struct ptx_ssa *ssa,
                                                   const struct ptx_instruction *instruction,
                                                   int64_t *offset) {
     for (unsigned i = 0; instruction && i < MAX_CHAIN; i++) {
         const struct ptx_operand *operand = &instruction->operands[1];
-        enum ptx_opcode opcode = instruction->mnemonic->opcode;
-        if (opcode == PTX_OP_ADD && instruction->operand_count == 3 &&
-            instruction->operands[2].kind == PTX_INTEGER)
+        if (adds_constant(instruction))
             *offset = (int64_t)((uint64_t)*offset + (uint64_t)instruction->operands[2].value);
-        else if (i && opcode != PTX_OP_MOV && opcode != PTX_OP_CVTA)
+        else if (i && !moves_address(instruction))
             return NULL;
         *offset = (int64_t)((uint64_t)*offset + (uint64_t)operand->value);
         if (operand->kind == PTX_ADDRESS)
@@ -58,6 +66,29 @@ static const struct ptx_variable *variable_behind(const struct ptx_ssa *ssa,
     return NULL;
 }
 
+static uint32_t place_in_arguments(const struct ptx_origins *origins,
+                                   const struct ptx_variable *variable, int64_t offset,
+                                   uint32_t size) {
+    bool is_parameter = variable && variable->space == PTX_PARAM &&
+                        origins->flat->originals[variable->id] == variable;
+    if (!is_parameter || offset < 0 || (uint64_t)offset + size > variable->size ||
+        variable->offset + offset + size > origins->ssa->function->parameter_size)
+        return 0;
+    return variable->offset + (uint32_t)offset + 1;
+}
+
+uint32_t ptx_argument_addressed(const struct ptx_origins *origins,
+                                const struct ptx_instruction *instruction, uint32_t operand,
+                                uint32_t size) {
+    const struct ptx_instruction *source =
+        ptx_sole_definition(origins->ssa, ptx_step_of(origins->ssa, instruction)->reads[operand]);
+    int64_t offset = instruction->operands[operand].value;
+    if (!source || !moves_address(source))
+        return 0;
+    const struct ptx_variable *variable = variable_behind(origins->ssa, source, &offset);
+    return place_in_arguments(origins, variable, offset, size);
+}
+
 static void introduce_argument(struct finder *finder, uint32_t index, const struct map *pointers) {
     struct ptx_origins *origins = &finder->origins;
     const struct ptx_value *value = &origins->ssa->values[index];
@@ -65,13 +96,9 @@ static void introduce_argument(struct finder *finder, uint32_t index, const stru
     int64_t offset = (int64_t)value->element * size;
     const struct ptx_variable *variable =
         variable_behind(origins->ssa, value->instruction, &offset);
-    const struct ptx_function *kernel = origins->ssa->function;
-    bool is_parameter = variable && variable->space == PTX_PARAM &&
-                        origins->flat->originals[variable->id] == variable;
-    if (!is_parameter || offset < 0 || (uint64_t)offset + size > variable->size || size > 8 ||
-        variable->offset + offset + size > kernel->parameter_size)
+    uint32_t place = size <= 8 ? place_in_arguments(origins, variable, offset, size) : 0;
+    if (!place--)
         return;
-    uint32_t place = variable->offset + (uint32_t)offset;
     origins->argument[index] = place + 1;
     if (size == 8 && ptx_value_width(origins->ssa, index) == 64) {
         origins->introduced[index] = object_for(finder, (struct ptx_object){.offset = place});

@@ -58,6 +58,12 @@ struct ptx_origin ptx_origin_of_operand(const struct ptx_origins *origins,
  * operand 2 counts as well. */
 uint32_t ptx_origin_source(const struct ptx_origins *origins, uint32_t value);
 
+/* For an address that is always the same place in the argument buffer, and has `size` bytes of its
+ * parameter left: that offset plus one. Else 0. */
+uint32_t ptx_argument_addressed(const struct ptx_origins *origins,
+                                const struct ptx_instruction *instruction, uint32_t operand,
+                                uint32_t size);
+
 static inline bool ptx_origin_is_fixed(struct ptx_origin origin) {
     return origin.nature == PTX_POINTER && origin.object && origin.object != PTX_VARYING_OBJECT;
 }

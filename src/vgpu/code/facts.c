@@ -34,6 +34,16 @@ static bool describe_cubin(const struct cubin *cubin, const char *name,
     return true;
 }
 
+/* A kernel whose warps trade registers starts with all that its bounds allow. */
+static uint32_t assume_registers(const struct ptx_function *kernel) {
+    uint32_t registers = ASSUMED_REGISTERS;
+    uint32_t threads = max_u64(volume_of(kernel->max_threads), volume_of(kernel->required_threads));
+    for (uint32_t i = 0; threads && i < kernel->instruction_count; i++)
+        if (kernel->instructions[i].mnemonic->opcode == PTX_OP_SETMAXNREG)
+            registers = profile_most_registers(vgpu.profile, threads);
+    return kernel->max_registers ? min_u64(kernel->max_registers, registers) : registers;
+}
+
 static bool describe_ptx(struct code *code, const char *name, struct kernel_facts *facts) {
     const struct ptx_module *module = vgpu_code_ptx(code);
     const struct ptx_function *kernel = module ? ptx_find_function(module, name) : NULL;
@@ -43,8 +53,7 @@ static bool describe_ptx(struct code *code, const char *name, struct kernel_fact
     struct ptx_uses uses = ptx_uses_of(&arena, module, kernel);
     *facts = (struct kernel_facts){
         .name = kernel->name,
-        .needs.registers = kernel->max_registers ? min_u64(kernel->max_registers, ASSUMED_REGISTERS)
-                                                 : ASSUMED_REGISTERS,
+        .needs.registers = assume_registers(kernel),
         .needs.static_shared = min_u64(uses.static_shared_size, INT32_MAX),
         .needs.max_threads = volume_of(kernel->max_threads),
         .local_size = min_u64(uses.local_size, INT32_MAX),

@@ -41,6 +41,14 @@ __global__ void shift(int *to, const int *from, int count, int by) {
             from[place() + by]; // BLAME argument before graph threads shapes unwaited spill
 }
 
+__global__ void unrolled(int *to, const int *from, int by) {
+    int at = place();
+#pragma unroll
+    for (int i = 0; i < 100; i++)
+        at = from[at + by]; // BLAME unrolled
+    to[place()] = at;
+}
+
 __global__ void gather(int *to, const int *from, const int *places, int rounds, int by) {
     int sum = 0;
     for (int i = 0; i < rounds; i++)
@@ -327,6 +335,8 @@ static void run(const char *name) {
             shift<<<4, 256>>>(out, in + 1, count - 1, 0);
     } else if (is("gather")) {
         gather<<<2, 128>>>(out, in, in, 11, 9 * extra);
+    } else if (is("unrolled")) {
+        unrolled<<<1, 32>>>(out, in, N * extra);
     } else if (is("atomic")) {
         count_up<<<5, 200>>>(out, in, extra);
     } else if (is("shared")) {
