@@ -143,8 +143,9 @@ static void find_points(struct check_plan *plan, struct text *why_not) {
     uint32_t count = plan->flat.function.instruction_count;
     point_list points = {0};
     for (uint32_t i = 0; i < count && !why_not->length; i++) {
-        plan->trades_registers |=
-            plan->flat.function.instructions[i].mnemonic->opcode == PTX_OP_SETMAXNREG;
+        enum ptx_opcode opcode = plan->flat.function.instructions[i].mnemonic->opcode;
+        plan->trades_registers |= opcode == PTX_OP_SETMAXNREG;
+        plan->forbids_calls |= opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG;
         if (plan->ssa.flow.block_of[i] != PTX_NO_BLOCK)
             add_points(plan, i, &points, why_not);
     }

@@ -32,6 +32,8 @@ struct check_plan {
     uint32_t point_count;
     uint32_t *first_point; /* By instruction, with one more entry. */
     bool *has_point;
+    /* A call would make the assembler wait for each wgmma, or lose the register counts. */
+    bool forbids_calls;
     bool trades_registers; /* By setmaxnreg, which counts from those that the kernel starts with. */
 };
 

@@ -29,14 +29,12 @@ static void survey(struct emitter *emitter) {
     uint32_t checked = 0;
     for (uint32_t i = 0; i < plan->point_count; i++)
         checked += emitter->options->needs[i] != 0;
-    emitter->inlines_reports = checked <= MOST_INLINED_REPORTS;
+    emitter->inlines_reports = checked <= MOST_INLINED_REPORTS || plan->forbids_calls;
     if (plan->trades_registers)
         emitter->max_registers = 0;
     bounds_find_carriers(emitter);
     for (uint32_t i = 0; i < emitter->function->instruction_count; i++) {
-        /* A call would make the assembler wait for each of these, or lose their register counts. */
         enum ptx_opcode opcode = emitter->function->instructions[i].mnemonic->opcode;
-        emitter->inlines_reports |= opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG;
         emitter->maps_addresses |= opcode == PTX_OP_MAPA;
         emitter->looks_up |= bounds_looks_up(emitter, i);
     }

@@ -7,15 +7,16 @@
 #include "driver/card/replay.h"
 
 /* Rough costs: of compiling, and of one instruction for one thread on the executor. */
-static const double SECONDS_PER_CHECK = 5e-3, SECONDS_PER_INSTRUCTION = 1e-4,
-                    SECONDS_PER_STEP = 2e-10;
+static const double SECONDS_PER_CHECK = 5e-3, SECONDS_PER_INLINED_CHECK = 2e-2,
+                    SECONDS_PER_INSTRUCTION = 1e-4, SECONDS_PER_STEP = 2e-10;
 /* A shorter compilation is not put off, and a longer launch is not tried. */
 static const double NOTICEABLE_SECONDS = 0.4, LONGEST_TRY_SECONDS = 0.5;
 
 enum { PATIENCE_MILLISECONDS = 100 };
 
 static double compile_seconds(const struct check_plan *plan, const struct check_proof *proof) {
-    return proof->need_count * SECONDS_PER_CHECK +
+    return proof->need_count *
+               (plan->forbids_calls ? SECONDS_PER_INLINED_CHECK : SECONDS_PER_CHECK) +
            plan->flat.function.instruction_count * SECONDS_PER_INSTRUCTION;
 }
 
