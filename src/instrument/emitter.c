@@ -119,6 +119,9 @@ static void spell_out_fma(struct emitter *emitter, struct ptx_instruction *fma,
 
 void emit_original(struct emitter *emitter, uint32_t instruction, const char *guard) {
     struct ptx_instruction copy = emitter->function->instructions[instruction];
+    /* It counts from the registers that the original starts with, and waits for ever if fewer. */
+    if (copy.mnemonic->opcode == PTX_OP_SETMAXNREG)
+        return;
     struct ptx_operand *operands =
         arena_copy(&emitter->scratch, copy.operands, copy.operand_count * sizeof *operands);
     for (uint32_t i = 0; i < copy.operand_count; i++)

@@ -145,7 +145,7 @@ static void find_points(struct check_plan *plan, struct text *why_not) {
     for (uint32_t i = 0; i < count && !why_not->length; i++) {
         enum ptx_opcode opcode = plan->flat.function.instructions[i].mnemonic->opcode;
         plan->trades_registers |= opcode == PTX_OP_SETMAXNREG;
-        plan->forbids_calls |= opcode == PTX_OP_WGMMA || opcode == PTX_OP_SETMAXNREG;
+        plan->forbids_calls |= opcode == PTX_OP_WGMMA;
         if (plan->ssa.flow.block_of[i] != PTX_NO_BLOCK)
             add_points(plan, i, &points, why_not);
     }

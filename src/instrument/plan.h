@@ -32,9 +32,9 @@ struct check_plan {
     uint32_t point_count;
     uint32_t *first_point; /* By instruction, with one more entry. */
     bool *has_point;
-    /* A call would make the assembler wait for each wgmma, or lose the register counts. */
+    /* A call would make the assembler wait for each wgmma. */
     bool forbids_calls;
-    bool trades_registers; /* By setmaxnreg, which counts from those that the kernel starts with. */
+    bool trades_registers; /* By setmaxnreg, which its checked form leaves out. */
 };
 
 /* Null if the kernel cannot be checked; `why_not` then gets the reason. `module` is borrowed.

@@ -30,8 +30,6 @@ static void survey(struct emitter *emitter) {
     for (uint32_t i = 0; i < plan->point_count; i++)
         checked += emitter->options->needs[i] != 0;
     emitter->inlines_reports = checked <= MOST_INLINED_REPORTS || plan->forbids_calls;
-    if (plan->trades_registers)
-        emitter->max_registers = 0;
     bounds_find_carriers(emitter);
     for (uint32_t i = 0; i < emitter->function->instruction_count; i++) {
         enum ptx_opcode opcode = emitter->function->instructions[i].mnemonic->opcode;

@@ -61,6 +61,8 @@ static uint32_t register_limit(const struct checked_kernel *checked, const struc
         .static_shared = attribute_of(checked->original, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .max_dynamic_shared = launch->dynamic_shared_size};
     uint32_t threads = threads_of(launch), most = profile_most_registers(card, threads);
+    if (checked->slots.plan->trades_registers)
+        return most;
     uint32_t blocks = profile_occupancy(card, &kernel, threads, launch->dynamic_shared_size);
     for (; kernel.registers < most; kernel.registers++) {
         struct profile_kernel larger = kernel;
@@ -145,11 +147,6 @@ static CUresult load(struct checked_kernel *checked) {
     if (result == CUDA_SUCCESS)
         result = BACKEND(cuModuleGetGlobal_v2)(&checked->slots.tallies, NULL, checked->module,
                                                CHECK_TALLIES_NAME);
-    /* Its warps would wait for ever for registers that their block does not have. */
-    if (result == CUDA_SUCCESS && checked->slots.plan->trades_registers &&
-        attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS) <
-            attribute_of(checked->original, CU_FUNC_ATTRIBUTE_NUM_REGS))
-        result = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     checked->slots.count = checked->rewrite.slot_count;
     if (result == CUDA_SUCCESS)
         result = fault_reports_add(checked->context, &checked->slots);
