@@ -66,7 +66,7 @@ static void load_bounds(struct emitter *emitter, const struct check_point *point
 /* An address in another block's shared memory is judged as the same place in this block's. */
 static void bring_home(struct emitter *emitter, const struct check_point *point) {
     static const char *const addresses[] = {"%$address", "%$base"};
-    bool is_generic = point->access.space == PTX_GENERIC && emitter->maps_addresses;
+    bool is_generic = point->access.space == PTX_GENERIC && emitter->plan->maps_addresses;
     if (!is_generic && !point->access.may_be_remote)
         return;
     emit(emitter, "mov.u32 %%$j, %%cluster_ctarank;");

@@ -26,7 +26,6 @@ struct emitter {
     uint32_t label_count, slot_count;
     bool looks_up;             /* Some pointer is looked up in the table. */
     bool constants_are_global; /* Since the program's own module holds one of them. */
-    bool maps_addresses;       /* To other blocks of its cluster. */
     bool inlines_reports;
     uint32_t max_registers; /* 0 to keep the kernel's own directives. */
     unsigned version;       /* Of the PTX. */

@@ -144,6 +144,7 @@ static void find_points(struct check_plan *plan, struct text *why_not) {
     point_list points = {0};
     for (uint32_t i = 0; i < count && !why_not->length; i++) {
         enum ptx_opcode opcode = plan->flat.function.instructions[i].mnemonic->opcode;
+        plan->maps_addresses |= opcode == PTX_OP_MAPA;
         plan->trades_registers |= opcode == PTX_OP_SETMAXNREG;
         plan->forbids_calls |= opcode == PTX_OP_WGMMA;
         if (plan->ssa.flow.block_of[i] != PTX_NO_BLOCK)

@@ -34,6 +34,7 @@ struct check_plan {
     bool *has_point;
     /* A call would make the assembler wait for each wgmma. */
     bool forbids_calls;
+    bool maps_addresses;   /* To other blocks of its cluster. */
     bool trades_registers; /* By setmaxnreg, which its checked form leaves out. */
 };
 

@@ -31,11 +31,8 @@ static void survey(struct emitter *emitter) {
         checked += emitter->options->needs[i] != 0;
     emitter->inlines_reports = checked <= MOST_INLINED_REPORTS || plan->forbids_calls;
     bounds_find_carriers(emitter);
-    for (uint32_t i = 0; i < emitter->function->instruction_count; i++) {
-        enum ptx_opcode opcode = emitter->function->instructions[i].mnemonic->opcode;
-        emitter->maps_addresses |= opcode == PTX_OP_MAPA;
+    for (uint32_t i = 0; i < emitter->function->instruction_count; i++)
         emitter->looks_up |= bounds_looks_up(emitter, i);
-    }
 }
 
 static void emit_body(struct emitter *emitter) {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,13 +16,14 @@ from cuwhy.adapters import launch_arguments, tensors
 from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
 from cuwhy.imports import when_imported
 
-# Where a parameter's value is among the kernel's arguments: an index, then indices into tuples.
-Path = tuple[int, ...]
+# Where a parameter's value is among the kernel's arguments: an index, then indices and attributes.
+Path = tuple[Any, ...]
 Picker = Callable[[Any], tuple[Any, ...]]
 
 # Triton 3.9 numbers the lines of its inline assembly as if they were the source's next lines.
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _PLACE = re.compile(r"\.loc\s.*")
+_DESCRIPTOR = re.compile(r"tensordesc\w*<[^[>]*\[([^]]*)\](?:.*input_rank=(\d+))?")
 
 
 def install() -> None:
@@ -37,20 +39,41 @@ def install() -> None:
         when_imported("triton.backends.nvidia.driver", _watch_launcher)
 
 
-def _parameters(source: Any) -> list[tuple[str, str, Path]] | None:
-    """The name, type and path of each PTX parameter, or None if they cannot be told."""
+class _BlankDescriptor:
+    shape = strides = ()
+
+    def __getattr__(self, name: str) -> None:
+        return None
+
+
+def _descriptor_parts(name: str, rank: int, has_map: bool) -> list[str]:
+    """The parameters that follow a tensor descriptor's map, or else its pointer."""
+    sizes = [f"{name}.{part}[{axis}]" for part in ("shape", "strides") for axis in range(rank)]
+    if has_map:
+        return sizes
+    # How many flags there are depends on Triton's version.
+    expand = sys.modules["triton.backends.nvidia.driver"].make_tensordesc_arg
+    _, *flags = expand(_BlankDescriptor(), *[None] * (expand.__code__.co_argcount - 1))
+    return [*sizes, *(f"{name}.flags[{index}]" for index in range(len(flags))), *sizes]
+
+
+def _parameters(source: Any, metadata: Any) -> list[tuple[str, str, Path]]:
+    """The name, type and path of each PTX parameter."""
+    has_maps = bool(getattr(metadata, "tensordesc_meta", None))
 
     def flatten(name: str, type_: Any, path: Path) -> Iterator[tuple[str, str, Path]]:
         if isinstance(type_, tuple):
             for index, member in enumerate(type_):
                 yield from flatten(f"{name}[{index}]", member, (*path, index))
+        elif match := _DESCRIPTOR.match(type_):
+            yield (name, "map", path) if has_maps else (name, "*", (*path, "base"))
+            rank = int(match[2] or match[1].count(",") + 1)
+            yield from ((part, "", path) for part in _descriptor_parts(name, rank, has_maps))
         elif type_ != "constexpr" and path not in getattr(source, "constants", ()):
             yield name, type_, path
 
     named = enumerate(source.signature.items())
-    found = [each for index, (name, type_) in named for each in flatten(str(name), type_, (index,))]
-    # A tensor descriptor becomes several parameters, in a way that depends on the card.
-    return None if any("desc" in type_.lower() for _, type_, _ in found) else found
+    return [each for index, (name, type_) in named for each in flatten(str(name), type_, (index,))]
 
 
 def _describe(kernel: Any) -> None:
@@ -89,13 +112,12 @@ def _fill(kernel: Any, constants: list[tuple[str, int]], image: core.Image) -> N
     image.add_ptx(_ptx(kernel).encode())
     for name, value in constants:
         image.add_constant(name, value)
-    if (found := _parameters(kernel.src)) is not None:
-        kinds = core.ParameterKind
-        parameters = [
-            core.Parameter(name, kinds.POINTER if type_[0] == "*" else kinds.SCALAR, 0, index)
-            for index, (name, type_, _) in enumerate(found)
-        ]
-        image.add_kernel(kernel.name, kernel.name, parameters)
+    kinds = core.ParameterKind
+    parameters = [
+        core.Parameter(name, kinds.POINTER if type_.startswith("*") else kinds.SCALAR, 0, index)
+        for index, (name, type_, _) in enumerate(_parameters(kernel.src, kernel.metadata))
+    ]
+    image.add_kernel(kernel.name, kernel.name, parameters)
 
 
 def _watch_launcher(driver: Any) -> None:
@@ -105,10 +127,9 @@ def _watch_launcher(driver: Any) -> None:
         def create(original: Callable[..., None], launcher: Any, src: Any, metadata: Any) -> None:
             original(launcher, src, metadata)
             with guarded("triton"):
-                if (found := _parameters(src)) is not None:
-                    paths = [path for _, _, path in found]
-                    pick = _picker_for(launcher, paths, len(src.signature))
-                    launcher.launch = _sending_arguments(launcher.launch, pick)
+                paths = [path for _, _, path in _parameters(src, metadata)]
+                pick = _picker_for(launcher, paths, len(src.signature))
+                launcher.launch = _sending_arguments(launcher.launch, pick)
 
 
 def _picker_for(launcher: Any, paths: Sequence[Path], count: int) -> Picker:
@@ -122,7 +143,11 @@ def _picker_for(launcher: Any, paths: Sequence[Path], count: int) -> Picker:
 def _picker(paths: Sequence[Path]) -> Picker:
     if len(paths) > 1 and all(len(path) == 1 for path in paths):
         return operator.itemgetter(*(index for (index,) in paths))
-    return lambda args: tuple(functools.reduce(operator.getitem, path, args) for path in paths)
+    return lambda args: tuple(functools.reduce(_step, path, args) for path in paths)
+
+
+def _step(value: Any, step: int | str) -> Any:
+    return getattr(value, step) if isinstance(step, str) else value[step]
 
 
 def _choose_describer(type_: type) -> launch_arguments.Describer:

@@ -175,7 +175,9 @@ static void deliver(struct report_slots *slots, uint32_t number, struct launch *
         slots->records[slot].point_plus_one = 0;
         struct check_tally tally = {0};
         CUresult state = slot ? take_tally(slots, slot, &tally) : CUDA_ERROR_UNKNOWN;
-        bool is_fatal = !slot || sticky_kind(state) == FINDING_OUT_OF_BOUNDS;
+        /* The second is a card's answer to an access beyond another block's shared memory. */
+        bool is_fatal = !slot || sticky_kind(state) == FINDING_OUT_OF_BOUNDS ||
+                        (state == CUDA_ERROR_LAUNCH_FAILED && slots->plan->maps_addresses);
         if (!launch || record.point_plus_one > slots->plan->point_count ||
             (launch->is_outdated && !is_fatal))
             continue;
