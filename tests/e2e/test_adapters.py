@@ -65,6 +65,7 @@ FAULTS = {
     ],
     "torch": [
         ("missing_mask", BOUNDS, [r"source\[100\]"]),
+        ("descriptor", BOUNDS, [r"target\[60\]"]),
         ("transposed", "kernel-arguments", [r"not C-contiguous for left", r"contiguous\(\)"]),
         ("sliced", "kernel-arguments", [r"shape \(5, 16\) and strides \(192, 4\)"]),
         ("given_back", "use-after-free", [r"1200 bytes", "freed into its pool"]),

@@ -3,6 +3,7 @@ import triton
 import triton.language as tl
 from scenarios import main, scenario
 from torch.utils import cpp_extension
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 EXTENSION = """
 #include <ATen/core/Tensor.h>
@@ -31,6 +32,20 @@ def missing_mask(faulty):
     source, target = torch.ones(100, device="cuda"), torch.empty(100, device="cuda")
     double[(2,)](source, target, 100, not faulty, 64)
     assert target.sum().item() == 200
+
+
+@triton.jit
+def unpack(tiles, target):
+    offsets = tl.arange(0, 8)[:, None] * 8 + tl.arange(0, 8)[None, :]
+    tl.store(target + offsets, tiles.load([0, 0]))  # BLAME descriptor
+
+
+@scenario
+def descriptor(faulty):
+    tiles = TensorDescriptor.from_tensor(torch.ones(8, 8, device="cuda"), [8, 8])
+    target = torch.empty(60 if faulty else 64, device="cuda")
+    unpack[(1,)](tiles, target)
+    assert target[:60].sum().item() == 60
 
 
 @triton.autotune([triton.Config({"BLOCK": size}) for size in (32, 64)], [], warmup=1, rep=1)
