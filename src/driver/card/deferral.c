@@ -38,8 +38,8 @@ bool deferral_clears(struct deferral *deferral, const struct check_plan *plan,
     bool is_clear =
         own_wait(stream, own_deadline(PATIENCE_MILLISECONDS)) == CUDA_SUCCESS &&
         replay_clears_bounds(launch, handle, plan->module, plan->kernel, LONGEST_TRY_SECONDS);
-    uint64_t spent = deferral->spent_nanoseconds += channel_clock() - started;
-    if (!is_clear || (double)spent / 1e9 > compile_seconds(plan, proof))
+    deferral->spent_nanoseconds += channel_clock() - started;
+    if (!is_clear || (double)deferral->spent_nanoseconds / 1e9 > compile_seconds(plan, proof))
         deferral->is_over = true;
     return is_clear;
 }

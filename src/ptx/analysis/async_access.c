@@ -81,7 +81,7 @@ static int describe_copy(const struct ptx_instruction *instruction, struct ptx_a
 
 static int describe_map_change(const struct ptx_instruction *instruction,
                                struct ptx_access *accesses) {
-    int count = ptx_has(instruction->mnemonic, "replace") ? 1 : 2;
+    uint8_t count = ptx_has(instruction->mnemonic, "replace") ? 1 : 2;
     for (uint8_t side = 0; side < count; side++)
         accesses[side] =
             access_in(instruction->mnemonic, side, side, side ? FAULT_READ : FAULT_WRITE,

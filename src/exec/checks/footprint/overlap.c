@@ -122,7 +122,8 @@ static void on_other_launch(struct block *block, bool waits) {
     struct overlap_run *run = run_of(block);
     if (waits) {
         mask_include(&state->waited, &block->active.mask);
-        state->some_waited = run->has_waiter = true;
+        state->some_waited = true;
+        run->has_waiter = true;
         state->all_waited |= block->active.count == block->alive_count;
     } else if (!state->has_signalled) {
         state->has_signalled = true;
