@@ -39,7 +39,11 @@ static void rewrite_and_load(const struct check_plan *plan, const struct check_l
 static void check_kernel(const struct ptx_module *module, const struct ptx_function *kernel) {
     struct kernel_pointer pointers[MOST_POINTERS];
     uint8_t *arguments = heap_allocate(kernel->parameter_size);
-    struct check_launch launch = {{3, 2, 1}, {64, 2, 1}, 256, arguments, pointers, 0};
+    struct check_launch launch = {.grid = {3, 2, 1},
+                                  .block = {64, 2, 1},
+                                  .dynamic_shared_size = 256,
+                                  .arguments = arguments,
+                                  .pointers = pointers};
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {
         const struct ptx_variable *parameter = kernel->parameters[i];
         uint64_t address = (uint64_t)(i + 1) << 40;

@@ -114,7 +114,11 @@ static void never_calls_a_fault_safe(void **state) {
         assert_non_null(module);
         struct arguments arguments = {ARRAY, (int32_t)below(ELEMENTS)};
         struct kernel_pointer pointer = {0, ARRAY, sizeof(uint32_t) * ELEMENTS, false};
-        struct check_launch launch = {{2, 1, 1}, {8, 1, 1}, 0, (uint8_t *)&arguments, &pointer, 1};
+        struct check_launch launch = {.grid = {2, 1, 1},
+                                      .block = {8, 1, 1},
+                                      .arguments = (uint8_t *)&arguments,
+                                      .pointers = &pointer,
+                                      .pointer_count = 1};
         struct check_plan *plan =
             check_plan_create(module, module->functions[0], &pointer, 1, &why_not);
         struct check_prover *prover = check_prover_create(plan);

@@ -77,7 +77,11 @@ static struct outcome run_checked(const char *body) {
     struct ptx_module *module = parse(text);
     struct kernel_pointer pointer = {0, ON_CARD(words), THREADS * sizeof(uint32_t), false};
     uint64_t arguments[64] = {pointer.base};
-    struct check_launch launch = {{1, 1, 1}, {THREADS, 1, 1}, 0, (uint8_t *)arguments, &pointer, 1};
+    struct check_launch launch = {.grid = {1, 1, 1},
+                                  .block = {THREADS, 1, 1},
+                                  .arguments = (uint8_t *)arguments,
+                                  .pointers = &pointer,
+                                  .pointer_count = 1};
     struct check_plan *plan =
         check_plan_create(module, module->functions[0], &pointer, 1, &(struct text){0});
     struct check_prover *prover = check_prover_create(plan);
