@@ -1,10 +1,11 @@
 #include "rig.h"
 
 static void an_unknown_instruction_is_named_only_when_reached(void **state) {
-    rig_run(*state, "", "setp.gt.u32 %p0, %t, 99; @%p0 wgmma.fence.sync.aligned;");
+    rig_run(*state, "", "setp.gt.u32 %p0, %t, 99; @%p0 tcgen05.fence::before_thread_sync;");
     rig_assert_silent(*state);
-    rig_run(*state, "", "wgmma.fence.sync.aligned;");
-    assert_string_equal(rig_fault(*state, FAULT_UNSUPPORTED)->detail, "wgmma.fence.sync.aligned");
+    rig_run(*state, "", "tcgen05.fence::before_thread_sync;");
+    assert_string_equal(rig_fault(*state, FAULT_UNSUPPORTED)->detail,
+                        "tcgen05.fence::before_thread_sync");
 }
 
 static const char triangle[] =
