@@ -12,18 +12,17 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bench.causes.mutations import KINDS, Mutant, mutants_of
 
 HERE = Path(__file__).parent
-Finding = dict[str, Any]
 
 
 class Outcome(NamedTuple):
     mutant: Mutant
     has_failed: bool
-    findings: list[Finding]
+    findings: list[str]
 
     @property
     def counts(self) -> bool:
@@ -36,20 +35,15 @@ class Outcome(NamedTuple):
     @property
     def is_bracketed(self) -> bool:
         """A barrier that was deleted has no line left, but lies between a race's two accesses."""
-        races = [lines_of(each, "access") for each in self.findings if each["kind"] == "data-race"]
+        races = [each for each in self.findings if "[data-race]" in each]
+        pairs = [lines_named(" ".join(re.findall(r"(?:-->|:::) \S+", each))) for each in races]
         return self.mutant.changed in (";", "pass") and any(
-            min(lines) < self.mutant.line <= max(lines) + 1 for lines in races if lines
+            min(lines) < self.mutant.line <= max(lines) + 1 for lines in pairs if lines
         )
 
 
-def lines_of(finding: Finding, role: str = "") -> set[int]:
-    places = finding["locations"]
-    return {each["line"] for each in places if "line" in each and role in each["role"]}
-
-
-def lines_named(finding: Finding) -> set[int]:
-    words = "\n".join([finding["title"], *finding["notes"], finding["fix"]])
-    return lines_of(finding) | {int(line) for line in re.findall(r"\.py:(\d+)", words)}
+def lines_named(text: str) -> set[int]:
+    return {int(line) for line in re.findall(r"_\d+\.py:(\d+)", text)}
 
 
 def run_batch(cuwhy: str, mutants: list[Mutant]) -> list[Outcome]:
@@ -57,8 +51,7 @@ def run_batch(cuwhy: str, mutants: list[Mutant]) -> list[Outcome]:
         paths = [Path(folder, f"{each.program}_{i}.py") for i, each in enumerate(mutants)]
         for path, mutant in zip(paths, mutants, strict=True):
             path.write_text(mutant.text)
-        report = Path(folder, "report.json")
-        options = ["--device", "virtual", "--kernel-timeout", "5", "--json", str(report)]
+        options = ["--device", "virtual", "--kernel-timeout", "5", "--threads", "1"]
         done = subprocess.run(
             [cuwhy, "run", *options, sys.executable, HERE.resolve() / "server.py", *paths],
             env=os.environ | {"CUPY_CACHE_DIR": folder, "XDG_CACHE_HOME": folder},
@@ -66,13 +59,10 @@ def run_batch(cuwhy: str, mutants: list[Mutant]) -> list[Outcome]:
             text=True,
             check=False,
         )
-        findings = json.loads(report.read_text())["findings"]
-    outcomes = []
-    for mutant, ending in zip(mutants, done.stdout.splitlines(), strict=True):
-        process, status = map(int, ending.split())
-        own = [each for each in findings if process in (one["pid"] for one in each["processes"])]
-        outcomes.append(Outcome(mutant, status != 0, own))
-    return outcomes
+    endings = [json.loads(line) for line in done.stdout.splitlines()]
+    if len(endings) != len(mutants):
+        sys.exit(done.stderr)
+    return [Outcome(mutant, *ending) for mutant, ending in zip(mutants, endings, strict=True)]
 
 
 def run_program(cuwhy: str, path: Path) -> list[Outcome]:
@@ -85,7 +75,7 @@ def run_program(cuwhy: str, path: Path) -> list[Outcome]:
 
 def is_refused(outcome: Outcome) -> bool:
     """By the compiler, which then says where."""
-    return any(each["kind"] == "module-image" for each in outcome.findings)
+    return any("[module-image]" in each for each in outcome.findings)
 
 
 def print_row(kind: str, outcomes: list[Outcome]) -> None:
@@ -116,7 +106,7 @@ def main() -> None:
     print(f"\n{len(paths)} programs. {bracketed} deleted barriers count by their races. Missed:")
     for each in outcomes:
         if each.counts and not each.is_named and not each.is_bracketed:
-            mutant, titles = each.mutant, [finding["title"] for finding in each.findings]
+            mutant, titles = each.mutant, [text.partition("\n")[0] for text in each.findings]
             print(f"{mutant.kind}, {mutant.program}.py:{mutant.line}: {mutant.changed}")
             print(f"    {titles[0] if titles else 'no finding'}")
 

@@ -192,6 +192,19 @@ static const char *read_own_source(struct arena *arena, const struct ptx_functio
     return NULL;
 }
 
+/* A compiler places the loads of the parameters at the kernel's own line. */
+static const struct ptx_location *find_declaration(const struct ptx_function *ptx) {
+    for (uint32_t i = 0; ptx && i < ptx->instruction_count; i++) {
+        const struct ptx_location *location = ptx->instructions[i].location;
+        if (location && location->file)
+            return ptx->instructions[i].mnemonic->space == PTX_PARAM && !location->inlined_at &&
+                           source_owner_of(location->file) != SOURCE_FRAMEWORK
+                       ? location
+                       : NULL;
+    }
+    return NULL;
+}
+
 /* Several threads may do this at once. The result of the first to finish is kept. */
 static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) {
     bool wants_ptx = backend->is_virtual || settings_get()->checks & ~CHECK_API;
@@ -212,11 +225,15 @@ static void describe(struct kernel *kernel, CUfunction handle, CUdevice device) 
     const char *name =
         note && note->name ? note->name : kernel_short_name(&scratch, kernel->symbol);
     bool selected = settings_checks_kernel(name), shown = settings_shows_kernel(name);
+    const struct ptx_location *declared = find_declaration(ptx);
 
     lock_take(LOCK_LEDGER);
     if (!kernel->described) {
         kernel->signature = signature_copy(&signature, &kernel_memory);
         kernel->name = arena_string(&kernel_memory, name);
+        if (declared)
+            kernel->declared = (struct site_frame){arena_string(&kernel_memory, declared->file),
+                                                   .line = declared->line};
         kernel->selected = selected;
         kernel->shown = shown;
         kernel->described = true;

@@ -32,8 +32,9 @@ struct kernel {
     /* These are filled by kernel_find(). */
     const char *name; /* The user's. */
     struct signature signature;
-    bool selected; /* By --kernel. */
-    bool shown;    /* By --show or --dump. */
+    struct site_frame declared; /* Its line is 0 if that is not known. */
+    bool selected;              /* By --kernel. */
+    bool shown;                 /* By --show or --dump. */
     _Atomic bool described;
 
     const char *_Atomic listed_reason;  /* Why it was last listed as unchecked. */

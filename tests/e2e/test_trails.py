@@ -102,7 +102,12 @@ def test_a_wrap_that_is_meant_is_not_blamed(run):
     assert "wrap" not in words(check(run("trail.cu", "together"), "hashed", TOGETHER["hashed"]))
 
 
-@pytest.mark.parametrize("scenario", ALONE)
+def marked(scenario):
+    """A card does not check an address that has only 32 bits."""
+    return pytest.param(scenario, marks=[pytest.mark.virtual] if scenario == "cut" else [])
+
+
+@pytest.mark.parametrize("scenario", [marked(scenario) for scenario in ALONE])
 def test_cause_of_a_failed_launch(run, scenario):
     check(run("trail.cu", scenario), scenario, ALONE[scenario])
 
@@ -157,7 +162,7 @@ def test_a_card_has_trails_without_a_replay(run, scenario):
 
 
 @pytest.mark.virtual
-@pytest.mark.parametrize("scenario", ["in_place", "root", "normalize"])
+@pytest.mark.parametrize("scenario", ["in_place", "pitched", "root", "normalize"])
 def test_a_card_takes_the_rest_from_replays(run, scenario):
     check(run("trail.cu", "together", on_simulated_card=True), scenario, TOGETHER[scenario])
 

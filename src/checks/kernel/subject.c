@@ -1,5 +1,6 @@
 #include "checks/kernel/subject.h"
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "checks/kernel/access.h"
 #include "checks/kernel/library_code.h"
@@ -177,6 +178,31 @@ static const char *name_on_line(struct arena *arena, const struct launch *launch
     return found;
 }
 
+static bool declares(const char *line, const char *name) {
+    static const char *const marks[] = {"__shared__", "__constant__", "shared.array(",
+                                        "local.array("};
+    bool has_mark = false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        has_mark |= strstr(line, marks[i]) != NULL;
+    for (const char *at = line; has_mark && (at = strstr(at, name)); at++) {
+        const char *rest = at + strlen(name);
+        if ((at == line || !source_is_word(at[-1])) &&
+            (*rest == '[' || string_starts_with(rest, " = ")))
+            return true;
+    }
+    return false;
+}
+
+/* The nearest above the access. */
+static void find_declaring_line(struct subject *subject, struct arena *arena,
+                                const struct fault *fault) {
+    const struct ptx_location *location = access_location(&fault->access);
+    char *rest = location ? (char *)source_read(arena, location->file) : NULL;
+    for (uint32_t number = 1; rest && number <= location->line; number++)
+        if (declares(strsep(&rest, "\n"), subject->name))
+            subject->declared = (struct site_frame){location->file, .line = number};
+}
+
 static void describe_variable(struct subject *subject, struct arena *arena,
                               const struct launch *launch, const struct fault *fault,
                               const struct ptx_variable *variable) {
@@ -198,6 +224,8 @@ static void describe_variable(struct subject *subject, struct arena *arena,
     else if (name)
         describe_from_source(subject, arena, fault);
     subject->is_scalar = name && variable && !variable->is_array;
+    if (subject->named && fault->kind == FAULT_OUT_OF_BOUNDS)
+        find_declaring_line(subject, arena, fault);
 }
 
 static void describe_pointer(struct subject *subject, struct arena *arena,
@@ -240,6 +268,8 @@ static void describe_indexed(struct subject *subject, struct arena *arena,
     if (note) {
         describe_from_note(subject, arena, note);
         subject->rank = note->rank;
+        if (subject->named)
+            find_declaring_line(subject, arena, fault);
     }
     for (size_t i = 0; i < launch->pointers.count && !subject->shape; i++) {
         struct subject candidate = *subject;
@@ -381,6 +411,9 @@ const char *subject_description(struct finding *finding, const struct subject *s
     if (!subject->shape || memory)
         text_format(&text, "%s%s%s", subject->shape ? ", " : "",
                     wording_bytes(finding, subject->size), memory ? memory : "");
+    if (subject->declared.line)
+        text_format(&text, ", declared at %s",
+                    finding_place(finding, NULL, &(struct site){&subject->declared, 1}));
     const struct allocation *allocation = subject->allocation;
     if (allocation && allocation->kind != ALLOCATION_VARIABLE) {
         if (allocation->size > subject->size && subject->shape)

@@ -17,6 +17,7 @@ struct subject {
     bool is_flattened;              /* It has axes, of unknown extents. */
     bool is_scalar;
     bool spelled_in_c;                   /* Its axes are indexed as [1][2]. */
+    struct site_frame declared;          /* A variable's line, or 0. */
     const struct parameter *parameter;   /* Or null. */
     const struct allocation *allocation; /* Or null. */
 };

@@ -231,6 +231,22 @@ static void report_wrong_sort(struct check *check, const struct parameter *param
 
 /* ---- Arrays ---- */
 
+/* Either of the two lines may be the one to change. */
+static void note_both_types(const struct check *check, struct finding *finding,
+                            const struct parameter *parameter) {
+    const struct site_frame *declared = &check->launch->kernel->declared;
+    const struct allocation *allocation =
+        allocation_or_block_at(launch_argument(check->launch, parameter).data);
+    const char *kernel =
+        declared->line ? finding_place(finding, NULL, &(struct site){declared, 1}) : NULL;
+    const char *array =
+        allocation ? finding_place(finding, "allocation", allocation->allocated_at) : NULL;
+    if (kernel || array)
+        finding_note(finding, "%s%s%s%s%s", array ? "the array was allocated at " : "",
+                     array ? array : "", array && kernel ? "; " : "",
+                     kernel ? "the kernel is declared at " : "", kernel ? kernel : "");
+}
+
 static void report_element_type(struct check *check, const struct parameter *parameter,
                                 const struct value_type *passed, enum finding_severity severity) {
     const struct value_type *type = parameter->type;
@@ -246,6 +262,7 @@ static void report_element_type(struct check *check, const struct parameter *par
     else
         finding_note(finding, "nothing converts it: the kernel takes each element's bits for %s",
                      type->name);
+    note_both_types(check, finding, parameter);
     if (is_shaped)
         finding_note(finding, "%s", SPELL_FOR(check->launch, PHRASE_SIGNATURE_IS_UNCHECKED));
     finding_fix(finding, "convert it with .astype(np.%s)%s, or %s", wanted,

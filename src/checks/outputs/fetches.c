@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "checks/order/order.h"
 #include "checks/outputs/hole.h"
+#include "checks/trail/index_lines.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
 
@@ -109,6 +110,7 @@ static void word_writer(struct finding *finding, struct call *call, struct hole 
         if (store)
             finding_note(finding, "it writes at %s%s%s", store,
                          test ? ", after testing its index at " : "", test ? test : "");
+        trail_note_index_lines(finding, writer->dependences.function, writer->store);
         finding_note(finding, "it was launched at %s, with %" PRIu64 " threads",
                      finding_place(finding, "launch", writer->launch->site),
                      launch_volume(writer->launch->grid) * launch_volume(writer->launch->block));
