@@ -12,7 +12,7 @@ COMPAT_PYTHONS := 3.13t 3.14 3.14t 3.15
 COMPAT_SEEDS ?= 0:1000
 
 .PHONY: compat compat-record compat-environment compat-pythons compat-generated compat-mpi
-.PHONY: compat-torch compat-cupy compat-versions
+.PHONY: compat-torch compat-cupy compat-versions compat-cutlass
 
 $(BUILD)/pythons/%:
 	@command -v micromamba >/dev/null || { echo "Python $* needs micromamba on PATH." >&2; exit 1; }
@@ -62,7 +62,14 @@ compat-torch: build compat-environment
 compat-cupy: build environment
 	cuwhy run --device virtual --check all --strict python compat/cupy_functions.py --jobs $(JOBS)
 
-compat: compat-cupy
+$(BUILD)/cutlass: requirements/cutlass.txt | environment
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $@ -r $<
+	@touch $@
+
+compat-cutlass: build environment $(BUILD)/cutlass
+	$(PYTEST) tests/e2e/test_hopper.py -k cutlass
+
+compat: compat-cupy compat-cutlass
 compat: build compat-environment compat-pythons compat-generated compat-mpi compat-torch
 	cuwhy run --device virtual --strict python tests/e2e/programs/adapters/everyday_cupy.py more
 	$(COMPAT_RUN)

@@ -115,6 +115,21 @@ static bool reads_strongly(const struct exec_program *program) {
     return false;
 }
 
+static int compare_variables(const void *left, const void *right) {
+    uint32_t a = (*(const struct ptx_variable *const *)left)->id,
+             b = (*(const struct ptx_variable *const *)right)->id;
+    return (a > b) - (a < b);
+}
+
+static uint32_t find_dynamic_alignment(const struct ptx_module *ptx) {
+    uint32_t alignment = 16;
+    for (uint32_t i = 0; i < ptx->variable_count; i++)
+        if (ptx->variables[i]->space == PTX_SHARED && !ptx->variables[i]->size &&
+            ptx->variables[i]->alignment > alignment)
+            alignment = ptx->variables[i]->alignment;
+    return alignment;
+}
+
 static const struct exec_kernel *describe_kernel(struct exec_module *module,
                                                  const struct ptx_function *function) {
     struct arena scratch = {0};
@@ -125,6 +140,8 @@ static const struct exec_kernel *describe_kernel(struct exec_module *module,
     for (uint32_t i = 0; i < uses.variable_count; i++)
         if (uses.variables[i]->space == PTX_SHARED && uses.variables[i]->size)
             kernel->shared[kernel->shared_count++] = uses.variables[i];
+    qsort((void *)kernel->shared, kernel->shared_count, sizeof *kernel->shared, compare_variables);
+    kernel->dynamic_alignment = find_dynamic_alignment(module->ptx);
     kernel->may_wait = reads_strongly(module->programs[false][function->id]);
     if (ptx_count_dynamic_arrays(function) > 1) {
         struct ptx_dependences names = ptx_dependences_find(&module->arena, function);

@@ -21,8 +21,8 @@ struct exec_module {
 };
 
 struct exec_kernel {
-    const struct ptx_variable **shared; /* Its static shared variables. */
-    uint32_t shared_count;
+    const struct ptx_variable **shared; /* Its static shared variables, as they are declared. */
+    uint32_t shared_count, dynamic_alignment;
     /* Null unless it names several arrays of dynamic shared memory. */
     const struct ptx_dependences *dynamic_names;
     bool callees_store;

@@ -231,6 +231,23 @@ static bool decode_cxx(struct arena *arena, const char *symbol, struct readable_
     return true;
 }
 
+/* The demangler refuses longer symbols, such as CUTLASS's. */
+enum { LONGEST_DEMANGLED = 1024 };
+
+static const char *name_before_template(struct arena *arena, const char *symbol) {
+    const char *at = symbol + strlen("_Z"), *name = "";
+    at += *at == 'N';
+    while (isdigit((unsigned char)*at)) {
+        char *word;
+        size_t length = strtoul(at, &word, 10);
+        if (length > strlen(word))
+            return NULL;
+        name = arena_format(arena, "%s%s%.*s", name, *name ? "::" : "", (int)length, word);
+        at = word + length;
+    }
+    return *name && *at == 'I' ? arena_format(arena, "%s<...>", name) : NULL;
+}
+
 struct readable_name name_decode(struct arena *arena, const char *symbol) {
     struct readable_name name;
     /* With separate compilation, nvcc prefixes a static function's name with its file's. */
@@ -239,6 +256,8 @@ struct readable_name name_decode(struct arena *arena, const char *symbol) {
     if (string_starts_with(mangled, "_Z") && strlen(mangled) < SYMBOL_LIMIT &&
         (decode_numba(arena, mangled, &name) || decode_cxx(arena, mangled, &name)))
         return name;
-    const char *copy = arena_string(arena, symbol);
+    bool is_long = string_starts_with(mangled, "_Z") && strlen(mangled) > LONGEST_DEMANGLED;
+    const char *shortened = is_long ? name_before_template(arena, mangled) : NULL;
+    const char *copy = shortened ? shortened : arena_string(arena, symbol);
     return (struct readable_name){.base = copy, .qualified = copy, .signature = copy};
 }

@@ -128,6 +128,7 @@ struct fault_operand {
 struct fault_mbarrier {
     int64_t arrivals_expected, arrivals, bytes_expected, bytes;
     uint32_t phases; /* That have ended. */
+    bool is_unseen;  /* No wait has seen the last one end. */
     bool was_lapped; /* One of them ended before any wait saw the one before it end. */
     struct fault_access initialization, arrival, expectation, delivery;
 };
@@ -238,6 +239,7 @@ struct fault {
         struct {
             bool is_awaited;           /* Some thread knows that `other` is over. */
             uint32_t unexpected_bytes; /* That `other` brought after its barrier's phase ended. */
+            uint32_t ender;            /* Is the same for operations that one wait would cover. */
             uint32_t owner[3];         /* The block that has the mbarrier. */
         } async;
         struct fault_operand operand;

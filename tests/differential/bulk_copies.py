@@ -1,6 +1,7 @@
 """Bulk and tensor copies, tensor maps and clusters."""
 
 import math
+import random
 
 from .forms import expand
 from .tiles import WAIT, TensorMap, Tile, noise, numbers
@@ -259,6 +260,23 @@ def clusters():
         yield Tile(f"{label} to several blocks", body, map=shape, **four)
 
 
+def layouts():
+    """Whether a variable is aligned well enough to be a tile depends on those before it."""
+    for seed in range(12):
+        draw = random.Random(seed)
+        count = draw.randint(2, 6)
+        body = "cp.async.bulk.commit_group; .shared .align 4 .b8 unused[20];"
+        for i in range(count):
+            alignment = draw.choice([1, 2, 4, 4, 8, 16, 128])
+            body += f".shared .align {alignment} .b8 v{i}[{alignment * draw.randint(1, 40)}];"
+        names = ["dynamic", *(f"v{i}" for i in range(count))]
+        for i, name in enumerate(draw.sample(names, len(names))):
+            body += f"mov.u32 t0, {name}; and.b32 t0, t0, 1023; st.global.u32 [mine+{4 * i}], t0;"
+        case = Tile(f"places of shared variables {seed}", body, each=32)
+        case.declarations = ".extern .shared .align 16 .b8 dynamic[];"
+        yield case
+
+
 def cases():
-    for family in (plain_copies, tensor_copies, built_maps, clusters):
+    for family in (plain_copies, tensor_copies, built_maps, clusters, layouts):
         yield from family()

@@ -1,5 +1,7 @@
 #include "checks/kernel/async_faults.h"
 
+#include <string.h>
+
 enum async_actor async_actor_of(const struct fault_access *access) {
     const struct ptx_mnemonic *mnemonic =
         access->instruction ? access->instruction->mnemonic : NULL;
@@ -26,6 +28,13 @@ const char *async_block_name(const struct fault_report *report, const uint32_t b
                         launches_index(report->finding, block, report->launch->grid));
 }
 
+/* A tile is often a member of a struct, or lies among others in one array of bytes. */
+const char *async_element(const struct fault_report *report) {
+    struct subject subject = report->subject;
+    subject.item_size = subject.type ? subject.item_size : 0;
+    return subject_element(report->finding, &subject, report->fault->access.address);
+}
+
 static bool has_line(const struct fault *fault, const struct fault_access *access) {
     return access->instruction &&
            (access_same_line(&fault->access, access) || access_same_line(&fault->other, access));
@@ -39,9 +48,18 @@ static bool is_disorder(const struct fault *fault) {
     return fault->kind == FAULT_ASYNC_RACE || fault->kind == FAULT_EARLY_SUMS;
 }
 
+static bool refill_together(const struct fault *a, const struct fault *b) {
+    return async_actor_of(&a->access) == ACTOR_LOAD && async_actor_of(&b->access) == ACTOR_LOAD &&
+           !memcmp(a->access.thread, b->access.thread, sizeof a->access.thread);
+}
+
 /* One wait that is missing leaves each tile of a stage open, to each of its readers. */
 bool async_faults_are_one(const struct fault *cause, const struct fault *fault) {
     bool shares_a_line = has_line(cause, &fault->access) || has_line(cause, &fault->other);
+    if (cause->kind == FAULT_ASYNC_RACE && fault->kind == FAULT_ASYNC_RACE &&
+        (cause->async.ender == fault->async.ender || refill_together(cause, fault)) &&
+        cause->access.kind == fault->access.kind && cause->other.kind == fault->other.kind)
+        return true;
     if (is_disorder(cause) && is_disorder(fault))
         return shares_a_line;
     if (cause->kind != fault->kind)
@@ -61,6 +79,11 @@ bool async_faults_are_one(const struct fault *cause, const struct fault *fault) 
     }
 }
 
+/* Its producer has got ahead of its consumers. */
+static bool was_overrun(const struct fault_mbarrier *barrier) {
+    return barrier->was_lapped || barrier->arrivals > barrier->arrivals_expected;
+}
+
 bool async_fault_is_symptom(const struct fault *fault, const struct fault *other) {
     bool loses_signals = other->kind == FAULT_EARLY_MBARRIER && !other->other.instruction;
     bool is_early = other->kind == FAULT_EARLY_MBARRIER || other->kind == FAULT_RACE;
@@ -69,7 +92,7 @@ bool async_fault_is_symptom(const struct fault *fault, const struct fault *other
         if (fault->waiters.groups[0].reason != FAULT_AT_MBARRIER)
             return false;
         return loses_signals ||
-               (other->kind == FAULT_ASYNC_RACE && fault->waiters.mbarrier.was_lapped) ||
+               (other->kind == FAULT_ASYNC_RACE && was_overrun(&fault->waiters.mbarrier)) ||
                (other->kind == FAULT_BULK_SIZE &&
                 fault->waiters.mbarrier.bytes < fault->waiters.mbarrier.bytes_expected);
     case FAULT_UNINITIALIZED:

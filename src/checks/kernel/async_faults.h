@@ -15,6 +15,8 @@ enum async_actor {
 enum async_actor async_actor_of(const struct fault_access *access);
 /* "tensor copy", "wgmma" */
 const char *async_operation_name(const struct fault_access *access);
+/* "tile[3]", "byte 128 of storage" */
+const char *async_element(const struct fault_report *report);
 /* "block 3" */
 const char *async_block_name(const struct fault_report *report, const uint32_t block[3]);
 

@@ -15,10 +15,6 @@ static const char *describe(const struct fault_report *report, const char *role,
                         thread, place, fault_verb(access));
 }
 
-static const char *element_of(const struct fault_report *report) {
-    return subject_element(report->finding, &report->subject, report->fault->access.address);
-}
-
 static void title_race(const struct fault_report *report) {
     const struct fault *fault = report->fault;
     const struct fault_access *other = &fault->other;
@@ -29,13 +25,14 @@ static void title_race(const struct fault_report *report) {
                             : FAULT_FORMAT(report, "an earlier %s", async_operation_name(other));
     if (reads && !is_thread)
         finding_title(report->finding, "%s reads %s before the %s that brings it has landed",
-                      report->kernel, element_of(report), async_operation_name(other));
+                      report->kernel, async_element(report), async_operation_name(other));
     else
         finding_title(report->finding, "%s %s %s while %s may still be %s it", report->kernel,
                       reads                                            ? "reads"
                       : async_actor_of(&fault->access) == ACTOR_THREAD ? "overwrites"
                                                                        : "refills",
-                      element_of(report), rival, other->kind == FAULT_READ ? "reading" : "writing");
+                      async_element(report), rival,
+                      other->kind == FAULT_READ ? "reading" : "writing");
 }
 
 static const char *wait_for(enum async_actor actor) {
@@ -54,10 +51,9 @@ static void fix_race(const struct fault_report *report) {
     struct finding *finding = report->finding;
     enum async_actor earlier = async_actor_of(&fault->other);
     bool same_block = !memcmp(fault->access.block, fault->other.block, sizeof fault->other.block);
-    const char *barrier = same_block ? report->dialect->barrier : "cluster.sync()";
-    const char *hand_over = FAULT_FORMAT(
-        report, "put %s between the two, or wait on an mbarrier that the earlier side arrives at",
-        barrier);
+    const char *meeting =
+        FAULT_FORMAT(report, "an mbarrier, or a barrier that both reach, such as %s",
+                     same_block ? report->dialect->barrier : "cluster.sync()");
     if (fault->async.unexpected_bytes) {
         finding_note(
             finding,
@@ -65,23 +61,21 @@ static void fix_race(const struct fault_report *report) {
             fault->async.unexpected_bytes);
         finding_fix(finding, "make expect_tx count the bytes of all the copies of one phase");
     } else if (earlier == ACTOR_THREAD && fault->access.kind == FAULT_READ) {
-        finding_fix(finding, "after the write, run " PROXY_FENCE " and then %s", barrier);
-    } else if (earlier == ACTOR_THREAD) {
-        finding_fix(finding, "%s", hand_over);
-    } else if (earlier == ACTOR_LOAD && fault->access.kind != FAULT_READ) {
-        finding_fix(
-            finding,
-            "before a tile is filled again, wait until its readers have had it: on an mbarrier "
-            "that they arrive at, or with %s",
-            barrier);
+        finding_fix(finding, "after the write, run " PROXY_FENCE ", and then order the two with %s",
+                    meeting);
+    } else if (earlier == ACTOR_THREAD ||
+               (earlier == ACTOR_LOAD && async_actor_of(&fault->access) == ACTOR_LOAD)) {
+        finding_fix(finding,
+                    "fill a tile again only once its users are done with it: wait for them at %s",
+                    meeting);
     } else if (fault->async.is_awaited && earlier != ACTOR_LOAD) {
         finding_note(finding, "another thread has waited for the %s, but nothing tells this one",
                      async_operation_name(&fault->other));
-        finding_fix(finding, "after that wait, %s", hand_over);
+        finding_fix(finding, "after that wait, order the two threads with %s", meeting);
     } else {
         finding_fix(finding,
-                    "%s before this access; if another thread does the waiting, put %s after it",
-                    wait_for(earlier), barrier);
+                    "%s before this access; if another thread does the waiting, follow it with %s",
+                    wait_for(earlier), meeting);
     }
 }
 
@@ -103,7 +97,7 @@ void fault_word_proxy_fence(struct fault_report *report) {
     finding->kind = FINDING_DATA_RACE;
     finding_title(finding,
                   "a %s in %s may read an old value of %s, since no proxy fence follows the write",
-                  name, report->kernel, element_of(report));
+                  name, report->kernel, async_element(report));
     const char *later = describe(report, "access", &fault->access);
     finding_note(finding, "%s, and then %s", describe(report, "other access", &fault->other),
                  later);
@@ -143,15 +137,14 @@ void fault_word_absent_block(struct fault_report *report) {
     if (fault->kind == FAULT_BLOCK_NOT_STARTED) {
         finding_title(finding,
                       "%s uses %s in another block of its cluster, which may not have started",
-                      report->kernel, element_of(report));
+                      report->kernel, async_element(report));
         finding_note(finding, "%s, and nothing before that shows that %s is running", access,
                      owner);
         finding_fix(finding,
                     "call cluster.sync() before the first use of another block's shared memory");
     } else {
-        finding_title(finding,
-                      "a block of %s may exit while another block of its cluster still uses its %s",
-                      report->kernel, element_of(report));
+        finding_title(finding, "%s uses %s in another block of its cluster, which may have exited",
+                      report->kernel, async_element(report));
         finding_note(finding, "%s, and %s exits at %s without waiting for that", access, owner,
                      fault_at(report, "exit", &fault->other));
         finding_fix(finding,
@@ -170,7 +163,7 @@ void fault_word_unfinished_operation(struct fault_report *report) {
     finding_title(finding, "a block of %s exits while a %s may still be %s its shared memory",
                   report->kernel, async_operation_name(&fault->access),
                   fault->access.kind == FAULT_READ ? "reading" : "writing");
-    finding_note(finding, "at %s, %s, and no thread of %s waits for it", element_of(report),
+    finding_note(finding, "%s, and no thread of %s waits for that",
                  describe(report, "access", &fault->access),
                  async_block_name(report, fault->other.block));
     fault_note_subject(report);

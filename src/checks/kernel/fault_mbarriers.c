@@ -6,11 +6,9 @@
 #include <string.h>
 
 static const char *barrier_name(const struct fault_report *report) {
-    const struct fault *fault = report->fault;
-    struct subject subject = report->subject;
-    if (subject.named && subject.size == sizeof(uint64_t))
-        return FAULT_FORMAT(report, "the mbarrier %s", subject.name);
-    const char *element = subject_element(report->finding, &subject, fault->access.address);
+    if (report->subject.named && report->subject.size == sizeof(uint64_t))
+        return FAULT_FORMAT(report, "the mbarrier %s", report->subject.name);
+    const char *element = async_element(report);
     return FAULT_FORMAT(report, "the mbarrier %s%s", strchr(element, ' ') ? "at " : "", element);
 }
 
@@ -90,16 +88,24 @@ static void word_arrivals(const struct fault_report *report, const struct fault_
             "initialise it with the number of arrivals that each phase gets, which here is %" PRId64
             "; or have the other threads arrive too",
             barrier->arrivals);
-    else if (barrier->was_lapped)
-        finding_fix(finding,
-                    "do not let its next phase end before each waiter has seen the last: wait "
-                    "for the consumers before a stage is used again");
     else
-        finding_fix(
-            finding,
-            "make sure that a thread arrives once for each wait, and that the parity is right: a "
-            "wait for %u blocks now, and one for %u passes",
-            barrier->phases % 2, !(barrier->phases % 2));
+        finding_fix(finding,
+                    "make sure that threads arrive once for each wait; for a wait that should pass "
+                    "before any arrival, as a producer's first does, give the parity 1");
+}
+
+/* A wait names a phase only by its parity. */
+static void word_parity(const struct fault_report *report, const struct fault_mbarrier *barrier) {
+    struct finding *finding = report->finding;
+    finding_title(finding, "%s can never finish: it waits for a phase of %s that nothing begins",
+                  report->kernel, barrier_name(report));
+    finding_note(finding,
+                 "the wait gives the parity %u; the last phase, of parity %u, has ended without "
+                 "any wait seeing it",
+                 barrier->phases % 2, !(barrier->phases % 2));
+    finding_fix(finding,
+                "wait for a barrier's phases with the parities 0, 1, 0 and so on, and do not let "
+                "one phase end before its waiters have seen the one before");
 }
 
 bool fault_word_mbarrier_deadlock(struct fault_report *report) {
@@ -113,6 +119,8 @@ bool fault_word_mbarrier_deadlock(struct fault_report *report) {
     bool lacks_arrivals = barrier->arrivals < barrier->arrivals_expected;
     if (barrier->bytes != barrier->bytes_expected && (barrier->bytes_expected || !lacks_arrivals))
         word_bytes(report, barrier);
+    else if (barrier->is_unseen && !barrier->arrivals)
+        word_parity(report, barrier);
     else
         word_arrivals(report, barrier);
     finding_note(report->finding,

@@ -50,8 +50,18 @@ static bool is_own_race_of_header(const struct launch *launch, const struct faul
             is_in_toolkits_namespace(launch->kernel->symbol));
 }
 
+/* Its loops that copy with cp.async clear the edge of a tile with plain stores, and no fence. */
+static bool is_cutlass_omission(const struct fault *fault) {
+    if (fault->kind != FAULT_PROXY_FENCE)
+        return false;
+    const struct ptx_location *location = fault->other.instruction->location;
+    while (location && location->file && strstr(location->file, "/include/cut"))
+        location = location->inlined_at;
+    return !location && string_starts_with(fault->other.function->name, "_ZN7cutlass");
+}
+
 bool library_code_excuses(const struct launch *launch, const struct fault *fault) {
-    if (is_own_race_of_header(launch, fault))
+    if (is_own_race_of_header(launch, fault) || is_cutlass_omission(fault))
         return true;
     /* Inside one of its own functions, a framework may make a NaN and then replace it. */
     if (fault->kind == FAULT_INVALID_NUMBER)

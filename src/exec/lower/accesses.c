@@ -197,8 +197,11 @@ static void lower_async_copy(struct lowering *lowering) {
                                  : lower_literal(lowering, size, false),
         by_predicate ? lower_source(lowering, limit, PTX_PRED) : ZERO_VALUE,
     };
-    lower_emit_list(lowering, OP_ASYNC_COPY, NULL, 0, sources, 4)->memory = (struct op_memory){
-        .offset = operands[0].value, .window = SHARED_WINDOW, .element_size = 4, .size = size};
+    lower_emit_list(lowering, OP_ASYNC_COPY, NULL, 0, sources, 4)->memory =
+        (struct op_memory){.offset = operands[0].value,
+                           .window = SHARED_WINDOW,
+                           .element_size = size > 4 ? 8 : 4,
+                           .size = size};
 }
 
 void lower_copy(struct lowering *lowering) {

@@ -58,7 +58,8 @@ void block_start_alone(struct block *block, uint64_t number) {
     block->alive_count = block->shape->count;
     block->active = block->everyone;
     block->barriers_in_use = 0;
-    block->at_cluster_barrier = (struct mask){0};
+    if (block->run->kernel->waits_in_cluster)
+        block->at_cluster_barrier = (struct mask){0};
     block->polling_threads = 0;
     block->poll = (struct block_poll){0};
     block->polled = block->stuck = block->has_fenced = false;

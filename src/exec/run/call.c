@@ -194,7 +194,7 @@ void call_exit(struct block *block, const struct op *op) {
     if (!block->alive_count && !block->cluster)
         return;
     mask_exclude(&block->alive, &block->active.mask);
-    if (block->cluster || !mask_is_empty(&block->at_cluster_barrier))
+    if (block->cluster || block->run->kernel->waits_in_cluster)
         cluster_barrier_update(block);
     if (!block->alive_count)
         return;

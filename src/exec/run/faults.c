@@ -18,8 +18,11 @@ struct fault_entry {
     uint64_t first_block, order; /* `order` counts the worker's faults. */
     unsigned first_lane;
     const struct op *op, *other_op;
-    uint64_t counted_block;
-    struct mask counted; /* Threads of that block that are already in the count. */
+    /* By rank, since a cluster's blocks take turns. */
+    struct counted_threads {
+        uint64_t block;
+        struct mask lanes; /* Those of that block that are already in the count. */
+    } counted[MOST_RANKS];
 };
 
 struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_number,
@@ -93,12 +96,11 @@ static struct fault *count_fault(struct block *block, const struct fault_event *
     }
     if (stops)
         block->run->stopped = true;
-    if (entry->counted_block != block->number) {
-        entry->counted_block = block->number;
-        entry->counted = (struct mask){0};
-    }
-    fault->thread_count += !mask_has(&entry->counted, event->lane);
-    mask_add(&entry->counted, event->lane);
+    struct counted_threads *counted = &entry->counted[block->rank];
+    if (counted->block != block->number)
+        *counted = (struct counted_threads){.block = block->number};
+    fault->thread_count += !mask_has(&counted->lanes, event->lane);
+    mask_add(&counted->lanes, event->lane);
     fault->lowest = min_u64(fault->lowest, event->address);
     fault->highest = max_u64(fault->highest, event->address);
     if (block->number > entry->first_block ||
@@ -146,15 +148,17 @@ void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, 
 }
 
 void fault_add_waiter(struct fault *fault, const struct block *block, const struct path *path) {
+    const struct mbarrier_wait *wait = mbarrier_wait_of(block, path);
     struct fault_waiter waiter = {
-        .first = fault_access_at(block->run, block->number, mask_first(&path->mask), path->op,
-                                 path->frame->chain),
+        .first =
+            fault_access_at(block->run, block->number, mask_first(&path->mask),
+                            wait ? wait->op : path->op, wait ? wait->chain : path->frame->chain),
         .thread_count = mask_count(&path->mask),
         .reason = path->state >= PATH_AT_BARRIER     ? FAULT_AT_BARRIER
                   : path->state == PATH_AT_CLUSTER   ? FAULT_AT_CLUSTER_BARRIER
                   : path->state == PATH_AT_WARPGROUP ? FAULT_AT_PRODUCT
                   : path->state == PATH_AT_WARP      ? FAULT_AT_WARP_OPERATION
-                  : mbarrier_awaited_by(block, path) ? FAULT_AT_MBARRIER
+                  : wait                             ? FAULT_AT_MBARRIER
                                                      : FAULT_POLLING,
     };
     for (uint32_t i = 0; i < fault->waiters.count; i++)
@@ -169,7 +173,8 @@ void fault_add_waiter(struct fault *fault, const struct block *block, const stru
 /* Threads that poll are the likelier cause, and those at a barrier merely wait for them. Of
  * mbarriers, the likeliest is one whose bytes are amiss, and then one that has some arrivals. */
 static unsigned innocence(const struct block *block, const struct path *path) {
-    const struct mbarrier *barrier = mbarrier_awaited_by(block, path);
+    const struct mbarrier_wait *wait = mbarrier_wait_of(block, path);
+    const struct mbarrier *barrier = wait ? wait->barrier : NULL;
     if (barrier && barrier->phase.bytes != barrier->phase.bytes_expected)
         return 0;
     if (barrier)
@@ -205,11 +210,12 @@ static const struct path *find_culprit(struct block **culprit) {
 
 struct fault *fault_deadlock(struct block *block) {
     const struct path *first = find_culprit(&block);
-    const struct mbarrier *barrier = mbarrier_awaited_by(block, first);
+    const struct mbarrier_wait *wait = mbarrier_wait_of(block, first);
+    const struct mbarrier *barrier = wait ? wait->barrier : NULL;
     struct fault *fault =
         fault_raise(block, &(struct fault_event){.kind = FAULT_DEADLOCK,
-                                                 .op = first->op,
-                                                 .chain = first->frame->chain,
+                                                 .op = wait ? wait->op : first->op,
+                                                 .chain = wait ? wait->chain : first->frame->chain,
                                                  .lane = mask_first(&first->mask),
                                                  .object = barrier ? barrier->object : NULL,
                                                  .address = barrier ? barrier->address : 0});

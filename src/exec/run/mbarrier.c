@@ -22,7 +22,7 @@ void mbarriers_reset(struct block *block) {
     map_free(&all->by_place);
     *all = (struct mbarriers){.list = all->list, .awaited = all->awaited};
     for (unsigned lane = 0; lane < block->shape->width; lane++)
-        all->awaited[lane] = NULL;
+        all->awaited[lane].barrier = NULL;
 }
 
 void mbarriers_destroy(struct block *block) {
@@ -88,7 +88,8 @@ static bool test(struct block *block, const struct exec_access *access, bool par
     bool passes = !barrier || barrier->parity != parity;
     struct mbarriers *own = mbarriers_of(block);
     FOR_ACCESSORS (lane, block, access) {
-        own->awaited[lane] = passes ? NULL : barrier;
+        own->awaited[lane] =
+            (struct mbarrier_wait){passes ? NULL : barrier, access->op, block->frame->chain};
         if (passes)
             mask_remove(&own->waiting, lane);
         else
@@ -229,7 +230,7 @@ bool mbarriers_are_stuck(struct block *block, bool *has_advanced) {
     mask_exclude(&others, &own->waiting);
     bool is_busy = *has_advanced || !mask_is_empty(&others);
     FOR_LANES (lane, &others)
-        own->awaited[lane] = NULL;
+        own->awaited[lane].barrier = NULL;
     *has_advanced |= own->reads_clock;
     own->waiting = (struct mask){0};
     own->reads_clock = false;
@@ -241,10 +242,11 @@ bool mbarriers_are_stuck(struct block *block, bool *has_advanced) {
     return run_clock() - own->idle_since > PATIENCE_SECONDS;
 }
 
-const struct mbarrier *mbarrier_awaited_by(const struct block *block, const struct path *path) {
-    return block->mbarriers && path->state <= PATH_YIELDED
-               ? block->mbarriers->awaited[mask_first(&path->mask)]
-               : NULL;
+const struct mbarrier_wait *mbarrier_wait_of(const struct block *block, const struct path *path) {
+    if (!block->mbarriers || path->state > PATH_YIELDED)
+        return NULL;
+    const struct mbarrier_wait *wait = &block->mbarriers->awaited[mask_first(&path->mask)];
+    return wait->barrier ? wait : NULL;
 }
 
 static struct fault_access access_at(const struct exec_run *run, struct mbarrier_step step) {
@@ -260,6 +262,7 @@ void mbarrier_describe(const struct exec_run *run, const struct mbarrier *barrie
         .bytes_expected = barrier->phase.bytes_expected,
         .bytes = barrier->phase.bytes,
         .phases = barrier->phases,
+        .is_unseen = !barrier->is_observed,
         .was_lapped = barrier->was_lapped,
         .initialization = access_at(run, barrier->initialization),
         .arrival = access_at(run, barrier->arrival),

@@ -34,7 +34,11 @@ struct mbarriers {
     struct map by_place;
     /* Of each block: the threads whose waits have failed in its present turn, and at which. */
     struct mask waiting;
-    const struct mbarrier **awaited;
+    struct mbarrier_wait {
+        const struct mbarrier *barrier;
+        const struct op *op;
+        const struct call_chain *chain;
+    } * awaited;
     bool reads_clock;
     double idle_since;
 };
@@ -59,7 +63,7 @@ void mbarrier_deliver(struct block *block, struct mbarrier *barrier, uint64_t si
  * clock, and so never repeat itself. True once nothing else has gone on for a long while. Until
  * then, reading the clock counts as advancing. */
 bool mbarriers_are_stuck(struct block *block, bool *has_advanced);
-/* The barrier that the path waits at, or null. */
-const struct mbarrier *mbarrier_awaited_by(const struct block *block, const struct path *path);
+/* Null unless the path is in a loop that waits at an mbarrier. */
+const struct mbarrier_wait *mbarrier_wait_of(const struct block *block, const struct path *path);
 void mbarrier_describe(const struct exec_run *run, const struct mbarrier *barrier,
                        struct fault_mbarrier *description);

@@ -83,9 +83,14 @@ void objects_create(struct block *block) {
         };
         bool tracked = run->launch->checks & CHECK_INIT && description.size &&
                        variable != &program_reserved_shared;
+        /* The backing is aligned as the address is. */
+        struct fault_object padded = description;
+        uint64_t offset = description.base % LARGEST_ACCESS;
+        padded.size += offset;
         block->shared[i] = add_object(
             block, (struct exec_object){.description = description,
-                                        .backing = create_backing(block, &description, tracked)});
+                                        .backing = create_backing(block, &padded, tracked),
+                                        .offset = offset});
         if (variable)
             map_put(&block->objects_by_variable, variable->id, block->shared[i]);
     }
@@ -110,7 +115,7 @@ void objects_clear_reserved_shared(struct block *block) {
     if (kernel->shared_count &&
         kernel->shared[kernel->shared_count - 1] == &program_reserved_shared)
         memset(block->shared[kernel->shared_count - 1]->backing->host, 0,
-               program_reserved_shared.size);
+               block->shared[kernel->shared_count - 1]->backing->size);
 }
 
 static const struct exec_object *add_local(struct block *block, const struct ptx_variable *variable,
@@ -358,8 +363,9 @@ static const struct exec_object *shared_at(struct block *block, uint64_t address
         return own;
     struct exec_object *object = map_get(&block->objects_by_address, own->description.base);
     if (!object) {
-        object = add_object(
-            block, (struct exec_object){.description = own->description, .backing = own->backing});
+        object = add_object(block, (struct exec_object){.description = own->description,
+                                                        .backing = own->backing,
+                                                        .offset = own->offset});
         map_put(&block->objects_by_address, own->description.base, object);
     }
     return object;

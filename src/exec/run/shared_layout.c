@@ -23,27 +23,45 @@ static uint64_t size_of(const struct exec_run *run, uint32_t index) {
                                              : run->launch->dynamic_shared_size;
 }
 
-/* With a `gap` after each variable, which is also the least alignment. */
-static uint64_t packed_offset(const struct exec_run *run, uint32_t index, uint64_t gap) {
+static uint64_t alignment_of(const struct exec_kernel *kernel, uint32_t index) {
+    return max_u64(index < kernel->shared_count ? kernel->shared[index]->alignment
+                                                : kernel->dynamic_alignment,
+                   1);
+}
+
+/* How far past a multiple of PACKED_START a card has it, which decides whether it can be a tile.
+ * The assembler keeps a kernel's own variables in the order of their declarations. */
+static uint64_t card_shift(const struct exec_run *run, uint32_t index) {
+    const struct exec_kernel *kernel = run->kernel;
+    uint64_t at = 0;
+    for (uint32_t i = 0; i < kernel->shared_count; i++)
+        if (!kernel->has_async_proxy || kernel->shared[i]->owner != run->launch->kernel)
+            return 0;
+    for (uint32_t i = 0; i < index; i++)
+        at = round_up(at, alignment_of(kernel, i)) + size_of(run, i);
+    return round_up(at, alignment_of(kernel, index)) % PACKED_START;
+}
+
+/* Where there is room, each has a stretch of its own here too, with a gap after it. */
+static uint64_t packed_offset(const struct exec_run *run, uint32_t index, bool has_room) {
     uint64_t at = PACKED_START;
     for (uint32_t i = 0;; i++) {
-        uint64_t alignment =
-            i < run->kernel->shared_count ? run->kernel->shared[i]->alignment : PACKED_START;
-        at = round_up(at, max_u64(alignment, max_u64(gap, LARGEST_ACCESS)));
+        at = round_up(at, alignment_of(run->kernel, i));
+        if (has_room)
+            at = round_up(at, PACKED_START) + card_shift(run, i);
         if (i == index)
             return at;
-        at += size_of(run, i) + gap;
+        at += size_of(run, i) + (has_room ? PACKED_START : 0);
     }
 }
 
 uint64_t shared_layout_base(const struct block *block, uint32_t index) {
     const struct exec_run *run = block->run;
-    uint64_t offset = (uint64_t)(index + 1) << SHARED_SPACING_LOG;
-    if (is_packed(block)) {
-        uint32_t last = run->kernel->shared_count;
-        bool has_room = packed_offset(run, last, PACKED_START) + size_of(run, last) <= SHARED_REACH;
-        offset = packed_offset(run, index, has_room ? PACKED_START : 0);
-    }
+    uint32_t last = run->kernel->shared_count;
+    uint64_t offset = ((uint64_t)(index + 1) << SHARED_SPACING_LOG) + card_shift(run, index);
+    if (is_packed(block))
+        offset = packed_offset(run, index,
+                               packed_offset(run, last, true) + size_of(run, last) <= SHARED_REACH);
     return SHARED_WINDOW + ((uint64_t)block->rank << SHARED_RANK_SHIFT) + offset;
 }
 

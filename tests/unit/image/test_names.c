@@ -1,4 +1,5 @@
 #include "base/heap.h"
+#include "base/text.h"
 #include "image/names.h"
 
 #include <setjmp.h>
@@ -55,8 +56,20 @@ static void test_every_prefix_has_a_name(void **state) {
     arena_free(&arena);
 }
 
+static void test_name_too_long_for_the_demangler(void **state) {
+    (void)state;
+    struct arena arena = {0};
+    const char *symbol = "_ZN4some6kernelI";
+    for (int i = 0; i < 300; i++)
+        symbol = arena_format(&arena, "%sLi128E", symbol);
+    symbol = arena_format(&arena, "%sEEvv", symbol);
+    assert_true(string_starts_with(name_decode(&arena, symbol).qualified, "some::kernel<"));
+    arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_examples),
+                                       cmocka_unit_test(test_name_too_long_for_the_demangler),
                                        cmocka_unit_test(test_every_prefix_has_a_name)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,6 +60,7 @@ struct async_cluster {
     struct async_mbarrier *mbarriers;
     VECTOR(struct async_site) sites;
     struct map site_numbers;
+    uint32_t latest_site;
 };
 
 /* When each of a thread's latest groups was committed. */

@@ -62,7 +62,8 @@ __attribute__((noinline)) static void report(const struct visitor *visitor, enum
                                 .other_op = cluster->sites.items[other.site].op,
                                 .lane = visitor->mark.lane + warp * WARP_SIZE,
                                 .object = object,
-                                .address = object->description.base + cell * BULK_UNIT +
+                                .address = object->description.base - object->offset +
+                                           cell * BULK_UNIT +
                                            4 * __builtin_ctz(other.words & visitor->mark.words),
                                 .size = visitor->op->memory.size,
                                 .access = visitor->mark.kind};
@@ -70,6 +71,7 @@ __attribute__((noinline)) static void report(const struct visitor *visitor, enum
     if (!fault)
         return;
     fault->other = async_describe(visitor->block, other);
+    fault->async.ender = other.agent;
     fault->async.is_awaited = is_known_to_any(visitor->block, other);
     fault->async.unexpected_bytes = unexpected_bytes(cluster, other);
 }
@@ -193,7 +195,8 @@ void async_check_operation(struct block *block, const struct async_access *acces
         visitor.mark.time = state->phases + 1;
     }
     async_note_visit(block, object,
-                     object->description.base + (access->units ? *access->units : access->offset),
+                     object->description.base - object->offset +
+                         (access->units ? *access->units : access->offset),
                      visitor.mark);
     if (!access->units)
         visit_bytes(&visitor, access->offset, access->size);

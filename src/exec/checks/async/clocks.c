@@ -177,18 +177,25 @@ void async_await(struct block *block, const struct mask *lanes, enum group_kind 
 
 /* ---- Marks ---- */
 
+static uint32_t site_number(struct async_cluster *cluster, struct async_site site) {
+    if (cluster->sites.count && cluster->sites.items[cluster->latest_site].op == site.op &&
+        cluster->sites.items[cluster->latest_site].chain == site.chain)
+        return cluster->latest_site;
+    uint64_t key = hash_step((uintptr_t)site.op, (uintptr_t)site.chain);
+    if (!map_get(&cluster->site_numbers, key)) {
+        VECTOR_PUSH(&cluster->sites, site);
+        map_put(&cluster->site_numbers, key, (void *)cluster->sites.count);
+    }
+    return cluster->latest_site = (uintptr_t)map_get(&cluster->site_numbers, key) - 1;
+}
+
 struct async_mark async_mark_now(struct block *block, const struct op *op, unsigned lane,
                                  enum fault_access_kind kind) {
-    struct async_cluster *cluster = async_block_of(block)->cluster;
-    uint64_t key = hash_step((uintptr_t)op, (uintptr_t)block->frame->chain);
-    uintptr_t number = (uintptr_t)map_get(&cluster->site_numbers, key);
-    if (!number) {
-        VECTOR_PUSH(&cluster->sites, (struct async_site){op, block->frame->chain});
-        map_put(&cluster->site_numbers, key, (void *)(number = cluster->sites.count));
-    }
+    uint32_t site =
+        site_number(async_block_of(block)->cluster, (struct async_site){op, block->frame->chain});
     unsigned agent = async_agent(block, AGENT_WARP, lane / WARP_SIZE);
     return (struct async_mark){.time = async_clock(block, lane)[agent],
-                               .site = number - 1,
+                               .site = site,
                                .agent = agent,
                                .lane = lane,
                                .rank = block->rank,

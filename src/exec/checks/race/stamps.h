@@ -86,6 +86,14 @@ struct async_copy {
     uint16_t age; /* How many groups its thread has committed since it started. */
 };
 
+/* Consecutive copies of one op share a record. */
+struct copy_stamper {
+    const struct op *op;
+    uint64_t epoch;
+    uint32_t stamp;
+    bool in_flight;
+};
+
 /* See signals.h. */
 struct block_signals {
     /* By lane: what it last found where it polled, so that spinning is free. */
@@ -127,6 +135,7 @@ struct race_block {
     uint32_t first_shared_serial;
     VECTOR(struct race_record) shared_records;
     VECTOR(struct async_copy) copies;
+    struct copy_stamper starting_copies;
     /* In a cluster's leader: of those who have arrived at its barrier, and when that last opened.
      */
     const struct happens_before *at_cluster_barrier, *past_cluster_barrier;
