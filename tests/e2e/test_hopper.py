@@ -59,7 +59,7 @@ ENDING = {
     "wrong_rank": ("kernel-arguments", "1 coordinate, but .* rank 2", "IllegalInstruction"),
     "negative_store": ("out-of-bounds", "coordinate -1 of axis 1", "IllegalInstruction"),
     "many_arrivals": ("barrier-divergence", "2 arrivals .* only 1", "LaunchFailure"),
-    "no_cluster": ("out-of-bounds", "rank 1, but its cluster has 1 block", "LaunchFailure"),
+    "no_cluster": ("out-of-bounds", "rank 1, but its cluster has 1 block", "IllegalInstruction"),
 }
 NEVER_ENDING = [name for name, (*_, error) in ENDING.items() if error == "Timeout"]
 
@@ -106,7 +106,9 @@ def test_fault_that_ends_the_kernel(cuwhy, program, name):
     kind, says, error = ENDING[name]
     result = cuwhy.run(program("faults"), "faulty", name, options=ALL)
     result.assert_finding(kind, says=says, blame=name)
-    assert result.stdout.strip().endswith(error)
+    # A card notices too many arrivals only some of the time.
+    if name != "many_arrivals" or cuwhy.device == "virtual":
+        assert result.stdout.strip().endswith(error)
 
 
 def test_refused_maps_and_clusters(cuwhy, cc):

@@ -286,7 +286,7 @@ void lower_cvta(struct lowering *lowering) {
 void lower_isspacep(struct lowering *lowering) {
     if (lowering->mnemonic->space == PTX_SHARED &&
         !ptx_has(lowering->mnemonic, "shared::cluster") &&
-        lower_function_has(lowering, PTX_OP_MAPA)) {
+        lowering->maps_ranks) {
         lower_cluster_address(lowering);
         return;
     }

@@ -238,6 +238,7 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     assert(ptx_is_sound(ptx_verify_flow(function, &lowering.flow)));
     if (!module->debug)
         lowering.fused = ptx_contract(arena, function, &lowering.flow);
+    lowering.maps_ranks = lower_function_has(&lowering, PTX_OP_MAPA);
     declare_registers(&lowering);
     if (!module->debug)
         lower_follow_sums(&lowering);

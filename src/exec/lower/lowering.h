@@ -32,6 +32,7 @@ struct lowering {
     const struct ptx_instruction **fused; /* From ptx_contract, or null. */
     enum ops_isa isa;
     bool is_watched;
+    bool maps_ranks; /* The function has a mapa. */
 
     VECTOR(struct op) ops, prologue;
     VECTOR(struct lowered_value) values;

@@ -5,7 +5,11 @@
 #include "exec/async_ops.h"
 #include "exec/run/mbarrier.h"
 
-enum { BULK_UNIT = TENSOR_MAP_UNIT };
+enum {
+ BULK_UNIT = TENSOR_MAP_UNIT,
+ /* No shared memory is as large, so a longer copy has shown its fault by then. */
+ BULK_LONGEST = 1 << 20,
+};
 
 /* What an operation that outlasts its instruction does with one shared object. */
 struct async_access {

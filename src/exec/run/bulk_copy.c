@@ -4,8 +4,7 @@
 #include "exec/run/faults.h"
 #include "exec/run/taint.h"
 
-/* No shared memory is as large, so a longer copy has shown its fault by then. */
-enum { LONGEST_COPY = 1 << 20, TILE_ALIGNMENT = 128 };
+enum { TILE_ALIGNMENT = 128 };
 
 static uint64_t operand(const struct bulk_copy *copy, unsigned source) {
     return value_get(copy->block, block_source(copy->block, copy->op, source), copy->lane);
@@ -39,7 +38,7 @@ static uint32_t size_of_bytes(const struct bulk_copy *copy) {
     struct fault *fault = size % BULK_UNIT ? fault_raise(copy->block, &event) : NULL;
     if (fault)
         fault->numbers[0] = size;
-    return min_u64(size - size % BULK_UNIT, LONGEST_COPY);
+    return min_u64(size - size % BULK_UNIT, BULK_LONGEST);
 }
 
 static void store_values(struct bulk_copy *copy) {

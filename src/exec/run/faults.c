@@ -176,10 +176,10 @@ static unsigned innocence(const struct block *block, const struct path *path) {
     const struct mbarrier_wait *wait = mbarrier_wait_of(block, path);
     const struct mbarrier *barrier = wait ? wait->barrier : NULL;
     if (barrier && barrier->phase.bytes != barrier->phase.bytes_expected)
-        return 0;
+        return 1;
     if (barrier)
         return barrier->phase.arrivals ? 2 : 3 + min_u64(barrier->phases, UINT16_MAX);
-    return path->state <= PATH_YIELDED ? 1 : path->state + 2 * UINT16_MAX;
+    return path->state <= PATH_YIELDED ? 0 : path->state + 2 * UINT16_MAX;
 }
 
 /* Otherwise the block's threads only wait for each other. */

@@ -46,7 +46,7 @@ static bool read_map(struct bulk_copy *copy, struct tensor_map *map) {
         return lack(copy, "a tensor map that this driver lays out in an unknown way");
     if (!tensor_map_decode(words, map))
         return lack(copy, "an im2col tensor map");
-    if (tensor_map_check(map, &index))
+    if (tensor_map_check(map, &index) || tensor_map_box_size(map) > BULK_LONGEST)
         return refuse(copy, FAULT_NO_TENSOR_MAP, 0, 0);
     copy->rows_origin = objects_origin_of_loaded(block, request.address, map->address);
     return !map->interleave || lack(copy, "an interleaved tensor map");

@@ -45,6 +45,21 @@ static bool stop_holding_interrupts(void) {
 
 /* ---- Running ---- */
 
+static CUresult error_of_operand(struct fault_operand operand) {
+    switch (operand.problem) {
+    case FAULT_UNALIGNED_COPY:
+        return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case FAULT_MAP_IN_WRONG_SPACE:
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    case FAULT_NO_SUCH_BLOCK:
+        return operand.wanted > 1 ? CUDA_ERROR_LAUNCH_FAILED : CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    case FAULT_TOO_MANY_ARRIVALS:
+        return CUDA_ERROR_LAUNCH_FAILED;
+    default:
+        return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    }
+}
+
 static CUresult error_of(const struct fault *fatal) {
     if (!fatal)
         return CUDA_SUCCESS;
@@ -58,10 +73,7 @@ static CUresult error_of(const struct fault *fatal) {
     case FAULT_INTERRUPTED:
         return CUDA_ERROR_LAUNCH_FAILED;
     case FAULT_BAD_OPERAND:
-        return fatal->operand.problem == FAULT_UNALIGNED_COPY       ? CUDA_ERROR_MISALIGNED_ADDRESS
-               : fatal->operand.problem == FAULT_MAP_IN_WRONG_SPACE ? CUDA_ERROR_ILLEGAL_ADDRESS
-               : fatal->operand.problem >= FAULT_TOO_MANY_ARRIVALS  ? CUDA_ERROR_LAUNCH_FAILED
-                                                                   : CUDA_ERROR_ILLEGAL_INSTRUCTION;
+        return error_of_operand(fatal->operand);
     case FAULT_BAD_CALL:
         return CUDA_ERROR_INVALID_PC;
     case FAULT_DEADLOCK:
