@@ -85,6 +85,10 @@ def test_pipeline_without_a_step(cuwhy, program, step):
     result.assert_finding(kind, says=says, blame=step, severity=severity)
 
 
+def test_everyday_kernels_are_silent(cuwhy, program):
+    cuwhy.run(program("everyday"), options=ALL).assert_silent(prints="ok")
+
+
 def test_corrected_kernels_are_silent(cuwhy, program):
     result = cuwhy.run(program("faults"), "fixed", options=ALL)
     result.assert_silent(prints="ok")

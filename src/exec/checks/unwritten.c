@@ -102,6 +102,14 @@ static void report(struct block *block, const struct op *op, unsigned lane,
 
 /* ---- One thread's element, `skip` bytes into its access ---- */
 
+/* A stored taint's `bits` are those of its word, so that setting a bit-field defines it. */
+static uint8_t unwritten_bits(const struct block *block, const struct exec_object *object,
+                              uint64_t address, unsigned lane) {
+    const struct taint *stored = map_get(stored_taints(block), stored_key(object, address, lane));
+    uint8_t bits = stored ? stored->bits >> address % 4 * 8 : 0;
+    return bits ? bits : UINT8_MAX;
+}
+
 static struct taint read_taint(struct block *block, const struct exec_access *access, unsigned lane,
                                unsigned skip, unsigned size) {
     const struct exec_object *object = access->object;
@@ -111,7 +119,7 @@ static struct taint read_taint(struct block *block, const struct exec_access *ac
     if (!bytes)
         return (struct taint){0};
     FOR_BITS (byte, bytes)
-        bits |= (uint64_t)0xff << 8 * byte;
+        bits |= (uint64_t)unwritten_bits(block, object, address + byte, lane) << 8 * byte;
     const struct taint *stored =
         map_get(stored_taints(block), stored_key(object, address + __builtin_ctz(bytes), lane));
     struct taint taint = stored ? *stored
@@ -148,7 +156,10 @@ static void write_taint(struct block *block, const struct exec_access *access, u
         if (!stored)
             map_put(stored_taints(block), key, stored = HEAP_NEW(struct taint));
         bool overwrote = was_written || stored->overwrote;
+        unsigned shift = address % 4 * 8;
+        uint64_t in_word = (stored->bits & ~(0xffu << shift)) | (bits & 0xff) << shift;
         *stored = *taint;
+        stored->bits = in_word;
         stored->overwrote = overwrote;
     }
 }

@@ -285,8 +285,7 @@ void lower_cvta(struct lowering *lowering) {
 
 void lower_isspacep(struct lowering *lowering) {
     if (lowering->mnemonic->space == PTX_SHARED &&
-        !ptx_has(lowering->mnemonic, "shared::cluster") &&
-        lowering->maps_ranks) {
+        !ptx_has(lowering->mnemonic, "shared::cluster") && lowering->maps_ranks) {
         lower_cluster_address(lowering);
         return;
     }

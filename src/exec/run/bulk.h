@@ -6,9 +6,9 @@
 #include "exec/run/mbarrier.h"
 
 enum {
- BULK_UNIT = TENSOR_MAP_UNIT,
- /* No shared memory is as large, so a longer copy has shown its fault by then. */
- BULK_LONGEST = 1 << 20,
+    BULK_UNIT = TENSOR_MAP_UNIT,
+    /* No shared memory is as large, so a longer copy has shown its fault by then. */
+    BULK_LONGEST = 1 << 20,
 };
 
 /* What an operation that outlasts its instruction does with one shared object. */

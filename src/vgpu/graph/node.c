@@ -182,6 +182,18 @@ static CUresult find_typed(CUgraphNode handle, CUgraphNodeType type, const void 
     return CUDA_SUCCESS;
 }
 
+static CUresult set_cluster(struct vgpu_launch *launch, const uint32_t size[3]) {
+    struct function *function;
+    TRY(vgpu_function(launch->function, NULL, &function));
+    return vgpu_launch_set_cluster(launch, function, size);
+}
+
+/* A node's attributes outlast its parameters. */
+static CUresult keep_attributes(struct vgpu_launch *launch, const struct vgpu_launch *old) {
+    launch->cooperative = old->cooperative;
+    return launch->cluster[0] ? CUDA_SUCCESS : set_cluster(launch, old->cluster);
+}
+
 CUresult vgpu_cuGraphNodeSetParams(CUgraphNode handle, CUgraphNodeParams *parameters) {
     ENTER(NEEDS_TURN);
     REQUIRE(parameters && parameters->type != CU_GRAPH_NODE_TYPE_MEM_ALLOC);
@@ -189,11 +201,13 @@ CUresult vgpu_cuGraphNodeSetParams(CUgraphNode handle, CUgraphNodeParams *parame
     struct operation operation;
     TRY(find_typed(handle, parameters->type, parameters, &node));
     TRY(from_parameters(parameters, &operation));
-    if (operation.kind == OPERATION_LAUNCH)
-        operation.launch->cooperative = node->operation.launch->cooperative;
-    vgpu_node_set(node, &operation);
+    CUresult error = operation.kind == OPERATION_LAUNCH
+                         ? keep_attributes(operation.launch, node->operation.launch)
+                         : CUDA_SUCCESS;
+    if (!error)
+        vgpu_node_set(node, &operation);
     vgpu_operation_release(&operation);
-    return CUDA_SUCCESS;
+    return error;
 }
 
 CUresult vgpu_cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type) {
@@ -252,13 +266,10 @@ CUresult vgpu_cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttr
     ENTER(NEEDS_TURN);
     struct vgpu_node *node;
     TRY(find_typed(handle, CU_GRAPH_NODE_TYPE_KERNEL, value, &node));
-    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-        struct function *function;
-        TRY(vgpu_function(node->operation.launch->function, NULL, &function));
-        TRY(vgpu_launch_set_cluster(
-            node->operation.launch, function,
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        TRY(set_cluster(
+            node->operation.launch,
             (uint32_t[]){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z}));
-    }
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         node->operation.launch->cooperative = value->cooperative;
     vgpu_hint_set(&node->attributes, id, value);

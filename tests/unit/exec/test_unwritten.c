@@ -74,6 +74,17 @@ static void what_was_written_is_counted_as_before_the_read(void **state) {
     assert_int_equal(fault->uninitialized.written_end, 256);
 }
 
+static void setting_a_bit_field_defines_it_and_no_other(void **state) {
+#define SET_FIELD(tested)                                                                \
+    "ld.local.u8 %r1, [flags+1]; or.b32 %r1, %r1, 2; st.local.u8 [flags+1], %r1;"        \
+    "ld.local.u8 %r2, [flags+1]; and.b32 %r2, %r2, " tested "; setp.eq.u32 %p0, %r2, 0;" \
+    "@%p0 st.global.u32 [%ai], 1;"
+    rig_run(*state, "", ".local .align 4 .b8 flags[4];" SET_FIELD("2"));
+    rig_assert_silent(*state);
+    rig_run(*state, "", ".local .align 4 .b8 flags[4];" SET_FIELD("4"));
+    assert_non_null(rig_fault(*state, FAULT_UNINITIALIZED));
+}
+
 static void the_first_unwritten_read_leads(void **state) {
     struct rig *rig = *state;
     rig_run(rig, ".shared .align 4 .b8 bins[256];",
@@ -103,6 +114,7 @@ int main(void) {
         RIG_TEST(the_unwritten_half_of_a_pair_may_be_dropped),
         RIG_TEST(an_update_of_fresh_memory_says_that_none_was_written),
         RIG_TEST(what_was_written_is_counted_as_before_the_read),
+        RIG_TEST(setting_a_bit_field_defines_it_and_no_other),
         RIG_TEST(the_first_unwritten_read_leads),
         RIG_TEST(an_unchecked_launch_still_writes),
     };

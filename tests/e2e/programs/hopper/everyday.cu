@@ -86,7 +86,7 @@ __global__ void __cluster_dims__(4) hand_on(int *bins) {
     cluster.sync();
     if (threadIdx.x == 0) {
         *cluster.map_shared_rank(&mail, next) = next;
-        (void)cluster.map_shared_rank(&full, next)->arrive();
+        ARRIVE_IN(next, cuda::device::barrier_native_handle(full));
     }
     full.arrive_and_wait();
     if (mail != cluster.block_rank())
