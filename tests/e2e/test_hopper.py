@@ -38,6 +38,7 @@ LASTING = {
     "unwritten_source": ("uninitialized-read", "none of argument 4 had been written"),
     "past_the_end": ("out-of-bounds", "a bulk copy .* past the end .* 8192 bytes"),
     "large_map": ("out-of-bounds", r"encoded at \S*tiles.cuh.*40 rows of 64 float32.*10240 bytes"),
+    "enlarged_map": ("out-of-bounds", r"\A(?!.*encoded at).*a tensor copy .* past the end"),
     "early_visit": ("data-race", r"mail\[0\] .* may not have started"),
     "early_exit": ("data-race", r"mail\[0\] .* may have exited"),
     "block_barrier": ("data-race", r"a thread of another block.*put cluster\.sync\(\)"),

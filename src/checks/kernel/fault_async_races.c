@@ -40,8 +40,7 @@ static const char *wait_for(enum async_actor actor) {
         [ACTOR_COPY] = "commit the cp.async and wait for its group (cp.async.wait_group)",
         [ACTOR_LOAD] =
             "wait on the copy's mbarrier, with the parity of the phase that it completes,",
-        [ACTOR_STORE] = "have the thread that began the copy commit it and wait for its group "
-                        "(cp.async.bulk.wait_group.read)",
+        [ACTOR_STORE] = "have the copy's thread commit it and wait (cp.async.bulk.wait_group.read)",
         [ACTOR_PRODUCT] = "commit the wgmma and wait for its group (wgmma.wait_group)"};
     return waits[actor];
 }

@@ -129,6 +129,13 @@ void fault_word_bad_operand(struct fault_report *report) {
 
 /* ---- Bounds ---- */
 
+static bool changes_maps(const struct ptx_function *function) {
+    for (uint32_t i = 0; i < function->instruction_count; i++)
+        if (function->instructions[i].mnemonic->opcode == PTX_OP_TENSORMAP)
+            return true;
+    return false;
+}
+
 /* The map by which the copy came there, if that is known. */
 static bool find_map(const struct fault_report *report, struct tensor_map *map,
                      const struct site **site) {
@@ -143,7 +150,7 @@ static bool find_map(const struct fault_report *report, struct tensor_map *map,
         memcpy(words, launch->bytes + offset, sizeof words);
         tensor_map_decode(words, map);
         encoded = tensor_maps_find(map->address);
-    } else if (encoded) {
+    } else if (encoded && !changes_maps(fault->access.function)) {
         *map = encoded->map;
     } else {
         return false;

@@ -129,6 +129,20 @@ KERNEL(large_map) {
     LOAD_BOX(tile, &map, 0, 28); // BLAME large_map
 }
 
+KERNEL(enlarged_map) {
+    SET_UP();
+    CUtensorMap *own = (CUtensorMap *)out;
+    if (t == 0) {
+        *own = map;
+        asm volatile("tensormap.replace.tile.global_dim.b1024.b32 [%0], 1, %1;"
+                     "fence.proxy.tensormap::generic.release.gpu;"
+                     "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(own),
+                     "r"(fixed ? 32 : 40)
+                     : "memory");
+    }
+    LOAD_BOX(tile, own, 0, 28); // BLAME enlarged_map
+}
+
 KERNEL(early_visit, PAIRED) {
     __shared__ float mail[128];
     cg::cluster_group cluster = cg::this_cluster();
@@ -316,6 +330,7 @@ static const Scenario scenarios[] = {GOES_ON(short_count, 1),
                                      GOES_ON(unwritten_source, 1),
                                      GOES_ON(past_the_end, 1),
                                      GOES_ON(large_map, 1),
+                                     GOES_ON(enlarged_map, 1),
                                      GOES_ON(early_visit, 6),
                                      GOES_ON(early_exit, 6),
                                      GOES_ON(block_barrier, 6),
@@ -344,7 +359,10 @@ int main(int argc, char **argv) {
         std::vector<float> zeros(2048);
         float *in = upload(zeros), *fresh;
         cudaMalloc(&fresh, 512);
-        int rows = !fixed && scenario.kernel == large_map ? 40 : 32;
+        int rows = fixed                             ? 32
+                   : scenario.kernel == large_map    ? 40
+                   : scenario.kernel == enlarged_map ? 36
+                                                     : 32;
         scenario.kernel<<<scenario.blocks, 128>>>(map_of(in, rows, 64, 8, 16), in, upload(zeros),
                                                   fresh, fixed);
         if (cudaError_t error = cudaDeviceSynchronize())
