@@ -85,7 +85,7 @@ def translated(faulty):
             if turn:
                 y[i] = x[0]  # BLAME translated
             else:
-                i += 1
+                i += i
 
     repeat[1, 12 + faulty](ones(12), ones(12))
 
