@@ -2,7 +2,10 @@
 
 #include "base/heap.h"
 #include "base/settings.h"
+#include "checks/launch/captures.h"
 #include "checks/library/operands.h"
+#include "checks/library/overlaps.h"
+#include "checks/library/streams.h"
 #include "checks/order/order.h"
 #include "driver/graphs/node_notes.h"
 #include "driver/trace.h"
@@ -15,6 +18,8 @@ bool library_work_check(struct library_work *work) {
         is_safe &= library_check_operand(work, &work->operands[i]);
         work->is_checked &= !work->operands[i].pointer_count;
     }
+    if (settings_get()->checks & CHECK_BOUNDS && work->compute && !work->cause)
+        library_check_overlaps(work);
     struct context *context = work->cause && !backend->is_virtual ? context_current() : NULL;
     if (context)
         context->stray_copy = work->cause;
@@ -26,7 +31,7 @@ static CUresult capture(struct library_work *library) {
         return CUDA_SUCCESS;
     /* The wait fails, and ends the capture as it does on a card. */
     if (library->waits)
-        return cuStreamSynchronize(library->stream);
+        return BACKEND(cuStreamSynchronize)(library->stream);
     CUresult result = backend->capture_operator(library->stream);
     if (result == CUDA_SUCCESS)
         node_notes_add_captured(
@@ -45,15 +50,7 @@ static void list_unchecked(const struct library_work *library) {
                                                   : "--check leaves out bounds");
 }
 
-CUresult library_work_submit(struct library_work *library) {
-    const struct settings *settings = settings_get();
-    if (!backend->is_virtual && !library->is_checked)
-        list_unchecked(library);
-    if (!backend->is_virtual && !(settings->checks & (CHECK_INIT | CHECK_RACE)) &&
-        !settings->trace && !settings->timeline)
-        return CUDA_SUCCESS;
-    if (stream_is_capturing(library->stream))
-        return capture(library);
+static CUresult queue(struct library_work *library) {
     struct work *work = work_of_library(library, order_wants_spans());
     CUresult result = stream_identify(library->stream, &work->stream)
                           ? backend->begin_library(library, library->stream, work)
@@ -65,5 +62,21 @@ CUresult library_work_submit(struct library_work *library) {
     if (result == CUDA_SUCCESS && library->waits && backend->is_virtual)
         order_stream_done(&work->stream);
     work_release(work);
+    return result;
+}
+
+CUresult library_work_submit(struct library_work *library) {
+    const struct settings *settings = settings_get();
+    if (!backend->is_virtual && !library->is_checked)
+        list_unchecked(library);
+    if (!backend->is_virtual && !(settings->checks & (CHECK_INIT | CHECK_RACE)) &&
+        !settings->trace && !settings->timeline)
+        return CUDA_SUCCESS;
+    bool is_captured = stream_is_capturing(library->stream);
+    CUresult result = is_captured ? capture(library) : queue(library);
+    if (backend->is_virtual && result == CUDA_SUCCESS)
+        captures_note_library(library, is_captured);
+    else if (backend->is_virtual)
+        library_explain_stream(library, result);
     return result;
 }

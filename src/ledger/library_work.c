@@ -123,6 +123,7 @@ struct work *work_of_library(struct library_work *library, bool wants_spans) {
     work->site = library_work_site(library);
     work->framework = site_framework(work->site);
     work->from_runtime = true;
+    work->stream_call = library->lacks_stream ? library->stream_call : NULL;
     work->is_complete = true;
     /* What lies past an operand's allocation has had its finding. */
     if (cause_stands(library->cause))

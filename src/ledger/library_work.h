@@ -36,6 +36,8 @@ struct library_operand {
     bool is_by_rows;                    /* A matrix whose first axis runs along its rows. */
     /* If not 0, the address leads to this many pointers, each to an operand of this shape. */
     int64_t pointer_count;
+    bool is_member; /* It was reached through such a pointer. */
+    bool is_apart;  /* An input that no result of the call may lie on. */
     /* The operand is not read if this scalar, which may be null, is 0. */
     const struct library_operand *factor;
     /* May be null. Gives a note on how the call comes to this size, should there be too little
@@ -59,6 +61,10 @@ struct library_work {
     /* On a card: only its caller and the Python line, which are quicker to find. */
     const struct site *short_site;
     CUstream stream;
+    const char *stream_call; /* That sets its handle's stream; null if it is an argument. */
+    /* Null, or the fix for the whole call if its sizes are those of row-major matrices. */
+    const char *row_major_fix;
+    bool lacks_stream;      /* Its handle was never given one. */
     bool waits;             /* The call returns only once it has run. */
     bool lists_its_results; /* It writes nothing but its operands. */
     bool is_checked;        /* On a card: all its operands have been. */

@@ -57,6 +57,8 @@ struct work {
     enum cuwhy_framework framework; /* For the spelling of a fix. */
     bool from_runtime;              /* Likewise. */
     struct stream_identity stream;
+    /* For a library's call whose handle was never given a stream: the call that gives one. */
+    const char *stream_call;
     uint64_t last_allocation; /* The serial number of the latest one when it was made. */
 
     /* These are final once it is complete. */

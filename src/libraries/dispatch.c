@@ -71,6 +71,8 @@ static void describe(struct library_call *call) {
     if (call->object && row->kind->is_handle) {
         const struct library_handle *handle = call->object;
         call->work.stream = handle->stream ? handle->stream : CU_STREAM_LEGACY;
+        call->work.stream_call = row->kind->stream_call;
+        call->work.lacks_stream = !handle->has_stream;
         call->scalars_on_device = handle->scalars_on_device;
     }
     if (!(row->flags & LIBRARY_NO_RULES))

@@ -1,6 +1,7 @@
 /* Describing a call's operands, and finding them again to compute it. */
 #include "base/numbers.h"
 #include "checks/library/operands.h"
+#include "checks/wording/wording.h"
 #include "libraries/library.h"
 
 #include <inttypes.h>
@@ -43,9 +44,9 @@ static void refuse_leading(struct library_call *call, const struct library_opera
                        "is given %s = %" PRId64
                        ", but the leading dimension of %s must be at least its %" PRId64 " rows",
                        step, leading, name, rows ? rows : 1);
-    finding_note(finding, "this call takes %s as %" PRId64 " rows by %" PRId64 " columns", name,
-                 rows, columns);
-    if (leading != columns || !leading) {
+    finding_note(finding, "this call takes %s as %" PRId64 " row%s by %" PRId64 " column%s", name,
+                 rows, wording_plural((uint64_t)rows), columns, wording_plural((uint64_t)columns));
+    if (leading != columns || leading <= 1) {
         finding_fix(finding,
                     "set %s to the number of elements from one column's start to the next: "
                     "%" PRId64 " if there is no padding",
@@ -56,11 +57,15 @@ static void refuse_leading(struct library_call *call, const struct library_opera
                  "%s is its number of columns, as for a row-major matrix, but %s stores matrices "
                  "column by column",
                  step, call->library->name);
-    finding_fix(finding,
-                "if %s is column-major, set %s to %" PRId64
-                "; if it is row-major, pass it as its transpose, of %" PRId64 " rows by %" PRId64
-                " columns",
-                name, step, rows, columns, rows);
+    if (call->work.row_major_fix)
+        finding_fix(finding, "%s; if not, set %s to %" PRId64, call->work.row_major_fix, step,
+                    rows);
+    else
+        finding_fix(finding,
+                    "if %s is column-major, set %s to %" PRId64
+                    "; if it is row-major, pass it as its transpose, of %" PRId64
+                    " rows by %" PRId64 " columns",
+                    name, step, rows, columns, rows);
 }
 
 struct library_operand *library_matrix(struct library_call *call, const POINTER *slot,

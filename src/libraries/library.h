@@ -49,10 +49,11 @@ struct library_call;
 
 /* A kind of handle or descriptor. */
 struct library_kind {
-    const char *name;  /* "cuBLAS handle" */
-    const char *maker; /* "cublasCreate" */
-    size_t size;       /* Of our record of one, which starts zeroed. */
-    int status;        /* For one that is null, destroyed or unknown. */
+    const char *name;        /* "cuBLAS handle" */
+    const char *maker;       /* "cublasCreate" */
+    const char *stream_call; /* "cublasSetStream", for a handle. */
+    size_t size;             /* Of our record of one, which starts zeroed. */
+    int status;              /* For one that is null, destroyed or unknown. */
     /* Its record begins with a `struct library_handle`, and every call that makes one has a row. */
     bool is_handle;
     bool is_small;                 /* The program holds an int for it, and not a pointer. */
@@ -62,6 +63,7 @@ struct library_kind {
 struct library_handle {
     CUstream stream;
     int scalars_on_device; /* The pointer mode. */
+    bool has_stream;       /* The program has set one, if only the default stream. */
 };
 
 enum library_row_flag {

@@ -107,6 +107,18 @@ static void word_destroyed(struct library_call *call, const char *name,
     }
 }
 
+/* Whether the value is what is left of a live object's handle that went through an int. */
+static bool is_truncated(uint64_t value, const struct library_kind *kind) {
+    LOCKED(LOCK_LEDGER);
+    for (size_t i = 0; i < objects.capacity; i++) {
+        const struct library_object *object = objects.slots[i].value;
+        if (object && object->kind == kind && !object->destroyed_at &&
+            (value == (uint32_t)object->handle || value == (uint64_t)(int32_t)object->handle))
+            return true;
+    }
+    return false;
+}
+
 void *library_find(struct library_call *call, const void *argument,
                    const struct library_kind *kind) {
     uint64_t handle = *(const uint64_t *)argument;
@@ -128,6 +140,11 @@ void *library_find(struct library_call *call, const void *argument,
                : library_refuse(call, kind->status, "is given %#" PRIx64 " for %s, which is no %s",
                                 handle, name, kind->name);
     finding_fix(finding, "make %s with %s first, and check that this succeeded", name, kind->maker);
+    if (!object && handle && is_truncated(handle, kind)) {
+        finding_note(finding, "that is the low 32 bits of a %s", kind->name);
+        finding_fix(finding, "keep %s in a pointer all the way; with ctypes, pass it as c_void_p",
+                    name);
+    }
     return NULL;
 }
 
@@ -157,7 +174,9 @@ void library_apply_destroy(struct library_call *call) {
 }
 
 void library_apply_set_stream(struct library_call *call) {
-    ((struct library_handle *)call->object)->stream = (CUstream)call->words[1];
+    struct library_handle *handle = call->object;
+    handle->stream = (CUstream)call->words[1];
+    handle->has_stream = true;
 }
 
 void library_apply_get_stream(struct library_call *call) {

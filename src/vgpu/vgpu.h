@@ -86,6 +86,9 @@ void vgpu_process_ends(void);
 
 /* Waits until work on the stream would run at once. Fails as submitting it would. */
 CUresult vgpu_await_stream(CUstream stream);
+/* The same, but gives CUDA_ERROR_NOT_READY and does not wait. Unlike cuStreamQuery, it is allowed
+ * while another stream is being captured. */
+CUresult vgpu_poll_stream(CUstream stream);
 /* Adds an empty node to the stream's capture. */
 CUresult vgpu_capture_turn(CUstream stream);
 /* Leaves a sticky error, as a kernel's fault does. */

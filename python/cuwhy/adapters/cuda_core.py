@@ -20,6 +20,19 @@ def install() -> None:
         if launch and launch not in _watched and _is_known():
             _watch_launches(module)
             _watched.append(module.launch)
+            if core.is_virtual() and hasattr(vars(module).get("system"), "get_num_devices"):
+                _count_devices_without_nvml(module.system)
+
+
+def _count_devices_without_nvml(system: Any) -> None:
+    """NVML comes with NVIDIA's driver, and knows nothing of the virtual GPU."""
+
+    @wrap(system, "get_num_devices")
+    def get_num_devices(_: Callable[[], int]) -> int:
+        from cuda.bindings import driver
+
+        driver.cuInit(0)
+        return int(driver.cuDeviceGetCount()[1] or 0)
 
 
 def _is_known() -> bool:

@@ -211,6 +211,10 @@ static const char *type_made(const struct call *call, size_t index) {
     return NULL;
 }
 
+void failure_note_spoiled_capture(uint64_t cause) {
+    capture_failure = cause;
+}
+
 static void note_consequences(const struct call *call) {
     if (call->result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
         call->result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD)

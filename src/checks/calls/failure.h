@@ -17,6 +17,9 @@ bool failure_left_unset(const char *type);
 /* The program has got its memory after all. False if it has used what the finding's call left. */
 bool failure_note_recovery(uint64_t cause);
 
+/* The finding accounts for the failure of the capture that is under way. */
+void failure_note_spoiled_capture(uint64_t cause);
+
 /* The back end has accepted a launch. */
 void failure_note_launch(void);
 /* A finding has shown that a null pointer stands for an array of this size. */

@@ -1,5 +1,6 @@
 /* What is wrong with a copy: `invalid-copy`, or `use-after-free` and `context` for freed memory. */
 #include "base/heap.h"
+#include "base/text.h"
 #include "checks/calls/copy.h"
 #include "checks/calls/failure.h"
 #include "checks/kernel/faults.h"
@@ -216,9 +217,16 @@ static struct finding *check_host_length(const struct inquiry *inquiry,
 
 /* ---- Direction ---- */
 
+/* cublasSetVector and its like, on the virtual GPU. */
+static bool is_blas_transfer(const struct inquiry *inquiry) {
+    return string_starts_with(wording_call(inquiry->call), "cublas");
+}
+
 static const char *right_call(const struct inquiry *inquiry) {
     struct call *call = inquiry->call;
     bool to = is_device_memory(&inquiry->to), from = is_device_memory(&inquiry->from);
+    if (to != from && is_blas_transfer(inquiry))
+        return to ? "cublasSetVector or cublasSetMatrix" : "cublasGetVector or cublasGetMatrix";
     if (to && from)
         return SPELL(call, PHRASE_COPY_ON_DEVICE);
     if (to)
@@ -260,9 +268,9 @@ static struct finding *check_swap(const struct inquiry *inquiry) {
     describe_end(finding, to);
     describe_end(finding, from);
     finding_fix(finding,
-                "the destination comes first: swap the two pointers, or if the direction "
+                "the %s comes first: swap the two pointers, or if the direction "
                 "is what is wrong, use %s",
-                right_call(inquiry));
+                is_blas_transfer(inquiry) ? "source" : "destination", right_call(inquiry));
     return finding;
 }
 

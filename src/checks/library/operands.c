@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "checks/calls/failure.h"
+#include "checks/library/scalars.h"
 #include "checks/wording/wording.h"
 #include "host/peek.h"
 
@@ -29,8 +30,7 @@ static bool copy_value(struct library_operand *scalar) {
     return scalar->has_value;
 }
 
-/* BLAS does not look at what is multiplied by 0. */
-static bool is_unused(const struct library_operand *operand) {
+bool library_is_unused(const struct library_operand *operand) {
     struct library_operand *factor = (struct library_operand *)operand->factor;
     return factor && !(operand->access & CUWHY_WRITES) && factor->is_on_host &&
            copy_value(factor) && library_scalar_is_zero(factor->type, factor->value);
@@ -38,7 +38,7 @@ static bool is_unused(const struct library_operand *operand) {
 
 /* ---- Shapes ---- */
 
-static void note_shape(struct finding *finding, const struct library_operand *operand) {
+void library_note_shape(struct finding *finding, const struct library_operand *operand) {
     const int64_t *shape = operand->shape, *strides = operand->strides;
     uint32_t own_axes = operand->form == LIBRARY_MATRIX ? 2 : 1;
     const char *batch = "";
@@ -58,23 +58,36 @@ static void note_shape(struct finding *finding, const struct library_operand *op
 }
 
 /* Each of these has the numbers of one mistake, given that the allocation starts at the operand. */
-static bool explain_shortage(struct finding *finding, const struct library_operand *operand,
-                             uint64_t room, uint64_t extent) {
+static bool explain_shortage(struct finding *finding, const struct library_work *work,
+                             const struct library_operand *operand, uint64_t room,
+                             uint64_t extent) {
     const int64_t *shape = operand->shape, *strides = operand->strides;
     uint64_t size = operand->type->size, count = shape_element_count(shape, operand->rank);
+    uint32_t last = operand->rank - 1;
     if (operand->form == LIBRARY_MATRIX && !operand->is_by_rows && strides[1] == shape[1] &&
         shape[1] > shape[0] && room == count * size) {
         finding_note(finding,
                      "%s is its number of columns, as for a row-major matrix, but the library "
                      "stores matrices column by column",
                      operand->step_name);
-        finding_fix(finding,
-                    "if %s is row-major, pass it as its transpose, of %" PRId64 " rows by %" PRId64
-                    " columns; if not, set %s to %" PRId64,
-                    operand->name, shape[1], shape[0], operand->step_name, shape[0]);
+        if (work->row_major_fix)
+            finding_fix(finding, "%s; if not, set %s to %" PRId64, work->row_major_fix,
+                        operand->step_name, shape[0]);
+        else
+            finding_fix(finding,
+                        "if %s is row-major, pass it as its transpose, of %" PRId64
+                        " rows by %" PRId64 " columns; if not, set %s to %" PRId64,
+                        operand->name, shape[1], shape[0], operand->step_name, shape[0]);
     } else if (size > 1 && room == extent / size) {
         finding_note(finding, "the allocation has one byte for each element");
-        finding_fix(finding, "multiply its size by the %" PRIu64 " bytes of an element", size);
+        finding_fix(finding, "multiply its size by the %" PRIu64 " bytes of an element%s", size,
+                    operand->rank == 1 && !(room % size) && !(operand->access & CUWHY_PARTLY)
+                        ? "; or, if the call's count is in bytes, give that in elements"
+                        : "");
+    } else if (operand->batch_name && size > 1 && room == count * size &&
+               (uint64_t)strides[last] == room / (uint64_t)shape[last]) {
+        finding_fix(finding, "%s counts elements and not bytes: set it to %" PRIu64,
+                    operand->batch_name, count / (uint64_t)shape[last]);
     } else if (operand->form == LIBRARY_MATRIX && strides[1] == shape[0] * (int64_t)size &&
                size > 1 && room == count * size) {
         finding_fix(finding, "%s counts elements and not bytes: set it to %" PRId64,
@@ -110,7 +123,7 @@ static struct finding *word_shortage(struct library_work *work,
     if (operand->explain_size)
         finding_note(finding, "%s", operand->explain_size(&finding->arena, work, operand));
     else
-        note_shape(finding, operand);
+        library_note_shape(finding, operand);
     if (offset)
         finding_note(finding, "%s points %s into %s", operand->name, wording_bytes(finding, offset),
                      wording_allocation(finding, owner));
@@ -118,7 +131,7 @@ static struct finding *word_shortage(struct library_work *work,
         finding_note(finding, "%s points to %s", operand->name, wording_allocation(finding, owner));
     if (extent == UINT64_MAX)
         finding_fix(finding, "correct the sizes and strides that describe %s", operand->name);
-    else if (offset || !explain_shortage(finding, operand, room, extent))
+    else if (offset || !explain_shortage(finding, work, operand, room, extent))
         finding_fix(finding,
                     "give %s room for %" PRIu64 " %s elements, which is %s, or correct the sizes "
                     "that describe it",
@@ -135,6 +148,9 @@ static void suggest_mode(struct finding *finding, const struct library_operand *
     if (operand->mode_call)
         finding_fix(finding, "pass %s in %s memory, or first choose the %s pointer mode with %s",
                     operand->name, need, have, operand->mode_call);
+    else if (!(operand->access & CUWHY_READS))
+        finding_fix(finding, "pass %s memory for %s, and copy the result from there", need,
+                    operand->name);
     else
         finding_fix(finding, "copy the data to %s memory, and pass that for %s", need,
                     operand->name);
@@ -158,7 +174,12 @@ static struct finding *word_stray(struct library_work *work,
     } else {
         finding_title(finding, "%s is given 0x%" PRIx64 " for %s, which leads to no memory",
                       work->name, operand->address, operand->name);
-        if (!wording_truncated(finding, operand->address))
+        if (wording_truncated(finding, operand->address))
+            return finding;
+        if (operand->is_member)
+            finding_fix(finding, "pass an array on the device that holds a pointer to each member "
+                                 "of the batch, and not the members themselves");
+        else
             finding_fix(finding, "pass a pointer to %s memory for %s",
                         operand->is_on_host ? "host" : "device", operand->name);
     }
@@ -186,8 +207,11 @@ static bool check_on_host(struct library_work *work, struct library_operand *ope
     if (!backend->is_virtual && !(settings_get()->checks & (CHECK_INIT | CHECK_RACE)))
         return true;
     uint64_t extent = library_operand_extent(operand);
-    if (operand->form == LIBRARY_SCALAR ? copy_value(operand)
-                                        : peek_is_mapped((const void *)operand->address, extent))
+    if (operand->form == LIBRARY_SCALAR && copy_value(operand)) {
+        library_check_scalar_type(work, operand);
+        return true;
+    }
+    if (operand->form != LIBRARY_SCALAR && peek_is_mapped((const void *)operand->address, extent))
         return true;
     send(work, word_stray(work, operand));
     return false;
@@ -239,6 +263,25 @@ static void report_misaligned(struct library_work *work, const struct library_op
     send(work, finding);
 }
 
+static void report_shortage(struct library_work *work, const struct library_operand *operand,
+                            struct allocation *owner, uint64_t room, uint64_t extent) {
+    uint64_t needed = extent + min_u64(owner->size - room, UINT64_MAX - extent);
+    if (extent - room > LIBRARY_UNNOTICED_BYTES && owner->kind != ALLOCATION_BLOCK)
+        work->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (work->row_major_fix && cause_stands(work->cause))
+        return;
+    /* Whatever reads a result that had too little room overruns it in the same way. */
+    if (cause_stands(owner->shortage) && needed == owner->size_needed) {
+        work->cause = owner->shortage;
+        return;
+    }
+    struct finding *finding = word_shortage(work, operand, owner, room, extent);
+    owner->shortage = cause_of(finding);
+    owner->size_needed = operand->access & CUWHY_WRITES ? needed : 0;
+    owner->needed_by = NULL;
+    send(work, finding);
+}
+
 static void check_on_device(struct library_work *work, const struct library_operand *operand) {
     uint64_t extent = library_operand_extent(operand), start, size;
     if (!extent)
@@ -249,7 +292,7 @@ static void check_on_device(struct library_work *work, const struct library_oper
     uint32_t alignment = operand->type->size / (operand->type->kind == 'c' ? 2 : 1);
     uint64_t room = owner ? owner->node.start + owner->size - operand->address : 0;
     bool is_aligned = !(operand->address & (alignment - 1));
-    if ((owner && !owner->freed_at && extent <= room && is_aligned) || is_unused(operand))
+    if ((owner && !owner->freed_at && extent <= room && is_aligned) || library_is_unused(operand))
         return;
     if (!owner) {
         if (!is_unknown_but_reachable(operand->address))
@@ -261,11 +304,7 @@ static void check_on_device(struct library_work *work, const struct library_oper
     } else if (owner->kind == ALLOCATION_BLOCK ||
                !allocation_find_whole(operand->address, &start, &size) ||
                extent > start + size - operand->address) {
-        struct finding *finding = word_shortage(work, operand, owner, room, extent);
-        owner->shortage = cause_of(finding);
-        if (extent - room > LIBRARY_UNNOTICED_BYTES && owner->kind != ALLOCATION_BLOCK)
-            work->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
-        send(work, finding);
+        report_shortage(work, operand, owner, room, extent);
     }
 }
 
@@ -298,7 +337,7 @@ void library_report_unwritten(struct library_work *work, const struct library_op
         finding_title(finding,
                       "%s reads %" PRIu64 " elements of %s that nothing has written, of %" PRIu64,
                       work->name, divide_up(bytes, size), operand->name, total / size);
-    note_shape(finding, operand);
+    library_note_shape(finding, operand);
     if (bytes != total)
         finding_note(finding, "the first is %s[%" PRIu64 "]", operand->name, index);
     if (owner) {

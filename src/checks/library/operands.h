@@ -10,6 +10,11 @@ enum { LIBRARY_UNNOTICED_BYTES = 2 << 20 };
 struct finding *library_finding(struct library_work *work, enum finding_kind kind,
                                 const char *subject);
 
+/* Notes how a matrix or a vector is laid out. */
+void library_note_shape(struct finding *finding, const struct library_operand *operand);
+/* BLAS does not look at what is multiplied by 0. */
+bool library_is_unused(const struct library_operand *operand);
+
 /* Reports what is wrong with an operand, or with its array of pointers, and sets the work's `cause`
  * and `failure`. False if it is on the host, and the library would crash on it. */
 bool library_check_operand(struct library_work *work, struct library_operand *operand);

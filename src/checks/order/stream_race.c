@@ -61,7 +61,12 @@ static void explain_streams(struct finding *finding, const struct work *first,
     if (second->parent && second->parent->kind == WORK_GRAPH)
         where = arena_format(&finding->arena, "the graph's launch at %s",
                              finding_place(finding, "launch", second->parent->site));
-    finding_fix(finding, "queue both on one stream, or before %s %s", where,
+    const struct work *library = first->stream_call ? first : second;
+    const char *together = "queue both on one stream";
+    if (library->stream_call && !library->parent && first->stream.context == second->stream.context)
+        together = arena_format(&finding->arena, "put %s on the other stream with %s",
+                                library->name, library->stream_call);
+    finding_fix(finding, "%s, or before %s %s", together, where,
                 SPELL_FOR(second, PHRASE_ORDER_TWO_STREAMS));
 }
 

@@ -114,6 +114,7 @@ static void **find_batch(struct library_run *run, const struct library_operand *
     void **hosts = pointers ? ARENA_ARRAY(&run->arena, void *, operand->pointer_count) : NULL;
     member = *operand;
     member.pointer_count = 0;
+    member.is_member = true;
     for (int64_t i = 0; hosts && i < operand->pointer_count; i++) {
         uint64_t cause = run->work->cause;
         member.name = arena_format(&run->arena, "%s[%lld]", operand->name, (long long)i);
@@ -175,8 +176,8 @@ static void CUDA_CB compute_later(void *library) {
 }
 
 CUresult virtual_begin_library(struct library_work *library, CUstream stream, struct work *work) {
-    CUresult state = library->waits || library->failure ? vgpu_await_stream(stream)
-                                                        : BACKEND(cuStreamQuery)(stream);
+    CUresult state =
+        library->waits || library->failure ? vgpu_await_stream(stream) : vgpu_poll_stream(stream);
     work_collect(BACKEND_NOT_WAITED);
     if (state == CUDA_ERROR_NOT_READY) {
         state = BACKEND(cuLaunchHostFunc)(stream, compute_later, library_work_retain(library));

@@ -15,11 +15,13 @@ SIGNATURE(gels, POINTER handle; OPTION trans; COUNT m, n, nrhs; POINTER Aarray; 
           POINTER Carray; INTEGER ldc; POINTER info, devInfoArray; COUNT batchSize);
 
 /* The leading dimension is the argument after the matrices. */
-static void matrices(struct library_call *call, const POINTER *slot, unsigned access, int64_t rows,
-                     int64_t columns, int64_t batch) {
-    library_repeat_by_pointers(
-        library_matrix(call, slot, access, call->type, rows, columns, (const int64_t *)slot + 1),
-        batch);
+static struct library_operand *matrices(struct library_call *call, const POINTER *slot,
+                                        unsigned access, int64_t rows, int64_t columns,
+                                        int64_t batch) {
+    struct library_operand *operand =
+        library_matrix(call, slot, access, call->type, rows, columns, (const int64_t *)slot + 1);
+    library_repeat_by_pointers(operand, batch);
+    return operand;
 }
 
 static void integers(struct library_call *call, const POINTER *slot, unsigned access,
@@ -85,7 +87,7 @@ static void compute_getrs(struct library_run *run) {
 
 static void describe_getri(struct library_call *call) {
     const struct getri_arguments *a = library_arguments(call);
-    matrices(call, &a->A, READ, a->n, a->n, a->batchSize);
+    matrices(call, &a->A, READ, a->n, a->n, a->batchSize)->is_apart = true;
     integers(call, &a->P, READ, a->n * a->batchSize);
     matrices(call, &a->C, WRITE, a->n, a->n, a->batchSize);
     integers(call, &a->info, WRITE, a->batchSize);

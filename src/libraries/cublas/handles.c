@@ -10,6 +10,7 @@ const struct library_kind cublas_handle = {.name = "cuBLAS handle",
                                            .maker = "cublasCreate",
                                            .size = sizeof(struct cublas_settings),
                                            .status = CUBLAS_NOT_INITIALIZED,
+                                           .stream_call = "cublasSetStream",
                                            .is_handle = true};
 
 const struct library_status cublas_statuses[] = {

@@ -70,7 +70,9 @@ static struct library_operand *alpha_of(struct library_call *call, const POINTER
 static void describe_vectors(struct library_call *call, const struct library_operand *alpha,
                              const POINTER *x, int64_t x_count, int64_t y_count) {
     struct library_operand *beta = library_scalar(call, x + 2, READ, call->type);
-    vector(call, x, READ, x_count)->factor = alpha;
+    struct library_operand *input = vector(call, x, READ, x_count);
+    input->factor = alpha;
+    input->is_apart = true;
     vector(call, x + 3, UPDATE, y_count)->factor = beta;
     cublas_skip_if(call, !x_count || !y_count);
 }
@@ -102,6 +104,7 @@ static void describe_gemv_strided(struct library_call *call) {
     struct library_operand *x = vector(call, &a->x, READ, a->trans ? a->m : a->n);
     struct library_operand *y = vector(call, &a->y, UPDATE, a->trans ? a->n : a->m);
     matrix->factor = x->factor = alpha;
+    x->is_apart = true;
     y->factor = beta;
     library_repeat(call, matrix, a->batchCount, &a->strideA);
     library_repeat(call, x, a->batchCount, &a->stridex);

@@ -62,7 +62,8 @@ struct light_layout {
 };
 
 extern const struct library_kind light_matmul_kind, light_transform_kind;
-extern const struct library_row light_product_rows[], light_transform_rows[];
+extern const struct library_row light_product_rows[], light_algorithm_rows[],
+    light_transform_rows[];
 
 /* Copies the descriptor that the argument names. False with the call stopped. */
 bool light_find_layout(struct library_call *call, const POINTER *argument, const char *name,

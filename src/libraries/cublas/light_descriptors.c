@@ -214,8 +214,8 @@ static const struct library_row rows[] = {
 const struct library cublas_light_library = {
     .name = "cuBLASLt",
     .file = "libcublasLt",
-    .tables =
-        (const struct library_row *const[]){rows, light_product_rows, light_transform_rows, NULL},
+    .tables = (const struct library_row *const[]){rows, light_product_rows, light_algorithm_rows,
+                                                  light_transform_rows, NULL},
     .statuses = cublas_statuses,
     .not_initialized = CUBLAS_NOT_INITIALIZED,
     .invalid_value = CUBLAS_INVALID_VALUE,

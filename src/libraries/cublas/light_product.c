@@ -70,6 +70,21 @@ static void require_batches(struct library_call *call, const struct light_produc
                         "give all four layouts one batch count; a stride of 0 repeats a matrix");
 }
 
+/* Gives the fix, if the layouts fit each other with other transposes. */
+static void suggest_transposes(struct finding *finding, const struct light_product *product) {
+    const int64_t *a = &product->a.values[LAYOUT_ROWS], *b = &product->b.values[LAYOUT_ROWS];
+    for (int transa = 0; transa < 2; transa++)
+        for (int transb = 0; transb < 2; transb++)
+            if (a[transa] == product->m && b[!transb] == product->n && a[!transa] == b[transb]) {
+                finding_fix(finding,
+                            "the layouts fit if CUBLASLT_MATMUL_DESC_TRANSA is CUBLAS_OP_%c and "
+                            "TRANSB is CUBLAS_OP_%c; or describe each matrix as it is stored, "
+                            "before any transpose",
+                            "NT"[transa], "NT"[transb]);
+                return;
+            }
+}
+
 /* The layouts are the arguments `step` apart from the first. */
 static struct light_product *find_product(struct library_call *call, const POINTER *first,
                                           int step) {
@@ -88,8 +103,10 @@ static struct light_product *find_product(struct library_call *call, const POINT
     product->n = product->d.values[LAYOUT_COLUMNS];
     product->k = product->a.values[transa ? LAYOUT_ROWS : LAYOUT_COLUMNS];
     require_supported(call, settings->values);
-    light_require_shape(call, &product->a, transa, product->m, product->k);
-    light_require_shape(call, &product->b, transb, product->k, product->n);
+    if (!call->is_stopped &&
+        (!light_require_shape(call, &product->a, transa, product->m, product->k) ||
+         !light_require_shape(call, &product->b, transb, product->k, product->n)))
+        suggest_transposes(call->refusal, product);
     light_require_shape(call, &product->c, OPERATION_NONE, product->m, product->n);
     require_batches(call, product);
     if (!call->is_stopped)
@@ -181,8 +198,10 @@ static void describe_matmul(struct library_call *call) {
     struct library_operand *alpha =
         add_factor(call, &a->alpha, mode >= SCALARS_FOR_EACH_ROW, mode == SCALARS_ON_DEVICE,
                    &product->settings.values[MATMUL_ALPHA_STRIDE]);
-    light_operand(call, &a->A, READ, &product->a)->factor = alpha;
-    light_operand(call, &a->B, READ, &product->b)->factor = alpha;
+    struct library_operand *left = light_operand(call, &a->A, READ, &product->a);
+    struct library_operand *right = light_operand(call, &a->B, READ, &product->b);
+    left->factor = right->factor = alpha;
+    left->is_apart = right->is_apart = true;
     if (mode != ALPHA_FOR_EACH_ROW_NO_BETA) {
         struct library_operand *beta = add_factor(call, &a->beta, mode == SCALARS_FOR_EACH_ROW,
                                                   mode == SCALARS_ON_DEVICE, &no_stride);

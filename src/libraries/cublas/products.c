@@ -120,6 +120,7 @@ static void add_matrix(struct library_call *call, const struct general_product *
         cublas_matrix(call, matrix->slot, matrix == &product->c ? UPDATE : READ, matrix->type,
                       operation, rows, columns, matrix->leading);
     operand->factor = factor;
+    operand->is_apart = matrix != &product->c;
     if (matrix->stride)
         library_repeat(call, operand, *product->batch, matrix->stride);
     else if (product->batch)
@@ -130,6 +131,12 @@ static void describe_product(struct library_call *call, const struct general_pro
     const struct gemm_arguments *a = library_arguments(call);
     struct library_operand *alpha = library_scalar(call, &a->alpha, READ, product->scalars);
     struct library_operand *beta = library_scalar(call, product->beta, READ, product->scalars);
+    if (*product->a.leading == (a->transa ? a->m : a->k) &&
+        *product->b.leading == (a->transb ? a->k : a->n) && *product->c.leading == a->n &&
+        (a->m != a->n || a->n != a->k))
+        call->work.row_major_fix =
+            "if the matrices are row-major, compute the transposed product: exchange m with n, "
+            "transa with transb, and A and its lda with B and its ldb";
     add_matrix(call, product, &product->a, alpha, a->transa, a->m, a->k);
     add_matrix(call, product, &product->b, alpha, a->transb, a->k, a->n);
     add_matrix(call, product, &product->c, beta, OPERATION_NONE, a->m, a->n);

@@ -11,6 +11,7 @@ const struct library_kind plan_kind = {.name = "cuFFT plan",
                                        .maker = "cufftPlanMany or the like",
                                        .size = sizeof(struct plan),
                                        .status = CUFFT_INVALID_PLAN,
+                                       .stream_call = "cufftSetStream",
                                        .is_handle = true,
                                        .is_small = true};
 

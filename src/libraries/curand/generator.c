@@ -53,6 +53,7 @@ const struct library_kind generator_kind = {.name = "cuRAND generator",
                                             .maker = "curandCreateGenerator",
                                             .size = sizeof(struct generator),
                                             .status = CURAND_NOT_INITIALIZED,
+                                            .stream_call = "curandSetStream",
                                             .is_handle = true};
 
 /* Our placeholder comes before the copies that the loader finds through its cache. */

@@ -9,16 +9,17 @@ struct cusolver_settings {
     int determinism, math_mode, emulation;
 };
 
-#define HANDLE(title, function)                                                         \
-    {                                                                                   \
-        .name = (title), .maker = (function), .size = sizeof(struct cusolver_settings), \
-        .status = CUSOLVER_NOT_INITIALIZED, .is_handle = true                           \
+#define HANDLE(prefix)                                                                            \
+    {                                                                                             \
+        .name = #prefix " handle", .maker = #prefix "Create", .stream_call = #prefix "SetStream", \
+        .size = sizeof(struct cusolver_settings), .status = CUSOLVER_NOT_INITIALIZED,             \
+        .is_handle = true                                                                         \
     }
 #define SETTINGS(title, function) \
     { .name = (title), .maker = (function), .status = CUSOLVER_INVALID_VALUE }
 
-const struct library_kind cusolver_handle = HANDLE("cusolverDn handle", "cusolverDnCreate");
-const struct library_kind cusolver_sparse_handle = HANDLE("cusolverSp handle", "cusolverSpCreate");
+const struct library_kind cusolver_handle = HANDLE(cusolverDn);
+const struct library_kind cusolver_sparse_handle = HANDLE(cusolverSp);
 const struct library_kind cusolver_syevj_info =
     SETTINGS("syevjInfo_t", "cusolverDnCreateSyevjInfo");
 const struct library_kind cusolver_gesvdj_info =

@@ -8,6 +8,7 @@ const struct library_kind cusparse_handle = {.name = "cuSPARSE handle",
                                              .maker = "cusparseCreate",
                                              .size = sizeof(struct library_handle),
                                              .status = CUSPARSE_INVALID_VALUE,
+                                             .stream_call = "cusparseSetStream",
                                              .is_handle = true};
 
 const struct library_kind cusparse_properties = {.name = "cusparseMatDescr_t",

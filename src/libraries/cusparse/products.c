@@ -101,7 +101,7 @@ static void describe_product(struct library_call *call) {
     require_batch(call, "matB", b->batch, c->batch);
     struct library_operand *beta = describe_factors(call, p);
     sparse_describe(call, a, READ, READ, READ);
-    dense_describe(call, b, READ | PARTLY);
+    dense_describe(call, b, READ | PARTLY)->is_apart = true;
     dense_describe(call, c, UPDATE)->factor = beta;
     sparse_end(call, !c->rows || !c->columns);
 }

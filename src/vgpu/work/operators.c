@@ -17,6 +17,15 @@ CUresult vgpu_await_stream(CUstream handle) {
     return queue.context->sticky_error;
 }
 
+CUresult vgpu_poll_stream(CUstream handle) {
+    ENTER(NEEDS_TURN);
+    struct vgpu_stream *stream;
+    TRY(vgpu_stream(handle, &stream));
+    TRY(vgpu_capture_forbid_legacy(stream));
+    TRY(stream->queue.context->sticky_error);
+    return vgpu_queue_is_busy(stream->queue) ? vgpu_hurry() : CUDA_SUCCESS;
+}
+
 CUresult vgpu_capture_turn(CUstream handle) {
     ENTER(NEEDS_TURN);
     struct vgpu_stream *stream;
