@@ -7,21 +7,19 @@
 #define DEFAULT_HANDLER __attribute__((weak))
 #define INTERCEPT(symbol, handle, ...)                                                      \
     struct call call;                                                                       \
-    if (is_frequent_question(API_##symbol) && (call.target = shortcuts[API_##symbol]) &&    \
-        (handle) == CUDA_SUCCESS)                                                           \
+    if (begins_briefly(&call, API_##symbol) && (handle) == CUDA_SUCCESS)                    \
         return CUDA_SUCCESS;                                                                \
     const uint64_t words[] = {__VA_ARGS__};                                                 \
     CUresult answer = intercept_begin(&call, API_##symbol, words) ? (handle) : call.result; \
-    if (is_frequent_question(API_##symbol) && intercept_may_be_skipped())                   \
+    if (may_be_brief(API_##symbol) && intercept_may_be_skipped())                           \
         shortcuts[API_##symbol] = call.target;                                              \
     return intercept_end(&call, answer)
 
 static void *_Atomic shortcuts[API_COUNT];
 
-/* Frameworks ask these several times for each launch. They change nothing and need no record, so
- * after the first they go straight to a real driver, and one that fails is asked again in the usual
- * way. */
-static inline bool is_frequent_question(enum api_id id) {
+/* Frameworks make these calls by the thousand, and most need no record. So after the first, their
+ * handlers run with a brief one on a real driver. One that fails is made again in the usual way. */
+static inline bool may_be_brief(enum api_id id) {
     switch (id) {
     case API_cuCtxGetCurrent:
     case API_cuCtxGetDevice:
@@ -31,6 +29,8 @@ static inline bool is_frequent_question(enum api_id id) {
     case API_cuFuncGetAttribute:
     case API_cuKernelGetAttribute:
     case API_cuKernelGetFunction:
+    case API_cuLaunchKernel:
+    case API_cuLaunchKernelEx:
     case API_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags:
     case API_cuStreamGetCaptureInfo_v2:
     case API_cuStreamGetCaptureInfo_v3:
@@ -39,6 +39,14 @@ static inline bool is_frequent_question(enum api_id id) {
     default:
         return false;
     }
+}
+
+static inline bool begins_briefly(struct call *call, enum api_id id) {
+    if (!may_be_brief(id))
+        return false;
+    call->id = id;
+    call->is_brief = true;
+    return (call->target = shortcuts[id]);
 }
 
 #include "api_exports.def"

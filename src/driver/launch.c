@@ -224,6 +224,7 @@ static bool continues_run(struct call *call, const struct launch_request *reques
                           CUstream handle) {
     if (!launch_run_goes_on(handle))
         return false;
+    PINNED;
     struct kernel *kernel = kernel_find(request->function, latest_run.work.stream.context->device);
     if (!is_only_counted(kernel))
         return false;
@@ -242,8 +243,13 @@ static bool continues_run(struct call *call, const struct launch_request *reques
 
 CUresult launch_submit(struct call *call, const struct launch_request *request) {
     CUstream handle = call_stream(call, request->stream);
-    if (continues_run(call, request, handle))
+    if (continues_run(call, request, handle)) {
+        if (call->is_brief)
+            channel_count(CHANNEL_CALLS);
         return CUDA_SUCCESS;
+    }
+    if (call->is_brief)
+        return call->result = CUDA_ERROR_NOT_READY;
     uint64_t epoch = intercept_epoch();
     struct context *context = context_of(request);
     struct kernel *kernel = context ? kernel_find(request->function, context->device) : NULL;

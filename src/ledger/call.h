@@ -9,15 +9,16 @@
 
 struct call {
     enum api_id id;
-    const uint64_t *arguments; /* The first 8 bytes of each, zero-extended. */
     void *target;              /* The back end's function. */
     CUresult result;           /* Of FORWARD. */
+    bool is_brief;             /* It has only the fields above, and no pin; see driver/exports.c. */
     bool explained;            /* Set it to keep a failure from being reported. */
     bool described;            /* Its handler has said what it did; see api/effects.h. */
     bool keeps_epoch;          /* It does not end a run of launches; see driver/launch.c. */
     bool has_waited;           /* It waited for work, as a synchronous copy does. */
     bool blames_earlier_work;  /* Its failure is the error that a kernel left behind. */
     uint64_t cause;            /* The finding that explained its failure, or 0. */
+    const uint64_t *arguments; /* The first 8 bytes of each, zero-extended. */
     const struct site *site;   /* Use call_site(). */
     const struct copy *copy;   /* What a copy or a fill was asked to do. */
     struct call *outer;        /* The call whose callback made this one. */

@@ -92,6 +92,8 @@ CUresult on_cuLaunchKernelEx(struct call *call, const CUlaunchConfig *given, CUf
         .cooperative = attributes.cooperative,
         .may_overlap = attributes.may_overlap,
     };
+    if (call->is_brief && (attributes.events[0] || attributes.events[1]))
+        return CUDA_ERROR_NOT_READY;
     if (launch_submit(call, &request) != CUDA_SUCCESS)
         return call->result;
     /* Such an event may fire before the kernel ends, but is counted as following all of it. */

@@ -155,11 +155,10 @@ CUresult on_cuLibraryGetKernel(struct call *call, CUkernel *kernel, CUlibrary ha
     return call->result;
 }
 
-/* cuBLAS asks this before each launch, so it may come with no record of a call; see exports.c. */
 CUresult on_cuKernelGetFunction(struct call *call, CUfunction *function, CUkernel handle) {
     if (FORWARD(call, cuKernelGetFunction, function, handle) == CUDA_SUCCESS)
         kernel_add_alias(handle, *function);
-    else if (call == call_in_progress() && kernel_is_portable((CUfunction)handle))
+    else if (!call->is_brief && kernel_is_portable((CUfunction)handle))
         images_explain_lazy_load(call, kernel_find((CUfunction)handle, 0)->module);
     return call->result;
 }
