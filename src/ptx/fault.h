@@ -174,6 +174,7 @@ struct fault {
             bool in_flight;      /* `other` is an asynchronous copy that nothing has waited for. */
             bool through_alias;  /* `other` went through another argument: `other_pointer`. */
             bool follows_signal; /* The write waited for a signal sent after the read had begun. */
+            bool blocks_race;    /* Some race of the launch is between two blocks. */
             uint32_t other_pointer;
         } race;
         struct {

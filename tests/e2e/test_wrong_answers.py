@@ -39,6 +39,8 @@ ORDERS = {
     "stale_line": (RACE, WARNING, r"the same 128 bytes.*__threadfence\(\) after the wait"),
     "next_pass": (RACE, ERROR, r"next pass.*__syncthreads\(\) at the end of the loop"),
     "no_barrier_in_loop": (RACE, ERROR, "between the two accesses, and.*between the passes"),
+    "within_blocks": (RACE, ERROR, r"\nput __syncthreads\(\) between the two accesses"),
+    "across_blocks": (RACE, ERROR, "separate array.*blocks race with each other too"),
     "idle_block_axis": (RACE, ERROR, r"4 threads along y.*1 along y in the block.*threadIdx\.y"),
     "idle_grid_axis": (RACE, ERROR, r"3 blocks along y.*1 along y in the grid.*blockIdx\.y"),
 }

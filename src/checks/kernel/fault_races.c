@@ -52,10 +52,10 @@ static void fix_with_barrier(const struct fault_report *report, const char *barr
                             report->dialect->warp_barrier);
     /* The first pair found is of one block even where blocks race too. */
     if (!is_volatile(&fault->access) && report->subject.space != PTX_SHARED &&
-        launch_volume(report->launch->grid) > 1) {
+        fault->race.blocks_race) {
         finding_fix(report->finding,
-                    "write to a separate array, or do the later step in a second kernel; %s "
-                    "between the two accesses is enough only if blocks share no elements",
+                    "write to a separate array, or do the later step in a second kernel; %s is "
+                    "not enough, since the launch's blocks race with each other too",
                     barrier);
         return;
     }
@@ -130,6 +130,13 @@ static struct subject other_subject(const struct fault_report *report) {
     return subject_of(report->finding, report->launch, &mirrored);
 }
 
+/* No atomic updates a whole record, such as a random generator's state. */
+static bool has_numbers(const struct subject *subject) {
+    return subject->item_size && subject->item_size <= sizeof(uint64_t) &&
+           !(subject->parameter && subject->parameter->type &&
+             subject->parameter->type->kind == 'V');
+}
+
 static void fix_race(const struct fault_report *report, bool same_block, bool same_warp) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
@@ -144,8 +151,9 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                            "before it is released and after it is taken",
                            report->dialect->fence)
             : "";
+    bool needs_more = fault->race.blocks_race && report->subject.space != PTX_SHARED;
     if (!fault->race.in_flight &&
-        (race_fix_ignored_axis(report) || race_fix_between_passes(report)))
+        (race_fix_ignored_axis(report) || (!needs_more && race_fix_between_passes(report))))
         return;
     if (fault->race.narrow_scope) {
         finding_fix(finding, "use an atomic whose scope holds both threads: atomicAdd and not "
@@ -180,7 +188,7 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                     "every block uses the same elements of %s; give each thread its own, "
                     "with %s as the index%s",
                     name, report->dialect->grid_index,
-                    updates && report->subject.item_size
+                    updates && has_numbers(&report->subject)
                         ? ", or use an atomic if the blocks are meant to add up"
                         : "");
     } else if (updates && !report->subject.item_size) {

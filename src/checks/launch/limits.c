@@ -66,7 +66,9 @@ static void fix_large_grid(const struct misfit *misfit, uint32_t limit) {
     uint32_t asked = launch->grid[misfit->axis];
     const char *other_way = "";
     if (misfit->axis && launch->grid[0] <= limit && asked <= misfit->card->max_grid[0])
-        other_way = arena_format(&finding->arena, "put these blocks along x, which allows %u, or ",
+        other_way = arena_format(&finding->arena,
+                                 "put these blocks along x, which allows %u, in the launch and in "
+                                 "the kernel's index; or ",
                                  misfit->card->max_grid[0]);
     finding_fix(finding, "%s%s", other_way,
                 FILL(finding, SPELL_FOR(launch, PHRASE_SHRINK_GRID), wording_number(finding, limit),

@@ -139,6 +139,13 @@ void fault_bad_operand(struct block *block, const struct op *op, unsigned lane,
         fault->operand = (struct fault_operand){problem, given, wanted};
 }
 
+void faults_amend(struct exec_run *run, enum fault_kind kind, void (*amend)(struct fault *fault)) {
+    for (unsigned worker = 0; worker < run->worker_count; worker++)
+        for (size_t i = 0; i < run->workers[worker]->faults.count; i++)
+            if (run->workers[worker]->faults.items[i]->fault.kind == kind)
+                amend(&run->workers[worker]->faults.items[i]->fault);
+}
+
 void fault_stop(struct block *block, enum fault_kind kind, const struct op *op, unsigned lane,
                 const char *detail) {
     struct fault *fault =

@@ -35,4 +35,7 @@ struct fault_access fault_access_at(const struct exec_run *run, uint64_t block_n
 void fault_add_waiter(struct fault *fault, const struct block *block, const struct path *path);
 struct fault *fault_deadlock(struct block *block);
 
+/* For an observer, as the launch ends: shows it each fault of a kind, to complete. */
+void faults_amend(struct exec_run *run, enum fault_kind kind, void (*amend)(struct fault *fault));
+
 void faults_collect(struct exec_run *run, struct exec_result *result);

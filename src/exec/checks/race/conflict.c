@@ -90,6 +90,9 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
     uint64_t address =
         (object->description.base + (cell << cursor->shadow->cell_log) - object->offset) / size *
         size;
+    struct race_run *races = race_run_of(cursor->block->run);
+    if (record->block != cursor->block->number && !cursor->is_shared && !races->blocks_race)
+        races->blocks_race = true;
     struct fault *fault = fault_raise(cursor->block, &(struct fault_event){.kind = FAULT_RACE,
                                                                            .op = cursor->op,
                                                                            .other_op = record->op,

@@ -4,6 +4,7 @@
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/race.h"
 #include "exec/checks/race/signals.h"
+#include "exec/run/faults.h"
 
 #include <assert.h>
 #include <stdatomic.h>
@@ -40,9 +41,15 @@ void race_begin_launch(struct exec_run *run) {
     }
 }
 
+static void note_blocks_race(struct fault *fault) {
+    fault->race.blocks_race = true;
+}
+
 void race_end_launch(struct exec_run *run, struct exec_result *result) {
     (void)result;
     struct race_run *races = race_run_of(run);
+    if (races->blocks_race)
+        faults_amend(run, FAULT_RACE, note_blocks_race);
     race_retire_shadows(run);
     order_forget_releases(run);
     uint32_t most = 0;

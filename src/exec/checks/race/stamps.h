@@ -73,7 +73,7 @@ struct race_run {
     uint32_t floor, first_serial, capacity;
     uint32_t compacted; /* Records that race_compact() has left, which are all worker 0's. */
     unsigned worker_shift, serial_shift;
-    _Atomic bool has_releases, has_signals, lost_order;
+    _Atomic bool has_releases, has_signals, lost_order, blocks_race;
     struct map releases, signals; /* By host address, under the run's lock. */
     VECTOR(struct exec_region *) touched;
 };

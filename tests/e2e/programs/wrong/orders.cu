@@ -146,6 +146,21 @@ KERNEL(no_barrier_in_loop) {
 }
 LAUNCHED(no_barrier_in_loop, 1, 64)
 
+KERNEL(within_blocks) {
+    int *row = out + 64 * blockIdx.x;
+    row[threadIdx.x] = threadIdx.x + 1;
+    if (Fixed)
+        __syncthreads();
+    row[256 + threadIdx.x] = row[63 - threadIdx.x]; // BLAME within_blocks
+}
+LAUNCHED(within_blocks, 4, 64)
+
+KERNEL(across_blocks) {
+    int i = blockIdx.x * 64 + threadIdx.x;
+    out[Fixed ? 512 + i : i] = out[i + 1] + 1; // BLAME across_blocks
+}
+LAUNCHED(across_blocks, 4, 64)
+
 KERNEL(idle_block_axis) {
     out[threadIdx.x] += 1; // BLAME idle_block_axis
 }
