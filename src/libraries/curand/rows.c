@@ -94,10 +94,6 @@ static void describe_offset(struct library_call *call) {
     const struct generator *generator = call->object;
     require_type(call, !generator->type->has_no_offset, "has no offset",
                  "leave this call out, or use CURAND_RNG_PSEUDO_PHILOX4_32_10");
-    /* There a card's numbers are not those of the host generator that stands in for it. */
-    if (call->is_virtual && generator->type->is_wide && !generator->is_on_host &&
-        call->words[1] > UINT32_MAX)
-        library_unsupported(call, "an offset beyond 32 bits for %s", generator->type->name);
 }
 
 static void apply_offset(struct library_call *call) {
@@ -215,6 +211,10 @@ static void describe_draw(struct library_call *call) {
     else if (draw.kind > DRAW_UNIFORM)
         draw.deviation = given->stddev;
     require_multiple(call, &draw, given->n);
+    /* There a card's numbers are not those of the host generator that stands in for it. */
+    if (call->is_virtual && generator->type->is_wide && !generator->is_on_host &&
+        generator->offset > UINT32_MAX)
+        library_unsupported(call, "an offset beyond 32 bits for %s", generator->type->name);
     if (call->is_stopped)
         return;
     if (generator->is_on_host) {
