@@ -23,6 +23,9 @@ struct happens_before {
     /* Some of all that it says, signals included. Without this, each block of a look-back would
      * search the whole chain before it. */
     struct block_span span;
+    /* Unless it is 0, all that this says of other blocks than `maker` - 1 is in `of_others`. */
+    uint32_t maker;
+    const struct happens_before *of_others;
 };
 
 /* Fills in its span. */

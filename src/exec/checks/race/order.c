@@ -115,11 +115,42 @@ static const struct happens_before *add_fact(struct block *block, struct happens
     return memcpy(worker_allocate(block->worker, sizeof fact), &fact, sizeof fact);
 }
 
-const struct happens_before *order_join(struct block *block, const struct happens_before *older,
-                                        const struct happens_before *newer) {
-    if (!older || !newer || older == newer || older->parents[1] == newer)
+static uint32_t maker_of(const struct block *block) {
+    return block->number < UINT32_MAX ? block->number + 1 : 0;
+}
+
+/* The facts, less some of those about the block itself. */
+static const struct happens_before *of_others(const struct block *block,
+                                              const struct happens_before *facts) {
+    return facts && facts->maker && facts->maker == maker_of(block) ? facts->of_others : facts;
+}
+
+static bool adds_nothing(const struct happens_before *older, const struct happens_before *newer) {
+    return !older || !newer || older == newer || older->parents[1] == newer;
+}
+
+static const struct happens_before *join_plainly(struct block *block,
+                                                 const struct happens_before *older,
+                                                 const struct happens_before *newer) {
+    if (adds_nothing(older, newer))
         return older ? older : newer;
     return add_fact(block, (struct happens_before){.parents = {older, newer}, .block = UINT64_MAX});
+}
+
+const struct happens_before *order_join(struct block *block, const struct happens_before *older,
+                                        const struct happens_before *newer) {
+    if (adds_nothing(older, newer))
+        return older ? older : newer;
+    struct happens_before fact = {.parents = {older, newer}, .block = UINT64_MAX};
+    const struct happens_before *first = of_others(block, older), *second = of_others(block, newer);
+    unsigned own_count = (first != older) + (second != newer);
+    bool second_has_all = adds_nothing(second, first);
+    /* A chain through many blocks, as a lock's, is not worth a second fact for each link. */
+    if (own_count == 2 || (own_count && (second_has_all || adds_nothing(first, second)))) {
+        fact.maker = maker_of(block);
+        fact.of_others = second_has_all && second ? second : join_plainly(block, first, second);
+    }
+    return add_fact(block, fact);
 }
 
 const struct happens_before *order_as_signal(struct block *block,
@@ -161,7 +192,9 @@ static const struct happens_before *add_lanes(struct block *block,
                                             .barrier_time = race_block_of(block)->barrier_time,
                                             .time = time,
                                             .lanes = lanes,
-                                            .warp = warp});
+                                            .warp = warp,
+                                            .maker = maker_of(block),
+                                            .of_others = of_others(block, facts)});
 }
 
 static void merge_rows(const struct warp_clock *clock, uint32_t lanes, uint32_t *row) {
@@ -197,13 +230,29 @@ add_glimpses(struct block *block, const struct happens_before *facts, unsigned w
     return facts;
 }
 
+/* A barrier's time says all that the threads knew of their own block. Without those facts, other
+ * blocks need not search each arrival at a cuda::barrier. */
+static void pool_knowledge(struct block *block, unsigned warp) {
+    struct block_order *order = order_of(block);
+    const struct happens_before *known = NULL, *latest = NULL;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        const struct thread_order *thread = &order->threads[warp * WARP_SIZE + lane];
+        if (thread->known != known)
+            order->known =
+                join_plainly(block, order->known, of_others(block, known = thread->known));
+        if (thread->latest != latest)
+            order->known =
+                join_plainly(block, order->known, of_others(block, latest = thread->latest));
+    }
+}
+
 void order_full_barrier(struct block *block) {
     race_block_barrier(block);
     struct block_order *order = race_block_of(block)->order;
     if (!order || !order->warps_with_facts)
         return;
     FOR_BITS (warp, order->warps_with_facts) {
-        order->known = add_threads(block, order->known, warp, UINT32_MAX);
+        pool_knowledge(block, warp);
         order->glimpsed = add_glimpses(block, order->glimpsed, warp);
     }
     const struct happens_before *fenced =

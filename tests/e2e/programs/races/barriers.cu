@@ -2,6 +2,7 @@
 #include "pairs.cuh"
 
 #include <cooperative_groups.h>
+#include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda_pipeline.h>
 
@@ -250,4 +251,27 @@ PAIR(block_barrier_across_blocks, 4, 64) {
     a[i] = in[i];
     Fixed ? cg::this_grid().sync() : __syncthreads();
     b[i] = a[(i + 64) % 256]; // EXPECT second kernel
+}
+
+// Each block hears of the other's writes through barrier objects, a block's barrier and a flag.
+PAIR(news_through_barrier_objects, 2, 64) {
+    __shared__ cuda::barrier<cuda::thread_scope_block> meeting;
+    cuda::atomic_ref<int, cuda::thread_scope_device> own(b[blockIdx.x]), other(b[1 - blockIdx.x]);
+    if (t == 0)
+        init(&meeting, 64);
+    __syncthreads();
+    IF_FIXED(a[i] = in[i]);
+    meeting.arrive_and_wait();
+    __syncthreads();
+    if (!Fixed)
+        a[i] = in[i];
+    if (t == 0) {
+        own.store(7, cuda::memory_order_release);
+        while (other.load(cuda::memory_order_acquire) != 7) {
+        }
+    }
+    meeting.arrive_and_wait();
+    meeting.arrive_and_wait();
+    __syncthreads();
+    b[2 + i] = a[(i + 64) % 128]; // EXPECT block
 }
