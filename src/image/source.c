@@ -38,10 +38,10 @@ const char *source_line(const char *text, uint32_t number) {
 
 enum source_owner source_owner_of(const char *path) {
     static const char *const toolkits[] = {
-        "/usr/include/",   "/usr/local/cuda",   "/targets/x86_64-linux/", "/bin/../include/",
-        "/include/c++/",   "-packages/nvidia/", "-packages/cuda/",        "-packages/numba",
-        "-packages/cupy",  "-packages/pycuda/", "-packages/triton/",      "-packages/torch/",
-        "-packages/cuwhy/"};
+        "/usr/include/",     "/usr/local/cuda",   "/targets/x86_64-linux/", "/bin/../include/",
+        "/include/c++/",     "-packages/nvidia/", "/nvidia/cu13/",          "/include/cccl/",
+        "-packages/cuda/",   "-packages/numba",   "-packages/cupy",         "-packages/pycuda/",
+        "-packages/triton/", "-packages/torch/",  "-packages/cuwhy/"};
     for (size_t i = 0; i < COUNT_OF(toolkits); i++)
         if (strstr(path, toolkits[i]))
             return SOURCE_FRAMEWORK;

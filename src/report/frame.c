@@ -23,6 +23,7 @@ static const char *const foreign_sources[] = {
     "/usr/local/cuda*/include/*",
     "/opt/cuda*/include/*",
     "*/targets/*-linux/include/*",
+    "*/nvidia/cu1[0-9]/*",
     "*/include/c++/*",
     "*/include/cccl/*",
     "*/include/crt/*",

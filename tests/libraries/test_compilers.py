@@ -40,7 +40,8 @@ def test_a_link_error_names_the_missing_function(cuwhy, program):
 
 def test_the_program_gets_the_compilers_own_bytes(cuwhy, program, tmp_path):
     (tmp_path / "libcuda.so.1").symlink_to(harness.toolkit() / "lib64/stubs/libcuda.so")
-    plain = harness.run_process([program, "print"], env={"LD_LIBRARY_PATH": str(tmp_path)})
+    folders = f"{tmp_path}:{harness.toolkit()}/lib64"
+    plain = harness.run_process([program, "print"], env={"LD_LIBRARY_PATH": folders})
     assert len(plain.stdout) > 1000
     assert cuwhy.run(program, "print").stdout == plain.stdout
 
