@@ -85,6 +85,7 @@ struct library_run {
     /* Checks and gives memory whose size is known only now. Null if the run must end. */
     void *(*reach)(struct library_run *run, const struct library_operand *operand);
     CUresult failure;       /* Set it, having sent a finding, to fail as a kernel does. */
+    bool has_hinted;        /* Of its numbers. */
     bool has_reported_data; /* So that a loop over bad data words one finding. */
 };
 

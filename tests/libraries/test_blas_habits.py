@@ -24,20 +24,23 @@ MISTAKES = {
     "double_for_single": ("kernel-arguments", "alpha as float32, but it seems to be a float64"),
     "narrow_handle": ("api-error", "low 32 bits of a cuBLAS handle"),
     "no_transpose": ("api-error", "TRANSA is CUBLAS_OP_T and TRANSB is CUBLAS_OP_N"),
+    "overflow": ("invalid-number", "cublasGemmEx makes an infinity or a NaN in C"),
+    "indefinite": ("invalid-number", "not positive definite", "sets info on the device to 2"),
+    "singular": ("invalid-number", "its matrix is singular", "column 1"),
 }
 WARNINGS = {"escapes_capture", "single_for_half", "half_for_single", "double_for_single"}
 
 
 @pytest.fixture(scope="module")
 def program(cc):
-    libraries = f"-L{harness.toolkit()}/lib64", "-lcublas", "-lcublasLt", "-lcudart"
+    libraries = f"-L{harness.toolkit()}/lib64", "-lcublas", "-lcublasLt", "-lcusolver", "-lcudart"
     return cc("libraries/blas_habits.c", "-fPIE", "-pie", *libraries)
 
 
 @pytest.mark.parametrize("scenario", MISTAKES)
 def test_mistake_is_explained(cuwhy, program, scenario):
     kind, *says = MISTAKES[scenario]
-    severity = "warning" if scenario in WARNINGS else "error"
+    severity = "warning" if scenario in WARNINGS or kind == "invalid-number" else "error"
     result = cuwhy.run(program, scenario, options=ALL)
     result.assert_finding(kind, says=says, blame=scenario, severity=severity)
     cuwhy.run(program, scenario, "fixed", options=ALL).assert_silent(prints="ok")
@@ -46,6 +49,11 @@ def test_mistake_is_explained(cuwhy, program, scenario):
 @pytest.mark.parametrize("scenario", ["interleaved", "odd_factors"])
 def test_correct_use_is_right_and_silent(cuwhy, program, scenario):
     cuwhy.run(program, scenario, options=ALL).assert_silent(prints="ok")
+
+
+def test_a_nan_that_a_call_was_given_is_not_its_fault(cuwhy, program):
+    result = cuwhy.run(program, "given_nan", options=ALL)
+    assert result.status and not result.findings, str(result)
 
 
 def test_cuda_core_counts_devices_with_no_driver_installed(cuwhy, tmp_path):

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "checks/library/operands.h"
+#include "checks/library/results.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
 #include "driver/virtual/gaps.h"
@@ -17,11 +18,19 @@ struct staged_operand {
     bool is_written;
 };
 
+struct found_operand {
+    struct library_operand operand;
+    const void *host;
+};
+
 struct virtual_library_run {
     struct library_run run;
     struct work *work;
     VECTOR(struct staged_operand) staged;
     VECTOR(struct library_operand) results;
+    /* For the numbers check: what is written, and what is only read. */
+    VECTOR(struct found_operand) outputs, inputs;
+    bool was_given_non_finite;
 };
 
 static uint64_t live_bytes(uint64_t address, uint64_t most) {
@@ -72,13 +81,44 @@ static bool is_multiplied_by_zero(const struct library_run *run,
            library_scalar_is_zero(factor->type, run->hosts[factor - run->work->operands][0]);
 }
 
+/* An input that no result may lie on can wait to be scanned until a result is bad. */
+static void watch_numbers(struct virtual_library_run *state, const struct library_operand *operand,
+                          const void *host, bool is_read) {
+    bool is_written = operand->access & CUWHY_WRITES;
+    if (!(settings_get()->checks & CHECK_NUMBERS) || state->was_given_non_finite)
+        return;
+    if (is_read && (is_written || !operand->is_apart))
+        state->was_given_non_finite = library_has_non_finite(operand, host);
+    else if (is_read)
+        VECTOR_PUSH(&state->inputs, ((struct found_operand){*operand, host}));
+    if (is_written && !(operand->access & CUWHY_PARTLY))
+        VECTOR_PUSH(&state->outputs, ((struct found_operand){*operand, host}));
+}
+
+static void check_numbers(struct virtual_library_run *state) {
+    const struct library_operand *bad = NULL;
+    for (size_t i = 0; i < state->outputs.count && !bad && !state->was_given_non_finite; i++)
+        if (library_has_non_finite(&state->outputs.items[i].operand, state->outputs.items[i].host))
+            bad = &state->outputs.items[i].operand;
+    for (size_t i = 0; i < state->inputs.count && bad; i++)
+        if (library_has_non_finite(&state->inputs.items[i].operand, state->inputs.items[i].host))
+            bad = NULL;
+    if (bad)
+        library_hint_non_finite(&state->run, bad);
+}
+
 /* Null, with the run failed, if a card would fault on it. */
 static void *find_host(struct library_run *run, const struct library_operand *operand) {
     struct virtual_library_run *state = (struct virtual_library_run *)run;
     uint64_t extent = library_operand_extent(operand);
-    if (operand->is_on_host)
-        return operand->access & CUWHY_WRITES || !operand->has_value ? (void *)operand->address
-                                                                     : (void *)operand->value;
+    if (operand->is_on_host && operand->has_value && !(operand->access & CUWHY_WRITES)) {
+        watch_numbers(state, operand, operand->value, true);
+        return (void *)operand->value;
+    }
+    if (operand->is_on_host) {
+        watch_numbers(state, operand, (void *)operand->address, operand->access & CUWHY_READS);
+        return (void *)operand->address;
+    }
     if (!extent)
         return arena_allocate(&run->arena, sizeof operand->value);
     bool is_read = operand->access & CUWHY_READS && !is_multiplied_by_zero(run, operand);
@@ -95,6 +135,8 @@ static void *find_host(struct library_run *run, const struct library_operand *op
         VECTOR_PUSH(&state->results, *operand);
     if (!host && !(host = stage(state, operand, extent, is_read || operand->access & CUWHY_WRITES)))
         run->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+    else
+        watch_numbers(state, operand, host, is_read);
     return host;
 }
 
@@ -151,6 +193,8 @@ static CUresult compute(struct library_work *library, struct work *work, bool is
         .run = {.work = library, .reach = reach, .failure = library->failure}, .work = work};
     if (!state.run.failure && find_hosts(&state.run, is_replay))
         library->compute(&state.run);
+    if (!state.run.failure && !cause_stands(library->cause))
+        check_numbers(&state);
     for (size_t i = 0; i < state.results.count; i++)
         library_operand_visit(&state.results.items[i], UINT64_MAX, mark_span, NULL);
     for (size_t i = 0; i < state.staged.count; i++) {
@@ -162,6 +206,8 @@ static CUresult compute(struct library_work *library, struct work *work, bool is
         free(staged->copy);
     }
     VECTOR_FREE(&state.results);
+    VECTOR_FREE(&state.outputs);
+    VECTOR_FREE(&state.inputs);
     VECTOR_FREE(&state.staged);
     arena_free(&state.run.arena);
     return state.run.failure;

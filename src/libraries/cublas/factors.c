@@ -1,4 +1,5 @@
 /* Factoring, solving and inverting many small matrices. */
+#include "checks/library/results.h"
 #include "libraries/cublas/cublas.h"
 #include "libraries/lapack.h"
 
@@ -63,6 +64,7 @@ static void compute_getrf(struct library_run *run) {
             OPENBLAS(type, "getrf", &a->n, &a->n, matrix, &a->lda,
                      (int *)library_host(run, &a->P) + member * a->n, &info);
         store_info(run, &a->info, member, info);
+        library_hint_singular(run, member, info);
     }
 }
 

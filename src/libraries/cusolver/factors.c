@@ -1,4 +1,5 @@
 /* Cholesky, LU and symmetric indefinite factors, and solving and inverting with them. */
+#include "checks/library/results.h"
 #include "libraries/cusolver/cusolver.h"
 
 #include <math.h>
@@ -76,6 +77,7 @@ static int potrf(struct solver_step *step) {
     for (int i = 0; !info && i < *p->n; i++)
         if (isnan(creal(numbers_load(step->type, solver_at(step, p->A), i * (*p->lda + 1)))))
             info = i + 1;
+    library_hint_indefinite(step->run, library_has(p->batchSize) ? step->member : -1, info);
     int64_t done = info - 1, left = *p->n - done;
     if (info > 0)
         solver_fill_with_nan(
@@ -158,6 +160,7 @@ static int getrf(struct solver_step *step) {
         return 0;
     OPENBLAS(step->type, "getrf", p->m, p->n, solver_at(step, p->A), p->lda, pivots, &info);
     store_pivots(step, pivots, count);
+    library_hint_singular(step->run, -1, info);
     return info;
 }
 

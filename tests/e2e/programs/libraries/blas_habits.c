@@ -4,6 +4,8 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
+#include <cusolverDn.h>
+#include <math.h>
 #include <stdint.h>
 
 enum { M = 30, N = 50, K = 20 };
@@ -154,6 +156,40 @@ static void scalars(float *a, float *b, float *c) {
     }
 }
 
+static void expect_finite(const float *result) {
+    float got;
+    MUST(cudaMemcpy(&got, result, sizeof got, cudaMemcpyDeviceToHost));
+    MUST(!isfinite(got));
+}
+
+static void numbers(float *a, float *b, float *c) {
+    int *integers = (int *)ones(3);
+    cusolverDnHandle_t solver;
+    MUST(cusolverDnCreate(&solver));
+    SCENARIO("overflow") {
+        MUST(cublasSscal(handle, M * K, &(float){fixed ? 1e30F : 1e38F}, a, 1));
+        MUST(TYPED(&one, &zero, CUDA_R_32F, CUBLAS_COMPUTE_32F)); /* BLAME overflow */
+        MUST(cublasSscal(handle, K, &two, c, 1));
+        expect_finite(c);
+    }
+    SCENARIO("given_nan") {
+        MUST(cudaMemset(a, 0xff, sizeof *a));
+        MUST(TYPED(&one, &zero, CUDA_R_32F, CUBLAS_COMPUTE_32F));
+        MUST(cublasSscal(handle, K, &(float){INFINITY}, b, 1));
+        expect_finite(c);
+    }
+    SCENARIO("indefinite") {
+        MUST(cublasSscal(handle, 1, fixed ? &two : &one, a, 1));
+        MUST(cusolverDnSpotrf(solver, 0, 2, a, 2, c, M * N, integers)); /* BLAME indefinite */
+        expect_finite(a + 3);
+    }
+    SCENARIO("singular") {
+        MUST(cublasSscal(handle, 1, fixed ? &two : &one, a, 1));
+        MUST(cusolverDnSgetrf(solver, 2, 2, a, 2, c, integers, integers + 2)); /* BLAME singular */
+        expect(a + 3, 0.5F);
+    }
+}
+
 static cublasLtMatmulAlgo_t first_algorithm(cublasLtHandle_t light) {
     cublasLtMatmulAlgo_t algorithm;
     int id, count, value = 0;
@@ -200,6 +236,7 @@ static void scenarios(void) {
     streams(a, c);
     layouts(a, b, c);
     scalars(a, b, c);
+    numbers(a, b, c);
     SCENARIO("no_transpose") {
         light_product(a, b, c);
     }
