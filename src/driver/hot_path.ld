@@ -30,6 +30,7 @@ SECTIONS {
       .text.library_apply_set_stream .text.library_name_of .text.library_array
       .text.library_vector .text.library_matrix .text.library_scalar .text.library_work_check
       .text.library_work_submit .text.library_check_operand .text.check_on_device
+      .text.library_check_overlaps
       .text.library_operand_extent .text.allocation_at .text.allocation_or_block_at
     )
   }
