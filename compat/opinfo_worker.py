@@ -113,6 +113,12 @@ def difference(name: str, ours: Any, theirs: Any, dtype: Any) -> str | None:
     return None
 
 
+def has_nan(results: Any) -> bool:
+    tensors = [each for each in tree_leaves(results) if isinstance(each, torch.Tensor)]
+    reals = [each.detach().cpu().to_dense() for each in tensors if each.is_floating_point()]
+    return any(each.isnan().any() for each in reals)
+
+
 def check_sample(name: str, run: Callable[[Any], Any], parts: Any, dtype: Any) -> tuple[str, str]:
     """A 16-bit result may agree with the CPU's in that dtype, or with its float32 one."""
     copies = [tree_map(lambda each, to=to: on_cpu(each, to), parts) for to in (None, torch.float32)]
@@ -139,10 +145,17 @@ def draws_randomly(parts: Any) -> bool:
 def check(name: str, dtype: Any) -> tuple[str, str]:
     from cuwhy import session
 
-    op, outcomes = OPS[name], []
+    op, outcomes, gave_nan = OPS[name], [], False
+
+    def run(function: Callable[[Any, Any], Any], parts: Any) -> Any:
+        nonlocal gave_nan
+        results = function(op, parts)
+        gave_nan = gave_nan or has_nan(results)
+        return results
+
     try:
         for parts in samples(op, dtype):
-            outcomes.append(check_sample(name, lambda each: call(op, each), parts, dtype))
+            outcomes.append(check_sample(name, lambda each: run(call, each), parts, dtype))
         # The gradient of an eigenvector depends on its phase, which is arbitrary.
         if (
             op.supports_autograd
@@ -150,11 +163,15 @@ def check(name: str, dtype: Any) -> tuple[str, str]:
             and dtype in op.supported_backward_dtypes("cuda")
         ):
             for parts in itertools.islice(samples(op, dtype, requires_grad=True), GRADIENT_SAMPLES):
-                outcome, detail = check_sample(name, lambda each: gradients(op, each), parts, dtype)
+                outcome, detail = check_sample(
+                    name, lambda each: run(gradients, each), parts, dtype
+                )
                 outcomes.append((outcome, detail and f"in a gradient: {detail}"))
     except Exception as error:
         outcomes.append(("fails", first_line(error)))
-    if findings := session.Session(is_own=False).take().findings:
+    # Many samples lie outside their operator's domain on purpose.
+    findings = session.Session(is_own=False).take().findings
+    if findings := [each for each in findings if each.kind != "invalid-number" or not gave_nan]:
         outcomes.insert(0, ("fails", f"{findings[0].kind}: {findings[0].title}"))
     worst_first = ["fails", "differs", "agrees", "runs"]
     return min(outcomes, key=lambda each: worst_first.index(each[0]), default=("runs", ""))

@@ -65,6 +65,8 @@ struct simd {
                     unsigned end, const struct mask *mask, const struct bounds *bounds);
     void (*load_rows)(void *lanes, const struct rows *rows);
     void (*store_rows)(const void *lanes, const struct rows *rows);
+    /* The OR of `addend` plus each word without its `signs`. */
+    uint64_t (*carries)(const uint64_t *words, size_t count, uint64_t signs, uint64_t addend);
     ops_vector wrap, scale, scale_signed, scale_unsigned;
 };
 

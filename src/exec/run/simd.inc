@@ -129,69 +129,69 @@ enum { CHUNK = 32 };
 #endif
 
 /* For element `i` of each row. */
-#define FOR_COLUMN(lane_type, statement)                                 \
-    do {                                                                 \
-        lane_type *lane = lanes + local.first_lane + i;                  \
-        uint8_t *memory = local.memory + (int64_t)i * local.step;        \
-        for (unsigned left = local.count; left--;                        \
-             memory += local.pitch, lane += local.lane_pitch)            \
-            statement;                                                   \
+#define FOR_COLUMN(lane_type, statement)                                                           \
+    do {                                                                                           \
+        lane_type *lane = lanes + local.first_lane + i;                                            \
+        uint8_t *memory = local.memory + (int64_t)i * local.step;                                  \
+        for (unsigned left = local.count; left--; memory += local.pitch, lane += local.lane_pitch) \
+            statement;                                                                             \
     } while (false)
 
-#define FOR_ROWS_FROM_HERE(lane_type, statement)                                      \
-    for (size_t row = 0; i < local.length && row < local.count; row++) {              \
-        lane_type *lane = lanes + local.first_lane + row * local.lane_pitch + i;      \
+#define FOR_ROWS_FROM_HERE(lane_type, statement)                                               \
+    for (size_t row = 0; i < local.length && row < local.count; row++) {                       \
+        lane_type *lane = lanes + local.first_lane + row * local.lane_pitch + i;               \
         uint8_t *memory = local.memory + (int64_t)row * local.pitch + (int64_t)i * local.step; \
-        for (size_t left = local.length - i; left--; memory += local.step, lane++)    \
-            statement;                                                                \
+        for (size_t left = local.length - i; left--; memory += local.step, lane++)             \
+            statement;                                                                         \
     }
 
 #define UNALIGNED_VECTOR(type, count) \
     type __attribute__((vector_size((count) * sizeof(type)), aligned(1)))
 
 /* These two take columns of `bytes` of lanes for as long as there are any. */
-#define LOAD_COLUMNS(lane_type, element_type, bytes)                                            \
-    do {                                                                                        \
-        enum { RUN = (bytes) / sizeof(lane_type) };                                             \
-        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                      \
-        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                                \
-        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)         \
-            FOR_COLUMN(lane_type, *(lane_run *)lane =                                           \
+#define LOAD_COLUMNS(lane_type, element_type, bytes)                                              \
+    do {                                                                                          \
+        enum { RUN = (bytes) / sizeof(lane_type) };                                               \
+        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                        \
+        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                                  \
+        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)           \
+            FOR_COLUMN(lane_type, *(lane_run *)lane =                                             \
                                       __builtin_convertvector(*(element_run *)memory, lane_run)); \
-        for (; !local.step && i + RUN <= local.length; i += RUN)                                \
-            FOR_COLUMN(lane_type,                                                               \
+        for (; !local.step && i + RUN <= local.length; i += RUN)                                  \
+            FOR_COLUMN(lane_type,                                                                 \
                        *(lane_run *)lane = (lane_run){0} + (lane_type) * (element_type *)memory); \
     } while (false)
 
-#define STORE_COLUMNS(lane_type, element_type, bytes)                                          \
-    do {                                                                                       \
-        enum { RUN = (bytes) / sizeof(lane_type) };                                            \
-        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                     \
-        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                               \
-        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)        \
-            FOR_COLUMN(const lane_type, *(element_run *)memory = __builtin_convertvector(      \
-                                            *(const lane_run *)lane, element_run));            \
+#define STORE_COLUMNS(lane_type, element_type, bytes)                                     \
+    do {                                                                                  \
+        enum { RUN = (bytes) / sizeof(lane_type) };                                       \
+        typedef UNALIGNED_VECTOR(lane_type, RUN) lane_run;                                \
+        typedef UNALIGNED_VECTOR(element_type, RUN) element_run;                          \
+        for (; local.step == sizeof(element_type) && i + RUN <= local.length; i += RUN)   \
+            FOR_COLUMN(const lane_type, *(element_run *)memory = __builtin_convertvector( \
+                                            *(const lane_run *)lane, element_run));       \
     } while (false)
 
-#define DEFINE_LOAD(name, lane_type, element_type)                                \
-    static void name(lane_type *lanes, const struct rows *rows) {                 \
-        const struct rows local = *rows;                                          \
-        size_t i = 0;                                                             \
-        LOAD_COLUMNS(lane_type, element_type, CHUNK);                             \
-        LOAD_COLUMNS(lane_type, element_type, CHUNK / 2);                         \
+#define DEFINE_LOAD(name, lane_type, element_type)                                  \
+    static void name(lane_type *lanes, const struct rows *rows) {                   \
+        const struct rows local = *rows;                                            \
+        size_t i = 0;                                                               \
+        LOAD_COLUMNS(lane_type, element_type, CHUNK);                               \
+        LOAD_COLUMNS(lane_type, element_type, CHUNK / 2);                           \
         FOR_ROWS_FROM_HERE(lane_type, *lane = (lane_type) * (element_type *)memory) \
     }
 
 /* Where rows overlap, the last thread's store must be the one that stays. */
-#define DEFINE_STORE(name, lane_type, element_type)                                         \
-    static void name(const lane_type *lanes, const struct rows *rows) {                     \
-        const struct rows local = *rows;                                                    \
-        size_t i = 0;                                                                       \
-        if (local.count == 1 || (uint64_t)llabs(local.pitch) >= local.length * sizeof(element_type)) { \
-            STORE_COLUMNS(lane_type, element_type, CHUNK);                                  \
-            STORE_COLUMNS(lane_type, element_type, CHUNK / 2);                              \
-        }                                                                                   \
-        FOR_ROWS_FROM_HERE(const lane_type, *(element_type *)memory = (element_type)*lane)  \
+#define DEFINE_STORE(name, lane_type, element_type)                                        \
+    static void name(const lane_type *lanes, const struct rows *rows) {                    \
+        const struct rows local = *rows;                                                   \
+        size_t i = 0;                                                                      \
+        if (local.count == 1 ||                                                            \
+            (uint64_t)llabs(local.pitch) >= local.length * sizeof(element_type)) {         \
+            STORE_COLUMNS(lane_type, element_type, CHUNK);                                 \
+            STORE_COLUMNS(lane_type, element_type, CHUNK / 2);                             \
+        }                                                                                  \
+        FOR_ROWS_FROM_HERE(const lane_type, *(element_type *)memory = (element_type)*lane) \
     }
 
 DEFINE_LOAD(load_u8, uint32_t, uint8_t)
@@ -225,6 +225,13 @@ static void store_rows(const void *lanes, const struct rows *rows) {
                                    : store_8)(lanes, rows);
 }
 
+static uint64_t carries(const uint64_t *words, size_t count, uint64_t signs, uint64_t addend) {
+    uint64_t all = 0;
+    for (size_t i = 0; i < count; i++)
+        all |= (words[i] & ~signs) + addend;
+    return all;
+}
+
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
@@ -242,5 +249,6 @@ static void store_rows(const void *lanes, const struct rows *rows) {
     }
 SIMD_JOINED(DEFINE_JOINED)
 
-const struct simd SIMD_NAME = {fill,       spread, blend, select_lanes, offsets,       load_rows,
-                               store_rows, wrap,   scale, scale_signed, scale_unsigned};
+const struct simd SIMD_NAME = {fill,    spread,    blend,        select_lanes,
+                               offsets, load_rows, store_rows,   carries,
+                               wrap,    scale,     scale_signed, scale_unsigned};

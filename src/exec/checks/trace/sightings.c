@@ -25,10 +25,9 @@ static bool may_hold_nan(const struct block *block, const struct value *value, u
            end = block->active.vector_end >> !value->wide;
     const uint64_t *words = value->lanes;
     FOR_BITS (format, formats) {
-        uint64_t signs = nan_tests[format].signs, addend = nan_tests[format].addend, carries = 0;
-        for (size_t i = first; i < end; i++)
-            carries |= (words[i] & ~signs) + addend;
-        if (carries & signs)
+        uint64_t signs = nan_tests[format].signs;
+        if (block->simd->carries(words + first, end - first, signs, nan_tests[format].addend) &
+            signs)
             return true;
     }
     return false;
