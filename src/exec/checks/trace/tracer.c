@@ -78,7 +78,7 @@ static struct trace_step describe_given(const struct op *op) {
                                        [SPECIAL_GRID_SIZE] = TRACE_GRID_SIZE,
                                        [SPECIAL_BLOCK_INDEX] = TRACE_BLOCK_INDEX};
     if (op->code == OP_LITERAL)
-        return (struct trace_step){TRACE_LITERAL};
+        return (struct trace_step){.operation = TRACE_LITERAL};
     if (op->code == OP_ARGUMENT)
         return (struct trace_step){TRACE_ARGUMENT, op->instruction->mnemonic->types[0],
                                    .detail = op->place.offset};
