@@ -53,6 +53,10 @@ PYTHON = {
         "softmax": (NUMBER, "infinity by infinity", r"from scores\[0, 0\] \(2000\)"),
         "count": (BOUNDS, "index was made from NaN", r"what puts NaN in values\[1\]"),
     },
+    "cupy": {
+        "logarithm": (NUMBER, "logarithm of -2,", "reaches element 1"),
+        "look_up": (BOUNDS, r"table\[9\]", r"ids\[1\] holds 9"),
+    },
     "triton": {
         "scale": (BOUNDS, r"offsets is program_id\(0\) \* 128 \+ 72", "offsets < n.* n is 201"),
         "softmax": (NUMBER, "infinity from infinity", "given as a constant", "all masked"),

@@ -1,5 +1,6 @@
 /* A NaN that a kernel made from numbers. `other` made it, and `access` stored or used it. */
 #include "checks/kernel/fault_wording.h"
+#include "checks/kernel/library_code.h"
 #include "checks/trail/trail.h"
 #include "checks/wording/numbers.h"
 #include "checks/wording/wording.h"
@@ -137,6 +138,21 @@ static const struct trace_step *stand_in(struct trail *trail, const struct trace
     return arena_copy(&trail->finding->arena, &made, sizeof made);
 }
 
+/* A framework names its kernel for one element after the function: "..._log__float32_float32". */
+static const char *find_function(struct fault_report *report, struct trail *trail) {
+    if (!library_code_has(report->launch, report->fault))
+        return trail_called(trail, &report->fault->other, partial_functions);
+    for (const char *const *function = partial_functions; *function; function++)
+        if (strstr(report->kernel, FAULT_FORMAT(report, "_%s__", *function)))
+            return *function;
+    return NULL;
+}
+
+static bool loads_real(const struct trace_step *step) {
+    return step->operation == TRACE_LOAD && trace_format_of(step->type) &&
+           step->access->object.kind == FAULT_ARGUMENT;
+}
+
 void fault_word_number(struct fault_report *report) {
     const struct fault *fault = report->fault;
     const struct trace_step *step = fault->trail.step;
@@ -150,7 +166,7 @@ void fault_word_number(struct fault_report *report) {
     bool is_librarys =
         account.cause == NAN_UNKNOWN || has_literal_infinity(step) ||
         (account.cause == NAN_ZERO_TIMES_INFINITY && trace_is_literal(step->sources[1]));
-    account.function = is_librarys ? trail_called(&trail, &fault->other, partial_functions) : NULL;
+    account.function = is_librarys ? find_function(report, &trail) : NULL;
     if (account.function)
         account.cause = numbers_cause_in(account.function);
     else if (step && has_literal_infinity(step) && !*trail_source(&trail, &fault->other))
@@ -160,6 +176,12 @@ void fault_word_number(struct fault_report *report) {
     if (step && (trace_is_computed(step) || fault->number.is_constant))
         trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step));
     account.infinity = note_infinity(report, &trail);
+    /* The steps inside a framework's own function would tell its user nothing. */
+    if (is_librarys && library_code_has(report->launch, fault)) {
+        const struct trace_step *input = trail_find(&trail, loads_real);
+        account.operand = input && account.function ? trail_value(&trail, input) : NULL;
+        trail.shown.count = 0;
+    }
     numbers_word(finding, report->kernel, &account);
     note_destination(report);
     trail_show(&trail, "how that thread came to it:");

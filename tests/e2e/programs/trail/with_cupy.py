@@ -1,0 +1,18 @@
+import sys
+
+import cupy as cp
+import numpy as np
+
+FIXED = "fixed" in sys.argv
+SOURCE = """
+extern "C" __global__ void look_up(const int *ids, const float *table, float *out) {
+    out[threadIdx.x] = table[ids[threadIdx.x]];  // BLAME look_up
+}"""
+
+ids, table = cp.asarray(np.int32([0, 3 if FIXED else 9])), cp.asarray(np.float32([1, 2, 3, 4]))
+cp.RawKernel(SOURCE, "look_up")((1,), (2,), (ids, table, cp.empty(2, np.float32)))
+cp.log(cp.asarray([1.0, 2 if FIXED else -2]))  # BLAME logarithm
+# These pass NaNs on, or make and mask their own.
+gaps = cp.asarray([0, 2, np.nan])
+cp.nanmean(cp.sinc(gaps))
+print("ok")
