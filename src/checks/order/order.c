@@ -110,7 +110,8 @@ static void note_launch(struct timeline *timeline, struct work *work) {
 }
 
 static void note_writes(const struct work *work) {
-    if (work->is_complete && order_wants_spans())
+    /* Another thread may be collecting it already. */
+    if (__atomic_load_n(&work->is_complete, __ATOMIC_ACQUIRE) && order_wants_spans())
         writers_note(work);
     questions_note_work(work);
 }
@@ -135,7 +136,7 @@ void order_complete(struct work *work, bool has_run) {
     if (has_run && work->step)
         step_note_begun(work->step);
     work->has_run = has_run;
-    work->is_complete = true;
+    __atomic_store_n(&work->is_complete, true, __ATOMIC_RELEASE);
     if (work->step)
         step_note_complete(work->step);
     unlock_and_report();
