@@ -106,7 +106,8 @@ static void note_destination(struct fault_report *report) {
                      place);
     const char *thread = fault_thread(report, &fault->other);
     if (fault->thread_count > 1)
-        finding_note(report->finding, "%s did this, and %" PRIu64 " more of that block; %s", thread,
+        finding_note(report->finding,
+                     "%s did this, and at least %" PRIu64 " more of that block; %s", thread,
                      fault->thread_count - 1, fault_launch(report));
     else
         finding_note(report->finding, "%s did this; %s", thread, fault_launch(report));
