@@ -87,6 +87,19 @@ static char *without_comments(struct arena *arena, const char *source) {
     return copy;
 }
 
+/* Their parentheses would make a declaration look like a function's. */
+static void blank_alignments(char *source) {
+    static const char *const words[] = {"alignas", "__align__", "__builtin_align__",
+                                        "__attribute__"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        for (char *at = source; (at = (char *)find_word(source, at, words[i])); at++) {
+            const char *end = skip_spaces(at + strlen(words[i]));
+            for (int depth = 0; *end && (depth || *end == '('); end++)
+                depth += (*end == '(') - (*end == ')');
+            memset(at, ' ', (size_t)(end - at));
+        }
+}
+
 static const struct value_type *builtin_type(struct arena *arena, const char *name) {
     const char *scope = strrchr(name, ':');
     if (scope)
@@ -227,7 +240,9 @@ static struct c_array parse_array(struct arena *arena, const char *source, const
 
 bool c_find_array(struct arena *arena, const char *source, const char *name,
                   struct c_array *array) {
-    source = without_comments(arena, source);
+    char *plain = without_comments(arena, source);
+    blank_alignments(plain);
+    source = plain;
     bool found = false;
     for (const char *at = source; (at = find_word(source, at, name)); at++) {
         const char *start = at;

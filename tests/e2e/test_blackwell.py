@@ -33,6 +33,13 @@ def test_tensor_memory_is_unsupported_by_name(cuwhy, nvcc):
     result.assert_finding("unsupported", blame="tcgen05", says=r"uses tcgen05\.relinquish")
 
 
+def test_an_instruction_that_the_fallback_ptx_lacks(cuwhy, nvcc):
+    program = nvcc("hopper/multicast.cu", "-arch=sm_90a")
+    result = cuwhy.run(program, device="rtx5090")
+    result.assert_finding("module-image", blame="multicast", says="cp_async_bulk in a form")
+    cuwhy.run(program).assert_silent(prints="ok")
+
+
 @pytest.mark.parametrize(
     ("code", "profile", "says"),
     [

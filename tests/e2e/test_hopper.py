@@ -29,9 +29,12 @@ OMISSIONS = {
 }
 LASTING = {
     "short_count": ("data-race", "256 bytes came that it did not expect"),
-    "refilled": ("data-race", "refills .* another thread may still be reading"),
+    "refilled": ("data-race", "refills .* another thread may still be reading.*wrong parity"),
     "unannounced": ("data-race", "the mbarrier ready before it is initialised"),
     "never_made": ("uninitialized-read", "the mbarrier ready, which nothing has initialised"),
+    "small_copies": ("data-race", r"staged\[3\]\[0\].*wait for the copy"),
+    "unreleased_stage": ("data-race", "before its release.*before it is filled again"),
+    "refilled_neighbour": ("data-race", r"earlier bulk copy.*such as cluster\.sync"),
     "copy_in_flight": ("data-race", r"before the cp\.async that brings it"),
     "unwritten_row": ("uninitialized-read", "8064 of 8192 bytes had been written"),
     "wide_descriptor": ("out-of-bounds", "a wgmma .* past the end of tile.*descriptor"),

@@ -32,7 +32,7 @@ class TestWaiting:
             ("same-stream", "a kernel that is given flag is queued behind consume"),
             ("default-stream", "a copy or fill that writes flag is queued behind consume"),
             ("host-too-late", "if the host is to change flag, do that before"),
-            ("each-other", "1 other kernel waits too"),
+            ("each-other", "1 other kernel waits too.*if the kernels wait for each other"),
         ],
     )
     def test_a_wait_that_nothing_can_end_is_a_deadlock(self, run, scenario, says):

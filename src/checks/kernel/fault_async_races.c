@@ -49,7 +49,10 @@ static void fix_race(const struct fault_report *report) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
     enum async_actor earlier = async_actor_of(&fault->other);
-    bool same_block = !memcmp(fault->access.block, fault->other.block, sizeof fault->other.block);
+    /* Only a neighbour can wait for a copy into its own memory. */
+    bool same_block = !memcmp(fault->access.block, fault->other.block, sizeof fault->other.block) &&
+                      (earlier != ACTOR_LOAD ||
+                       !memcmp(fault->access.block, fault->async.owner, sizeof fault->async.owner));
     const char *meeting =
         FAULT_FORMAT(report, "an mbarrier, or a barrier that both reach, such as %s",
                      same_block ? report->dialect->barrier : "cluster.sync()");
@@ -65,8 +68,12 @@ static void fix_race(const struct fault_report *report) {
     } else if (earlier == ACTOR_THREAD ||
                (earlier == ACTOR_LOAD && async_actor_of(&fault->access) == ACTOR_LOAD)) {
         finding_fix(finding,
-                    "fill a tile again only once its users are done with it: wait for them at %s",
-                    meeting);
+                    "fill a tile again only once its users are done with it: wait for them at %s%s",
+                    meeting,
+                    fault->other.kind == FAULT_READ && async_actor_of(&fault->access) == ACTOR_LOAD
+                        ? "; if the read is meant to see this copy, its wait is missing, has the "
+                          "wrong parity, or expects too few bytes"
+                        : "");
     } else if (fault->async.is_awaited && earlier != ACTOR_LOAD) {
         finding_note(finding, "another thread has waited for the %s, but nothing tells this one",
                      async_operation_name(&fault->other));

@@ -11,8 +11,9 @@ static void word_shape(const struct fault_report *report, const char *child) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
     finding->kind = FINDING_LAUNCH_CONFIG;
-    finding_title(finding, "%s launches %s with %s blocks of %s threads, which no card takes",
+    finding_title(finding, "%s launches %s with %s block%s of %s threads, which no card takes",
                   report->kernel, child, extent_of(report, fault->child.grid),
+                  launch_volume(fault->child.grid) == 1 ? "" : "s",
                   extent_of(report, fault->child.block));
     finding_note(finding, "%s never ran, and only cudaGetLastError() in that thread says so",
                  child);

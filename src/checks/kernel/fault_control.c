@@ -263,7 +263,35 @@ void fault_word_crash(struct fault_report *report) {
     finding_note(finding, "%s", fault_launch(report));
 }
 
+/* For a target that lacks an instruction, cuda::ptx calls a function that nothing defines:
+ * __cuda_ptx_cp_async_bulk_is_not_supported_before_SM_90a_SM_100a__. */
+static bool word_missing_instruction(const struct fault_report *report) {
+    static const char prefix[] = "__cuda_ptx_", middle[] = "_is_not_supported_before_";
+    const char *name = report->fault->detail;
+    const char *end =
+        name && string_starts_with(name, prefix) ? strstr(name + strlen(prefix), middle) : NULL;
+    if (!end)
+        return false;
+    struct finding *finding = report->finding;
+    name += strlen(prefix);
+    finding->kind = FINDING_MODULE_IMAGE;
+    fault_place(report, "instruction", &report->fault->access);
+    finding_title(finding, "%s uses cuda::ptx::%.*s in a form that its PTX's target lacks",
+                  report->kernel, (int)(end - name), name);
+    finding_note(
+        finding,
+        "in its place is a call of %s, which nothing defines, so a card cannot load this PTX",
+        report->fault->detail);
+    finding_note(finding, "%s", fault_launch(report));
+    finding_fix(finding,
+                "build for a target in that name and run on such a card, or give other cards "
+                "another path under #if __CUDA_ARCH__");
+    return true;
+}
+
 void fault_word_unsupported(struct fault_report *report) {
+    if (word_missing_instruction(report))
+        return;
     struct finding *finding = report->finding;
     finding->kind = FINDING_UNSUPPORTED;
     finding->severity = FINDING_WARNING;

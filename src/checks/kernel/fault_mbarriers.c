@@ -58,7 +58,14 @@ static void word_bytes(const struct fault_report *report, const struct fault_mba
                  barrier->bytes
                      ? latest(report, "the last come from the copy", "copy", &barrier->delivery)
                      : "no copy names this barrier in this phase");
-    if (barrier->bytes)
+    if (barrier->phases && barrier->bytes > barrier->bytes_expected)
+        finding_fix(
+            finding,
+            "make expect_tx count exactly the bytes that each phase's copies bring, with whole "
+            "boxes and other blocks' multicasts; that is at most %" PRId64
+            " here, since what an earlier phase left out falls into this one",
+            barrier->bytes);
+    else if (barrier->bytes)
         finding_fix(
             finding,
             "make expect_tx count exactly the bytes that the phase's copies bring, which here "
@@ -90,7 +97,8 @@ static void word_arrivals(const struct fault_report *report, const struct fault_
             barrier->arrivals);
     else
         finding_fix(finding,
-                    "make sure that threads arrive once for each wait; for a wait that should pass "
+                    "make sure that threads arrive once for each wait, as a cuda::pipeline's do in "
+                    "producer_commit() and consumer_release(); for a wait that should pass "
                     "before any arrival, as a producer's first does, give the parity 1");
 }
 

@@ -137,6 +137,18 @@ static bool has_numbers(const struct subject *subject) {
              subject->parameter->type->kind == 'V');
 }
 
+/* Whether it is a cp.async that an mbarrier awaits, as a cuda::pipeline's is. */
+static bool is_staged_copy(const struct fault_access *access) {
+    if (!access->instruction || access->instruction->mnemonic->opcode != PTX_OP_CP)
+        return false;
+    for (uint32_t i = 0; access->function && i < access->function->instruction_count; i++) {
+        const struct ptx_mnemonic *mnemonic = access->function->instructions[i].mnemonic;
+        if (mnemonic->opcode == PTX_OP_CP && ptx_has(mnemonic, "mbarrier"))
+            return true;
+    }
+    return false;
+}
+
 static void fix_race(const struct fault_report *report, bool same_block, bool same_warp) {
     const struct fault *fault = report->fault;
     struct finding *finding = report->finding;
@@ -152,6 +164,16 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                            report->dialect->fence)
             : "";
     bool needs_more = fault->race.blocks_race && report->subject.space != PTX_SHARED;
+    if (!fault->race.in_flight && same_block && report->subject.space == PTX_SHARED &&
+        (is_staged_copy(&fault->access) || is_staged_copy(&fault->other))) {
+        finding_fix(
+            finding,
+            "use a stage only after the wait for its own copy and before its release, as between "
+            "consumer_wait() and consumer_release(); where nothing releases it, call %s before it "
+            "is filled again",
+            barrier);
+        return;
+    }
     if (!fault->race.in_flight &&
         (race_fix_ignored_axis(report) || (!needs_more && race_fix_between_passes(report))))
         return;

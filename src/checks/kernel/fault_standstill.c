@@ -67,6 +67,13 @@ void fault_word_standstill(struct fault_report *report) {
     if (standstill->other_kernels)
         finding_note(finding, "%u other kernel%s too", standstill->other_kernels,
                      standstill->other_kernels == 1 ? " waits" : "s wait");
+    if (standstill->other_kernels && standstill->address && standstill->cause == FAULT_HOST_WAITS &&
+        !report->fault->waiters.unstarted_blocks)
+        finding_fix(
+            finding,
+            "if the kernels wait for each other, have one of them write what the other awaits "
+            "before its own wait, and check the value that this loop awaits in %s; otherwise %s",
+            polled_memory(report), finding->fix);
     if (standstill->behind)
         word_writer_behind(report);
 }

@@ -131,12 +131,6 @@ static void arrive(struct block *block, const struct exec_access *access, struct
 static uint64_t change(struct block *block, const struct exec_access *access, uint32_t first) {
     enum mbarrier_operation operation = access->op->memory.operation;
     struct mbarrier *barrier = find(block, access);
-    if (operation == MBARRIER_AFTER_COPIES) {
-        struct mask own = {0};
-        mask_add(&own, access->lane);
-        NOTIFY(copies_are_committed, block, &own);
-        NOTIFY(copies_are_awaited, block, &own, 0);
-    }
     signal_barrier(block, access, barrier);
     if (!barrier)
         return 0;

@@ -50,6 +50,12 @@ struct mbarrier_use {
     const struct mbarrier *barrier;
 };
 
+/* Whether it is a cp.async.mbarrier.arrive. */
+static inline bool mbarrier_awaits_copies(const struct mbarrier_use *use) {
+    const struct op *op = use->access->op;
+    return op->code == OP_MBARRIER && op->memory.operation == MBARRIER_AFTER_COPIES;
+}
+
 void mbarriers_reset(struct block *block);
 void mbarriers_destroy(struct block *block);
 bool mbarrier_run(struct block *block, const struct op *op);

@@ -73,6 +73,12 @@ static void arrays_keep_their_literal_extents(void **state) {
     assert_int_equal(array.rank, 2);
     assert_int_equal(array.shape[0], 0);
     assert_int_equal(array.shape[1], 17);
+    assert_true(c_find_array(
+        &arena, "__shared__ int tile[2][8]; __shared__ alignas(sizeof(int4)) float tile[16];",
+        "tile", &array));
+    assert_string_equal(array.type->name, "float");
+    assert_int_equal(array.rank, 1);
+    assert_false(c_find_array(&arena, "__shared__ __align__(16 tile[4]", "tile", &array));
 }
 
 static void no_prefix_of_a_source_is_misread(void **state) {

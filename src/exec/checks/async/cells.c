@@ -71,6 +71,8 @@ __attribute__((noinline)) static void report(const struct visitor *visitor, enum
     if (!fault)
         return;
     fault->other = async_describe(visitor->block, other);
+    block_index_of(visitor->block->run, cluster_owner(visitor->block, object)->number,
+                   fault->async.owner);
     fault->async.ender = other.agent;
     fault->async.is_awaited = is_known_to_any(visitor->block, other);
     fault->async.unexpected_bytes = unexpected_bytes(cluster, other);

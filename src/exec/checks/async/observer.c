@@ -81,6 +81,12 @@ static void check_user(struct block *block, const struct exec_access *access, un
 static void on_mbarrier(struct block *block, const struct mbarrier_use *use) {
     const struct exec_access *access = use->access;
     struct async_mbarrier *state = use->barrier ? async_mbarrier_of(block, use->barrier) : NULL;
+    if (mbarrier_awaits_copies(use)) {
+        struct mask own = {0};
+        mask_add(&own, access->lane);
+        async_commit(block, &own, GROUP_OF_COPIES);
+        async_await(block, &own, GROUP_OF_COPIES, 0);
+    }
     if (use->barrier && !state)
         return;
     if (state && use->kind == MBARRIER_IS_MADE) {

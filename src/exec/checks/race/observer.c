@@ -108,6 +108,7 @@ const struct exec_observer race_observer = {
     .copy_starts = race_start_copy,
     .copies_are_committed = race_commit_copies,
     .copies_are_awaited = race_finish_copies,
+    .mbarrier_is_used = race_follow_mbarrier,
     .fence = on_fence,
     .block_synchronizes = order_full_barrier,
     .barrier_arrives = on_arrival,

@@ -34,6 +34,8 @@ void race_start_copy(struct block *block, const struct exec_access *to,
 void race_commit_copies(struct block *block, const struct mask *lanes);
 /* Completes all but the lanes' newest `pending` groups. */
 void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t pending);
+/* After cp.async.mbarrier.arrive, copies are complete once any thread has waited for that phase. */
+void race_follow_mbarrier(struct block *block, const struct mbarrier_use *use);
 /* A barrier does not wait for copies, so their stamps must outlive it. */
 void race_restamp_copies(struct block *block);
 

@@ -111,7 +111,8 @@ void race_block_start(struct block *block) {
     if (race_block_of(block)->equal_stores.count)
         map_free(&race_block_of(block)->equal_stores);
     race_block_of(block)->time = race_block_of(block)->barrier_time = 0;
-    race_block_of(block)->copies.count = 0;
+    race_block_of(block)->copies.count = race_block_of(block)->copy_arrivals.count = 0;
+    race_block_of(block)->started_copies = 0;
     race_block_of(block)->at_cluster_barrier = race_block_of(block)->past_cluster_barrier = NULL;
     if (!race_has_own_shared(block))
         free_shared_shadows(block);
@@ -137,6 +138,7 @@ void race_block_destroy(struct block *block) {
     map_free(&race_block_of(block)->judged_reads);
     VECTOR_FREE(&race_block_of(block)->shared_records);
     VECTOR_FREE(&race_block_of(block)->copies);
+    VECTOR_FREE(&race_block_of(block)->copy_arrivals);
 }
 
 static uint32_t new_shared_stamp(struct block *block, const struct race_record *record) {

@@ -83,14 +83,22 @@ struct async_copy {
     const struct exec_object *object;
     uint64_t offset;
     uint16_t lane;
-    uint16_t age; /* How many groups its thread has committed since it started. */
+    uint16_t age;    /* How many groups its thread has committed since it started. */
+    uint32_t number; /* Among its block's. */
+};
+
+/* A phase of an mbarrier that cannot end before a thread's copies below `end` have landed. */
+struct copy_arrival {
+    const struct mbarrier *barrier;
+    uint32_t phase, end, time;
+    uint16_t lane;
 };
 
 /* Consecutive copies of one op share a record. */
 struct copy_stamper {
     const struct op *op;
     uint64_t epoch;
-    uint32_t stamp;
+    uint32_t stamp, time;
     bool in_flight;
 };
 
@@ -135,6 +143,8 @@ struct race_block {
     uint32_t first_shared_serial;
     VECTOR(struct race_record) shared_records;
     VECTOR(struct async_copy) copies;
+    VECTOR(struct copy_arrival) copy_arrivals; /* Whose phases no wait has seen end. */
+    uint32_t started_copies;
     struct copy_stamper starting_copies;
     /* In a cluster's leader: of those who have arrived at its barrier, and when that last opened.
      */

@@ -60,6 +60,63 @@ KERNEL(never_made) {
     WAIT(&ready, 0);
 }
 
+// Copies of 4 bytes are cp.async, which the barrier's phase awaits.
+KERNEL(small_copies) {
+    __shared__ alignas(16) float staged[4][32];
+    __shared__ uint64_t landed;
+    int t = threadIdx.x;
+    if (t == 0)
+        ptx::mbarrier_init(&landed, 128);
+    for (int round = 0; round < 2; round++) {
+        __syncthreads();
+        __pipeline_memcpy_async(&staged[t / 32][t % 32], in + t, 4);
+        __pipeline_arrive_on(&landed);
+        ptx::mbarrier_arrive(&landed);
+        if (!fixed || round)
+            __syncthreads();
+        if (fixed)
+            WAIT(&landed, round);
+        out[t] = staged[3 - t / 32][t % 32]; // BLAME small_copies
+    }
+}
+
+KERNEL(unreleased_stage) {
+    __shared__ float stage[128];
+    __shared__ uint64_t landed;
+    int t = threadIdx.x;
+    if (t == 0)
+        ptx::mbarrier_init(&landed, 128);
+    __syncthreads();
+    for (int round = 0; round < 2; round++) {
+        __pipeline_memcpy_async(stage + t, in + t, 4);
+        __pipeline_arrive_on(&landed);
+        ptx::mbarrier_arrive(&landed);
+        WAIT(&landed, round);
+        out[t] += stage[127 - t]; // BLAME unreleased_stage
+        if (fixed)
+            __syncthreads();
+    }
+}
+
+#define TO_BOTH(...) \
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, __VA_ARGS__, uint16_t{3})
+
+KERNEL(refilled_neighbour, PAIRED) {
+    SET_UP();
+    cg::cluster_group cluster = cg::this_cluster();
+    cluster.sync();
+    for (int round = 0; round < 2; round++) {
+        if (t == 0)
+            EXPECT(&ready, 512);
+        if (t == 0 && cluster.block_rank() == 0)
+            TO_BOTH(tile, in, 512, &ready); // BLAME refilled_neighbour
+        if (fixed || cluster.block_rank() == 0)
+            WAIT(&ready, round);
+        fixed ? cluster.sync() : __syncthreads();
+    }
+    cluster.sync();
+}
+
 #define PRODUCT(a, b)   \
     float sums[8] = {}; \
     WGMMA_FENCE();      \
@@ -324,6 +381,9 @@ static const Scenario scenarios[] = {GOES_ON(short_count, 1),
                                      GOES_ON(refilled, 1),
                                      GOES_ON(unannounced, 1),
                                      GOES_ON(never_made, 1),
+                                     GOES_ON(small_copies, 1),
+                                     GOES_ON(unreleased_stage, 1),
+                                     GOES_ON(refilled_neighbour, 2),
                                      GOES_ON(copy_in_flight, 1),
                                      GOES_ON(unwritten_row, 1),
                                      GOES_ON(wide_descriptor, 1),
