@@ -279,6 +279,10 @@ void lower_cvta(struct lowering *lowering) {
     if (window)
         lower_helper(lowering, ptx_has(mnemonic, "to") ? HELPER_SUBTRACT : HELPER_ADD, result,
                      source, lower_literal(lowering, window, true), 0);
+    else if (mnemonic->space == PTX_PARAM && !ptx_has(mnemonic, "to"))
+        /* A kernel's parameter has a generic address already, unless it was kept in 32 bits. */
+        lower_helper(lowering, HELPER_INSERT, result,
+                     lower_literal(lowering, PARAMETER_WINDOW, true), source, 32);
     else
         lower_move(lowering, result, source, false);
 }

@@ -87,9 +87,20 @@ static void a_vicinity_has_one_nearest_region_until_the_layout_changes(void **st
     exec_memory_destroy(memory);
 }
 
+static void a_parameters_address_may_pass_through_32_bits(void **state) {
+    struct rig *rig = *state;
+    rig_run(rig, "",
+            "mov.b32 %r1, first; cvt.u64.u32 %d1, %r1; cvta.param.u64 %d2, %d1;"
+            "ld.u64 %d3, [%d2]; setp.eq.u64 %p0, %d3, %a; selp.u32 %r2, 7, 0, %p0;"
+            "st.global.u32 [%ai], %r2;");
+    rig_assert_silent(rig);
+    assert_int_equal(word_of(rig, 5), 7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_vicinity_has_one_nearest_region_until_the_layout_changes),
+        RIG_TEST(a_parameters_address_may_pass_through_32_bits),
         RIG_TEST(other_regions_come_and_go_during_a_launch),
         RIG_TEST(removing_a_region_in_use_waits_for_the_launch),
     };
