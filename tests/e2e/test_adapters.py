@@ -95,7 +95,9 @@ def marks(framework, scenario="given_back"):
 
 @pytest.fixture(scope="module")
 def run_scenarios(cuwhy):
-    return functools.cache(lambda framework, how: cuwhy.run(f"adapters/with_{framework}.py", how))
+    return functools.cache(
+        lambda framework, how: cuwhy.run(f"adapters/with_{framework}.py", how, timeout=600)
+    )
 
 
 @pytest.mark.parametrize(

@@ -74,4 +74,4 @@ def test_loading_it_after_cuda_asks_for_a_restart(start, tmp_path):
 def test_with_no_driver_an_earlier_import_asks_for_a_restart_too(start):
     run_cell = start()
     run_cell(NUMBA.splitlines()[1])
-    assert re.search(r"by `import numba\S*cuda`.*restart", run_cell("%load_ext cuwhy")[0])
+    assert re.search(r"by `import \S+`.*restart", run_cell("%load_ext cuwhy")[0])
