@@ -58,7 +58,7 @@ FAULTS = {
     "wait_in_capture": ("api-error", [r"waits for the GPU while", r"capture began at \S+py:\d+"]),
 }
 VIRTUAL_ONLY = ("no_weight", "accumulator", "half_written", "cache_row", "rebound_input")
-VIRTUAL_ONLY += ("early_read", "added_by_index", "fetched", "refilled")
+VIRTUAL_ONLY += ("early_read", "added_by_index", "refilled")
 
 
 @pytest.fixture(scope="module")

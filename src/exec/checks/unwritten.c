@@ -49,6 +49,9 @@ static void describe_written(const struct block *block, const struct taint *tain
     const struct exec_object *object = taint->object;
     uint64_t base = object->description.base, size = object->description.size;
     uint64_t start = object_offset(block, object, base, taint->lane);
+    /* A pointer between two allocations is held to both, and these figures are of the one read. */
+    fault->object.base = base;
+    fault->object.size = size;
     fault->uninitialized.written_bytes = fault->uninitialized.written_start =
         fault->uninitialized.written_end = 0;
     for (uint64_t at = 0; at < size;) {
