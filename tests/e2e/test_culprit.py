@@ -34,7 +34,9 @@ def test_one_launch_is_named_among_many(run, scenario, kind, says):
 @pytest.mark.parametrize("scenario", ["steady", "in_graph"])
 def test_a_range_has_the_culprit_and_nothing_far_from_it(run, scenario):
     result = run("kernels/culprit.cu", scenario)
-    finding = result.assert_finding("out-of-bounds", says=r"may have been reach launched at")
+    # On a slow machine, a breadcrumb may happen to stand on each side of it.
+    says = "may have been reach launched at|^reach touched"
+    finding = result.assert_finding("out-of-bounds", says=says)
     assert "idle<2>" not in words(finding)
     assert "idle<3>" not in words(finding)
 

@@ -36,7 +36,8 @@ def test_arithmetic(cuwhy, isa):
     if isa not in CPU_FLAGS:
         pytest.skip(f"this CPU has no {isa}")
     suites = ["arithmetic", "memory"]
-    assert compare(cuwhy, suites, **INSTRUCTION_SETS[isa]) == recorded(suites)
+    options = ["--check", "api,bounds,init,race,sync"]  # Its cases make NaNs on purpose.
+    assert compare(cuwhy, suites, options, **INSTRUCTION_SETS[isa]) == recorded(suites)
 
 
 @pytest.mark.parametrize("suite", sorted({*runner.SUITES} - {"arithmetic", "memory"}))

@@ -53,11 +53,12 @@ def test_nothing_is_clipped_in_a_narrow_or_a_wide_window(cuwhy, tmp_path):
     }
     places, trail = [place("access", (source, 1))], [{"text": word, "place": 0}]
     sent = finding(title=word, notes=["how:", word], places=places, picture=picture, trail=trail)
-    cuwhy.run(*sender(sent), options=["--html", tmp_path / "page.html"])
+    plain = finding(title="threads", places=places, picture=picture | {"marks": []}, key="plain")
+    cuwhy.run(*sender(sent, plain), options=["--html", tmp_path / "page.html"])
     page = (tmp_path / "page.html").read_text()
     for figure in ["trail", "race", "holders", "hole", "picture"]:
         assert f'class="{figure}"' in page
-    assert page.count('class="unwritten"') == 32 and "<b>x" not in page and LONG in page
+    assert page.count('class="unwritten"') == 2 * 32 and "<b>x" not in page and LONG in page
 
     frames = [f'<iframe width={n} srcdoc="{html.escape(page)}"></iframe>' for n in (340, 1400)]
     (tmp_path / "frames.html").write_text("".join([MEASURE, *frames]))

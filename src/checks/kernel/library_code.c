@@ -39,6 +39,10 @@ static bool is_in_toolkits_namespace(const char *symbol) {
     return string_starts_with(symbol, "_ZN3cub") || string_starts_with(symbol, "_ZN6thrust");
 }
 
+bool library_code_is_toolkits(const struct launch *launch) {
+    return launch && is_in_toolkits_namespace(launch->kernel->symbol);
+}
+
 /* A header library's kernel keeps its shared memory to itself, and where it has a store wait for a
  * reader's signal, it means the two to meet. Its other races come of how it was called. */
 static bool is_own_race_of_header(const struct launch *launch, const struct fault *fault) {

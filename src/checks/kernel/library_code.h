@@ -9,3 +9,5 @@
 bool library_code_has(const struct launch *launch, const struct fault *fault);
 /* Whether the fault is in either, and nothing ties it to the call. */
 bool library_code_excuses(const struct launch *launch, const struct fault *fault);
+/* Whether the kernel is CUB's or Thrust's, which also choose how it is launched. Takes null. */
+bool library_code_is_toolkits(const struct launch *launch);

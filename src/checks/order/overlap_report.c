@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "checks/kernel/access.h"
+#include "checks/kernel/library_code.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
 
@@ -80,7 +81,8 @@ void overlap_report(const struct overlap_race *race) {
         map_put(&reported, pair, (void *)(mark = HEAP_NEW(cause_mark)));
     lock_release(LOCK_ORDER);
     struct finding *finding = finding_create(FINDING_STREAM_RACE, FINDING_ERROR);
-    if (cause_claim(mark, finding)) {
+    /* CUB's merge sort reads its partitions before it waits, and its caller can do nothing. */
+    if (!library_code_is_toolkits(race->later->launch) && cause_claim(mark, finding)) {
         finding->kernel = race->later->name;
         finding_key(finding, "%s", race->earlier->name);
         explain(finding, race);
