@@ -5,6 +5,7 @@
 #include "checks/calls/images.h"
 #include "checks/calls/symbols.h"
 #include "checks/kernel/faults.h"
+#include "checks/kernel/held_nans.h"
 #include "checks/launch/arguments.h"
 #include "checks/launch/captures.h"
 #include "checks/launch/limits.h"
@@ -189,6 +190,7 @@ static void run(struct call *call, const struct launch_request *request, struct 
         if (follows_contents)
             recent_add(launch, request->function);
         stacks_note_launch(launch, request->function);
+        held_nans_note_launch(launch);
         captures_note_launch(launch, call_stream(call, request->stream), false);
         probe_note_recovery();
         failure_note_launch();

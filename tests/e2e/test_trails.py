@@ -30,6 +30,7 @@ TOGETHER = {
     "root": (NUMBER, "square root of -1", r"sqrt\(x\[70\] - 2\) is sqrt\(1 - 2\) = NaN"),
     "logarithm": (NUMBER, "logarithm of a negative", r"from x\[0\] \(-1.5\)"),
     "power": (NUMBER, "negative number to a fractional power", r"x\[0\] \(-2\)"),
+    "fixed_power": (NUMBER, "negative number to a fractional power", r"x\[0\] \(1\)"),
     "normalize": (
         NUMBER,
         "multiplies infinity by 0",
@@ -148,7 +149,7 @@ def test_the_infinity_is_the_second_location(run):
 
 def test_numbers_is_a_check_of_its_own(run):
     assert NUMBER not in run("trail.cu", "together", checks="api,bounds,init,race,sync").kinds
-    assert run("trail.cu", "together", checks="numbers").kinds.count(NUMBER) == 6
+    assert run("trail.cu", "together", checks="numbers").kinds.count(NUMBER) == 7
 
 
 def test_an_overwritten_value_is_not_guessed_without_a_journal(run):

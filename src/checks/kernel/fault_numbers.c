@@ -127,11 +127,12 @@ bool fault_nan_is_given(const struct launch *launch, const struct fault *fault) 
 
 /* A NaN that a function chose from a constant has no operands, so its line's last steps stand in.
  */
-static const struct trace_step *stand_in(struct trail *trail, const struct trace_step *step) {
-    struct trace_step made = {TRACE_FUNCTION, PTX_F32, .number = step->number, .at = step->at,
+static const struct trace_step *stand_in(struct trail *trail, const struct trace_step *step,
+                                         const struct fault_access *at) {
+    struct trace_step made = {TRACE_FUNCTION, PTX_F32, .number = step->number, .at = at,
                               .value = UINT32_MAX};
     for (const struct trace_step *earlier = step->previous;
-         earlier && earlier->at && access_same_line(earlier->at, step->at) &&
+         earlier && earlier->at && access_same_line(earlier->at, at) &&
          made.source_count < TRACE_MOST_SOURCES;
          earlier = earlier->previous)
         if (trace_is_computed(earlier) && !earlier->is_pointer)
@@ -175,7 +176,7 @@ void fault_word_number(struct fault_report *report) {
     else if (account.cause == NAN_NEGATIVE_ROOT || account.cause == NAN_NEGATIVE_LOGARITHM)
         account.operand = trail_number(&trail, step->operands[0], step->operand_type);
     if (step && (trace_is_computed(step) || fault->number.is_constant))
-        trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step));
+        trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step, &fault->other));
     account.infinity = note_infinity(report, &trail);
     /* The steps inside a framework's own function would tell its user nothing. */
     if (is_librarys && library_code_has(report->launch, fault)) {

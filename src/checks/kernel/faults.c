@@ -6,6 +6,7 @@
 #include "channel/channel.h"
 #include "checks/calls/failure.h"
 #include "checks/kernel/async_faults.h"
+#include "checks/kernel/held_nans.h"
 #include "checks/kernel/library_code.h"
 #include "checks/operator/surveys.h"
 #include "checks/wording/wording.h"
@@ -457,7 +458,10 @@ static bool report_group(const struct fault_list *list, const group_list *groups
     const struct fault *head = &groups->items[index].fault;
     struct finding *finding = word(list->launch, &groups->items[index]);
     uint64_t cause = cause_of(finding);
-    bool stands = finding_send(finding);
+    bool is_held = head->kind == FAULT_INVALID_NUMBER && library_code_has(list->launch, head);
+    if (is_held)
+        held_nans_add(finding, list->launch, head->access.address);
+    bool stands = is_held || finding_send(finding);
     for (size_t i = 0; i < list->count; i++) {
         const struct fault *fault = &list->faults[i];
         if (list->outcomes[i].group_plus_one != index + 1)

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "channel/channel.h"
+#include "checks/kernel/held_nans.h"
 #include "checks/operator/nans.h"
 #include "checks/wording/operator_numbers.h"
 #include "host/lock.h"
@@ -219,4 +220,5 @@ void surveys_settle(void) {
     nans_settle(&findings);
     lock_release(LOCK_NUMBERS);
     send(&findings);
+    held_nans_settle();
 }

@@ -178,7 +178,7 @@ static void explain_nans(struct explanation *self, struct sightings *sightings) 
         is_untraced |= !search.is_repeated;
         for (unsigned k = 0; search.is_repeated && k < search.count; k++) {
             struct fault *fault = &search.found[k].fault;
-            if (is_known(self->result, fault))
+            if (!search.found[k].remaining || is_known(self->result, fault))
                 continue;
             fault->trail = (struct fault_trail){
                 trace_birth(self, sighting.block, &search.found[k], 0), true, true};

@@ -16,6 +16,7 @@ struct slot_births {
 struct nan_flow {
     struct map frames; /* Arrays of struct slot_births. */
     struct map words;  /* Births in memory, by the address of four bytes. */
+    struct map stored; /* The nan_fault of each NaN that is still in global memory, by address. */
     struct mask calling;
     uint64_t op_number;
     birth in_warp; /* What the warp's present operation has taken in. */
@@ -37,6 +38,7 @@ static struct slot_births *slots_of(struct block *block, const struct exec_frame
         return slots;
     slots = worker_allocate_zeroed(block->worker, program->slot_count * sizeof *slots);
     map_put(&flow_of(block)->frames, (uintptr_t)frame, slots);
+    slots[0].is_literal = true; /* It holds 0. */
     for (const struct op *op = program->prologue; op < program->prologue + program->prologue_count;
          op++)
         slots[op->result].is_literal =
@@ -96,6 +98,9 @@ static void reach(struct block *block, const struct op *op, unsigned lane, birth
             found->fault.access.size = store->size;
         }
     }
+    if (store)
+        map_put(&flow_of(block)->stored, access_address(block, store, lane) + skip, found);
+    found->remaining++;
     mask_add(&found->threads, nan->lane);
     found->fault.thread_count = mask_count(&found->threads);
 }
@@ -114,6 +119,10 @@ static void check_index(struct block *block, const struct op *op, uint32_t slot)
 
 /* ---- Registers ---- */
 
+static bool has_line(const struct op *op) {
+    return op->instruction && op->instruction->location && op->instruction->location->line;
+}
+
 /* libdevice gives some of its NaNs and infinities as constants, so those have births too. */
 static birth copy_of(struct block *block, const struct op *op, unsigned lane, uint32_t slot) {
     const struct slot_births *source = &slots_of(block, block->frame)[slot];
@@ -124,6 +133,9 @@ static birth copy_of(struct block *block, const struct op *op, unsigned lane, ui
     bool is_nan = value->base == 0x7fffffff || value->base == 0xfff8000000000000;
     if (!is_nan && !trace_has_infinity(value->base, format, value->wide ? 8 : 4))
         return NULL;
+    /* The compiler gives no line to a constant that one side of a branch sets. */
+    if (is_nan && op > block->frame->program->ops && !has_line(op) && has_line(op - 1))
+        op--;
     struct number_birth *new = give_birth(block, op, lane, is_nan);
     new->is_constant = true;
     return new;
@@ -154,8 +166,10 @@ static birth compute_real(struct block *block, const struct op *op, unsigned lan
     if (!is_nan && !trace_has_infinity(result, format, size))
         return NULL;
     birth nan = NULL, infinity = NULL;
+    bool is_constant = true;
     for (unsigned i = 0; i < op->source_count; i++) {
         birth own = get(&slots[op->source[i]], lane);
+        is_constant &= slots[op->source[i]].is_literal;
         if (trace_has_nan(x[i], from, op->source_sizes[i])) {
             has_nan = true;
             nan = nan || !own || !own->is_nan ? nan : own;
@@ -167,6 +181,9 @@ static birth compute_real(struct block *block, const struct op *op, unsigned lan
     }
     if (is_nan ? has_nan : has_infinity || has_nan)
         return is_nan ? nan : infinity;
+    /* 0.0f / 0.0f is a way to write a NaN. */
+    if (is_nan && is_constant)
+        return NULL;
     struct number_birth *new = give_birth(block, op, lane, is_nan);
     new->infinity = infinity;
     return new;
@@ -283,13 +300,18 @@ static void store_element(struct block *block, const struct exec_access *access,
     birth stored = has_source ? get(&slots_of(block, block->frame)[op_sources(op)[source]], lane)
                    : op->code == OP_WARP_UNIT ? flow->in_warp
                                               : NULL;
+    uint64_t address = access_address(block, access, lane) + element * size;
     if (access->object->description.space == PTX_GLOBAL) {
         bool is_nan = op->formats && sightings_stores_nan(block, access, lane, source);
         search->is_repeated |= is_nan && op->instruction == search->sighted;
+        struct nan_fault *replaced = map_get(&flow->stored, address);
+        if (replaced && op->code == OP_STORE && !is_nan) {
+            replaced->remaining--;
+            map_remove(&flow->stored, address);
+        }
         if (stored && stored->is_nan && (is_nan || stored->conversion))
             reach(block, op, lane, stored, access, element * size);
     }
-    uint64_t address = access_address(block, access, lane) + element * size;
     for (uint64_t at = address & ~3ull; at < address + size; at += 4)
         if (stored)
             map_put(&flow->words, step_memory_key(at, lane), (void *)stored);
@@ -375,6 +397,7 @@ static void on_end(struct exec_run *run, struct exec_result *result) {
     (void)result;
     map_free(&flow->frames);
     map_free(&flow->words);
+    map_free(&flow->stored);
 }
 
 const struct exec_observer nan_flow_observer = {

@@ -74,6 +74,7 @@ struct nan_search {
         uint64_t op_numbers[2]; /* Of the NaN's birth and the infinity's, which may be 0. */
         unsigned lanes[2];
         struct mask threads;
+        uint64_t remaining; /* Its uses as an index, and its stores that no number replaced. */
     } found[MOST_NAN_FAULTS];
 };
 

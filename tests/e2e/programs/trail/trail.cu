@@ -114,6 +114,10 @@ __global__ void power(const float *x, float *out, float exponent) {
     out[threadIdx.x] = powf(x[threadIdx.x], exponent); // BLAME power
 }
 
+__global__ void fixed_power(const float *x, float *out) {
+    out[threadIdx.x] = powf(x[threadIdx.x] - 3, 1.5f); // BLAME fixed_power
+}
+
 __global__ void normalize(const float *x, float *out) {
     __shared__ float total;
     float weight = expf(x[threadIdx.x]); // INFINITY
@@ -155,6 +159,15 @@ __global__ void harmless(const float *given, const float *x, float *out, int *wh
     whole[i] = minus_one;
 }
 
+__global__ void replaced(const float *x, volatile float *out) {
+    int i = threadIdx.x;
+    float zero = 0;
+    out[i] = x[i] / x[i];
+    if (isnan(out[i]))
+        out[i] = 0;
+    out[32 + i] = x[i] > 0 ? x[i] : zero / zero;
+}
+
 static void together() {
     loose_guard<<<4, 32>>>(filled(100, 0.f), fixed ? 99 : 100);
     wrong_width<<<4, dim3(6, 2)>>>(filled(48, 0.f), fixed ? 6 : 8);
@@ -176,6 +189,7 @@ static void together() {
     root<<<4, 32>>>(on_device(values));
     logarithm<<<1, 4>>>(filled(4, fixed ? 1.0 : -1.5), filled(4, 0.0));
     power<<<1, 4>>>(filled(4, -2.f), filled(4, 0.f), fixed ? 2 : 0.5f);
+    fixed_power<<<1, 4>>>(filled(4, fixed ? 4.f : 1.f), filled(4, 0.f));
     values.assign(32, 1);
     values[20] = fixed ? 2 : 200;
     normalize<<<1, 32>>>(on_device(values), filled(1, 0.f));
@@ -184,6 +198,7 @@ static void together() {
     values.assign(33, NAN);
     values[32] = 1;
     harmless<<<1, 32>>>(on_device(values), filled(32, -4.f), filled(160, 0.f), filled(32, 0), -1);
+    replaced<<<1, 32>>>(filled(32, 0.f), filled(64, 0.f));
 }
 
 int main(int argc, char **argv) {

@@ -15,4 +15,8 @@ cp.log(cp.asarray([1.0, 2 if FIXED else -2]))  # BLAME logarithm
 # These pass NaNs on, or make and mask their own.
 gaps = cp.asarray([0, 2, np.nan])
 cp.nanmean(cp.sinc(gaps))
+shares = cp.asarray([0.0, 0.5])
+cp.where(shares > 0, -(shares * cp.log(shares)), 0)
+ratios = shares / shares
+ratios[cp.isnan(ratios)] = 0
 print("ok")

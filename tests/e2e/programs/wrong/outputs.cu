@@ -226,14 +226,21 @@ __global__ void pair_sums(const int *in, int *out, int n) {
         out[i] = in[2 * i] + in[2 * i + 1];
 }
 
+__global__ void one_part(int *out, int first, int n) {
+    int i = first + blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        out[i] = i;
+}
+
 SCENARIO(used_in_part) {
-    int *out[4];
+    int *out[5];
     for (int *&each : out)
         each = fresh<int>(256);
     ramp<<<2, 64>>>(out[0], 128);
     keep_even<<<1, 64>>>(out[1], zeros<int>(1), 256);
     block_sums<<<4, 64>>>(zeros<int>(256), out[2], 256);
     pair_sums<<<2, 64>>>(zeros<int>(256), out[3], 256);
+    one_part<<<2, 64>>>(out[4], 0, 256);
     for (int *each : out)
         fetch(each, 256);
     fetch(fresh<int>(256), 256);
