@@ -9,8 +9,8 @@
 enum { MOST_HELD = 32, MOST_CARRIERS = 32, PATIENCE_LAUNCHES = 1000 };
 
 /* Parts of the names of the kernels for where, nan_to_num, nansum and the like, fmax and fmin, and
- * indexing by a mask. */
-static const char *const masking_names[] = {"where", "_nan", "_fmax", "_fmin", "mask"};
+ * indexing by a mask, and fills. */
+static const char *const masking_names[] = {"where", "_nan", "_fmax", "_fmin", "mask", "_fill"};
 
 struct held_nan {
     struct finding *finding;
@@ -76,20 +76,25 @@ static bool passes_through(struct held_nan *nan, const uint64_t *serials, size_t
     return is_given;
 }
 
-/* With no launch, all are due. */
-static void send_due(const struct launch *launch) {
+/* What a launch or a fill does. */
+struct array_use {
+    const struct kernel *kernel; /* Null for a fill. */
     uint64_t serials[MOST_CARRIERS];
-    size_t count = 0, kept = 0, due_count = 0;
-    for (; launch && count < launch->pointers.count && count < MOST_CARRIERS; count++)
-        serials[count] = serial_at(launch->pointers.items[count].base);
+    size_t count;
+    bool masks;
+};
+
+/* With no use, all are due. */
+static void send_due(const struct array_use *use) {
+    size_t kept = 0, due_count = 0;
     struct finding *due[MOST_HELD];
     lock_take(LOCK_NUMBERS);
     for (struct held_nan *nan = held; nan < held + held_count; nan++) {
-        bool is_masked = launch && passes_through(nan, serials, count) &&
-                         launch->kernel != nan->kernel && masks(launch);
+        bool is_masked = use && passes_through(nan, use->serials, use->count) &&
+                         use->kernel != nan->kernel && use->masks;
         if (is_masked)
             nan->finding->severity = FINDING_HINT;
-        if (is_masked || !launch || ++nan->age > PATIENCE_LAUNCHES)
+        if (is_masked || !use || ++nan->age > PATIENCE_LAUNCHES)
             due[due_count++] = nan->finding;
         else
             held[kept++] = *nan;
@@ -101,8 +106,17 @@ static void send_due(const struct launch *launch) {
 }
 
 void held_nans_note_launch(const struct launch *launch) {
+    if (!held_count)
+        return;
+    struct array_use use = {launch->kernel, .masks = masks(launch)};
+    for (; use.count < launch->pointers.count && use.count < MOST_CARRIERS; use.count++)
+        use.serials[use.count] = serial_at(launch->pointers.items[use.count].base);
+    send_due(&use);
+}
+
+void held_nans_note_fill(uint64_t address) {
     if (held_count)
-        send_due(launch);
+        send_due(&(struct array_use){.serials = {serial_at(address)}, .count = 1, .masks = true});
 }
 
 void held_nans_settle(void) {

@@ -10,5 +10,7 @@
 void held_nans_add(struct finding *finding, const struct launch *launch, uint64_t address);
 /* Call for each launch that the back end has accepted. */
 void held_nans_note_launch(const struct launch *launch);
+/* And for each fill, which is how an element is set to 0. */
+void held_nans_note_fill(uint64_t address);
 /* Sends those that nothing has masked. */
 void held_nans_settle(void);

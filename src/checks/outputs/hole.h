@@ -58,6 +58,12 @@ const char *hole_amount(struct finding *finding, const struct hole *hole);
 /* Adds the note that says which are written, and the picture. */
 void hole_show(struct finding *finding, const struct hole *hole);
 
+/* ---- extents.c ---- */
+
+/* Whether the writer's test of an index against a limit shows that it means to write up to there.
+ */
+bool extents_test_is_of_whole(const struct array_user *writer, const struct ptx_instruction *test);
+
 /* ---- short_grid.c ---- */
 
 /* If the writer's grid ended just where the written part does, and its kernel was told of more,

@@ -117,27 +117,6 @@ struct grid_shortfall {
     bool ignores_block;
 };
 
-/* Whether an argument is added to the index that is tested. Such a kernel is told where to begin,
- * and is launched for one part of the array at a time. */
-static bool begins_at_argument(const struct array_user *writer,
-                               const struct ptx_instruction *test) {
-    const struct ptx_dependences *all = &writer->dependences;
-    struct ptx_dependence index =
-        ptx_dependence_of(all, &test->operands[is_index(writer, &test->operands[1]) ? 1 : 2]);
-    for (const struct ptx_instruction *sum = all->function->instructions; sum < test; sum++) {
-        enum ptx_opcode opcode = sum->mnemonic->opcode;
-        if ((opcode != PTX_OP_ADD && opcode != PTX_OP_MAD) || !is_index(writer, sum->operands))
-            continue;
-        for (uint32_t i = opcode == PTX_OP_MAD ? 3 : 1; i < sum->operand_count; i++) {
-            struct ptx_dependence term = ptx_dependence_of(all, &sum->operands[i]);
-            if (!(term.traits & PTX_FROM_INDICES) && term.arguments &&
-                !(term.arguments & ~index.arguments))
-                return true;
-        }
-    }
-    return false;
-}
-
 static bool falls_short(const struct array_user *writer, const struct index_limits *limits,
                         const struct hole_box *box, struct grid_shortfall *found) {
     const struct launch *launch = writer->launch;
@@ -146,7 +125,7 @@ static bool falls_short(const struct array_user *writer, const struct index_limi
     bool by_thread = writer->store_traits & PTX_FROM_THREAD << axis;
     uint32_t indices = (PTX_FROM_THREAD | PTX_FROM_BLOCK) << axis;
     const struct index_limit *told = find_limit(limits, extent, indices);
-    if (told && begins_at_argument(writer, told->test))
+    if (told && !extents_test_is_of_whole(writer, told->test))
         return false;
     found->test = told ? told->test : NULL;
     if (!(writer->store_traits & PTX_FROM_BLOCK << axis)) {

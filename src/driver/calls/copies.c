@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/settings.h"
 #include "checks/calls/copy.h"
+#include "checks/kernel/held_nans.h"
 #include "checks/order/order.h"
 #include "checks/outputs/fetches.h"
 #include "checks/outputs/types.h"
@@ -102,6 +103,8 @@ static void follow_contents(struct call *call, const struct copy *copy, bool is_
     /* Findings about the kernels before it come first, and may account for what it finds. */
     work_collect(call->has_waited ? BACKEND_WAITED : BACKEND_NOT_WAITED);
     fetches_check(call, copy);
+    if (copy->is_fill)
+        held_nans_note_fill(copy->to.address);
     enum api_id id = api_entries[call->id].handled;
     if (id == API_cuMemsetD8_v2 || id == API_cuMemsetD8Async)
         types_note_fill(call, copy, (uint8_t)call->arguments[1]);

@@ -19,4 +19,7 @@ shares = cp.asarray([0.0, 0.5])
 cp.where(shares > 0, -(shares * cp.log(shares)), 0)
 ratios = shares / shares
 ratios[cp.isnan(ratios)] = 0
+for value in (0, 1):
+    ratios = shares / shares
+    ratios[0] = value
 print("ok")

@@ -232,8 +232,21 @@ __global__ void one_part(int *out, int first, int n) {
         out[i] = i;
 }
 
+__global__ void thread_sums(const int *in, int *out, int n) {
+    int first = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+    for (int i = first; i < n; i += gridDim.x * blockDim.x)
+        sum += in[i];
+    out[first] = sum;
+}
+
+__global__ void odd_ones(const int *in, int *out, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (2 * i + 1 < n)
+        out[i] = in[2 * i + 1];
+}
+
 SCENARIO(used_in_part) {
-    int *out[5];
+    int *out[7];
     for (int *&each : out)
         each = fresh<int>(256);
     ramp<<<2, 64>>>(out[0], 128);
@@ -241,6 +254,8 @@ SCENARIO(used_in_part) {
     block_sums<<<4, 64>>>(zeros<int>(256), out[2], 256);
     pair_sums<<<2, 64>>>(zeros<int>(256), out[3], 256);
     one_part<<<2, 64>>>(out[4], 0, 256);
+    thread_sums<<<2, 32>>>(zeros<int>(256), out[5], 256);
+    odd_ones<<<2, 64>>>(zeros<int>(256), out[6], 256);
     for (int *each : out)
         fetch(each, 256);
     fetch(fresh<int>(256), 256);
