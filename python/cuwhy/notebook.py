@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from cuwhy import session
@@ -46,12 +49,30 @@ class _Cells:
         return {file: by_text[text] for file, text in texts.items() if text in by_text}
 
 
+def _copy_cells(compiler: Any) -> None:
+    """The checks read a kernel's source for its names and tests, while its cell is running."""
+    folder = tempfile.TemporaryDirectory(prefix="cuwhy-cells-", ignore_cleanup_errors=True)
+    os.environ["CUWHY_CELLS"] = folder.name
+    cache = compiler.cache
+
+    def cache_and_copy(*arguments: Any, **keywords: Any) -> str:
+        file: str = cache(*arguments, **keywords)
+        with contextlib.suppress(OSError):
+            text = "".join(linecache.getlines(file))
+            Path(folder.name, Path(file).name).write_bytes(text.encode(errors="replace"))
+        return file
+
+    compiler.cache = cache_and_copy
+
+
 def enable(shell: Any, options: Sequence[str]) -> None:
     if hasattr(shell, "cuwhy_cells"):
         return
     running = session.is_running()
     link = session.Session(is_own=False) if running else session.start(["--quiet", *options])
     shell.cuwhy_cells = _Cells(shell, link)
+    with contextlib.suppress(OSError):
+        _copy_cells(shell.compile)
     shell.events.register("post_run_cell", shell.cuwhy_cells.show_findings)
     device = os.environ["CUWHY_DEVICE"]
     where = "the real GPU" if device == "gpu" else f"a virtual GPU ({device})"

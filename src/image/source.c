@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,7 +16,7 @@ bool source_is_word(char letter) {
     return isalnum((unsigned char)letter) || letter == '_';
 }
 
-const char *source_read(struct arena *arena, const char *path) {
+static const char *read_source_file(struct arena *arena, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_SOURCE)
         return NULL;
@@ -26,6 +27,14 @@ const char *source_read(struct arena *arena, const char *path) {
     text[fread(text, 1, (size_t)status.st_size, file)] = '\0';
     fclose(file);
     return text;
+}
+
+const char *source_read(struct arena *arena, const char *path) {
+    const char *text = read_source_file(arena, path), *cells = getenv("CUWHY_CELLS");
+    if (text || !cells)
+        return text;
+    const char *slash = strrchr(path, '/');
+    return read_source_file(arena, arena_format(arena, "%s/%s", cells, slash ? slash + 1 : path));
 }
 
 const char *source_line(const char *text, uint32_t number) {

@@ -61,6 +61,15 @@ def test_a_finding_stands_under_its_cell(start):
     assert run_cell("mark[1, 9](view)") == ("", "")
 
 
+@pytest.mark.virtual
+def test_a_trail_reads_its_names_from_the_running_cell(start):
+    run_cell = start()
+    run_cell("%load_ext cuwhy")
+    guarded = "spot = cuda.grid(1)\n    if spot < 11:\n        cells[spot] = 1"
+    text, _ = run_cell(NUMBA.replace("cells[cuda.grid(1)] = 1", guarded) + "mark[2, 8](view)")
+    assert "spot is " in text and "the test finds spot" in text, text
+
+
 def test_loading_it_after_cuda_asks_for_a_restart(start, tmp_path):
     run_process(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcuda.so.1"])
     run_cell = start()
