@@ -12,8 +12,9 @@ LONG = "total = " + " + ".join(f"a_rather_long_name[{n}]" for n in range(20))
 # Lists, for each frame, the elements that cut off their content or reach past the frame's edge.
 MEASURE = """<script>onload = () => document.title = JSON.stringify(
   [...document.querySelectorAll("iframe")].map(({contentDocument: page, clientWidth: width}) =>
-    [...page.querySelectorAll("body, body *:not(.wide, .wide *, section > * *, section > *)")]
+    [...page.querySelectorAll("body, body *:not(section > * *, section > *)")]
       .filter(box => box.scrollWidth > box.clientWidth + 1 && box.clientWidth
+                     && !box.ownerSVGElement
                      || box.getBoundingClientRect().right > width)
       .map(box => box.tagName + "." + box.className)))</script>"""
 

@@ -166,7 +166,7 @@ void html_add_picture(struct text *page, const struct report_finding *finding) {
         bottom += 3 * ARRAY_HEIGHT;
     }
     text_format(page,
-                "<figure class=\"picture\"><div class=\"wide\">"
+                "<figure class=\"picture\"><div class=\"drawing\">"
                 "<svg role=\"img\" viewBox=\"0 0 %d %.0f\">\n%s</svg></div>\n"
                 "<figcaption>In red: %s%s."
                 "</figcaption></figure>\n",
