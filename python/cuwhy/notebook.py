@@ -6,7 +6,6 @@ import contextlib
 import linecache
 import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -50,16 +49,19 @@ class _Cells:
 
 
 def _copy_cells(compiler: Any) -> None:
-    """The checks read a kernel's source for its names and tests, while its cell is running."""
-    folder = tempfile.TemporaryDirectory(prefix="cuwhy-cells-", ignore_cleanup_errors=True)
-    os.environ["CUWHY_CELLS"] = folder.name
+    """The checks read a kernel's source for its names and tests, while its cell is running.
+
+    A cell may hold a secret, so the copies stay in memory: each is a name and a text, ended by 0.
+    """
+    copies = os.memfd_create("cuwhy-cells")
+    os.environ["CUWHY_CELLS"] = f"/proc/{os.getpid()}/fd/{copies}"
     cache = compiler.cache
 
     def cache_and_copy(*arguments: Any, **keywords: Any) -> str:
         file: str = cache(*arguments, **keywords)
         with contextlib.suppress(OSError):
             text = "".join(linecache.getlines(file))
-            Path(folder.name, Path(file).name).write_bytes(text.encode(errors="replace"))
+            os.write(copies, f"{Path(file).name}\0{text}\0".encode(errors="replace"))
         return file
 
     compiler.cache = cache_and_copy

@@ -2,6 +2,7 @@
 
 #include "base/generated.h"
 #include "base/heap.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -29,12 +30,24 @@ static const char *read_source_file(struct arena *arena, const char *path) {
     return text;
 }
 
+static const char *read_cell(struct arena *arena, const char *cells, const char *name) {
+    struct mapped_file copies;
+    const char *text = NULL;
+    if (!mapped_file_open(&copies, cells))
+        return NULL;
+    const char *at = (const char *)copies.bytes, *end = at + copies.size;
+    for (const char *gap, *last; !text && at < end && (gap = memchr(at, 0, (size_t)(end - at))) &&
+                                 (last = memchr(gap + 1, 0, (size_t)(end - gap - 1)));
+         at = last + 1)
+        if (!strcmp(at, name))
+            text = arena_string(arena, gap + 1);
+    mapped_file_close(&copies);
+    return text;
+}
+
 const char *source_read(struct arena *arena, const char *path) {
     const char *text = read_source_file(arena, path), *cells = getenv("CUWHY_CELLS");
-    if (text || !cells)
-        return text;
-    const char *slash = strrchr(path, '/');
-    return read_source_file(arena, arena_format(arena, "%s/%s", cells, slash ? slash + 1 : path));
+    return text || !cells ? text : read_cell(arena, cells, basename(path));
 }
 
 const char *source_line(const char *text, uint32_t number) {

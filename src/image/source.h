@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* A source file's text, or null if it is unreadable or very large. A notebook's cell names a file
- * that does not exist, and is read from its copy in the folder CUWHY_CELLS. */
+ * that does not exist, and is read from its copy in the file CUWHY_CELLS. */
 const char *source_read(struct arena *arena, const char *path);
 /* The start of a line, counted from 1; null past the end. Takes null. */
 const char *source_line(const char *text, uint32_t number);

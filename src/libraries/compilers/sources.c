@@ -104,7 +104,7 @@ struct site_frame sources_place_line(struct arena *arena, const compiled_sources
 /* ---- PTX ----
  *
  *     .loc 2 1 18, function_name $L__info_string0, inlined_at 1 2 28
- *     .file 1 "/work/scale.cu"
+ *     .file 1 "/project/scale.cu"
  */
 
 /* What follows the directive, if the line begins with it. */
