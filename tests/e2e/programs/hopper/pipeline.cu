@@ -6,13 +6,14 @@
 
 constexpr int M = 512, N = 48, K = 320, STAGES = 2, DEPTH = 64, ROWS = 128, COLUMNS = 16;
 
-#define STEPS(X)                                                                         \
-    X(none)                                                                              \
-    X(start)                                                                             \
-    X(empty)                                                                             \
-    X(full)                                                                              \
-    X(commit) X(previous) X(release) X(last) X(store_commit) X(stored) X(reuse) X(proxy) \
-        X(written) X(drain) X(end)
+#define STEPS(X) \
+    X(none)      \
+    X(start)     \
+    X(empty)     \
+    X(full)      \
+    X(commit)    \
+    X(previous)  \
+    X(release) X(last) X(store_commit) X(stored) X(reuse) X(proxy) X(written) X(drain) X(end)
 #define AS_CONSTANT(name) name##_step,
 #define AS_TEXT(name) #name,
 enum Step { STEPS(AS_CONSTANT) };
