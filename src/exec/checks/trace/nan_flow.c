@@ -181,8 +181,8 @@ static birth compute_real(struct block *block, const struct op *op, unsigned lan
     }
     if (is_nan ? has_nan : has_infinity || has_nan)
         return is_nan ? nan : infinity;
-    /* 0.0f / 0.0f is a way to write a NaN. */
-    if (is_nan && is_constant)
+    /* 0.0f / 0.0f is a way to write a NaN. A conversion only passes one on, as from 8 bits. */
+    if (is_nan && (is_constant || mnemonic->opcode == PTX_OP_CVT))
         return NULL;
     struct number_birth *new = give_birth(block, op, lane, is_nan);
     new->infinity = infinity;

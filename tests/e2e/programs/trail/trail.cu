@@ -168,6 +168,12 @@ __global__ void replaced(const float *x, volatile float *out) {
     out[32 + i] = x[i] > 0 ? x[i] : zero / zero;
 }
 
+__global__ void widened(const unsigned short *pairs, float *out) {
+    unsigned halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pairs[0]));
+    out[0] = __half2float(__ushort_as_half(halves));
+}
+
 static void together() {
     loose_guard<<<4, 32>>>(filled(100, 0.f), fixed ? 99 : 100);
     wrong_width<<<4, dim3(6, 2)>>>(filled(48, 0.f), fixed ? 6 : 8);
@@ -199,6 +205,7 @@ static void together() {
     values[32] = 1;
     harmless<<<1, 32>>>(on_device(values), filled(32, -4.f), filled(160, 0.f), filled(32, 0), -1);
     replaced<<<1, 32>>>(filled(32, 0.f), filled(64, 0.f));
+    widened<<<1, 1>>>(filled<unsigned short>(1, 0x7f7f), filled(1, 0.f)); // NaNs of 8 bits.
 }
 
 int main(int argc, char **argv) {
