@@ -32,6 +32,7 @@ static void a_lock_lets_every_thread_through(void **state) {
         rig->launch.threads = threads;
         rig_run(rig, "",
                 "spin: atom.global.cas.b32 %r1, [%a], 0, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra spin;"
+                "membar.gl;"
                 "ld.global.u32 %r2, [%a+4]; add.u32 %r2, %r2, 1; st.global.u32 [%a+4], %r2;"
                 "membar.gl; atom.global.exch.b32 %r1, [%a], 0;");
         rig_assert_silent(rig);
