@@ -133,7 +133,7 @@ static inline void write_cells(const struct race_cursor *cursor, unsigned lane, 
     if (data)
         bytes_write(cursor->object->backing->host + offset, data, size);
     for (uint64_t cell = first; cell < first + count; cell++) {
-        uint32_t writer = shadow->planes[PLANE_WRITE][cell];
+        uint32_t writer = __atomic_load_n(&shadow->planes[PLANE_WRITE][cell], __ATOMIC_RELAXED);
         /* Others' atomics get along with this one, but not with the plain write that it covers. */
         if (own & ~writer & STAMP_STRONG && writer >= cursor->floor) {
             use_spare(shadow);
