@@ -184,5 +184,5 @@ def nvcc(source, *flags, debug=True, suffix=""):
 
 def cc(source, *flags, debug=True, suffix=""):
     """Build a .c against the driver API, which is far quicker than nvcc."""
-    flags = [*(["-g"] if debug else []), f"-I{toolkit()}/include", *flags, *driver_flags()]
+    flags = [*(["-g"] if debug else []), *flags, f"-I{toolkit()}/include", *driver_flags()]
     return build("cc", source, ["-pthread", *flags], suffix)

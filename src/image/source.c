@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "base/toolkit_header.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -68,7 +69,7 @@ enum source_owner source_owner_of(const char *path) {
         if (strstr(path, toolkits[i]))
             return SOURCE_FRAMEWORK;
     if (string_equals(path, "<string>") || string_equals(path, "unknown location") ||
-        path_is_generated(path))
+        path_is_generated(path) || path_is_toolkit_header(path))
         return SOURCE_FRAMEWORK;
     return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ? SOURCE_PACKAGE
                                                                               : SOURCE_USER;

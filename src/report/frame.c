@@ -2,6 +2,7 @@
 
 #include "base/generated.h"
 #include "base/heap.h"
+#include "base/toolkit_header.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -87,7 +88,7 @@ static enum frame_owner source_owner(const char *path) {
     const char *inside = frame_path_below_packages(path);
     if (inside)
         return package_owner(inside);
-    if (MATCHES(path, foreign_sources) || path_is_generated(path))
+    if (MATCHES(path, foreign_sources) || path_is_generated(path) || path_is_toolkit_header(path))
         return FRAME_FOREIGN;
     bool has_no_file = path[0] == '<' && !string_starts_with(path, "<ipython-input");
     bool is_console_script = strstr(path, "/bin/") && !strchr(basename(path), '.');

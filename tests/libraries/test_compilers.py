@@ -1,16 +1,22 @@
 """Code from NVRTC and nvJitLink is checked at the user's own lines, and their errors are told."""
 
+import shutil
+
 import harness
 import pytest
 
 STRICT = ["--check", "all", "--strict"]
 
 
-@pytest.fixture(scope="module")
-def program(cc):
+def build_program(*flags):
     folder = harness.toolkit() / "lib64"
     linking = f"-L{folder}", f"-Wl,-rpath,{folder}", "-lnvrtc", "-lnvJitLink"
-    return cc("libraries/compiled_strings.c", *linking)
+    return harness.cc("libraries/compiled_strings.c", *flags, *linking)
+
+
+@pytest.fixture(scope="module")
+def program():
+    return build_program()
 
 
 @pytest.mark.parametrize(
@@ -36,6 +42,15 @@ def test_a_compile_error_is_at_its_line(cuwhy, program):
 def test_a_link_error_names_the_missing_function(cuwhy, program):
     says = r"Undefined reference to 'put\(int\*, int\)'", "link the code"
     cuwhy.run(program, "unlinked").assert_finding("module-image", blame="link", says=says)
+
+
+def test_a_toolkits_header_is_not_blamed_in_any_folder(cuwhy, tmp_path):
+    (tmp_path / "include").mkdir()
+    for name in "nvJitLink.h", "cuda_runtime_api.h":
+        shutil.copy(harness.toolkit() / "include" / name, tmp_path / "include")
+    program = build_program(f"-I{tmp_path}/include")
+    assert f"{tmp_path}/include".encode() in program.read_bytes()
+    cuwhy.run(program, "unlinked").assert_finding("module-image", blame="link")
 
 
 def test_the_program_gets_the_compilers_own_bytes(cuwhy, program, tmp_path):
