@@ -7,6 +7,7 @@ bench: build $(TEST_ENVIRONMENT)
 	@scripts/install-packages pocl-opencl-icd oclgrind
 	@$(PIP) pyopencl
 	$(VENV)/bin/python -m bench.cpu $(BENCH)
+	$(if $(BENCH),,$(VENV)/bin/python -m bench.cpu --avx2)
 	$(if $(BENCH),,$(MAKE) --no-print-directory bench-libraries bench-torch)
 
 bench-libraries: build $(TEST_ENVIRONMENT)

@@ -1,39 +1,28 @@
 """Compares the virtual GPU with plain C, PoCL, Oclgrind and Numba's simulator, in one run."""
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from .applied import table as applied
 from .chart import draw
+from .columns import Column, Results, cuwhy, figure, measured, print_row
 from .measure import best_time, prepare_plain
 from .workloads import WORKLOADS
 
-Results = dict[str, dict[str, float]]
-
-
-@dataclass
-class Column:
-    title: str
-    engine: str
-    launcher: list[str] = field(default_factory=list)
-    environment: dict[str, str] = field(default_factory=dict)
-    options: list[str] = field(default_factory=list)
-
-
-def cuwhy(checks: str) -> list[str]:
-    return ["cuwhy", "run", "--strict", "--device", "virtual", "--check", checks]
-
-
+# Hides AVX-512 from the executor, glibc, OpenBLAS and NumPy.
+AVX2 = {
+    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512F,-AVX512VL",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 OCLGRIND = {
     "OCL_ICD_VENDORS": "/usr/lib/oclgrind/liboclgrind-rt-icd.so",
     "OCLGRIND_DATA_RACES": "1",
@@ -59,44 +48,19 @@ def run_column(column: Column, plain: Path, names: list[str]) -> Results:
     names = [name for name in names if column.engine != "numba" or WORKLOADS[name].in_numba]
     if not names:
         return {}
-    command = [
-        sys.executable,
-        "-m",
-        "bench.cpu.measure",
-        column.engine,
-        str(plain),
-        *names,
-        *column.options,
-    ]
-    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", **column.environment}
-    done = subprocess.run(
-        [*column.launcher, *command], env=environment, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise SystemExit(f"{column.title} failed:\n{done.stderr}")
-    results: Results = json.loads(done.stdout)
-    return results
-
-
-def figure(value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.1f}" if value < 100 else f"{float(f'{value:.2g}'):,.0f}"
+    return measured(column, ["bench.cpu.measure", column.engine, str(plain), *names])
 
 
 def print_table(ratios: dict[str, dict[str, float]], plain: dict[str, float]) -> None:
-    def row(*cells: str) -> None:
-        print("| " + " | ".join(cells) + " |")
-
-    row("kernel", "plain C, ms", *(COLUMNS[key].title for key in ratios))
-    row("---", *["---:"] * (len(ratios) + 1))
+    print_row("kernel", "plain C, ms", *(COLUMNS[key].title for key in ratios))
+    print_row("---", *["---:"] * (len(ratios) + 1))
     for name, seconds in plain.items():
-        row(
+        print_row(
             f"{name} ({WORKLOADS[name].description})",
             figure(1000 * seconds),
             *(figure(column.get(name)) for column in ratios.values()),
         )
-    row(
+    print_row(
         "**geometric mean**",
         "",
         *(
@@ -179,21 +143,37 @@ def compare_cores(kernels: list[str], library: Path) -> None:
 
 
 def main() -> None:
+    tables = {"first": list(WORKLOADS), "second": list(applied.WORKLOADS)}
+    columns, kernels = list(COLUMNS | applied.TITLES), tables["first"] + tables["second"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
-    parser.add_argument("--kernels", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--columns", nargs="+", choices=columns, default=columns)
+    parser.add_argument("--kernels", nargs="+", choices=kernels)
+    parser.add_argument("--table", choices=tables, help="instead of --kernels")
+    parser.add_argument("--avx2", action="store_true", help="cuwhy's columns, without AVX-512")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     parser.add_argument("--cores", action="store_true", help="compare all cores with one instead")
     options = parser.parse_args()
+    kernels = options.kernels or tables.get(options.table, kernels)
+    columns = [key for key in options.columns if key in applied.CHECKS or not options.avx2]
+    options.kernels = [name for name in kernels if name in WORKLOADS]
+    options.columns = [key for key in columns if key in COLUMNS]
+    others = [name for name in kernels if name not in WORKLOADS]
+    if options.avx2:
+        os.environ.update(AVX2)
+        print("With AVX2 and no AVX-512.")
     with tempfile.TemporaryDirectory() as folder:
         library, source = Path(folder) / "plain.so", Path(__file__).with_name("plain.c")
-        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
+        flags = ["-O3", "-march=native", "-shared", "-fPIC", *["-mno-avx512f"] * options.avx2]
         subprocess.run(["cc", *flags, source, "-o", library, "-lm"], check=True)
         if options.cores:
             compare_cores(options.kernels, library)
-        else:
+            return
+        if options.kernels and options.columns:
             compare_engines(options, library)
+            print()
+        if others and applied.TITLES.keys() & columns:
+            applied.compare(columns, others, library)
 
 
 if __name__ == "__main__":

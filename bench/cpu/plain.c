@@ -1,5 +1,6 @@
 /* What each kernel computes, as one would write it for a CPU. The arguments are the kernel's. */
 #include <math.h>
+#include <stdlib.h>
 
 #define WORKLOAD(name, ...)                                        \
     __attribute__((visibility("default"))) void name(__VA_ARGS__); \
@@ -103,4 +104,49 @@ WORKLOAD(one_lane, unsigned *out, const unsigned *table, int rounds) {
     for (int k = 0; k < rounds; k++)
         x = (x ^ (x >> 7)) * 2654435761u + table[k & 1023];
     out[0] = x;
+}
+
+/* ---- For applied/device.cu ---- */
+
+WORKLOAD(scan, unsigned *out, const unsigned *in, int count) {
+    unsigned sum = 0;
+    for (int i = 0; i < count; i++)
+        out[i] = sum += in[i];
+}
+
+static void sort_by_byte(unsigned *out, const unsigned *in, int count, unsigned shift) {
+    unsigned next[257] = {0};
+    for (int i = 0; i < count; i++)
+        next[(in[i] >> shift & 255) + 1]++;
+    for (int digit = 1; digit < 256; digit++)
+        next[digit] += next[digit - 1];
+    for (int i = 0; i < count; i++)
+        out[next[in[i] >> shift & 255]++] = in[i];
+}
+
+WORKLOAD(sort, unsigned *out, const unsigned *in, int count) {
+    unsigned *spare = calloc(count, sizeof *spare);
+    for (unsigned shift = 0; spare && shift < 32; shift += 16) {
+        sort_by_byte(spare, shift ? out : in, count, shift);
+        sort_by_byte(out, spare, count, shift + 8);
+    }
+    free(spare);
+}
+
+static float clamp(float value, float highest) {
+    return value < 0 ? 0 : value > highest ? highest : value;
+}
+
+WORKLOAD(filter, float *out, const float *in, int size, float cosine, float sine) {
+    float centre = (size - 1) / 2.0f;
+    for (int y = 0; y < size; y++)
+        for (int x = 0; x < size; x++) {
+            float u = clamp((x - centre) * cosine - (y - centre) * sine + centre, size - 1);
+            float v = clamp((x - centre) * sine + (y - centre) * cosine + centre, size - 1);
+            int column = (int)u, row = (int)v, right = column + 1 < size;
+            const float *above = in + row * size + column, *below = above + (row + 1 < size) * size;
+            float upper = above[0] + (above[right] - above[0]) * (u - column);
+            float lower = below[0] + (below[right] - below[0]) * (u - column);
+            out[y * size + x] = upper + (lower - upper) * (v - row);
+        }
 }
