@@ -7,7 +7,8 @@
 
 #include <stdatomic.h>
 
-/* For each such object, from its base to the furthest call seen. They are read with no lock. */
+/* For each object whose calls pass through, from its base to the furthest call seen. Read with no
+ * lock. */
 static struct stock_code {
     uintptr_t base;
     _Atomic uintptr_t size;

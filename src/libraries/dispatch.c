@@ -1,4 +1,5 @@
 /* The way of every covered call; library.h lists its steps. */
+#include "api/backend.h"
 #include "base/heap.h"
 #include "checks/order/host_race.h"
 #include "driver/backend_start.h"
@@ -17,7 +18,7 @@ static void free_call(struct library_work *work) {
     free(work);
 }
 
-/* Only what is small is cleared, since a card's call has under a microsecond to spare. */
+/* The operands and the state are not cleared, which would slow every call on a card. */
 static void begin(struct library_call *call, struct library_entry *entry,
                   const struct relay_frame *frame) {
     const struct library_signature *signature = library_signature_of(entry);
@@ -35,7 +36,6 @@ static void begin(struct library_call *call, struct library_entry *entry,
     call->row = entry->row;
     call->entry = entry;
     call->type = entry->type;
-    call->is_virtual = backend->is_virtual;
     relay_read(frame, call->words, signature->count, signature->real_mask);
     for (uint32_t rest = signature->narrow_mask; rest; rest &= rest - 1)
         call->words[__builtin_ctz(rest)] = (uint64_t)(int32_t)call->words[__builtin_ctz(rest)];
@@ -117,10 +117,7 @@ CUresult library_bind_context(void) {
 
 static void require_openblas(struct library_call *call) {
     const struct library_signature *signature = call->entry->signature;
-    const char *why_not = openblas_load();
-    if (why_not)
-        library_unsupported(call, "%s, because OpenBLAS cannot be loaded: %s", call->work.name,
-                            why_not);
+    library_require_openblas(call);
     for (uint32_t i = 0; i < signature->count; i++)
         if ((signature->types[i] == TYPE_COUNT || signature->types[i] == TYPE_INTEGER ||
              signature->types[i] == TYPE_WIDE_COUNT) &&

@@ -5,8 +5,8 @@
  *   1. Its arguments are read by the row's signature, and held to the rules of their types.
  *   2. `describe` states the other rules, and the memory that the call reads and writes.
  *   3. The operands are checked, and the call takes its turn on its stream (driver/library_work.h).
- *   4. On a card the real library runs and decides the status; a broken rule only explains a
- * failure. On the virtual GPU a broken rule gives the status, and otherwise `compute` runs.
+ *   4. On a card the real library runs and decides the status, and a broken rule only explains
+ *      a failure. On the virtual GPU a broken rule gives the status; otherwise `compute` runs.
  *   5. After a success, `apply` keeps the records of handles and descriptors.
  *
  * A call that has no row is left alone on a card, and is unsupported on the virtual GPU. So cover
@@ -56,8 +56,7 @@ struct library_kind {
     int status;              /* For one that is null, destroyed or unknown. */
     /* Its record begins with a `struct library_handle`, and every call that makes one has a row. */
     bool is_handle;
-    bool is_small;                 /* The program holds an int for it, and not a pointer. */
-    void (*release)(void *record); /* May be null. */
+    bool is_small; /* The program holds an int for it, and not a pointer. */
 };
 
 struct library_handle {
@@ -74,13 +73,12 @@ enum library_row_flag {
      * through. They may hand their handles to the user, so those with this flag are still followed.
      */
     LIBRARY_ALWAYS_FOLLOWED = 1 << 3,
-    LIBRARY_TAKES_NULL =
-        1 << 4, /* With null for its first argument, it succeeds and does nothing. */
+    LIBRARY_TAKES_NULL = 1 << 4, /* With null as its first argument, it just succeeds. */
     /* The library does not enforce the rules of its arguments' types, or
        library_require_not_zero(). */
     LIBRARY_LENIENT = 1 << 5,
     LIBRARY_NO_RULES = 1 << 6,  /* Its arguments' types have none. */
-    LIBRARY_UNCOVERED = 1 << 8, /* Its row only ends the following of an object. */
+    LIBRARY_UNCOVERED = 1 << 7, /* Its row only ends the following of an object. */
 };
 
 struct library_row {
@@ -116,6 +114,12 @@ struct library {
     const struct library_row *const *tables;
     const struct library_status *statuses; /* Ends with a null name. */
     int not_initialized, invalid_value, not_supported, execution_failed;
+    struct library_version {
+        int major, minor, patch;
+        int major_unit; /* The version as one number is major * major_unit + minor * 100 + patch. */
+        /* Programs choose their calls by it, so NVIDIA's installed copy is not asked. */
+        bool is_fixed;
+    } version;
     const char *mode_call; /* That sets a handle's pointer mode, or null. */
     bool has_wide_forms;   /* A row also stands for its name with _64. */
     bool needs_openblas;
@@ -136,7 +140,6 @@ struct library_call {
     const struct value_type *type; /* From the row's letter, or null. */
     void *object;                  /* Valid in `describe` and `apply` only. */
     bool scalars_on_device;
-    bool is_virtual;
     /* It has been refused or, on a card, has an object that cuwhy did not see made. The functions
      * below then do nothing. */
     bool is_stopped;
@@ -173,6 +176,8 @@ uint64_t library_forward_to(const struct library_call *call, void *function, con
 void *library_original(const struct library_call *call, const char *symbol);
 /* The same in another copy, which this loads. Hold no lock. */
 void *library_original_in(const char *file, const char *symbol);
+/* Null for a status that the library's list lacks. */
+const char *library_find_status(const struct library *library, int status);
 /* Of the call's result. */
 const char *library_status_name(struct finding *finding, const struct library_call *call);
 
@@ -193,6 +198,11 @@ void library_unsupported(struct library_call *call, const char *format, ...)
 bool library_require_range(struct library_call *call, const int64_t *argument, int64_t low,
                            int64_t high);
 bool library_require_not_zero(struct library_call *call, const int64_t *argument);
+/* The type that a cudaDataType names, or null with the call refused by this status. */
+const struct value_type *library_require_type(struct library_call *call, const OPTION *argument,
+                                              int status);
+/* Loads it for the virtual GPU; the call is unsupported if that fails. */
+void library_require_openblas(struct library_call *call);
 /* A host pointer to `size` bytes, which the call itself reads or writes. */
 bool library_require_host(struct library_call *call, const POINTER *argument, size_t size);
 
@@ -219,14 +229,44 @@ void library_forget(uint64_t handle, const struct library_kind *kind);
 /* In `compute`: the record of an object that still exists, or null. Use it at once. */
 void *library_record(uint64_t handle, const struct library_kind *kind);
 
-/* Ready-made `apply` functions. The last two take a value, or a pointer to one, as their second
- * argument; the row's constant is the offset of an int in the record. */
+/* ---- Ready-made rows ---- */
+
+SIGNATURE(library_handle, POINTER handle);
+SIGNATURE(library_stream, POINTER handle, streamId);
+SIGNATURE(library_set_mode, POINTER handle; OPTION mode);
+SIGNATURE(library_get_mode, POINTER handle, mode);
+
+/* The last two take a value, or a pointer to one, as their second argument; the row's constant is
+ * the offset of an int in the record. */
 void library_apply_create(struct library_call *call);
 void library_apply_destroy(struct library_call *call);
 void library_apply_set_stream(struct library_call *call);
 void library_apply_get_stream(struct library_call *call);
 void library_apply_set(struct library_call *call);
 void library_apply_get(struct library_call *call);
+/* A `describe` for a setter whose value is 0 or 1. */
+void library_describe_two_choices(struct library_call *call);
+
+#define LIBRARY_ROW(name, signature, kind, ...) \
+    { name, NULL, signature##_signature, kind, __VA_ARGS__ }
+/* Create, Destroy, SetStream and GetStream, each between a prefix and a suffix. */
+#define LIBRARY_HANDLE_ROWS(prefix, suffix, kind)                                               \
+    LIBRARY_ROW(prefix "Create" suffix, library_handle, &(kind), .apply = library_apply_create, \
+                .flags = LIBRARY_CREATES | LIBRARY_ALWAYS_FOLLOWED),                            \
+        LIBRARY_ROW(prefix "Destroy" suffix, library_handle, &(kind),                           \
+                    .apply = library_apply_destroy, .flags = LIBRARY_ALWAYS_FOLLOWED),          \
+        LIBRARY_ROW(prefix "SetStream" suffix, library_stream, &(kind),                         \
+                    .apply = library_apply_set_stream, .flags = LIBRARY_ALWAYS_FOLLOWED),       \
+        LIBRARY_ROW(prefix "GetStream" suffix, library_stream, &(kind),                         \
+                    .apply = library_apply_get_stream, .flags = LIBRARY_VIRTUAL_ONLY)
+#define LIBRARY_POINTER_MODE_ROWS(prefix, suffix, kind)                          \
+    LIBRARY_ROW(prefix "SetPointerMode" suffix, library_set_mode, &(kind),       \
+                library_describe_two_choices, .apply = library_apply_set,        \
+                .flags = LIBRARY_ALWAYS_FOLLOWED,                                \
+                .constant = offsetof(struct library_handle, scalars_on_device)), \
+        LIBRARY_ROW(prefix "GetPointerMode" suffix, library_get_mode, &(kind),   \
+                    .apply = library_apply_get, .flags = LIBRARY_VIRTUAL_ONLY,   \
+                    .constant = offsetof(struct library_handle, scalars_on_device))
 
 /* ---- Operands, in `describe`. `slot` is an argument, or a field of the call's state that holds an
  * address; then set the operand's `name`. None gives null. ---- */

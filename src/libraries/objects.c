@@ -1,4 +1,5 @@
 /* The libraries' handles and descriptors. A destroyed one stays until enough others have been. */
+#include "api/backend.h"
 #include "base/heap.h"
 #include "checks/library/operands.h"
 #include "libraries/library.h"
@@ -34,8 +35,6 @@ static void retire(struct library_object *object) {
         return;
     if (map_get(&objects, key_of(old->handle, old->kind)) == old)
         map_remove(&objects, key_of(old->handle, old->kind));
-    if (old->kind->release)
-        old->kind->release(old->record);
     free(old);
 }
 
@@ -43,7 +42,7 @@ static struct library_object *make(struct library_call *call, const struct libra
     struct library_object *object = heap_allocate(sizeof *object + kind->size);
     object->kind = kind;
     object->created_at =
-        kind->is_handle || call->is_virtual ? library_work_site(&call->work) : NULL;
+        kind->is_handle || backend->is_virtual ? library_work_site(&call->work) : NULL;
     return object;
 }
 
@@ -69,7 +68,7 @@ void *library_create(struct library_call *call, const POINTER *argument,
         return NULL;
     struct library_object *object = make(call, kind);
     uint64_t handle = 0;
-    if (call->is_virtual) {
+    if (backend->is_virtual) {
         handle = kind->is_small ? ++last_number : (uintptr_t)object;
         memcpy((void *)*argument, &handle, size);
     }
@@ -100,7 +99,7 @@ static void word_destroyed(struct library_call *call, const char *name,
                  finding_place(finding, "free", object->destroyed_at));
     finding_fix(finding, "destroy it once, after its last use");
     /* The real library may crash on it, or may go on. */
-    if (!call->is_virtual) {
+    if (!backend->is_virtual) {
         call->work.cause = cause_of(finding);
         call->refusal = NULL;
         finding_send(finding);
@@ -125,7 +124,7 @@ void *library_find(struct library_call *call, const void *argument,
     struct library_object *object = call->is_stopped ? NULL : object_of(handle, kind);
     if (object && object->kind == kind && !object->destroyed_at)
         return object->record;
-    if (!call->is_virtual && handle && !(object && object->kind == kind))
+    if (!backend->is_virtual && handle && !(object && object->kind == kind))
         call->is_stopped = true;
     if (call->is_stopped)
         return NULL;
@@ -157,7 +156,7 @@ void library_apply_create(struct library_call *call) {
 /* On a card, a descriptor's address may come back from a call that has no row. */
 void library_destroy(struct library_call *call, const struct library_kind *kind) {
     struct library_object *object = object_of(call->words[0], kind);
-    if (!object || (!call->is_virtual && (!kind->is_handle || kind->is_small))) {
+    if (!object || (!backend->is_virtual && (!kind->is_handle || kind->is_small))) {
         library_forget(call->words[0], kind);
         return;
     }
@@ -190,4 +189,8 @@ void library_apply_set(struct library_call *call) {
 
 void library_apply_get(struct library_call *call) {
     library_answer(call, &call->words[1], (char *)call->object + call->row->constant, sizeof(int));
+}
+
+void library_describe_two_choices(struct library_call *call) {
+    library_require_range(call, (const int64_t *)&call->words[1], 0, 1);
 }

@@ -3,6 +3,7 @@
  * for an argument that it refuses, so a row's rules must be at least as strict as its own. */
 #pragma once
 
+#include "libraries/library.h"
 #include "libraries/numbers.h"
 
 #include <stddef.h>
@@ -20,6 +21,10 @@ void *openblas_find(const char *symbol);
 #define OPENBLAS(type, name, ...)                            \
     openblas_call(type, name, (const void *[]){__VA_ARGS__}, \
                   sizeof((const void *[]){__VA_ARGS__}) / sizeof(void *))
+static inline const char *openblas_operation(OPERATION operation) {
+    static const char *const letters[] = {"N", "T", "C"};
+    return letters[operation];
+}
 #define INT(value) (&(int){(int)(value)})
 
 void openblas_call(const struct value_type *type, const char *name, const void *const *arguments,

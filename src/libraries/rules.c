@@ -1,21 +1,13 @@
-/* Rules for arguments, and what is said when a call fails. */
-#include "base/settings.h"
-#include "base/text.h"
+/* Rules for a call's arguments. */
+#include "api/backend.h"
 #include "checks/library/operands.h"
 #include "checks/wording/wording.h"
 #include "host/peek.h"
-#include "host/site.h"
-#include "ledger/probe.h"
 #include "libraries/entry.h"
+#include "libraries/numbers.h"
+#include "libraries/openblas.h"
 
 #include <inttypes.h>
-
-const char *library_status_name(struct finding *finding, const struct library_call *call) {
-    for (const struct library_status *each = call->library->statuses; each->name; each++)
-        if (each->value == (int)call->result)
-            return each->name;
-    return arena_format(&finding->arena, "status %d", (int)call->result);
-}
 
 struct finding *library_refuse(struct library_call *call, int status, const char *format, ...) {
     if (call->is_stopped)
@@ -37,7 +29,7 @@ struct finding *library_refuse(struct library_call *call, int status, const char
 }
 
 void library_unsupported(struct library_call *call, const char *format, ...) {
-    if (call->is_stopped || !call->is_virtual) {
+    if (call->is_stopped || !backend->is_virtual) {
         call->is_stopped = true;
         return;
     }
@@ -90,9 +82,27 @@ bool library_require_not_zero(struct library_call *call, const int64_t *argument
     return false;
 }
 
+const struct value_type *library_require_type(struct library_call *call, const OPTION *argument,
+                                              int status) {
+    const struct value_type *type = numbers_type(*argument);
+    if (!type && !call->is_stopped)
+        finding_fix(library_refuse(call, status,
+                                   "is given %s = %" PRId64 ", which is no type that it takes",
+                                   name_of(call, argument), *argument),
+                    "pass a cudaDataType, such as CUDA_R_32F");
+    return call->is_stopped ? NULL : type;
+}
+
+void library_require_openblas(struct library_call *call) {
+    const char *why_not = backend->is_virtual ? openblas_load() : NULL;
+    if (why_not)
+        library_unsupported(call, "%s, because OpenBLAS cannot be loaded: %s", call->work.name,
+                            why_not);
+}
+
 bool library_require_host(struct library_call *call, const POINTER *argument, size_t size) {
-    if (call->is_stopped ||
-        (*argument && (!call->is_virtual || peek_readable((const void *)*argument, size) == size)))
+    if (call->is_stopped || (*argument && (!backend->is_virtual ||
+                                           peek_readable((const void *)*argument, size) == size)))
         return !call->is_stopped;
     const char *name = name_of(call, argument);
     struct finding *finding =
@@ -107,7 +117,7 @@ bool library_require_host(struct library_call *call, const POINTER *argument, si
 
 void library_answer(struct library_call *call, const POINTER *argument, const void *value,
                     size_t size) {
-    if (call->is_virtual && library_require_host(call, argument, size))
+    if (backend->is_virtual && library_require_host(call, argument, size))
         memcpy((void *)*argument, value, size);
 }
 
@@ -142,67 +152,4 @@ void library_check_types(struct library_call *call) {
         else if (type == TYPE_DIAGONAL && value > DIAGONAL_UNIT)
             refuse_choice(call, i, "CUBLAS_DIAG_NON_UNIT or CUBLAS_DIAG_UNIT");
     }
-}
-
-/* ---- Failures ---- */
-
-static void note_arguments(struct finding *finding, const struct library_call *call) {
-    const struct library_signature *signature = call->entry->signature;
-    struct text list = {0};
-    for (uint32_t i = 0; i < signature->count; i++)
-        if (signature->types[i] != TYPE_POINTER && signature->types[i] < TYPE_REAL)
-            text_format(&list, "%s%s=%" PRId64, list.length ? ", " : "", signature->names[i],
-                        (int64_t)call->words[i]);
-    if (list.length)
-        finding_note(finding, "the call has %s", list.bytes);
-    text_free(&list);
-}
-
-/* Any other status follows from a call to the driver, which has its own finding. */
-static struct finding *word_plain_failure(struct library_call *call) {
-    int status = (int)call->result;
-    if (status != call->library->invalid_value && status != call->library->not_supported)
-        return NULL;
-    struct finding *finding = library_finding(&call->work, FINDING_API_ERROR, "failed");
-    finding->severity = FINDING_ERROR_IF_PROGRAM_FAILS;
-    finding_title(finding, "%s failed with %s", call->work.name,
-                  library_status_name(finding, call));
-    finding_fix(finding, "compare its arguments with the rules in %s's manual",
-                call->library->name);
-    note_arguments(finding, call);
-    return finding;
-}
-
-/* A card's result that a broken rule would not give has another cause. */
-static bool fits_refusal(const struct library_call *call) {
-    const struct context *context = context_current();
-    return call->refusal && (call->is_virtual || !context || !context->failure_explained ||
-                             (int)call->result != call->library->execution_failed);
-}
-
-void library_report_failure(struct library_call *call) {
-    struct finding *finding = fits_refusal(call) ? call->refusal : NULL;
-    bool is_ours = finding && finding->kind == FINDING_UNSUPPORTED;
-    if (finding) {
-        call->refusal = NULL;
-        if (!is_ours)
-            note_arguments(finding, call);
-        if (call->result)
-            finding_note(finding, "the program saw %s", library_status_name(finding, call));
-        else
-            finding_note(finding, "%s returns success all the same, and the result is undefined",
-                         call->library->name);
-    } else if (!cause_stands(call->work.cause)) {
-        finding = word_plain_failure(call);
-    }
-    if (!finding)
-        return;
-    if (is_ours)
-        channel_send_unchecked(call->work.name, "the virtual GPU cannot run it");
-    else if (call->row->flags & LIBRARY_ASKS || !(settings_get()->checks & CHECK_API)) {
-        finding_discard(finding);
-        return;
-    } else if (site_is_installed_caller(library_work_site(&call->work)))
-        probe_demote(finding);
-    finding_send(finding);
 }

@@ -1,21 +1,31 @@
-/* The two calls that give a library's version, where that is 1000 * major + 100 * minor + patch.
- * They answer as NVIDIA's copy does, and with the row's constant where none is installed. */
+/* The calls in which a library describes itself: its version, and the texts of its statuses. They
+ * answer as NVIDIA's copy does, and from `struct library` where none is installed. */
 #pragma once
 
 #include "libraries/library.h"
 
 SIGNATURE(own_version, POINTER version);
+SIGNATURE(handles_version, POINTER handle, version);
 SIGNATURE(own_property, OPTION type; POINTER value);
+SIGNATURE(own_status, OPTION status);
+
+static inline int versions_number(const struct library_version *version) {
+    return version->major * version->major_unit + version->minor * 100 + version->patch;
+}
 
 void versions_apply_version(struct library_call *call);
 void versions_apply_property(struct library_call *call);
+void versions_apply_status(struct library_call *call);
 
-#define VERSION_ROW(name, signature, answer, version)                            \
-    {                                                                            \
-        name, NULL, signature, .apply = (answer), .flags = LIBRARY_VIRTUAL_ONLY, \
-                               .constant = (version)                             \
-    }
-#define VERSION_ROWS(prefix, version)                                                         \
-    VERSION_ROW(prefix "GetVersion", own_version_signature, versions_apply_version, version), \
-        VERSION_ROW(prefix "GetProperty", own_property_signature, versions_apply_property,    \
-                    version)
+#define VERSION_ROW(name, signature)                                    \
+    LIBRARY_ROW(name, signature, NULL, .apply = versions_apply_version, \
+                .flags = LIBRARY_VIRTUAL_ONLY)
+#define VERSION_PROPERTY_ROW(name)                                          \
+    LIBRARY_ROW(name, own_property, NULL, .apply = versions_apply_property, \
+                .flags = LIBRARY_VIRTUAL_ONLY)
+#define VERSION_ROWS(prefix) \
+    VERSION_ROW(prefix "GetVersion", own_version), VERSION_PROPERTY_ROW(prefix "GetProperty")
+/* `unknown` is the text for a number that is no status. */
+#define STATUS_TEXT_ROW(name, unknown)                                  \
+    LIBRARY_ROW(name, own_status, NULL, .apply = versions_apply_status, \
+                .flags = LIBRARY_VIRTUAL_ONLY, .routine = (unknown))

@@ -1,5 +1,6 @@
 /* nvJitLink's links. The PTX for a result is that of its inputs, and for those that are LTO code,
  * what a second link of them gives. */
+#include "api/backend.h"
 #include "base/heap.h"
 #include "base/mapped_file.h"
 #include "host/lock.h"
@@ -61,7 +62,7 @@ static uint64_t create(struct library_call *call) {
     const struct create_arguments *given = library_arguments(call);
     int status = forward(call, false);
     enum compiler_client client = compiler_client_at(library_work_site(&call->work));
-    if (status || !(client == CLIENT_USER || (client == CLIENT_LIBRARY && call->is_virtual)))
+    if (status || !(client == CLIENT_USER || (client == CLIENT_LIBRARY && backend->is_virtual)))
         return status;
     struct link *link = HEAP_NEW(struct link);
     link->client = client;

@@ -1,4 +1,5 @@
 /* NVRTC's programs. The program's arguments are read only once NVRTC has accepted them. */
+#include "api/backend.h"
 #include "base/heap.h"
 #include "host/lock.h"
 #include "host/peek.h"
@@ -245,7 +246,7 @@ static uint64_t compile(struct library_call *call) {
         compiler_read(call, "nvrtcGetProgramLog", (void *)given->prog, &result);
         compiler_report_failure(call, text_string(&result), &program->sources);
     } else if (!status &&
-               (client == CLIENT_USER || (client == CLIENT_LIBRARY && call->is_virtual))) {
+               (client == CLIENT_USER || (client == CLIENT_LIBRARY && backend->is_virtual))) {
         if (compiler_read(call, "nvrtcGetPTX", (void *)given->prog, &result))
             note_ptx(call, program, &result, client);
         else if (compiler_read(call, "nvrtcGetLTOIR", (void *)given->prog, &result))

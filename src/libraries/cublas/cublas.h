@@ -12,7 +12,8 @@ enum {
     CUBLAS_NOT_SUPPORTED = 15,
 };
 
-enum { CUBLAS_VERSION = 130100 };
+#define CUBLAS_VERSION \
+    { 13, 1, 0, .major_unit = 10000, .is_fixed = true }
 
 extern const struct library_kind cublas_handle;
 extern const struct library_status cublas_statuses[];
@@ -23,9 +24,7 @@ extern const struct library_row cublas_level1_rows[], cublas_level2_rows[], cubl
 #define BLAS_ROW(name, types, signature, ...) \
     { name, types, signature##_signature, &cublas_handle, __VA_ARGS__ }
 
-void cublas_apply_status_name(struct library_call *call);
-void cublas_apply_property(struct library_call *call);
-void cublas_apply_constant(struct library_call *call);
+void cublas_apply_runtime_version(struct library_call *call);
 
 /* ---- Describing ---- */
 
@@ -36,7 +35,7 @@ struct library_operand *cublas_matrix(struct library_call *call, const POINTER *
                                       unsigned access, const struct value_type *type,
                                       OPERATION operation, int64_t rows, int64_t columns,
                                       const int64_t *leading);
-/* Where a batch's size is not checked beforehand, a bad one gives some other status. */
+/* For a call that does not check its batch's size, and so fails later with `status`. */
 void cublas_require_batch(struct library_call *call, const int64_t *count, int64_t least,
                           int status);
 /* Call last: an empty problem touches nothing, so its pointers may be null. */
@@ -65,8 +64,6 @@ struct blas_step {
 void *blas_operand(struct blas_step *step, const POINTER *slot);
 /* Stores the results that were computed in copies. */
 void blas_finish(struct blas_step *step);
-/* "N", "T" or "C" */
-const char *blas_operation(OPERATION operation);
 
 /* Computes a row by the routine that it names, or else the one of the call's own name, for each
  * member of its batch. The arguments after the handle are the routine's, but for OPTION, WIDE and

@@ -82,7 +82,7 @@ static void compute_getrs(struct library_run *run) {
     const struct getrs_arguments *a = library_arguments(library_call_of(run));
     int *pivots;
     for (int64_t i = 0; i < a->batchSize && (pivots = pivots_of(run, &a->devIpiv, a->n, i)); i++)
-        OPENBLAS(library_call_of(run)->type, "getrs", blas_operation(a->trans), &a->n, &a->nrhs,
+        OPENBLAS(library_call_of(run)->type, "getrs", openblas_operation(a->trans), &a->n, &a->nrhs,
                  library_member(run, &a->Aarray, i), &a->lda, pivots,
                  library_member(run, &a->Barray, i), &a->ldb, INT(0));
 }

@@ -239,7 +239,7 @@ static void describe_rot_ex(struct library_call *call) {
     cublas_skip_if(call, a->n <= 0);
 }
 
-/* ---- Routines that return a value, which the C interface does in one way everywhere ---- */
+/* ---- Routines that return a value. Fortran compilers differ in how, so these use CBLAS. ---- */
 
 struct reduction {
     int count, step;
@@ -247,13 +247,15 @@ struct reduction {
     void *function;
 };
 
-/* The routine is named for each of the four types in turn. */
+/* The row's routine has four names, for the types S, D, C and Z. */
 static struct reduction begin_reduction(struct blas_step *step) {
     const struct library_call *call = library_call_of(step->run);
     const POINTER *slot = (const POINTER *)library_argument_named(call, "x");
     const char *name = call->row->routine;
     char symbol[32];
-    for (int skipped = "01..23"[numbers_code(call->type)] - '0'; skipped; skipped--)
+    int place =
+        2 * numbers_is_complex(call->type) + (numbers_real_type(call->type) == TYPE_OF(F64));
+    while (place--)
         name += strcspn(name, " ") + 1;
     snprintf(symbol, sizeof symbol, "cblas_%.*s", (int)strcspn(name, " "), name);
     return (struct reduction){(int)library_operand_in(step->run, slot)->shape[0],

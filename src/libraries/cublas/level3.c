@@ -1,4 +1,5 @@
 /* Products with symmetric and triangular matrices. */
+#include "api/backend.h"
 #include "libraries/cublas/cublas.h"
 
 #define B_AND_C      \
@@ -50,7 +51,7 @@ static void describe_rank_update(struct library_call *call, const POINTER *b, co
     struct syrk_arguments *a = library_arguments(call);
     bool is_hermitian = call->row->constant == HERMITIAN;
     const struct value_type *real = is_hermitian ? numbers_real_type(call->type) : call->type;
-    if (a->trans && call->is_virtual)
+    if (a->trans && backend->is_virtual)
         a->trans = is_hermitian ? OPERATION_ADJOINT : OPERATION_TRANSPOSE;
     struct library_operand *alpha = library_scalar(call, &a->alpha, READ, b ? call->type : real);
     struct library_operand *old = library_scalar(call, beta, READ, real);
@@ -135,7 +136,7 @@ static void compute_trmm(struct library_run *run) {
     numbers_convert(call->type, result, a->ldc, call->type, library_host(run, &a->B), a->ldb, a->m,
                     a->n);
     OPENBLAS(call->type, "trmm", a->side == SIDE_LEFT ? "L" : "R",
-             a->uplo == TRIANGLE_LOWER ? "L" : "U", blas_operation(a->trans),
+             a->uplo == TRIANGLE_LOWER ? "L" : "U", openblas_operation(a->trans),
              a->diag == DIAGONAL_UNIT ? "U" : "N", &a->m, &a->n, library_host(run, &a->alpha),
              library_host(run, &a->A), &a->lda, result, &a->ldc);
 }

@@ -65,6 +65,8 @@ extern const struct library_kind light_matmul_kind, light_transform_kind;
 extern const struct library_row light_product_rows[], light_algorithm_rows[],
     light_transform_rows[];
 
+/* For a call that sets or gets an attribute of `size` bytes, and is given another number. */
+void light_refuse_size(struct library_call *call, size_t size);
 /* Copies the descriptor that the argument names. False with the call stopped. */
 bool light_find_layout(struct library_call *call, const POINTER *argument, const char *name,
                        struct light_layout *layout);

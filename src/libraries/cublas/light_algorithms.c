@@ -86,11 +86,7 @@ static const struct attribute *find(struct library_call *call, const struct attr
     }
     size_t size = table[a->attr].size;
     if (size && (size_t)a->sizeInBytes != size && (a->sizeInBytes || !may_ask_size))
-        finding_fix(library_refuse(call, CUBLAS_INVALID_VALUE,
-                                   "is given %" PRId64 " bytes for attribute %" PRId64
-                                   ", which has %zu",
-                                   a->sizeInBytes, a->attr, size),
-                    "pass a variable of %zu bytes, and its size", size);
+        light_refuse_size(call, size);
     return call->is_stopped ? NULL : &table[a->attr];
 }
 

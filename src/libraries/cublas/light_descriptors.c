@@ -1,4 +1,6 @@
+#include "api/backend.h"
 #include "libraries/cublas/light.h"
+#include "libraries/versions.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -30,8 +32,6 @@ SIGNATURE(transform_init, POINTER transformDesc; WIDE size; OPTION scaleType);
 SIGNATURE(preference_init, POINTER pref; WIDE size);
 SIGNATURE(set, POINTER descriptor; OPTION attr; POINTER buf; WIDE sizeInBytes);
 SIGNATURE(get, POINTER descriptor; OPTION attr; POINTER buf; WIDE sizeInBytes; POINTER sizeWritten);
-SIGNATURE(status, OPTION status);
-SIGNATURE(property, OPTION type; POINTER value);
 
 enum { IN_PLACE = 1 }; /* The descriptor lies in the program's own memory. */
 
@@ -69,20 +69,25 @@ static size_t attribute_size(const struct library_kind *kind, int64_t attribute)
     return (uint64_t)attribute < strlen(sizes) ? (size_t)(sizes[attribute] - '0') : 0;
 }
 
+void light_refuse_size(struct library_call *call, size_t size) {
+    const struct set_arguments *a = library_arguments(call);
+    finding_fix(library_refuse(call, CUBLAS_INVALID_VALUE,
+                               "is given %" PRId64 " bytes for attribute %" PRId64
+                               ", which has %zu",
+                               a->sizeInBytes, a->attr, size),
+                "pass a variable of %zu bytes, and its size", size);
+}
+
 static void describe_attribute(struct library_call *call) {
     const struct get_arguments *a = library_arguments(call);
     size_t size = attribute_size(call->row->kind, a->attr);
     bool asks_size = call->row->flags & LIBRARY_VIRTUAL_ONLY && !a->sizeInBytes;
     if (!size) {
-        library_forget(call->is_virtual ? 0 : a->descriptor, call->row->kind);
+        library_forget(backend->is_virtual ? 0 : a->descriptor, call->row->kind);
         call->object = NULL;
         library_unsupported(call, "attribute %" PRId64 " of a %s", a->attr, call->row->kind->name);
     } else if ((size_t)a->sizeInBytes != size && !asks_size) {
-        finding_fix(library_refuse(call, CUBLAS_INVALID_VALUE,
-                                   "is given %" PRId64 " bytes for attribute %" PRId64
-                                   ", which has %zu",
-                                   a->sizeInBytes, a->attr, size),
-                    "pass a variable of %zu bytes, and its size", size);
+        light_refuse_size(call, size);
     } else if (!asks_size) {
         library_require_host(call, &a->buf, size);
     }
@@ -172,24 +177,19 @@ struct library_operand *light_operand(struct library_call *call, const POINTER *
     return operand;
 }
 
-#define DESCRIPTOR_ROWS(name, kind, signature, init)                                                 \
-    {name "Create",           NULL, signature##_signature, &(kind), .apply = apply_make,             \
-     .flags = LIBRARY_CREATES},                                                                      \
-        {name "Init_internal", NULL,                                                                 \
-         init##_signature,     &(kind),                                                              \
-         .apply = apply_make,  .flags = LIBRARY_CREATES,                                             \
-         .constant = IN_PLACE},                                                                      \
-        {name "Destroy",                                                                             \
-         NULL,                                                                                       \
-         object_signature,                                                                           \
-         &(kind),                                                                                    \
-         .apply = library_apply_destroy,                                                             \
-         .flags = LIBRARY_TAKES_NULL},                                                               \
-        {name "SetAttribute", NULL, set_signature, &(kind), describe_attribute, .apply = apply_set}, \
-    {                                                                                                \
-        name "GetAttribute", NULL, get_signature, &(kind), describe_attribute,                       \
-            .apply = apply_get, .flags = LIBRARY_VIRTUAL_ONLY                                        \
-    }
+static void apply_version(struct library_call *call) {
+    call->result = (uint64_t)versions_number(&call->library->version);
+}
+
+#define DESCRIPTOR_ROWS(name, kind, signature, init)                                               \
+    LIBRARY_ROW(name "Create", signature, &(kind), .apply = apply_make, .flags = LIBRARY_CREATES), \
+        LIBRARY_ROW(name "Init_internal", init, &(kind), .apply = apply_make,                      \
+                    .flags = LIBRARY_CREATES, .constant = IN_PLACE),                               \
+        LIBRARY_ROW(name "Destroy", object, &(kind), .apply = library_apply_destroy,               \
+                    .flags = LIBRARY_TAKES_NULL),                                                  \
+        LIBRARY_ROW(name "SetAttribute", set, &(kind), describe_attribute, .apply = apply_set),    \
+        LIBRARY_ROW(name "GetAttribute", get, &(kind), describe_attribute, .apply = apply_get,     \
+                    .flags = LIBRARY_VIRTUAL_ONLY)
 
 static const struct library_row rows[] = {
     {"cublasLtCreate", NULL, object_signature, &handle_kind, .apply = library_apply_create,
@@ -200,14 +200,11 @@ static const struct library_row rows[] = {
     DESCRIPTOR_ROWS("cublasLtMatmulDesc", light_matmul_kind, matmul, matmul_init),
     DESCRIPTOR_ROWS("cublasLtMatmulPreference", preference_kind, object, preference_init),
     DESCRIPTOR_ROWS("cublasLtMatrixTransformDesc", light_transform_kind, transform, transform_init),
-    {"cublasLtGetVersion", NULL, "", .apply = cublas_apply_constant, .flags = LIBRARY_VIRTUAL_ONLY,
-     .constant = CUBLAS_VERSION},
-    {"cublasLtGetCudartVersion", NULL, "", .apply = cublas_apply_constant,
-     .flags = LIBRARY_VIRTUAL_ONLY, .constant = CUDA_VERSION},
-    {"cublasLtGetProperty", NULL, property_signature, .apply = cublas_apply_property,
+    {"cublasLtGetVersion", NULL, "", .apply = apply_version, .flags = LIBRARY_VIRTUAL_ONLY},
+    {"cublasLtGetCudartVersion", NULL, "", .apply = cublas_apply_runtime_version,
      .flags = LIBRARY_VIRTUAL_ONLY},
-    {"cublasLtGetStatus{Name,String}", NULL, status_signature, .apply = cublas_apply_status_name,
-     .flags = LIBRARY_VIRTUAL_ONLY},
+    VERSION_PROPERTY_ROW("cublasLtGetProperty"),
+    STATUS_TEXT_ROW("cublasLtGetStatus{Name,String}", "<unknown>"),
     {0},
 };
 
@@ -221,6 +218,7 @@ const struct library cublas_light_library = {
     .invalid_value = CUBLAS_INVALID_VALUE,
     .not_supported = CUBLAS_NOT_SUPPORTED,
     .execution_failed = CUBLAS_EXECUTION_FAILED,
+    .version = CUBLAS_VERSION,
     .mode_call = "the descriptor's POINTER_MODE attribute",
     .needs_openblas = true,
     .lists_its_results = true,

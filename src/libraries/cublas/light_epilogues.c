@@ -112,7 +112,7 @@ static void sum_factor(const struct light_member *member, struct light_array fac
  * conjugate that is not transposed. */
 static const char *operation_of(const struct light_layout *layout, OPERATION operation) {
     if (layout->values[LAYOUT_ORDER] == ORDER_COLUMNS)
-        return blas_operation(operation);
+        return openblas_operation(operation);
     return !operation                                                           ? "T"
            : operation == OPERATION_ADJOINT && numbers_is_complex(layout->type) ? "R"
                                                                                 : "N";

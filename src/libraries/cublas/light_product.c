@@ -12,7 +12,7 @@ static bool is_eight_bit_float(const struct value_type *type) {
     return type->kind == 'f' && type->size == 1;
 }
 
-/* Blackwell takes any. */
+/* Cards from Blackwell on take any pair of transposes. */
 static void require_eight_bit_form(struct library_call *call, const int64_t *settings) {
     const struct context *context = context_current();
     if ((!settings[MATMUL_TRANSA] || settings[MATMUL_TRANSB]) && context &&

@@ -8,13 +8,7 @@
 #include <string.h>
 
 const struct value_type *cublas_type(struct library_call *call, const OPTION *argument) {
-    const struct value_type *type = numbers_type(*argument);
-    if (!type && !call->is_stopped)
-        finding_fix(library_refuse(call, CUBLAS_NOT_SUPPORTED,
-                                   "is given %s = %" PRId64 ", which is no type that it takes",
-                                   library_name_of(call, argument), *argument),
-                    "pass a cudaDataType, such as CUDA_R_32F");
-    return call->is_stopped ? NULL : type;
+    return library_require_type(call, argument, CUBLAS_NOT_SUPPORTED);
 }
 
 struct library_operand *cublas_matrix(struct library_call *call, const POINTER *slot,
@@ -38,10 +32,6 @@ void cublas_skip_if(struct library_call *call, bool is_empty) {
         call->work.operand_count = 0;
         call->work.compute = NULL;
     }
-}
-
-const char *blas_operation(OPERATION operation) {
-    return &"N\0T\0C"[2 * operation];
 }
 
 static void convert(const struct library_operand *operand, const struct value_type *to_type,
@@ -92,7 +82,7 @@ static size_t list_arguments(struct blas_step *step, const void **arguments) {
             arguments[count++] = blas_operand(step, word);
             break;
         case TYPE_OPERATION:
-            arguments[count++] = blas_operation((OPERATION)*word);
+            arguments[count++] = openblas_operation((OPERATION)*word);
             break;
         case TYPE_TRIANGLE:
             arguments[count++] = *word == TRIANGLE_LOWER ? "L" : "U";

@@ -1,4 +1,5 @@
 /* Executing cuFFT's plans: what they touch, and the mistakes that cuFFT itself lets pass. */
+#include "api/backend.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "checks/library/operands.h"
@@ -211,7 +212,7 @@ static void describe_execution(struct library_call *call) {
     if (!lay_out(fft, FFT_INPUT, is_in_place, input) ||
         !lay_out(fft, FFT_OUTPUT, is_in_place, output))
         library_unsupported(call, "a cuFFT plan whose lengths are below 1, or overflow");
-    const char *why_not = call->is_virtual ? fft_load() : NULL;
+    const char *why_not = backend->is_virtual ? fft_load() : NULL;
     if (why_not)
         library_unsupported(call, "%s, because its transforms cannot be loaded: %s",
                             call->work.name, why_not);

@@ -1,4 +1,5 @@
 /* Making, setting and destroying cuFFT's plans. */
+#include "api/backend.h"
 #include "base/heap.h"
 #include "libraries/cufft/plan.h"
 #include "libraries/numbers.h"
@@ -204,7 +205,9 @@ static void apply_plan(struct library_call *call) {
                             ? library_create(call, call->words, &plan_kind)
                         : call->row->constant & MAKES_PLAN ? call->object
                                                            : NULL;
-    uint64_t area_size = call->is_virtual ? area_size_of(fft) : size ? *(const size_t *)*size : 0;
+    uint64_t area_size = backend->is_virtual ? area_size_of(fft)
+                         : size              ? *(const size_t *)*size
+                                             : 0;
     if (size)
         library_answer(call, size, &area_size, sizeof area_size);
     if (plan) {
@@ -280,7 +283,7 @@ static void apply_destroy(struct library_call *call) {
 }
 
 static void describe_opaque(struct library_call *call) {
-    if (call->is_virtual)
+    if (backend->is_virtual)
         library_unsupported(call, "%s", call->work.name);
     else
         library_forget(call->words[0], &plan_kind);
@@ -333,7 +336,7 @@ static const struct library_row rows[] = {
      .flags = LIBRARY_UNCOVERED},
     {"cufftXtSetJITCallback", NULL, linked_callback_signature, .describe = describe_opaque,
      .flags = LIBRARY_UNCOVERED},
-    VERSION_ROWS("cufft", 12000),
+    VERSION_ROWS("cufft"),
     {0},
 };
 
@@ -356,4 +359,5 @@ const struct library cufft_library = {
     .invalid_value = CUFFT_INVALID_VALUE,
     .not_supported = CUFFT_NOT_SUPPORTED,
     .execution_failed = CUFFT_EXEC_FAILED,
+    .version = {12, 0, 0, .major_unit = 1000},
 };

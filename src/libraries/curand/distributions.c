@@ -97,6 +97,6 @@ const struct library_row curand_distribution_rows[] = {
      .apply = apply_borrowed, .flags = LIBRARY_VIRTUAL_ONLY},
     {"curandGetScrambleConstants{32,64}", NULL, constants_signature, .describe = describe_borrowed,
      .apply = apply_borrowed, .flags = LIBRARY_VIRTUAL_ONLY},
-    VERSION_ROWS("curand", 10400),
+    VERSION_ROWS("curand"),
     {0},
 };

@@ -1,4 +1,5 @@
 /* cuRAND's generators: making them, setting them, and drawing from them. */
+#include "api/backend.h"
 #include "checks/wording/wording.h"
 #include "libraries/curand/generator.h"
 #include "libraries/curand/poisson.h"
@@ -32,7 +33,7 @@ static void describe_create(struct library_call *call) {
                                    "is given rng_type = %" PRId64 ", which is none of its choices",
                                    given->rng_type),
                     "pass a CURAND_RNG_ constant, such as CURAND_RNG_PSEUDO_DEFAULT");
-    else if (type->is_borrowed && call->is_virtual && !generator_borrow(call, call->work.name))
+    else if (type->is_borrowed && backend->is_virtual && !generator_borrow(call, call->work.name))
         library_unsupported(call, "%s unless NVIDIA's cuRAND is installed", type->name);
 }
 
@@ -186,7 +187,7 @@ static void draw_on_host(struct library_call *call, const struct draw *draw, uin
     call->work.compute = NULL;
     if (__builtin_mul_overflow(count, type_of(draw)->size, &size))
         size = SIZE_MAX;
-    if (count && call->is_virtual && library_require_host(call, &given->outputPtr, size)) {
+    if (count && backend->is_virtual && library_require_host(call, &given->outputPtr, size)) {
         generator_reserve(call, draw, count);
         generator_fill(call, (void *)given->outputPtr);
     } else if (call->refusal && allocation_at(given->outputPtr)) {
@@ -212,7 +213,7 @@ static void describe_draw(struct library_call *call) {
         draw.deviation = given->stddev;
     require_multiple(call, &draw, given->n);
     /* There a card's numbers are not those of the host generator that stands in for it. */
-    if (call->is_virtual && generator->type->is_wide && !generator->is_on_host &&
+    if (backend->is_virtual && generator->type->is_wide && !generator->is_on_host &&
         generator->offset > UINT32_MAX)
         library_unsupported(call, "an offset beyond 32 bits for %s", generator->type->name);
     if (call->is_stopped)
@@ -223,7 +224,7 @@ static void describe_draw(struct library_call *call) {
     }
     library_array(call, &given->outputPtr, WRITE, type_of(&draw),
                   given->n < 0 ? INT64_MAX : given->n);
-    if (call->is_virtual)
+    if (backend->is_virtual)
         generator_reserve(call, &draw, given->n);
 }
 
@@ -285,4 +286,5 @@ const struct library curand_library = {
     .invalid_value = CURAND_OUT_OF_RANGE,
     .not_supported = CURAND_ARCH_MISMATCH,
     .execution_failed = CURAND_LAUNCH_FAILURE,
+    .version = {10, 4, 0, .major_unit = 1000},
 };

@@ -178,8 +178,8 @@ static int getrs(struct solver_step *step) {
     const struct problem *p = step->p;
     const int *pivots = lapack_pivots(step->run, p->ipiv, *p->n, 0, "getrf", false);
     if (pivots)
-        OPENBLAS(step->type, "getrs", &"N\0T\0C"[2 * *p->trans], p -> n, p -> nrhs,
-                 solver_at(step, p->A), p -> lda, pivots, solver_at(step, p->B), p -> ldb, INT(0));
+        OPENBLAS(step->type, "getrs", openblas_operation(*p->trans), p->n, p->nrhs,
+                 solver_at(step, p->A), p->lda, pivots, solver_at(step, p->B), p->ldb, INT(0));
     return 0;
 }
 

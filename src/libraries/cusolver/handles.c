@@ -2,8 +2,6 @@
 #include "libraries/cusolver/cusolver.h"
 #include "libraries/versions.h"
 
-enum { CUSOLVER_VERSION = 12004 };
-
 struct cusolver_settings {
     struct library_handle handle;
     int determinism, math_mode, emulation;
@@ -46,10 +44,6 @@ static const struct library_status statuses[] = {
     {0},
 };
 
-SIGNATURE(handle, POINTER handle);
-SIGNATURE(stream, POINTER handle, streamId);
-SIGNATURE(set_mode, POINTER handle; OPTION mode);
-SIGNATURE(get_mode, POINTER handle, mode);
 SIGNATURE(params, POINTER params);
 SIGNATURE(options, POINTER params; OPTION function, algo);
 SIGNATURE(tolerance, POINTER params; REAL tolerance);
@@ -57,13 +51,13 @@ SIGNATURE(number, POINTER params; INTEGER value);
 SIGNATURE(outcome, POINTER handle, params, result);
 
 static void describe_two_modes(struct library_call *call) {
-    const struct set_mode_arguments *a = library_arguments(call);
+    const struct library_set_mode_arguments *a = library_arguments(call);
     library_require_range(call, &a->mode, 1, 2);
 }
 
 /* A mode that was never set is the first one. */
 static void apply_get_mode(struct library_call *call) {
-    const struct get_mode_arguments *a = library_arguments(call);
+    const struct library_get_mode_arguments *a = library_arguments(call);
     int mode = *(const int *)((const char *)call->object + call->row->constant);
     library_answer(call, &a->mode, &(int){mode ? mode : 1}, sizeof mode);
 }
@@ -80,20 +74,11 @@ static void apply_sweeps(struct library_call *call) {
 }
 
 #define ROW(name, signature, kind, ...) \
-    { "cusolver" name, NULL, signature##_signature, &(kind), __VA_ARGS__ }
-#define HANDLE_ROWS(prefix, kind)                                                \
-    ROW(prefix "Create", handle, kind, .apply = library_apply_create,            \
-        .flags = LIBRARY_CREATES | LIBRARY_ALWAYS_FOLLOWED),                     \
-        ROW(prefix "Destroy", handle, kind, .apply = library_apply_destroy,      \
-            .flags = LIBRARY_ALWAYS_FOLLOWED),                                   \
-        ROW(prefix "SetStream", stream, kind, .apply = library_apply_set_stream, \
-            .flags = LIBRARY_ALWAYS_FOLLOWED),                                   \
-        ROW(prefix "GetStream", stream, kind, .apply = library_apply_get_stream, \
-            .flags = LIBRARY_VIRTUAL_ONLY)
+    LIBRARY_ROW("cusolver" name, signature, &(kind), __VA_ARGS__)
 #define MODE_ROWS(name, rule, getter, field)                                                   \
-    ROW("DnSet" name, set_mode, cusolver_handle, rule, .apply = library_apply_set,             \
+    ROW("DnSet" name, library_set_mode, cusolver_handle, rule, .apply = library_apply_set,     \
         .flags = LIBRARY_VIRTUAL_ONLY, .constant = offsetof(struct cusolver_settings, field)), \
-        ROW("DnGet" name, get_mode, cusolver_handle, .apply = (getter),                        \
+        ROW("DnGet" name, library_get_mode, cusolver_handle, .apply = (getter),                \
             .flags = LIBRARY_VIRTUAL_ONLY, .constant = offsetof(struct cusolver_settings, field))
 #define SETTINGS_ROWS(name, kind)                                           \
     ROW("DnCreate" name, params, kind, .apply = library_apply_create,       \
@@ -109,8 +94,8 @@ static void apply_sweeps(struct library_call *call) {
             .flags = LIBRARY_VIRTUAL_ONLY)
 
 static const struct library_row rows[] = {
-    HANDLE_ROWS("Dn", cusolver_handle),
-    HANDLE_ROWS("Sp", cusolver_sparse_handle),
+    LIBRARY_HANDLE_ROWS("cusolverDn", "", cusolver_handle),
+    LIBRARY_HANDLE_ROWS("cusolverSp", "", cusolver_sparse_handle),
     MODE_ROWS("DeterministicMode", describe_two_modes, apply_get_mode, determinism),
     MODE_ROWS("MathMode", describe_two_modes, apply_get_mode, math_mode),
     MODE_ROWS("EmulationStrategy", NULL, library_apply_get, emulation),
@@ -120,7 +105,7 @@ static const struct library_row rows[] = {
     JACOBI_ROWS("syevj", cusolver_syevj_info),
     SETTINGS_ROWS("GesvdjInfo", cusolver_gesvdj_info),
     JACOBI_ROWS("gesvdj", cusolver_gesvdj_info),
-    VERSION_ROWS("cusolver", CUSOLVER_VERSION),
+    VERSION_ROWS("cusolver"),
     {0},
 };
 
@@ -136,5 +121,6 @@ const struct library cusolver_library = {
     .invalid_value = CUSOLVER_INVALID_VALUE,
     .not_supported = CUSOLVER_NOT_SUPPORTED,
     .execution_failed = CUSOLVER_EXECUTION_FAILED,
+    .version = {12, 0, 4, .major_unit = 1000},
     .needs_openblas = true,
 };

@@ -1,4 +1,5 @@
 /* What all of the dense routines have in common: types, batches, workspaces and `info`. */
+#include "api/backend.h"
 #include "base/map.h"
 #include "libraries/cusolver/cusolver.h"
 #include "libraries/workspaces.h"
@@ -68,7 +69,7 @@ void solver_require_tall(struct library_call *call) {
 
 void solver_require_settings(struct library_call *call, const struct library_kind *kind) {
     const struct problem *p = library_state(call);
-    if (call->is_virtual)
+    if (backend->is_virtual)
         library_find(call, p->params, kind);
 }
 

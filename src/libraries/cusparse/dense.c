@@ -1,4 +1,5 @@
 /* Between dense and sparse matrices. */
+#include "api/backend.h"
 #include "checks/library/operands.h"
 #include "libraries/cusparse/cusparse.h"
 
@@ -116,7 +117,8 @@ static void apply_analysis(struct library_call *call) {
     const struct conversion_arguments *a = library_arguments(call);
     struct sparse_matrix *result = library_record(a->matB, &cusparse_sparse_matrix);
     if (result)
-        result->count = call->is_virtual ? ((struct sparse_state *)library_state(call))->result : 0;
+        result->count =
+            backend->is_virtual ? ((struct sparse_state *)library_state(call))->result : 0;
 }
 
 static void describe_count(struct library_call *call) {

@@ -1,4 +1,5 @@
 /* The descriptors of cuSPARSE's generic calls. */
+#include "api/backend.h"
 #include "libraries/cusparse/cusparse.h"
 
 #include <inttypes.h>
@@ -138,7 +139,7 @@ static void apply_get_sparse(struct library_call *call) {
     struct sparse_matrix *matrix = call->object;
     const struct sparse_array *arrays = matrix->arrays;
     /* On a card this is where the count of a result becomes known. */
-    if (!call->is_virtual && *p.nnz)
+    if (!backend->is_virtual && *p.nnz)
         memcpy(&matrix->count, (const void *)*p.nnz, sizeof matrix->count);
     answer(call, p.rows, matrix->rows, sizeof(int64_t));
     answer(call, library_has(p.size) ? p.size : p.cols, matrix->columns, sizeof(int64_t));

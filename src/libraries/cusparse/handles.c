@@ -1,8 +1,6 @@
 /* cuSPARSE's handles, and the matrix descriptors of its older calls. */
 #include "libraries/cusparse/cusparse.h"
-
-/* Programs choose their calls by it, so it is that of the release whose calls are covered. */
-enum { CUSPARSE_VERSION = 12603 };
+#include "libraries/versions.h"
 
 const struct library_kind cusparse_handle = {.name = "cuSPARSE handle",
                                              .maker = "cusparseCreate",
@@ -32,90 +30,37 @@ static const struct library_status statuses[] = {
     {0},
 };
 
-SIGNATURE(handle, POINTER handle);
-SIGNATURE(stream, POINTER handle, streamId);
-SIGNATURE(set_mode, POINTER handle; OPTION mode);
-SIGNATURE(get_mode, POINTER handle, mode);
-SIGNATURE(version, POINTER handle, version);
-SIGNATURE(status, OPTION status);
-SIGNATURE(property, OPTION type; POINTER value);
 SIGNATURE(set_property, POINTER descrA; OPTION value);
 SIGNATURE(get_property, POINTER descrA);
-
-static void describe_two_choices(struct library_call *call) {
-    library_require_range(call, (const int64_t *)&call->words[1], 0, 1);
-}
 
 static void describe_matrix_type(struct library_call *call) {
     library_require_range(call, (const int64_t *)&call->words[1], 0, 3);
 }
 
 static void apply_return_property(struct library_call *call) {
-    call->result = (uint64_t) * (const int *)((const char *)call->object + call->row->constant);
-}
-
-static void apply_version(struct library_call *call) {
-    const struct version_arguments *a = library_arguments(call);
-    library_answer(call, &a->version, &(int){CUSPARSE_VERSION}, sizeof(int));
-}
-
-static void apply_property(struct library_call *call) {
-    static const int parts[] = {CUSPARSE_VERSION / 1000, CUSPARSE_VERSION / 100 % 10,
-                                CUSPARSE_VERSION % 100};
-    const struct property_arguments *a = library_arguments(call);
-    if (library_require_range(call, &a->type, 0, 2))
-        library_answer(call, &a->value, &parts[a->type], sizeof(int));
-}
-
-/* NVIDIA's own text needs no card. A placeholder gives 1. */
-static void apply_status_text(struct library_call *call) {
-    const struct library_status *status = statuses;
-    while (status->name && status->value != (int)call->words[0])
-        status++;
-    call->result = library_forward(call);
-    if ((int)call->result == 1)
-        call->result = (uintptr_t)(status->name ? status->name : "unrecognized error code");
+    const int *property = (const int *)((const char *)call->object + call->row->constant);
+    call->result = (uint64_t)*property;
 }
 
 #define PROPERTY_ROWS(name, rule, field)                                           \
-    {"cusparseSetMat" name,                                                        \
-     NULL,                                                                         \
-     set_property_signature,                                                       \
-     &cusparse_properties,                                                         \
-     rule,                                                                         \
-     .apply = library_apply_set,                                                   \
-     .constant = offsetof(struct sparse_properties, field)},                       \
-    {                                                                              \
-        "cusparseGetMat" name, NULL, get_property_signature, &cusparse_properties, \
-            .apply = apply_return_property, .flags = LIBRARY_VIRTUAL_ONLY,         \
-            .constant = offsetof(struct sparse_properties, field)                  \
-    }
-#define POINTER_MODE .constant = offsetof(struct library_handle, scalars_on_device)
+    LIBRARY_ROW("cusparseSetMat" name, set_property, &cusparse_properties, rule,   \
+                .apply = library_apply_set,                                        \
+                .constant = offsetof(struct sparse_properties, field)),            \
+        LIBRARY_ROW("cusparseGetMat" name, get_property, &cusparse_properties,     \
+                    .apply = apply_return_property, .flags = LIBRARY_VIRTUAL_ONLY, \
+                    .constant = offsetof(struct sparse_properties, field))
 
 static const struct library_row rows[] = {
-    SPARSE_ROW("Create", NULL, handle, .apply = library_apply_create,
-               .flags = LIBRARY_CREATES | LIBRARY_ALWAYS_FOLLOWED),
-    SPARSE_ROW("Destroy", NULL, handle, .apply = library_apply_destroy,
-               .flags = LIBRARY_ALWAYS_FOLLOWED),
-    SPARSE_ROW("SetStream", NULL, stream, .apply = library_apply_set_stream,
-               .flags = LIBRARY_ALWAYS_FOLLOWED),
-    SPARSE_ROW("GetStream", NULL, stream, .apply = library_apply_get_stream,
-               .flags = LIBRARY_VIRTUAL_ONLY),
-    SPARSE_ROW("SetPointerMode", NULL, set_mode, describe_two_choices, .apply = library_apply_set,
-               .flags = LIBRARY_ALWAYS_FOLLOWED, POINTER_MODE),
-    SPARSE_ROW("GetPointerMode", NULL, get_mode, .apply = library_apply_get,
-               .flags = LIBRARY_VIRTUAL_ONLY, POINTER_MODE),
-    {"cusparseGetVersion", NULL, version_signature, .apply = apply_version,
-     .flags = LIBRARY_VIRTUAL_ONLY},
-    {"cusparseGetProperty", NULL, property_signature, .apply = apply_property,
-     .flags = LIBRARY_VIRTUAL_ONLY},
-    {"cusparseGetError{Name,String}", NULL, status_signature, .apply = apply_status_text,
-     .flags = LIBRARY_VIRTUAL_ONLY},
+    LIBRARY_HANDLE_ROWS("cusparse", "", cusparse_handle),
+    LIBRARY_POINTER_MODE_ROWS("cusparse", "", cusparse_handle),
+    VERSION_ROW("cusparseGetVersion", handles_version),
+    VERSION_PROPERTY_ROW("cusparseGetProperty"),
+    STATUS_TEXT_ROW("cusparseGetError{Name,String}", "unrecognized error code"),
     SPARSE_OBJECT_ROWS("CreateMatDescr", "DestroyMatDescr", cusparse_properties),
     PROPERTY_ROWS("Type", describe_matrix_type, type),
-    PROPERTY_ROWS("FillMode", describe_two_choices, triangle),
-    PROPERTY_ROWS("DiagType", describe_two_choices, diagonal),
-    PROPERTY_ROWS("IndexBase", describe_two_choices, base),
+    PROPERTY_ROWS("FillMode", library_describe_two_choices, triangle),
+    PROPERTY_ROWS("DiagType", library_describe_two_choices, diagonal),
+    PROPERTY_ROWS("IndexBase", library_describe_two_choices, base),
     {0},
 };
 
@@ -133,5 +78,6 @@ const struct library cusparse_library = {
     .invalid_value = CUSPARSE_INVALID_VALUE,
     .not_supported = CUSPARSE_NOT_SUPPORTED,
     .execution_failed = CUSPARSE_EXECUTION_FAILED,
+    .version = {12, 6, 3, .major_unit = 1000, .is_fixed = true},
     .mode_call = "cusparseSetPointerMode",
 };

@@ -1,4 +1,5 @@
 /* Incomplete LU and Cholesky factors, with no fill. */
+#include "api/backend.h"
 #include "libraries/cusparse/cusparse.h"
 
 #include <math.h>
@@ -120,7 +121,7 @@ static void compute_pivot(struct library_run *run) {
 static void apply_pivot(struct library_call *call) {
     const struct pivot_arguments *a = library_arguments(call);
     const struct factor_info *info = library_record(a->info, kind_of(call));
-    if (call->is_virtual && info && info->zero_pivot)
+    if (backend->is_virtual && info && info->zero_pivot)
         call->result = CUSPARSE_ZERO_PIVOT;
 }
 

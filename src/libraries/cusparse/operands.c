@@ -93,13 +93,7 @@ struct sparse_matrix *sparse_take_arrays(struct library_call *call, const POINTE
 /* ---- Rules ---- */
 
 const struct value_type *sparse_type_named(struct library_call *call, const int64_t *argument) {
-    const struct value_type *type = numbers_type(*argument);
-    if (!type && !call->is_stopped)
-        finding_fix(library_refuse(call, CUSPARSE_INVALID_VALUE,
-                                   "is given %s = %" PRId64 ", which is no type that it takes",
-                                   library_name_of(call, argument), *argument),
-                    "pass a cudaDataType, such as CUDA_R_32F");
-    return call->is_stopped ? NULL : type;
+    return library_require_type(call, argument, CUSPARSE_INVALID_VALUE);
 }
 
 bool sparse_is_usual_type(const struct value_type *type) {

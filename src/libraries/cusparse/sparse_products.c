@@ -1,6 +1,7 @@
 /* The product of two sparse matrices. Its steps are called twice: with no buffer, to ask for a
  * size, and then with one. The stand-in multiplies once to count the entries, and again to store
  * them. */
+#include "api/backend.h"
 #include "libraries/cusparse/cusparse.h"
 
 #include <string.h>
@@ -88,10 +89,10 @@ static void apply_step(struct library_call *call) {
         return;
     plan->stage = (enum product_stage)call->row->constant;
     plan->buffer = a->externalBuffer;
-    if (call->is_virtual && plan->stage == STAGE_ESTIMATED)
+    if (backend->is_virtual && plan->stage == STAGE_ESTIMATED)
         plan->product_count = state->result;
     else if (result && plan->stage == STAGE_COMPUTED)
-        result->count = call->is_virtual ? state->result : 0;
+        result->count = backend->is_virtual ? state->result : 0;
 }
 
 static void describe_memory(struct library_call *call) {
@@ -121,7 +122,7 @@ static void describe_copy(struct library_call *call) {
                     "buffer of that size");
     library_scalar(call, state->p.alpha, READ, sparse_type(state->sparse));
     library_scalar(call, state->p.beta, READ, sparse_type(state->sparse));
-    for (int i = 0; call->is_virtual && i < 2; i++)
+    for (int i = 0; backend->is_virtual && i < 2; i++)
         sparse_describe(call, &state->sparse[i], READ, READ, READ);
     sparse_describe(call, &state->sparse[2], WRITE, WRITE, WRITE);
     sparse_describe_kept(call, plan->buffer, "the buffer of cusparseSpGEMM_compute");

@@ -78,7 +78,7 @@ static void describe_analysis(struct library_call *call) {
     sparse_end(call, !state->sparse->rows);
 }
 
-/* Reading them checks them. */
+/* A walk over the entries reports any that is out of range. */
 static void compute_analysis(struct library_run *run) {
     FOR_ENTRIES (entry, run, sparse_state_of(run)->sparse, 0)
         continue;

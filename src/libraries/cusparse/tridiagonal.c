@@ -1,4 +1,5 @@
 /* Tridiagonal systems. LAPACK solves each, with pivots. */
+#include "api/backend.h"
 #include "libraries/cusparse/cusparse.h"
 #include "libraries/openblas.h"
 
@@ -65,10 +66,8 @@ static void describe(struct library_call *call) {
                            stride);
     }
     sparse_end(call, !*p->m || !system.count);
-    const char *why_not = call->is_virtual && call->work.compute ? openblas_load() : NULL;
-    if (why_not)
-        library_unsupported(call, "%s, because OpenBLAS cannot be loaded: %s", call->work.name,
-                            why_not);
+    if (call->work.compute)
+        library_require_openblas(call);
 }
 
 static void compute(struct library_run *run) {
