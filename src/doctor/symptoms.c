@@ -151,12 +151,22 @@ static bool gave_up_quietly(const struct report *report) {
     return report->status || string_equals(report->device_name, CHANNEL_UNNAMED_DEVICE);
 }
 
+/* The interpreter is run again to ask for its packages, which must not happen to a user's program
+ * with a name such as python_job.sh. */
+static bool is_interpreter(const char *name) {
+    static const char stem[] = "python";
+    if (!string_starts_with(name, stem))
+        return false;
+    const char *rest = name + strlen(stem) + strspn(name + strlen(stem), "0123456789.");
+    return !*rest || string_equals(rest, "t");
+}
+
 /* The program's own Python, if the command begins with one. */
 static void judge_programs_python(struct diagnosis *diagnosis, struct machine *machine,
                                   const struct report *report) {
     const char *first =
         *escape_split_shell(&machine->arena, report->command ? report->command : "");
-    if (!first || !string_starts_with(basename(first), "python"))
+    if (!first || !is_interpreter(basename(first)))
         return;
     machine->python.executable = strchr(first, '/') ? first : tool_find(&machine->arena, first);
     machine_gather_python(machine, !gave_up_quietly(report));

@@ -57,6 +57,14 @@ def test_a_pytorch_with_no_code_for_the_card(cuwhy, machine, cubin, capability, 
     result.assert_finding("environment", says=says, alone=False)
 
 
+def test_a_program_whose_name_begins_with_python_runs_once(cuwhy, machine, cubin, tmp_path):
+    program = tmp_path / "python_job.sh"
+    program.write_text(f'#!/bin/sh\necho run >>{tmp_path}/runs\nexec python "$@"\n')
+    program.chmod(0o755)
+    cuwhy.run(program, "-c", LOAD, "libcuda.so.1", cubin, device="auto", env=machine(120))
+    assert (tmp_path / "runs").read_text() == "run\n"
+
+
 def test_a_pytorch_that_suits_the_card(cuwhy, machine):
     result = cuwhy.reporting("doctor", env=machine(86))
     assert not result.findings and "PyTorch loads" in result.stdout, str(result)
