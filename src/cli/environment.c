@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "channel/wire.h"
 #include "cli/console.h"
+#include "cli/placeholders.h"
 #include "doctor/doctor.h"
 #include "profile/profile.h"
 #include "report/paths.h"
@@ -98,12 +99,15 @@ static void prepend(struct environment *environment, const char *name, const cha
     text_free(&value);
 }
 
-static void set_search_paths(struct environment *environment, const char *folder, bool is_virtual) {
+static void set_search_paths(struct environment *environment, const char *folder, bool is_virtual,
+                             const char *program) {
     struct arena *arena = &environment->arena;
     const char *search = folder, *by_name = "libcuda.so.1";
     const char *preload = path_join(arena, folder, by_name);
     if (is_virtual) {
-        search = arena_format(arena, "%s:%s/virtual", folder, folder);
+        const char *placeholders = path_join(arena, folder, "virtual/placeholders");
+        search = arena_format(arena, "%s:%s/virtual%s", folder, folder,
+                              placeholders_search_path(arena, placeholders, program));
         by_name = "libcuda.so.1:libcudart.so.13";
         preload = arena_format(arena, "%s:%s/virtual/libcudart.so.13", preload, folder);
     }
@@ -161,7 +165,8 @@ bool environment_prepare(struct environment *environment, const struct options *
         warn_of_idle_options(options);
     report->coverage.checks =
         checks ? settings_parse_checks(checks) : settings_default_checks(report->device_is_virtual);
-    set_search_paths(environment, folder, report->device_is_virtual);
+    set_search_paths(environment, folder, report->device_is_virtual,
+                     options->operands.count ? options->operands.items[0] : NULL);
     set_options(environment, options);
     return true;
 }

@@ -7,7 +7,8 @@ set_source_files_properties(${sources} TARGET_DIRECTORY cuda
   PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 
 # An empty library of each name, so that a program starts where NVIDIA's is not installed. Its
-# exports are replaced like the real one's. `scripts/list-library-exports` writes the lists.
+# exports are replaced like the real one's, and cli/placeholders.h says why each has a folder.
+# `scripts/list-library-exports` writes the lists.
 file(GLOB lists CONFIGURE_DEPENDS placeholders/*.txt)
 foreach(list IN LISTS lists)
   cmake_path(GET list STEM LAST_ONLY soname)
@@ -24,7 +25,7 @@ ${names}")
   target_link_options(${target} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${soname} PREFIX "" SUFFIX ""
-    LIBRARY_OUTPUT_DIRECTORY ${CUWHY_LIB_DIR}/virtual)
+    LIBRARY_OUTPUT_DIRECTORY ${CUWHY_LIB_DIR}/virtual/placeholders/${soname})
 endforeach()
 
 # OpenBLAS comes from its wheel, which pip puts on the prefix path, and is loaded only when needed.

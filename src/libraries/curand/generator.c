@@ -56,7 +56,7 @@ const struct library_kind generator_kind = {.name = "cuRAND generator",
                                             .stream_call = "curandSetStream",
                                             .is_handle = true};
 
-/* Our placeholder comes before the copies that the loader finds through its cache. */
+/* A program that got the placeholder may still have a toolkit that the loader does not search. */
 void *generator_borrow(const struct library_call *call, const char *symbol) {
     static const char *const files[] = {"libcurand.so", "/usr/local/cuda/lib64/libcurand.so.10"};
     int (*get_version)(int *) = library_original(call, "curandGetVersion");
