@@ -36,8 +36,9 @@ struct library_operand {
     bool is_by_rows;                    /* A matrix whose first axis runs along its rows. */
     /* If not 0, the address leads to this many pointers, each to an operand of this shape. */
     int64_t pointer_count;
-    bool is_member; /* It was reached through such a pointer. */
-    bool is_apart;  /* An input that no result of the call may lie on. */
+    bool is_member;    /* It was reached through such a pointer. */
+    bool is_workspace; /* What it holds afterwards is no result. */
+    bool is_apart;     /* An input that no result of the call may lie on. */
     /* The operand is not read if this scalar, which may be null, is 0. */
     const struct library_operand *factor;
     /* May be null. Gives a note on how the call comes to this size, should there be too little

@@ -51,9 +51,15 @@ def test_correct_use_is_right_and_silent(cuwhy, program, scenario):
     cuwhy.run(program, scenario, options=ALL).assert_silent(prints="ok")
 
 
-def test_a_nan_that_a_call_was_given_is_not_its_fault(cuwhy, program):
-    result = cuwhy.run(program, "given_nan", options=ALL)
+@pytest.mark.parametrize("scenario", ["given_nan", "stale_workspace"])
+def test_a_nan_that_a_call_was_given_is_not_its_fault(cuwhy, program, scenario):
+    result = cuwhy.run(program, scenario, options=ALL)
     assert result.status and not result.findings, str(result)
+
+
+def test_a_mix_of_epilogues_that_the_library_lacks_is_not_computed(cuwhy, program):
+    result = cuwhy.run(program, "mixed_epilogue", "fixed")
+    result.assert_finding("unsupported", says="the epilogue 516", blame="mixed_epilogue")
 
 
 def test_cuda_core_counts_devices_with_no_driver_installed(cuwhy, tmp_path):

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "checks/calls/failure.h"
+#include "checks/library/names.h"
 #include "checks/library/scalars.h"
 #include "checks/wording/wording.h"
 #include "host/peek.h"
@@ -112,14 +113,15 @@ static struct finding *word_shortage(struct library_work *work,
     struct finding *finding = library_finding(work, FINDING_OUT_OF_BOUNDS, operand->name);
     uint64_t size = operand->type->size, offset = operand->address - owner->node.start;
     const char *verb = operand->access & CUWHY_WRITES ? "writes" : "reads";
+    const char *words = library_operand_words(finding, work, operand);
     if (extent == UINT64_MAX)
         finding_title(finding, "%s %s past the end of %s, whose sizes overflow 64 bits", work->name,
-                      verb, operand->name);
+                      verb, words);
     else
         finding_title(finding,
                       "%s %s past the end of %s, which needs room for %" PRIu64
                       " elements and has it for %" PRIu64,
-                      work->name, verb, operand->name, extent / size, room / size);
+                      work->name, verb, words, extent / size, room / size);
     if (operand->explain_size)
         finding_note(finding, "%s", operand->explain_size(&finding->arena, work, operand));
     else
@@ -130,13 +132,13 @@ static struct finding *word_shortage(struct library_work *work,
     else
         finding_note(finding, "%s points to %s", operand->name, wording_allocation(finding, owner));
     if (extent == UINT64_MAX)
-        finding_fix(finding, "correct the sizes and strides that describe %s", operand->name);
-    else if (offset || !explain_shortage(finding, work, operand, room, extent))
+        finding_fix(finding, "correct the sizes and strides that describe %s", words);
+    else if (offset || library_caller(work) ||
+             !explain_shortage(finding, work, operand, room, extent))
         finding_fix(finding,
                     "give %s room for %" PRIu64 " %s elements, which is %s, or correct the sizes "
                     "that describe it",
-                    operand->name, extent / size, operand->type->name,
-                    wording_bytes(finding, extent));
+                    words, extent / size, operand->type->name, wording_bytes(finding, extent));
     return finding;
 }
 
@@ -159,21 +161,21 @@ static void suggest_mode(struct finding *finding, const struct library_operand *
 static struct finding *word_stray(struct library_work *work,
                                   const struct library_operand *operand) {
     struct finding *finding = library_finding(work, FINDING_KERNEL_ARGUMENTS, operand->name);
+    const char *words = library_operand_words(finding, work, operand);
     const char *host = wording_host_memory((const void *)operand->address);
     if (!operand->address) {
-        finding_title(finding, "%s is given a null pointer for %s", work->name, operand->name);
-        finding_fix(finding, "allocate %s before this call, and check that this succeeded",
-                    operand->name);
+        finding_title(finding, "%s is given a null pointer for %s", work->name, words);
+        finding_fix(finding, "allocate %s before this call, and check that this succeeded", words);
     } else if (host && !operand->is_on_host) {
         finding_title(finding, "%s is given %s for %s, where %s device memory", work->name, host,
-                      operand->name, operand->mode_call ? "its pointer mode needs" : "it needs");
+                      words, operand->mode_call ? "its pointer mode needs" : "it needs");
         suggest_mode(finding, operand);
         if (operand->type->size != sizeof(void *) && wording_pointee(operand->address))
             finding_fix(finding, "pass the device pointer itself for %s, and not its address",
                         operand->name);
     } else {
         finding_title(finding, "%s is given 0x%" PRIx64 " for %s, which leads to no memory",
-                      work->name, operand->address, operand->name);
+                      work->name, operand->address, words);
         if (wording_truncated(finding, operand->address))
             return finding;
         if (operand->is_member)
@@ -181,7 +183,7 @@ static struct finding *word_stray(struct library_work *work,
                                  "of the batch, and not the members themselves");
         else
             finding_fix(finding, "pass a pointer to %s memory for %s",
-                        operand->is_on_host ? "host" : "device", operand->name);
+                        operand->is_on_host ? "host" : "device", words);
     }
     return finding;
 }
@@ -243,8 +245,8 @@ static void report_freed(struct library_work *work, const struct library_operand
         return;
     }
     struct finding *finding = library_finding(work, wording_freed_kind(owner), operand->name);
-    finding_title(finding, "%s is given memory that was already freed for %s", work->name,
-                  operand->name);
+    const char *words = library_operand_words(finding, work, operand);
+    finding_title(finding, "%s is given memory that was already freed for %s", work->name, words);
     wording_freed(finding, owner);
     *mark = cause_of(finding);
     send(work, finding);
@@ -254,7 +256,7 @@ static void report_misaligned(struct library_work *work, const struct library_op
                               uint32_t alignment) {
     struct finding *finding = library_finding(work, FINDING_MISALIGNED, operand->name);
     finding_title(finding, "%s is given an address for %s that is not a multiple of %u", work->name,
-                  operand->name, alignment);
+                  library_operand_words(finding, work, operand), alignment);
     finding_note(finding, "it is 0x%" PRIx64 ", and the elements are %s", operand->address,
                  operand->type->name);
     finding_fix(finding, "count its offset in elements and not in bytes, or pad it to %u bytes",
@@ -320,39 +322,4 @@ bool library_check_operand(struct library_work *work, struct library_operand *op
         check_on_device(work, operand);
     }
     return true;
-}
-
-void library_report_unwritten(struct library_work *work, const struct library_operand *operand,
-                              uint64_t first, uint64_t bytes, uint64_t total) {
-    struct allocation *owner = allocation_or_block_at(first);
-    if (cause_stands(work->cause) ||
-        (owner && (cause_stands(owner->unwritten) || cause_stands(owner->misuse) ||
-                   cause_stands(owner->shortage) || allocation_may_be_written_unseen(owner))))
-        return;
-    struct finding *finding = library_finding(work, FINDING_UNINITIALIZED_READ, operand->name);
-    uint64_t size = operand->type->size, index = (first - operand->address) / size;
-    if (bytes == total)
-        finding_title(finding, "%s reads %s, which nothing has written", work->name, operand->name);
-    else
-        finding_title(finding,
-                      "%s reads %" PRIu64 " elements of %s that nothing has written, of %" PRIu64,
-                      work->name, divide_up(bytes, size), operand->name, total / size);
-    library_note_shape(finding, operand);
-    if (bytes != total)
-        finding_note(finding, "the first is %s[%" PRIu64 "]", operand->name, index);
-    if (owner) {
-        finding_note(finding, "it lies in %s", wording_allocation(finding, owner));
-        owner->unwritten = cause_of(finding);
-    }
-    if (operand->factor && operand->access & CUWHY_WRITES)
-        finding_fix(finding,
-                    "%s is not 0, so the old %s is added in: set %s to 0, or fill %s first",
-                    operand->factor->name, operand->name, operand->factor->name, operand->name);
-    else if (bytes == total)
-        finding_fix(finding, "fill %s before this call", operand->name);
-    else
-        finding_fix(finding,
-                    "fill all of %s before this call, or correct the sizes that describe it",
-                    operand->name);
-    finding_send(finding);
 }

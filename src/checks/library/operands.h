@@ -18,6 +18,3 @@ bool library_is_unused(const struct library_operand *operand);
 /* Reports what is wrong with an operand, or with its array of pointers, and sets the work's `cause`
  * and `failure`. False if it is on the host, and the library would crash on it. */
 bool library_check_operand(struct library_work *work, struct library_operand *operand);
-/* `bytes` of the `total` that it reads, from `first` on, were never written. */
-void library_report_unwritten(struct library_work *work, const struct library_operand *operand,
-                              uint64_t first, uint64_t bytes, uint64_t total);

@@ -1,5 +1,6 @@
 #include "checks/library/overlaps.h"
 
+#include "checks/library/names.h"
 #include "checks/library/operands.h"
 
 #include <inttypes.h>
@@ -58,12 +59,15 @@ static void check_input(struct library_work *work, const struct library_operand 
         (result->shape[0] == 1 && (result->form != LIBRARY_MATRIX || result->shape[1] == 1)))
         return;
     struct finding *finding = library_finding(work, FINDING_DATA_RACE, input->name);
-    finding_title(finding, "%s writes %s over its input %s", work->name, result->name, input->name);
-    finding_note(finding,
-                 "it does not work in place: a card may write one part of %s before it "
-                 "has read %s for another",
-                 result->name, input->name);
-    finding_fix(finding, "give %s memory of its own", result->name);
+    const char *target = "its result", *source = "an input";
+    if (!library_caller(work)) {
+        target = result->name;
+        source = arena_format(&finding->arena, "its input %s", input->name);
+    }
+    finding_title(finding, "%s writes %s over %s", work->name, target, source);
+    finding_note(finding, "it does not work in place: a card may write one part of the result "
+                          "before it has read the input for another");
+    finding_fix(finding, "give %s memory of its own", target);
     finding_send(finding);
 }
 

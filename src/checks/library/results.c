@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "base/text.h"
+#include "checks/library/names.h"
 #include "checks/library/operands.h"
 
 #include <inttypes.h>
@@ -62,13 +63,14 @@ void library_hint_non_finite(struct library_run *run, const struct library_opera
     struct finding *finding = begin_hint(run);
     if (!finding)
         return;
+    const char *words = library_caller(run->work) ? "its result" : result->name;
     finding_title(finding, "%s makes an infinity or a NaN in %s from finite numbers",
-                  run->work->name, result->name);
+                  run->work->name, words);
     if (string_equals(result->type->name, "float16"))
         finding_fix(finding,
                     "float16 ends at 65504: scale the inputs down, or keep %s in float32 "
                     "or bfloat16",
-                    result->name);
+                    words);
     else
         finding_fix(finding,
                     "look for inputs so large that the result overflows %s; if the call "

@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "checks/library/operands.h"
+#include "checks/library/unwritten.h"
 #include "driver/card/written.h"
 
 static bool is_surely_read(const struct library_operand *operand) {

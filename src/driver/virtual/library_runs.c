@@ -3,6 +3,7 @@
 #include "base/settings.h"
 #include "checks/library/operands.h"
 #include "checks/library/results.h"
+#include "checks/library/unwritten.h"
 #include "checks/order/host_race.h"
 #include "checks/order/order.h"
 #include "driver/virtual/gaps.h"
@@ -91,7 +92,7 @@ static void watch_numbers(struct virtual_library_run *state, const struct librar
         state->was_given_non_finite = library_has_non_finite(operand, host);
     else if (is_read)
         VECTOR_PUSH(&state->inputs, ((struct found_operand){*operand, host}));
-    if (is_written && !(operand->access & CUWHY_PARTLY))
+    if (is_written && !(operand->access & CUWHY_PARTLY) && !operand->is_workspace)
         VECTOR_PUSH(&state->outputs, ((struct found_operand){*operand, host}));
 }
 

@@ -1,5 +1,5 @@
 #include "api/backend.h"
-#include "libraries/cublas/light.h"
+#include "libraries/cublas/light_product.h"
 #include "libraries/versions.h"
 
 #include <inttypes.h>
@@ -53,7 +53,7 @@ static void apply_make(struct library_call *call) {
     } else if (values && kind == &light_matmul_kind) {
         memcpy(values, given, 2 * sizeof *given);
         values[MATMUL_FILL_MODE] = TRIANGLE_FULL;
-        values[MATMUL_EPILOGUE] = 1;
+        values[MATMUL_EPILOGUE] = EPILOGUE_NONE;
         values[MATMUL_AUX_TYPE] = values[MATMUL_BIAS_TYPE] = -1;
     } else if (values && kind == &light_transform_kind) {
         values[TRANSFORM_SCALE_TYPE] = given[0];

@@ -83,7 +83,7 @@ static void finish_row(struct light_member *member, int64_t row) {
         if (beta != 0)
             value += scaled(beta * member->c_scale,
                             load(member->c, light_index(&product->c, OPERATION_NONE, row, column)));
-        if (steps & ~(EPILOGUE_BIAS | 1))
+        if (steps & ~(EPILOGUE_BIAS | EPILOGUE_NONE))
             value = activate(member, row, column, creal(value));
         sum += value;
         member->largest = fmax(member->largest, fabs(creal(value)));

@@ -44,6 +44,16 @@ static void require_types(struct library_call *call, const struct light_product 
                     "use %s for the scale type, and for alpha and beta", scalars->name);
 }
 
+/* The steps share the bias and the auxiliary matrix, so only these sets have one footprint. */
+static bool is_known_epilogue(int64_t steps) {
+    int64_t forward = steps & ~(EPILOGUE_BIAS | EPILOGUE_AUX);
+    int64_t backward = steps & ~EPILOGUE_BIAS_GRADIENT;
+    return steps == EPILOGUE_NONE || steps == EPILOGUE_BIAS || forward == EPILOGUE_RELU ||
+           forward == EPILOGUE_GELU || backward == (EPILOGUE_RELU_GRADIENT | EPILOGUE_AUX) ||
+           backward == (EPILOGUE_GELU_GRADIENT | EPILOGUE_AUX) || steps == EPILOGUE_SUMS_OF_A ||
+           steps == EPILOGUE_SUMS_OF_B;
+}
+
 static void require_supported(struct library_call *call, const int64_t *settings) {
     for (int i = MATMUL_FIRST_SCALE_MODE; i < MATMUL_EMULATION; i++)
         if (settings[i])
@@ -52,11 +62,13 @@ static void require_supported(struct library_call *call, const int64_t *settings
         library_unsupported(call, "cuBLASLt's scaling of an auxiliary output");
     if (settings[MATMUL_TRANSC] || settings[MATMUL_FILL_MODE] != TRIANGLE_FULL)
         library_unsupported(call, "cublasLtMatmul with a transposed or triangular C");
-    if ((uint64_t)settings[MATMUL_EPILOGUE] > EPILOGUE_ALL ||
-        (uint64_t)settings[MATMUL_POINTER_MODE] > ALPHA_FOR_EACH_ROW_BETA_ON_HOST ||
+    if (!is_known_epilogue(settings[MATMUL_EPILOGUE]))
+        library_unsupported(call, "cublasLtMatmul with the epilogue %" PRId64,
+                            settings[MATMUL_EPILOGUE]);
+    if ((uint64_t)settings[MATMUL_POINTER_MODE] > ALPHA_FOR_EACH_ROW_BETA_ON_HOST ||
         (uint64_t)settings[MATMUL_TRANSA] > OPERATION_ADJOINT ||
         (uint64_t)settings[MATMUL_TRANSB] > OPERATION_ADJOINT)
-        library_unsupported(call, "this epilogue, pointer mode or transpose in cublasLtMatmul");
+        library_unsupported(call, "this pointer mode or transpose in cublasLtMatmul");
 }
 
 static void require_batches(struct library_call *call, const struct light_product *product) {

@@ -9,6 +9,7 @@ SIGNATURE(light_matmul, POINTER lightHandle, computeDesc, alpha, A, Adesc, B, Bd
 
 /* cublasLtEpilogue_t is a set of these. */
 enum epilogue_step {
+    EPILOGUE_NONE = 1,
     EPILOGUE_RELU = 2,
     EPILOGUE_BIAS = 4,
     EPILOGUE_RELU_GRADIENT = 8,

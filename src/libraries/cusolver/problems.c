@@ -158,10 +158,9 @@ static void describe_workspace(struct library_call *call, const struct problem *
             "pass that for %s, with a workspace of so many %s", name,
             library_has(bytes) ? "bytes" : "elements");
     }
-    library_array(call, slot, WRITE, library_has(bytes) ? TYPE_OF(U8) : call->type,
-                  needed >= 0          ? needed
-                  : library_has(given) ? *given
-                                       : 1);
+    int64_t count = needed >= 0 ? needed : library_has(given) ? *given : 1;
+    library_array(call, slot, WRITE, library_has(bytes) ? TYPE_OF(U8) : call->type, count)
+        ->is_workspace = true;
 }
 
 void solver_end(struct library_call *call, solver_routine *routine, bool is_empty) {

@@ -1,4 +1,5 @@
 /* Reading a sparse matrix that may be wrong, and saying how it is. */
+#include "checks/library/names.h"
 #include "checks/library/operands.h"
 #include "libraries/cusparse/matrices.h"
 
@@ -58,6 +59,7 @@ static void report_offset(const struct sparse_walk *walk, int64_t at) {
     int64_t last = sparse_major_count(matrix), end = matrix->count + matrix->base;
     int64_t value = index_at(walk, SPARSE_MAJOR, at);
     struct finding *finding = library_finding(walk->run->work, FINDING_OUT_OF_BOUNDS, array->name);
+    library_note_passed(finding, walk->run->work, "the matrix's offsets", array->name);
     bool falls = at && value < index_at(walk, SPARSE_MAJOR, at - 1);
     finding_title(finding, "%s is given %s[%" PRId64 "] = %" PRId64 ", but %s",
                   walk->run->work->name, array->name, at, value,
@@ -123,6 +125,8 @@ static void report_index(const struct sparse_walk *walk, int which, bool is_row)
                   "%s is given %s %" PRId64 " in %s[%" PRId64 "], but the %s has %" PRId64 " %ss",
                   walk->run->work->name, noun, index_at(walk, which, walk->at), array->name,
                   walk->at, matrix->format == SPARSE_VECTOR ? "vector" : "matrix", limit, noun);
+    library_note_passed(finding, walk->run->work,
+                        arena_format(&finding->arena, "the %s indices", noun), array->name);
     for (int64_t i = 0; i < matrix->count; i++)
         bad += (uint64_t)index_at(walk, which, i) - (uint64_t)base >= (uint64_t)limit;
     if (sparse_has_offsets(matrix))

@@ -178,6 +178,12 @@ static void numbers(float *a, float *b, float *c) {
         MUST(cublasSscal(handle, K, &(float){INFINITY}, b, 1));
         expect_finite(c);
     }
+    SCENARIO("stale_workspace") {
+        MUST(cublasSscal(handle, 1, &two, a, 1));
+        MUST(cudaMemset(c, 0xff, M * N * sizeof *c));
+        MUST(cusolverDnSpotrf(solver, 0, 2, a, 2, c, M * N, integers));
+        expect_finite(c);
+    }
     SCENARIO("indefinite") {
         MUST(cublasSscal(handle, 1, fixed ? &two : &one, a, 1));
         MUST(cusolverDnSpotrf(solver, 0, 2, a, 2, c, M * N, integers)); /* BLAME indefinite */
@@ -212,7 +218,7 @@ static cublasLtMatmulAlgo_t first_algorithm(cublasLtHandle_t light) {
     return algorithm;
 }
 
-static void light_product(float *a, float *b, float *c) {
+static void light_product(float *a, float *b, float *c, cublasLtEpilogue_t epilogue) {
     cublasLtHandle_t light = (cublasLtHandle_t)handle;
     cublasLtMatmulAlgo_t algorithm = first_algorithm(light);
     cublasLtMatmulDesc_t settings;
@@ -221,10 +227,13 @@ static void light_product(float *a, float *b, float *c) {
     MUST(cublasLtMatmulDescCreate(&settings, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     MUST(cublasLtMatmulDescSetAttribute(settings, CUBLASLT_MATMUL_DESC_TRANSA, &operation,
                                         sizeof operation));
+    MUST(cublasLtMatmulDescSetAttribute(settings, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+                                        sizeof epilogue));
+    MUST(cublasLtMatmulDescSetAttribute(settings, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &b, sizeof b));
     MUST(cublasLtMatrixLayoutCreate(&first, CUDA_R_32F, K, M, K));
     MUST(cublasLtMatrixLayoutCreate(&second, CUDA_R_32F, K, N, K));
     MUST(cublasLtMatrixLayoutCreate(&result, CUDA_R_32F, M, N, M));
-    MUST(cublasLtMatmul(/* BLAME no_transpose */
+    MUST(cublasLtMatmul(/* BLAME no_transpose mixed_epilogue */
                         light, settings, &one, a, first, b, second, &zero, c, result, c, result,
                         &algorithm, NULL, 0, NULL));
     expect(c, K);
@@ -238,6 +247,9 @@ static void scenarios(void) {
     scalars(a, b, c);
     numbers(a, b, c);
     SCENARIO("no_transpose") {
-        light_product(a, b, c);
+        light_product(a, b, c, CUBLASLT_EPILOGUE_DEFAULT);
+    }
+    SCENARIO("mixed_epilogue") {
+        light_product(a, b, c, CUBLASLT_EPILOGUE_BIAS | CUBLASLT_EPILOGUE_BGRADB);
     }
 }
