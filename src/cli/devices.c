@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 static void print_profile(const struct profile *profile) {
-    printf("%-8s %-26s %u.%-3u %6.1f GiB %5u %11u  %s\n", profile->id, profile->name,
+    printf("%-8s %-26s %2u.%-2u %6.1f GiB %5u %11u  %s\n", profile->id, profile->name,
            profile->capability / 10, profile->capability % 10, (double)profile->memory / (1 << 30),
            profile->multiprocessors, profile->max_grid[0],
            profile->recorded ? "recorded from a card" : "published limits");
@@ -13,7 +13,7 @@ static void print_profile(const struct profile *profile) {
 
 int command_devices(const struct options *options) {
     (void)options;
-    printf("%-8s %-26s %-5s %10s %5s %11s  %s\n", "profile", "card", "cc", "memory", "SMs",
+    printf("%-8s %-26s %4s  %10s %5s %11s  %s\n", "profile", "card", "cc", "memory", "SMs",
            "grid x", "source");
     for (size_t i = 0; i < profile_count(); i++)
         print_profile(profile_at(i));

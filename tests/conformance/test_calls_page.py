@@ -24,7 +24,7 @@ As on a card, the first versions whose sizes and addresses have 32 bits, such as
 `cuMemAlloc` without `_v2`, fail with `CUDA_ERROR_INVALID_CONTEXT`. On both back ends that is an
 `api-error` that names the `_v2` symbol to use.
 
-Names in **bold** are in the conformance program, whose answers match those of a real H100.
+Names in **bold** are in the conformance program, whose answers match those of a real H200.
 """
 
 

@@ -38,7 +38,7 @@ void library_report_unwritten(struct library_work *work, const struct library_op
     if (fits_triangle(operand, divide_up(bytes, size), index))
         finding_note(finding,
                      "%" PRIu64 " elements lie on each side of its diagonal, and calls such as "
-                                "syrk write only one triangle",
+                     "syrk write only one triangle",
                      divide_up(bytes, size));
     if (owner) {
         finding_note(finding, "it lies in %s", wording_allocation(finding, owner));
