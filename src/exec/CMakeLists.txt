@@ -9,6 +9,8 @@ target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)
 
 set_source_files_properties(run/simd_baseline.c checks/race/race.c checks/trace/sightings.c
   PROPERTIES COMPILE_OPTIONS "-O3")
+set_source_files_properties(run/warp.c run/whole_warps.c checks/race/copies.c
+  PROPERTIES COMPILE_OPTIONS "-O3")
 set_source_files_properties(run/affine.c run/access.c checks/footprint/footprint.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")
 set_source_files_properties(run/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mtune=haswell")

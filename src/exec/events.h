@@ -84,7 +84,8 @@ struct exec_observer {
     void (*mbarrier_arrives)(struct block *block, const struct exec_access *access);
     /* The active threads have new local memory, at these offsets in each one's stack. */
     void (*stack_grows)(struct block *block, uint32_t start, uint32_t end);
-    /* After a cp.async's own read and write. `from` is null if it read nothing. */
+    /* After a cp.async's own read and write. `from` is null if it read nothing. Left out where
+     * threads copy together, which they do only with bytes that have all been written. */
     void (*copy_starts)(struct block *block, const struct exec_access *to,
                         const struct exec_access *from);
     void (*copies_are_committed)(struct block *block, const struct mask *lanes);
@@ -125,6 +126,10 @@ struct exec_observer {
     /* Before and after a shuffle, a vote, a matrix instruction or the like. */
     void (*warp_meets)(struct block *block, const struct warp_meeting *meeting);
     void (*warp_parts)(struct block *block, const struct warp_meeting *meeting);
+    /* In place of those two, where each active warp is whole and its mask says so. Never while an
+     * observer has `op_begins`. */
+    void (*warps_meet)(struct block *block, const struct op *op);
+    void (*warps_part)(struct block *block, const struct op *op);
 };
 
 #define OBSERVER(name, observer, families) extern const struct exec_observer observer;

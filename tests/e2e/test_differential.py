@@ -32,10 +32,10 @@ def recorded(suites):
 
 
 @pytest.mark.parametrize("isa", INSTRUCTION_SETS)
-def test_arithmetic(cuwhy, isa):
+def test_vector_loops(cuwhy, isa):
     if isa not in CPU_FLAGS:
         pytest.skip(f"this CPU has no {isa}")
-    suites = ["arithmetic", "memory"]
+    suites = ["arithmetic", "memory", *["matrices", "textures"] * (isa != "avx512vl")]
     options = ["--check", "api,bounds,init,race,sync"]  # Its cases make NaNs on purpose.
     assert compare(cuwhy, suites, options, **INSTRUCTION_SETS[isa]) == recorded(suites)
 

@@ -12,11 +12,12 @@ if(CUWHY_SANITIZE)
   list(APPEND avx512_options -O1)
   list(APPEND loop_options -O1)
 endif()
-set_source_files_properties(lanes/hot_baseline.c warp/tile_product_baseline.c
+set_source_files_properties(lanes/hot_baseline.c warp/loops_baseline.c warp/matrix_move.c
+    warp/texture.c
     PROPERTIES COMPILE_OPTIONS "${loop_options}")
-set_source_files_properties(lanes/hot_avx2.c warp/tile_product_avx2.c
+set_source_files_properties(lanes/hot_avx2.c warp/loops_avx2.c
     PROPERTIES COMPILE_OPTIONS "${avx2_options}")
-set_source_files_properties(lanes/hot_avx512.c warp/tile_product_avx512.c
+set_source_files_properties(lanes/hot_avx512.c warp/loops_avx512.c
     PROPERTIES COMPILE_OPTIONS "${avx512_options}")
 # glibc's test for a processor's feature shifts a 1 into the sign bit.
 set_source_files_properties(lanes/decode.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=shift-base)

@@ -93,7 +93,20 @@ struct ops_warp_operation {
     const void *form; /* What `run` needs to know of the instruction. */
     void (*run)(const void *form, uint32_t active, const uint64_t (*sources)[32],
                 uint64_t (*results)[32], struct ops_services *services);
+    /* Null, or the same for a whole warp, in place: from lane `first` on, in arrays of 4-byte lanes
+     * that are aligned to 64 bytes. A result may be a source. */
+    void (*run_whole)(const struct ops_warp_operation *operation, const uint32_t *const *sources,
+                      uint32_t *const *results, size_t first);
+    /* Of ldmatrix and stmatrix. Lane 8 * i + r has the address of row r of matrix i, whose rows
+     * make up a register's lanes in order, unless it `transposes`. */
+    unsigned matrix_count;
+    bool transposes;
 };
+
+enum { OPS_MATRIX_ROW_SIZE = 16 };
+
+/* Of an 8x8 matrix of 16-bit elements. `to` may be `from`. */
+void ops_transpose_matrix(void *to, const void *from);
 
 /* False if the instruction is not of this sort or not supported. `form` lives in `arena`. */
 bool ops_decode_warp(struct arena *arena, const struct ptx_instruction *instruction,

@@ -17,7 +17,7 @@ struct exec_access {
     const uint64_t *offsets; /* By lane; or null, and then `step` times the thread's index. */
     int64_t step[3];
     uint64_t low, high; /* No byte outside [low, high) of the backing is touched. */
-    const void *data;   /* The bytes that one thread stores. Several store their op's sources. */
+    const void *data;   /* What one thread stores; or a cp.async's, by lane. Else see the op. */
     uint32_t size;      /* For each thread. */
     uint16_t lane;      /* Or EVERY_ACTIVE_LANE. */
     bool linear;        /* The steps come to `step[0]` for each lane. */
@@ -110,6 +110,8 @@ static inline void bytes_write(uint8_t *memory, const void *from, unsigned size)
         __builtin_memcpy(memory, from, 4);
     else if (size == 8)
         __builtin_memcpy(memory, from, 8);
+    else if (size == 16)
+        __builtin_memcpy(memory, from, 16);
     else
         __builtin_memcpy(memory, from, size);
 }

@@ -1,4 +1,5 @@
 /* wgmma: four warps meet, and their factors are gathered from shared memory by descriptors. */
+#include "exec/ops/warp/loops.h"
 #include "exec/run/bulk.h"
 #include "exec/run/cluster.h"
 #include "exec/run/faults.h"
@@ -139,7 +140,7 @@ static void multiply(struct block *block, const struct op *op, unsigned first_la
     access.is_second_factor = true;
     gather(block, access, value_get(block, block_source(block, op, PRODUCT_B), first_lane), 0,
            product->tile.columns / 8, block->tiles->b);
-    tile_product_for(ops_best_isa())(&product->tile, block->tiles, sums, keeps_sums);
+    warp_loops_for(ops_best_isa())->tile_product(&product->tile, block->tiles, sums, keeps_sums);
 }
 
 /* The threads of those warpgroups that `lanes` has all of. */

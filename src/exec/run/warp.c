@@ -23,30 +23,45 @@ static void join(struct warp_meeting *meeting, struct exec_frame *frame, const s
     }
 }
 
+/* As join(), for the running threads, who are the first. Other lanes' entries get junk. */
+static void open_meeting(struct warp_meeting *restrict meeting, unsigned warp) {
+    struct block *block = meeting->block;
+    const struct op *op = meeting->op;
+    struct exec_frame *frame = block->frame;
+    size_t first = warp * WARP_SIZE;
+    meeting->warp = warp;
+    meeting->first_lane = first;
+    meeting->present = block->active.mask.warps[warp];
+    meeting->tainted = false;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        meeting->ops[lane] = op;
+        meeting->frames[lane] = frame;
+    }
+    for (unsigned i = 0; i < op->source_count; i++) {
+        struct value *value = block_source(block, op, i);
+        const void *lanes = value->form == UNIFORM ? NULL : value_lanes(block, value);
+        uint64_t base = value->base;
+        bool wide = value->wide;
+        meeting->tainted |= value->tainted;
+        for (size_t lane = 0; lane < WARP_SIZE; lane++)
+            meeting->sources[i][lane] = !lanes ? base
+                                        : wide ? ((const uint64_t *)lanes)[first + lane]
+                                               : ((const uint32_t *)lanes)[first + lane];
+    }
+}
+
 static bool can_meet(const struct op *a, const struct op *b) {
     return a->code == b->code &&
            (a->code == OP_WARP ? a->sync.operation == b->sync.operation : a == b);
 }
 
 unsigned warp_shuffle_source(const struct warp_meeting *meeting, unsigned lane, bool *in_range) {
-    int amount = meeting->sources[2][lane] % WARP_SIZE, own = (int)lane, source;
-    int segment = meeting->sources[3][lane] >> 8 & 31, start = own & segment;
-    int limit = start | ((int)meeting->sources[3][lane] & 31 & ~segment);
-    switch (meeting->op->sync.operation) {
-    case WARP_SHUFFLE_UP:
-        *in_range = own - amount >= limit;
-        return *in_range ? own - amount : own;
-    case WARP_SHUFFLE_DOWN:
-        source = own + amount;
-        break;
-    case WARP_SHUFFLE_BUTTERFLY:
-        source = own ^ amount;
-        break;
-    default:
-        source = start | (amount & ~segment);
-    }
-    *in_range = source <= limit;
-    return *in_range ? source : own;
+    uint32_t is_inside;
+    unsigned source =
+        shuffle_source(meeting->op->sync.operation, (int)lane, meeting->sources[2][lane],
+                       meeting->sources[3][lane], &is_inside);
+    *in_range = is_inside;
+    return source;
 }
 
 static const struct taint *operand_taint(const struct warp_meeting *meeting, unsigned lane) {
@@ -183,6 +198,32 @@ static void run_unit(struct warp_meeting *meeting, uint32_t group) {
               &services.services);
 }
 
+static void give_results(const struct warp_meeting *restrict meeting) {
+    struct block *block = meeting->block;
+    const struct op *op = meeting->op;
+    uint32_t own = meeting->group & block->active.mask.warps[meeting->warp];
+    FOR_BITS (lane, meeting->group & ~own)
+        for (unsigned i = 0; i < meeting->ops[lane]->result_count; i++)
+            value_set_lane(block, meeting->frames[lane], op_results(meeting->ops[lane])[i],
+                           meeting->first_lane + lane, meeting->results[i][lane]);
+    for (unsigned i = 0; i < op->result_count && own; i++) {
+        struct value *value = &block->frame->values[op_results(op)[i]];
+        /* One lane readies the value for them all. */
+        value_set_lane(block, block->frame, op_results(op)[i],
+                       meeting->first_lane + __builtin_ctz(own), 0);
+        if (value->tainted)
+            value->taints->lanes.warps[meeting->warp] &= ~own;
+        uint32_t *narrow = (uint32_t *)value->lanes + meeting->first_lane;
+        if (own == UINT32_MAX && !value->wide)
+            for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+                narrow[lane] = meeting->results[i][lane];
+        else
+            FOR_BITS (lane, own)
+                lanes_put(value->lanes, value->wide, meeting->first_lane + lane,
+                          meeting->results[i][lane]);
+    }
+}
+
 static void carry_out(struct warp_meeting *meeting) {
     uint32_t group = meeting->group;
     struct block *block = meeting->block;
@@ -195,10 +236,7 @@ static void carry_out(struct warp_meeting *meeting) {
     else if (op->sync.operation != WARP_SYNC)
         shuffle(meeting, group);
     NOTIFY(warp_parts, block, meeting);
-    FOR_BITS (lane, group)
-        for (unsigned i = 0; i < meeting->ops[lane]->result_count; i++)
-            value_set_lane(block, meeting->frames[lane], op_results(meeting->ops[lane])[i],
-                           meeting->first_lane + lane, meeting->results[i][lane]);
+    give_results(meeting);
     if (block->staged_taints.count)
         taint_commit(block);
 }
@@ -231,16 +269,14 @@ bool warp_run(struct block *block, const struct op *op) {
     struct mask done = {0};
     bool forced = block->forced == op, has_guests = false;
     block->forced = NULL;
+    if (whole_warps_run(block, op))
+        return !block_has_failed(block);
     meeting.block = block;
     meeting.op = op;
     for (unsigned warp = active->first / WARP_SIZE; warp * WARP_SIZE < active->end; warp++) {
         if (!active->mask.warps[warp])
             continue;
-        meeting.warp = warp;
-        meeting.first_lane = warp * WARP_SIZE;
-        meeting.present = 0;
-        meeting.tainted = false;
-        join(&meeting, block->frame, op, active->mask.warps[warp]);
+        open_meeting(&meeting, warp);
         for (size_t i = 0; i < block->paths.count; i++) {
             const struct path *path = &block->paths.items[i];
             if (path->state == PATH_AT_WARP && can_meet(path->op, op))

@@ -77,7 +77,7 @@ static void unknown_forms_are_refused(void **state) {
 static void their_known_neighbours_are_not(void **state) {
     (void)state;
     assert_int_equal(decode("lop3.b32 r, r, r, r, 0xe8"), GENERAL);
-    assert_int_equal(decode("fma.rn.f16 h, h, h, h"), GENERAL);
+    assert_int_equal(decode("fma.rn.f16 h, h, h, h"), HOT);
     assert_int_equal(decode("ldmatrix.sync.aligned.m8n8.x2.b16 {r, r}, [w]"), BY_WARP);
     assert_int_equal(decode("tex.2d.v4.f32.f32 {r,r,r,r}, [w, {r, r}]"), BY_WARP);
 }

@@ -5,6 +5,15 @@
 
 #include <string.h>
 
+/* What an access does to a cell. */
+struct cell_outcome {
+    bool is_quiet, clears_readers;
+    unsigned place; /* For a reader. */
+};
+
+typedef uint32_t mark_words
+    __attribute__((vector_size(sizeof(struct async_mark)), aligned(4), may_alias));
+
 /* An access as it goes over its cells. */
 struct visitor {
     struct block *block;
@@ -14,6 +23,12 @@ struct visitor {
     struct async_mark mark;
     unsigned warp_count;
     const uint32_t *clocks[4]; /* Of those warps. */
+    /* Neighbours mostly have the same marks but for their lanes, and so the same outcome. */
+    struct {
+        bool is_valid; /* While the mark, but for its lane, and the clocks stay as they were. */
+        struct async_cell cell;
+        struct cell_outcome outcome;
+    } last;
 };
 
 static size_t size_of_cells(const struct backing *backing) {
@@ -98,10 +113,10 @@ static inline bool check_pair(const struct visitor *visitor, size_t cell, struct
 }
 
 /* A reader gives way to a later one of its agent's, or else the first that is known to be over. */
-static inline void add_reader(const struct visitor *visitor, struct async_cell *cell) {
+static unsigned place_for_reader(const struct visitor *visitor, const struct async_cell *cell) {
     unsigned place = READERS_PER_CELL;
     for (unsigned i = READERS_PER_CELL; i-- > 0;) {
-        struct async_mark *reader = &cell->reads[i];
+        const struct async_mark *reader = &cell->reads[i];
         if (reader->agent == visitor->mark.agent && reader->words == visitor->mark.words) {
             place = i;
             break;
@@ -110,35 +125,66 @@ static inline void add_reader(const struct visitor *visitor, struct async_cell *
             (place == READERS_PER_CELL && async_is_over(visitor->clocks[0], *reader)))
             place = i;
     }
-    cell->reads[place < READERS_PER_CELL ? place : visitor->mark.agent % READERS_PER_CELL] =
-        visitor->mark;
+    return place < READERS_PER_CELL ? place : visitor->mark.agent % READERS_PER_CELL;
 }
 
-static inline void visit(const struct visitor *visitor, size_t index) {
-    struct async_cell *cell = &visitor->cells[index];
-    if (visitor->mark.kind == FAULT_READ) {
-        check_pair(visitor, index, cell->write);
-        add_reader(visitor, cell);
-        return;
-    }
-    bool is_quiet = true, has_readers = false;
-    for (unsigned i = 0; i < READERS_PER_CELL; i++) {
-        has_readers |= cell->reads[i].time != 0;
+static struct cell_outcome judge(const struct visitor *visitor, size_t index) {
+    const struct async_cell *cell = &visitor->cells[index];
+    if (visitor->mark.kind == FAULT_READ)
+        return (struct cell_outcome){.is_quiet = check_pair(visitor, index, cell->write),
+                                     .place = place_for_reader(visitor, cell)};
+    bool is_quiet = true;
+    for (unsigned i = 0; i < READERS_PER_CELL; i++)
         is_quiet = is_quiet && check_pair(visitor, index, cell->reads[i]);
+    return (struct cell_outcome){.is_quiet = is_quiet && check_pair(visitor, index, cell->write),
+                                 .clears_readers =
+                                     visitor->mark.is_async && visitor->mark.words == 0xf};
+}
+
+static inline mark_words words_of(const struct async_mark *mark) {
+    return *(const mark_words *)mark;
+}
+
+/* The bits that a mark's outcome depends on. */
+static const struct async_mark weighty = {
+    .time = UINT32_MAX, .agent = UINT16_MAX, .kind = 3, .words = UINT8_MAX, .is_async = true};
+
+static inline bool are_alike(const struct async_cell *a, const struct async_cell *b) {
+    mark_words differences = words_of(&a->write) ^ words_of(&b->write);
+    for (unsigned i = 0; i < READERS_PER_CELL; i++)
+        differences |= words_of(&a->reads[i]) ^ words_of(&b->reads[i]);
+    differences &= words_of(&weighty);
+    return !(differences[0] | differences[1] | differences[2] | differences[3]);
+}
+
+/* The visitor's own mark is left as it is, since reading it whole just after a field has changed
+ * would stall. */
+static inline void visit(struct visitor *visitor, size_t index, unsigned lane) {
+    struct async_cell *cell = &visitor->cells[index];
+    if (!visitor->last.is_valid || !are_alike(cell, &visitor->last.cell)) {
+        visitor->mark.lane = lane;
+        visitor->last.cell = *cell;
+        visitor->last.outcome = judge(visitor, index);
+        visitor->last.is_valid = visitor->last.outcome.is_quiet && !visitor->block->plain;
     }
-    if (is_quiet)
-        check_pair(visitor, index, cell->write);
-    cell->write = visitor->mark;
-    if (has_readers && visitor->mark.is_async && visitor->mark.words == 0xf)
+    struct async_mark *mark =
+        visitor->mark.kind == FAULT_READ ? &cell->reads[visitor->last.outcome.place] : &cell->write;
+    *mark = visitor->mark;
+    mark->lane = lane;
+    if (visitor->last.outcome.clears_readers)
         memset(cell->reads, 0, sizeof cell->reads);
 }
 
 /* An access is aligned to its size, or to a cell. */
-static inline void visit_bytes(struct visitor *visitor, uint64_t offset, uint64_t size) {
-    visitor->mark.words =
-        size >= BULK_UNIT ? 0xf : ((1u << divide_up(size, 4)) - 1) << offset / 4 % 4;
+static inline void visit_bytes(struct visitor *visitor, uint64_t offset, uint64_t size,
+                               unsigned lane) {
+    uint8_t words = size >= BULK_UNIT ? 0xf : ((1u << divide_up(size, 4)) - 1) << offset / 4 % 4;
+    if (words != visitor->mark.words) {
+        visitor->mark.words = words;
+        visitor->last.is_valid = false;
+    }
     for (size_t cell = offset / BULK_UNIT; cell * BULK_UNIT < offset + size; cell++)
-        visit(visitor, cell);
+        visit(visitor, cell, lane);
 }
 
 void async_check_ordinary(struct block *block, const struct exec_access *access,
@@ -155,6 +201,7 @@ void async_check_ordinary(struct block *block, const struct exec_access *access,
         uint64_t offset = access_offset(block, access, lane);
         if (visitor.clocks[0] != async_clock(block, lane)) {
             visitor.clocks[0] = async_clock(block, lane);
+            visitor.last.is_valid = false;
             visitor.mark = async_mark_now(block, access->op, lane, kind);
             if (access->op->code == OP_ASYNC_COPY)
                 async_mark_in_group(block, &visitor.mark, GROUP_OF_COPIES);
@@ -163,10 +210,9 @@ void async_check_ordinary(struct block *block, const struct exec_access *access,
         } else if (offset == last) {
             continue;
         }
-        visitor.mark.lane = lane;
         last = offset;
         if (visitor.cells)
-            visit_bytes(&visitor, offset, access->size);
+            visit_bytes(&visitor, offset, access->size, lane);
     }
 }
 
@@ -201,7 +247,7 @@ void async_check_operation(struct block *block, const struct async_access *acces
                          (access->units ? *access->units : access->offset),
                      visitor.mark);
     if (!access->units)
-        visit_bytes(&visitor, access->offset, access->size);
+        visit_bytes(&visitor, access->offset, access->size, access->lane);
     for (unsigned i = 0; access->units && i < access->size / BULK_UNIT; i++)
-        visit(&visitor, access->units[i] / BULK_UNIT);
+        visit(&visitor, access->units[i] / BULK_UNIT, access->lane);
 }

@@ -148,6 +148,11 @@ static void on_warp(struct block *block, const struct warp_meeting *meeting) {
     on_meeting(block);
 }
 
+static void on_warps(struct block *block, const struct op *op) {
+    (void)op;
+    on_meeting(block);
+}
+
 static void on_acquire(struct block *block, const struct exec_access *access) {
     on_meeting(block);
     state_of(block)->all_waited |= access->object->region != NULL;
@@ -223,4 +228,5 @@ const struct exec_observer overlap_observer = {
     .block_synchronizes = on_meeting,
     .barrier_opens = on_barrier,
     .warp_meets = on_warp,
+    .warps_meet = on_warps,
 };

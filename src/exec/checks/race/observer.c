@@ -72,18 +72,41 @@ static void on_cluster_passing(struct block *block) {
 
 /* Which lane moves which element of a matrix is not the program's business, so the lanes are
  * ordered on both sides of such an instruction. */
-static void order_matrix_move(struct block *block, const struct warp_meeting *meeting) {
-    const struct op *op = meeting->op;
-    if (op->code == OP_WARP_UNIT && op->memory.unit->collective &&
-        op->instruction->mnemonic->opcode != PTX_OP_MMA)
+static bool moves_matrix(const struct op *op) {
+    return op->code == OP_WARP_UNIT && op->memory.unit->collective &&
+           op->instruction->mnemonic->opcode != PTX_OP_MMA;
+}
+
+static bool orders_reads_alone(const struct op *op) {
+    return op->code == OP_WARP && op->sync.operation != WARP_SYNC;
+}
+
+static void on_meeting(struct block *block, const struct warp_meeting *meeting) {
+    if (moves_matrix(meeting->op))
         order_warp(block, meeting->warp, meeting->group, false);
 }
 
 static void on_parting(struct block *block, const struct warp_meeting *meeting) {
-    if (meeting->op->code == OP_WARP)
-        order_warp(block, meeting->warp, meeting->group, meeting->op->sync.operation != WARP_SYNC);
-    else
-        order_matrix_move(block, meeting);
+    if (meeting->op->code == OP_WARP || moves_matrix(meeting->op))
+        order_warp(block, meeting->warp, meeting->group, orders_reads_alone(meeting->op));
+}
+
+static void on_whole_parting(struct block *block, const struct op *op) {
+    if (op->code != OP_WARP && !moves_matrix(op))
+        return;
+    for (unsigned warp = 0; warp * WARP_SIZE < block->active.end; warp++)
+        if (block->active.mask.warps[warp])
+            order_warp(block, warp, UINT32_MAX, orders_reads_alone(op));
+}
+
+static void on_whole_meeting(struct block *block, const struct op *op) {
+    if (moves_matrix(op))
+        on_whole_parting(block, op);
+}
+
+static bool on_write(struct block *block, const struct exec_access *access) {
+    return access->op->code == OP_ASYNC_COPY ? race_write_copies(block, access)
+                                             : race_write(block, access);
 }
 
 const struct exec_observer race_observer = {
@@ -101,11 +124,10 @@ const struct exec_observer race_observer = {
     .block_resumes = race_block_resume,
     .object_appears = on_object,
     .read = race_read,
-    .write = race_write,
+    .write = on_write,
     .update = race_update,
     .acquires = on_acquire,
     .mbarrier_arrives = on_mbarrier,
-    .copy_starts = race_start_copy,
     .copies_are_committed = race_commit_copies,
     .copies_are_awaited = race_finish_copies,
     .mbarrier_is_used = race_follow_mbarrier,
@@ -117,6 +139,8 @@ const struct exec_observer race_observer = {
     .cluster_barrier_opens = on_cluster_opening,
     .cluster_barrier_is_passed = on_cluster_passing,
     .threads_exit = on_threads_exit,
-    .warp_meets = order_matrix_move,
+    .warp_meets = on_meeting,
     .warp_parts = on_parting,
+    .warps_meet = on_whole_meeting,
+    .warps_part = on_whole_parting,
 };

@@ -29,8 +29,8 @@ void race_update(struct block *block, const struct exec_access *access);
 
 /* ---- copies.c: cp.async ---- */
 
-void race_start_copy(struct block *block, const struct exec_access *to,
-                     const struct exec_access *from);
+/* As race_write(), and the copies are then in flight. */
+bool race_write_copies(struct block *block, const struct exec_access *access);
 void race_commit_copies(struct block *block, const struct mask *lanes);
 /* Completes all but the lanes' newest `pending` groups. */
 void race_finish_copies(struct block *block, const struct mask *lanes, uint64_t pending);

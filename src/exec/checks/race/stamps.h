@@ -78,13 +78,15 @@ struct race_run {
     VECTOR(struct exec_region *) touched;
 };
 
-struct async_copy {
+/* The copies that one warp's lanes started together. */
+struct async_copies {
     const struct op *op;
     const struct exec_object *object;
-    uint64_t offset;
-    uint16_t lane;
-    uint16_t age;    /* How many groups its thread has committed since it started. */
     uint32_t number; /* Among its block's. */
+    uint32_t first_lane, lanes;
+    uint32_t low, high; /* Around the bytes. */
+    uint32_t offsets[WARP_SIZE];
+    uint16_t ages[WARP_SIZE]; /* How many groups each thread has committed since. */
 };
 
 /* A phase of an mbarrier that cannot end before a thread's copies below `end` have landed. */
@@ -142,7 +144,7 @@ struct race_block {
     /* Shared memory has stamps of its own, which start afresh at each barrier. */
     uint32_t first_shared_serial;
     VECTOR(struct race_record) shared_records;
-    VECTOR(struct async_copy) copies;
+    VECTOR(struct async_copies) copies;
     VECTOR(struct copy_arrival) copy_arrivals; /* Whose phases no wait has seen end. */
     uint32_t started_copies;
     struct copy_stamper starting_copies;

@@ -143,6 +143,9 @@ OPS_INLINE uint64_t convert_to_tf32(OPS_PARAMETERS) {
 
 /* a goes to the upper half. */
 OPS_INLINE uint64_t convert_two(OPS_PARAMETERS) {
+    uint32_t each = mode_with_type(mode, type_element(mode_type(mode)));
+    if (is_plain_half(each) && mode_source_type(mode) == PTX_F32)
+        return half_nearest(f32_value(a), each) << 16 | half_nearest(f32_value(b), each);
     return convert_write(convert_read(a, mode), mode) << type_bits(mode_type(mode)) / 2 |
            convert_write(convert_read(b, mode), mode);
 }

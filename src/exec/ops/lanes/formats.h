@@ -107,6 +107,33 @@ OPS_INLINE uint32_t bf16_nearest(float value) {
     return is_nan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+OPS_INLINE float half_value(uint32_t bits, uint32_t mode) {
+    return mode_type(mode) == PTX_F16 ? f16_value(bits) : f32_value(bits << 16);
+}
+
+OPS_INLINE uint32_t half_nearest(float value, uint32_t mode) {
+    return mode_type(mode) == PTX_F16 ? f16_nearest(value) : bf16_nearest(value);
+}
+
+/* Whether those two are all that the mode asks for. */
+OPS_INLINE bool is_plain_half(uint32_t mode) {
+    return type_in(mode_type(mode), TYPES_HALF) &&
+           !(mode & (MODE_ROUNDING | MODE_FTZ | MODE_SAT | MODE_RELU | MODE_FINITE));
+}
+
+/* As f64_round_to_odd. */
+OPS_INLINE float f32_round_to_odd(float nearest, float error) {
+    uint32_t bits = f32_bits(nearest);
+    uint32_t odd = (bits - ((bits ^ f32_bits(error)) >> 31)) | 1;
+    return f32_value(__builtin_fabsf(error) > 0 ? odd : bits);
+}
+
+OPS_INLINE uint32_t half_nearest_to_double(double value, uint32_t mode) {
+    float nearest = (float)value;
+    /* Scaled so that the error keeps its sign as a float. */
+    return half_nearest(f32_round_to_odd(nearest, (float)((value - nearest) * 0x1p1000)), mode);
+}
+
 /* ---- Any format ---- */
 
 /* For f16, bf16, tf32, e4m3 and e5m2; they honour all of the mode's modifiers. */
@@ -115,9 +142,10 @@ uint32_t ops_small_write(double value, uint32_t mode);
 
 OPS_INLINE double real_read(uint64_t bits, uint32_t mode) {
     enum ptx_type type = mode_type(mode);
-    return type == PTX_F64   ? f64_value(bits)
-           : type == PTX_F32 ? f32_read(bits, mode)
-                             : ops_small_read(bits, mode);
+    return type == PTX_F64       ? f64_value(bits)
+           : type == PTX_F32     ? f32_read(bits, mode)
+           : is_plain_half(mode) ? half_value(bits, mode)
+                                 : ops_small_read(bits, mode);
 }
 
 OPS_INLINE uint64_t real_write(double value, uint32_t mode) {
@@ -126,7 +154,7 @@ OPS_INLINE uint64_t real_write(double value, uint32_t mode) {
         return f64_bits(!(mode & MODE_SAT) ? value : value > 1 ? 1 : value > 0 ? value : 0);
     if (type == PTX_F32)
         return f32_write_rounded(f32_round(value, mode), f32_round(2 * value, mode), mode);
-    return ops_small_write(value, mode);
+    return is_plain_half(mode) ? half_nearest_to_double(value, mode) : ops_small_write(value, mode);
 }
 
 OPS_INLINE uint64_t real_sign(enum ptx_type type) {

@@ -72,7 +72,8 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
         return function(a, b, c, d, form);          \
     }
 
-#define DEFINE_VECTOR(name, function, form)                                                        \
+/* `each` is the function itself, or something else with its operands. */
+#define DEFINE_VECTOR(name, function, each, form)                                                  \
     static void vector_##name(VECTOR_PARAMETERS) {                                                 \
         bool wide = is_wide(function##_results[0], form);                                          \
         for (size_t first = 0; first < count; first += OPS_LANE_UNIT) {                            \
@@ -83,8 +84,8 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
                 continue;                                                                          \
             INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)                           \
                 write_lane(wide, to, i,                                                            \
-                           function(READ(function, 0, form), READ(function, 1, form),              \
-                                    READ(function, 2, form), READ(function, 3, form), form));      \
+                           each(READ(function, 0, form), READ(function, 1, form),                  \
+                                READ(function, 2, form), READ(function, 3, form), form));          \
         }                                                                                          \
     }
 
@@ -99,11 +100,24 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
     (PTX_##type | PTX_##source << MODE_SOURCE_SHIFT | MODE_##first | MODE_##second)
 #define HOSTED_MODE(plain, first, second) (FORM_MODE(F32, NO_TYPE, first, second) | MODE_##plain)
 
-#define FORM(function, type, source, first, second)                            \
-    DEFINE_SCALAR(function##_##type##_##source##_##first##_##second, function, \
-                  FORM_MODE(type, source, first, second))                      \
-    DEFINE_VECTOR(function##_##type##_##source##_##first##_##second, function, \
+#define FORM(function, type, source, first, second)                                      \
+    DEFINE_SCALAR(function##_##type##_##source##_##first##_##second, function,           \
+                  FORM_MODE(type, source, first, second))                                \
+    DEFINE_VECTOR(function##_##type##_##source##_##first##_##second, function, function, \
                   FORM_MODE(type, source, first, second))
+#define PAIRED(function, type, modifier)                                                      \
+    OPS_INLINE uint64_t function##_##type##_##modifier(OPS_PARAMETERS) {                      \
+        mode = mode_with_type(mode, type_element(PTX_##type));                                \
+        uint32_t low = (uint16_t)function((uint16_t)a, (uint16_t)b, (uint16_t)c, 0, mode);    \
+        return (uint32_t)function((uint32_t)a >> 16, (uint32_t)b >> 16, (uint32_t)c >> 16, 0, \
+                                  mode)                                                       \
+                   << 16 |                                                                    \
+               low;                                                                           \
+    }                                                                                         \
+    DEFINE_SCALAR(function##_##type##_##modifier, function##_##type##_##modifier,             \
+                  FORM_MODE(type, NO_TYPE, modifier, NONE))                                   \
+    DEFINE_VECTOR(function##_##type##_##modifier, function, function##_##type##_##modifier,   \
+                  FORM_MODE(type, NO_TYPE, modifier, NONE))
 #define HOSTED(function, plain, first, second)                       \
     DEFINE_SCALAR(function##_##plain##_##first##_##second, function, \
                   HOSTED_MODE(plain, first, second))                 \
@@ -117,6 +131,8 @@ const struct ops_hot_form HOT_TABLE[] = {
 #define FORM(function, type, source, first, second)                  \
     ROW(function##_##type##_##source##_##first##_##second, function, \
         FORM_MODE(type, source, first, second))
+#define PAIRED(function, type, modifier) \
+    ROW(function##_##type##_##modifier, function, FORM_MODE(type, NO_TYPE, modifier, NONE))
 #define HOSTED(function, plain, first, second) \
     ROW(function##_##plain##_##first##_##second, function, HOSTED_MODE(plain, first, second))
 #include "exec/ops/lanes/hot.def"

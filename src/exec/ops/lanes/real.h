@@ -37,7 +37,10 @@ OPS_INLINE uint64_t real_write_sum(double x, double y, uint32_t mode) {
     return real_write(f64_value(f64_bits(sum) ^ (flip ? F64_SIGN : 0)), mode);
 }
 
+/* A float has over twice a half's digits, so rounding a sum or a product twice does no harm. */
 OPS_INLINE uint64_t real_add(OPS_PARAMETERS) {
+    if (is_plain_half(mode))
+        return half_nearest(half_value(a, mode) + half_value(b, mode), mode);
     if (is_plain_f32(mode))
         return f32_write(f32_read(a, mode) + f32_read(b, mode), mode);
     if (!is_f64(mode))
@@ -60,6 +63,8 @@ OPS_INLINE uint64_t real_subtract(OPS_PARAMETERS) {
 }
 
 OPS_INLINE uint64_t real_multiply(OPS_PARAMETERS) {
+    if (is_plain_half(mode))
+        return half_nearest(half_value(a, mode) * half_value(b, mode), mode);
     if (is_plain_f32(mode)) {
         float x = f32_read(a, mode), y = f32_read(b, mode);
         return f32_write_rounded(x * y, 2 * x * y, mode);
@@ -76,6 +81,11 @@ OPS_INLINE uint64_t real_fuse(OPS_PARAMETERS) {
     if (is_plain_f32(mode)) {
         float x = f32_read(factor, mode), y = f32_read(b, mode), z = f32_read(addend, mode);
         return f32_write_rounded(__builtin_fmaf(x, y, z), __builtin_fmaf(2 * x, y, 2 * z), mode);
+    }
+    if (is_plain_half(mode) && mode_type(mode) == PTX_F16) {
+        float x = f16_value(factor) * f16_value(b), y = f16_value(addend), sum = x + y,
+              part = sum - x;
+        return f16_nearest(f32_round_to_odd(sum, (x - (sum - part)) + (y - part)));
     }
     double x = real_read(factor, mode), y = real_read(b, mode), z = real_read(addend, mode);
     if (!is_f64(mode))
@@ -155,6 +165,9 @@ OPS_INLINE uint64_t real_extreme(uint64_t a, uint64_t b, bool greatest, uint32_t
         return f64_extreme(f64_value(a), f64_value(b), greatest);
     if (is_plain_f32(mode) && !mode_variant(mode))
         return f32_extreme(f32_read(a, mode), f32_read(b, mode), greatest);
+    if (is_plain_half(mode) && !mode_variant(mode))
+        return half_nearest(
+            f32_value(f32_extreme(half_value(a, mode), half_value(b, mode), greatest)), mode);
     double x = real_read(a, mode), y = real_read(b, mode);
     if (mode & MODE_NAN && __builtin_isunordered(x, y))
         return real_write(x + y, mode);

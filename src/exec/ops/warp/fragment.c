@@ -24,11 +24,6 @@ bool matrix_shape_read(const struct ptx_mnemonic *mnemonic, struct matrix_shape 
     return false;
 }
 
-/* In m8n32, a card swaps A and B and computes the transposed product. */
-static bool is_swapped(struct matrix_shape shape) {
-    return shape.n == 32;
-}
-
 /* A register holds a tile of 8 rows, with 4 lanes along each. The tiles of the factor that the card
  * takes as A come in vertical pairs. */
 static unsigned factor_cell(const struct fragment *fragment, bool in_pairs, unsigned lane,
@@ -70,7 +65,7 @@ bool fragment_make(struct arena *arena, struct matrix_shape shape, enum fragment
         return false;
     fragment->registers = count / WARP_LANES / fragment->per_register;
     uint16_t *cells = ARENA_ARRAY(arena, uint16_t, count);
-    bool swapped = is_swapped(shape);
+    bool swapped = matrix_shape_is_swapped(shape);
     for (unsigned i = 0; i < count; i++) {
         unsigned lane = i % WARP_LANES, element = i / WARP_LANES;
         cells[i] = role == FRAGMENT_SUM

@@ -10,6 +10,11 @@ struct matrix_shape {
     unsigned m, n, k;
 };
 
+/* In m8n32, a card swaps A and B and computes the transposed product. */
+static inline bool matrix_shape_is_swapped(struct matrix_shape shape) {
+    return shape.n == 32;
+}
+
 enum fragment_role { FRAGMENT_A, FRAGMENT_B, FRAGMENT_SUM };
 
 /* B is held transposed, so that k runs along the rows of both A and B. */

@@ -2,30 +2,48 @@
  * and lane 8 * i + r names the address of row r of matrix i. */
 #include "exec/ops/warp/warp.h"
 
+#include <emmintrin.h>
+#include <string.h>
+
 struct move_form {
     unsigned count;
     bool transposes;
 };
 
 struct tile {
-    uint16_t cells[8][8];
+    uint32_t pairs[8][4];
 };
 
-static uint16_t *cell(struct tile *tile, unsigned lane, unsigned half, bool transposed) {
-    unsigned row = lane / 4, column = lane % 4 * 2 + half;
-    return transposed ? &tile->cells[column][row] : &tile->cells[row][column];
+void ops_transpose_matrix(void *to, const void *from) {
+    __m128i rows[8], mixed[8];
+    for (unsigned i = 0; i < 8; i++)
+        rows[i] = _mm_loadu_si128((const __m128i *)from + i);
+        /* Interleaving the upper rows with the lower turns an element's six-bit index by one bit.
+         */
+#pragma GCC unroll 3
+    for (unsigned round = 0; round < 3; round++) {
+#pragma GCC unroll 4
+        for (unsigned i = 0; i < 4; i++) {
+            mixed[2 * i] = _mm_unpacklo_epi16(rows[i], rows[i + 4]);
+            mixed[2 * i + 1] = _mm_unpackhi_epi16(rows[i], rows[i + 4]);
+        }
+        memcpy(rows, mixed, sizeof rows);
+    }
+    memcpy(to, rows, sizeof rows);
 }
 
 static void to_lanes(struct tile *tile, uint64_t *lanes, bool transposed) {
+    if (transposed)
+        ops_transpose_matrix(tile, tile);
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        lanes[lane] = *cell(tile, lane, 0, transposed) | (uint32_t)*cell(tile, lane, 1, transposed)
-                                                             << 16;
+        lanes[lane] = tile->pairs[lane / 4][lane % 4];
 }
 
 static void from_lanes(struct tile *tile, const uint64_t *lanes, bool transposed) {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        for (unsigned half = 0; half < 2; half++)
-            *cell(tile, lane, half, transposed) = lanes[lane] >> 16 * half;
+        tile->pairs[lane / 4][lane % 4] = lanes[lane];
+    if (transposed)
+        ops_transpose_matrix(tile, tile);
 }
 
 static void run_load(WARP_PARAMETERS) {
@@ -34,8 +52,8 @@ static void run_load(WARP_PARAMETERS) {
         struct tile tile = {0};
         for (unsigned row = 0, lane = 8 * i; row < 8; row++, lane++)
             if (active >> lane & 1)
-                services->read(services, lane, sources[0][lane], tile.cells[row],
-                               sizeof tile.cells[row]);
+                services->read(services, lane, sources[0][lane], tile.pairs[row],
+                               sizeof tile.pairs[row]);
         to_lanes(&tile, results[i], form->transposes);
     }
 }
@@ -47,8 +65,8 @@ static void run_store(WARP_PARAMETERS) {
         from_lanes(&tile, sources[1 + i], form->transposes);
         for (unsigned row = 0, lane = 8 * i; row < 8; row++, lane++)
             if (active >> lane & 1)
-                services->write(services, lane, sources[0][lane], tile.cells[row],
-                                sizeof tile.cells[row]);
+                services->write(services, lane, sources[0][lane], tile.pairs[row],
+                                sizeof tile.pairs[row]);
     }
 }
 
@@ -70,6 +88,8 @@ bool ops_decode_matrix_move(struct arena *arena, const struct ptx_instruction *i
     form->transposes = ptx_has(mnemonic, "trans");
     operation->form = form;
     operation->collective = true;
+    operation->matrix_count = mnemonic->opcode == PTX_OP_MOVMATRIX ? 0 : form->count;
+    operation->transposes = form->transposes;
     if (mnemonic->opcode == PTX_OP_STMATRIX) {
         operation->run = run_store;
         return ops_add_sources(operation, &operands[0], PTX_U64) == 1 &&

@@ -2,14 +2,13 @@
 
 #include "exec/ops/lanes/integer.h"
 #include "exec/ops/lanes/real.h"
+#include "exec/ops/warp/loops.h"
 
 #include <math.h>
 
 enum {
     MAX_SUMS = 256,
     MAX_REAL_FACTORS = 32 * 16,
-    /* An sm_90 tensor core cuts each term this many bits below the largest one's exponent. */
-    KEPT_BITS = 25,
     NO_EXPONENT = -1000,
 };
 
@@ -118,6 +117,69 @@ static void run_product(WARP_PARAMETERS) {
     fragment_scatter(&form->d, sums, results);
 }
 
+static void run_whole_product(const struct ops_warp_operation *operation,
+                              const uint32_t *const *sources, uint32_t *const *results,
+                              size_t first) {
+    const struct product_form *form = operation->form;
+    if (form->by_lanes(&form->plan, sources, results, first))
+        return;
+    uint64_t given[OPS_MAX_WARP_VALUES][WARP_LANES], sums[OPS_MAX_WARP_VALUES][WARP_LANES];
+    for (unsigned i = 0; i < operation->source_count; i++)
+        for (unsigned lane = 0; lane < WARP_LANES; lane++)
+            given[i][lane] = sources[i][first + lane];
+    run_product(form, UINT32_MAX, (const uint64_t(*)[WARP_LANES])given, sums, NULL);
+    for (unsigned i = 0; i < form->d.registers; i++)
+        for (unsigned lane = 0; lane < WARP_LANES; lane++)
+            results[i][first + lane] = sums[i][lane];
+}
+
+/* ---- Decoding ---- */
+
+static struct lane_factor plan_factor(const struct fragment *fragment, unsigned first_source) {
+    struct lane_factor factor = {.type = fragment->type, .strips = fragment->rows / 8};
+    for (unsigned i = 0; i < fragment->registers; i++) {
+        unsigned cell = fragment->cells[i * fragment->per_register * WARP_LANES];
+        factor.sources[cell / fragment->columns / 8]
+                      [cell % fragment->columns / (4 * fragment->per_register)] = first_source + i;
+    }
+    return factor;
+}
+
+/* False for the forms that have no vector loop. */
+static bool plan_lanes(struct product_form *form) {
+    const uint64_t quarters = TYPE(E4M3) | TYPE(E5M2),
+                   types = TYPES_HALF | TYPE(TF32) | quarters | TYPES_INTEGER_8;
+    const struct fragment *a = &form->a, *b = &form->b;
+    unsigned steps = a->columns / (4 * a->per_register), passes = 1 + form->in_halves;
+    unsigned count = steps * a->per_register / passes;
+    if (!type_in(a->type, types) || !type_in(b->type, types) || steps > MOST_STEPS || !count ||
+        form->uses_xor || (form->in_halves && (form->c.type != PTX_F32 || form->d.type != PTX_F32)))
+        return false;
+    struct lane_factor first = plan_factor(a, 0), second = plan_factor(b, form->first_b);
+    struct lane_plan *plan = &form->plan;
+    *plan = (struct lane_plan){
+        .left = form->is_swapped ? second : first,
+        .right = form->is_swapped ? first : second,
+        .steps = steps,
+        .passes = passes,
+        .part_count = count,
+        .first_sum = form->first_c,
+        .given_type = form->c.type,
+        .sum_type = form->d.type,
+        .saturates = form->saturates,
+        .adds_last = type_in(a->type, quarters),
+    };
+    /* As in read_terms(). */
+    for (unsigned pass = 0; pass < passes; pass++)
+        for (unsigned i = 0; i < count; i++) {
+            unsigned element = plan->adds_last ? i / 2 * 4 + pass * 2 + i % 2 : pass * count + i;
+            plan->parts[pass][i] = (struct factor_part){element / a->per_register,
+                                                        element % a->per_register * a->bits};
+        }
+    form->by_lanes = warp_loops_for(ops_best_isa())->lane_product;
+    return true;
+}
+
 static bool types_fit(const struct product_form *form) {
     enum ptx_type factor = form->a.type;
     uint64_t sums = factor == PTX_F64           ? TYPE(F64)
@@ -154,15 +216,21 @@ bool product_decode(struct arena *arena, const struct ptx_instruction *instructi
     operation->collective = true;
     struct matrix_shape shape;
     unsigned end;
-    return instruction->operand_count == 4 && matrix_shape_read(mnemonic, &shape) &&
-           fragment_make(arena, shape, FRAGMENT_SUM, types[0], &form->d) &&
-           fragment_make(arena, shape, FRAGMENT_A, types[1], &form->a) &&
-           fragment_make(arena, shape, FRAGMENT_B, types[2], &form->b) &&
-           fragment_make(arena, shape, FRAGMENT_SUM, types[3], &form->c) && types_fit(form) &&
-           ops_add_results(operation, &operands[0], form->d.register_type) == form->d.registers &&
-           add_fragment(operation, &operands[1], &form->a, &form->first_b) &&
-           add_fragment(operation, &operands[2], &form->b, &form->first_c) &&
-           add_fragment(operation, &operands[3], &form->c, &end);
+    bool fits =
+        instruction->operand_count == 4 && matrix_shape_read(mnemonic, &shape) &&
+        fragment_make(arena, shape, FRAGMENT_SUM, types[0], &form->d) &&
+        fragment_make(arena, shape, FRAGMENT_A, types[1], &form->a) &&
+        fragment_make(arena, shape, FRAGMENT_B, types[2], &form->b) &&
+        fragment_make(arena, shape, FRAGMENT_SUM, types[3], &form->c) && types_fit(form) &&
+        ops_add_results(operation, &operands[0], form->d.register_type) == form->d.registers &&
+        add_fragment(operation, &operands[1], &form->a, &form->first_b) &&
+        add_fragment(operation, &operands[2], &form->b, &form->first_c) &&
+        add_fragment(operation, &operands[3], &form->c, &end);
+    if (!fits)
+        return false;
+    form->is_swapped = matrix_shape_is_swapped(shape);
+    operation->run_whole = plan_lanes(form) ? run_whole_product : NULL;
+    return true;
 }
 
 bool ops_decode_mma(struct arena *arena, const struct ptx_instruction *instruction,

@@ -38,13 +38,6 @@ struct tile_workspace {
 /* `sums` has each register's 128 lanes, aligned to 64 bytes. */
 typedef void tile_product(const struct tile_form *form, struct tile_workspace *workspace,
                           uint32_t *const *sums, bool keeps_sums);
-tile_product tile_product_baseline, tile_product_avx2, tile_product_avx512;
-
-static inline tile_product *tile_product_for(enum ops_isa isa) {
-    return isa == OPS_AVX512 ? tile_product_avx512
-           : isa == OPS_AVX2 ? tile_product_avx2
-                             : tile_product_baseline;
-}
 
 /* Of each eight columns a lane has four sums: two neighbours, in each of two rows. */
 static inline unsigned tile_row(unsigned lane, unsigned part) {

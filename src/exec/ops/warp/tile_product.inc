@@ -1,46 +1,29 @@
-/* Included once for each instruction set, which defines TILE_PRODUCT, the VECTOR_LANES of a vector,
- * and REPEAT(), which fills one with four floats. */
-#include "exec/ops/lanes/formats.h"
+/* See tile_product.h. */
 #include "exec/ops/lanes/integer.h"
-#include "exec/ops/warp/tile_product.h"
-
-#include <immintrin.h>
-#include <string.h>
-
-typedef float floats __attribute__((vector_size(4 * VECTOR_LANES)));
-typedef uint32_t words __attribute__((vector_size(4 * VECTOR_LANES)));
+#include "exec/ops/warp/factors.h"
+#include "exec/ops/warp/vectors.h"
 
 /* As many vectors of each of the four sums as the processor has registers for. */
 enum { VECTORS = VECTOR_LANES == 16 ? 4 : 2 };
 
-static inline float e4m3_value(uint8_t bits) {
-    float value = f16_value((bits & 0x7f) << 7 | (bits & 0x80) << 8) * 256;
-    return (bits & 0x7f) == 0x7f ? f32_value(F32_NAN) : value;
+OPS_INLINE void decode_as(enum ptx_type type, const void *bytes, size_t size, float *restrict values) {
+    unsigned width = type_bits(type) / 8;
+    for (size_t i = 0; i < size / width; i++)
+        values[i] = factor_value(width == 4   ? ((const uint32_t *)bytes)[i]
+                                 : width == 2 ? ((const uint16_t *)bytes)[i]
+                                              : ((const uint8_t *)bytes)[i],
+                                 type);
 }
 
-#define DECODE(type, expression)                     \
-    for (size_t i = 0; i < size / sizeof(type); i++) { \
-        type bits = ((const type *)bytes)[i];        \
-        values[i] = (expression);                    \
-    }                                                \
-    break
-
-static void decode(enum ptx_type type, const void *bytes, size_t size, float *restrict values) {
+static void decode(enum ptx_type type, const void *bytes, size_t size, float *values) {
     switch (type) {
-    case PTX_F16:
-        DECODE(uint16_t, f16_value(bits));
-    case PTX_BF16:
-        DECODE(uint16_t, f32_value((uint32_t)bits << 16));
-    case PTX_TF32:
-        DECODE(uint32_t, f32_value(bits & 0xffffe000));
-    case PTX_E4M3:
-        DECODE(uint8_t, e4m3_value(bits));
-    case PTX_E5M2:
-        DECODE(uint8_t, f16_value((uint32_t)bits << 8));
-    case PTX_S8:
-        DECODE(int8_t, (float)bits);
+#define DECODE_AS(constant)                       \
+    case constant:                                \
+        decode_as(constant, bytes, size, values); \
+        break;
+        FACTOR_TYPES(DECODE_AS)
     default:
-        DECODE(uint8_t, (float)bits);
+        break;
     }
 }
 
@@ -107,7 +90,7 @@ static inline void accumulate(float *const *sums, const struct tile_workspace *w
             for (unsigned part = 0; part < 4; part++)
                 for (unsigned i = 0; i < VECTORS; i++)
                     totals[part][i] += ((const floats *)workspace->rows[part / 2][k])[first + i] *
-                                       (floats)REPEAT(columns->quads[k][part % 2]);
+                                       REPEAT(columns->quads[k][part % 2]);
         for (unsigned part = 0; part < 4; part++)
             for (unsigned i = 0; i < VECTORS; i++)
                 ((floats *)sums[part])[first + i] = with_plain_nans(totals[part][i]);
@@ -151,8 +134,8 @@ static void count_common_bits(const struct tile_form *form, const struct tile_wo
         }
 }
 
-void TILE_PRODUCT(const struct tile_form *form, struct tile_workspace *workspace,
-                  uint32_t *const *sums, bool keeps_sums) {
+static void multiply_tile(const struct tile_form *form, struct tile_workspace *workspace,
+                          uint32_t *const *sums, bool keeps_sums) {
     if (form->a.type == PTX_B1) {
         count_common_bits(form, workspace, sums, keeps_sums);
         return;

@@ -1,0 +1,2 @@
+#define WARP_LOOPS warp_loops_baseline
+#include "exec/ops/warp/loops.inc"
