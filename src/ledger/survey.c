@@ -22,30 +22,34 @@ uint64_t survey_infinity(const struct value_type *type) {
     return infinities[type_of(type)];
 }
 
-/* Adding its lowest bit to an exponent carries into the sign only if it is all ones. */
-static bool is_finite(const char *bytes, uint64_t length, unsigned size, uint64_t infinity) {
-    uint64_t each = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size));
-    uint64_t exponents = infinity * each, lowest = (infinity & -infinity) * each;
-    uint64_t carries[4] = {0}, words[4], at = 0;
-    for (; at + sizeof words <= length; at += sizeof words) {
-        memcpy(words, bytes + at, sizeof words);
-        for (unsigned i = 0; i < 4; i++)
-            carries[i] |= (words[i] & exponents) + lowest;
+typedef uint64_t survey_words __attribute__((vector_size(32)));
+
+/* A bit for each fact that may hold of some element, in a whole number of survey_words. Adding to a
+ * magnitude carries into the place of its sign only if it is above a limit. */
+__attribute__((target_clones("avx2", "default"))) static unsigned
+find_facts(const char *bytes, uint64_t length, unsigned size, uint64_t infinity) {
+    uint64_t each = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)), signs = each << (8 * size - 1);
+    uint64_t above_infinity = ~signs - infinity * each;
+    survey_words found[SURVEY_FACTS] = {0}, words;
+    for (uint64_t at = 0; at < length; at += sizeof words) {
+        memcpy(&words, bytes + at, sizeof words);
+        survey_words magnitudes = words & ~signs;
+        found[SURVEY_NAN] |= magnitudes + above_infinity;
+        found[SURVEY_INFINITY] |= magnitudes + (above_infinity + each);
+        found[SURVEY_NEGATIVE] |= words;
+        found[SURVEY_ZERO] |= ~(magnitudes + ~signs);
     }
-    memset(words, 0, sizeof words);
-    memcpy(words, bytes + at, length - at);
-    uint64_t all = 0;
-    for (unsigned i = 0; i < 4; i++)
-        all |= carries[i] | ((words[i] & exponents) + lowest);
-    return !(all & each << (8 * size - 1));
+    unsigned facts = 0;
+    for (unsigned i = 0; i < SURVEY_FACTS; i++)
+        facts |= ((found[i][0] | found[i][1] | found[i][2] | found[i][3]) & signs ? 1u : 0) << i;
+    return facts;
 }
 
-static void survey_run(struct survey *survey, const char *bytes, uint64_t start, uint64_t length) {
+static void survey_elements(struct survey *survey, const char *bytes, uint64_t start,
+                            uint64_t length) {
     unsigned size = survey->operand->type->size;
     uint64_t infinity = survey_infinity(survey->operand->type), sign = 1ull << (8 * size - 1);
     struct survey_record *record = &survey->record;
-    if (!survey->wants_signs && is_finite(bytes + start, length, size, infinity))
-        return;
     for (uint64_t at = start; at < start + length; at += size) {
         uint64_t bits = size == 2   ? *(const uint16_t *)(bytes + at)
                         : size == 4 ? *(const uint32_t *)(bytes + at)
@@ -61,6 +65,27 @@ static void survey_run(struct survey *survey, const char *bytes, uint64_t start,
             record->first[fact] =
                 ~(min_u64(at / size, UINT32_MAX - 1) << 32 | (size == 8 ? bits >> 32 : bits));
     }
+}
+
+/* NaNs are counted, and of the others only the first is wanted. */
+static unsigned wanted_facts(const struct survey *survey) {
+    unsigned facts = 1u << SURVEY_NAN;
+    for (unsigned i = SURVEY_INFINITY; i < (survey->wants_signs ? SURVEY_FACTS : SURVEY_NEGATIVE);
+         i++)
+        facts |= survey->record.first[i] ? 0 : 1u << i;
+    return facts;
+}
+
+static void survey_run(struct survey *survey, const char *bytes, uint64_t start, uint64_t length) {
+    enum { PIECE = 8192 };
+    const struct value_type *type = survey->operand->type;
+    uint64_t end = start + length / sizeof(survey_words) * sizeof(survey_words);
+    for (uint64_t at = start; at < end; at += PIECE) {
+        uint64_t size = min_u64(PIECE, end - at);
+        if (find_facts(bytes + at, size, type->size, survey_infinity(type)) & wanted_facts(survey))
+            survey_elements(survey, bytes, at, size);
+    }
+    survey_elements(survey, bytes, end, start + length - end);
 }
 
 void survey_on_host(struct survey *survey, const char *bytes) {
