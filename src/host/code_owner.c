@@ -75,9 +75,9 @@ bool site_path_is_foreign(const char *path) {
 }
 
 bool site_path_passes_calls_on(const char *path) {
-    static const char *const bindings[] = {"/libcudart.",     "/libffi",         "/_ctypes.",
-                                           "/_cffi_backend.", "/cuda/bindings/", "/cuda/core/",
-                                           "/libboost_"};
+    static const char *const bindings[] = {"/libcudart.",     "/libffi",          "/_ctypes.",
+                                           "/_cffi_backend.", "/cuda/bindings/",  "/cuda/core/",
+                                           "/libboost_",      "/nvmath/bindings/"};
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (strstr(path, bindings[i]))
             return true;

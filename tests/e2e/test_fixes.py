@@ -69,3 +69,9 @@ def test_each_fault_is_one_finding_in_the_users_words(run, framework):
 @pytest.mark.parametrize("framework", FAULTS)
 def test_applying_the_fixes_works(run, framework):
     run(framework, "fixed").assert_silent(prints="ok")
+
+
+def test_a_call_through_cupys_binding_is_the_users_own(cuwhy):
+    result = cuwhy.run("kernels/caught_product.py")
+    finding = result.assert_finding("api-error", blame=True, says="lda = 2")
+    assert "installed library" not in words(finding)
