@@ -160,7 +160,7 @@ def test_leak_in_python_is_a_warning_and_spares_the_pool(cuwhy):
 
 FRAMEWORKS = {
     "pycuda": {
-        "too-long": ("invalid-copy", "memcpy_htod writes 2048 bytes.*different dtypes"),
+        "too-long": ("invalid-copy", "memcpy_htod writes 2048 bytes.*different dtypes.*astype"),
         "collected": ("use-after-free", "Python's collector.*keep a reference"),
         "thread": ("context", r"the main thread.*context\.push\(\)"),
         "refused": ("context", "this thread has none"),

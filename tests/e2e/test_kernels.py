@@ -32,7 +32,7 @@ CUDA_C = {
     "host_pointer_in_struct": (ARGUMENTS, "host memory.* for the member at byte 8 of job"),
     "null_pointer": (ARGUMENTS, "null pointer for sum"),
     "padded_buffer": (ARGUMENTS, "takes 20 bytes of arguments.* 24", "never ran", "offsetof"),
-    "shared_generators": ("data-race", "every block uses the same elements of generators"),
+    "shared_generators": ("data-race", "every block uses the same elements of generators.*128"),
     "assertion": ("device-assert", "threadIdx.x < limit"),
     "device_free": ("invalid-free", "release frees"),
     "empty_grid": (CONFIG, "0 blocks along x", "round the number of blocks up"),
@@ -41,7 +41,11 @@ CUDA_C = {
     "launch_bounds": (CONFIG, "compiled for at most 128", r"__launch_bounds__\(256\)"),
     "cooperative": (CONFIG, r"9999 blocks.* holds \d+ at once"),
     "shared_opt_in": ("launch-resources", "65536 bytes.* may have 49152", r"Attribute\(reverse,"),
-    "registers": ("launch-resources", r"needs \d+ registers.* has 65536", r"at most \d+ threads"),
+    "registers": (
+        "launch-resources",
+        r"needs \d+ registers.* has 65536",
+        r"at most \d+ .* more blocks",
+    ),
 }
 
 PYTHON = {

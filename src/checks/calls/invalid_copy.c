@@ -56,10 +56,12 @@ static void suggest_size(const struct inquiry *inquiry, struct finding *finding,
                          const struct examined_side *end, uint64_t room) {
     struct call *call = inquiry->call;
     uint64_t times = end->extent / room;
-    if (end->extent % room == 0 && (times == 2 || times == 4 || times == 8))
+    bool is_multiple = end->extent % room == 0 && (times == 2 || times == 4 || times == 8);
+    if (is_multiple)
         finding_note(finding, "that is exactly %" PRIu64 " times as much, as when %s", times,
                      SPELL(call, PHRASE_WHY_SIZE_IS_MULTIPLE));
-    finding_fix(finding, "%s at most %s here, or allocate %s%s",
+    finding_fix(finding, "%s%s at most %s here, or allocate %s%s",
+                is_multiple && !inquiry->copy->is_fill ? SPELL(call, PHRASE_MATCH_TYPES) : "",
                 inquiry->copy->is_fill ? "fill" : "copy", wording_bytes(finding, room),
                 wording_bytes(finding, end->allocation->size - room + end->extent),
                 SPELL(call, PHRASE_HOW_TO_SIZE_BUFFER));

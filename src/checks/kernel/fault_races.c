@@ -8,6 +8,17 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The end of a fix that gives each thread an element. */
+static const char *room_for_each_thread(const struct fault_report *report) {
+    uint64_t threads = launch_volume(report->launch->grid) * launch_volume(report->launch->block);
+    if (!report->subject.item_size)
+        return FAULT_FORMAT(report, " and room for %" PRIu64 " in all", threads);
+    return subject_length(&report->subject) < threads
+               ? FAULT_FORMAT(report, " and %" PRIu64 " elements in place of %" PRIu64, threads,
+                              subject_length(&report->subject))
+               : "";
+}
+
 /* Whether each block's threads took the same elements, one each. */
 static bool ignores_block(const struct fault_report *report) {
     const struct fault *fault = report->fault;
@@ -208,8 +219,8 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
     } else if (!same_block && ignores_block(report) && fault->object.space != PTX_SHARED) {
         finding_fix(finding,
                     "every block uses the same elements of %s; give each thread its own, "
-                    "with %s as the index%s",
-                    name, report->dialect->grid_index,
+                    "with %s as the index%s%s",
+                    name, report->dialect->grid_index, room_for_each_thread(report),
                     updates && has_numbers(&report->subject)
                         ? ", or use an atomic if the blocks are meant to add up"
                         : "");

@@ -149,7 +149,8 @@ static void word_bounds(const struct misfit *misfit) {
                   "%s is launched with %" PRIu64
                   " threads a block, but was compiled for at most %u",
                   misfit->name, misfit->threads, misfit->needs.max_threads);
-    finding_fix(misfit->finding, "use a block of %s threads, or raise its bound to %s",
+    finding_fix(misfit->finding,
+                "use a block of %s threads and more blocks, or raise its bound to %s",
                 smaller_block(misfit),
                 FILL(misfit->finding, SPELL_FOR(misfit->launch, PHRASE_LAUNCH_BOUNDS),
                      wording_number(misfit->finding, misfit->threads)));
@@ -177,7 +178,7 @@ static void word_registers(const struct misfit *misfit) {
     uint32_t most = profile_most_registers(card, threads);
     const char *limit = FILL(finding, SPELL_FOR(misfit->launch, PHRASE_LIMIT_REGISTERS),
                              wording_number(finding, threads), wording_number(finding, most));
-    finding_fix(finding, "launch at most %u threads a block, or %s",
+    finding_fix(finding, "launch at most %u threads a block and more blocks, or %s",
                 profile_largest_block(card, &misfit->needs), limit);
 }
 
