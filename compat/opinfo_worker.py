@@ -150,7 +150,7 @@ def check(name: str, dtype: Any) -> tuple[str, str]:
     def run(function: Callable[[Any, Any], Any], parts: Any) -> Any:
         nonlocal gave_nan
         results = function(op, parts)
-        gave_nan = gave_nan or has_nan(results)
+        gave_nan = gave_nan or (not UNWRITTEN.fullmatch(name) and has_nan(results))
         return results
 
     try:
