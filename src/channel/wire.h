@@ -13,6 +13,7 @@
 #pragma once
 
 #include "channel/channel.h"
+#include "channel/deposits.h"
 #include "channel/relay.h"
 
 #include <sys/types.h>
@@ -46,6 +47,7 @@ struct wire_shared {
     _Atomic uint64_t counts[CHANNEL_COUNTER_COUNT];
     _Atomic uint64_t events; /* Dropped ones included. */
     _Atomic uint64_t lost_messages;
+    _Atomic int32_t pending[PENDING_CHECK_COUNT]; /* In so many processes. */
     _Atomic uint32_t epoch;
     _Atomic pid_t guarded; /* The pytest process that has asked to hear of findings as it exits. */
     char folder[WIRE_FOLDER_SIZE];

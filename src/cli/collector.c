@@ -142,6 +142,8 @@ void collector_wind_down(struct collector *collector, int wake) {
     while (leftovers_deserve_waiting(&collector->unfinished.processes) &&
            !collector_serve(collector, wake))
         continue;
+    if (!collector->report->halted)
+        message_report_deposits(collector, true);
     unfinished_report(&collector->unfinished, collector->mailbox.shared, collector->report);
 }
 
@@ -196,6 +198,7 @@ int collector_conclude(struct collector *collector) {
 
 void collector_free(struct collector *collector) {
     unfinished_free(&collector->unfinished);
+    deposited_free(&collector->deposits);
     takers_free(&collector->takers);
     answers_free(&collector->answers);
 }

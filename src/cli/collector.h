@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/answers.h"
+#include "cli/deposited.h"
 #include "cli/guard.h"
 #include "cli/mailbox.h"
 #include "cli/outputs.h"
@@ -18,6 +19,7 @@ struct collector {
     char host[HOST_NAME_MAX + 1];
 
     struct unfinished unfinished;
+    deposit_list deposits;
     struct takers takers;
     struct answers answers;
     struct exit_guard guard;

@@ -42,6 +42,21 @@ static void on_finding(const struct collector_message *message) {
     text_add(message->answer, is_suppressed ? WIRE_ANSWER_SUPPRESSED : answer);
 }
 
+static void on_deposit(const struct collector_message *message) {
+    deposited_note(&message->collector->deposits, message->json, message->sender);
+}
+
+void message_report_deposits(struct collector *collector, bool has_run_ended) {
+    for (struct deposit left; (left = deposited_take(&collector->deposits, has_run_ended)).message;
+         json_decref(left.message)) {
+        json_array_append_new(json_object_get(left.message, "notes"),
+                              json_string("its process ended abruptly, so later work might still "
+                                          "have made this harmless"));
+        on_finding(&(struct collector_message){collector, left.message, .sender = left.sender});
+        collector->concluded = false;
+    }
+}
+
 static void on_answer(const struct collector_message *message) {
     struct finding *finding = decode_finding(message->json);
     answers_add(&message->collector->answers,
@@ -191,6 +206,7 @@ static void on_debug(const struct collector_message *message) {
 static void on_take(const struct collector_message *message) {
     struct collector *collector = message->collector;
     collector_read_counters(collector);
+    message_report_deposits(collector, false);
     collector->mailbox.shared->epoch++;
     if (field_boolean(message->json, "guard")) {
         const char *file = field_string(message->json, "guard_file");
@@ -251,6 +267,7 @@ static const struct message_type {
     {"exit", on_exit_message, MESSAGE_PASSING}, {"debug", on_debug, MESSAGE_PASSING},
     {"take", on_take, MESSAGE_REQUEST},         {"finish", on_finish, MESSAGE_REQUEST},
     {"answer", on_answer, MESSAGE_PASSING},     {"soften", on_soften, MESSAGE_KEPT},
+    {"deposit", on_deposit, MESSAGE_PASSING},
 };
 
 static const struct message_type *find_type(const json_t *json) {

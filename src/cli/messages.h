@@ -8,3 +8,5 @@ void message_handle(struct collector *collector, const struct text *message, pid
 /* Adds the messages of a journal to the report, and does nothing else about them. A last line that
  * was cut short is passed over. */
 void message_replay_journal(struct collector *collector, const char *lines);
+/* Adds the findings that processes still held back when they ended. */
+void message_report_deposits(struct collector *collector, bool has_run_ended);

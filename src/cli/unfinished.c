@@ -53,6 +53,20 @@ static void report_kernel(const json_t *message, struct report *report) {
     arena_free(&arena);
 }
 
+static void report_pending(const struct wire_shared *shared, struct report *report) {
+    static const char *const words[PENDING_CHECK_COUNT][2] = {
+        [PENDING_LAUNCHES] = {"process", "a process ended abruptly before it had waited for its "
+                                         "last launches, so their faults are lost"},
+        [PENDING_SURVEYS] = {"numbers", "a process ended abruptly before the card had told of the "
+                                        "NaNs in its last operators"},
+        [PENDING_LEAKS] = {"leaks", "a process ended abruptly, so its allocations were not "
+                                    "looked at"},
+    };
+    for (size_t i = 0; i < PENDING_CHECK_COUNT; i++)
+        if (shared->pending[i] > 0)
+            report_give_up(report, words[i][0], words[i][1], (uint64_t)shared->pending[i]);
+}
+
 void unfinished_report(struct unfinished *unfinished, const struct wire_shared *shared,
                        struct report *report) {
     for (size_t i = 0; i < COUNT_OF(shared->running_kernels); i++) {
@@ -64,6 +78,8 @@ void unfinished_report(struct unfinished *unfinished, const struct wire_shared *
         report_process(unfinished->processes.running.items[i].status.name, report);
     if (unfinished->processes.has_hidden)
         report_process("a child", report);
+    if (!report->halted && !unfinished->processes.running.count)
+        report_pending(shared, report);
     struct text ranks = {0};
     job_describe_missing(&ranks, &unfinished->peers, unfinished->first_peer,
                          unfinished->end_of_peers);

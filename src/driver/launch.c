@@ -1,6 +1,7 @@
 #include "driver/launch.h"
 
 #include "base/settings.h"
+#include "channel/deposits.h"
 #include "checks/calls/failure.h"
 #include "checks/calls/images.h"
 #include "checks/calls/symbols.h"
@@ -191,6 +192,8 @@ static void run(struct call *call, const struct launch_request *request, struct 
             recent_add(launch, request->function);
         stacks_note_launch(launch, request->function);
         held_nans_note_launch(launch);
+        if (!backend->is_virtual && !launch->kernel->is_stock)
+            deposits_set_pending(PENDING_LAUNCHES, true);
         captures_note_launch(launch, call_stream(call, request->stream), false);
         probe_note_recovery();
         failure_note_launch();

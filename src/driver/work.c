@@ -1,5 +1,6 @@
 #include "driver/work.h"
 
+#include "channel/deposits.h"
 #include "checks/calls/sticky.h"
 #include "checks/calls/survivals.h"
 #include "checks/kernel/faults.h"
@@ -62,6 +63,8 @@ void work_take_execution(struct work *work, const struct exec_result *result, bo
 }
 
 void work_collect(enum backend_wait wait) {
+    if (wait != BACKEND_NOT_WAITED)
+        deposits_set_pending(PENDING_LAUNCHES, false);
     for (struct work_result *result; (result = backend->take_result(wait));) {
         if (result->trespass)
             faults_report_trespass(result->launch, result->trespass, result->trespassed_device);

@@ -56,6 +56,13 @@ PYTHON = {
     },
     "cupy": {
         "logarithm": (NUMBER, "logarithm of -2,", "reaches element 1"),
+        "fetched": (NUMBER, "^CuPy's true_divide divides 0 by 0"),
+        "compared": (NUMBER, "divides 0 by 0"),
+        "softmax": (NUMBER, r"infinity is from element 1 of the array that was made at with_cupy"),
+        "shift": (
+            BOUNDS,
+            r"i \* by is 2 \* 2 = 4|\* by is .* = 4, with the work of with_cupy.py:\d+",
+        ),
         "look_up": (BOUNDS, r"table\[9\]", r"ids\[1\] holds 9"),
     },
     "triton": {
@@ -186,3 +193,19 @@ def test_a_card_surveys_an_operators_tensors(run, cuwhy):
     root, logarithm = map(words, result.findings)
     assert re.search(r"root of -2.* has -2, first at \[2, 2, 17\].* has 1 NaN", root, re.S)
     assert re.search(r"logarithm of -0.25.* has 10 NaNs, the first at \[19990\]", logarithm, re.S)
+
+
+@pytest.mark.parametrize("framework", ["cupy", "torch"])
+def test_a_held_nan_outlives_its_process(run, framework):
+    result = run("killed.py", framework)
+    result.assert_finding(NUMBER, blame=True, says="0 by 0.*ended abruptly", severity="warning")
+
+
+@pytest.mark.virtual
+@pytest.mark.parametrize("ending", ["abrupt", "orderly"])
+def test_checks_that_an_abrupt_end_cuts_short_are_gaps(cuwhy, nvcc, ending):
+    program = nvcc("trail/abrupt.cu")
+    result = cuwhy.run(program, ending, options=["--leaks"], env=SIMULATED_CARD)
+    result.assert_silent()
+    gaps = {gap["check"] for gap in result.coverage.get("gave_up", [])}
+    assert gaps == ({"process", "leaks"} if ending == "abrupt" else set())

@@ -1,6 +1,7 @@
 #include "checks/calls/leaks.h"
 
 #include "base/settings.h"
+#include "channel/deposits.h"
 #include "checks/calls/holders.h"
 #include "checks/wording/wording.h"
 #include "host/site.h"
@@ -64,6 +65,7 @@ void leaks_report_context(const struct context *context) {
 /* Destructors run after the program's own exit handlers and static objects. */
 __attribute__((destructor)) static void process_ends(void) {
     report_leaks(NULL, "when the program ended");
+    deposits_set_pending(PENDING_LEAKS, false);
 }
 
 static void note_status(int status, void *unused) {
@@ -73,6 +75,7 @@ static void note_status(int status, void *unused) {
 
 static void start(void) {
     watched_process = getpid();
+    deposits_set_pending(PENDING_LEAKS, true);
     on_exit(note_status, NULL);
 }
 

@@ -72,11 +72,31 @@ static bool loads_infinity(const struct trace_step *step) {
            trace_format_of(step->type) && isinf(trace_real(step->value, step->type));
 }
 
+static const char *name_element(struct fault_report *report, struct subject array, uint64_t address,
+                                const char *name) {
+    array.name = name;
+    return subject_element(report->finding, &array, address);
+}
+
+/* A framework's own kernel has no names for its arrays, but each was made by a line of the user's.
+ */
+static void note_given_infinity(struct fault_report *report, struct trail *trail,
+                                const struct trace_step *given) {
+    const struct subject *array = given->access ? trail_subject(trail, given) : NULL;
+    struct finding *finding = report->finding;
+    if (!library_code_has(report->launch, report->fault))
+        finding_note(finding, "the infinity is from %s", trail_name(trail, given));
+    else if (array && array->allocation && !array->named)
+        finding_note(finding, "the infinity is from %s that was made at %s",
+                     name_element(report, *array, given->access->address, "the array"),
+                     finding_place(finding, NULL, array->allocation->allocated_at));
+}
+
 static enum infinity_cause note_infinity(struct fault_report *report, struct trail *trail) {
     const struct trace_step *step = report->fault->number.infinity;
     const struct trace_step *given = step ? NULL : trail_find(trail, loads_infinity);
     if (given)
-        finding_note(report->finding, "the infinity is from %s", trail_name(trail, given));
+        note_given_infinity(report, trail, given);
     if (!step)
         return given ? INFINITY_GIVEN : INFINITY_UNKNOWN;
     enum infinity_cause cause = cause_of_infinity(trail, step);
@@ -100,6 +120,9 @@ static void note_destination(struct fault_report *report) {
     const char *what = fault->number.is_integer ? "an integer made from it" : "it";
     if (fault->object.kind == FAULT_NO_OBJECT)
         finding_note(report->finding, "%s is used as an index at %s", what, place);
+    else if (library_code_has(report->launch, fault) && !report->subject.named)
+        finding_note(report->finding, "%s reaches %s", what,
+                     name_element(report, report->subject, fault->access.address, "the result"));
     else
         finding_note(report->finding, "%s reaches %s at %s", what,
                      subject_element(report->finding, &report->subject, fault->access.address),
@@ -159,7 +182,7 @@ void fault_word_number(struct fault_report *report) {
     const struct fault *fault = report->fault;
     const struct trace_step *step = fault->trail.step;
     struct finding *finding = report->finding;
-    struct trail trail = {finding, .launch = report->launch};
+    struct trail trail = {finding, .launch = report->launch, .end = &fault->other};
     finding->kind = FINDING_INVALID_NUMBER;
     finding->severity = FINDING_WARNING;
     finding->picture = (struct finding_picture){0};
@@ -179,12 +202,16 @@ void fault_word_number(struct fault_report *report) {
         trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step, &fault->other));
     account.infinity = note_infinity(report, &trail);
     /* The steps inside a framework's own function would tell its user nothing. */
-    if (is_librarys && library_code_has(report->launch, fault)) {
+    bool is_frameworks = library_code_has(report->launch, fault);
+    if (is_frameworks)
+        trail.shown.count = 0;
+    if (is_librarys && is_frameworks) {
         const struct trace_step *input = trail_find(&trail, loads_real);
         account.operand = input && account.function ? trail_value(&trail, input) : NULL;
-        trail.shown.count = 0;
     }
-    numbers_word(finding, report->kernel, &account);
+    numbers_word(finding,
+                 is_frameworks ? numbers_function_of(finding, report->kernel) : report->kernel,
+                 &account);
     note_destination(report);
     trail_show(&trail, "how that thread came to it:");
     trail_end(&trail);

@@ -259,6 +259,7 @@ static void diagnose(struct trail_diagnosis *self) {
     const struct trace_step *load = trail_find(trail, is_from_memory);
     if (is_outside(fault) && !trail->wrap && (fault->trail.is_exact || !load))
         trail_add_tests(trail, self->access, trace_integer(self->index->value, self->index->type));
+    trail->end = &self->report->fault->access;
     trail_show(trail, FAULT_FORMAT(self->report, "how %s came to that %s:",
                                    fault_thread(self->report, &fault->access), noun));
     if (fix_wrap(self) || fix_nan(self) || fix_pitch(self))

@@ -6,7 +6,7 @@
 #include "host/site.h"
 #include "ledger/operand.h"
 
-enum { MOST_BIRTHS = 64, MOST_CARRIERS = 1024, PATIENCE_OPERATORS = 20000 };
+enum { MOST_BIRTHS = 64, MOST_CARRIERS = 1024, PROMPT_OPERATORS = 64, PATIENCE_OPERATORS = 20000 };
 
 /* A line that made a NaN. */
 struct nan_birth {
@@ -17,6 +17,7 @@ struct nan_birth {
     bool is_backward;
     bool is_masked;     /* The last operator to take it in gave none. */
     bool may_be_scaled; /* It is how a scaled backward pass overflows. */
+    bool was_masked;    /* So was an earlier NaN of this line, or this one for a while. */
 };
 
 /* A tensor that holds a NaN or an infinity whose origin is known. */
@@ -115,6 +116,7 @@ static struct nan_birth *give_birth(const struct surveyed_operator *surveyed,
         .finding = operator_numbers_word(surveyed, result, infinity),
         .born_at = operator_count,
         .is_backward = is_backward,
+        .was_masked = birth->was_masked,
         .may_be_scaled = infinity->name
                              ? infinity->is_backward && overflowed
                              : is_backward && (has_infinity || result->operand->type->size == 2)};
@@ -142,6 +144,7 @@ static struct nan_inputs gather_inputs(const struct surveyed_operator *surveyed,
                 !carried.birth->is_backward && surveyed->op->words[CUWHY_OPERATOR_BACKWARD] >= 0)
                 operator_numbers_note_gradient(carried.birth->finding);
             carried.birth->is_masked = !gives_nan || !has_nan;
+            carried.birth->was_masked |= carried.birth->is_masked;
         }
         if (has_nan && !inputs.carried.birth)
             inputs.carried.birth = carried.birth;
@@ -207,4 +210,18 @@ void nans_settle(nan_findings *findings) {
     for (size_t i = 0; i < COUNT_OF(births); i++)
         if (is_due(&births[i]))
             report(&births[i], findings);
+}
+
+/* A line that makes and masks a NaN at every step costs no message. */
+void nans_deposit(deposit_messages *deposits) {
+    static uint64_t deposited[MOST_BIRTHS]; /* When each one's was born, or 0. */
+    for (size_t i = 0; i < MOST_BIRTHS; i++) {
+        const struct nan_birth *birth = &births[i];
+        bool is_wanted = is_due(birth) &&
+                         (!birth->was_masked || operator_count - birth->born_at > PROMPT_OPERATORS);
+        uint64_t wanted = is_wanted ? birth->born_at : 0;
+        if (wanted != deposited[i])
+            deposits_prepare(deposits, birth, is_wanted ? birth->finding : NULL);
+        deposited[i] = wanted;
+    }
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "channel/deposits.h"
 #include "ledger/survey.h"
 
 struct surveyed_operand {
@@ -26,5 +27,7 @@ typedef VECTOR(struct finding *) nan_findings;
 /* These two are called under LOCK_NUMBERS, and add what is to be sent. */
 void nans_follow(const struct surveyed_operator *surveyed, nan_findings *findings);
 void nans_settle(nan_findings *findings);
+/* Call after either, under the same lock. */
+void nans_deposit(deposit_messages *deposits);
 /* Whether any tensor is being followed. Needs no lock. */
 bool nans_are_followed(void);

@@ -145,15 +145,17 @@ static bool take_answers(struct surveyed_operator *surveyed) {
     return true;
 }
 
-static void send(nan_findings *findings) {
+static void send(nan_findings *findings, deposit_messages *deposits) {
     for (size_t i = 0; i < findings->count; i++)
         finding_send(findings->items[i]);
     VECTOR_FREE(findings);
+    deposits_send(deposits);
 }
 
 /* Takes null. An operator whose stream stays behind is passed over once too many wait for it. */
 static void pass_on(struct surveyed_operator *latest, size_t most_waiting) {
     nan_findings findings = {0};
+    deposit_messages deposits = {0};
     struct surveyed_operator *done = NULL;
     bool has_skipped = false;
     lock_take(LOCK_NUMBERS);
@@ -174,6 +176,9 @@ static void pass_on(struct surveyed_operator *latest, size_t most_waiting) {
         first->next = done;
         done = first;
     }
+    if (done)
+        nans_deposit(&deposits);
+    deposits_set_pending(PENDING_SURVEYS, waiting.count);
     lock_release(LOCK_NUMBERS);
     for (struct surveyed_operator *next; done; done = next) {
         next = done->next;
@@ -182,7 +187,7 @@ static void pass_on(struct surveyed_operator *latest, size_t most_waiting) {
     const struct context *context = has_skipped ? context_latest() : NULL;
     if (context && !context->failure_explained)
         channel_give_up("numbers", "the card had not finished some operators in time");
-    send(&findings);
+    send(&findings, &deposits);
 }
 
 static bool has_empty_input(const struct operator_call *op) {
@@ -216,9 +221,11 @@ void surveys_settle(void) {
     }
     pass_on(NULL, 0);
     nan_findings findings = {0};
+    deposit_messages deposits = {0};
     lock_take(LOCK_NUMBERS);
     nans_settle(&findings);
+    nans_deposit(&deposits);
     lock_release(LOCK_NUMBERS);
-    send(&findings);
+    send(&findings, &deposits);
     held_nans_settle();
 }

@@ -141,19 +141,21 @@ const char *trail_thread(struct trail *trail, const struct fault_access *at) {
 
 const char *trail_source(struct trail *trail, const struct fault_access *at) {
     const struct ptx_location *location = at ? access_location(at) : NULL;
-    if (!location)
-        return "";
+    return location ? trail_source_at(trail, location->file, location->line) : "";
+}
+
+const char *trail_source_at(struct trail *trail, const char *file, uint32_t number) {
     struct arena *arena = &trail->finding->arena;
-    const char *text = map_get(&trail->sources, (uintptr_t)location->file);
+    const char *text = map_get(&trail->sources, (uintptr_t)file);
     if (!text) {
-        text = source_read(arena, location->file);
-        map_put(&trail->sources, (uintptr_t)location->file, (void *)(text = text ? text : ""));
+        text = source_read(arena, file);
+        map_put(&trail->sources, (uintptr_t)file, (void *)(text = text ? text : ""));
     }
-    const char *line = source_line(text, location->line);
+    const char *line = source_line(text, number);
     if (!line)
         return "";
     char *code = arena_substring(arena, line, strcspn(line, "\n#"));
-    char *comment = string_ends_with(location->file, ".py") ? NULL : strstr(code, "//");
+    char *comment = string_ends_with(file, ".py") ? NULL : strstr(code, "//");
     if (comment)
         *comment = '\0';
     return code;

@@ -181,7 +181,7 @@ static int compare_steps(const void *left, const void *right) {
 void trail_show(struct trail *trail, const char *heading) {
     if (!trail->shown.count)
         return;
-    trail_steps unused = {0};
+    trail_steps inputs = {0};
     qsort((void *)trail->shown.items, trail->shown.count, sizeof *trail->shown.items,
           compare_steps);
     finding_note(trail->finding, "%s", heading);
@@ -191,10 +191,14 @@ void trail_show(struct trail *trail, const char *heading) {
     for (size_t i = 0; i < trail->shown.count; i++) {
         const struct trace_step *step = trail->shown.items[i];
         bool is_test = step->operation == TRACE_COMPARE && step->detail;
+        inputs.count = 0;
         const char *text =
             is_test ? TRAIL_FORMAT(trail, "the test finds %s", trail_relation(trail, step))
-                    : trail_sentence(trail, step, &unused);
+                    : trail_sentence(trail, step, &inputs);
+        const char *merged = trail_merged_place(trail, step, &inputs);
+        if (merged)
+            text = TRAIL_FORMAT(trail, "%s, with the work of %s", text, merged);
         finding_step(trail->finding, trail_place(trail, step->at), text);
     }
-    VECTOR_FREE(&unused);
+    VECTOR_FREE(&inputs);
 }

@@ -11,8 +11,9 @@ typedef VECTOR(const struct trace_step *) trail_steps;
 struct trail {
     struct finding *finding;
     const struct launch *launch;
-    const struct trace_step *wrap; /* The step whose overflow is the cause, or null. */
-    __int128 unwrapped;            /* What it should have given. */
+    const struct trace_step *wrap;  /* The step whose overflow is the cause, or null. */
+    __int128 unwrapped;             /* What it should have given. */
+    const struct fault_access *end; /* Where the root is used, or null. */
     trail_steps shown;
     struct map slice;     /* Every step that the root depends on. */
     struct map subjects;  /* By their objects. */
@@ -46,6 +47,7 @@ const char *trail_place(struct trail *trail, const struct fault_access *at);
 const char *trail_thread(struct trail *trail, const struct fault_access *at);
 /* The user's line without its comment; empty if it cannot be read. */
 const char *trail_source(struct trail *trail, const struct fault_access *at);
+const char *trail_source_at(struct trail *trail, const char *file, uint32_t number);
 /* The first of these functions that the line calls, in any of their spellings; else null. The list
  * ends with a null. */
 const char *trail_called(struct trail *trail, const struct fault_access *at,
@@ -56,6 +58,12 @@ const char *trail_called(struct trail *trail, const struct fault_access *at,
 /* The variable through which `user` has the step's value, if the source shows that; else null. */
 const char *trail_variable(struct trail *trail, const struct trace_step *step,
                            const struct trace_step *user);
+
+/* A compiler may do a later line's work along with the step's, as it does ahead of a loop. The
+ * marker of that line, where one of the step's `inputs` is an argument that only it names; else
+ * null. */
+const char *trail_merged_place(struct trail *trail, const struct trace_step *step,
+                               const trail_steps *inputs);
 
 /* ---- sentences.c ---- */
 

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 enum nan_cause numbers_cause_in(const char *function) {
     return string_starts_with(function, "log")  ? NAN_NEGATIVE_LOGARITHM
            : string_ends_with(function, "sqrt") ? NAN_NEGATIVE_ROOT
@@ -94,4 +96,13 @@ static const char *fix(const struct nan_account *account) {
 void numbers_word(struct finding *finding, const char *who, const struct nan_account *account) {
     finding_title(finding, "%s %s", who, describe(finding, account));
     finding_fix(finding, "%s", fix(account));
+}
+
+/* As in "cupy_true_divide__float32_float32_float32" and "cupy_sum". */
+const char *numbers_function_of(struct finding *finding, const char *kernel) {
+    if (!string_starts_with(kernel, "cupy_"))
+        return kernel;
+    const char *name = kernel + strlen("cupy_"), *types = strstr(name, "__");
+    return arena_format(&finding->arena, "CuPy's %.*s",
+                        (int)(types ? (size_t)(types - name) : strlen(name)), name);
 }

@@ -38,3 +38,5 @@ enum nan_cause numbers_cause_in(const char *function);
 const char *numbers_infinity_verb(enum infinity_cause cause);
 /* Sets the title and the fix. */
 void numbers_word(struct finding *finding, const char *who, const struct nan_account *account);
+/* The function that one of a framework's own kernels stands for: "CuPy's sqrt". */
+const char *numbers_function_of(struct finding *finding, const char *kernel);

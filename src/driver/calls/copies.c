@@ -103,8 +103,6 @@ static void follow_contents(struct call *call, const struct copy *copy, bool is_
     /* Findings about the kernels before it come first, and may account for what it finds. */
     work_collect(call->has_waited ? BACKEND_WAITED : BACKEND_NOT_WAITED);
     fetches_check(call, copy);
-    if (copy->is_fill)
-        held_nans_note_fill(copy->to.address);
     enum api_id id = api_entries[call->id].handled;
     if (id == API_cuMemsetD8_v2 || id == API_cuMemsetD8Async)
         types_note_fill(call, copy, (uint8_t)call->arguments[1]);
@@ -121,6 +119,9 @@ static CUresult finish(struct call *call) {
         submit(call, copy);
     if (call->result == CUDA_SUCCESS && call->bytes)
         follow_contents(call, copy, !is_sound);
+    if (is_sound && call->bytes && held_nans_exist() &&
+        !stream_is_capturing(call_stream(call, copy->stream)))
+        held_nans_note_copy(copy, host_waits_for(copy) && !order_has_held_streams());
     call->described = true;
     call->copy = NULL;
     return call->result;

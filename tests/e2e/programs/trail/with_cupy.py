@@ -22,4 +22,21 @@ ratios[cp.isnan(ratios)] = 0
 for value in (0, 1):
     ratios = shares / shares
     ratios[0] = value
+# What the host fetches of these has no NaN.
+ratios = shares / shares
+assert ratios[1:].sum().get() == 1
+assert ((shares / shares).astype(np.float16) * 2)[1:].get() == 2
+
+# These are used, although the last thing to be fetched has none.
+offset = 1 if FIXED else 0
+fetched = shares / (shares + offset)  # BLAME fetched
+(-fetched.astype(np.float32)).copy().get()
+fetched[1:].get()
+compared = shares / (shares + offset)  # BLAME compared
+bool(cp.allclose(compared, 1))
+powers = cp.exp(cp.asarray([1.0, 7 if FIXED else 1000]))
+float((powers / powers.sum()).sum())  # BLAME softmax
+
+shift = cp.ElementwiseKernel("raw T a, int32 by", "T b", "b = a[i * by]", "shift")  # BLAME shift
+shift(cp.arange(4), 2 - offset, cp.empty(4, int))
 print("ok")
