@@ -139,6 +139,12 @@ bool race_write_copies(struct block *block, const struct exec_access *access) {
             continue;
         const struct async_copies *copies = add_copies(block, access, first, lanes);
         const uint8_t *data = (const uint8_t *)access->data + first * access->size;
+        /* The first goes the general way, which brings the stamps up to date. */
+        if (first == block->active.vector_first) {
+            unsigned lane = __builtin_ctz(lanes);
+            write_alone(block, access, copies, lane, data + lane * access->size);
+            lanes &= lanes - 1;
+        }
         if (race_has_own_shared(block))
             lanes = write_untouched(block, copies, lanes, data);
         FOR_BITS (lane, lanes)
