@@ -143,7 +143,7 @@ bool lower_warp_unit(struct lowering *lowering) {
     struct op *op = lower_emit_list(lowering, OP_WARP_UNIT, results, operation->result_count,
                                     sources, operation->source_count);
     op->memory.unit = operation;
-    op->memory.size = operation->matrix_count ? OPS_MATRIX_ROW_SIZE : 0;
+    op->memory.size = operation->access_size;
     op->memory.window = address_window(lowering->mnemonic->space);
     return true;
 }

@@ -85,6 +85,18 @@ struct ops_services {
     void (*unsupported)(struct ops_services *self, unsigned lane, const char *what);
 };
 
+/* What wmma.load reads. Each lane's piece is `places` elements into a line of memory, and that is
+ * `lines` times the stride from the first source's address. */
+struct ops_fragment_load {
+    struct ops_piece {
+        uint8_t result, shift; /* Where it goes. */
+        uint8_t lines[32], places[32];
+    } * pieces;
+    unsigned piece_count, element_bits;
+    unsigned distinct_results; /* Any more repeat these. */
+    unsigned stride;           /* Unless there is a second source. */
+};
+
 struct ops_warp_operation {
     /* Flattened. A source may be a PTX_ADDRESS, whose value is base plus offset, as PTX_U64. */
     struct ops_value results[OPS_MAX_WARP_VALUES], sources[OPS_MAX_WARP_VALUES];
@@ -101,6 +113,8 @@ struct ops_warp_operation {
      * make up a register's lanes in order, unless it `transposes`. */
     unsigned matrix_count;
     bool transposes;
+    const struct ops_fragment_load *fragment_load; /* Or null. */
+    unsigned access_size;                          /* Of a lane's row or piece, for those. */
 };
 
 enum { OPS_MATRIX_ROW_SIZE = 16 };

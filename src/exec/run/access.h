@@ -197,7 +197,19 @@ bool lane_read(struct block *block, const struct lane_access *request, void *to,
 bool lane_write(struct block *block, const struct lane_access *request, const void *from,
                 struct exec_access *access);
 
-/* The checked memory that ops/ is given, for one warp. */
+/* Addresses that are not simply an op's first source. */
+struct lane_addresses {
+    const uint64_t *lanes;
+    int64_t offset;
+    uint64_t window;
+    uint32_t origin;
+};
+
+/* As access_plan(), for a read of the op's size at each active thread's address. */
+bool lanes_plan_read(struct block *block, const struct op *op,
+                     const struct lane_addresses *addresses, struct exec_access *access);
+
+/* The checked memory that ops/ is given, for one warp at a time. */
 struct warp_services {
     struct ops_services services;
     struct block *block;
@@ -205,6 +217,8 @@ struct warp_services {
     unsigned first_lane;
     uint32_t origin;
     uint64_t window;
+    uint64_t handle; /* The last that was looked up, and what it stands for. */
+    const struct texture_object *texture;
 };
 
 struct warp_services warp_services_for(struct block *block, const struct op *op, unsigned warp);

@@ -59,14 +59,13 @@ static bool is_written(const struct block *block, const struct exec_access *acce
 
 /* For the active threads, into each one's place in `data`. */
 static bool read_together(struct block *block, const struct op *op, uint8_t *data) {
-    struct op load = *op;
-    load.source[0] = op->source[1];
-    load.memory.window = 0;
-    load.memory.offset = op->instruction->operands[1].value;
+    struct value *source = block_source(block, op, 1);
+    struct lane_addresses addresses = {value_lanes(block, source),
+                                       op->instruction->operands[1].value, 0, source->origin};
     struct exec_access from;
-    if (!access_plan(block, &load, FAULT_READ, &from) || !is_written(block, &from))
+    if (!source->wide || !lanes_plan_read(block, op, &addresses, &from) ||
+        !is_written(block, &from))
         return false;
-    from.op = op;
     NOTIFY_SOME(from.object->read_watchers, read, block, &from);
     FOR_ACTIVE (lane, block)
         bytes_write(data + lane * from.size,

@@ -93,6 +93,34 @@ bool lane_read(struct block *block, const struct lane_access *request, void *to,
     return true;
 }
 
+bool lanes_plan_read(struct block *block, const struct op *op,
+                     const struct lane_addresses *addresses, struct exec_access *access) {
+    const struct active *active = &block->active;
+    uint64_t window = addresses->window, size = op->memory.size;
+    const struct exec_object *object = object_for(
+        block, op, addresses->origin,
+        address_to_generic(window, addresses->lanes[active->first] + (uint64_t)addresses->offset));
+    if (!object || !object_allows(object, FAULT_READ))
+        return false;
+    const struct fault_object *place = &object->description;
+    if (place->space == PTX_LOCAL || place->size < size || place->base & (size - 1) ||
+        (window && window != address_window(place->space)))
+        return false;
+    struct bounds bounds = {place->base - (uint64_t)addresses->offset, place->size - size,
+                            window != 0, size};
+    uint64_t *offsets = block->worker->scratch[SCRATCH_OFFSETS];
+    *access = (struct exec_access){.op = op,
+                                   .object = object,
+                                   .offset = object->offset,
+                                   .offsets = offsets,
+                                   .low = object->offset,
+                                   .high = object->offset + place->size,
+                                   .size = size,
+                                   .lane = EVERY_ACTIVE_LANE};
+    return block->simd->offsets(offsets, addresses->lanes, true, active->vector_first,
+                                active->vector_end, &active->mask, &bounds);
+}
+
 static struct lane_access service_access(const struct ops_services *services, unsigned lane,
                                          uint64_t address, unsigned size,
                                          enum fault_access_kind kind) {
@@ -124,7 +152,9 @@ static void service_write(struct ops_services *services, unsigned lane, uint64_t
 
 static const struct texture_object *service_texture(struct ops_services *services, unsigned lane,
                                                     uint64_t handle) {
-    const struct warp_services *self = (const struct warp_services *)services;
+    struct warp_services *self = (struct warp_services *)services;
+    if (self->texture && self->handle == handle)
+        return self->texture;
     const struct exec_host *host = &self->block->run->launch->host;
     const struct texture_object *texture =
         host->find_texture ? host->find_texture(host->context, handle) : NULL;
@@ -133,7 +163,8 @@ static const struct texture_object *service_texture(struct ops_services *service
                                                        .op = self->op,
                                                        .lane = self->first_lane + lane,
                                                        .address = handle});
-    return texture;
+    self->handle = handle;
+    return self->texture = texture;
 }
 
 static void service_trap(struct ops_services *services, unsigned lane, const char *reason) {

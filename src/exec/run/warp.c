@@ -185,17 +185,21 @@ static void combine(struct warp_meeting *meeting, uint32_t group) {
         spread_taint(meeting, group);
 }
 
-static void run_unit(struct warp_meeting *meeting, uint32_t group) {
-    struct block *block = meeting->block;
-    const struct op *op = meeting->op;
+static struct warp_services services_of(struct block *block, const struct op *op) {
     const struct ops_warp_operation *unit = op->memory.unit;
-    struct warp_services services = warp_services_for(block, op, meeting->warp);
+    struct warp_services services = warp_services_for(block, op, 0);
     services.window = op->memory.window;
     for (unsigned i = 0; i < unit->source_count; i++)
         if (unit->sources[i].operand->kind == PTX_ADDRESS)
             services.origin = block_source(block, op, i)->origin;
+    return services;
+}
+
+static void run_unit(struct warp_meeting *meeting, uint32_t group) {
+    const struct ops_warp_operation *unit = meeting->op->memory.unit;
+    meeting->services->first_lane = meeting->first_lane;
     unit->run(unit->form, group, (const uint64_t(*)[WARP_SIZE])meeting->sources, meeting->results,
-              &services.services);
+              &meeting->services->services);
 }
 
 static void give_results(const struct warp_meeting *restrict meeting) {
@@ -271,6 +275,9 @@ bool warp_run(struct block *block, const struct op *op) {
     block->forced = NULL;
     if (whole_warps_run(block, op))
         return !block_has_failed(block);
+    struct warp_services services =
+        op->code == OP_WARP_UNIT ? services_of(block, op) : (struct warp_services){0};
+    meeting.services = &services;
     meeting.block = block;
     meeting.op = op;
     for (unsigned warp = active->first / WARP_SIZE; warp * WARP_SIZE < active->end; warp++) {

@@ -7,6 +7,7 @@
 struct warp_meeting {
     struct block *block;
     const struct op *op;
+    struct warp_services *services; /* For a matrix, texture or surface instruction. */
     unsigned warp, first_lane;
     uint32_t present;
     /* The lanes that now carry it out, the member mask that they passed, and the live lanes in that

@@ -25,7 +25,7 @@ static bool has_plain_values(const struct block *block, const struct op *op, uns
     const struct value *values = block->frame->values;
     bool is_odd = false;
     for (unsigned i = first; i < op->source_count; i++)
-        is_odd |= values[op_sources(op)[i]].wide | values[op_sources(op)[i]].tainted;
+        is_odd |= values[op_sources(op)[i]].wide || values[op_sources(op)[i]].tainted;
     for (unsigned i = 0; i < op->result_count; i++)
         is_odd |= values[op_results(op)[i]].wide;
     return !is_odd;
@@ -153,14 +153,69 @@ static bool load_matrices(struct block *block, const struct op *op) {
     return true;
 }
 
+static bool plan_piece(struct block *block, const struct op *op, const struct ops_piece *piece,
+                       struct exec_access *access) {
+    const struct ops_fragment_load *load = op->memory.unit->fragment_load;
+    struct value *start = block_source(block, op, 0);
+    const uint64_t *starts = value_lanes(block, start);
+    const uint32_t *strides =
+        op->source_count > 1 ? value_lanes(block, block_source(block, op, 1)) : NULL;
+    uint64_t *restrict lanes = block->worker->scratch[0];
+    uint32_t usual_stride = load->stride;
+    unsigned log = __builtin_ctz(load->element_bits);
+    FOR_WARP_STARTS (first, block)
+        for (size_t lane = 0; lane < WARP_SIZE; lane++) {
+            uint64_t stride = strides ? strides[first + lane] : usual_stride;
+            lanes[first + lane] = starts[first + lane] +
+                                  ((piece->lines[lane] * stride + piece->places[lane]) << log >> 3);
+        }
+    return lanes_plan_read(
+        block, op, &(struct lane_addresses){lanes, 0, op->memory.window, start->origin}, access);
+}
+
+static bool load_fragment(struct block *block, const struct op *op) {
+    enum { MOST_REGISTERS = 8 };
+    const struct ops_fragment_load *load = op->memory.unit->fragment_load;
+    struct exec_access access;
+    if (!has_plain_values(block, op, 1) || load->distinct_results > MOST_REGISTERS)
+        return false;
+    for (unsigned i = 0; i < load->piece_count; i++)
+        if (!plan_piece(block, op, &load->pieces[i], &access))
+            return false;
+    NOTIFY(warps_meet, block, op);
+    _Alignas(64) uint32_t registers[MOST_REGISTERS][MOST_LANES];
+    for (const struct ops_piece *piece = load->pieces; piece < load->pieces + load->piece_count;
+         piece++) {
+        plan_piece(block, op, piece, &access);
+        NOTIFY_SOME(access.object->read_watchers, read, block, &access);
+        const uint8_t *memory = access.object->backing->host + access.offset;
+        uint32_t *lanes = registers[piece->result];
+        unsigned size = access.size, shift = piece->shift;
+        FOR_WARP_STARTS (first, block)
+            for (size_t lane = first; lane < first + WARP_SIZE; lane++)
+                lanes[lane] = (shift ? lanes[lane] : 0) |
+                              (uint32_t)element_read(memory + access.offsets[lane], size, false)
+                                  << shift;
+    }
+    for (unsigned i = 0; i < op->result_count; i++)
+        value_set_lanes(block, op_results(op)[i], registers[i % load->distinct_results],
+                        ORIGIN_NONE);
+    return true;
+}
+
+static bool run_unit(struct block *block, const struct op *op) {
+    const struct ops_warp_operation *unit = op->memory.unit;
+    if (unit->run_whole)
+        return multiply(block, op);
+    if (unit->fragment_load)
+        return load_fragment(block, op);
+    return unit->matrix_count && op->result_count && load_matrices(block, op);
+}
+
 bool whole_warps_run(struct block *block, const struct op *op) {
     if (block->plain || block->run->watches_ops || !are_whole(block))
         return false;
-    const struct ops_warp_operation *unit = op->memory.unit;
-    bool has_run = op->code == OP_WARP ? exchange(block, op)
-                   : unit->run_whole
-                       ? multiply(block, op)
-                       : unit->matrix_count && op->result_count && load_matrices(block, op);
+    bool has_run = op->code == OP_WARP ? exchange(block, op) : run_unit(block, op);
     if (has_run)
         NOTIFY(warps_part, block, op);
     return has_run;

@@ -111,6 +111,18 @@ static void spare_lanes_give_no_address(void **state) {
     expect(*state, FAULT_OUT_OF_BOUNDS, HALF_LOAD("15"));
 }
 
+static void fragment_loads_are_checked(void **state) {
+#define FRAGMENT(layout, stride)                                                           \
+    "wmma.load.a.sync.aligned." layout                                                     \
+    ".m16n16k16.shared.f16 {%r3, %r4, %r5, %r6, %r7, %r8, %r9, %r0}, [tile], " stride "; " \
+    "mad.wide.u32 %d2, %t, 16, %b; st.global.v4.u32 [%d2], {%r3, %r5, %r8, %r0}; "
+    expect(*state, SILENT, ROWS FILL "bar.sync 0; " FRAGMENT("row", "24"));
+    expect(*state, SILENT, ROWS FILL "bar.sync 0; " FRAGMENT("col", "32"));
+    expect(*state, FAULT_RACE, ROWS FILL FRAGMENT("row", "16"));
+    expect(*state, FAULT_RACE, ROWS FILL FRAGMENT("col", "32"));
+    expect(*state, FAULT_OUT_OF_BOUNDS, ROWS FILL "bar.sync 0; " FRAGMENT("row", "72"));
+}
+
 static void waiting_warps_keep_their_registers(void **state) {
     struct rig *rig = *state;
     rig->launch.block[0] = 128;
@@ -132,6 +144,7 @@ int main(void) {
         RIG_TEST(copies_keep_bytes_unwritten),
         RIG_TEST(matrix_loads_are_checked),
         RIG_TEST(spare_lanes_give_no_address),
+        RIG_TEST(fragment_loads_are_checked),
         RIG_TEST(waiting_warps_keep_their_registers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,6 +89,7 @@ bool ops_decode_matrix_move(struct arena *arena, const struct ptx_instruction *i
     operation->form = form;
     operation->collective = true;
     operation->matrix_count = mnemonic->opcode == PTX_OP_MOVMATRIX ? 0 : form->count;
+    operation->access_size = OPS_MATRIX_ROW_SIZE;
     operation->transposes = form->transposes;
     if (mnemonic->opcode == PTX_OP_STMATRIX) {
         operation->run = run_store;

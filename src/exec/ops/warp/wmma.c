@@ -2,8 +2,8 @@
 #include "exec/ops/warp/product.h"
 
 struct transfer_form {
-    struct fragment fragment;
-    bool by_rows;       /* Whether the fragment's rows are contiguous in memory. */
+    struct ops_fragment_load layout; /* A store's is the same. */
+    unsigned piece_size;
     unsigned registers; /* With the copies. */
     bool has_stride;
 };
@@ -12,31 +12,26 @@ struct transfer_form {
 static void transfer(const struct transfer_form *form, uint32_t active,
                      const uint64_t (*sources)[WARP_LANES], uint64_t (*results)[WARP_LANES],
                      struct ops_services *services) {
-    const struct fragment *fragment = &form->fragment;
-    /* A register's elements move together where they are neighbours in memory. */
-    bool together = form->by_rows && fragment->cells[WARP_LANES] == fragment->cells[0] + 1;
-    unsigned step = together ? fragment->per_register : 1, size = step * fragment->bits / 8;
-    unsigned natural = form->by_rows ? fragment->columns : fragment->rows;
-    FOR_EACH_LANE(lane, active) {
-        uint64_t stride =
-            form->has_stride ? (uint32_t)sources[results ? 1 : 1 + form->registers][lane] : natural;
-        for (unsigned i = 0; i < fragment->registers * fragment->per_register; i += step) {
-            unsigned cell = fragment->cells[i * WARP_LANES + lane];
-            uint64_t row = cell / fragment->columns, column = cell % fragment->columns;
-            uint64_t index = form->by_rows ? row * stride + column : column * stride + row;
-            uint64_t address = sources[0][lane] + index * fragment->bits / 8;
-            unsigned slot = i / fragment->per_register;
-            unsigned shift = i % fragment->per_register * fragment->bits;
-            uint64_t value = results ? 0 : sources[1 + slot][lane] >> shift;
+    const struct ops_fragment_load *layout = &form->layout;
+    FOR_EACH_LANE (lane, active) {
+        uint64_t stride = form->has_stride
+                              ? (uint32_t)sources[results ? 1 : 1 + form->registers][lane]
+                              : layout->stride;
+        for (unsigned i = 0; i < layout->piece_count; i++) {
+            const struct ops_piece *piece = &layout->pieces[i];
+            uint64_t index = piece->lines[lane] * stride + piece->places[lane];
+            uint64_t address = sources[0][lane] + index * layout->element_bits / 8;
+            uint64_t value = results ? 0 : sources[1 + piece->result][lane] >> piece->shift;
             if (results) {
-                services->read(services, lane, address, &value, size);
-                results[slot][lane] = (shift ? results[slot][lane] : 0) | value << shift;
+                services->read(services, lane, address, &value, form->piece_size);
+                uint64_t *result = &results[piece->result][lane];
+                *result = (piece->shift ? *result : 0) | value << piece->shift;
             } else {
-                services->write(services, lane, address, &value, size);
+                services->write(services, lane, address, &value, form->piece_size);
             }
         }
-        for (unsigned i = fragment->registers; results && i < form->registers; i++)
-            results[i][lane] = results[i - fragment->registers][lane];
+        for (unsigned i = layout->distinct_results; results && i < form->registers; i++)
+            results[i][lane] = results[i - layout->distinct_results][lane];
     }
 }
 
@@ -48,6 +43,29 @@ static void run_store(WARP_PARAMETERS) {
     transfer(untyped_form, active, sources, NULL, services);
 }
 
+/* `by_rows` says whether the fragment's rows are contiguous in memory. */
+static void lay_out(struct arena *arena, const struct fragment *fragment, bool by_rows,
+                    struct transfer_form *form) {
+    /* A register's elements move together where they are neighbours in memory. */
+    bool together = by_rows && fragment->cells[WARP_LANES] == fragment->cells[0] + 1;
+    unsigned step = together ? fragment->per_register : 1;
+    unsigned count = fragment->registers * fragment->per_register / step;
+    struct ops_piece *pieces = ARENA_ARRAY(arena, struct ops_piece, count);
+    for (unsigned i = 0; i < count; i++) {
+        pieces[i].result = i * step / fragment->per_register;
+        pieces[i].shift = i * step % fragment->per_register * fragment->bits;
+        for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+            unsigned cell = fragment->cells[i * step * WARP_LANES + lane];
+            unsigned row = cell / fragment->columns, column = cell % fragment->columns;
+            pieces[i].lines[lane] = by_rows ? row : column;
+            pieces[i].places[lane] = by_rows ? column : row;
+        }
+    }
+    form->piece_size = step * fragment->bits / 8;
+    form->layout = (struct ops_fragment_load){pieces, count, fragment->bits, fragment->registers,
+                                              by_rows ? fragment->columns : fragment->rows};
+}
+
 static bool decode_transfer(struct arena *arena, const struct ptx_instruction *instruction,
                             struct ops_warp_operation *operation) {
     const struct ptx_mnemonic *mnemonic = instruction->mnemonic;
@@ -57,22 +75,25 @@ static bool decode_transfer(struct arena *arena, const struct ptx_instruction *i
                                                        : FRAGMENT_SUM;
     struct transfer_form *form = ARENA_NEW(arena, struct transfer_form);
     struct matrix_shape shape;
+    struct fragment fragment;
     if (!matrix_shape_read(mnemonic, &shape) ||
-        !fragment_make(arena, shape, role, mnemonic->types[0], &form->fragment))
+        !fragment_make(arena, shape, role, mnemonic->types[0], &fragment))
         return false;
-    form->by_rows = ptx_has(mnemonic, "row") != (role == FRAGMENT_B);
+    bool by_rows = ptx_has(mnemonic, "row") != (role == FRAGMENT_B);
+    lay_out(arena, &fragment, by_rows, form);
     form->has_stride = instruction->operand_count > 2;
     bool loads = ptx_has(mnemonic, "load");
-    enum ptx_type type = form->fragment.register_type;
+    enum ptx_type type = fragment.register_type;
     operation->form = form;
     operation->run = loads ? run_load : run_store;
     operation->collective = true;
+    operation->fragment_load = loads ? &form->layout : NULL;
+    operation->access_size = loads ? form->piece_size : 0;
     if (ops_add_sources(operation, &operands[loads], PTX_U64) != 1)
         return false;
     form->registers = loads ? ops_add_results(operation, &operands[0], type)
                             : ops_add_sources(operation, &operands[1], type);
-    return form->registers >= form->fragment.registers &&
-           (form->by_rows || form->fragment.bits >= 8) &&
+    return form->registers >= fragment.registers && (by_rows || fragment.bits >= 8) &&
            (!form->has_stride || ops_add_sources(operation, &operands[2], PTX_U32) == 1);
 }
 
