@@ -1,8 +1,10 @@
 #include "exec/events.h"
 
+#include "base/heap.h"
 #include "exec/explain.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 const struct exec_observer *const exec_observers[OBSERVER_COUNT] = {
 #define OBSERVER(name, observer, families) &(observer),
@@ -14,7 +16,20 @@ static const unsigned families_of[OBSERVER_COUNT] = {
 #include "ptx/faults.def"
 };
 
+uint32_t exec_listeners[sizeof(struct exec_observer) / sizeof(void *)];
+
+static void find_listeners(void) {
+    for (unsigned id = 0; id < OBSERVER_COUNT; id++) {
+        uintptr_t words[COUNT_OF(exec_listeners)];
+        memcpy(words, exec_observers[id], sizeof words);
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            exec_listeners[i] |= (uint32_t)(words[i] != 0) << id;
+    }
+}
+
 void observers_choose(struct exec_run *run) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_listeners);
     const struct exec_launch *launch = run->launch;
     unsigned families = launch->checks | (launch->wants_footprint ? EXEC_WANTS_FOOTPRINT : 0) |
                         (launch->records_writes ? EXEC_RECORDS_WRITES : 0);

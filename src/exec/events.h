@@ -165,7 +165,13 @@ extern const struct exec_observer *const exec_observers[OBSERVER_COUNT];
         if (exec_observers[id]->event) \
     exec_observers[id]->event(__VA_ARGS__)
 
-#define NOTIFY(event, block, ...) NOTIFY_SOME((block)->observers, event, block, ##__VA_ARGS__)
+/* By a handler's place in struct exec_observer: a bit for each observer that has it. */
+extern uint32_t exec_listeners[sizeof(struct exec_observer) / sizeof(void *)];
+
+#define NOTIFY(event, block, ...)                                                             \
+    FOR_BITS (id, (block)->observers &                                                        \
+                      exec_listeners[offsetof(struct exec_observer, event) / sizeof(void *)]) \
+    exec_observers[id]->event(block, ##__VA_ARGS__)
 
 /* These choose the launch's observers, and give them their states. */
 void observers_choose(struct exec_run *run);

@@ -30,6 +30,9 @@ void exec_module_destroy(struct exec_module *module) {
         return;
     pthread_mutex_destroy(&module->lock);
     map_free(&module->explained);
+    for (size_t i = 0; i < module->compiled_loops.count; i++)
+        machine_code_free(module->compiled_loops.items[i]);
+    VECTOR_FREE(&module->compiled_loops);
     arena_free(&module->arena);
     free(module);
 }

@@ -3,6 +3,7 @@
 
 #include "exec/exec.h"
 #include "exec/program.h"
+#include "host/assembler.h"
 #include "ptx/analysis/dependence.h"
 #include "ptx/uses.h"
 
@@ -15,6 +16,7 @@ struct exec_module {
     pthread_mutex_t lock;
     struct arena arena;
     struct map explained; /* How often each instruction has been. Under the lock. */
+    VECTOR(struct machine_code) compiled_loops; /* Likewise. */
     const struct exec_program *_Atomic
         *programs[2]; /* By `is_watched` and function id, as needed. */
     const struct exec_kernel *_Atomic *kernels;

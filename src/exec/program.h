@@ -85,8 +85,9 @@ enum op_rule {
     X(SHIFT_LEFT)        \
     X(SHIFT_RIGHT)       \
     X(MULTIPLY)          \
-    X(WIDEN_SIGNED)      \
+    X(MULTIPLY_WIDE)     \
     X(RESIZE)            \
+    X(WRAP)              \
     X(COMPARE)           \
     X(SELECT)            \
     X(COMPUTE)           \
@@ -98,6 +99,7 @@ enum op_rule {
     X(STORE)             \
     X(JUMP)              \
     X(BRANCH)            \
+    X(BARRIER)           \
     X(OTHER)
 
 #define OP_DISPATCH_NAME(name) DISPATCH_##name,
@@ -106,7 +108,7 @@ enum op_dispatch { OP_DISPATCHES(OP_DISPATCH_NAME) };
 /* What comparing two numbers can show. */
 enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_ANY = 7 };
 
-enum { LARGEST_ACCESS = 32, LARGEST_STACK = 512 << 10 };
+enum { SLOT_SIZE = 64, LARGEST_ACCESS = 32, LARGEST_STACK = 512 << 10 };
 
 enum op_scope { SCOPE_NONE, SCOPE_BLOCK, SCOPE_DEVICE };
 
@@ -211,19 +213,28 @@ struct op_memory {
     };
 };
 
+/* What is known of a loop that has proved hot: see run/hot_loop.h. */
+struct op_loop {
+    const void *(*_Atomic function)(void *block, void *values); /* Null until it is compiled. */
+    uint64_t *written;                                          /* The slots. */
+    _Atomic bool is_claimed; /* A host thread has begun to compile it. */
+};
+
 struct op {
     uint8_t code, rule, dispatch;
     bool is_signed;
     bool negated;     /* A branch is taken where its predicate is false. */
     bool moves_bits;  /* A computation only moves and masks bits, so it may be part of a copy. */
     bool source_dies; /* Nothing reads a move's source afterwards. */
-    uint8_t true_outcomes; /* Of a comparison. */
+    bool overwrites_source; /* Its result has the slot of one of them. */
+    uint8_t true_outcomes;  /* Of a comparison. */
     /* Of ptx/trace.h: those in which a store may hold a computed real number, or the one that a
      * conversion to an integer takes. */
     uint8_t formats;
     uint16_t result_count, source_count;
     uint8_t source_sizes[OPS_MAX_SOURCES];    /* How many bytes of each a computation reads. */
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
+    uint32_t result_at, source_at[3];         /* The same slots, times SLOT_SIZE. */
     uint64_t result_mask;                     /* All ones, at the width of the result. */
     uint64_t sign_bit;                        /* Of the first source, if that is signed; else 0. */
     uint32_t cache;                           /* Indexes what a frame remembers about the op. */
@@ -249,6 +260,10 @@ struct op {
             uint32_t target;
             uint32_t target_count;
             uint32_t *targets;
+            /* From 1, for a forward branch whose predicate is the same in every block. Those that
+             * part a block alike have the same. */
+            uint32_t split;
+            struct op_loop *loop; /* For a jump or a branch backwards. */
         } jump;
         struct {
             uint8_t operation;
@@ -311,7 +326,7 @@ struct exec_program {
     const struct ptx_function *function;
     const struct op *ops, *prologue;
     uint32_t op_count, prologue_count;
-    uint32_t slot_count, cache_count;
+    uint32_t slot_count, cache_count, split_count;
     uint32_t live_words; /* In each op's `live`. */
     const bool *slot_is_wide;
     const uint32_t *parameters; /* The slots of a device function's parameter words. */

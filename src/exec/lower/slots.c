@@ -1,6 +1,7 @@
 /* Packs values into few slots, so that a block's registers stay in the cache, and records which
  * slots are live wherever threads can wait. */
 #include "base/bitset.h"
+#include "base/heap.h"
 #include "exec/lower/liveness.h"
 
 #define NOWHERE UINT32_MAX
@@ -163,6 +164,11 @@ static void rename_operands(struct lowering *lowering, struct op *ops, size_t co
             results[i] = lowering->values.items[results[i]].slot;
         for (unsigned i = 0; i < op->source_count; i++)
             sources[i] = lowering->values.items[sources[i]].slot;
+        op->result_at = op->result * SLOT_SIZE;
+        for (unsigned i = 0; i < COUNT_OF(op->source_at); i++)
+            op->source_at[i] = op->source[i] * SLOT_SIZE;
+        for (unsigned i = 0; i < op->source_count && op->result_count; i++)
+            op->overwrites_source |= sources[i] == results[0];
         for (uint32_t i = 0, *jumps = (uint32_t *)op_jumps(op); i < op_jump_count(op); i++)
             jumps[i] = marks[jumps[i]];
         if ((op->code >= OP_VARIABLE && op->code <= OP_ASYNC_COPY) || op->code == OP_WARP_UNIT ||

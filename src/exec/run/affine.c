@@ -1,6 +1,6 @@
 #include "exec/run/affine.h"
 
-#include "exec/run/origin.h"
+#include "exec/run/compute.h"
 
 struct affine {
     uint64_t base;
@@ -197,21 +197,21 @@ static bool apply_rule(const struct block *block, const struct op *op, enum op_r
     }
 }
 
-static bool run_rule(struct block *block, const struct op *op, enum op_rule rule, uint64_t states) {
+static void run_rule(struct block *block, const struct op *op, enum op_rule rule, uint64_t states) {
     struct affine result;
-    if (!apply_rule(block, op, rule, &result))
-        return false;
-    value_set_affine(block, op->result, result.base, result.step,
-                     origin_of_result(block->frame->values, op, rule, states));
-    return true;
+    if (block->active.count > 1 && apply_rule(block, op, rule, &result))
+        value_set_affine(block, op->result, result.base, result.step,
+                         origin_of_result(block->frame->values, op, rule, states));
+    else
+        compute_run(block, op, states);
 }
 
 /* The rules that most addresses and guards go through each get a copy of run_rule with all the
  * other cases left out. */
 #define SPECIALISE(name, rule)                                                          \
-    __attribute__((flatten)) static bool name(struct block *block, const struct op *op, \
+    __attribute__((flatten)) static void name(struct block *block, const struct op *op, \
                                               uint64_t states) {                        \
-        return run_rule(block, op, rule, states);                                       \
+        run_rule(block, op, rule, states);                                              \
     }
 
 SPECIALISE(run_add, RULE_ADD)
@@ -221,14 +221,15 @@ SPECIALISE(run_compare, RULE_COMPARE)
 SPECIALISE(run_wrap, RULE_WRAP)
 SPECIALISE(run_any, op->rule)
 
-bool (*const affine_rules[RULE_COUNT])(struct block *, const struct op *, uint64_t) = {
-    [RULE_NONE] = run_any,
+const compute_way compute_affine_ways[RULE_COUNT] = {
+    [RULE_NONE] = compute_run,
     [RULE_ADD] = run_add,
     [RULE_SUBTRACT] = run_any,
     [RULE_MULTIPLY] = run_multiply,
     [RULE_MULTIPLY_WIDE] = run_multiply_wide,
     [RULE_NEGATE] = run_any,
     [RULE_COMPARE] = run_compare,
-    [RULE_MINIMUM... RULE_SELECT] = run_any,
+    [RULE_MINIMUM... RULE_RESIZE] = run_any,
+    [RULE_SELECT] = compute_run,
     [RULE_WRAP] = run_wrap,
 };

@@ -8,10 +8,17 @@
 static inline bool affine_reach(const struct active *active, const int64_t *step, int64_t *least,
                                 int64_t *greatest) {
     const uint64_t largest_step = (uint64_t)1 << 48;
+    if (__builtin_expect((uint64_t)(step[0] | step[1] | step[2]) < largest_step, true)) {
+        *least = step[0] * active->low[0];
+        *greatest = step[0] * active->high[0];
+        if (step[1] | step[2]) {
+            *least += step[1] * active->low[1] + step[2] * active->low[2];
+            *greatest += step[1] * active->high[1] + step[2] * active->high[2];
+        }
+        return true;
+    }
     *least = *greatest = 0;
     for (unsigned axis = 0; axis < 3; axis++) {
-        if (!step[axis])
-            continue;
         if ((uint64_t)step[axis] + largest_step > 2 * largest_step)
             return false;
         int64_t low = step[axis] * active->low[axis], high = step[axis] * active->high[axis];
@@ -20,8 +27,3 @@ static inline bool affine_reach(const struct active *active, const int64_t *step
     }
     return true;
 }
-
-/* By rule. `states` are the sources', none of them varying or tainted. False if the rule does not
- * give the result, which is then left alone. */
-extern bool (*const affine_rules[RULE_COUNT])(struct block *block, const struct op *op,
-                                              uint64_t states);

@@ -18,6 +18,7 @@ struct block *block_create_alone(struct worker *worker, struct cluster *cluster,
     block->simd = run->simd;
     block->shape = &run->shape;
     block->plain = run->launch->plain;
+    block->goes_slowly = block->plain || run->watches_ops;
     block->ticks = 1;
     block->cluster = cluster;
     block->rank = rank;

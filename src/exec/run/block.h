@@ -22,28 +22,35 @@ struct value {
         struct {
             uint8_t form;
             bool tainted; /* Some lanes hold what was never written: see `taints`. */
-            /* The lanes from `spread_first` to here hold a copy of a value that is not VARYING. */
-            uint16_t spread_end;
+            /* A vector loop can read `lanes` as they are, whichever threads are active: all of
+             * them are valid, or the first warp's if it is UNIFORM. */
+            bool is_ready;
+            /* The warps from `spread_first` to here hold a copy of a value that is not VARYING. */
+            uint8_t spread_end;
             uint32_t origin;
         };
-        uint64_t state; /* To test or set all four at once. */
+        uint64_t state; /* To test or set them all at once. */
     };
     void *lanes;
     int64_t step[3];
     struct taints *taints;
-    uint16_t spread_first;
+    uint8_t spread_first;
     bool wide;
 };
+
+_Static_assert(sizeof(struct value) == SLOT_SIZE, "ops find their operands by it");
 
 enum {
     STATE_IRREGULAR = 0xffff,
     STATE_TAINTED = 0xff00,
-    STATE_SPREAD_SHIFT = 16,
+    STATE_CACHE_SHIFT = 16,
+    STATE_READY = 1 << STATE_CACHE_SHIFT,
+    STATE_VARYING = VARYING | STATE_READY,
     STATE_ORIGIN_SHIFT = 32
 };
 
 /* The state without the part that only says what is cached. */
-#define STATE_MEANING (~((uint64_t)UINT16_MAX << STATE_SPREAD_SHIFT))
+#define STATE_MEANING (~((uint64_t)UINT16_MAX << STATE_CACHE_SHIFT))
 
 /* Something that a pointer may point into. */
 struct exec_object {
@@ -84,7 +91,8 @@ struct exec_frame {
     /* These two are by an op's `cache`. */
     const struct exec_object **last_objects;
     void *op_states[OBSERVER_COUNT];
-    uint64_t *kept; /* The slots that waiting threads still need, while this frame runs. */
+    struct split **splits; /* By a branch's `split`; null until a whole block has taken it. */
+    uint64_t *kept;        /* The slots that waiting threads still need, while this frame runs. */
     struct exec_frame *caller, *next_spare;
     const struct op *call;
     struct call_chain *chain;
@@ -117,7 +125,8 @@ struct active {
     unsigned low[3], high[3];          /* A box of thread indices around them. */
     bool solid;                        /* Every lane from `first` to `end`. */
     bool fills_box;
-    bool sparse; /* So few that they are best taken one by one. */
+    bool sparse;        /* So few that they are best taken one by one. */
+    bool leads_vectors; /* They are not sparse, and some are in the first warp. */
 };
 
 enum { BARRIER_LIMIT = 16 };
@@ -138,6 +147,7 @@ struct block {
     uint64_t number; /* In the grid's order. */
     uint32_t index[3];
     bool plain;
+    bool goes_slowly; /* It is plain, or an observer watches each op. */
     bool has_fenced;
     uint8_t interest;   /* A set of enum block_interest. */
     uint32_t observers; /* The run's. */
@@ -147,6 +157,10 @@ struct block {
     const struct op *op;
     const struct op *meeting; /* The earliest op at which another path of this frame is ready. */
     struct active active, everyone;
+    struct {
+        const void *sources[OPS_MAX_SOURCES];
+        size_t wraps[OPS_MAX_SOURCES];
+    } operands; /* Of the vector loop that is running. */
     VECTOR(struct path) paths;
     struct mask alive;
     unsigned alive_count;
@@ -224,10 +238,10 @@ void active_set(struct active *active, const struct shape *shape, const struct m
 /* Sets threads aside. Those that were running stop doing so when the op returns false. */
 void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,
                const struct op *op, unsigned state);
-/* Parks some of the running threads, and returns `op`, at which the rest run on. No path of this
- * frame may be ready before `op`. */
-const struct op *path_part(struct block *block, const struct mask *running, const struct op *op,
-                           const struct mask *parked, const struct op *parked_op, unsigned state);
+/* Parks some of the running threads. The caller makes the rest the active ones, and they run on
+ * from an op before which no path of this frame is ready. */
+void path_leave_behind(struct block *block, const struct mask *parked, const struct op *op,
+                       unsigned state);
 /* The running threads have come to `op`, at or past the block's `meeting`. True if they run on from
  * there, with those who waited for them; false if they were parked. */
 bool path_meet(struct block *block, const struct op *op);
@@ -249,6 +263,8 @@ void interpret_prologue(struct block *block);
 
 /* The ops. Those that return a bool give false if the threads do not simply go on to the next. */
 
+/* Any but a load, a store, a jump or a branch. */
+bool op_run(struct block *block, const struct op *op);
 void special_run(struct block *block, const struct op *op);
 /* A special register's value for any thread of the launch. False if it changes with time. */
 bool special_value(const struct exec_run *run, const struct op *op, uint64_t block, unsigned lane,

@@ -20,6 +20,8 @@ static struct exec_frame *create_frame(struct block *block, const struct exec_pr
     frame->values = worker_allocate_zeroed(worker, program->slot_count * sizeof(struct value));
     frame->last_objects =
         worker_allocate_zeroed(worker, program->cache_count * sizeof *frame->last_objects);
+    frame->splits =
+        worker_allocate_zeroed(worker, (program->split_count + 1) * sizeof *frame->splits);
     observers_add_frame(block, frame);
     frame->kept =
         worker_allocate_zeroed(worker, bitset_words(program->slot_count) * sizeof(uint64_t));
@@ -29,6 +31,8 @@ static struct exec_frame *create_frame(struct block *block, const struct exec_pr
         frame->values[slot].lanes =
             worker_allocate(worker, (block->shape->width << (2 + wide)) + CACHE_LINE);
     }
+    /* Slot 0 stands for every unused source. */
+    value_spread(block, frame->values, 0, WARP_SIZE);
 
     struct exec_frame *running = block->frame;
     struct active active = block->active;

@@ -1,7 +1,6 @@
 /* Runs an OP_COMPUTE by the cheapest means that its operands allow. */
 #include "exec/run/compute.h"
 
-#include "exec/run/origin.h"
 #include "exec/run/taint.h"
 
 static uint64_t compute_lane(const struct block *block, const struct op *op, unsigned lane) {
@@ -19,8 +18,9 @@ static const void *one_warp_of(struct block *block, struct value *value, void *e
         block->simd->fill(elsewhere, value->wide, 0, WARP_SIZE, value->base);
         return elsewhere;
     }
-    if (!value->spread_end || value->spread_first)
-        value_spread(block, value, 0, WARP_SIZE);
+    if (!value->is_ready)
+        block->simd->fill(value->lanes, value->wide, 0, WARP_SIZE, value->base);
+    value->is_ready = true;
     return value->lanes;
 }
 
@@ -89,3 +89,57 @@ void compute_run(struct block *block, const struct op *op, uint64_t states) {
     else
         compute_lanes(block, op, ORIGIN_NONE);
 }
+
+/* Most of the ops that a kernel runs need nothing but their loop. */
+__attribute__((always_inline)) static inline void run_if_ready(struct block *block,
+                                                               const struct op *op, uint64_t states,
+                                                               enum op_rule rule, unsigned count) {
+    struct value *values = block->frame->values, *result = &values[op->result];
+    uint64_t ready = op->overwrites_source && result->form == UNIFORM ? 0 : STATE_READY;
+    for (unsigned i = 0; i < count; i++) {
+        const struct value *source = &values[op->source[i]];
+        block->operands.sources[i] = source->lanes;
+        block->operands.wraps[i] = -(size_t)(source->form != UNIFORM);
+        ready &= source->state;
+    }
+    if (!ready || (states & (VARYING | STATE_TAINTED)) != VARYING || !block->active.leads_vectors ||
+        !op->compute.vector || (rule == RULE_SELECT && !block->operands.wraps[2])) {
+        compute_run(block, op, states);
+        return;
+    }
+    result->state = STATE_VARYING | (uint64_t)origin_of_result(values, op, rule, states)
+                                        << STATE_ORIGIN_SHIFT;
+    op->compute.vector(result->lanes, block->operands.sources, block->operands.wraps,
+                       block->active.vector_end, op->compute.mode);
+}
+
+#define SPECIALISE(name, rule, count)                                             \
+    static void name(struct block *block, const struct op *op, uint64_t states) { \
+        run_if_ready(block, op, states, rule, count);                             \
+    }
+
+SPECIALISE(run_add, RULE_ADD, 2)
+SPECIALISE(run_multiply, RULE_MULTIPLY, 3)
+SPECIALISE(run_select, RULE_SELECT, 3)
+SPECIALISE(run_pair, op->rule, 2)
+SPECIALISE(run_triple, RULE_NONE, 3)
+SPECIALISE(run_all, RULE_NONE, OPS_MAX_SOURCES)
+
+static void run_any(struct block *block, const struct op *op, uint64_t states) {
+    if (op->source_count <= 2)
+        run_pair(block, op, states);
+    else if (op->source_count == 3)
+        run_triple(block, op, states);
+    else
+        run_all(block, op, states);
+}
+
+const compute_way compute_vector_ways[RULE_COUNT] = {
+    [RULE_NONE] = run_any,
+    [RULE_ADD] = run_add,
+    [RULE_SUBTRACT] = run_pair,
+    [RULE_MULTIPLY... RULE_MULTIPLY_WIDE] = run_multiply,
+    [RULE_NEGATE... RULE_RESIZE] = run_pair,
+    [RULE_SELECT] = run_select,
+    [RULE_WRAP] = run_pair,
+};

@@ -1,7 +1,8 @@
 /* Running an OP_COMPUTE. */
 #pragma once
 
-#include "exec/run/affine.h"
+#include "exec/run/origin.h"
+#include "exec/run/value.h"
 
 /* The states of the op's sources, ORed together. */
 static inline uint64_t compute_states(const struct value *values, const struct op *op) {
@@ -9,11 +10,24 @@ static inline uint64_t compute_states(const struct value *values, const struct o
            values[op->source[3]].state;
 }
 
+/* For uniform sources, and a result that no waiting thread needs. */
+static inline void compute_uniform(struct value *values, const struct op *op, uint64_t states) {
+    uint64_t origin = origin_of_result(values, op, op->rule, states);
+    values[op->result].base = op->compute.scalar(
+        values[op->source[0]].base, values[op->source[1]].base, values[op->source[2]].base,
+        values[op->source[3]].base, op->compute.mode);
+    values[op->result].state = origin << STATE_ORIGIN_SHIFT;
+}
+
+/* For any operands, by lanes unless they are uniform. */
 void compute_run(struct block *block, const struct op *op, uint64_t states);
 
-/* Like compute_run, but tries the op's affine rule first. */
-static inline void compute_irregular(struct block *block, const struct op *op, uint64_t states) {
-    if ((states & STATE_IRREGULAR) != AFFINE || block->active.count == 1 ||
-        !affine_rules[op->rule](block, op, states))
-        compute_run(block, op, states);
+typedef void (*compute_way)(struct block *block, const struct op *op, uint64_t states);
+
+/* Both are by rule, and fall back on compute_run. The first are for sources that are uniform or
+ * affine, and take constant time. The second are for a result that no waiting thread needs. */
+extern const compute_way compute_affine_ways[RULE_COUNT], compute_vector_ways[RULE_COUNT];
+
+static inline bool states_are_affine(uint64_t states) {
+    return (states & STATE_IRREGULAR) == AFFINE;
 }

@@ -24,6 +24,7 @@ void active_set(struct active *active, const struct shape *shape, const struct m
     active->vector_end = (end + WARP_SIZE - 1) & -WARP_SIZE;
     active->solid = count == end - first;
     active->sparse = count * SCALAR_COST < active->vector_end - active->vector_first;
+    active->leads_vectors = !active->sparse && !active->vector_first;
     unsigned volume = 1;
     bool spans = false; /* Whether the threads differ in an outer axis. */
     for (unsigned axis = 3; axis-- > 0;) {
@@ -101,15 +102,14 @@ void path_enter_frame(struct block *block, struct exec_frame *frame) {
     }
 }
 
-const struct op *path_part(struct block *block, const struct mask *running, const struct op *op,
-                           const struct mask *parked, const struct op *parked_op, unsigned state) {
+void path_leave_behind(struct block *block, const struct mask *parked, const struct op *op,
+                       unsigned state) {
     struct exec_frame *frame = block->frame;
-    path_park(block, parked, frame, parked_op, state);
-    bitset_merge(frame->kept, parked_op->live, frame->program->live_words);
-    if (state == PATH_READY && parked_op < block->meeting)
-        block->meeting = parked_op;
-    active_set(&block->active, block->shape, running);
-    return op;
+    path_park(block, parked, frame, op, state);
+    for (size_t i = 0; i < frame->program->live_words; i++)
+        frame->kept[i] |= op->live[i];
+    if (state == PATH_READY && op < block->meeting)
+        block->meeting = op;
 }
 
 bool path_meet(struct block *block, const struct op *op) {
@@ -117,7 +117,7 @@ bool path_meet(struct block *block, const struct op *op) {
         struct path *path = &block->paths.items[i];
         if (path->op != op || path->frame != block->frame || path->state != PATH_READY)
             continue;
-        if (block->active.count + mask_count(&path->mask) == block->everyone.count) {
+        if (block->paths.count == 1 && block->alive_count == block->everyone.count) {
             block->active = block->everyone;
         } else {
             mask_include(&path->mask, &block->active.mask);

@@ -5,19 +5,27 @@
 #include <string.h>
 
 void value_spread(const struct block *block, struct value *value, unsigned first, unsigned end) {
+    /* A value that is wanted for one range and then for another may serve a whole launch. */
+    if (value->spread_end) {
+        first = 0;
+        end = block->shape->width;
+    }
     if (value->form == UNIFORM)
         block->simd->fill(value->lanes, value->wide, first, end, value->base);
     else
         block->simd->spread(value->lanes, value->wide, first, end, block->shape, value->base,
                             value->step);
-    value->spread_first = first;
-    value->spread_end = end;
+    value->spread_first = first / WARP_SIZE;
+    value->spread_end = end / WARP_SIZE;
+    value->is_ready |= !first && (value->form == UNIFORM || end == block->shape->width);
 }
 
 static void make_varying(const struct block *block, struct value *value) {
-    if (value->form != VARYING && (value->spread_first || value->spread_end < block->shape->width))
+    if (value->form != VARYING &&
+        (value->spread_first || value->spread_end * WARP_SIZE < block->shape->width))
         value_spread(block, value, 0, block->shape->width);
     value->form = VARYING;
+    value->is_ready = true;
 }
 
 /* Readies a value for new contents in the active lanes alone. */
@@ -34,7 +42,7 @@ void value_merge_lanes(struct block *block, uint32_t slot, const void *lanes, ui
     struct value *value = &block->frame->values[slot];
     size_t size = value->wide ? 8 : 4;
     if (!slot_is_kept(block->frame, slot)) {
-        value->state = VARYING | (uint64_t)origin << STATE_ORIGIN_SHIFT;
+        value->state = STATE_VARYING | (uint64_t)origin << STATE_ORIGIN_SHIFT;
     } else {
         begin_blend(block, value, origin);
         if (!active->solid) {

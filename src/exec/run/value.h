@@ -44,8 +44,8 @@ void value_spread(const struct block *block, struct value *value, unsigned first
 /* The value as an array, valid for the active threads. */
 static inline const void *value_lanes(const struct block *block, struct value *value) {
     const struct active *active = &block->active;
-    if (value->form != VARYING &&
-        (active->vector_end > value->spread_end || active->vector_first < value->spread_first))
+    if (value->form != VARYING && (active->vector_end > value->spread_end * WARP_SIZE ||
+                                   active->vector_first < value->spread_first * WARP_SIZE))
         value_spread(block, value, active->vector_first, active->vector_end);
     return value->lanes;
 }
@@ -93,7 +93,7 @@ static inline void value_set_lanes(struct block *block, uint32_t slot, const voi
                                    uint32_t origin) {
     struct value *value = &block->frame->values[slot];
     if (lanes == value->lanes && !slot_is_kept(block->frame, slot))
-        value->state = VARYING | (uint64_t)origin << STATE_ORIGIN_SHIFT;
+        value->state = STATE_VARYING | (uint64_t)origin << STATE_ORIGIN_SHIFT;
     else
         value_merge_lanes(block, slot, lanes, origin);
 }

@@ -1,0 +1,18 @@
+/* A loop whose values are the same for all its threads, as a lone thread's are, spends its time on
+ * the interpreter itself. Once such a loop is hot it gets machine code, which does to the slots
+ * just what the interpreter would, and hands back to it at any op whose operands are not as
+ * expected. */
+#pragma once
+
+#include "exec/run/block.h"
+
+/* The active threads have come to a back edge, once again after many. */
+void hot_loop_consider(struct block *block, const struct op *back_edge);
+/* Runs the compiled loop from its start, if it may. Returns the op that the active threads go on
+ * to, or null if the launch has failed. */
+const struct op *hot_loop_run(struct block *block, const struct op *back_edge);
+
+/* ---- loop_code.c ---- */
+
+struct machine_code loop_code_compile(const struct exec_program *program,
+                                      const struct op *back_edge);
