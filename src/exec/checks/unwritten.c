@@ -215,15 +215,14 @@ static bool is_all_written(const struct block *block, const struct exec_access *
 }
 
 static void mark_written(const struct block *block, const struct exec_access *access) {
-    const struct active *active = &block->active;
     struct backing *backing = access->object->backing;
-    unsigned size = access->size, row = active->high[0] - active->low[0] + 1;
+    unsigned size = access->size, row = active_row_length(&block->active);
     if (access->high <= backing->written_prefix)
         return;
     if (access->contiguous) {
         backing_mark_written(backing, access->low, access->high - access->low);
-    } else if (access->step[0] == size && !access->linear && access_fills_rows(block, access)) {
-        for (unsigned lane = active->first; lane < active->end; lane += row)
+    } else if (access_has_runs(block, access)) {
+        FOR_ROWS (lane, block)
             backing_mark_written(backing, access_offset(block, access, lane), row * size);
     } else {
         FOR_ACCESSORS (lane, block, access)

@@ -35,7 +35,7 @@ static enum op_dispatch dispatch_of_computation(const struct op *op) {
 }
 
 static enum op_dispatch dispatch_of_load(const struct op *op) {
-    if (op->slots || op->memory.scope || op->memory.size < 4)
+    if (!op->memory.is_word)
         return DISPATCH_LOAD;
     return op->memory.size == 4 ? DISPATCH_LOAD_4 : DISPATCH_LOAD_8;
 }
@@ -65,6 +65,9 @@ static enum op_dispatch dispatch_of(const struct op *op) {
 
 static void choose_for_each(const struct lowering *lowering, struct op *ops, size_t count) {
     for (struct op *op = ops; count--; op++) {
+        if (op->code == OP_LOAD || op->code == OP_STORE)
+            op->memory.is_word = op->memory.size == op->memory.element_size &&
+                                 op->memory.size >= 4 && !op->slots && !op->memory.scope;
         op->dispatch = dispatch_of(op);
         op->result_mask = lower_is_wide(lowering, op->result) ? UINT64_MAX : UINT32_MAX;
         if (op->code == OP_COMPUTE && op->is_signed)

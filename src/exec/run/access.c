@@ -195,15 +195,20 @@ void access_acquire(struct block *block, const struct exec_access *access) {
     NOTIFY(acquires, block, access);
 }
 
+static inline bool is_streamed(const struct exec_object *object) {
+    enum { LARGER_THAN_CACHE = 1 << 20 };
+    return object->description.size >= LARGER_THAN_CACHE;
+}
+
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
  * this block's other ops run hides most of the wait for memory. Out of line, gcc would take this
  * for a function that does nothing, and drop it. */
 __attribute__((always_inline)) static inline void
 prefetch_beyond(const struct block *block, const struct exec_access *access) {
-    enum { CACHE_LINE = 64, LARGER_THAN_CACHE = 4 << 20 };
+    enum { CACHE_LINE = 64 };
     const struct active *active = &block->active;
     const struct backing *backing = access->object->backing;
-    if (backing->size < LARGER_THAN_CACHE || access->offsets ||
+    if (!is_streamed(access->object) || access->offsets ||
         access->step[0] != access->op->memory.size)
         return;
     uint64_t size = access->linear ? access->high - access->low
@@ -231,7 +236,8 @@ static inline bool load_plain_scalar(struct block *block, const struct op *op) {
         return false;
     unsigned size = op->memory.size;
     uint64_t generic =
-        address_to_generic(op->memory.window, address->base + (uint64_t)op->memory.offset);
+        address_to_generic(op->memory.window, value_get(block, address, block->active.first) +
+                                                  (uint64_t)op->memory.offset);
     if (!object_holds(object, generic, size) || generic & (size - 1) ||
         !object_allows(object, FAULT_READ) ||
         (object->description.space == PTX_LOCAL && block->active.count > 1) || block->plain)
@@ -295,9 +301,76 @@ __attribute__((noinline)) static bool load_uniform(struct block *block, const st
     return load_plain_scalar(block, op) || load_together(block, op);
 }
 
+/* Words of 4 or 8 bytes, each after the last lane's, as in a[i]. These go by the shortest way. */
+struct word_run {
+    const struct exec_object *object;
+    uint64_t low, length; /* In its backing. */
+};
+
+static inline bool find_word_run(const struct block *block, const struct op *op,
+                                 enum fault_access_kind kind, struct word_run *run) {
+    const struct active *active = &block->active;
+    const struct value *address = &block->frame->values[op->source[0]];
+    uint64_t size = op->memory.size;
+    if (!op->memory.is_word || (address->state & STATE_IRREGULAR) != AFFINE ||
+        (uint64_t)address->step[0] != size || !active->is_run ||
+        !shape_is_linear(block->shape, address->step))
+        return false;
+    const struct exec_object *object = block->objects.items[address->origin];
+    uint64_t start = address_to_generic(
+        op->memory.window, address->base + (uint64_t)op->memory.offset + active->first * size);
+    if (!object || object->description.space == PTX_LOCAL || !object_allows(object, kind) ||
+        !object_holds(object, start, active->count * size) || start & (size - 1))
+        return false;
+    *run = (struct word_run){object, object->offset + (start - object->description.base),
+                             active->count * size};
+    return true;
+}
+
+static inline struct exec_access access_of_run(const struct block *block, const struct op *op,
+                                               struct word_run run) {
+    const int64_t *step = block->frame->values[op->source[0]].step;
+    return (struct exec_access){.op = op,
+                                .object = run.object,
+                                .offset = run.low - block->active.first * op->memory.size,
+                                .step = {step[0], step[1], step[2]},
+                                .low = run.low,
+                                .high = run.low + run.length,
+                                .size = op->memory.size,
+                                .lane = EVERY_ACTIVE_LANE,
+                                .linear = true,
+                                .contiguous = true};
+}
+
+__attribute__((noinline)) static bool load_watched_run(struct block *block, const struct op *op,
+                                                       const struct word_run *run) {
+    struct exec_access access = access_of_run(block, op, *run);
+    NOTIFY_SOME(run->object->read_watchers, read, block, &access);
+    struct value *result = &block->frame->values[op->result];
+    result->state = STATE_VARYING;
+    block->simd->copy((char *)result->lanes + block->active.first * op->memory.size,
+                      run->object->backing->host + run->low, run->length,
+                      is_streamed(run->object) ? STREAMS_FROM : 0);
+    if (block->staged_taints.count)
+        taint_commit(block);
+    return true;
+}
+
 bool access_load(struct block *block, const struct op *op) {
-    return block->frame->values[op->source[0]].state & STATE_IRREGULAR ? load_together(block, op)
-                                                                       : load_uniform(block, op);
+    struct value *values = block->frame->values, *result = &values[op->result];
+    uint64_t state = values[op->source[0]].state;
+    struct word_run run;
+    if (!find_word_run(block, op, FAULT_READ, &run) || slot_is_kept(block->frame, op->result))
+        return state & STATE_TAINTED || (state & STATE_IRREGULAR && block->active.count > 1)
+                   ? load_together(block, op)
+                   : load_uniform(block, op);
+    if (run.object->read_watchers)
+        return load_watched_run(block, op, &run);
+    result->state = STATE_VARYING;
+    block->simd->copy((char *)result->lanes + block->active.first * op->memory.size,
+                      run.object->backing->host + run.low, run.length,
+                      is_streamed(run.object) ? STREAMS_FROM : 0);
+    return true;
 }
 
 static void scatter(const struct block *block, const struct exec_access *access, unsigned element,
@@ -314,9 +387,10 @@ static inline void store_together(struct block *block, const struct exec_access 
     for (unsigned i = 0; i + 1 < op->source_count; i++) {
         const void *lanes = value_lanes(block, block_source(block, op, i + 1));
         if (is_plain_copy(access))
-            memcpy(access->object->backing->host + access->low,
-                   (const char *)lanes + block->active.first * op->memory.size,
-                   access->high - access->low);
+            block->simd->copy(access->object->backing->host + access->low,
+                              (const char *)lanes + block->active.first * op->memory.size,
+                              access->high - access->low,
+                              is_streamed(access->object) ? STREAMS_TO : 0);
         else if (access_fills_rows(block, access))
             transfer_rows(block, access, i, (void *)lanes, true);
         else
@@ -331,7 +405,7 @@ void access_carry_out_store(struct block *block, const struct exec_access *acces
         store_together(block, access);
 }
 
-bool access_store(struct block *block, const struct op *op) {
+__attribute__((noinline)) static bool store_any(struct block *block, const struct op *op) {
     struct exec_access access;
     if (block->active.count == 1 || op->memory.scope ||
         !access_plan(block, op, FAULT_WRITE, &access))
@@ -340,5 +414,25 @@ bool access_store(struct block *block, const struct op *op) {
     if (!access_tell_write(block, &access))
         store_together(block, &access);
     prefetch_beyond(block, &access);
+    return true;
+}
+
+__attribute__((noinline)) static bool tell_of_run(struct block *block, const struct op *op,
+                                                  const struct word_run *run) {
+    struct exec_access access = access_of_run(block, op, *run);
+    return access_tell_write(block, &access);
+}
+
+bool access_store(struct block *block, const struct op *op) {
+    struct word_run run;
+    if (!find_word_run(block, op, FAULT_WRITE, &run))
+        return store_any(block, op);
+    block->has_advanced = true;
+    if (run.object->write_watchers && tell_of_run(block, op, &run))
+        return true;
+    const char *lanes = value_lanes(block, &block->frame->values[op->source[1]]);
+    block->simd->copy(run.object->backing->host + run.low,
+                      lanes + block->active.first * op->memory.size, run.length,
+                      is_streamed(run.object) ? STREAMS_TO : 0);
     return true;
 }

@@ -68,6 +68,26 @@ static inline bool access_fills_rows(const struct block *block, const struct exe
            (access->linear ? block->active.solid : block->active.fills_box);
 }
 
+/* Whether each row of the active threads' box accesses one run of bytes. */
+static inline bool access_has_runs(const struct block *block, const struct exec_access *access) {
+    return access->step[0] == access->size && !access_is_alone(access) && !access->offsets &&
+           block->active.fills_box;
+}
+
+/* The first lane of each row of the active threads' box. Leave it by `return`. */
+#define FOR_ROWS(lane, block)                                                              \
+    for (unsigned lane##_z = (block)->active.low[2]; lane##_z <= (block)->active.high[2];  \
+         lane##_z++)                                                                       \
+        for (unsigned lane##_left = (block)->active.high[1] - (block)->active.low[1] + 1,  \
+                      lane = (block)->active.first + (lane##_z - (block)->active.low[2]) * \
+                                                         (block)->shape->size[1] *         \
+                                                         (block)->shape->size[0];          \
+             lane##_left--; lane += (block)->shape->size[0])
+
+static inline unsigned active_row_length(const struct active *active) {
+    return active->high[0] - active->low[0] + 1;
+}
+
 static inline bool access_is_one_place(const struct block *block,
                                        const struct exec_access *access) {
     return block->active.count == 1 ||

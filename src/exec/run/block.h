@@ -124,6 +124,7 @@ struct active {
     unsigned vector_first, vector_end; /* Widened to whole warps. */
     unsigned low[3], high[3];          /* A box of thread indices around them. */
     bool solid;                        /* Every lane from `first` to `end`. */
+    bool is_run;                       /* Solid, and more than one. */
     bool fills_box;
     bool sparse;        /* So few that they are best taken one by one. */
     bool leads_vectors; /* They are not sparse, and some are in the first warp. */

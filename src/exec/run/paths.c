@@ -6,6 +6,29 @@
 /* One lane taken alone costs about as much as this many in a vector. */
 enum { SCALAR_COST = 24 };
 
+/* As at an image's edge: whether the threads are all those between the first and the last on each
+ * axis. */
+static bool find_inner_box(struct active *active, const struct shape *shape) {
+    unsigned low[3], high[3], volume = 1;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        low[axis] = shape->index[axis][active->first];
+        high[axis] = shape->index[axis][active->end - 1];
+        volume *= high[axis] >= low[axis] ? high[axis] - low[axis] + 1 : 0;
+    }
+    if (volume != active->count)
+        return false;
+    for (unsigned z = low[2]; z <= high[2]; z++)
+        for (unsigned y = low[1]; y <= high[1]; y++) {
+            unsigned row = (z * shape->size[1] + y) * shape->size[0], end = row + high[0] + 1;
+            for (unsigned lane = row + low[0]; lane < end; lane = (lane | 63) + 1)
+                if (bitset_word_between(lane, end) & ~active->mask.words[lane / 64])
+                    return false;
+        }
+    memcpy(active->low, low, sizeof low);
+    memcpy(active->high, high, sizeof high);
+    return true;
+}
+
 void active_set(struct active *active, const struct shape *shape, const struct mask *mask) {
     unsigned count = 0, first = 0, end = 0;
     for (unsigned word = 0; word * 64 < shape->width; word++) {
@@ -23,6 +46,7 @@ void active_set(struct active *active, const struct shape *shape, const struct m
     active->vector_first = first & -WARP_SIZE;
     active->vector_end = (end + WARP_SIZE - 1) & -WARP_SIZE;
     active->solid = count == end - first;
+    active->is_run = active->solid && count > 1;
     active->sparse = count * SCALAR_COST < active->vector_end - active->vector_first;
     active->leads_vectors = !active->sparse && !active->vector_first;
     unsigned volume = 1;
@@ -33,7 +57,7 @@ void active_set(struct active *active, const struct shape *shape, const struct m
         spans |= active->low[axis] != active->high[axis];
         volume *= active->high[axis] - active->low[axis] + 1;
     }
-    active->fills_box = volume == count;
+    active->fills_box = volume == count || (!active->solid && find_inner_box(active, shape));
 }
 
 void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,

@@ -51,7 +51,12 @@ struct bounds {
     }
 SIMD_JOINED(SIMD_SCALAR)
 
+/* Which side of a copy is an array so large that its next bytes are worth fetching early. */
+enum { STREAMS_FROM = 1, STREAMS_TO };
+
 struct simd {
+    /* `size` is a multiple of 4. */
+    void (*copy)(void *to, const void *from, size_t size, unsigned streams);
     void (*fill)(void *lanes, bool wide, unsigned first, unsigned end, uint64_t bits);
     void (*spread)(void *lanes, bool wide, unsigned first, unsigned end, const struct shape *shape,
                    uint64_t base, const int64_t *step);

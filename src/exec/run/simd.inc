@@ -225,6 +225,28 @@ static void store_rows(const void *lanes, const struct rows *rows) {
                                    : store_8)(lanes, rows);
 }
 
+/* A grid that streams through an array goes next to the bytes just beyond. Fetching those while this
+ * block's other ops run hides most of the wait for memory. */
+static void copy(void *to, const void *from, size_t size, unsigned streams) {
+    enum { LINE = 64, LEAD = 1024 };
+    size_t at = 0;
+    const char *ahead = (const char *)(streams == STREAMS_TO ? to : from) + size + LEAD;
+    for (; at + LINE <= size; at += LINE) {
+        if (streams)
+            __builtin_prefetch(ahead + at);
+        __builtin_memcpy((char *)to + at, (const char *)from + at, LINE);
+    }
+#ifdef __AVX512F__
+    __mmask16 rest = (1u << (size - at) / 4) - 1;
+    if (rest)
+        _mm512_mask_storeu_epi32((char *)to + at, rest,
+                                 _mm512_maskz_loadu_epi32(rest, (const char *)from + at));
+#else
+    if (at < size)
+        __builtin_memcpy((char *)to + at, (const char *)from + at, size - at);
+#endif
+}
+
 static uint64_t carries(const uint64_t *words, size_t count, uint64_t signs, uint64_t addend) {
     uint64_t all = 0;
     for (size_t i = 0; i < count; i++)
@@ -249,6 +271,6 @@ static uint64_t carries(const uint64_t *words, size_t count, uint64_t signs, uin
     }
 SIMD_JOINED(DEFINE_JOINED)
 
-const struct simd SIMD_NAME = {fill,    spread,    blend,        select_lanes,
+const struct simd SIMD_NAME = {copy, fill,    spread,    blend,        select_lanes,
                                offsets, load_rows, store_rows,   carries,
                                wrap,    scale,     scale_signed, scale_unsigned};

@@ -3,6 +3,7 @@
 #include "exec/checks/race/equal_stores.h"
 #include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
+#include "exec/checks/race/phases.h"
 #include "exec/run/faults.h"
 #include "ptx/walk.h"
 
@@ -118,6 +119,7 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
 
 uint32_t conflict_check_read(const struct race_cursor *cursor, unsigned lane, uint64_t cell) {
     uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell), writer = stamp;
+    phases_note_closer_look(cursor);
     const struct race_record *record = find_conflict(cursor, lane, cell, stamp);
     if (!record && stamp & STAMP_ODD) {
         stamp = stamp_in(cursor, PLANE_SPARE, cell);
@@ -139,6 +141,7 @@ uint32_t conflict_check_write(const struct race_cursor *cursor, unsigned lane, u
     struct race_shadow *shadow = cursor->shadow;
     static const enum race_plane planes[] = {PLANE_READ, PLANE_SPARE, PLANE_WRITE};
     uint32_t flags = 0;
+    phases_note_closer_look(cursor);
     for (unsigned i = 0; i < PLANE_COUNT; i++) {
         uint32_t stamp = stamp_in(cursor, planes[i], cell);
         const struct race_record *record = find_conflict(cursor, lane, cell, stamp);

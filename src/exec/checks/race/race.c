@@ -4,6 +4,7 @@
 #include "exec/checks/race/equal_stores.h"
 #include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
+#include "exec/checks/race/phases.h"
 #include "exec/checks/race/signals.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@
 #ifdef __SANITIZE_THREAD__
 #define FOR_EACH_ISA
 #else
-#define FOR_EACH_ISA __attribute__((target_clones("avx2", "default")))
+#define FOR_EACH_ISA __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 
 /* False if the check has had to give up. */
@@ -277,7 +278,7 @@ static void prefetch_cells(const struct race_cursor *cursor, const struct exec_a
                     0, 2);
 }
 
-void race_read(struct block *block, const struct exec_access *access) {
+static void check_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     bool follows_wait = race_block_of(block)->waits.needs_stamp && !access_scope(access) &&
                         access->object->description.space == PTX_GLOBAL;
@@ -370,7 +371,7 @@ static void write_lanes(const struct race_cursor *cursor, const struct exec_acce
     }
 }
 
-bool race_write(struct block *block, const struct exec_access *access) {
+static bool check_write(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     if (access_scope(access)) {
         signals_send(block, access);
@@ -399,7 +400,7 @@ bool race_write(struct block *block, const struct exec_access *access) {
     return true;
 }
 
-void race_update(struct block *block, const struct exec_access *access) {
+static void check_update(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     if (!begin(&cursor, block, access, FAULT_ATOMIC))
         return;
@@ -419,7 +420,17 @@ void race_update(struct block *block, const struct exec_access *access) {
     /* Memory that only atomics have touched, as a histogram's bins are, needs one look a lane. */
     bool is_simple = stamp & STAMP_STRONG && size >> log == 1 && !shadow->used[PLANE_READ] &&
                      !shadow->used[PLANE_SPARE];
-    FOR_ACTIVE (lane, block) {
+    size_t next = block->active.first, end = block->active.end;
+    if (is_simple && !observes && places.offsets && block->active.solid)
+        for (uint32_t *cell; next < end; next++) {
+            cell = &writers[(places.offset + places.offsets[next]) >> log];
+            if (!(*cell & STAMP_STRONG) && *cell >= floor)
+                break;
+            *cell = stamp | next << STAMP_LANE_SHIFT;
+        }
+    for (unsigned lane = next; lane < end; lane++) {
+        if (!mask_has(&block->active.mask, lane))
+            continue;
         uint64_t offset = access_offset(block, &places, lane), cell = offset >> log;
         if (!is_simple || !(writers[cell] & STAMP_STRONG || writers[cell] < floor)) {
             write_cells(&cursor, lane, offset, size, NULL);
@@ -429,4 +440,48 @@ void race_update(struct block *block, const struct exec_access *access) {
         if (observes)
             conflict_note_observed(&cursor, cell);
     }
+}
+
+void race_stamp_harmless(struct block *block, const struct exec_access *access) {
+    struct race_cursor cursor;
+    if (access->op->code == OP_LOAD) {
+        check_read(block, access);
+    } else if (begin(&cursor, block, access, FAULT_WRITE)) {
+        unsigned log = cursor.shadow->cell_log;
+        FOR_ACCESSORS (lane, block, access) {
+            uint32_t *cells =
+                cursor.shadow->planes[PLANE_WRITE] + (access_offset(block, access, lane) >> log);
+            for (unsigned i = 0; i < access->size >> log; i++)
+                cells[i] = cursor.stamp | lane << STAMP_LANE_SHIFT;
+        }
+    }
+}
+
+static inline bool is_in_own_shared(const struct block *block, const struct exec_access *access) {
+    return access->object->description.space == PTX_SHARED && race_has_own_shared(block);
+}
+
+void race_read(struct block *block, const struct exec_access *access) {
+    if (!is_in_own_shared(block, access)) {
+        check_read(block, access);
+    } else if (!phases_skip(block, access)) {
+        check_read(block, access);
+        phases_learn(block, access);
+    }
+}
+
+bool race_write(struct block *block, const struct exec_access *access) {
+    if (!is_in_own_shared(block, access))
+        return check_write(block, access);
+    if (phases_skip(block, access))
+        return false;
+    bool is_made = check_write(block, access);
+    phases_learn(block, access);
+    return is_made;
+}
+
+void race_update(struct block *block, const struct exec_access *access) {
+    if (is_in_own_shared(block, access))
+        phases_leave(block);
+    check_update(block, access);
 }

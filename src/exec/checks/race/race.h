@@ -26,6 +26,8 @@ void race_read(struct block *block, const struct exec_access *access);
  * compared, and whoever sees a stamp must also see the bytes. */
 bool race_write(struct block *block, const struct exec_access *access);
 void race_update(struct block *block, const struct exec_access *access);
+/* Only stamps a load or a store of the active threads that is known to conflict with nothing. */
+void race_stamp_harmless(struct block *block, const struct exec_access *access);
 
 /* ---- copies.c: cp.async ---- */
 
@@ -41,9 +43,18 @@ void race_restamp_copies(struct block *block);
 
 /* ---- shadows.c ---- */
 
+struct race_shadow *race_shadow_prepare(struct block *block, const struct exec_object *object,
+                                        unsigned size);
+
 /* The object's shadow, with cells of at most `size` bytes. Null if the host has no room for it. */
-struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
-                                   unsigned size);
+static inline struct race_shadow *race_shadow_of(struct block *block,
+                                                 const struct exec_object *object, unsigned size) {
+    struct race_shadow *shadow = object->backing->shadows[OBSERVER_RACE];
+    return shadow && shadow->launch == block->run->number && 1u << shadow->cell_log <= size
+               ? shadow
+               : race_shadow_prepare(block, object, size);
+}
+
 void race_shadow_touch(struct race_shadow *shadow, uint64_t low, uint64_t high);
 /* Takes null. */
 void race_free_shadow(void *shadow);

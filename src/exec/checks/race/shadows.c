@@ -87,14 +87,11 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
     return shadow;
 }
 
-struct race_shadow *race_shadow_of(struct block *block, const struct exec_object *object,
-                                   unsigned size) {
+struct race_shadow *race_shadow_prepare(struct block *block, const struct exec_object *object,
+                                        unsigned size) {
     struct exec_run *run = block->run;
-    struct race_shadow *shadow = object->backing->shadows[OBSERVER_RACE];
-    if (shadow && shadow->launch == run->number && 1u << shadow->cell_log <= size)
-        return shadow;
     pthread_mutex_lock(&run->lock);
-    shadow = prepare_shadow(run, object, __builtin_ctz(size | 8));
+    struct race_shadow *shadow = prepare_shadow(run, object, __builtin_ctz(size | 8));
     pthread_mutex_unlock(&run->lock);
     return shadow;
 }

@@ -2,6 +2,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/checks/race/order.h"
+#include "exec/checks/race/phases.h"
 #include "exec/checks/race/race.h"
 #include "exec/checks/race/signals.h"
 #include "exec/run/faults.h"
@@ -37,7 +38,7 @@ void race_begin_launch(struct exec_run *run) {
         if (!memory->workers[i])
             memory->workers[i] = HEAP_NEW(struct race_worker);
         memory->workers[i]->record_count = 0;
-        memory->workers[i]->fact_count = 0;
+        memory->workers[i]->fact_count = memory->workers[i]->phase_bytes = 0;
     }
 }
 
@@ -118,6 +119,7 @@ void race_block_start(struct block *block) {
         free_shared_shadows(block);
     restart_shared_stamps(block);
     race_block_resume(block);
+    phases_begin(block);
     order_reset(block);
     signals_begin_block(block);
     if (race_block_of(block)->waits.has_waited)
@@ -129,11 +131,14 @@ void race_block_barrier(struct block *block) {
     race_block_of(block)->barrier_stamp = next_global_stamp(block);
     race_block_of(block)->signals.count = 0;
     restart_shared_stamps(block);
-    race_restamp_copies(block);
+    phases_begin(block);
+    if (race_block_of(block)->copies.count)
+        race_restamp_copies(block);
 }
 
 void race_block_destroy(struct block *block) {
     order_destroy(block);
+    map_free(&race_block_of(block)->phases.known);
     map_free(&race_block_of(block)->equal_stores);
     map_free(&race_block_of(block)->judged_reads);
     VECTOR_FREE(&race_block_of(block)->shared_records);

@@ -58,6 +58,7 @@ struct race_worker {
     struct race_record *pages[RECORD_PAGES]; /* Other workers read them, so they never move. */
     uint32_t record_count;
     uint64_t fact_count;
+    size_t phase_bytes;
     struct map awaited; /* See awaited_loads.c. */
 };
 
@@ -133,6 +134,19 @@ struct block_waits {
     bool needs_stamp;
 };
 
+/* See phases.h. */
+struct block_phases {
+    enum {
+        PHASE_REPEATED, /* So far its accesses are all known, and have been skipped. */
+        PHASE_LEARNT,   /* They are stamped, and none has needed a closer look. */
+        PHASE_UNKNOWN,
+    } state;
+    struct known_access *current; /* The latest in this phase, or null. */
+    struct known_access *latest;  /* In any. */
+    struct map known;
+    uint64_t count;
+};
+
 enum { OBSERVED_PLACES = 64 };
 
 struct race_block {
@@ -163,6 +177,7 @@ struct race_block {
     struct map judged_reads;                                 /* See dropped_reads.c. */
     struct block_signals signals;
     struct block_waits waits;
+    struct block_phases phases;
     struct block_order *order; /* Null until threads synchronise other than by a full barrier. */
 };
 

@@ -114,16 +114,14 @@ static void save(struct journal *journal, const struct exec_object *object, uint
 
 static void save_access(struct block *block, const struct exec_access *access) {
     struct journal *journal = &((struct journal_writer *)block->states[OBSERVER_JOURNAL])->journal;
-    const struct active *active = &block->active;
-    unsigned size = access->size, row = active->high[0] - active->low[0] + 1;
+    unsigned size = access->size, row = active_row_length(&block->active);
     if (journal->bytes.count >= MOST_BYTES || journal->entries.count >= MOST_ENTRIES)
         return;
     if (access->contiguous) {
         save(journal, access->object, access->low, access->high - access->low);
-    } else if (access->step[0] == size && !access->linear && access_fills_rows(block, access)) {
-        for (unsigned lane = active->first; lane < active->end; lane++)
-            if (block->shape->index[0][lane] == active->low[0] && mask_has(&active->mask, lane))
-                save(journal, access->object, access_offset(block, access, lane), row * size);
+    } else if (access_has_runs(block, access)) {
+        FOR_ROWS (lane, block)
+            save(journal, access->object, access_offset(block, access, lane), row * size);
     } else {
         FOR_ACCESSORS (lane, block, access)
             save(journal, access->object, access_offset(block, access, lane), size);
