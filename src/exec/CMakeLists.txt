@@ -11,7 +11,7 @@ set_source_files_properties(run/simd_baseline.c checks/race/race.c checks/trace/
   PROPERTIES COMPILE_OPTIONS "-O3")
 set_source_files_properties(run/warp.c run/whole_warps.c checks/race/copies.c
   PROPERTIES COMPILE_OPTIONS "-O3")
-set_source_files_properties(run/affine.c run/access.c checks/footprint/footprint.c
+set_source_files_properties(run/affine.c run/access.c run/access_plan.c checks/footprint/footprint.c
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")
 set_source_files_properties(run/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mtune=haswell")
 set_source_files_properties(run/simd_avx512.c PROPERTIES

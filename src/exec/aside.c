@@ -1,6 +1,7 @@
 #include "exec/aside.h"
 
 #include "exec/events.h"
+#include "exec/run/objects.h"
 
 #include <stdatomic.h>
 
@@ -50,13 +51,13 @@ static void take_back(struct exec_run *run, const struct held_region *held) {
 }
 
 /* Every other kind of access asks whether its region is still there. */
-static void forbid_direct_reads_of_freed(const struct worker *worker) {
+static void end_shortcuts_to_freed(const struct worker *worker) {
     for (size_t i = 0; i < worker->blocks.count; i++) {
         const struct block *block = worker->blocks.items[i];
         for (size_t k = FIRST_ORIGIN; k < block->objects.count; k++) {
             struct exec_object *object = block->objects.items[k];
             if (object && object->region && object->region->freed)
-                object->direct_size = 0;
+                object_end_shortcuts(object);
         }
     }
 }
@@ -80,7 +81,7 @@ void aside_return(struct exec_run *run) {
     aside->is_aside = false;
     pthread_mutex_unlock(&memory->lock);
     for (unsigned i = 0; has_lost_memory && i < run->worker_count; i++)
-        forbid_direct_reads_of_freed(run->workers[i]);
+        end_shortcuts_to_freed(run->workers[i]);
 }
 
 void aside_free(struct exec_aside *aside) {

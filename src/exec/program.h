@@ -90,7 +90,8 @@ enum op_rule {
     X(WRAP)              \
     X(COMPARE)           \
     X(SELECT)            \
-    X(COMPUTE)           \
+    X(COMPUTE_2)         \
+    X(COMPUTE_3)         \
     X(MOVE)              \
     X(BLOCK_INDEX)       \
     X(LOAD_4)            \

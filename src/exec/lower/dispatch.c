@@ -20,7 +20,7 @@ static enum op_dispatch dispatch_of_computation(const struct op *op) {
     case RULE_SHIFT_LEFT:
         return DISPATCH_SHIFT_LEFT;
     case RULE_SHIFT_RIGHT:
-        return op->is_signed ? DISPATCH_COMPUTE : DISPATCH_SHIFT_RIGHT;
+        return op->is_signed ? DISPATCH_COMPUTE_2 : DISPATCH_SHIFT_RIGHT;
     case RULE_RESIZE:
         return DISPATCH_RESIZE;
     case RULE_WRAP:
@@ -30,7 +30,9 @@ static enum op_dispatch dispatch_of_computation(const struct op *op) {
     case RULE_SELECT:
         return DISPATCH_SELECT;
     default:
-        return DISPATCH_COMPUTE;
+        return op->source_count <= 2   ? DISPATCH_COMPUTE_2
+               : op->source_count == 3 ? DISPATCH_COMPUTE_3
+                                       : DISPATCH_OTHER;
     }
 }
 
@@ -57,7 +59,11 @@ static enum op_dispatch dispatch_of(const struct op *op) {
     case OP_BRANCH:
         return DISPATCH_BRANCH;
     case OP_BARRIER:
-        return DISPATCH_BARRIER;
+        /* The plain __syncthreads(). */
+        return op->sync.operation == BARRIER_SYNC && !op->source[0] && !op->source[1] &&
+                       !op->source[2]
+                   ? DISPATCH_BARRIER
+                   : DISPATCH_OTHER;
     default:
         return DISPATCH_OTHER;
     }

@@ -155,8 +155,9 @@ static inline bool access_tell_write(struct block *block, const struct exec_acce
 /* The bytes that a load of one number for all threads reads, if nothing more needs checking. */
 static inline const void *access_direct(const struct block *block, const struct op *op,
                                         const struct value *address, unsigned size) {
-    const struct exec_object *object = block->objects.items[address->origin];
-    if (address->state & STATE_IRREGULAR || !object)
+    const struct exec_object *object =
+        address->state & STATE_IRREGULAR ? NULL : block->objects.items[address->origin];
+    if (!object)
         return NULL;
     uint64_t generic =
         address_to_generic(op->memory.window, address->base + (uint64_t)op->memory.offset);

@@ -50,9 +50,15 @@ static bool find_range(const struct block *block, const struct value *value, uin
 static bool widen(const struct block *block, const struct value *value, uint64_t sign_bit,
                   struct affine *result) {
     struct range range;
+    const unsigned *high = block->active.high;
+    *result = affine_of(value);
+    /* Mostly it rises from a small number, and stays small. */
+    const uint64_t step[] = {result->step[0], result->step[1], result->step[2]};
+    if ((step[0] | step[1] | step[2] |
+         (value->base + step[0] * high[0] + step[1] * high[1] + step[2] * high[2])) <= INT32_MAX)
+        return true;
     if (!find_range(block, value, sign_bit, &range))
         return false;
-    *result = affine_of(value);
     result->base = range.low - sign_bit - (uint64_t)range.least;
     return true;
 }
@@ -64,7 +70,7 @@ static bool multiply(const struct block *block, const struct op *op, bool widens
     if (factor->form != UNIFORM || (widens && !widen(block, other, op->sign_bit, &product)))
         return false;
     *result = combine(product, widens ? (factor->base ^ op->sign_bit) - op->sign_bit : factor->base,
-                      affine_of(&block->frame->values[op->source[2]]));
+                      affine_of(value_at(block->frame->values, op->source_at[2])));
     return true;
 }
 
@@ -147,8 +153,9 @@ static bool apply_mask(const struct block *block, enum op_rule rule, const struc
 
 static bool apply_rule(const struct block *block, const struct op *op, enum op_rule rule,
                        struct affine *result) {
-    const struct value *values = block->frame->values;
-    const struct value *a = &values[op->source[0]], *b = &values[op->source[1]];
+    struct value *values = block->frame->values;
+    const struct value *a = value_at(values, op->source_at[0]),
+                       *b = value_at(values, op->source_at[1]);
     struct range range;
     unsigned outcomes;
     switch (rule) {
@@ -221,7 +228,7 @@ SPECIALISE(run_compare, RULE_COMPARE)
 SPECIALISE(run_wrap, RULE_WRAP)
 SPECIALISE(run_any, op->rule)
 
-const compute_way compute_affine_ways[RULE_COUNT] = {
+void (*const compute_affine_ways[RULE_COUNT])(struct block *, const struct op *, uint64_t) = {
     [RULE_NONE] = compute_run,
     [RULE_ADD] = run_add,
     [RULE_SUBTRACT] = run_any,

@@ -70,6 +70,7 @@ struct exec_object {
      * then `direct_size` is 0. */
     const uint8_t *direct;
     uint64_t direct_size;
+    bool keeps_plans; /* What regular_access.h has found of it still holds. */
     struct partial_sums {
         uint8_t *sums; /* Or null. See partial_sums.h. */
         uint64_t adds;
@@ -88,8 +89,9 @@ struct call_chain {
 struct exec_frame {
     const struct exec_program *program;
     struct value *values;
-    /* These two are by an op's `cache`. */
+    /* These three are by an op's `cache`. */
     const struct exec_object **last_objects;
+    struct regular_access **regular_accesses;
     void *op_states[OBSERVER_COUNT];
     struct split **splits; /* By a branch's `split`; null until a whole block has taken it. */
     uint64_t *kept;        /* The slots that waiting threads still need, while this frame runs. */
@@ -120,11 +122,13 @@ struct path {
 /* The threads that are running, and the forms of that set which the fast paths need. */
 struct active {
     struct mask mask;
+    /* The same for the same threads, if they are several and are solid or fill their box; else 0.
+     */
+    uint64_t identity;
     unsigned count, first, end;
     unsigned vector_first, vector_end; /* Widened to whole warps. */
     unsigned low[3], high[3];          /* A box of thread indices around them. */
     bool solid;                        /* Every lane from `first` to `end`. */
-    bool is_run;                       /* Solid, and more than one. */
     bool fills_box;
     bool sparse;        /* So few that they are best taken one by one. */
     bool leads_vectors; /* They are not sparse, and some are in the first warp. */

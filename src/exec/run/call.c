@@ -20,6 +20,8 @@ static struct exec_frame *create_frame(struct block *block, const struct exec_pr
     frame->values = worker_allocate_zeroed(worker, program->slot_count * sizeof(struct value));
     frame->last_objects =
         worker_allocate_zeroed(worker, program->cache_count * sizeof *frame->last_objects);
+    frame->regular_accesses =
+        worker_allocate_zeroed(worker, program->cache_count * sizeof *frame->regular_accesses);
     frame->splits =
         worker_allocate_zeroed(worker, (program->split_count + 1) * sizeof *frame->splits);
     observers_add_frame(block, frame);

@@ -90,56 +90,38 @@ void compute_run(struct block *block, const struct op *op, uint64_t states) {
         compute_lanes(block, op, ORIGIN_NONE);
 }
 
-/* Most of the ops that a kernel runs need nothing but their loop. */
+/* Most of the ops that a kernel runs need nothing but their loop. With RULE_NONE, pointers are left
+ * to compute_run. */
 __attribute__((always_inline)) static inline void run_if_ready(struct block *block,
                                                                const struct op *op, uint64_t states,
                                                                enum op_rule rule, unsigned count) {
-    struct value *values = block->frame->values, *result = &values[op->result];
-    uint64_t ready = op->overwrites_source && result->form == UNIFORM ? 0 : STATE_READY;
+    struct value *values = block->frame->values, *result = value_at(values, op->result_at);
+    uint64_t ready = STATE_READY, watched = rule ? STATE_IRREGULAR : STATE_MEANING;
     for (unsigned i = 0; i < count; i++) {
-        const struct value *source = &values[op->source[i]];
+        const struct value *source = value_at(values, op->source_at[i]);
         block->operands.sources[i] = source->lanes;
         block->operands.wraps[i] = -(size_t)(source->form != UNIFORM);
         ready &= source->state;
     }
-    if (!ready || (states & (VARYING | STATE_TAINTED)) != VARYING || !block->active.leads_vectors ||
-        !op->compute.vector || (rule == RULE_SELECT && !block->operands.wraps[2])) {
+    if (!ready || (states & watched & ~AFFINE) != VARYING || !block->active.leads_vectors ||
+        !op->compute.vector || (op->overwrites_source && result->form == UNIFORM) ||
+        (rule == RULE_SELECT && !block->operands.wraps[2])) {
         compute_run(block, op, states);
         return;
     }
-    result->state = STATE_VARYING | (uint64_t)origin_of_result(values, op, rule, states)
-                                        << STATE_ORIGIN_SHIFT;
+    uint64_t origin = rule ? origin_of_result(values, op, rule, states) : ORIGIN_NONE;
+    result->state = STATE_VARYING | origin << STATE_ORIGIN_SHIFT;
     op->compute.vector(result->lanes, block->operands.sources, block->operands.wraps,
                        block->active.vector_end, op->compute.mode);
 }
 
-#define SPECIALISE(name, rule, count)                                             \
-    static void name(struct block *block, const struct op *op, uint64_t states) { \
-        run_if_ready(block, op, states, rule, count);                             \
+#define SPECIALISE(name, rule, count)                                      \
+    void name(struct block *block, const struct op *op, uint64_t states) { \
+        run_if_ready(block, op, states, rule, count);                      \
     }
 
-SPECIALISE(run_add, RULE_ADD, 2)
-SPECIALISE(run_multiply, RULE_MULTIPLY, 3)
-SPECIALISE(run_select, RULE_SELECT, 3)
-SPECIALISE(run_pair, op->rule, 2)
-SPECIALISE(run_triple, RULE_NONE, 3)
-SPECIALISE(run_all, RULE_NONE, OPS_MAX_SOURCES)
-
-static void run_any(struct block *block, const struct op *op, uint64_t states) {
-    if (op->source_count <= 2)
-        run_pair(block, op, states);
-    else if (op->source_count == 3)
-        run_triple(block, op, states);
-    else
-        run_all(block, op, states);
-}
-
-const compute_way compute_vector_ways[RULE_COUNT] = {
-    [RULE_NONE] = run_any,
-    [RULE_ADD] = run_add,
-    [RULE_SUBTRACT] = run_pair,
-    [RULE_MULTIPLY... RULE_MULTIPLY_WIDE] = run_multiply,
-    [RULE_NEGATE... RULE_RESIZE] = run_pair,
-    [RULE_SELECT] = run_select,
-    [RULE_WRAP] = run_pair,
-};
+SPECIALISE(compute_sum, RULE_ADD, 2)
+SPECIALISE(compute_product, RULE_MULTIPLY, 3)
+SPECIALISE(compute_selection, RULE_SELECT, 3)
+SPECIALISE(compute_with_two, RULE_NONE, 2)
+SPECIALISE(compute_with_three, RULE_NONE, 3)

@@ -22,11 +22,16 @@ static inline void compute_uniform(struct value *values, const struct op *op, ui
 /* For any operands, by lanes unless they are uniform. */
 void compute_run(struct block *block, const struct op *op, uint64_t states);
 
-typedef void (*compute_way)(struct block *block, const struct op *op, uint64_t states);
-
-/* Both are by rule, and fall back on compute_run. The first are for sources that are uniform or
- * affine, and take constant time. The second are for a result that no waiting thread needs. */
-extern const compute_way compute_affine_ways[RULE_COUNT], compute_vector_ways[RULE_COUNT];
+/* All these fall back on compute_run. The first, by rule, are for sources that are uniform or
+ * affine, and take constant time. */
+extern void (*const compute_affine_ways[RULE_COUNT])(struct block *block, const struct op *op,
+                                                     uint64_t states);
+/* For a result that no waiting thread needs. The last two take any op with no more sources. */
+void compute_sum(struct block *block, const struct op *op, uint64_t states);
+void compute_product(struct block *block, const struct op *op, uint64_t states);
+void compute_selection(struct block *block, const struct op *op, uint64_t states);
+void compute_with_two(struct block *block, const struct op *op, uint64_t states);
+void compute_with_three(struct block *block, const struct op *op, uint64_t states);
 
 static inline bool states_are_affine(uint64_t states) {
     return (states & STATE_IRREGULAR) == AFFINE;

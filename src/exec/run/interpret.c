@@ -15,39 +15,42 @@ static inline bool comparison_holds(const struct op *op, uint64_t a, uint64_t b)
     return op->true_outcomes >> ((a > b) + (a >= b)) & 1;
 }
 
-#define SOURCE(index) ((struct value *)((char *)values + op->source_at[index]))
-#define RESULT ((struct value *)((char *)values + op->result_at))
+/* clang-format off */
+#define SOURCE(index) value_at(values, op->source_at[index])
+#define RESULT value_at(values, op->result_at)
 #define A (SOURCE(0)->base)
 #define B (SOURCE(1)->base)
 #define C (SOURCE(2)->base)
-#define STATES(first, second) (SOURCE(first)->state | SOURCE(second)->state)
+#define SIGNED(bits) (((bits) ^ op->sign_bit) - op->sign_bit)
+#define TWO_STATES (SOURCE(0)->state | SOURCE(1)->state)
+#define THREE_STATES (TWO_STATES | SOURCE(2)->state)
+#define HAS_ORIGIN(states) ((states) >> STATE_ORIGIN_SHIFT)
 #define GO_TO(next) goto *labels[(op = (next))->dispatch]
 
 /* The two ways into an op's code. */
-#define ENTER(name)                                                         \
-    name##_IN_COMPANY : if (op >= block->meeting) goto meet;                \
-    if (DISPATCH_##name < DISPATCH_LOAD && slot_is_kept(frame, op->result)) \
-        goto *(op->code == OP_LOAD ? &&LOAD : &&OTHER);                     \
+#define ENTER(name)                                                              \
+    name##_IN_COMPANY:                                                           \
+        if (op >= block->meeting)                                                \
+            goto meet;                                                           \
+        if (DISPATCH_##name < DISPATCH_LOAD && slot_is_kept(frame, op->result))  \
+            goto generally;                                                      \
     name
 
-/* Leaves a computation whose sources, with these states, are not all uniform to others. */
-#define IF_UNIFORM(any, rule)                                                                    \
-    if (__builtin_expect((states = (any)) & STATE_IRREGULAR, false)) {                           \
-        (states_are_affine(states) ? compute_affine_ways : compute_vector_ways)[rule](block, op, \
-                                                                                      states);   \
-        GO_TO(op + 1);                                                                           \
+/* Finishes a computation unless its sources, whose states these are, are all uniform. */
+#define UNLESS_UNIFORM(sources, rule, by_vectors)                                              \
+    if (__builtin_expect((states = (sources)) & STATE_IRREGULAR, false)) {                     \
+        (states_are_affine(states) ? compute_affine_ways[rule] : (by_vectors))(block, op, states); \
+        GO_TO(op + 1);                                                                         \
     }
 
-/* Finishes it in line, unless its origin needs thought. The result has the state `carried`. */
-#define UNLESS(is_odd, carried, expression)                                     \
-    if (__builtin_expect((is_odd) != 0, false))                                 \
-        goto uniform;                                                           \
-    set_uniform(RESULT, (expression)&op->result_mask, (carried)&STATE_MEANING); \
+/* Finishes it in line, with the origin of the state `carried`, unless the case is odd. */
+#define FINISH(is_odd, carried, expression)                                           \
+    if (__builtin_expect((is_odd) != 0, false))                                       \
+        goto uniformly;                                                               \
+    set_uniform(RESULT, (expression) & op->result_mask, (carried) & STATE_MEANING);   \
     GO_TO(op + 1)
 
-#define ORIGINS (states >> STATE_ORIGIN_SHIFT)
-
-#define QUICKLY_LOAD(type)                                             \
+#define LOAD_DIRECTLY(type)                                            \
     if (!(memory = access_direct(block, op, SOURCE(0), sizeof(type)))) \
         goto LOAD;                                                     \
     set_uniform(RESULT, *(const type *)memory, 0);                     \
@@ -72,63 +75,92 @@ void interpret(struct block *block) {
     uint64_t states;
     GO_TO(block->op);
 
-slowly:
-    if (block->paths.count && op >= block->meeting)
-        goto meet;
-    NOTIFY(op_begins, block, op);
-    goto *(op->code == OP_LOAD            ? &&LOAD
-           : op->dispatch < DISPATCH_LOAD ? &&OTHER
-                                          : alone[op->dispatch]);
 meet:
     if (!path_meet(block, op))
         return;
     labels = LABELS;
     GO_TO(op);
-uniform:
+slowly:
+    if (block->paths.count && op >= block->meeting)
+        goto meet;
+    NOTIFY(op_begins, block, op);
+    if (op->dispatch >= DISPATCH_LOAD && op->code != OP_BARRIER)
+        goto *alone[op->dispatch];
+generally:
+    if (op->code == OP_LOAD)
+        goto LOAD;
+    goto OTHER;
+uniformly:
     compute_uniform(values, op, states);
     GO_TO(op + 1);
 
-    ENTER(ADD) : IF_UNIFORM(STATES(0, 1), RULE_ADD);
-    UNLESS(SOURCE(0)->origin && SOURCE(1)->origin, states, A + B);
-    ENTER(SUBTRACT) : IF_UNIFORM(STATES(0, 1), RULE_SUBTRACT);
-    UNLESS(SOURCE(1)->origin, states, A - B);
-    ENTER(AND) : IF_UNIFORM(STATES(0, 1), RULE_AND);
-    UNLESS(ORIGINS, 0, A & B);
-    ENTER(OR) : IF_UNIFORM(STATES(0, 1), RULE_OR);
-    UNLESS(ORIGINS, 0, A | B);
-    ENTER(XOR) : IF_UNIFORM(STATES(0, 1), RULE_XOR);
-    UNLESS(ORIGINS, 0, A ^ B);
-    ENTER(SHIFT_LEFT) : IF_UNIFORM(STATES(0, 1), RULE_SHIFT_LEFT);
-    UNLESS(ORIGINS | B >> 6, 0, A << B);
-    ENTER(SHIFT_RIGHT) : IF_UNIFORM(STATES(0, 1), RULE_SHIFT_RIGHT);
-    UNLESS(ORIGINS | B >> 6, 0, A >> B);
-    ENTER(MULTIPLY) : IF_UNIFORM(STATES(0, 1) | SOURCE(2)->state, RULE_MULTIPLY);
-    UNLESS(STATES(0, 1) >> STATE_ORIGIN_SHIFT, states, A * B + C);
-    ENTER(MULTIPLY_WIDE) : IF_UNIFORM(STATES(0, 1) | SOURCE(2)->state, RULE_MULTIPLY_WIDE);
-    UNLESS(STATES(0, 1) >> STATE_ORIGIN_SHIFT, states,
-           ((A ^ op->sign_bit) - op->sign_bit) * ((B ^ op->sign_bit) - op->sign_bit) + C);
-    ENTER(RESIZE) : IF_UNIFORM(SOURCE(0)->state, RULE_RESIZE);
-    UNLESS(false, states, (A ^ op->sign_bit) - op->sign_bit);
-    ENTER(WRAP) : IF_UNIFORM(STATES(0, 1), RULE_WRAP);
-    UNLESS(ORIGINS, 0, simd_wrap_one(A, B, 0, 0, 0));
-    ENTER(COMPARE) : IF_UNIFORM(STATES(0, 1), RULE_COMPARE);
-    UNLESS(false, 0, comparison_holds(op, A, B));
-    ENTER(SELECT) : IF_UNIFORM(STATES(0, 1) | SOURCE(2)->state, RULE_SELECT);
-    UNLESS(ORIGINS, 0, C ? A : B);
-    ENTER(COMPUTE) : IF_UNIFORM(compute_states(values, op), op->rule);
-    goto uniform;
-    ENTER(MOVE) : if (SOURCE(0)->state & STATE_IRREGULAR) goto OTHER;
+ENTER(ADD):
+    UNLESS_UNIFORM(TWO_STATES, RULE_ADD, compute_sum);
+    FINISH(SOURCE(0)->origin && SOURCE(1)->origin, states, A + B);
+ENTER(SUBTRACT):
+    UNLESS_UNIFORM(TWO_STATES, RULE_SUBTRACT, compute_with_two);
+    FINISH(SOURCE(1)->origin, states, A - B);
+ENTER(AND):
+    UNLESS_UNIFORM(TWO_STATES, RULE_AND, compute_with_two);
+    FINISH(HAS_ORIGIN(states), 0, A & B);
+ENTER(OR):
+    UNLESS_UNIFORM(TWO_STATES, RULE_OR, compute_with_two);
+    FINISH(HAS_ORIGIN(states), 0, A | B);
+ENTER(XOR):
+    UNLESS_UNIFORM(TWO_STATES, RULE_XOR, compute_with_two);
+    FINISH(HAS_ORIGIN(states), 0, A ^ B);
+ENTER(SHIFT_LEFT):
+    UNLESS_UNIFORM(TWO_STATES, RULE_SHIFT_LEFT, compute_with_two);
+    FINISH(HAS_ORIGIN(states) || B > 63, 0, A << B);
+ENTER(SHIFT_RIGHT):
+    UNLESS_UNIFORM(TWO_STATES, RULE_SHIFT_RIGHT, compute_with_two);
+    FINISH(HAS_ORIGIN(states) || B > 63, 0, A >> B);
+ENTER(MULTIPLY):
+    UNLESS_UNIFORM(THREE_STATES, RULE_MULTIPLY, compute_product);
+    FINISH(HAS_ORIGIN(TWO_STATES), states, A * B + C);
+ENTER(MULTIPLY_WIDE):
+    UNLESS_UNIFORM(THREE_STATES, RULE_MULTIPLY_WIDE, compute_product);
+    FINISH(HAS_ORIGIN(TWO_STATES), states, SIGNED(A) * SIGNED(B) + C);
+ENTER(RESIZE):
+    UNLESS_UNIFORM(SOURCE(0)->state, RULE_RESIZE, compute_with_two);
+    FINISH(false, states, SIGNED(A));
+ENTER(WRAP):
+    UNLESS_UNIFORM(TWO_STATES, RULE_WRAP, compute_with_two);
+    FINISH(HAS_ORIGIN(states), 0, simd_wrap_one(A, B, 0, 0, 0));
+ENTER(COMPARE):
+    UNLESS_UNIFORM(TWO_STATES, RULE_COMPARE, compute_with_two);
+    FINISH(false, 0, comparison_holds(op, A, B));
+ENTER(SELECT):
+    UNLESS_UNIFORM(THREE_STATES, RULE_SELECT, compute_selection);
+    FINISH(HAS_ORIGIN(states), 0, C ? A : B);
+ENTER(COMPUTE_2):
+    UNLESS_UNIFORM(TWO_STATES, op->rule, compute_with_two);
+    goto uniformly;
+ENTER(COMPUTE_3):
+    UNLESS_UNIFORM(THREE_STATES, RULE_NONE, compute_with_three);
+    goto uniformly;
+ENTER(MOVE):
+    if (SOURCE(0)->state & STATE_IRREGULAR)
+        goto OTHER;
     set_uniform(RESULT, A & op->result_mask, value_meaning(SOURCE(0)));
     GO_TO(op + 1);
-    ENTER(BLOCK_INDEX) : set_uniform(RESULT, block->index[op->special.part], 0);
+ENTER(BLOCK_INDEX):
+    set_uniform(RESULT, block->index[op->special.part], 0);
     GO_TO(op + 1);
-    ENTER(LOAD_4) : QUICKLY_LOAD(uint32_t);
-    ENTER(LOAD_8) : QUICKLY_LOAD(uint64_t);
-    ENTER(LOAD) : if (!access_load(block, op)) return;
+ENTER(LOAD_4):
+    LOAD_DIRECTLY(uint32_t);
+ENTER(LOAD_8):
+    LOAD_DIRECTLY(uint64_t);
+ENTER(LOAD):
+    if (!access_load(block, op))
+        return;
     GO_TO(op + 1);
-    ENTER(STORE) : if (!access_store(block, op)) return;
+ENTER(STORE):
+    if (!access_store(block, op))
+        return;
     GO_TO(op + 1);
-    ENTER(BRANCH) : if (SOURCE(0)->state & STATE_IRREGULAR) {
+ENTER(BRANCH):
+    if (SOURCE(0)->state & STATE_IRREGULAR) {
         if (!(next = branch_by_lanes(block, op)))
             return;
         labels = LABELS;
@@ -137,15 +169,22 @@ uniform:
     if ((A != 0) == op->negated)
         GO_TO(op + 1);
     goto JUMP;
-    ENTER(JUMP)
-        : if (!(next = branch_jump(block, op)) || (op->jump.loop && op->jump.loop->function &&
-                                                   !(next = hot_loop_run(block, op)))) return;
+ENTER(JUMP):
+    if (!(next = branch_jump(block, op)) ||
+        (op->jump.loop && op->jump.loop->function && !(next = hot_loop_run(block, op))))
+        return;
     GO_TO(next);
-    ENTER(BARRIER) : if (!barrier_run(block, op)) return;
+ENTER(BARRIER):
+    if (block->active.count != block->alive_count || block->barriers_in_use)
+        goto OTHER;
+    NOTIFY(block_synchronizes, block);
     GO_TO(op + 1);
-    ENTER(OTHER) : if (!op_run(block, op)) return;
+ENTER(OTHER):
+    if (!op_run(block, op))
+        return;
     GO_TO(op + 1);
 }
+/* clang-format on */
 
 void interpret_prologue(struct block *block) {
     const struct exec_program *program = block->frame->program;

@@ -241,10 +241,8 @@ static bool compute(struct block *block, const struct op *op) {
 }
 
 static inline bool load(struct block *block, const struct op *op, unsigned size) {
-    char *values = (char *)block->frame->values;
-    struct value *result = (struct value *)(values + op->result_at);
-    const void *memory =
-        access_direct(block, op, (struct value *)(values + op->source_at[0]), size);
+    struct value *values = block->frame->values, *result = value_at(values, op->result_at);
+    const void *memory = access_direct(block, op, value_at(values, op->source_at[0]), size);
     if (!memory)
         return access_load(block, op);
     result->base = element_read(memory, size, false);

@@ -28,6 +28,12 @@ static inline bool object_allows(const struct exec_object *object, enum fault_ac
            (kind == FAULT_ATOMIC || !object->partial.sums);
 }
 
+/* Call when it ceases to allow an access that it did. */
+static inline void object_end_shortcuts(struct exec_object *object) {
+    object->direct_size = 0;
+    object->keeps_plans = false;
+}
+
 /* Where a generic address lies in the object's backing, for one thread. */
 static inline uint64_t object_offset(const struct block *block, const struct exec_object *object,
                                      uint64_t address, unsigned lane) {

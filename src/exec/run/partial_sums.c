@@ -30,7 +30,7 @@ static bool begin_sums(struct block *block, struct exec_object *object, unsigned
         return false;
     partial->sums = worker_allocate_zeroed(block->worker, object->description.size);
     partial->size = size;
-    object->direct_size = 0;
+    object_end_shortcuts(object);
     VECTOR_PUSH(&block->summed, object);
     return true;
 }

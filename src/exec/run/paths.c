@@ -46,7 +46,6 @@ void active_set(struct active *active, const struct shape *shape, const struct m
     active->vector_first = first & -WARP_SIZE;
     active->vector_end = (end + WARP_SIZE - 1) & -WARP_SIZE;
     active->solid = count == end - first;
-    active->is_run = active->solid && count > 1;
     active->sparse = count * SCALAR_COST < active->vector_end - active->vector_first;
     active->leads_vectors = !active->sparse && !active->vector_first;
     unsigned volume = 1;
@@ -58,6 +57,9 @@ void active_set(struct active *active, const struct shape *shape, const struct m
         volume *= active->high[axis] - active->low[axis] + 1;
     }
     active->fills_box = volume == count || (!active->solid && find_inner_box(active, shape));
+    active->identity = count > 1 && (active->solid || active->fills_box)
+                           ? first << 16 | end | (uint64_t)count << 32
+                           : 0;
 }
 
 void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,
@@ -69,7 +71,12 @@ void path_park(struct block *block, const struct mask *mask, struct exec_frame *
             return;
         }
     }
-    VECTOR_PUSH(&block->paths, (struct path){*mask, frame, op, state});
+    VECTOR_RESERVE(&block->paths, block->paths.count + 1);
+    struct path *path = &block->paths.items[block->paths.count++];
+    path->mask = *mask;
+    path->frame = frame;
+    path->op = op;
+    path->state = state;
 }
 
 void path_advance(struct block *block, size_t index, const struct mask *lanes) {
@@ -136,23 +143,32 @@ void path_leave_behind(struct block *block, const struct mask *parked, const str
         block->meeting = op;
 }
 
-bool path_meet(struct block *block, const struct op *op) {
+__attribute__((noinline)) static bool meet_some(struct block *block, const struct op *op) {
     for (size_t i = 0; op == block->meeting && i < block->paths.count; i++) {
         struct path *path = &block->paths.items[i];
         if (path->op != op || path->frame != block->frame || path->state != PATH_READY)
             continue;
-        if (block->paths.count == 1 && block->alive_count == block->everyone.count) {
-            block->active = block->everyone;
-        } else {
-            mask_include(&path->mask, &block->active.mask);
-            active_set(&block->active, block->shape, &path->mask);
-        }
+        mask_include(&path->mask, &block->active.mask);
+        active_set(&block->active, block->shape, &path->mask);
         remove_path(block, path);
         path_enter_frame(block, block->frame);
         return true;
     }
     path_park(block, &block->active.mask, block->frame, op, PATH_READY);
     return false;
+}
+
+bool path_meet(struct block *block, const struct op *op) {
+    if (op != block->meeting || block->paths.count > 1 ||
+        block->alive_count < block->everyone.count)
+        return meet_some(block, op);
+    const struct exec_program *program = block->frame->program;
+    block->active = block->everyone;
+    block->paths.count = 0;
+    block->meeting = program->ops + program->op_count;
+    for (size_t i = 0; i < program->live_words; i++)
+        block->frame->kept[i] = 0;
+    return true;
 }
 
 /* A callee goes before its caller, so that threads return together. */

@@ -22,12 +22,14 @@ static inline bool shape_is_linear(const struct shape *shape, const int64_t *ste
 
 /* Elements in memory at regular steps, and the lanes that they belong to. */
 struct rows {
-    uint8_t *memory;
     int64_t step, pitch; /* In bytes, to the next element and to the next row. */
     unsigned first_lane, length, count, lane_pitch;
     unsigned element_size;
     bool is_signed;
+    bool streams; /* The bytes after each row are worth fetching early. */
 };
+
+typedef void (*simd_rows_way)(void *lanes, uint8_t *memory, const struct rows *rows);
 
 /* Addresses that should all lie in one object. */
 struct bounds {
@@ -68,8 +70,7 @@ struct simd {
     /* Gives the offsets of the lanes in `mask`, and 0 for the rest. False if one is invalid. */
     bool (*offsets)(uint64_t *offsets, const void *addresses, bool wide, unsigned first,
                     unsigned end, const struct mask *mask, const struct bounds *bounds);
-    void (*load_rows)(void *lanes, const struct rows *rows);
-    void (*store_rows)(const void *lanes, const struct rows *rows);
+    simd_rows_way (*choose_rows)(const struct rows *rows, bool is_store);
     /* The OR of `addend` plus each word without its `signs`. */
     uint64_t (*carries)(const uint64_t *words, size_t count, uint64_t signs, uint64_t addend);
     ops_vector wrap, scale, scale_signed, scale_unsigned;

@@ -5,6 +5,8 @@
 #include <immintrin.h>
 #include <stdlib.h>
 
+enum { LINE = 64 };
+
 #define BITS_FROM(n) \
     1u << (n), 2u << (n), 4u << (n), 8u << (n), 16u << (n), 32u << (n), 64u << (n), 128u << (n)
 static const uint32_t narrow_bit[WARP_SIZE] = {BITS_FROM(0), BITS_FROM(8), BITS_FROM(16),
@@ -131,16 +133,16 @@ enum { CHUNK = 32 };
 /* For element `i` of each row. */
 #define FOR_COLUMN(lane_type, statement)                                                           \
     do {                                                                                           \
-        lane_type *lane = lanes + local.first_lane + i;                                            \
-        uint8_t *memory = local.memory + (int64_t)i * local.step;                                  \
+        lane_type *lane = (lane_type *)lanes + local.first_lane + i;                                            \
+        uint8_t *memory = start + (int64_t)i * local.step;                                  \
         for (unsigned left = local.count; left--; memory += local.pitch, lane += local.lane_pitch) \
             statement;                                                                             \
     } while (false)
 
 #define FOR_ROWS_FROM_HERE(lane_type, statement)                                               \
     for (size_t row = 0; i < local.length && row < local.count; row++) {                       \
-        lane_type *lane = lanes + local.first_lane + row * local.lane_pitch + i;               \
-        uint8_t *memory = local.memory + (int64_t)row * local.pitch + (int64_t)i * local.step; \
+        lane_type *lane = (lane_type *)lanes + local.first_lane + row * local.lane_pitch + i;               \
+        uint8_t *memory = start + (int64_t)row * local.pitch + (int64_t)i * local.step; \
         for (size_t left = local.length - i; left--; memory += local.step, lane++)             \
             statement;                                                                         \
     }
@@ -173,7 +175,7 @@ enum { CHUNK = 32 };
     } while (false)
 
 #define DEFINE_LOAD(name, lane_type, element_type)                                  \
-    static void name(lane_type *lanes, const struct rows *rows) {                   \
+    static void name(void *lanes, uint8_t *start, const struct rows *rows) {                   \
         const struct rows local = *rows;                                            \
         size_t i = 0;                                                               \
         LOAD_COLUMNS(lane_type, element_type, CHUNK);                               \
@@ -183,7 +185,7 @@ enum { CHUNK = 32 };
 
 /* Where rows overlap, the last thread's store must be the one that stays. */
 #define DEFINE_STORE(name, lane_type, element_type)                                        \
-    static void name(const lane_type *lanes, const struct rows *rows) {                    \
+    static void name(void *lanes, uint8_t *start, const struct rows *rows) {                    \
         const struct rows local = *rows;                                                   \
         size_t i = 0;                                                                      \
         if (local.count == 1 ||                                                            \
@@ -205,45 +207,86 @@ DEFINE_STORE(store_16, uint32_t, uint16_t)
 DEFINE_STORE(store_32, uint32_t, uint32_t)
 DEFINE_STORE(store_64, uint64_t, uint64_t)
 
-static void load_rows(void *lanes, const struct rows *rows) {
-    if (rows->element_size == 8)
-        load_64(lanes, rows);
-    else if (rows->element_size == 4)
-        load_32(lanes, rows);
-    else if (rows->element_size == 2)
-        (rows->is_signed ? load_s16 : load_u16)(lanes, rows);
-    else
-        (rows->is_signed ? load_s8 : load_u8)(lanes, rows);
+static inline void copy_line(void *to, const void *from) {
+    typedef UNALIGNED_VECTOR(uint32_t, CHUNK / 4) chunk;
+    for (unsigned i = 0; i < LINE / CHUNK; i++)
+        ((chunk *)to)[i] = ((const chunk *)from)[i];
 }
 
-static void store_rows(const void *lanes, const struct rows *rows) {
-    if (rows->element_size == 8)
-        store_64(lanes, rows);
-    else
-        (rows->element_size == 4   ? store_32
-         : rows->element_size == 2 ? store_16
-                                   : store_8)(lanes, rows);
+/* The commonest rows are of words, and are whole vectors long.  */
+__attribute__((always_inline)) static inline void copy_rows(void *lanes, uint8_t *start, const struct rows *rows, bool is_store, bool streams) {
+    size_t size = rows->element_size, length = rows->length * size, lane_pitch = rows->lane_pitch * size;
+    int64_t pitch = rows->pitch;
+    uint8_t *first = (uint8_t *)lanes + rows->first_lane * size, *end = first + rows->count * lane_pitch;
+    for (size_t at = 0; at < length; at += LINE)
+        for (uint8_t *lane = first + at, *memory = start + at; lane < end; lane += lane_pitch, memory += pitch) {
+            if (streams)
+                __builtin_prefetch(memory + 2 * length, 0, 2);
+            copy_line(is_store ? memory : lane, is_store ? lane : memory);
+        }
+}
+
+#define DEFINE_COPY(name, is_store, streams) \
+    static void name(void *lanes, uint8_t *start, const struct rows *rows) { \
+        copy_rows(lanes, start, rows, is_store, streams); \
+    }
+
+DEFINE_COPY(load_lines, false, false)
+DEFINE_COPY(stream_lines_in, false, true)
+DEFINE_COPY(store_lines, true, false)
+DEFINE_COPY(stream_lines_out, true, true)
+
+static void repeat_words(void *lanes, uint8_t *start, const struct rows *rows) {
+    typedef UNALIGNED_VECTOR(uint32_t, CHUNK / 4) chunk;
+    size_t length = rows->length, lane_pitch = rows->lane_pitch;
+    int64_t pitch = rows->pitch;
+    uint32_t *first = (uint32_t *)lanes + rows->first_lane, *end = first + rows->count * lane_pitch;
+    for (size_t at = 0; at < length; at += CHUNK / 4) {
+        const uint8_t *memory = start;
+        for (uint32_t *lane = first + at; lane < end; lane += lane_pitch, memory += pitch)
+            *(chunk *)lane = (chunk){0} + *(const uint32_t *)memory;
+    }
+}
+
+static simd_rows_way choose_rows(const struct rows *rows, bool is_store) {
+    size_t size = rows->element_size, length = rows->length * size;
+    if (size >= 4 && length % LINE == 0 && rows->step == (int64_t)size) {
+        if (!is_store)
+            return rows->streams ? stream_lines_in : load_lines;
+        if ((uint64_t)llabs(rows->pitch) >= length)
+            return rows->streams ? stream_lines_out : store_lines;
+    }
+    if (is_store)
+        return size == 8 ? store_64 : size == 4 ? store_32 : size == 2 ? store_16 : store_8;
+    if (size == 4)
+        return !rows->step && length % CHUNK == 0 ? repeat_words : load_32;
+    if (size == 2)
+        return rows->is_signed ? load_s16 : load_u16;
+    return size == 8 ? load_64 : rows->is_signed ? load_s8 : load_u8;
 }
 
 /* A grid that streams through an array goes next to the bytes just beyond. Fetching those while this
  * block's other ops run hides most of the wait for memory. */
 static void copy(void *to, const void *from, size_t size, unsigned streams) {
-    enum { LINE = 64, LEAD = 1024 };
+    enum { LEAD = 1024 };
     size_t at = 0;
-    const char *ahead = (const char *)(streams == STREAMS_TO ? to : from) + size + LEAD;
-    for (; at + LINE <= size; at += LINE) {
-        if (streams)
+    if (streams) {
+        const char *ahead = (const char *)(streams == STREAMS_TO ? to : from) + size + LEAD;
+        for (; at + LINE <= size; at += LINE) {
             __builtin_prefetch(ahead + at);
-        __builtin_memcpy((char *)to + at, (const char *)from + at, LINE);
+            copy_line((char *)to + at, (const char *)from + at);
+        }
     }
+    for (; at + LINE <= size; at += LINE)
+        copy_line((char *)to + at, (const char *)from + at);
 #ifdef __AVX512F__
     __mmask16 rest = (1u << (size - at) / 4) - 1;
     if (rest)
         _mm512_mask_storeu_epi32((char *)to + at, rest,
                                  _mm512_maskz_loadu_epi32(rest, (const char *)from + at));
 #else
-    if (at < size)
-        __builtin_memcpy((char *)to + at, (const char *)from + at, size - at);
+    for (; at < size; at += 4)
+        *(uint32_t *)((char *)to + at) = *(const uint32_t *)((const char *)from + at);
 #endif
 }
 
@@ -272,5 +315,5 @@ static uint64_t carries(const uint64_t *words, size_t count, uint64_t signs, uin
 SIMD_JOINED(DEFINE_JOINED)
 
 const struct simd SIMD_NAME = {copy, fill,    spread,    blend,        select_lanes,
-                               offsets, load_rows, store_rows,   carries,
+                               offsets, choose_rows,   carries,
                                wrap,    scale,     scale_signed, scale_unsigned};

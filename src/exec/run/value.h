@@ -31,6 +31,11 @@ static inline uint64_t value_get(const struct block *block, const struct value *
     return value->wide ? bits : (uint32_t)bits;
 }
 
+/* By an op's `result_at` or `source_at`. */
+static inline struct value *value_at(struct value *values, uint32_t offset) {
+    return (struct value *)((char *)values + offset);
+}
+
 static inline uint64_t value_meaning(const struct value *value) {
     return value->state & STATE_MEANING;
 }
