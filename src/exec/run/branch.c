@@ -18,7 +18,8 @@ bool branch_should_yield(struct block *block, const struct op *op, unsigned thre
     }
     if (!block->ticks) {
         block->ticks = BACK_EDGES_PER_POLL;
-        hot_loop_consider(block, op);
+        if (block->back_edges)
+            hot_loop_consider(block, op);
         yields |= !worker_poll(block, op) || ++block->back_edges % POLLS_PER_YIELD == 0;
     }
     return yields;

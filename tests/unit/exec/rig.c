@@ -66,6 +66,43 @@ void rig_run(struct rig *rig, const char *declarations, const char *body) {
     rig->launch.arguments = NULL;
 }
 
+void rig_run_both_ways(struct rig *rig, const char *declarations, const char *body) {
+    static uint32_t before[RIG_WORDS], after[RIG_WORDS];
+    struct fault faults[8];
+    uint32_t lines[COUNT_OF(faults)][2];
+    memcpy(before, rig->words, sizeof before);
+    rig->launch.plain = true;
+    rig_run(rig, declarations, body);
+    size_t count = rig->result.fault_count;
+    assert_in_range(count, 0, COUNT_OF(faults));
+    for (size_t i = 0; i < count; i++) {
+        faults[i] = rig->result.faults[i];
+        lines[i][0] = faults[i].access.instruction->text_line;
+        lines[i][1] = faults[i].other.instruction ? faults[i].other.instruction->text_line : 0;
+    }
+    memcpy(after, rig->words, sizeof after);
+    memcpy(rig->words, before, sizeof before);
+    rig->launch.plain = false;
+    rig_run(rig, declarations, body);
+    if (memcmp(after, rig->words, sizeof after) != 0 || rig->result.fault_count != count)
+        fail_msg("the two ways differ on:\n%s", body);
+    for (size_t i = 0; i < count; i++) {
+        const struct fault *fault = &rig->result.faults[i];
+        assert_int_equal(fault->kind, faults[i].kind);
+        assert_int_equal(fault->access.address, faults[i].access.address);
+        assert_int_equal(fault->access.instruction->text_line, lines[i][0]);
+        assert_int_equal(fault->other.instruction ? fault->other.instruction->text_line : 0,
+                         lines[i][1]);
+        assert_int_equal(fault->thread_count, faults[i].thread_count);
+        assert_memory_equal(fault->access.thread, faults[i].access.thread,
+                            sizeof fault->access.thread);
+        assert_memory_equal(fault->other.thread, faults[i].other.thread,
+                            sizeof fault->other.thread);
+        assert_memory_equal(fault->access.block, faults[i].access.block,
+                            sizeof fault->access.block);
+    }
+}
+
 const struct fault *rig_fault(const struct rig *rig, enum fault_kind kind) {
     assert_int_equal(rig->result.fault_count, 1);
     assert_int_equal(rig->result.faults->kind, kind);

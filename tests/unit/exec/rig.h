@@ -29,6 +29,8 @@ int rig_destroy(void **state);
 /* `body` finds %t, the thread's index in its block, %c, the block's, %i, its index in the grid, and
  * %ai and %bi, the addresses of a[i] and b[i]. It may use %r0 to %r9, %d0 to %d9 and %p0 to %p3. */
 void rig_run(struct rig *rig, const char *declarations, const char *body);
+/* The same, by the plain path and then with every shortcut. Asserts that words and faults agree. */
+void rig_run_both_ways(struct rig *rig, const char *declarations, const char *body);
 /* Asserts that the launch had exactly one fault, of this kind. */
 const struct fault *rig_fault(const struct rig *rig, enum fault_kind kind);
 void rig_assert_silent(const struct rig *rig);

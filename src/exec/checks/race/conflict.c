@@ -38,10 +38,13 @@ static const struct race_record *find_conflict(const struct race_cursor *cursor,
     if (stamp_is_quiet(cursor, stamp, own) || (stamp & own & STAMP_STRONG))
         return NULL;
     const struct race_record *record = race_record_of(block, cursor->is_shared, stamp);
+    if (!record->in_flight &&
+        ((record->kind == FAULT_READ && cursor->kind == FAULT_READ) ||
+         order_precedes_in_warp(block, lane, record, stamp_lane(cursor, stamp))))
+        return NULL;
+    phases_note_doubt(cursor);
     if (record->in_flight)
         return record;
-    if (record->kind == FAULT_READ && cursor->kind == FAULT_READ)
-        return NULL;
     if (record->scope && cursor->scope && record->block == block->number)
         return NULL;
     if (record->scope && !cursor->scope && record->kind != FAULT_READ &&
@@ -119,7 +122,6 @@ static void report(const struct race_cursor *cursor, unsigned lane, uint64_t cel
 
 uint32_t conflict_check_read(const struct race_cursor *cursor, unsigned lane, uint64_t cell) {
     uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell), writer = stamp;
-    phases_note_closer_look(cursor);
     const struct race_record *record = find_conflict(cursor, lane, cell, stamp);
     if (!record && stamp & STAMP_ODD) {
         stamp = stamp_in(cursor, PLANE_SPARE, cell);
@@ -141,7 +143,6 @@ uint32_t conflict_check_write(const struct race_cursor *cursor, unsigned lane, u
     struct race_shadow *shadow = cursor->shadow;
     static const enum race_plane planes[] = {PLANE_READ, PLANE_SPARE, PLANE_WRITE};
     uint32_t flags = 0;
-    phases_note_closer_look(cursor);
     for (unsigned i = 0; i < PLANE_COUNT; i++) {
         uint32_t stamp = stamp_in(cursor, planes[i], cell);
         const struct race_record *record = find_conflict(cursor, lane, cell, stamp);

@@ -2,7 +2,7 @@
  */
 #include "base/heap.h"
 #include "base/numbers.h"
-#include "exec/checks/race/race.h"
+#include "exec/checks/race/phases.h"
 #include "exec/run/mbarrier.h"
 
 #include <stdlib.h>
@@ -125,6 +125,7 @@ static uint32_t write_untouched(struct block *block, const struct async_copies *
 }
 
 bool race_write_copies(struct block *block, const struct exec_access *access) {
+    phases_leave(block);
     race_block_of(block)->starting_copies.in_flight = true;
     if (access_is_alone(access)) {
         unsigned lane = access->lane % WARP_SIZE;

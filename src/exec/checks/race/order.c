@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "exec/checks/race/happens_before.h"
+#include "exec/checks/race/phases.h"
 #include "exec/checks/race/signals.h"
 #include "exec/run/cluster.h"
 #include "exec/run/faults.h"
@@ -306,6 +307,7 @@ static void tick_warp(struct block *block, struct warp_clock *clock, unsigned wa
 
 void order_warp(struct block *block, unsigned warp, uint32_t lanes, bool reads_only) {
     struct block_order *order = order_of(block);
+    phases_note_meeting(block, warp, lanes, reads_only);
     tick_warp(block, &order->clocks[reads_only][warp], warp, lanes);
     /* What one lane has acquired it hands on even by a shuffle, as a warp's leader does with a
      * lock. */
@@ -445,6 +447,16 @@ static bool is_known(struct block *block, unsigned lane, const struct race_recor
                                  follows_signals);
 }
 
+bool order_precedes_in_warp(const struct block *block, unsigned lane,
+                            const struct race_record *record, unsigned other_lane) {
+    const struct block_order *order = race_block_of(block)->order;
+    unsigned warp = lane / WARP_SIZE;
+    return order && record->block == block->number && warp == other_lane / WARP_SIZE &&
+           (precedes_in_warp(&order->clocks[0][warp], lane, other_lane, record->time) ||
+            (record->kind == FAULT_READ &&
+             precedes_in_warp(&order->clocks[1][warp], lane, other_lane, record->time)));
+}
+
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
                     unsigned other_lane) {
     struct block_order *order = race_block_of(block)->order;
@@ -457,13 +469,8 @@ bool order_precedes(struct block *block, unsigned lane, const struct race_record
         return true;
     if (!order || record->block == EARLIER_BLOCK)
         return false;
-    unsigned warp = lane / WARP_SIZE;
-    if (is_own_block && warp == other_lane / WARP_SIZE &&
-        (precedes_in_warp(&order->clocks[0][warp], lane, other_lane, record->time) ||
-         (record->kind == FAULT_READ &&
-          precedes_in_warp(&order->clocks[1][warp], lane, other_lane, record->time))))
-        return true;
-    return is_known(block, lane, record, other_lane, follows_signals);
+    return order_precedes_in_warp(block, lane, record, other_lane) ||
+           is_known(block, lane, record, other_lane, follows_signals);
 }
 
 bool order_signal_follows(struct block *block, unsigned lane, const struct race_record *record,

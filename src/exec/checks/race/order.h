@@ -37,6 +37,9 @@ void order_learn(struct block *block, unsigned lane, const struct happens_before
 /* Whether what `other_lane` did in `record` happened before what `lane` does now. */
 bool order_precedes(struct block *block, unsigned lane, const struct race_record *record,
                     unsigned other_lane);
+/* The same, by the meetings of their warp alone. */
+bool order_precedes_in_warp(const struct block *block, unsigned lane,
+                            const struct race_record *record, unsigned other_lane);
 /* Whether a signal would order them, had the read in `record` been complete when it was sent. */
 bool order_signal_follows(struct block *block, unsigned lane, const struct race_record *record,
                           unsigned other_lane);

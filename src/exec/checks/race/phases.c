@@ -8,6 +8,7 @@ enum { PHASES_BEFORE_LEARNING = 4, MOST_BYTES_A_WORKER = 8 << 20 };
 void phases_begin(struct block *block) {
     struct race_block *races = race_block_of(block);
     races->phases.current = NULL;
+    races->phases.meetings = 0;
     races->phases.state =
         ++races->phases.count <= PHASES_BEFORE_LEARNING || races->copies.count || block->plain
             ? PHASE_UNKNOWN
@@ -25,9 +26,11 @@ static inline bool is_same(const struct block *block, const struct known_access 
                            const struct exec_access *access) {
     const struct exec_access *earlier = &known->access;
     unsigned first = block->active.first;
-    if (known->before != race_block_of(block)->phases.current || earlier->op != access->op ||
-        earlier->object != access->object || earlier->offset != access->offset ||
-        earlier->lane != access->lane || !has_same_threads(block, &known->active))
+    const struct block_phases *phases = &race_block_of(block)->phases;
+    if (known->before != phases->current || known->meetings != phases->meetings ||
+        earlier->op != access->op || earlier->object != access->object ||
+        earlier->offset != access->offset || earlier->lane != access->lane ||
+        !has_same_threads(block, &known->active))
         return false;
     if (access->offsets)
         return earlier->offsets && memcmp(earlier->offsets + first, access->offsets + first,
@@ -40,6 +43,7 @@ static uint64_t key_of(const struct block *block, const struct exec_access *acce
     const struct active *active = &block->active;
     uint64_t key =
         hash_step((uintptr_t)race_block_of(block)->phases.current, (uintptr_t)access->op);
+    key = hash_step(key, race_block_of(block)->phases.meetings);
     key = hash_step(key, access_offset(block, access, active->first));
     key = hash_step(key, access_offset(block, access, active->end - 1));
     return hash_step(key, active->first | active->count << 16 | (uint64_t)access->lane << 32);
@@ -125,8 +129,10 @@ void phases_learn(struct block *block, const struct exec_access *access) {
     }
     struct known_access *known = worker_allocate(block->worker, sizeof *known + offsets_size);
     races->worker->phase_bytes += sizeof *known + offsets_size;
-    *known = (struct known_access){
-        .before = races->phases.current, .access = *access, .active = block->active};
+    *known = (struct known_access){.before = races->phases.current,
+                                   .access = *access,
+                                   .meetings = races->phases.meetings,
+                                   .active = block->active};
     if (access->offsets)
         known->access.offsets = memcpy(known + 1, access->offsets, offsets_size);
     map_put(&races->phases.known, key_of(block, access), known);

@@ -138,13 +138,14 @@ struct block_waits {
 struct block_phases {
     enum {
         PHASE_REPEATED, /* So far its accesses are all known, and have been skipped. */
-        PHASE_LEARNT,   /* They are stamped, and none has needed a closer look. */
+        PHASE_LEARNT,   /* They are stamped, and none has been in doubt. */
         PHASE_UNKNOWN,
     } state;
     struct known_access *current; /* The latest in this phase, or null. */
     struct known_access *latest;  /* In any. */
     struct map known;
     uint64_t count;
+    uint64_t meetings; /* A hash of this phase's. */
 };
 
 enum { OBSERVED_PLACES = 64 };
