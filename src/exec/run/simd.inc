@@ -215,15 +215,17 @@ static inline void copy_line(void *to, const void *from) {
 
 /* The commonest rows are of words, and are whole vectors long.  */
 __attribute__((always_inline)) static inline void copy_rows(void *lanes, uint8_t *start, const struct rows *rows, bool is_store, bool streams) {
-    size_t size = rows->element_size, length = rows->length * size, lane_pitch = rows->lane_pitch * size;
+    size_t size = rows->element_size, length = rows->length * size, lane_pitch = rows->lane_pitch * size, count = rows->count;
     int64_t pitch = rows->pitch;
-    uint8_t *first = (uint8_t *)lanes + rows->first_lane * size, *end = first + rows->count * lane_pitch;
-    for (size_t at = 0; at < length; at += LINE)
-        for (uint8_t *lane = first + at, *memory = start + at; lane < end; lane += lane_pitch, memory += pitch) {
+    uint8_t *first = (uint8_t *)lanes + rows->first_lane * size;
+    for (size_t at = 0; at < length; at += LINE) {
+        uint8_t *lane = first + at, *memory = start + at;
+        for (size_t left = count; left--; lane += lane_pitch, memory += pitch) {
             if (streams)
                 __builtin_prefetch(memory + 2 * length, 0, 2);
             copy_line(is_store ? memory : lane, is_store ? lane : memory);
         }
+    }
 }
 
 #define DEFINE_COPY(name, is_store, streams) \
@@ -238,12 +240,13 @@ DEFINE_COPY(stream_lines_out, true, true)
 
 static void repeat_words(void *lanes, uint8_t *start, const struct rows *rows) {
     typedef UNALIGNED_VECTOR(uint32_t, CHUNK / 4) chunk;
-    size_t length = rows->length, lane_pitch = rows->lane_pitch;
+    size_t length = rows->length, lane_pitch = rows->lane_pitch, count = rows->count;
     int64_t pitch = rows->pitch;
-    uint32_t *first = (uint32_t *)lanes + rows->first_lane, *end = first + rows->count * lane_pitch;
+    uint32_t *first = (uint32_t *)lanes + rows->first_lane;
     for (size_t at = 0; at < length; at += CHUNK / 4) {
         const uint8_t *memory = start;
-        for (uint32_t *lane = first + at; lane < end; lane += lane_pitch, memory += pitch)
+        uint32_t *lane = first + at;
+        for (size_t left = count; left--; lane += lane_pitch, memory += pitch)
             *(chunk *)lane = (chunk){0} + *(const uint32_t *)memory;
     }
 }
