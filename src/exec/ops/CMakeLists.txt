@@ -4,7 +4,7 @@ target_compile_options(exec_ops PRIVATE -ffp-contract=off -fno-math-errno -fno-t
 
 # The lane loops are nearly all inlined code, whose debug information costs more than compiling it.
 set(loop_options -O3 -g1)
-set(avx2_options ${loop_options} -mavx2 -mfma -mbmi -mbmi2)
+set(avx2_options ${loop_options} -mavx2 -mfma -mf16c -mbmi -mbmi2)
 set(avx512_options ${avx2_options} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd
   -mprefer-vector-width=512)
 if(CUWHY_SANITIZE)

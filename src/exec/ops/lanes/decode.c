@@ -7,7 +7,8 @@
 const struct ptx_operand ops_carry = {.kind = PTX_SPECIAL, .name = "%carry"};
 
 enum ops_isa ops_best_isa(void) {
-    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(FMA) || !CPU_FEATURE_ACTIVE(BMI2))
+    if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(FMA) || !CPU_FEATURE_ACTIVE(BMI2) ||
+        !CPU_FEATURE_ACTIVE(F16C))
         return OPS_BASELINE;
     if (!CPU_FEATURE_ACTIVE(AVX512VL) || !CPU_FEATURE_ACTIVE(AVX512DQ) ||
         !CPU_FEATURE_ACTIVE(AVX512BW) || !CPU_FEATURE_ACTIVE(AVX512CD))

@@ -50,8 +50,35 @@ OPS_INLINE uint32_t exponent_of(float value, enum ptx_type type) {
     return !magnitude ? 0 : magnitude >= F32_INFINITY ? WILD_EXPONENT : exponent;
 }
 
+/* As exponent_of(), for both of each lane's halves. */
+OPS_INLINE words exponents_of_halves(words pairs, enum ptx_type type) {
+    const short shift = type == PTX_F16 ? 10 : 7, bias = type == PTX_F16 ? 15 : F32_BIAS;
+    const short base = (short)(NUMBER_EXPONENT + F32_BIAS - bias), wild = (short)(2 * bias + 1);
+    shorts magnitudes = (shorts)pairs & 0x7fff, fields = magnitudes >> shift;
+    shorts exponents = (shorts)MAX_OF_SHORTS(fields, (shorts){0} + 1) + base;
+    return (words)((exponents & (magnitudes != 0)) | ((fields == wild) & (short)WILD_EXPONENT));
+}
+
+OPS_INLINE void read_halves(struct strip *restrict strip, const uint32_t *const *registers,
+                            unsigned count, enum ptx_type type) {
+    for (unsigned step = 0; step < count / 2; step++)
+        for (unsigned vector = 0; vector < WARP_VECTORS; vector++) {
+            words pairs = ((const words *)registers[step])[vector];
+            floats low = (floats)(pairs << 16), high = (floats)(pairs & 0xffff0000);
+            if (type == PTX_F16)
+                split_halves(pairs, &low, &high);
+            strip->parts[2 * step].vectors[vector] = (words)low;
+            strip->parts[2 * step + 1].vectors[vector] = (words)high;
+            strip->exponents[step].vectors[vector] = exponents_of_halves(pairs, type);
+        }
+}
+
 OPS_INLINE void read_parts(struct strip *restrict strip, const uint32_t *const *registers,
                            const struct factor_part *parts, unsigned count, enum ptx_type type) {
+    if (type_in(type, TYPES_HALF)) {
+        read_halves(strip, registers, count, type);
+        return;
+    }
     for (unsigned n = 0; n < count; n += 2) {
         struct factor_part even = parts[n], odd = parts[n + 1 < count ? n + 1 : n];
         const uint32_t *first = registers[even.step], *second = registers[odd.step];
@@ -98,7 +125,7 @@ static void read_factors(const struct lane_plan *plan, const uint32_t *const *so
 }
 
 /* The biased exponent of each sum's largest term. */
-static inline void find_tops(const struct strip *left, const struct strip *right, unsigned count,
+OPS_INLINE void find_tops(const struct strip *left, const struct strip *right, unsigned count,
                              unsigned vector, words tops[2]) {
     for (unsigned n = 0; n < (count + 1) / 2; n++)
         UNROLLED for (unsigned k = 0; k < 4; k++) {
@@ -120,7 +147,7 @@ static inline floats cut_to_float(integers sum, bool to_odd) {
 }
 
 /* As fused_dot() in product.c, for an 8x8 tile. Returns the lanes for which floats do not suffice. */
-static inline integers add_reals(const struct strip *left, const struct strip *right,
+OPS_INLINE integers add_reals(const struct strip *left, const struct strip *right,
                                  unsigned count, union warp_words sums[2], enum ptx_type sum_type,
                                  bool to_odd) {
     integers lost = {0};
@@ -226,6 +253,7 @@ static bool multiply_lanes(const struct lane_plan *plan, const uint32_t *const *
     union warp_words sums[2 * MOST_STRIPS];
     const uint32_t *const *given = sources + plan->first_sum;
     unsigned count = 2 * plan->left.strips * plan->right.strips;
+    bool is_usual = plan->part_count == 4 && plan->given_type == PTX_F32 && plan->sum_type == PTX_F32;
     integers lost = {0};
     read_sums(plan, given, first, count, sums);
     for (unsigned pass = 0; pass < plan->passes; pass++) {
@@ -235,6 +263,8 @@ static bool multiply_lanes(const struct lane_plan *plan, const uint32_t *const *
             for (unsigned down = 0; down < plan->left.strips; down++, tile += 2)
                 if (plan->sum_type == PTX_S32)
                     add_bytes(plan, &left[down], &right[across], tile);
+                else if (is_usual)
+                    lost |= add_reals(&left[down], &right[across], 4, tile, PTX_F32, false);
                 else
                     lost |= add_reals(&left[down], &right[across], plan->part_count, tile,
                                       plan->given_type, plan->sum_type == PTX_F16);

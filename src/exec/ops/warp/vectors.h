@@ -2,8 +2,9 @@
  * share a row of a matrix. */
 #pragma once
 
+#include "exec/ops/lanes/formats.h"
+
 #include <immintrin.h>
-#include <stdint.h>
 
 /* REPEAT() fills a vector with one quad, and PICK() fills each quad with one of its own lanes. */
 #if defined __AVX512F__
@@ -25,6 +26,25 @@ enum { VECTOR_LANES = 4 };
 
 typedef float floats __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
 typedef uint32_t words __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
+typedef int16_t shorts __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
 typedef int32_t integers __attribute__((vector_size(4 * VECTOR_LANES), may_alias));
+
+/* Reads each lane's two f16. */
+OPS_INLINE void split_halves(words pairs, floats *low, floats *high) {
+#if defined __AVX512F__
+    *low = (floats)_mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)pairs));
+    *high = (floats)_mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)(pairs >> 16)));
+#elif defined __AVX2__
+    __m256i packed = _mm256_packus_epi32((__m256i)(pairs & 0xffff), (__m256i)(pairs >> 16));
+    packed = _mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0));
+    *low = (floats)_mm256_cvtph_ps(_mm256_castsi256_si128(packed));
+    *high = (floats)_mm256_cvtph_ps(_mm256_extracti128_si256(packed, 1));
+#else
+    for (unsigned lane = 0; lane < VECTOR_LANES; lane++) {
+        (*low)[lane] = f16_value(pairs[lane]);
+        (*high)[lane] = f16_value(pairs[lane] >> 16);
+    }
+#endif
+}
 
 #define UNROLLED _Pragma("GCC unroll 8")
