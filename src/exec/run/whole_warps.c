@@ -1,13 +1,9 @@
 /* Warp operations at which every active warp is whole. Nobody has to be waited for, so they run on
  * the registers as they lie, for all the warps at once. */
-#include "exec/run/access.h"
 #include "exec/run/warp.h"
+#include "exec/run/warp_runs.h"
 
 #include <string.h>
-
-#define FOR_WARP_STARTS(first, block)                                                           \
-    for (size_t first = (block)->active.first; first < (block)->active.end; first += WARP_SIZE) \
-        if ((block)->active.mask.warps[first / WARP_SIZE])
 
 static bool are_whole(const struct block *block) {
     if (block->active.count % WARP_SIZE || block->active.first % WARP_SIZE)

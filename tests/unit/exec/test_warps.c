@@ -2,8 +2,6 @@
  * and the faults that it has when its threads go one at a time. */
 #include "rig.h"
 
-#include <string.h>
-
 enum { SILENT = -1, B = RIG_WORDS / 2 };
 
 #define TILE ".shared .align 16 .b8 tile[2048];"
@@ -14,6 +12,8 @@ enum { SILENT = -1, B = RIG_WORDS / 2 };
 #define COPY "cp.async.cg.shared.global [%r1], [%d1], 16; "
 #define WAIT "cp.async.wait_all; "
 #define KEEP(address) "ld.shared.u32 %r9, [" address "]; st.global.u32 [%bi], %r9; "
+#define USE(address) \
+    "ld.shared.u32 %r9, [" address "]; add.u32 %r9, %r9, 1; st.global.u32 [%bi], %r9; "
 #define FILL "st.shared.v4.u32 [%r1], {%t, %r1, %r2, %t}; "
 #define LOAD_4(modifier, address)                                                          \
     "ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%r3, %r4, %r5, %r6}, [" address \
@@ -25,25 +25,12 @@ static void reset(struct rig *rig) {
 }
 
 static void expect(struct rig *rig, int kind, const char *body) {
-    static uint32_t words[RIG_WORDS];
-    struct fault faults[2] = {0};
-    for (unsigned plain = 0; plain < 2; plain++) {
-        memcpy(words, rig->words, sizeof words);
-        reset(rig);
-        rig->launch.plain = plain;
-        rig_run(rig, TILE, body);
-        if (kind == SILENT)
-            rig_assert_silent(rig);
-        else
-            faults[plain] = *rig_fault(rig, kind);
-    }
-    assert_memory_equal(words, rig->words, sizeof words);
-    assert_int_equal(faults[0].thread_count, faults[1].thread_count);
-    assert_int_equal(faults[0].access.address, faults[1].access.address);
-    assert_memory_equal(faults[0].access.thread, faults[1].access.thread,
-                        sizeof faults->access.thread);
-    assert_memory_equal(faults[0].other.thread, faults[1].other.thread,
-                        sizeof faults->other.thread);
+    reset(rig);
+    rig_run_both_ways(rig, TILE, body);
+    if (kind == SILENT)
+        rig_assert_silent(rig);
+    else
+        rig_fault(rig, kind);
 }
 
 static void copies_are_in_flight_until_awaited(void **state) {
@@ -87,10 +74,8 @@ static void copies_read_only_what_they_are_asked_to(void **state) {
 static void copies_keep_bytes_unwritten(void **state) {
     struct rig *rig = *state;
     exec_memory_mark_unwritten(rig->launch.memory, RIG_ADDRESS + 16 * 50, 4);
-#define ADD(address) \
-    "ld.shared.u32 %r9, [" address "]; add.u32 %r9, %r9, 1; st.global.u32 [%bi], %r9;"
-    expect(rig, FAULT_UNINITIALIZED, ROWS COPY WAIT ADD("%r1"));
-    expect(rig, SILENT, ROWS COPY WAIT ADD("%r1+4"));
+    expect(rig, FAULT_UNINITIALIZED, ROWS COPY WAIT USE("%r1"));
+    expect(rig, SILENT, ROWS COPY WAIT USE("%r1+4"));
 }
 
 static void matrix_loads_are_checked(void **state) {
@@ -123,6 +108,29 @@ static void fragment_loads_are_checked(void **state) {
     expect(*state, FAULT_OUT_OF_BOUNDS, ROWS FILL "bar.sync 0; " FRAGMENT("row", "72"));
 }
 
+/* %r3 is the thread's word of the tile, where each warp's words start `apart` bytes after the
+ * last's. */
+#define WARP_RUNS(apart)                                                                          \
+    ROWS "shr.u32 %r4, %t, 5; and.b32 %r3, %t, 31; mad.lo.u32 %r3, %r3, 4, %r0; mad.lo.u32 %r3, " \
+         "%r4, " apart ", %r3; "                                                                  \
+         "st.shared.u32 [%r3], %t; "
+
+static void each_warp_may_have_its_own_run(void **state) {
+    expect(*state, SILENT, WARP_RUNS("256") USE("%r3"));
+    expect(*state, FAULT_RACE, WARP_RUNS("124"));
+    expect(*state, FAULT_UNINITIALIZED, WARP_RUNS("256") "bar.sync 0; " USE("%r3+4"));
+    expect(*state, FAULT_RACE,
+           WARP_RUNS("256") "bar.sync 0; " USE("%r3") "st.shared.u32 [%r3+256], 0xff;");
+}
+
+static void a_row_remembers_its_last_two_readers(void **state) {
+#define READ_BY_BOTH                 \
+    ROWS FILL "bar.sync 0; " LOAD_4( \
+        "", "%r2") "xor.b32 %r7, %t, 1; mad.lo.u32 %r7, %r7, 16, %r0; " LOAD_4("", "%r7")
+    expect(*state, FAULT_RACE, READ_BY_BOTH FILL);
+    expect(*state, SILENT, READ_BY_BOTH "bar.sync 0; " FILL);
+}
+
 static void waiting_warps_keep_their_registers(void **state) {
     struct rig *rig = *state;
     rig->launch.block[0] = 128;
@@ -145,6 +153,8 @@ int main(void) {
         RIG_TEST(matrix_loads_are_checked),
         RIG_TEST(spare_lanes_give_no_address),
         RIG_TEST(fragment_loads_are_checked),
+        RIG_TEST(each_warp_may_have_its_own_run),
+        RIG_TEST(a_row_remembers_its_last_two_readers),
         RIG_TEST(waiting_warps_keep_their_registers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "exec/run/access.h"
+#include "exec/run/warp_runs.h"
 
 /* As struct span, in offsets of a region. It is empty if its size is 0. */
 struct rectangle {
@@ -147,10 +148,14 @@ static void add_lanes(struct block *block, const struct exec_access *access,
     }
     while (in_a_row < count && offsets[in_a_row] == offsets[0] + in_a_row * access->size)
         in_a_row++;
-    if (in_a_row == count)
+    if (in_a_row == count) {
         add_runs(state, (struct rectangle){base + offsets[0], count * access->size, 1, 0});
-    else
+    } else if (in_a_row >= WARP_SIZE && access_has_warp_runs(block, access)) {
+        for (size_t i = 0; i < count; i += WARP_SIZE)
+            add_runs(state, (struct rectangle){base + offsets[i], WARP_SIZE * access->size, 1, 0});
+    } else {
         byte_set_add_each(state->set, base, offsets, count, access->size);
+    }
 }
 
 /* A cp.async reads global memory and writes shared, so no op is seen here to do both. */

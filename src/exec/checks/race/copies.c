@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "exec/checks/race/phases.h"
 #include "exec/run/mbarrier.h"
+#include "exec/run/warp_runs.h"
 
 #include <stdlib.h>
 
@@ -133,19 +134,10 @@ bool race_write_copies(struct block *block, const struct exec_access *access) {
                     access->data);
         return true;
     }
-    for (unsigned first = block->active.vector_first; first < block->active.end;
-         first += WARP_SIZE) {
+    FOR_WARP_STARTS (first, block) {
         uint32_t lanes = block->active.mask.warps[first / WARP_SIZE];
-        if (!lanes)
-            continue;
         const struct async_copies *copies = add_copies(block, access, first, lanes);
         const uint8_t *data = (const uint8_t *)access->data + first * access->size;
-        /* The first goes the general way, which brings the stamps up to date. */
-        if (first == block->active.vector_first) {
-            unsigned lane = __builtin_ctz(lanes);
-            write_alone(block, access, copies, lane, data + lane * access->size);
-            lanes &= lanes - 1;
-        }
         if (race_has_own_shared(block))
             lanes = write_untouched(block, copies, lanes, data);
         FOR_BITS (lane, lanes)

@@ -6,6 +6,7 @@
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/phases.h"
 #include "exec/checks/race/signals.h"
+#include "exec/run/warp_runs.h"
 
 #include <string.h>
 
@@ -153,15 +154,18 @@ struct cell_run {
     unsigned lane_log; /* Each lane has two to this power of them. */
 };
 
-/* A contiguous access is one run. Otherwise each row of the block is one, if it is long enough. */
+/* A contiguous access is one run. Otherwise each warp may be one, or each row of the block, if it
+ * is long enough. */
 static unsigned run_length(const struct race_cursor *cursor, const struct exec_access *access) {
     enum { SHORTEST_RUN = 8 };
     const struct block *block = cursor->block;
     unsigned row = block->shape->size[0];
     if (access->contiguous)
         return block->active.count;
-    bool has_rows = !access->offsets && access->step[0] == access->op->memory.size &&
-                    row >= SHORTEST_RUN && block->active.solid && block->active.first % row == 0 &&
+    if (access->offsets)
+        return access_has_warp_runs(block, access) ? WARP_SIZE : 0;
+    bool has_rows = access->step[0] == access->op->memory.size && row >= SHORTEST_RUN &&
+                    block->active.solid && block->active.first % row == 0 &&
                     block->active.count % row == 0;
     return has_rows ? row : 0;
 }
@@ -215,7 +219,8 @@ FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor,
                                    const struct exec_access *access, unsigned length) {
     const struct active *active = &cursor->block->active;
     /* Of rows that all read the same place, the first and the last stand for the rest. */
-    bool repeats = !access->step[1] && !access->step[2] && active->count > length;
+    bool repeats =
+        !access->offsets && !access->step[1] && !access->step[2] && active->count > length;
     for (unsigned first = active->first; first < active->end;
          first += repeats ? active->count - length : length) {
         struct cell_run run = cells_of(cursor, access, first, length);
@@ -278,6 +283,40 @@ static void prefetch_cells(const struct race_cursor *cursor, const struct exec_a
                     0, 2);
 }
 
+typedef uint32_t four_stamps __attribute__((vector_size(16), aligned(4), may_alias));
+
+static inline bool any_of(four_stamps truths) {
+    uint64_t halves[2];
+    memcpy(halves, &truths, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+/* A matrix's row is four cells of the block's own shared memory, where no stamp is foreign. */
+static void read_fours(const struct race_cursor *cursor, const struct exec_access *access) {
+    struct race_shadow *shadow = cursor->shadow;
+    uint32_t *const planes[] = {shadow->planes[PLANE_WRITE], shadow->planes[PLANE_READ],
+                                shadow->planes[PLANE_SPARE]};
+    uint32_t floor = cursor->floor, stamp = cursor->stamp, compared = cursor->lane_bits | STAMP_ODD;
+    unsigned log = shadow->cell_log;
+    FOR_ACTIVE (lane, cursor->block) {
+        uint64_t offset = access->offset + access->offsets[lane], cell = offset >> log;
+        four_stamps *readers = (four_stamps *)(planes[PLANE_READ] + cell),
+                    *spares = (four_stamps *)(planes[PLANE_SPARE] + cell);
+        if (any_of((four_stamps)(*(four_stamps *)(planes[PLANE_WRITE] + cell) >= floor))) {
+            read_cells(cursor, lane, offset, access->size);
+            continue;
+        }
+        uint32_t own = stamp | lane << STAMP_LANE_SHIFT;
+        four_stamps moves =
+            (four_stamps)((*readers >= floor) & (((*readers ^ own) & compared) != 0));
+        if (any_of(moves)) {
+            use_spare(shadow);
+            *spares = (*readers & moves) | (*spares & ~moves);
+        }
+        *readers = (four_stamps){own, own, own, own};
+    }
+}
+
 static void check_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     bool follows_wait = race_block_of(block)->waits.needs_stamp && !access_scope(access) &&
@@ -298,6 +337,9 @@ static void check_read(struct block *block, const struct exec_access *access) {
     unsigned length = run_length(&cursor, access);
     if (length)
         read_runs(&cursor, access, length);
+    else if (access->offsets && cursor.is_shared && !cursor.scope &&
+             access->size >> cursor.shadow->cell_log == 4)
+        read_fours(&cursor, access);
     else if (!read_repeats(&cursor, access))
         FOR_ACTIVE (lane, block)
             read_cells(&cursor, lane, access_offset(block, access, lane), access->op->memory.size);
@@ -389,7 +431,7 @@ static bool check_write(struct block *block, const struct exec_access *access) {
         return true;
     }
     unsigned length = may_put_back(&cursor) ? 0 : run_length(&cursor, access);
-    if (length && (access->contiguous || rows_are_apart(block->shape, access)) &&
+    if (length && (access->contiguous || access->offsets || rows_are_apart(block->shape, access)) &&
         runs_are_quiet(&cursor, access, length)) {
         access_carry_out_store(block, access);
         __atomic_thread_fence(__ATOMIC_RELEASE);
