@@ -219,7 +219,7 @@ struct op_memory {
 struct op_loop {
     const void *(*_Atomic function)(void *block, void *values); /* Null until it is compiled. */
     uint64_t *written;                                          /* The slots. */
-    _Atomic bool is_claimed; /* A host thread has begun to compile it. */
+    _Atomic bool is_claimed; /* A host thread has weighed compiling it. */
 };
 
 struct op {

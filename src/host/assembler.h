@@ -58,7 +58,7 @@ struct machine_code asm_finish(struct assembler *assembler);
 void machine_code_free(struct machine_code code);
 
 void asm_set(struct assembler *assembler, enum asm_register to, uint64_t bits);
-/* Of 1, 2, 4 or 8 bytes, with zeros above them. */
+/* Of 1, 2, 4 or 8 bytes, with zeros above them. A base is not a kept register. */
 void asm_load(struct assembler *assembler, enum asm_register to, enum asm_register base,
               int32_t offset, unsigned size);
 /* Of 4 or 8 bytes. */
@@ -76,9 +76,13 @@ void asm_compare(struct assembler *assembler, unsigned comparison, bool is_signe
 void asm_move_if_zero(struct assembler *assembler, enum asm_register test, enum asm_register to,
                       enum asm_register from);
 
+uint32_t asm_new_label(struct assembler *assembler);
 void asm_place(struct assembler *assembler, uint32_t label);
 void asm_jump(struct assembler *assembler, uint32_t label);
 void asm_jump_if(struct assembler *assembler, enum asm_register test, bool is_zero, uint32_t label);
+/* Unsigned. */
+void asm_jump_if_below(struct assembler *assembler, enum asm_register first,
+                       enum asm_register second, uint32_t label);
 /* Calls a bool function(first argument, `pointer`), and leaves its result in ASM_X. */
 void asm_call(struct assembler *assembler, void (*function)(void), const void *pointer);
 void asm_return(struct assembler *assembler, const void *result);

@@ -56,7 +56,8 @@ static void allow_direct_reads(struct exec_object *object) {
     if (object->description.space == PTX_LOCAL || object->description.base >= HEAP_WINDOW)
         return;
     object->direct = object->backing->host + object->offset;
-    object->direct_size = object->description.size;
+    for (uint64_t size = 4; size <= 8 && size <= object->description.size; size += 4)
+        object->direct_ends[size / 8] = object->description.size - size + 1;
 }
 
 /* The commonest load of a lone thread, and of a loop that all threads walk together. */
@@ -231,8 +232,30 @@ static inline bool store_regular(struct block *block, const struct op *op,
     return true;
 }
 
+/* For a store that nothing watches, and that only has to be within its object. */
+static inline bool store_lone_word(struct block *block, const struct op *op) {
+    const struct value *values = block->frame->values, *address = &values[op->source[0]];
+    const struct exec_object *object = block->objects.items[address->origin];
+    unsigned size = op->memory.size, lane = block->active.first;
+    if (!op->memory.is_word || address->tainted || !object || object->write_watchers ||
+        block->plain)
+        return false;
+    uint64_t generic = address_to_generic(op->memory.window, value_get(block, address, lane) +
+                                                                 (uint64_t)op->memory.offset);
+    if (!object_holds(object, generic, size) || generic & (size - 1) ||
+        !object_allows(object, FAULT_WRITE))
+        return false;
+    uint8_t *memory = object->backing->host + object_offset(block, object, generic, lane);
+    uint64_t old = element_read(memory, size, false);
+    element_write(memory, size, value_get(block, &values[op->source[1]], lane));
+    block->has_advanced |= element_read(memory, size, false) != old;
+    return true;
+}
+
 __attribute__((noinline)) static bool store_afresh(struct block *block, const struct op *op) {
     struct exec_access access;
+    if (block->active.count == 1 && store_lone_word(block, op))
+        return true;
     if (block->active.count == 1 || op->memory.scope)
         return lanes_store(block, op);
     struct regular_access *known = regular_access_plan(block, op);

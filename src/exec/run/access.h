@@ -162,8 +162,7 @@ static inline const void *access_direct(const struct block *block, const struct 
     uint64_t generic =
         address_to_generic(op->memory.window, address->base + (uint64_t)op->memory.offset);
     uint64_t offset = generic - object->description.base;
-    return offset < object->direct_size && offset + size <= object->direct_size &&
-                   !(generic & (size - 1))
+    return offset < object->direct_ends[size / 8] && !(generic & (size - 1))
                ? object->direct + offset
                : NULL;
 }

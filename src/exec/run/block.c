@@ -55,9 +55,12 @@ void block_index_of(const struct exec_run *run, uint64_t number, uint32_t index[
 void block_start_alone(struct block *block, uint64_t number) {
     block->number = number;
     block_index_of(block->run, number, block->index);
-    block->alive = block->shape->all;
+    /* Where all the threads of the last block left together, both are still whole. */
+    if (block->active.count != block->everyone.count || block->cluster) {
+        block->alive = block->shape->all;
+        block->active = block->everyone;
+    }
     block->alive_count = block->shape->count;
-    block->active = block->everyone;
     block->barriers_in_use = 0;
     if (block->run->kernel->waits_in_cluster)
         block->at_cluster_barrier = (struct mask){0};

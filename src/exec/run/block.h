@@ -66,10 +66,10 @@ struct exec_object {
     bool is_never_written;                  /* By this launch, as far as its code shows. */
     const struct exec_object *whole;        /* That it is a piece of, or null. */
     uint32_t read_watchers, write_watchers; /* A bit for each observer to tell. */
-    /* Where its bytes are, once it is known that a read needs no check but of its bounds. Until
-     * then `direct_size` is 0. */
+    /* Where its bytes are, once it is known that a read needs no check but of its bounds. A word of
+     * 4 bytes, or of 8, may start before its entry in `direct_ends`. Those are 0 until then. */
     const uint8_t *direct;
-    uint64_t direct_size;
+    uint64_t direct_ends[2];
     bool keeps_plans; /* What regular_access.h has found of it still holds. */
     struct partial_sums {
         uint8_t *sums; /* Or null. See partial_sums.h. */

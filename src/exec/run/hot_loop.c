@@ -1,24 +1,38 @@
 #include "exec/run/hot_loop.h"
 
+#include "base/heap.h"
 #include "exec/run/value.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 enum { LONGEST_LOOP = 2048 };
 
-/* The slots still show what the latest pass made. A few may be stale, from a branch not taken. */
-static bool is_mostly_uniform(const struct value *values, const struct op *first,
-                              const struct op *last) {
-    ptrdiff_t allowed = (last - first) / 8;
-    for (const struct op *op = first; op < last && allowed >= 0; op++)
-        allowed -= op->result_count && values[op_results(op)[0]].state & STATE_IRREGULAR;
-    return allowed >= 0;
+/* Guesses from the slots, as they are at the loop's end, which of its ops will have uniform
+ * sources. Returns how many those are. */
+static size_t foresee_uniform(const struct exec_frame *frame, const struct op *first,
+                              const struct op *last, bool *is_uniform) {
+    const struct exec_program *program = frame->program;
+    bool *slots = HEAP_ARRAY(bool, program->slot_count);
+    size_t count = 0;
+    for (uint32_t slot = 0; slot < program->slot_count; slot++)
+        slots[slot] = frame->values[slot].form == UNIFORM;
+    for (const struct op *op = first; op <= last; op++, is_uniform++) {
+        *is_uniform = true;
+        for (unsigned i = 0; i < op->source_count; i++)
+            *is_uniform &= slots[op_sources(op)[i]];
+        for (unsigned i = 0; i < op->result_count; i++)
+            slots[op_results(op)[i]] = *is_uniform && op->code <= OP_LOAD;
+        count += *is_uniform;
+    }
+    free(slots);
+    return count;
 }
 
 static void compile(struct exec_module *module, const struct exec_program *program,
-                    const struct op *back_edge) {
+                    const struct op *back_edge, const bool *is_uniform) {
     struct op_loop *loop = back_edge->jump.loop;
-    struct machine_code code = loop_code_compile(program, back_edge);
+    struct machine_code code = loop_code_compile(program, back_edge, is_uniform);
     pthread_mutex_lock(&module->lock);
     loop->written = ARENA_ARRAY(&module->arena, uint64_t, program->live_words);
     VECTOR_PUSH(&module->compiled_loops, code);
@@ -32,12 +46,15 @@ static void compile(struct exec_module *module, const struct exec_program *progr
 void hot_loop_consider(struct block *block, const struct op *back_edge) {
     const struct exec_frame *frame = block->frame;
     struct op_loop *loop = back_edge->jump.loop;
-    if (!loop || loop->is_claimed || block->goes_slowly)
+    if (!loop || block->goes_slowly || loop->is_claimed || atomic_exchange(&loop->is_claimed, true))
         return;
     const struct op *first = frame->program->ops + back_edge->jump.target;
-    if (back_edge - first < LONGEST_LOOP && is_mostly_uniform(frame->values, first, back_edge) &&
-        !atomic_exchange(&loop->is_claimed, true))
-        compile(block->run->launch->module, frame->program, back_edge);
+    size_t length = back_edge - first + 1;
+    bool *is_uniform = HEAP_ARRAY(bool, length);
+    if (length <= LONGEST_LOOP &&
+        2 * foresee_uniform(frame, first, back_edge, is_uniform) >= length)
+        compile(block->run->launch->module, frame->program, back_edge, is_uniform);
+    free(is_uniform);
 }
 
 const struct op *hot_loop_run(struct block *block, const struct op *back_edge) {

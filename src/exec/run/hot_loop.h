@@ -1,6 +1,6 @@
-/* A loop whose values are the same for all its threads, as a lone thread's are, spends its time on
- * the interpreter itself. Once such a loop is hot it gets machine code, which does to the slots
- * just what the interpreter would, and hands back to it at any op whose operands are not as
+/* A loop that mostly computes what is the same for all its threads, as a lone thread's does, spends
+ * its time on the interpreter itself. Once such a loop is hot it gets machine code, which does to
+ * the slots just what the interpreter would, and hands back to it where operands are not as
  * expected. */
 #pragma once
 
@@ -9,10 +9,11 @@
 /* The active threads have come to a back edge, once again after many. */
 void hot_loop_consider(struct block *block, const struct op *back_edge);
 /* Runs the compiled loop from its start, if it may. Returns the op that the active threads go on
- * to, or null if the launch has failed. */
+ * to, or null once they are all parked. */
 const struct op *hot_loop_run(struct block *block, const struct op *back_edge);
 
 /* ---- loop_code.c ---- */
 
+/* `is_uniform` has a guess for each op of the loop. A wrong one costs only time. */
 struct machine_code loop_code_compile(const struct exec_program *program,
-                                      const struct op *back_edge);
+                                      const struct op *back_edge, const bool *is_uniform);

@@ -30,8 +30,8 @@ struct loop_writer {
     unsigned next_held;
 };
 
-/* Each op has two labels: its own code, and the way back to the interpreter. The last is for a
- * launch that has failed. */
+/* Each op has two labels: its own code, and the way back to the interpreter. The last is for
+ * threads that are parked. */
 static uint32_t label_of(const struct loop_writer *writer, const struct op *op) {
     return 2 * (op - writer->program->ops);
 }
@@ -41,7 +41,7 @@ static uint32_t exit_to(struct loop_writer *writer, const struct op *op) {
     return label_of(writer, op) + 1;
 }
 
-static uint32_t failure_label(const struct loop_writer *writer) {
+static uint32_t parked_label(const struct loop_writer *writer) {
     return 2 * writer->program->op_count;
 }
 
@@ -186,9 +186,99 @@ static void write_selection(struct loop_writer *writer) {
     deliver(writer, false);
 }
 
+static bool compute(struct block *block, const struct op *op) {
+    struct value *values = block->frame->values;
+    uint64_t states = compute_states(values, op);
+    if (!(states & STATE_IRREGULAR))
+        compute_uniform(values, op, states);
+    else if (states_are_affine(states))
+        compute_affine_ways[op->rule](block, op, states);
+    else if (op->rule == RULE_ADD)
+        compute_sum(block, op, states);
+    else if (op->rule == RULE_MULTIPLY || op->rule == RULE_MULTIPLY_WIDE)
+        compute_product(block, op, states);
+    else if (op->rule == RULE_SELECT)
+        compute_selection(block, op, states);
+    else
+        compute_with_three(block, op, states);
+    return true;
+}
+
+static void write_call(struct loop_writer *writer) {
+    const struct op *op = writer->op;
+    bool (*function)(struct block *, const struct op *) =
+        op->code == OP_LOAD                                        ? access_load
+        : op->code == OP_STORE                                     ? access_store
+        : op->code == OP_COMPUTE && op->dispatch != DISPATCH_OTHER ? compute
+                                                                   : op_run;
+    /* An op that synchronises may wake threads which the rest of the loop would have to meet. */
+    if (op->code > OP_ATOMIC) {
+        asm_load(&writer->code, ASM_X, BLOCK, offsetof(struct block, paths.count), 8);
+        leave_unless_zero(writer, ASM_X);
+    }
+    asm_call(&writer->code, (void (*)(void))function, op);
+    asm_jump_if(&writer->code, ASM_X, true, parked_label(writer));
+    for (unsigned i = 0; i < op->result_count; i++)
+        forget(writer, op_results(op)[i]);
+    /* It may take its source's place. */
+    if (op->code == OP_MOVE)
+        forget(writer, op->source[0]);
+}
+
+static void combine_with(struct loop_writer *writer, enum asm_operation operation, uint64_t bits) {
+    asm_set(&writer->code, ASM_Y, bits);
+    asm_compute(&writer->code, operation, ASM_X, ASM_Y);
+}
+
+/* As access_direct(), with a call where that finds nothing. */
+static void write_load(struct loop_writer *writer) {
+    const struct op *op = writer->op;
+    struct assembler *code = &writer->code;
+    uint32_t direct = asm_new_label(code), slow = asm_new_label(code), loaded = asm_new_label(code);
+    unsigned size = op->memory.size;
+    require(writer, 0, SLOT_UNIFORM);
+    asm_load(code, ASM_X, FIELD(op->source[0], origin), 4);
+    asm_shift(code, ASM_SHIFT_LEFT, ASM_X, __builtin_ctz(sizeof(void *)));
+    asm_load(code, ASM_Z, BLOCK, offsetof(struct block, objects.items), 8);
+    asm_compute(code, ASM_ADD, ASM_Z, ASM_X);
+    asm_load(code, ASM_Z, ASM_Z, 0, 8);
+    asm_jump_if(code, ASM_Z, true, slow);
+    fetch(writer, ASM_X, 0, false);
+    combine_with(writer, ASM_ADD, op->memory.offset);
+    if (op->memory.window) {
+        asm_compute(code, ASM_ZERO_EXTEND, ASM_X, ASM_X);
+        combine_with(writer, ASM_ADD, op->memory.window);
+    }
+    asm_set(code, ASM_Y, size - 1);
+    asm_compute(code, ASM_AND, ASM_Y, ASM_X);
+    asm_jump_if(code, ASM_Y, false, slow);
+    asm_load(code, ASM_Y, ASM_Z, offsetof(struct exec_object, description.base), 8);
+    asm_compute(code, ASM_SUBTRACT, ASM_X, ASM_Y);
+    asm_load(code, ASM_Y, ASM_Z, offsetof(struct exec_object, direct_ends) + size / 8 * 8, 8);
+    asm_jump_if_below(code, ASM_X, ASM_Y, direct);
+
+    asm_place(code, slow);
+    write_call(writer);
+    asm_load(code, ASM_X, FIELD(op->result, state), 8);
+    asm_jump_if(code, ASM_X, false, exit_to(writer, op + 1));
+    asm_load(code, ASM_X, FIELD(op->result, base), 8);
+    asm_jump(code, loaded);
+
+    asm_place(code, direct);
+    asm_load(code, ASM_Y, ASM_Z, offsetof(struct exec_object, direct), 8);
+    asm_compute(code, ASM_ADD, ASM_X, ASM_Y);
+    asm_load(code, ASM_X, ASM_X, 0, size);
+    asm_place(code, loaded);
+    deliver(writer, false);
+}
+
 /* False if it takes a call. */
 static bool write_in_line(struct loop_writer *writer) {
     const struct op *op = writer->op;
+    if (op->code == OP_LOAD && op->memory.is_word) {
+        write_load(writer);
+        return true;
+    }
     if (op->code == OP_MOVE) {
         write_arithmetic(writer, ASM_MOVE, 1);
         return true;
@@ -231,48 +321,6 @@ static bool write_in_line(struct loop_writer *writer) {
     }
 }
 
-static bool compute(struct block *block, const struct op *op) {
-    struct value *values = block->frame->values;
-    uint64_t states = compute_states(values, op);
-    if (states & STATE_IRREGULAR)
-        return op_run(block, op);
-    compute_uniform(values, op, states);
-    return true;
-}
-
-static inline bool load(struct block *block, const struct op *op, unsigned size) {
-    struct value *values = block->frame->values, *result = value_at(values, op->result_at);
-    const void *memory = access_direct(block, op, value_at(values, op->source_at[0]), size);
-    if (!memory)
-        return access_load(block, op);
-    result->base = element_read(memory, size, false);
-    result->state = 0;
-    return true;
-}
-
-static bool load_4(struct block *block, const struct op *op) {
-    return load(block, op, 4);
-}
-
-static bool load_8(struct block *block, const struct op *op) {
-    return load(block, op, 8);
-}
-
-static void write_call(struct loop_writer *writer) {
-    const struct op *op = writer->op;
-    bool (*function)(struct block *, const struct op *) = op->dispatch == DISPATCH_LOAD_4   ? load_4
-                                                          : op->dispatch == DISPATCH_LOAD_8 ? load_8
-                                                          : op->code == OP_LOAD  ? access_load
-                                                          : op->code == OP_STORE ? access_store
-                                                          : op->code == OP_COMPUTE && !op->formats
-                                                              ? compute
-                                                              : op_run;
-    asm_call(&writer->code, (void (*)(void))function, op);
-    asm_jump_if(&writer->code, ASM_X, true, failure_label(writer));
-    for (unsigned i = 0; i < op->result_count; i++)
-        forget(writer, op_results(op)[i]);
-}
-
 static void write_test(struct loop_writer *writer, uint32_t label_if_not_taken) {
     require(writer, 0, SLOT_UNIFORM);
     fetch(writer, ASM_X, 0, false);
@@ -302,7 +350,7 @@ static bool is_jump(const struct op *op) {
     return op->code == OP_JUMP || op->code == OP_BRANCH;
 }
 
-/* Whether a branch only goes around ops that end in the interpreter, as a failed check's call does.
+/* Whether a branch only goes around a call or an exit, as that of a check which seldom fails.
  * What is known before it then still holds at its target. */
 static bool skips_exit(const struct loop_writer *writer, const uint32_t *joins,
                        const struct op *last) {
@@ -315,10 +363,11 @@ static bool skips_exit(const struct loop_writer *writer, const uint32_t *joins,
     while (++op < target)
         if (joins[op - ops])
             return false;
-    return target[-1].code > OP_ATOMIC && !is_jump(target - 1);
+    return target[-1].code == OP_CALL || (op_ends_path(target - 1) && !is_jump(target - 1));
 }
 
-static void write_ops(struct loop_writer *writer, const struct op *first, const struct op *last) {
+static void write_ops(struct loop_writer *writer, const struct op *first, const struct op *last,
+                      const bool *is_uniform) {
     const struct exec_program *program = writer->program;
     uint32_t *joins = HEAP_ARRAY(uint32_t, program->op_count);
     for (const struct op *op = first; op <= last; op++)
@@ -337,9 +386,7 @@ static void write_ops(struct loop_writer *writer, const struct op *first, const 
             op = program->ops + op->jump.target - 1;
         } else if (is_jump(op)) {
             write_jump(writer, first, last);
-        } else if (op->code > OP_ATOMIC) {
-            asm_jump(&writer->code, exit_to(writer, op));
-        } else if (!write_in_line(writer)) {
+        } else if (!is_uniform[op - first] || !write_in_line(writer)) {
             write_call(writer);
         }
     }
@@ -349,7 +396,7 @@ static void write_ops(struct loop_writer *writer, const struct op *first, const 
 }
 
 struct machine_code loop_code_compile(const struct exec_program *program,
-                                      const struct op *back_edge) {
+                                      const struct op *back_edge, const bool *is_uniform) {
     struct loop_writer writer = {.program = program,
                                  .literals = HEAP_ARRAY(const struct op *, program->slot_count),
                                  .knowledge = HEAP_ARRAY(uint8_t, program->slot_count),
@@ -358,14 +405,14 @@ struct machine_code loop_code_compile(const struct exec_program *program,
          op++)
         if (op->code == OP_LITERAL)
             writer.literals[op->result] = op;
-    asm_begin(&writer.code, failure_label(&writer) + 1);
-    write_ops(&writer, program->ops + back_edge->jump.target, back_edge);
+    asm_begin(&writer.code, parked_label(&writer) + 1);
+    write_ops(&writer, program->ops + back_edge->jump.target, back_edge, is_uniform);
     for (uint32_t at = 0; at < program->op_count; at++)
         if (writer.is_left[at]) {
             asm_place(&writer.code, exit_to(&writer, program->ops + at));
             asm_return(&writer.code, program->ops + at);
         }
-    asm_place(&writer.code, failure_label(&writer));
+    asm_place(&writer.code, parked_label(&writer));
     asm_return(&writer.code, NULL);
     free(writer.literals);
     free(writer.knowledge);

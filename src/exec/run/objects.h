@@ -30,7 +30,7 @@ static inline bool object_allows(const struct exec_object *object, enum fault_ac
 
 /* Call when it ceases to allow an access that it did. */
 static inline void object_end_shortcuts(struct exec_object *object) {
-    object->direct_size = 0;
+    object->direct_ends[0] = object->direct_ends[1] = 0;
     object->keeps_plans = false;
 }
 

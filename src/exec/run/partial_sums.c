@@ -37,8 +37,9 @@ static bool begin_sums(struct block *block, struct exec_object *object, unsigned
 
 #define ADD_ALL(type)                                                                            \
     if (places.offsets && block->active.solid)                                                   \
-        for (size_t lane = block->active.first, end = block->active.end; lane < end; lane++)     \
-            *(type *)(memory + places.offset + places.offsets[lane]) += ((type *)addends)[lane]; \
+        _Pragma("GCC unroll 4") for (size_t lane = block->active.first, end = block->active.end; \
+                                     lane < end; lane++) *                                       \
+            (type *)(start + places.offsets[lane]) += ((type *)addends)[lane];                   \
     else                                                                                         \
         FOR_ACTIVE (lane, block)                                                                 \
         *(type *)(memory + access_offset(block, &places, lane)) += ((type *)addends)[lane]
@@ -46,6 +47,7 @@ static bool begin_sums(struct block *block, struct exec_object *object, unsigned
 void partial_sums_add_into(struct block *block, const struct exec_access *access, uint8_t *memory) {
     const void *addends = value_lanes(block, block_source(block, access->op, 1));
     const struct exec_access places = *access;
+    uint8_t *start = memory + places.offset;
     if (access->op->memory.size == 4) {
         ADD_ALL(uint32_t);
     } else {

@@ -44,19 +44,21 @@ static const uint64_t wide_bit[WARP_SIZE] = {BITS_FROM(0), BITS_FROM(8), BITS_FR
     static bool offsets_##width(uint64_t *restrict offsets, const type *restrict addresses, \
                                 size_t first, size_t end, const struct mask *mask,          \
                                 const struct bounds *bounds) {                              \
-        uint64_t base = bounds->base, last = bounds->last, signs = 0, low_bits = 0;         \
+        uint64_t base = bounds->base, last = bounds->last, flaws[WARP_SIZE] = {0}, any = 0; \
         uint64_t counted = bounds->short_addresses ? UINT32_MAX : UINT64_MAX;               \
+        uint64_t sign = (uint64_t)1 << 63, forbidden = sign | (bounds->alignment - 1); \
         for (size_t at = first; at < end; at += WARP_SIZE) {                                \
             uint64_t bits = mask->warps[at / WARP_SIZE];                                    \
             for (size_t i = 0; i < WARP_SIZE; i++) {                                        \
                 uint64_t idle = -(uint64_t)((bits & wide_bit[i]) == 0);                     \
                 uint64_t offset = (addresses[at + i] - base) & counted & ~idle;             \
                 offsets[at + i] = offset;                                                   \
-                low_bits |= offset;                                                         \
-                signs |= last - offset;                                                     \
+                flaws[i] |= offset | ((last - offset) & sign);                              \
             }                                                                               \
         }                                                                                   \
-        return (int64_t)(signs | low_bits) >= 0 && !(low_bits & (bounds->alignment - 1));   \
+        for (size_t i = 0; i < WARP_SIZE; i++) \
+            any |= flaws[i]; \
+        return !(any & forbidden);   \
     }
 
 DEFINE_FOR_WIDTH(narrow, uint32_t)

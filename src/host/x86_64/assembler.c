@@ -7,7 +7,7 @@ enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R12 = 12, R13, R14, R15 };
 enum { NARROW = 0x40, WIDE = 0x48 };
 enum { WITH_OFFSET = 2, BETWEEN_REGISTERS = 3 };
 
-/* Only the arguments serve as bases, and they need no index byte. */
+/* R12 as a base would need an index byte. */
 static const uint8_t numbers[] = {RBX, RBP, R12, R13, R14, R15, RAX, RCX, RDX};
 
 static void add(struct assembler *assembler, uint64_t bytes, unsigned count) {
@@ -42,7 +42,7 @@ static void test_zero(struct assembler *assembler, enum asm_register test) {
 void asm_begin(struct assembler *assembler, uint32_t label_count) {
     *assembler = (struct assembler){0};
     for (uint32_t i = 0; i < label_count; i++)
-        VECTOR_PUSH(&assembler->labels, 0);
+        asm_new_label(assembler);
     add(assembler, 0xfa1e0ff3, 4); /* endbr64 */
     for (unsigned i = 0; i <= ASM_X; i++)
         add(assembler, NARROW | numbers[i] / 8 | (0x50 + numbers[i] % 8) << 8, 2);
@@ -138,6 +138,11 @@ void asm_move_if_zero(struct assembler *assembler, enum asm_register test, enum 
     encode(assembler, WIDE, 0x0f44, BETWEEN_REGISTERS, numbers[to], numbers[from]);
 }
 
+uint32_t asm_new_label(struct assembler *assembler) {
+    VECTOR_PUSH(&assembler->labels, 0);
+    return assembler->labels.count - 1;
+}
+
 void asm_place(struct assembler *assembler, uint32_t label) {
     assembler->labels.items[label] = assembler->bytes.count;
 }
@@ -156,6 +161,13 @@ void asm_jump_if(struct assembler *assembler, enum asm_register test, bool is_ze
                  uint32_t label) {
     test_zero(assembler, test);
     add(assembler, is_zero ? 0x840f : 0x850f, 2);
+    add_distance(assembler, label);
+}
+
+void asm_jump_if_below(struct assembler *assembler, enum asm_register first,
+                       enum asm_register second, uint32_t label) {
+    encode(assembler, WIDE, 0x3b, BETWEEN_REGISTERS, numbers[first], numbers[second]);
+    add(assembler, 0x820f, 2);
     add_distance(assembler, label);
 }
 

@@ -15,14 +15,14 @@ static const struct {
                  {0x8000000080000000, 0x007fffff007fffff},
                  {0x8000000000000000, 0x000fffffffffffff}};
 
-/* Idle lanes and unused bits count too, so that this can be quick. */
+/* Some idle lanes and unused bits count too, so that this can be quick. */
 static bool may_hold_nan(const struct block *block, const struct value *value, unsigned formats) {
     if (value->form == UNIFORM)
         return trace_has_nan(value->base, formats, sizeof value->base);
     if (value->form != VARYING)
         return false;
-    size_t first = block->active.vector_first >> !value->wide,
-           end = block->active.vector_end >> !value->wide;
+    size_t first = block->active.first >> !value->wide,
+           end = (block->active.end + !value->wide) >> !value->wide;
     const uint64_t *words = value->lanes;
     FOR_BITS (format, formats) {
         uint64_t signs = nan_tests[format].signs;
