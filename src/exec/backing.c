@@ -74,9 +74,16 @@ uint32_t backing_unwritten_bytes(const struct backing *backing, uint64_t offset,
     return bytes;
 }
 
+/* Whether one host thread has it to itself. */
+static bool is_private(const struct backing *backing) {
+    return backing->space == PTX_SHARED || backing->space == PTX_LOCAL;
+}
+
 static void set_bits(struct backing *backing, uint64_t offset, uint64_t end, bool written) {
     /* Only global memory has neighbours that another host thread may be marking. */
     bool contended = backing->space == PTX_GLOBAL;
+    if (written && backing->space == PTX_SHARED && offset < end)
+        backing->has_bits = true;
     while (offset < end) {
         enum { MANY_BITS = 1 << 15 };
         if (offset % 64 == 0 && end - offset >= MANY_BITS && (written || backing->has_long_runs)) {
@@ -108,6 +115,10 @@ void backing_mark_written(struct backing *backing, uint64_t offset, uint64_t siz
     uint64_t prefix = backing->written_prefix, end = offset + size;
     if (end <= prefix)
         return;
+    if (offset <= prefix && is_private(backing)) {
+        atomic_store_explicit(&backing->written_prefix, end, memory_order_relaxed);
+        return;
+    }
     if (offset <= prefix && size >= WORTH_A_SWAP &&
         atomic_compare_exchange_strong(&backing->written_prefix, &prefix, end))
         return;
@@ -130,6 +141,13 @@ static void clear_bits(struct backing *backing, uint64_t offset, uint64_t end) {
 void backing_mark_unwritten(struct backing *backing, uint64_t offset, uint64_t size) {
     if (!backing->written)
         return;
+    if (backing->space == PTX_SHARED && size == backing->size) {
+        if (backing->has_bits)
+            memset((void *)backing->written, 0, bitmap_size(backing));
+        backing->has_bits = false;
+        atomic_store_explicit(&backing->written_prefix, 0, memory_order_relaxed);
+        return;
+    }
     uint64_t prefix = backing->written_prefix;
     do {
         set_bits(backing, offset + size, prefix, true);

@@ -13,6 +13,7 @@ struct backing {
      * its start costs no bits and no checks. */
     _Atomic uint64_t written_prefix;
     _Atomic uint64_t *written; /* A bit for each byte. Null if all always count as written. */
+    bool has_bits;             /* Of shared memory: some may be set. */
     bool lacks_bits;           /* It should have them, but the host had no room. */
     _Atomic bool
         has_long_runs; /* Of set bits. Until then, clearing them must not touch their pages. */

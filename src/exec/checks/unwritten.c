@@ -201,18 +201,23 @@ static void update_elements(struct block *block, const struct exec_access *acces
 
 /* ---- Whole accesses ---- */
 
-static bool is_all_written(const struct block *block, const struct exec_access *access) {
+__attribute__((noinline)) static bool bits_show_written(const struct block *block,
+                                                        const struct exec_access *access) {
     enum { BYTES_SCANNED_PER_LANE = 256 };
     struct backing *backing = access->object->backing;
     uint64_t span = access->high - access->low;
     bool is_compact = span <= (uint64_t)block->active.count * BYTES_SCANNED_PER_LANE;
-    if (is_compact ? backing_is_written(backing, access->low, span)
-                   : access->high <= backing->written_prefix)
+    if (is_compact && backing_is_written(backing, access->low, span))
         return true;
     FOR_ACCESSORS (lane, block, access)
         if (!backing_is_written(backing, access_offset(block, access, lane), access->size))
             return false;
     return true;
+}
+
+static inline bool is_all_written(const struct block *block, const struct exec_access *access) {
+    return access->high <= access->object->backing->written_prefix ||
+           bits_show_written(block, access);
 }
 
 static void mark_written(const struct block *block, const struct exec_access *access) {
@@ -241,10 +246,16 @@ static bool has_tainted_data(const struct block *block, const struct op *op) {
     return false;
 }
 
-static void on_read(struct block *block, const struct exec_access *access) {
-    if (access->op->code == OP_LOAD && !is_all_written(block, access))
+__attribute__((noinline)) static void read_beyond_prefix(struct block *block,
+                                                         const struct exec_access *access) {
+    if (access->op->code == OP_LOAD && !bits_show_written(block, access))
         FOR_ACCESSORS (lane, block, access)
             taint_results(block, access, lane);
+}
+
+static void on_read(struct block *block, const struct exec_access *access) {
+    if (access->high > access->object->backing->written_prefix)
+        read_beyond_prefix(block, access);
 }
 
 static bool on_write(struct block *block, const struct exec_access *access) {

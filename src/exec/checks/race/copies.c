@@ -29,8 +29,8 @@ static struct race_shadow *shadow_for(struct block *block, const struct async_co
         race_shadow_of(block, copies->object, copies->op->memory.element_size);
     if (!shadow)
         return NULL;
-    if (!shadow->used[PLANE_WRITE])
-        shadow->used[PLANE_WRITE] = true;
+    if (!shadow->has_weak_writes)
+        shadow->has_weak_writes = shadow->used[PLANE_WRITE] = true;
     if (copies->low < shadow->low || copies->high > shadow->high)
         race_shadow_touch(shadow, copies->low, copies->high);
     return shadow;

@@ -17,6 +17,8 @@ void phases_begin(struct block *block) {
 
 static inline bool has_same_threads(const struct block *block, const struct active *known) {
     const struct active *active = &block->active;
+    if (active->identity)
+        return known->identity == active->identity;
     return known->count == active->count && known->first == active->first &&
            known->end == active->end &&
            (active->solid || memcmp(&known->mask, &active->mask, block->shape->width / 8) == 0);

@@ -1,21 +1,14 @@
 /* The quick part of the race check: it stamps accesses, and picks out those that need a closer
  * look. */
-#include "exec/checks/race/conflict.h"
+#include "exec/checks/race/cells.h"
 #include "exec/checks/race/equal_stores.h"
 #include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/phases.h"
+#include "exec/checks/race/runs.h"
 #include "exec/checks/race/signals.h"
-#include "exec/run/warp_runs.h"
 
 #include <string.h>
-
-/* ThreadSanitizer is not yet running when the loader picks a clone. */
-#ifdef __SANITIZE_THREAD__
-#define FOR_EACH_ISA
-#else
-#define FOR_EACH_ISA __attribute__((target_clones("avx512f", "avx2", "default")))
-#endif
 
 /* False if the check has had to give up. */
 static bool begin(struct race_cursor *cursor, struct block *block, const struct exec_access *access,
@@ -50,6 +43,9 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
     enum race_plane plane = kind == FAULT_READ ? PLANE_READ : PLANE_WRITE;
     if (!shadow->used[plane])
         shadow->used[plane] = true;
+    bool is_strong = scope == SCOPE_DEVICE || (scope && is_shared);
+    if (kind != FAULT_READ && !is_strong && !shadow->has_weak_writes)
+        shadow->has_weak_writes = true;
     uint32_t lane_end = 1u << run->worker_shift,
              shared_floor = races->first_shared_serial << run->worker_shift;
     *cursor = (struct race_cursor){
@@ -60,7 +56,7 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
         .kind = kind,
         .scope = scope,
         .is_shared = is_shared,
-        .stamp = cache->stamp | (scope == SCOPE_DEVICE || (scope && is_shared) ? STAMP_STRONG : 0),
+        .stamp = cache->stamp | (is_strong ? STAMP_STRONG : 0),
         .floor = is_shared ? shared_floor : run->floor,
         .first_stamp = is_shared ? shared_floor : races->first_stamp,
         .barrier_stamp = is_shared ? shared_floor : races->barrier_stamp,
@@ -70,172 +66,6 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
     if (access->low < shadow->low || access->high > shadow->high)
         race_shadow_touch(shadow, access->low, access->high);
     return true;
-}
-
-static inline void use_spare(struct race_shadow *shadow) {
-    if (!shadow->used[PLANE_SPARE])
-        shadow->used[PLANE_SPARE] = true;
-}
-
-/* The spare keeps a reader from another block before one from this, as no barrier can order that.
- */
-static inline bool displaces_spare(const struct race_cursor *cursor, uint32_t reader,
-                                   uint32_t spare) {
-    return stamp_is_foreign(cursor, reader) >= stamp_is_foreign(cursor, spare);
-}
-
-static inline void add_reader(const struct race_cursor *cursor, uint64_t cell, uint32_t own,
-                              uint32_t flags) {
-    struct race_shadow *shadow = cursor->shadow;
-    uint32_t reader = shadow->planes[PLANE_READ][cell];
-    if (!stamp_is_quiet(cursor, reader, own) &&
-        displaces_spare(cursor, reader, shadow->planes[PLANE_SPARE][cell])) {
-        use_spare(shadow);
-        shadow->planes[PLANE_SPARE][cell] = reader;
-    }
-    shadow->planes[PLANE_READ][cell] = own | flags;
-}
-
-static inline void read_cells(const struct race_cursor *cursor, unsigned lane, uint64_t offset,
-                              unsigned size) {
-    struct race_shadow *shadow = cursor->shadow;
-    uint32_t own = cursor->stamp | lane << STAMP_LANE_SHIFT;
-    for (uint64_t cell = offset >> shadow->cell_log, end = (offset + size) >> shadow->cell_log;
-         cell < end; cell++) {
-        uint32_t flags = 0;
-        if (shadow->used[PLANE_WRITE] &&
-            !stamp_is_quiet(cursor, shadow->planes[PLANE_WRITE][cell], own))
-            flags = conflict_check_read(cursor, lane, cell);
-        add_reader(cursor, cell, own, flags);
-        if (cursor->scope)
-            conflict_note_observed(cursor, cell);
-    }
-}
-
-static inline bool cell_is_quiet(const struct race_cursor *cursor, uint64_t cell, uint32_t own) {
-    const struct race_shadow *shadow = cursor->shadow;
-    uint32_t writer = shadow->planes[PLANE_WRITE][cell];
-    return (stamp_is_quiet(cursor, writer, own) || (writer & own & STAMP_STRONG)) &&
-           (!shadow->used[PLANE_READ] ||
-            stamp_is_quiet(cursor, shadow->planes[PLANE_READ][cell], own)) &&
-           (!shadow->used[PLANE_SPARE] ||
-            stamp_is_quiet(cursor, shadow->planes[PLANE_SPARE][cell], own));
-}
-
-/* The bytes are stored before the stamps, so whoever sees a stamp also sees the value it wrote. */
-static inline void write_cells(const struct race_cursor *cursor, unsigned lane, uint64_t offset,
-                               unsigned size, const uint8_t *data) {
-    struct race_shadow *shadow = cursor->shadow;
-    unsigned log = shadow->cell_log, count = size >> log;
-    uint32_t own = cursor->stamp | lane << STAMP_LANE_SHIFT, flags = 0;
-    uint64_t first = offset >> log;
-    for (unsigned i = 0; i < count; i++)
-        if (!cell_is_quiet(cursor, first + i, own))
-            flags |= conflict_check_write(cursor, lane, first + i, data ? data + (i << log) : NULL);
-    if (data)
-        bytes_write(cursor->object->backing->host + offset, data, size);
-    for (uint64_t cell = first; cell < first + count; cell++) {
-        uint32_t writer = __atomic_load_n(&shadow->planes[PLANE_WRITE][cell], __ATOMIC_RELAXED);
-        /* Others' atomics get along with this one, but not with the plain write that it covers. */
-        if (own & ~writer & STAMP_STRONG && writer >= cursor->floor) {
-            use_spare(shadow);
-            shadow->planes[PLANE_SPARE][cell] = writer;
-        }
-        __atomic_store_n(&shadow->planes[PLANE_WRITE][cell], own | flags, __ATOMIC_RELEASE);
-    }
-    if (!data && cursor->worker_bits && cursor->op->result_count)
-        conflict_note_observed(cursor, first);
-}
-
-/* The cells of lanes that access neighbouring places. */
-struct cell_run {
-    uint64_t first;
-    uint32_t count, first_stamp;
-    unsigned lane_log; /* Each lane has two to this power of them. */
-};
-
-/* A contiguous access is one run. Otherwise each warp may be one, or each row of the block, if it
- * is long enough. */
-static unsigned run_length(const struct race_cursor *cursor, const struct exec_access *access) {
-    enum { SHORTEST_RUN = 8 };
-    const struct block *block = cursor->block;
-    unsigned row = block->shape->size[0];
-    if (access->contiguous)
-        return block->active.count;
-    if (access->offsets)
-        return access_has_warp_runs(block, access) ? WARP_SIZE : 0;
-    bool has_rows = access->step[0] == access->op->memory.size && row >= SHORTEST_RUN &&
-                    block->active.solid && block->active.first % row == 0 &&
-                    block->active.count % row == 0;
-    return has_rows ? row : 0;
-}
-
-static struct cell_run cells_of(const struct race_cursor *cursor, const struct exec_access *access,
-                                unsigned lane, unsigned length) {
-    unsigned log = cursor->shadow->cell_log,
-             lane_log = __builtin_ctz(access->op->memory.size) - log;
-    return (struct cell_run){access_offset(cursor->block, access, lane) >> log, length << lane_log,
-                             cursor->stamp | lane << STAMP_LANE_SHIFT, lane_log};
-}
-
-static inline uint32_t stamp_at(struct cell_run run, uint32_t index) {
-    return run.first_stamp + (index >> run.lane_log << STAMP_LANE_SHIFT);
-}
-
-static inline bool run_is_quiet(const struct race_cursor *cursor, enum race_plane plane,
-                                struct cell_run run) {
-    if (!cursor->shadow->used[plane])
-        return true;
-    const uint32_t *stamps = cursor->shadow->planes[plane] + run.first;
-    uint32_t loud = 0, newest = 0;
-    for (uint32_t i = 0; i < run.count; i++)
-        newest = stamps[i] > newest ? stamps[i] : newest;
-    if (newest < cursor->floor)
-        return true;
-    for (uint32_t i = 0; i < run.count; i++)
-        loud |= !stamp_is_quiet(cursor, stamps[i], stamp_at(run, i));
-    return !loud;
-}
-
-static inline void stamp_run(uint32_t *plane, struct cell_run run) {
-    plane += run.first;
-    for (uint32_t i = 0; i < run.count; i++)
-        plane[i] = stamp_at(run, i);
-}
-
-static inline void displace_readers(const struct race_cursor *shared_cursor, struct cell_run run) {
-    const struct race_cursor cursor = *shared_cursor;
-    const uint32_t *restrict readers = cursor.shadow->planes[PLANE_READ] + run.first;
-    uint32_t *restrict spares = cursor.shadow->planes[PLANE_SPARE] + run.first;
-    for (uint32_t i = 0; i < run.count; i++) {
-        bool is_loud = !stamp_is_quiet(&cursor, readers[i], stamp_at(run, i));
-        bool displaces = displaces_spare(&cursor, readers[i], spares[i]);
-        uint32_t moves = -(uint32_t)(is_loud & displaces);
-        spares[i] = (readers[i] & moves) | (spares[i] & ~moves);
-    }
-}
-
-FOR_EACH_ISA static void read_runs(const struct race_cursor *cursor,
-                                   const struct exec_access *access, unsigned length) {
-    const struct active *active = &cursor->block->active;
-    /* Of rows that all read the same place, the first and the last stand for the rest. */
-    bool repeats =
-        !access->offsets && !access->step[1] && !access->step[2] && active->count > length;
-    for (unsigned first = active->first; first < active->end;
-         first += repeats ? active->count - length : length) {
-        struct cell_run run = cells_of(cursor, access, first, length);
-        if (cursor->scope || !run_is_quiet(cursor, PLANE_WRITE, run)) {
-            for (unsigned lane = first; lane < first + length; lane++)
-                read_cells(cursor, lane, access_offset(cursor->block, access, lane),
-                           access->op->memory.size);
-            continue;
-        }
-        if (!run_is_quiet(cursor, PLANE_READ, run)) {
-            use_spare(cursor->shadow);
-            displace_readers(cursor, run);
-        }
-        stamp_run(cursor->shadow->planes[PLANE_READ], run);
-    }
 }
 
 /* Where many threads read one place, the first and the last stand for them all: a writer differs
@@ -334,39 +164,14 @@ static void check_read(struct block *block, const struct exec_access *access) {
         return;
     }
     prefetch_cells(&cursor, access);
-    unsigned length = run_length(&cursor, access);
-    if (length)
-        read_runs(&cursor, access, length);
-    else if (access->offsets && cursor.is_shared && !cursor.scope &&
-             access->size >> cursor.shadow->cell_log == 4)
+    if (runs_read(&cursor, access) || read_repeats(&cursor, access))
+        return;
+    if (access->offsets && cursor.is_shared && !cursor.scope &&
+        access->size >> cursor.shadow->cell_log == 4)
         read_fours(&cursor, access);
-    else if (!read_repeats(&cursor, access))
+    else
         FOR_ACTIVE (lane, block)
             read_cells(&cursor, lane, access_offset(block, access, lane), access->op->memory.size);
-}
-
-/* Whether each row ends before the next begins. */
-static bool rows_are_apart(const struct shape *shape, const struct exec_access *access) {
-    return (shape->size[1] == 1 || access->step[1] >= access->step[0] * shape->size[0]) &&
-           (shape->size[2] == 1 || access->step[2] >= access->step[0] * shape->size[0] +
-                                                          access->step[1] * (shape->size[1] - 1));
-}
-
-FOR_EACH_ISA static bool runs_are_quiet(const struct race_cursor *cursor,
-                                        const struct exec_access *access, unsigned length) {
-    for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
-         first += length)
-        for (unsigned plane = 0; plane < PLANE_COUNT; plane++)
-            if (!run_is_quiet(cursor, plane, cells_of(cursor, access, first, length)))
-                return false;
-    return true;
-}
-
-FOR_EACH_ISA static void stamp_runs(const struct race_cursor *cursor,
-                                    const struct exec_access *access, unsigned length) {
-    for (unsigned first = cursor->block->active.first; first < cursor->block->active.end;
-         first += length)
-        stamp_run(cursor->shadow->planes[PLANE_WRITE], cells_of(cursor, access, first, length));
 }
 
 /* A compaction in place stores an element over itself as long as nothing before it was removed, and
@@ -430,15 +235,8 @@ static bool check_write(struct block *block, const struct exec_access *access) {
             write_cells(&cursor, access->lane, access->offset, access->size, access->data);
         return true;
     }
-    unsigned length = may_put_back(&cursor) ? 0 : run_length(&cursor, access);
-    if (length && (access->contiguous || access->offsets || rows_are_apart(block->shape, access)) &&
-        runs_are_quiet(&cursor, access, length)) {
-        access_carry_out_store(block, access);
-        __atomic_thread_fence(__ATOMIC_RELEASE);
-        stamp_runs(&cursor, access, length);
-    } else {
+    if (may_put_back(&cursor) || !runs_write(&cursor, access))
         write_lanes(&cursor, access);
-    }
     return true;
 }
 
@@ -462,17 +260,17 @@ static void check_update(struct block *block, const struct exec_access *access) 
     /* Memory that only atomics have touched, as a histogram's bins are, needs one look a lane. */
     bool is_simple = stamp & STAMP_STRONG && size >> log == 1 && !shadow->used[PLANE_READ] &&
                      !shadow->used[PLANE_SPARE];
-    size_t next = block->active.first, end = block->active.end;
-    if (is_simple && !observes && places.offsets && block->active.solid)
-        for (uint32_t *cell; next < end; next++) {
-            cell = &writers[(places.offset + places.offsets[next]) >> log];
-            if (!(*cell & STAMP_STRONG) && *cell >= floor)
-                break;
-            *cell = stamp | next << STAMP_LANE_SHIFT;
-        }
-    for (unsigned lane = next; lane < end; lane++) {
-        if (!mask_has(&block->active.mask, lane))
-            continue;
+    if (is_simple && !observes && !shadow->has_weak_writes && places.offsets &&
+        block->active.solid) {
+        const uint64_t *offset = places.offsets + block->active.first,
+                       *end = places.offsets + block->active.end;
+        uint32_t own = stamp | block->active.first << STAMP_LANE_SHIFT;
+#pragma GCC unroll 4
+        for (; offset < end; offset++, own += 1 << STAMP_LANE_SHIFT)
+            writers[(places.offset + *offset) >> log] = own;
+        return;
+    }
+    FOR_ACTIVE (lane, block) {
         uint64_t offset = access_offset(block, &places, lane), cell = offset >> log;
         if (!is_simple || !(writers[cell] & STAMP_STRONG || writers[cell] < floor)) {
             write_cells(&cursor, lane, offset, size, NULL);

@@ -36,6 +36,7 @@ static struct race_shadow *create_shadow(const struct backing *backing, unsigned
 static void inherit(struct race_shadow *fine, struct race_shadow *coarse, uint64_t size,
                     uint32_t floor) {
     fine->coarser = coarse;
+    fine->has_weak_writes = coarse->has_weak_writes;
     fine->low = coarse->low;
     fine->high = coarse->high;
     for (unsigned plane = 0; plane < PLANE_COUNT; plane++) {
@@ -76,6 +77,7 @@ static struct race_shadow *prepare_shadow(struct exec_run *run, const struct exe
         }
         for (unsigned plane = 0; plane < PLANE_COUNT; plane++)
             shadow->used[plane] = false;
+        shadow->has_weak_writes = false;
         shadow->low = UINT64_MAX;
         shadow->high = 0;
         if (object->region)

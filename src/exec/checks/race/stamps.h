@@ -36,6 +36,7 @@ struct race_shadow {
     _Atomic uint64_t launch;
     uint64_t era;                   /* Of its stamps. */
     _Atomic bool used[PLANE_COUNT]; /* In this launch. Looking at an unused plane would map it. */
+    _Atomic bool has_weak_writes;   /* Likewise: some that are not STAMP_STRONG. */
     _Atomic uint64_t low, high;     /* Roughly, the bytes touched in this launch. */
     struct race_shadow *coarser;    /* Replaced, but other threads may still be in it. */
 };
