@@ -50,13 +50,7 @@ static bool find_range(const struct block *block, const struct value *value, uin
 static bool widen(const struct block *block, const struct value *value, uint64_t sign_bit,
                   struct affine *result) {
     struct range range;
-    const unsigned *high = block->active.high;
     *result = affine_of(value);
-    /* Mostly it rises from a small number, and stays small. */
-    const uint64_t step[] = {result->step[0], result->step[1], result->step[2]};
-    if ((step[0] | step[1] | step[2] |
-         (value->base + step[0] * high[0] + step[1] * high[1] + step[2] * high[2])) <= INT32_MAX)
-        return true;
     if (!find_range(block, value, sign_bit, &range))
         return false;
     result->base = range.low - sign_bit - (uint64_t)range.least;
@@ -215,28 +209,12 @@ static void run_rule(struct block *block, const struct op *op, enum op_rule rule
 
 /* The rules that most addresses and guards go through each get a copy of run_rule with all the
  * other cases left out. */
-#define SPECIALISE(name, rule)                                                          \
-    __attribute__((flatten)) static void name(struct block *block, const struct op *op, \
-                                              uint64_t states) {                        \
-        run_rule(block, op, rule, states);                                              \
+#define SPECIALISE(name, rule)                                                   \
+    __attribute__((flatten)) void name(struct block *block, const struct op *op, \
+                                       uint64_t states) {                        \
+        run_rule(block, op, rule, states);                                       \
     }
 
-SPECIALISE(run_add, RULE_ADD)
-SPECIALISE(run_multiply, RULE_MULTIPLY)
-SPECIALISE(run_multiply_wide, RULE_MULTIPLY_WIDE)
-SPECIALISE(run_compare, RULE_COMPARE)
-SPECIALISE(run_wrap, RULE_WRAP)
-SPECIALISE(run_any, op->rule)
-
-void (*const compute_affine_ways[RULE_COUNT])(struct block *, const struct op *, uint64_t) = {
-    [RULE_NONE] = compute_run,
-    [RULE_ADD] = run_add,
-    [RULE_SUBTRACT] = run_any,
-    [RULE_MULTIPLY] = run_multiply,
-    [RULE_MULTIPLY_WIDE] = run_multiply_wide,
-    [RULE_NEGATE] = run_any,
-    [RULE_COMPARE] = run_compare,
-    [RULE_MINIMUM... RULE_RESIZE] = run_any,
-    [RULE_SELECT] = compute_run,
-    [RULE_WRAP] = run_wrap,
-};
+SPECIALISE(affine_add, RULE_ADD)
+SPECIALISE(affine_multiply, RULE_MULTIPLY)
+SPECIALISE(affine_compute, op->rule)

@@ -27,3 +27,8 @@ static inline bool affine_reach(const struct active *active, const int64_t *step
     }
     return true;
 }
+
+/* For sources that are uniform or affine. They fall back on compute_run. */
+void affine_compute(struct block *block, const struct op *op, uint64_t states);
+void affine_add(struct block *block, const struct op *op, uint64_t states);
+void affine_multiply(struct block *block, const struct op *op, uint64_t states);

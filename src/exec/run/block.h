@@ -243,10 +243,16 @@ void active_set(struct active *active, const struct shape *shape, const struct m
 /* Sets threads aside. Those that were running stop doing so when the op returns false. */
 void path_park(struct block *block, const struct mask *mask, struct exec_frame *frame,
                const struct op *op, unsigned state);
-/* Parks some of the running threads. The caller makes the rest the active ones, and they run on
- * from an op before which no path of this frame is ready. */
-void path_leave_behind(struct block *block, const struct mask *parked, const struct op *op,
-                       unsigned state);
+/* The same, where `paths` has room and no others wait there. */
+static inline void path_add(struct block *block, const struct mask *mask, struct exec_frame *frame,
+                            const struct op *op, unsigned state) {
+    struct path *path = &block->paths.items[block->paths.count++];
+    path->mask = *mask;
+    path->frame = frame;
+    path->op = op;
+    path->state = state;
+}
+
 /* The running threads have come to `op`, at or past the block's `meeting`. True if they run on from
  * there, with those who waited for them; false if they were parked. */
 bool path_meet(struct block *block, const struct op *op);

@@ -25,6 +25,21 @@ bool branch_should_yield(struct block *block, const struct op *op, unsigned thre
     return yields;
 }
 
+/* Parks some of the running threads. The caller makes the rest the active ones, and they run on
+ * from an op before which no path of this frame is ready. */
+static inline void leave_behind(struct block *block, const struct mask *parked, const struct op *op,
+                                unsigned state) {
+    struct exec_frame *frame = block->frame;
+    if (block->paths.count || !block->paths.capacity)
+        path_park(block, parked, frame, op, state);
+    else
+        path_add(block, parked, frame, op, state);
+    for (size_t i = 0, words = frame->program->live_words; i < words; i++)
+        frame->kept[i] |= op->live[i];
+    if (state == PATH_READY && op < block->meeting)
+        block->meeting = op;
+}
+
 /* How a whole block parts at a test such as `threadIdx.x < 32`, which is the same in every block.
  */
 struct split {
@@ -58,7 +73,7 @@ static const struct op *branch_as_before(struct block *block, const struct op *o
     if (split->taken_count == block->active.count)
         return target;
     if (split->taken_count) {
-        path_leave_behind(block, &split->taken, target, PATH_READY);
+        leave_behind(block, &split->taken, target, PATH_READY);
         block->active = split->staying;
     }
     return op + 1;
@@ -79,7 +94,7 @@ __attribute__((noinline)) static const struct op *branch_afresh(struct block *bl
     mask_exclude(&rest, &taken);
     unsigned state = branch_state_after(block, op, target, count);
     bool loops_on = state == PATH_READY && target <= op;
-    path_leave_behind(block, loops_on ? &rest : &taken, loops_on ? op + 1 : target, state);
+    leave_behind(block, loops_on ? &rest : &taken, loops_on ? op + 1 : target, state);
     active_set(&block->active, block->shape, loops_on ? &taken : &rest);
     return loops_on ? target : op + 1;
 }

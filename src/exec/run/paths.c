@@ -72,11 +72,7 @@ void path_park(struct block *block, const struct mask *mask, struct exec_frame *
         }
     }
     VECTOR_RESERVE(&block->paths, block->paths.count + 1);
-    struct path *path = &block->paths.items[block->paths.count++];
-    path->mask = *mask;
-    path->frame = frame;
-    path->op = op;
-    path->state = state;
+    path_add(block, mask, frame, op, state);
 }
 
 void path_advance(struct block *block, size_t index, const struct mask *lanes) {
@@ -131,16 +127,6 @@ void path_enter_frame(struct block *block, struct exec_frame *frame) {
         if (at == frame)
             bitset_merge(frame->kept, op->live, words);
     }
-}
-
-void path_leave_behind(struct block *block, const struct mask *parked, const struct op *op,
-                       unsigned state) {
-    struct exec_frame *frame = block->frame;
-    path_park(block, parked, frame, op, state);
-    for (size_t i = 0; i < frame->program->live_words; i++)
-        frame->kept[i] |= op->live[i];
-    if (state == PATH_READY && op < block->meeting)
-        block->meeting = op;
 }
 
 __attribute__((noinline)) static bool meet_some(struct block *block, const struct op *op) {

@@ -36,12 +36,16 @@ OPS_INLINE void write_lane(bool wide, void *lanes, size_t lane, uint64_t value) 
         LANES(uint32_t, lanes)[lane] = value;
 }
 
-/* Where source `n` of the unit that starts at lane `first` is. */
-OPS_INLINE const void *unit_source(const char *letters, unsigned n, uint32_t mode,
-                                   const void *const *sources, const size_t *wraps, size_t first) {
-    return letters[n] == '-' ? NULL
-                             : (const char *)sources[n] +
-                                   (first & wraps[n]) * (is_wide(letters[n], mode) ? 8 : 4);
+/* The bytes from one unit of source `n` to the next. */
+OPS_INLINE size_t unit_step(const char *letters, unsigned n, uint32_t mode, const size_t *wraps) {
+    return letters[n] == '-' ? 0 : wraps[n] & OPS_LANE_UNIT * (is_wide(letters[n], mode) ? 8 : 4);
+}
+
+OPS_INLINE void step_on(const void **from, const size_t *steps) {
+    from[0] = (const char *)from[0] + steps[0];
+    from[1] = (const char *)from[1] + steps[1];
+    from[2] = (const char *)from[2] + steps[2];
+    from[3] = (const char *)from[3] + steps[3];
 }
 
 /* The host's own modes round and flush just as a card does. */
@@ -60,8 +64,7 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
     _mm_setcsr(_MM_MASK_MASK);
 }
 
-#define UNIT_SOURCE(function, n, form) \
-    unit_source(function##_sources, n, form, sources, wraps, first)
+#define UNIT_STEP(function, n, form) unit_step(function##_sources, n, form, wraps)
 #define READ(function, n, form) read_lane(function##_sources[n], form, from[n], i)
 #define VECTOR_PARAMETERS                                                                          \
     void *result, const void *const *restrict sources, const size_t *restrict wraps, size_t count, \
@@ -73,20 +76,21 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
     }
 
 /* `each` is the function itself, or something else with its operands. */
-#define DEFINE_VECTOR(name, function, each, form)                                                  \
-    static void vector_##name(VECTOR_PARAMETERS) {                                                 \
-        bool wide = is_wide(function##_results[0], form);                                          \
-        for (size_t first = 0; first < count; first += OPS_LANE_UNIT) {                            \
-            const void *from[] = {UNIT_SOURCE(function, 0, form), UNIT_SOURCE(function, 1, form),  \
-                                  UNIT_SOURCE(function, 2, form), UNIT_SOURCE(function, 3, form)}; \
-            void *to = (char *)result + first * (wide ? 8 : 4);                                    \
-            if (shortcut(OPS_##function, form, to, from))                                          \
-                continue;                                                                          \
-            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)                           \
-                write_lane(wide, to, i,                                                            \
-                           each(READ(function, 0, form), READ(function, 1, form),                  \
-                                READ(function, 2, form), READ(function, 3, form), form));          \
-        }                                                                                          \
+#define DEFINE_VECTOR(name, function, each, form)                                            \
+    static void vector_##name(VECTOR_PARAMETERS) {                                           \
+        bool wide = is_wide(function##_results[0], form);                                    \
+        const size_t steps[] = {UNIT_STEP(function, 0, form), UNIT_STEP(function, 1, form),  \
+                                UNIT_STEP(function, 2, form), UNIT_STEP(function, 3, form)}; \
+        const void *from[] = {sources[0], sources[1], sources[2], sources[3]};               \
+        for (char *to = result, *end = to + count * (wide ? 8 : 4); to < end;                \
+             to += OPS_LANE_UNIT * (wide ? 8 : 4), step_on(from, steps)) {                   \
+            if (shortcut(OPS_##function, form, to, from))                                    \
+                continue;                                                                    \
+            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)                     \
+                write_lane(wide, to, i,                                                      \
+                           each(READ(function, 0, form), READ(function, 1, form),            \
+                                READ(function, 2, form), READ(function, 3, form), form));    \
+        }                                                                                    \
     }
 
 #define DEFINE_HOSTED_VECTOR(name, plain, form)                                \
