@@ -6,7 +6,6 @@
 #include "exec/run/bulk.h"
 #include "exec/run/faults.h"
 #include "exec/run/taint.h"
-#include "exec/run/warp_runs.h"
 
 /* Without CHECK_INIT it taints nothing. It then only passes on other observers' taints as they are
  * stored, and records writes for other launches if it is asked to. */
@@ -230,7 +229,7 @@ static void mark_written(const struct block *block, const struct exec_access *ac
     } else if (access_has_runs(block, access)) {
         FOR_ROWS (lane, block)
             backing_mark_written(backing, access_offset(block, access, lane), row * size);
-    } else if (access_has_warp_runs(block, access)) {
+    } else if (access->has_warp_runs) {
         FOR_WARP_STARTS (lane, block)
             backing_mark_written(backing, access_offset(block, access, lane), WARP_SIZE * size);
     } else {

@@ -21,6 +21,17 @@ static inline bool is_plain_copy(const struct exec_access *access) {
     return access->contiguous && access->op->code <= OP_STORE && access->op->memory.is_word;
 }
 
+/* For a load or a store of words whose warps are runs. */
+static void copy_warps(const struct block *block, const struct exec_access *access, uint8_t *lanes,
+                       bool is_store) {
+    uint8_t *host = access->object->backing->host + access->offset;
+    FOR_WARP_STARTS (first, block) {
+        uint8_t *memory = host + access->offsets[first], *own = lanes + first * access->size;
+        block->simd->copy(is_store ? memory : own, is_store ? own : memory,
+                          WARP_SIZE * access->size, 0);
+    }
+}
+
 static void gather(const struct block *block, const struct exec_access *access, unsigned element,
                    void *lanes) {
     const uint64_t *offsets = access->offsets;
@@ -114,6 +125,8 @@ __attribute__((noinline)) static bool load_planned(struct block *block,
         if (is_plain_copy(access))
             block->simd->copy((char *)lanes + block->active.first * size, host + access->low,
                               access->high - access->low, object_streams(access->object, false));
+        else if (access->has_warp_runs && op->memory.is_word)
+            copy_warps(block, access, lanes, false);
         else if (access->offsets)
             gather(block, access, i, lanes);
         else
@@ -185,9 +198,16 @@ static void scatter(const struct block *block, const struct exec_access *access,
                     const void *lanes) {
     unsigned size = access->op->memory.element_size;
     uint8_t *memory = access->object->backing->host + element * size;
-    FOR_ACTIVE (lane, block)
-        element_write(memory + access_offset(block, access, lane), size,
-                      lanes_get(lanes, size == 8, lane));
+    const struct exec_access places = *access;
+    size_t first = block->active.first, end = block->active.end;
+    if (places.offsets && block->active.solid && size == 4)
+        for (size_t lane = first; lane < end; lane++)
+            *(uint32_t *)(memory + places.offset + places.offsets[lane]) =
+                ((const uint32_t *)lanes)[lane];
+    else
+        FOR_ACTIVE (lane, block)
+            element_write(memory + access_offset(block, &places, lane), size,
+                          lanes_get(lanes, size == 8, lane));
 }
 
 static inline void store_together(struct block *block, const struct exec_access *access) {
@@ -198,6 +218,8 @@ static inline void store_together(struct block *block, const struct exec_access 
             block->simd->copy(access->object->backing->host + access->low,
                               (const char *)lanes + block->active.first * op->memory.size,
                               access->high - access->low, object_streams(access->object, true));
+        else if (access->has_warp_runs && op->memory.is_word)
+            copy_warps(block, access, (void *)lanes, true);
         else if (access_fills_rows(block, access))
             transfer_rows(block, access, i, (void *)lanes, true);
         else

@@ -22,6 +22,10 @@ struct exec_access {
     uint16_t lane;      /* Or EVERY_ACTIVE_LANE. */
     bool linear;        /* The steps come to `step[0]` for each lane. */
     bool contiguous;    /* Each lane's bytes follow the last one's, from `low` on. */
+    /* It has `offsets`, but its threads are whole warps in a row, each of which accesses one run of
+     * bytes beyond those of the warp before. Libraries give each warp its own stretch of an array.
+     */
+    bool has_warp_runs;
 };
 
 static inline bool access_is_alone(const struct exec_access *access) {
@@ -83,6 +87,12 @@ static inline bool access_has_runs(const struct block *block, const struct exec_
                                                          (block)->shape->size[1] *         \
                                                          (block)->shape->size[0];          \
              lane##_left--; lane += (block)->shape->size[0])
+
+/* The first lane of each warp that has an active thread. */
+#define FOR_WARP_STARTS(first, block)                                              \
+    for (size_t first = (block)->active.vector_first; first < (block)->active.end; \
+         first += WARP_SIZE)                                                       \
+        if ((block)->active.mask.warps[first / WARP_SIZE])
 
 static inline unsigned active_row_length(const struct active *active) {
     return active->high[0] - active->low[0] + 1;

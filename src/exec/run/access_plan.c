@@ -38,6 +38,26 @@ static void spread_over_stacks(struct block *block, struct exec_access *access) 
             access->step[axis] += (int64_t)stride;
 }
 
+static void find_warp_runs(const struct active *active, struct exec_access *access) {
+    const uint64_t *offsets = access->offsets;
+    uint64_t next = 0, size = access->size, differences = 0;
+    if (!active->solid || (active->first | active->end) % WARP_SIZE)
+        return;
+    for (size_t first = active->first; first < active->end; first += WARP_SIZE) {
+        if (differences || offsets[first] < next || offsets[first + 1] != offsets[first] + size)
+            return;
+        next = offsets[first];
+#pragma GCC unroll 8
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++, next += size)
+            differences |= offsets[first + lane] ^ next;
+    }
+    if (differences)
+        return;
+    access->has_warp_runs = true;
+    access->low = access->offset + offsets[active->first];
+    access->high = access->offset + next;
+}
+
 /* The commonest accesses of all, as in a[i] or a[y][x], take one range check. */
 static inline bool plan_regular(struct block *block, const struct op *op,
                                 enum fault_access_kind kind, struct exec_access *access) {
@@ -110,6 +130,8 @@ __attribute__((noinline)) static bool plan_general(struct block *block, const st
     }
     if (description->space == PTX_LOCAL)
         spread_over_stacks(block, access);
+    else if (access->offsets)
+        find_warp_runs(active, access);
     access->linear = !access->offsets && shape_is_linear(block->shape, access->step);
     access->contiguous = access->linear && active->solid && access->step[0] == memory->size;
     if (access->contiguous) {

@@ -1,7 +1,7 @@
 /* Warp operations at which every active warp is whole. Nobody has to be waited for, so they run on
  * the registers as they lie, for all the warps at once. */
+#include "exec/run/access.h"
 #include "exec/run/warp.h"
-#include "exec/run/warp_runs.h"
 
 #include <string.h>
 

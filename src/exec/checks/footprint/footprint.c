@@ -4,7 +4,6 @@
 
 #include "base/heap.h"
 #include "exec/run/access.h"
-#include "exec/run/warp_runs.h"
 
 /* As struct span, in offsets of a region. It is empty if its size is 0. */
 struct rectangle {
@@ -150,7 +149,7 @@ static void add_lanes(struct block *block, const struct exec_access *access,
         in_a_row++;
     if (in_a_row == count) {
         add_runs(state, (struct rectangle){base + offsets[0], count * access->size, 1, 0});
-    } else if (in_a_row >= WARP_SIZE && access_has_warp_runs(block, access)) {
+    } else if (in_a_row >= WARP_SIZE && access->has_warp_runs) {
         for (size_t i = 0; i < count; i += WARP_SIZE)
             add_runs(state, (struct rectangle){base + offsets[i], WARP_SIZE * access->size, 1, 0});
     } else {

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 #include "exec/checks/race/phases.h"
 #include "exec/run/mbarrier.h"
-#include "exec/run/warp_runs.h"
 
 #include <stdlib.h>
 

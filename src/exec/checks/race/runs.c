@@ -1,7 +1,6 @@
 #include "exec/checks/race/runs.h"
 
 #include "exec/checks/race/cells.h"
-#include "exec/run/warp_runs.h"
 
 /* ThreadSanitizer is not yet running when the loader picks a clone. */
 #ifdef __SANITIZE_THREAD__
@@ -30,7 +29,7 @@ struct cell_rows {
 };
 
 INLINE bool has_runs(const struct block *block, const struct exec_access *access) {
-    return access->contiguous || access_has_warp_runs(block, access) ||
+    return access->contiguous || access->has_warp_runs ||
            (access_has_runs(block, access) && active_row_length(&block->active) >= SHORTEST_RUN);
 }
 
@@ -50,14 +49,14 @@ INLINE struct cell_rows rows_of(const struct race_cursor *cursor, const struct e
                      : access->offsets  ? WARP_SIZE
                                         : active_row_length(active);
     uint64_t offset = access->contiguous ? access->low : access_offset(cursor->block, access, lane);
-    return (struct cell_rows){.first = {offset >> log, lanes << lane_log,
-                                        cursor->stamp | lane << STAMP_LANE_SHIFT, lane_log},
-                              .pitch = access->step[1] >> log,
-                              .count =
-                                  access->contiguous ? 1 : active->high[1] - active->low[1] + 1,
-                              .first_lane = lane,
-                              .lanes = lanes,
-                              .lane_pitch = size[0]};
+    return (struct cell_rows){
+        .first = {offset >> log, lanes << lane_log, cursor->stamp | lane << STAMP_LANE_SHIFT,
+                  lane_log},
+        .pitch = access->step[1] >> log,
+        .count = access->contiguous || access->offsets ? 1 : active->high[1] - active->low[1] + 1,
+        .first_lane = lane,
+        .lanes = lanes,
+        .lane_pitch = size[0]};
 }
 
 INLINE struct cell_run run_of(const struct cell_rows *rows, unsigned row) {
@@ -156,7 +155,7 @@ FOR_EACH_ISA static void read_layers(const struct race_cursor *cursor,
                                      const struct exec_access *access) {
     unsigned layers = layer_count(&cursor->block->active, access);
     /* Of rows that all read the same place, the first and the last stand for the rest. */
-    bool repeats = !access->step[1] && !access->step[2];
+    bool repeats = !access->offsets && !access->step[1] && !access->step[2];
     for (unsigned layer = 0; layer < layers; layer++) {
         struct cell_rows rows = rows_of(cursor, access, layer);
         for (unsigned row = 0; row < rows.count; row++)
@@ -209,6 +208,7 @@ FOR_EACH_ISA static bool write_layers(const struct race_cursor *cursor,
 
 bool runs_write(const struct race_cursor *cursor, const struct exec_access *access) {
     return has_runs(cursor->block, access) &&
-           (access->contiguous || rows_are_apart(cursor->block->shape, access)) &&
+           (access->contiguous || access->offsets ||
+            rows_are_apart(cursor->block->shape, access)) &&
            write_layers(cursor, access);
 }
