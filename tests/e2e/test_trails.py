@@ -17,6 +17,19 @@ TOGETHER = {
     ),
     "wrong_width": (BOUNDS, r"y is blockIdx.x \* 2 \+ threadIdx.y", r"y \* width .* 6 \* 8"),
     "strided": (BOUNDS, r"blockIdx.x .* = 39", r"i \+ shift is 999 \+ 1 = 1000"),
+    "rotate": (BOUNDS, r"write \(i % n \+ n\) % n"),
+    "rotate_by_constant": (BOUNDS, "remainder of a negative"),
+    "letters": (BOUNDS, "200 is read as -56"),
+    "top_bin": (BOUNDS, "smaller of the index and 15"),
+    "append": (BOUNDS, r"counter count\[0\]: set that to 0 before each launch"),
+    "quads": (BOUNDS, "each float4 holds 4 numbers.*divide its limit by 4"),
+    "short_step": ("data-race", "blocks of 32 threads start only 2 apart"),
+    "short_update": ("data-race", "start only 2 apart.*overlap, use an atomic"),
+    "short_loop": ("data-race", r"i \+= gridDim.x \* blockDim.x"),
+    "grid_index": (BOUNDS, "each block has its own tile"),
+    "entropy": (NUMBER, "multiplies infinity by 0", "leave out the elements that are 0"),
+    "wide_entropy": (NUMBER, "multiplies infinity by 0", "logarithm of 0"),
+    "angle": (NUMBER, "NaN from acos", r"cosines\[0\] \(1.00000012\)", "from -1 to 1"),
     "look_up": (
         BOUNDS,
         r"ids\[20\] holds 40",
@@ -66,6 +79,8 @@ PYTHON = {
         "look_up": (BOUNDS, r"table\[9\]", r"ids\[1\] holds 9"),
     },
     "triton": {
+        "total": ("data-race", r"tl\.atomic_add\("),
+        "number": ("data-race", r"start at program_id\(0\) \* BLOCK"),
         "scale": (BOUNDS, r"offsets is program_id\(0\) \* 128 \+ 72", "offsets < n.* n is 201"),
         "softmax": (NUMBER, "infinity from infinity", "given as a constant", "all masked"),
     },
@@ -76,6 +91,9 @@ PYTHON = {
         "masked_row": (NUMBER, "given as a constant, in .*masked_fill", "2 NaNs"),
         "distance": (NUMBER, "in the backward pass", "division by 0", "no finite derivative"),
         "where_trap": (NUMBER, "masked in the forward pass", "mask the input"),
+        "fetched": (NUMBER, "divides 0 by 0"),
+        "wrong_element": (NUMBER, "divides 0 by 0"),
+        "divergence": (NUMBER, "log_target=True"),
         "ignored": (NUMBER, "cross_entropy", "all ignored"),
     },
 }
@@ -156,7 +174,7 @@ def test_the_infinity_is_the_second_location(run):
 
 def test_numbers_is_a_check_of_its_own(run):
     assert NUMBER not in run("trail.cu", "together", checks="api,bounds,init,race,sync").kinds
-    assert run("trail.cu", "together", checks="numbers").kinds.count(NUMBER) == 7
+    assert run("trail.cu", "together", checks="numbers").kinds.count(NUMBER) == 10
 
 
 def test_an_overwritten_value_is_not_guessed_without_a_journal(run):

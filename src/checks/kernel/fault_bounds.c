@@ -148,6 +148,9 @@ static void fix_overrun(const struct fault_report *report) {
     bool is_flat = subject->item_size && !(subject->has_axes && subject->rank > 1);
     bool is_global = subject->allocation != NULL;
     int64_t below_wrap = is_flat ? (1LL << 32) - subject_index(subject, fault->access.address) : 0;
+    const struct value_type *declared = subject->parameter ? subject->parameter->type : NULL;
+    uint32_t lanes =
+        declared && subject->type && declared->size == subject->item_size ? declared->lanes : 1;
     const char *mask = SPELL_FOR(launch, PHRASE_MASK_ACCESS);
     if (*mask) {
         finding_fix(finding, "%s", mask);
@@ -169,6 +172,11 @@ static void fix_overrun(const struct fault_report *report) {
                     "that index is -%" PRId64 " wrapped around in an unsigned int: compare "
                     "before subtracting, or use a signed index",
                     below_wrap);
+    } else if (is_global && lanes > 1 && needed == lanes * subject->size) {
+        finding_fix(finding,
+                    "each %s holds %u numbers, and the index runs as far as there are numbers: "
+                    "divide its limit by %u, or give %s %" PRIu64 " elements",
+                    subject->type, lanes, lanes, name, lanes * length);
     } else if (is_global && !subject->shape && subject->item_size > 1 &&
                needed == 2 * subject->size) {
         finding_fix(finding,

@@ -1,4 +1,5 @@
 /* A NaN that a kernel made from numbers. `other` made it, and `access` stored or used it. */
+#include "base/numbers.h"
 #include "checks/kernel/fault_wording.h"
 #include "checks/kernel/library_code.h"
 #include "checks/trail/trail.h"
@@ -25,6 +26,12 @@ static bool has_literal_infinity(const struct trace_step *step) {
         if (trace_is_literal(step->sources[i]) && isinf(operand(step, i)))
             return true;
     return false;
+}
+
+/* libdevice's logarithm of a negative x is x * inf + inf. */
+static bool has_two_literals(const struct trace_step *step) {
+    return step->operation == TRACE_MULTIPLY_ADD && trace_is_literal(step->sources[1]) &&
+           trace_is_literal(step->sources[2]) && isinf(operand(step, 2));
 }
 
 static enum nan_cause cause_of_nan(const struct trace_step *step) {
@@ -57,6 +64,8 @@ static enum infinity_cause cause_of_infinity(struct trail *trail, const struct t
     if ((step->operation == TRACE_DIVIDE && operand(step, 1) == 0) ||
         ((opcode == PTX_OP_RCP || opcode == PTX_OP_RSQRT) && operand(step, 0) == 0))
         return INFINITY_DIVISION;
+    if (opcode == PTX_OP_LG2 && operand(step, 0) == 0)
+        return INFINITY_LOGARITHM;
     if (step->operation == TRACE_CONVERT)
         return INFINITY_NARROWING;
     if (function)
@@ -137,12 +146,18 @@ static void note_destination(struct fault_report *report) {
 }
 
 bool fault_nan_is_given(const struct launch *launch, const struct fault *fault) {
+    enum { NEAR_LINES = 3 };
     if (!fault->number.is_constant)
         return false;
     struct trail trail = {finding_create(FINDING_INVALID_NUMBER, FINDING_WARNING),
                           .launch = launch};
     bool is_given = !trail_called(&trail, &fault->other, partial_functions) ||
                     strcasestr(trail_source(&trail, &fault->other), "nan");
+    /* A constant that the other side of a branch sets may have this side's line. */
+    const struct ptx_location *at = access_location(&fault->other);
+    for (uint32_t line = at ? max_u64(at->line, NEAR_LINES + 1) - NEAR_LINES : 0;
+         at && line <= at->line + NEAR_LINES; line++)
+        is_given |= strstr(trail_source_at(&trail, at->file, line), "_NAN") != NULL;
     trail_end(&trail);
     finding_free(trail.finding);
     return is_given;
@@ -163,14 +178,60 @@ static const struct trace_step *stand_in(struct trail *trail, const struct trace
     return arena_copy(&trail->finding->arena, &made, sizeof made);
 }
 
-/* A framework names its kernel for one element after the function: "..._log__float32_float32". */
+/* libdevice's acos and asin take the root of 0.5 - 0.5 * |x|. */
+static bool is_root_of_angle(const struct trace_step *step) {
+    const struct trace_step *half = step ? step->sources[0] : NULL;
+    return half && half->operation == TRACE_MULTIPLY_ADD && trace_is_literal(half->sources[2]) &&
+           operand(half, 2) == 0.5 && step->at->instruction->mnemonic->opcode == PTX_OP_RSQRT;
+}
+
+static bool is_periodic(const char *function) {
+    return string_equals(function, "sin") || string_equals(function, "cos") ||
+           string_equals(function, "tan");
+}
+
+/* Whether the step, which may be null, can be inside this one of a line's several functions. */
+static bool may_be_inside(const struct fault *fault, const char *function) {
+    const struct trace_step *step = fault->trail.step;
+    enum nan_cause cause = numbers_cause_in(function),
+                   own = step ? cause_of_nan(step) : NAN_UNKNOWN;
+    if (is_root_of_angle(step))
+        return string_equals(function, "acos") || string_equals(function, "asin");
+    if (cause == NAN_NEGATIVE_ROOT)
+        return own == cause;
+    if (cause == NAN_NEGATIVE_LOGARITHM)
+        return own == cause || (step && has_two_literals(step));
+    if (cause == NAN_NEGATIVE_BASE)
+        return own == NAN_NEGATIVE_LOGARITHM || fault->number.is_constant;
+    return own != NAN_NEGATIVE_ROOT && is_periodic(function) == (own == NAN_ZERO_TIMES_INFINITY);
+}
+
+/* The function inside which the NaN was made. It is "" if that may be any of several, and null if
+ * the line calls none. A framework names its kernel after the function: "..._log__float32". */
 static const char *find_function(struct fault_report *report, struct trail *trail) {
-    if (!library_code_has(report->launch, report->fault))
-        return trail_called(trail, &report->fault->other, partial_functions);
-    for (const char *const *function = partial_functions; *function; function++)
-        if (strstr(report->kernel, FAULT_FORMAT(report, "_%s__", *function)))
-            return *function;
-    return NULL;
+    bool is_frameworks = library_code_has(report->launch, report->fault);
+    const char *called = NULL, *likely = NULL;
+    for (const char *const *each = partial_functions; *each; each++) {
+        const char *long_name = **each == 'a' ? FAULT_FORMAT(report, "arc%s", *each + 1) : *each;
+        if (is_frameworks
+                ? !strstr(report->kernel, FAULT_FORMAT(report, "_%s__", long_name))
+                : !trail_called(trail, &report->fault->other, (const char *[]){*each, NULL}))
+            continue;
+        called = called ? "" : *each;
+        if (may_be_inside(report->fault, *each))
+            likely = likely ? "" : *each;
+    }
+    return called && !*called && likely ? likely : called;
+}
+
+/* Some functions take a root or a logarithm inside, which is then not the line's own. */
+static bool is_inside_function(struct fault_report *report, struct trail *trail,
+                               enum nan_cause cause) {
+    const char *function = cause == NAN_NEGATIVE_ROOT || cause == NAN_NEGATIVE_LOGARITHM
+                               ? find_function(report, trail)
+                               : NULL;
+    return function && *function && !is_periodic(function) &&
+           numbers_cause_in(function) == NAN_OUTSIDE_DOMAIN;
 }
 
 static bool loads_real(const struct trace_step *step) {
@@ -188,16 +249,24 @@ void fault_word_number(struct fault_report *report) {
     finding->picture = (struct finding_picture){0};
     fault_place(report, "operation", &fault->other);
     struct nan_account account = {.cause = step ? cause_of_nan(step) : NAN_UNKNOWN};
-    bool is_librarys =
-        account.cause == NAN_UNKNOWN || has_literal_infinity(step) ||
-        (account.cause == NAN_ZERO_TIMES_INFINITY && trace_is_literal(step->sources[1]));
+    /* One that has a birth is a function's finished result, as in p * log(p) where p is 0. */
+    bool has_result = fault->number.infinity && step && !has_two_literals(step);
+    bool is_librarys = account.cause == NAN_UNKNOWN ||
+                       (!has_result && has_literal_infinity(step)) ||
+                       is_inside_function(report, &trail, account.cause) ||
+                       (account.cause == NAN_ZERO_TIMES_INFINITY &&
+                        trace_is_literal(step->sources[1]) && operand(step, 1) == 0);
     account.function = is_librarys ? find_function(report, &trail) : NULL;
-    if (account.function)
+    if (account.function && !*account.function)
+        account = (struct nan_account){.cause = NAN_UNKNOWN};
+    else if (account.function)
         account.cause = numbers_cause_in(account.function);
-    else if (step && has_literal_infinity(step) && !*trail_source(&trail, &fault->other))
+    else if (step && !has_result && has_literal_infinity(step) &&
+             !*trail_source(&trail, &fault->other))
         account.cause = NAN_UNKNOWN;
     else if (account.cause == NAN_NEGATIVE_ROOT || account.cause == NAN_NEGATIVE_LOGARITHM)
         account.operand = trail_number(&trail, step->operands[0], step->operand_type);
+    trail.obscure = account.function ? step : NULL;
     if (step && (trace_is_computed(step) || fault->number.is_constant))
         trail_slice(&trail, trace_is_computed(step) ? step : stand_in(&trail, step, &fault->other));
     account.infinity = note_infinity(report, &trail);

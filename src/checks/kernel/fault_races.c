@@ -174,6 +174,8 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
                            "before it is released and after it is taken",
                            report->dialect->fence)
             : "";
+    bool writes_twice = fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
+                        access_same_line(&fault->access, &fault->other);
     bool needs_more = fault->race.blocks_race && report->subject.space != PTX_SHARED;
     if (!fault->race.in_flight && same_block && report->subject.space == PTX_SHARED &&
         (is_staged_copy(&fault->access) || is_staged_copy(&fault->other))) {
@@ -185,8 +187,8 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
             barrier);
         return;
     }
-    if (!fault->race.in_flight &&
-        (race_fix_ignored_axis(report) || (!needs_more && race_fix_between_passes(report))))
+    if (!fault->race.in_flight && (race_fix_ignored_axis(report) || race_fix_loop_step(report) ||
+                                   (!needs_more && race_fix_between_passes(report))))
         return;
     if (fault->race.narrow_scope) {
         finding_fix(finding, "use an atomic whose scope holds both threads: atomicAdd and not "
@@ -231,8 +233,12 @@ static void fix_race(const struct fault_report *report, bool same_block, bool sa
             fence);
     } else if (updates) {
         race_fix_update(report, fence);
-    } else if (fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
-               access_same_line(&fault->access, &fault->other)) {
+    } else if (writes_twice && !same_block && report->dialect->block_index) {
+        finding_fix(finding,
+                    "give each program its own elements of %s, as by offsets that start at %s(0) "
+                    "* BLOCK, or let only one program write them",
+                    name, report->dialect->block_index);
+    } else if (writes_twice) {
         finding_fix(finding,
                     "give each thread its own element of %s, or let only one thread write "
                     "it; use an atomic if any of their values will do%s",

@@ -2,6 +2,7 @@
  * numbers prove a cause. */
 #include "checks/kernel/access.h"
 #include "checks/kernel/fault_wording.h"
+#include "checks/kernel/index_advice.h"
 #include "checks/kernel/library_code.h"
 #include "checks/trail/trail.h"
 #include "checks/wording/wording.h"
@@ -158,14 +159,18 @@ static bool is_load(const struct trace_step *step) {
     return step && step->operation == TRACE_LOAD && !step->sources[1];
 }
 
+static int64_t length_of(const struct fault_report *report) {
+    return report->fault->kind == FAULT_INDEX ? report->fault->index.extent
+                                              : (int64_t)subject_length(&report->subject);
+}
+
 static bool fix_loaded_index(struct trail_diagnosis *self) {
     const struct fault *fault = self->report->fault;
     const struct subject *subject = &self->report->subject;
     const struct trace_step *load = self->index;
     if (!is_outside(fault) || !fault->object.kind || !is_load(load) || !load->access->is_valid)
         return false;
-    int64_t length =
-        fault->kind == FAULT_INDEX ? fault->index.extent : (int64_t)subject_length(subject);
+    int64_t length = length_of(self->report);
     if (length <= 0)
         return false;
     finding_fix(self->report->finding,
@@ -250,6 +255,11 @@ static void diagnose(struct trail_diagnosis *self) {
         return;
     look_for_wrap(self);
     trail_slice(trail, self->index);
+    bool is_element = string_equals(noun, "index");
+    if (fault->kind == FAULT_RACE &&
+        !(is_element && fault->trail.is_repeated && index_advice_race(self->report, self->index)) &&
+        (fault->access.kind != FAULT_WRITE || fault->other.kind != FAULT_WRITE))
+        return;
     const struct trace_step *lost = trail_find(trail, is_lost);
     if (lost)
         note_lost_value(self, lost);
@@ -266,7 +276,9 @@ static void diagnose(struct trail_diagnosis *self) {
         return;
     if (is_load(load))
         note_writer(self, load);
-    fix_loaded_index(self);
+    if (!is_element || !is_outside(fault) || !fault->object.kind ||
+        !index_advice_outside(self->report, trail, self->index, length_of(self->report)))
+        fix_loaded_index(self);
 }
 
 void fault_add_trail(struct fault_report *report) {

@@ -75,8 +75,9 @@ bool fault_has_unset_variable(const struct launch *launch, const struct fault *f
 
 /* Names the atomic that does the store's update. `fence` ends the fix. */
 void race_fix_update(const struct fault_report *report, const char *fence);
-/* Each adds a note and the fix if it has found the cause, and says whether it has. */
+/* Each gives the fix if it has found the cause, and says whether it has. */
 bool race_fix_ignored_axis(const struct fault_report *report);
 bool race_fix_between_passes(const struct fault_report *report);
+bool race_fix_loop_step(const struct fault_report *report);
 /* Whether one loop holds both accesses. */
 bool race_is_in_loop(const struct fault_report *report);

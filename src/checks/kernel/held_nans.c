@@ -47,10 +47,6 @@ struct array_use {
     bool is_traced;    /* They may have one of the NaNs that are held. */
 };
 
-bool held_nans_exist(void) {
-    return held_count;
-}
-
 static uint64_t serial_at(uint64_t address) {
     const struct allocation *allocation = allocation_or_block_at(address);
     return allocation ? allocation->serial : 0;
@@ -227,6 +223,8 @@ static unsigned find_patterns(const char *bytes, uint64_t size) {
 }
 
 void held_nans_note_copy(const struct copy *copy, bool has_arrived) {
+    if (!held_count)
+        return;
     const struct allocation *to = allocation_at(copy->to.address);
     struct array_use use = {.serials = {serial_at(copy->to.address)}, .count = 1};
     if (copy->is_fill) {
@@ -238,7 +236,7 @@ void held_nans_note_copy(const struct copy *copy, bool has_arrived) {
     } else {
         use =
             (struct array_use){USE_FETCHES, .serials = {serial_at(copy->from.address)}, .count = 1};
-        use.is_unseen = !has_arrived || !copy->to.address || copy->height * copy->depth > 1;
+        use.is_unseen = !has_arrived;
         if (!use.is_unseen)
             use.patterns = find_patterns((const char *)(uintptr_t)copy->to.address, copy->width);
     }

@@ -9,11 +9,10 @@
 
 /* Takes the finding. `address` is where the NaN was stored. */
 void held_nans_add(struct finding *finding, const struct launch *launch, uint64_t address);
-/* Whether the next two have anything to do. */
-bool held_nans_exist(void);
 /* Call for each launch that the back end has accepted. */
 void held_nans_note_launch(const struct launch *launch);
-/* And for each copy or fill. `has_arrived` says that the host can read what was copied. */
+/* And for each copy or fill. `has_arrived` says that the host can read what was copied, in one row.
+ */
 void held_nans_note_copy(const struct copy *copy, bool has_arrived);
 /* Sends all that are held. */
 void held_nans_settle(void);

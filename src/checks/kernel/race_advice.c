@@ -1,6 +1,7 @@
 /* Races whose cause lies in the launch's shape or in a loop, and not between the two accesses. */
 #include "base/numbers.h"
 #include "checks/kernel/fault_wording.h"
+#include "checks/wording/wording.h"
 #include "ptx/analysis/dependence.h"
 #include "ptx/flow.h"
 
@@ -128,5 +129,47 @@ bool race_is_in_loop(const struct fault_report *report) {
     for (uint32_t block = min_u64(first, last); block <= max_u64(first, last); block++)
         if (!flow.blocks[block].loop_depth)
             return false;
+    return true;
+}
+
+/* The access itself may be in a pass that the compiler has taken out of the loop. */
+static bool is_line_in_loop(const struct fault_report *report) {
+    const struct ptx_function *function = report->fault->access.function;
+    if (!function)
+        return false;
+    struct ptx_flow flow = ptx_flow_build(&report->finding->arena, function);
+    for (uint32_t i = 0; i < function->instruction_count; i++) {
+        struct fault_access each = report->fault->access;
+        each.instruction = &function->instructions[i];
+        if (flow.block_of[i] != PTX_NO_BLOCK && flow.blocks[flow.block_of[i]].loop_depth &&
+            access_same_line(&each, &report->fault->access))
+            return true;
+    }
+    return false;
+}
+
+/* The same thread of two blocks comes to an element that is its own in a later block. None races in
+ * the first block's elements, as they would if each block went over the whole array. */
+bool race_fix_loop_step(const struct fault_report *report) {
+    const struct fault *fault = report->fault;
+    const struct launch *launch = report->launch;
+    uint32_t threads = launch->block[0];
+    if (!report->subject.item_size || report->dialect->block_index || threads == 1 ||
+        fault->object.space != PTX_GLOBAL || launch_volume(launch->block) != threads ||
+        launch_volume(launch->grid) != launch->grid[0] ||
+        fault->other.block[0] == FAULT_EARLIER_BLOCK ||
+        fault->access.block[0] == fault->other.block[0] ||
+        fault->access.thread[0] != fault->other.thread[0] ||
+        !access_same_line(&fault->access, &fault->other))
+        return false;
+    int64_t index = subject_index(&report->subject, fault->access.address);
+    int64_t start = (int64_t)max_u64(fault->access.block[0], fault->other.block[0]) * threads;
+    if (index < start || index % threads != fault->access.thread[0] ||
+        subject_index(&report->subject, fault->lowest) < threads || !is_line_in_loop(report))
+        return false;
+    finding_fix(report->finding,
+                "a block's loop runs on into the next block's elements: step by the number of "
+                "threads in the whole grid: %s",
+                SPELL_FOR(launch, PHRASE_LOOP_ALONG_X));
     return true;
 }

@@ -5,6 +5,12 @@
 
 enum { LOOK_BACK = 200 };
 
+/* Some compilers put even one register in braces. Takes null. */
+static const struct ptx_operand *unbraced(const struct ptx_operand *operand) {
+    return operand && operand->kind == PTX_VECTOR && operand->count == 1 ? operand->elements
+                                                                         : operand;
+}
+
 /* The instruction that last wrote the operand before `user` in the text, looking through moves and
  * conversions; else null. */
 static const struct ptx_instruction *source_of(const struct ptx_function *function,
@@ -12,7 +18,7 @@ static const struct ptx_instruction *source_of(const struct ptx_function *functi
                                                const struct ptx_operand *operand) {
     for (const struct ptx_instruction *at = user;
          operand->kind == PTX_REGISTER && at-- > function->instructions;) {
-        const struct ptx_operand *result = ptx_result_of(at);
+        const struct ptx_operand *result = unbraced(ptx_result_of(at));
         if (!result || result->kind != PTX_REGISTER || result->index != operand->index)
             continue;
         bool is_copy = at->mnemonic->opcode == PTX_OP_MOV || at->mnemonic->opcode == PTX_OP_CVT;
@@ -26,7 +32,7 @@ static const struct ptx_instruction *source_of(const struct ptx_function *functi
 static const struct ptx_instruction *input(const struct fault_access *store,
                                            const struct ptx_instruction *user, uint32_t operand) {
     return operand < user->operand_count
-               ? source_of(store->function, user, &user->operands[operand])
+               ? source_of(store->function, user, unbraced(&user->operands[operand]))
                : NULL;
 }
 

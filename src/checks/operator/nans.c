@@ -1,6 +1,7 @@
 #include "checks/operator/nans.h"
 
 #include "base/heap.h"
+#include "base/numbers.h"
 #include "base/settings.h"
 #include "checks/wording/operator_numbers.h"
 #include "host/site.h"
@@ -14,6 +15,9 @@ struct nan_birth {
     uint64_t line;           /* A hash of the user's frames. */
     struct finding *finding; /* Null once it has been sent. */
     uint64_t cause, born_at;
+    uint64_t latest; /* The address of the first NaN in the latest tensor to get it. */
+    bool is_from_infinity;
+    bool is_fetched; /* A copy has taken it to the host. */
     bool is_backward;
     bool is_masked;     /* The last operator to take it in gave none. */
     bool may_be_scaled; /* It is how a scaled backward pass overflows. */
@@ -25,6 +29,7 @@ struct nan_carrier {
     uint64_t serial, start, end;
     struct nan_birth *birth;         /* May be null, */
     struct infinity_origin infinity; /* and so may this one's name. */
+    const struct value_type *type;
 };
 
 /* Under LOCK_NUMBERS. */
@@ -53,16 +58,27 @@ static struct nan_carrier carried_by(const struct surveyed_operand *input) {
     return found;
 }
 
+static void mask(struct nan_birth *birth, bool is_masked) {
+    birth->is_masked = is_masked;
+    birth->was_masked |= is_masked;
+}
+
 static void replace_carriers(const struct surveyed_operand *result, struct nan_birth *birth,
                              const struct infinity_origin *infinity) {
     const struct operand *operand = result->survey.operand;
     struct nan_carrier new = {result->serial, operand->address, operand->address + operand->extent,
-                              birth, *infinity};
+                              birth,          *infinity,        operand->type};
     bool is_added = birth || infinity->name;
+    /* What lies between the elements of a diagonal, for one, stays. */
+    bool replaces =
+        is_added || operand_element_count(operand) * operand->type->size >= operand->extent;
+    if (!survey_has(&result->survey, SURVEY_NAN))
+        nans_follow_overwrite(new.serial, new.start, operand->extent);
     size_t kept = 0;
     for (size_t i = is_added && carrier_count == MOST_CARRIERS; i < carrier_count; i++) {
-        bool is_covered = new.start <= carriers[i].start &&carriers[i].end <= new.end;
-        if (!is_covered && (carriers[i].serial == new.serial || !overlaps(&carriers[i], operand)))
+        bool is_own = carriers[i].serial == new.serial;
+        bool is_covered = replaces && carriers[i].start >= new.start &&carriers[i].end <= new.end;
+        if (!is_covered && (is_own || !overlaps(&carriers[i], operand)))
             carriers[kept++] = carriers[i];
     }
     if (is_added)
@@ -115,6 +131,7 @@ static struct nan_birth *give_birth(const struct surveyed_operator *surveyed,
         .line = line,
         .finding = operator_numbers_word(surveyed, result, infinity),
         .born_at = operator_count,
+        .is_from_infinity = has_infinity,
         .is_backward = is_backward,
         .was_masked = birth->was_masked,
         .may_be_scaled = infinity->name
@@ -130,6 +147,13 @@ struct nan_inputs {
     uint64_t most_elements;
 };
 
+/* For an operator with no real result. isclose() subtracts two equal infinities, or multiplies one
+ * by a tolerance of 0, and then compares. */
+static bool is_closeness_test(const struct nan_birth *birth, const struct operator_call *op) {
+    return birth->is_from_infinity && op->site && site_user_hash(op->site) == birth->line &&
+           operator_numbers_is_at_most(op);
+}
+
 static struct nan_inputs gather_inputs(const struct surveyed_operator *surveyed, bool gives_nan,
                                        bool has_result) {
     struct nan_inputs inputs = {.has_nan = surveyed->given & CUWHY_GIVEN_NAN};
@@ -143,8 +167,9 @@ static struct nan_inputs gather_inputs(const struct surveyed_operator *surveyed,
             if (carried.birth->finding && carried.birth->is_masked && gives_nan && has_nan &&
                 !carried.birth->is_backward && surveyed->op->words[CUWHY_OPERATOR_BACKWARD] >= 0)
                 operator_numbers_note_gradient(carried.birth->finding);
-            carried.birth->is_masked = !gives_nan || !has_nan;
-            carried.birth->was_masked |= carried.birth->is_masked;
+            mask(carried.birth, !gives_nan || !has_nan);
+        } else if (carried.birth && is_closeness_test(carried.birth, surveyed->op)) {
+            mask(carried.birth, true);
         }
         if (has_nan && !inputs.carried.birth)
             inputs.carried.birth = carried.birth;
@@ -173,6 +198,10 @@ static void follow_result(const struct surveyed_operator *surveyed, const struct
              !surveyed->is_scaled)
         birth =
             give_birth(surveyed, &result->survey, &inputs->carried.infinity, inputs->has_infinity);
+    if (birth)
+        birth->latest =
+            result->survey.operand->address +
+            survey_offset(&result->survey, SURVEY_NAN) * result->survey.operand->type->size;
     bool is_reduced =
         operand_element_count(result->survey.operand) == 1 && inputs->most_elements > 1;
     bool is_loss = op->words[CUWHY_OPERATOR_RECORDS] >= 0;
@@ -204,6 +233,37 @@ void nans_follow(const struct surveyed_operator *surveyed, nan_findings *finding
     for (size_t i = 0; i < MOST_BIRTHS && operator_count % MOST_BIRTHS == 0; i++)
         if (is_due(&births[i]) && operator_count - births[i].born_at > PATIENCE_OPERATORS)
             report(&births[i], findings);
+}
+
+static bool has_nan(const struct value_type *type, const char *bytes, uint64_t size) {
+    int64_t count = (int64_t)(size / type->size);
+    struct operand operand = {.type = type,
+                              .extent = (uint64_t)count * type->size,
+                              .rank = 1,
+                              .shape = &count,
+                              .strides = &(int64_t){1}};
+    struct survey survey = {.operand = &operand};
+    if (count)
+        survey_on_host(&survey, bytes);
+    return survey_has(&survey, SURVEY_NAN);
+}
+
+void nans_follow_fetch(uint64_t serial, uint64_t address, uint64_t size, const char *bytes) {
+    for (const struct nan_carrier *each = carriers; each < carriers + carrier_count; each++) {
+        uint64_t start = max_u64(address, each->start), end = min_u64(address + size, each->end);
+        if (each->serial != serial || !each->birth || start >= end ||
+            (uintptr_t)(bytes + (start - address)) % each->type->size ||
+            (start - each->start) % each->type->size)
+            continue;
+        each->birth->is_fetched |= has_nan(each->type, bytes + (start - address), end - start);
+        mask(each->birth, !each->birth->is_fetched);
+    }
+}
+
+void nans_follow_overwrite(uint64_t serial, uint64_t address, uint64_t size) {
+    for (const struct nan_carrier *each = carriers; each < carriers + carrier_count; each++)
+        if (each->serial == serial && each->birth && each->birth->latest - address < size)
+            mask(each->birth, !each->birth->is_fetched);
 }
 
 void nans_settle(nan_findings *findings) {

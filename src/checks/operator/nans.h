@@ -27,7 +27,12 @@ typedef VECTOR(struct finding *) nan_findings;
 /* These two are called under LOCK_NUMBERS, and add what is to be sent. */
 void nans_follow(const struct surveyed_operator *surveyed, nan_findings *findings);
 void nans_settle(nan_findings *findings);
-/* Call after either, under the same lock. */
+/* Likewise, for bytes of a block that have been copied to the host. A copy that gets none of a
+ * tensor's NaNs masks them, as an operator would. */
+void nans_follow_fetch(uint64_t serial, uint64_t address, uint64_t size, const char *bytes);
+/* And for bytes that are overwritten. That masks the latest NaN, unless the host has had it. */
+void nans_follow_overwrite(uint64_t serial, uint64_t address, uint64_t size);
+/* Call after any of them, under the same lock. */
 void nans_deposit(deposit_messages *deposits);
 /* Whether any tensor is being followed. Needs no lock. */
 bool nans_are_followed(void);

@@ -211,6 +211,23 @@ void surveys_end(unsigned given) {
         free_surveyed(surveyed);
 }
 
+void surveys_note_copy(uint64_t address, uint64_t size, const char *bytes) {
+    if (waiting.count)
+        pass_on(NULL, MOST_WAITING);
+    const struct allocation *block = nans_are_followed() ? allocation_or_block_at(address) : NULL;
+    if (!block)
+        return;
+    deposit_messages deposits = {0};
+    lock_take(LOCK_NUMBERS);
+    if (bytes)
+        nans_follow_fetch(block->serial, address, size, bytes);
+    else
+        nans_follow_overwrite(block->serial, address, size);
+    nans_deposit(&deposits);
+    lock_release(LOCK_NUMBERS);
+    deposits_send(&deposits);
+}
+
 void surveys_settle(void) {
     const struct context *context = context_latest();
     for (unsigned waited = 0; waiting.count && waited < PATIENCE_MILLISECONDS; waited++) {

@@ -108,6 +108,21 @@ static struct expression function(struct sentence *self, const struct trace_step
     return call(self, names[opcode] ? names[opcode] : "", step, 1);
 }
 
+/* In Python a negative index counts from the end. Where the length is a power of 2, the compiler
+ * adds the index's own sign, shifted. Gives the source that is the index, or -1. */
+static int find_unwrapped(const struct trace_step *step) {
+    for (int i = 0; i < 2 && step->operation == TRACE_ADD; i++) {
+        const struct trace_step *shift = step->sources[!i];
+        const struct trace_step *sign =
+            shift && shift->operation == TRACE_SHIFT_RIGHT ? shift->sources[0] : NULL;
+        if (sign && !sign->value && sign->operation == TRACE_AND &&
+            sign->sources[0] == step->sources[i] && trace_is_literal(sign->sources[1]) &&
+            trace_integer(sign->operands[1], sign->type) < 0)
+            return i;
+    }
+    return -1;
+}
+
 static struct expression expand(struct sentence *self, const struct trace_step *step) {
     static const struct {
         const char *sign;
@@ -123,6 +138,8 @@ static struct expression expand(struct sentence *self, const struct trace_step *
     if (self->is_obscure)
         return plain("");
     self->used[self->used_count++] = step;
+    if (find_unwrapped(step) >= 0)
+        return term(self, step, (unsigned)find_unwrapped(step));
     /* Compilers turn products into shifts, and sums whose bits do not meet into ORs. */
     if (operation == TRACE_SHIFT_LEFT && trace_is_literal(step->sources[1]) &&
         step->operands[1] < 63)
@@ -285,7 +302,7 @@ const char *trail_sentence(struct trail *trail, const struct trace_step *step,
                             name ? name : "a pointer");
     if (!trace_is_computed(step))
         return name ? TRAIL_FORMAT(trail, "%s is %s", name, value) : NULL;
-    struct sentence self = {trail, step, .inputs = inputs};
+    struct sentence self = {trail, step, .inputs = inputs, .is_obscure = step == trail->obscure};
     if (is_hidden(&self, step))
         return NULL;
     size_t first = inputs->count;

@@ -11,9 +11,10 @@ typedef VECTOR(const struct trace_step *) trail_steps;
 struct trail {
     struct finding *finding;
     const struct launch *launch;
-    const struct trace_step *wrap;  /* The step whose overflow is the cause, or null. */
-    __int128 unwrapped;             /* What it should have given. */
-    const struct fault_access *end; /* Where the root is used, or null. */
+    const struct trace_step *wrap;    /* The step whose overflow is the cause, or null. */
+    __int128 unwrapped;               /* What it should have given. */
+    const struct trace_step *obscure; /* One inside a library's function, or null. */
+    const struct fault_access *end;   /* Where the root is used, or null. */
     trail_steps shown;
     struct map slice;     /* Every step that the root depends on. */
     struct map subjects;  /* By their objects. */

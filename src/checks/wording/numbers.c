@@ -85,6 +85,10 @@ static const char *fix(const struct nan_account *account) {
                "sign";
     case NAN_OUTSIDE_DOMAIN:
     case NAN_UNKNOWN:
+        if (account->function && account->infinity == INFINITY_UNKNOWN &&
+            (string_equals(account->function, "acos") || string_equals(account->function, "asin")))
+            return "keep the argument from -1 to 1; if it is past that only by rounding, clamp it "
+                   "first";
         if (account->infinity == INFINITY_UNKNOWN)
             return "keep the operands inside the range for which the operation is defined";
         return fix_infinity(account->infinity);

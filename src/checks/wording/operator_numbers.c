@@ -25,6 +25,10 @@ bool operator_numbers_needs_signs(const struct operator_call *op) {
     return is_one_of(op, LOGARITHMS ROOTS DIVISIONS "pow ");
 }
 
+bool operator_numbers_is_at_most(const struct operator_call *op) {
+    return is_one_of(op, " le ");
+}
+
 static const struct survey *input_at(const struct surveyed_operator *surveyed, size_t index) {
     const struct surveyed_operand *each = surveyed->operands.items + index;
     return index < surveyed->operands.count && !each->is_result ? &each->survey : NULL;
@@ -148,6 +152,10 @@ static void choose_fix(struct finding *finding, const struct surveyed_operator *
     else if (is_one_of(op, " acos asin atanh "))
         finding_fix(finding,
                     "clamp the input to lie between -1 and 1, as rounding can take it past");
+    else if (is_one_of(op, " xlogy "))
+        finding_fix(finding,
+                    "keep its second argument from being negative; kl_div's target must be "
+                    "probabilities, or logarithms of them with log_target=True");
     else if (is_one_of(op, " std var std_mean var_mean "))
         finding_fix(finding,
                     "give it at least two values along the dimension, or pass correction=0");

@@ -23,3 +23,5 @@ struct finding *operator_numbers_word(const struct surveyed_operator *surveyed,
 void operator_numbers_note_reduction(struct finding *finding, const struct operator_call *op);
 /* It had been masked in the forward pass, and has come back in a gradient. */
 void operator_numbers_note_gradient(struct finding *finding);
+/* Whether it is the comparison <=. */
+bool operator_numbers_is_at_most(const struct operator_call *op);

@@ -257,6 +257,9 @@ void wording_freed(struct finding *finding, const struct allocation *allocation)
 
 const char *wording_real(struct finding *finding, double number) {
     char *text = arena_format(&finding->arena, "%.7g", number);
+    /* That it is just past 1 may be why a function fails. */
+    if (fabs(number) > 1 && fabs(number) < 1.000001)
+        text = arena_format(&finding->arena, "%.*g", fabs(number) > 1.00000001 ? 9 : 17, number);
     char *point = text + strspn(text, "-0123456789");
     if (*point == ',')
         *point = '.';

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "checks/calls/copy.h"
 #include "checks/kernel/held_nans.h"
+#include "checks/operator/surveys.h"
 #include "checks/order/order.h"
 #include "checks/outputs/fetches.h"
 #include "checks/outputs/types.h"
@@ -108,6 +109,18 @@ static void follow_contents(struct call *call, const struct copy *copy, bool is_
         types_note_fill(call, copy, (uint8_t)call->arguments[1]);
 }
 
+static void follow_nans(struct call *call, const struct copy *copy) {
+    if (stream_is_capturing(call_stream(call, copy->stream)))
+        return;
+    bool has_arrived = !copy->is_fill && is_on_host(&copy->to) && host_waits_for(copy) &&
+                       copy->height * copy->depth == 1 && !order_has_held_streams();
+    if (has_arrived)
+        surveys_note_copy(copy->from.address, copy->width, (const char *)copy->to.address);
+    else if (copy->is_fill || is_on_host(&copy->from))
+        surveys_note_copy(copy->to.address, copy->width, NULL);
+    held_nans_note_copy(copy, has_arrived);
+}
+
 static CUresult finish(struct call *call) {
     const struct copy *copy = call->copy;
     call->bytes = copy->width * copy->height * copy->depth;
@@ -119,9 +132,8 @@ static CUresult finish(struct call *call) {
         submit(call, copy);
     if (call->result == CUDA_SUCCESS && call->bytes)
         follow_contents(call, copy, !is_sound);
-    if (is_sound && call->bytes && held_nans_exist() &&
-        !stream_is_capturing(call_stream(call, copy->stream)))
-        held_nans_note_copy(copy, host_waits_for(copy) && !order_has_held_streams());
+    if (is_sound && call->bytes && settings_get()->checks & CHECK_NUMBERS)
+        follow_nans(call, copy);
     call->described = true;
     call->copy = NULL;
     return call->result;

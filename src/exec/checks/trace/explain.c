@@ -75,7 +75,10 @@ bool exec_fault_wants_trail(const struct fault *fault) {
     case FAULT_UNINITIALIZED:
         return fault->uninitialized.written_bytes;
     case FAULT_RACE:
-        return fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE &&
+        /* Two blocks' updates may meet because of how their indices are made. */
+        return ((fault->access.kind == FAULT_WRITE && fault->other.kind == FAULT_WRITE) ||
+                (fault->race.updates && fault->access.block[0] != fault->other.block[0] &&
+                 fault->access.thread[0] != fault->other.thread[0])) &&
                fault->access.block[0] != FAULT_EARLIER_BLOCK;
     default:
         return false;

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstring>
 #include <cuda_fp16.h>
+#include <math_constants.h>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,54 @@ __global__ void strided(float *x, int n, int shift) {
     int first = blockIdx.x * blockDim.x + threadIdx.x;
     for (int i = first; i < n; i += gridDim.x * blockDim.x)
         x[i + shift] = 2; // BLAME strided
+}
+
+__global__ void rotate(const float *x, float *out, int n, int shift) {
+    int from = threadIdx.x - shift;
+    out[threadIdx.x] = x[from % n]; // BLAME rotate
+}
+
+__global__ void rotate_by_constant(const float *x, float *out, int shift) {
+    int from = threadIdx.x - shift;
+    out[threadIdx.x] = x[from % 20]; // BLAME rotate_by_constant
+}
+
+template <class Byte> __global__ void letters(const Byte *text, int *counts) {
+    atomicAdd(&counts[text[0]], 1); // BLAME letters
+}
+
+__global__ void top_bin(const float *shares, int *counts, int bins) {
+    atomicAdd(&counts[int(shares[0] * bins)], 1); // BLAME top_bin
+}
+
+__global__ void append(int *count, float *out) {
+    out[atomicAdd(count, 1)] = 1; // BLAME append
+}
+
+__global__ void quads(float4 *x, int n) {
+    if (threadIdx.x < n)
+        x[threadIdx.x] = {1, 2, 3, 4}; // BLAME quads
+}
+
+__global__ void short_step(int *x, int step) {
+    x[blockIdx.x * step + threadIdx.x] = threadIdx.x; // BLAME short_step
+}
+
+__global__ void short_update(int *x, int step) {
+    x[blockIdx.x * step + threadIdx.x] += 1; // BLAME short_update
+}
+
+__global__ void short_loop(int *x, int n, int step) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += step)
+        x[i] += 1; // BLAME short_loop
+}
+
+__global__ void grid_index(int *out, int step) {
+    __shared__ int tile[32];
+    tile[blockIdx.x * step + threadIdx.x] = 1; // BLAME grid_index
+    __syncthreads();
+    if (blockIdx.x == 0)
+        out[threadIdx.x] = tile[31 - threadIdx.x];
 }
 
 __global__ void number(int *ids, int step) {
@@ -114,6 +163,27 @@ __global__ void power(const float *x, float *out, float exponent) {
     out[threadIdx.x] = powf(x[threadIdx.x], exponent); // BLAME power
 }
 
+__global__ void angle(const float *cosines, float *out) {
+    out[0] = acosf(cosines[0] / sqrtf(cosines[1])); // BLAME angle
+}
+
+__global__ void entropy(const float *p, float *out) {
+    out[0] = -p[0] * logf(p[0]); // BLAME entropy
+}
+
+__global__ void wide_entropy(const double *p, double *out) {
+    out[0] = -p[0] * log(p[0]); // BLAME wide_entropy
+}
+
+__global__ void marked(const double *x, double *out) {
+    double result;
+    if (x[0] > 0)
+        result = log(x[0]);
+    else
+        result = CUDART_NAN;
+    out[0] = result;
+}
+
 __global__ void fixed_power(const float *x, float *out) {
     out[threadIdx.x] = powf(x[threadIdx.x] - 3, 1.5f); // BLAME fixed_power
 }
@@ -178,6 +248,19 @@ static void together() {
     loose_guard<<<4, 32>>>(filled(100, 0.f), fixed ? 99 : 100);
     wrong_width<<<4, dim3(6, 2)>>>(filled(48, 0.f), fixed ? 6 : 8);
     strided<<<2, 32>>>(filled(1000, 0.f), 1000, !fixed);
+    rotate<<<1, 20>>>(filled(20, 0.f), filled(20, 0.f), 20, fixed ? -17 : 3);
+    rotate_by_constant<<<1, 20>>>(filled(20, 0.f), filled(20, 0.f), fixed ? -17 : 3);
+    if (fixed)
+        letters<<<1, 1>>>(filled<unsigned char>(1, 200), filled(256, 0));
+    else
+        letters<<<1, 1>>>(filled<signed char>(1, -56), filled(256, 0));
+    top_bin<<<1, 1>>>(filled(1, fixed ? 0.99f : 1.f), filled(16, 0), 16);
+    append<<<1, 8>>>(filled(1, fixed ? 0 : 8), filled(8, 0.f));
+    quads<<<1, 32>>>((float4 *)filled(32, 0.f), fixed ? 8 : 32);
+    short_step<<<2, 32>>>(filled(64, 0), fixed ? 32 : 2);
+    short_update<<<2, 32>>>(filled(64, 0), fixed ? 32 : 2);
+    short_loop<<<2, 32>>>(filled(200, 0), 200, fixed ? 64 : 32);
+    grid_index<<<2, 32>>>(filled(32, 0), fixed ? 0 : 32);
     int *ids = filled(32, 0);
     number<<<1, 32>>>(ids, fixed ? 1 : 2); // NUMBER
     look_up<<<1, 32>>>(ids, filled(40, 0.f), filled(32, 0.f));
@@ -196,6 +279,10 @@ static void together() {
     logarithm<<<1, 4>>>(filled(4, fixed ? 1.0 : -1.5), filled(4, 0.0));
     power<<<1, 4>>>(filled(4, -2.f), filled(4, 0.f), fixed ? 2 : 0.5f);
     fixed_power<<<1, 4>>>(filled(4, fixed ? 4.f : 1.f), filled(4, 0.f));
+    angle<<<1, 1>>>(on_device<float>({fixed ? 1.f : 1.0000001f, 1}), filled(1, 0.f));
+    entropy<<<1, 1>>>(filled(1, fixed ? 1.f : 0.f), filled(1, 0.f));
+    wide_entropy<<<1, 1>>>(filled(1, fixed ? 1.0 : 0.0), filled(1, 0.0));
+    marked<<<1, 1>>>(filled(1, 0.0), filled(1, 0.0));
     values.assign(32, 1);
     values[20] = fixed ? 2 : 200;
     normalize<<<1, 32>>>(on_device(values), filled(1, 0.f));

@@ -53,6 +53,35 @@ def ignored():
     return F.cross_entropy(torch.ones(2, 3, device="cuda"), targets)  # BLAME ignored
 
 
+def divergence():
+    logs = values(-0.7, -0.7)
+    F.kl_div(logs, logs, reduction="sum", log_target=FIXED)  # BLAME divergence
+
+
+def fetched():
+    x = torch.tensor([0.0, 2], device="cuda")
+    ratios = x / (x + EPSILON)  # BLAME fetched
+    ratios.cpu()
+    ratios[1:].cpu()
+    ratios.zero_()
+
+
+def wrong_element():
+    x = torch.tensor([0.0, 2], device="cuda")
+    ratios = x / (x + EPSILON)  # BLAME wrong_element
+    ratios[1] = 0
+
+
+def left_out():
+    x = torch.tensor([0.0, 2], device="cuda")
+    (x / x)[1:].cpu()
+    (x / x)[0] = 1
+    differences = x[:, None] - x
+    (differences.sin() / differences).fill_diagonal_(1).sum()
+    assert torch.allclose(1 / x, 1 / x)
+    torch.testing.assert_close(1 / x, 1 / x, rtol=0, atol=1)
+
+
 def harmless():
     """Its NaNs are given, masked, PyTorch's own, or in steps that are skipped."""
     x = values(-1, 0, 2)
@@ -80,5 +109,7 @@ def harmless():
 
 
 for scenario in (logarithm, in_place, softmax, masked_row, distance, where_trap, ignored, harmless):
+    scenario()
+for scenario in (divergence, fetched, wrong_element, left_out):
     scenario()
 print("ok")

@@ -32,11 +32,28 @@ def masked(x, out, n, BLOCK: tl.constexpr):
     tl.store(out + offsets, values / values, mask=offsets < n)
 
 
+@triton.jit
+def total(x, out, BLOCK: tl.constexpr, IS_ATOMIC: tl.constexpr):
+    part = tl.sum(tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)), axis=0)
+    if IS_ATOMIC:
+        tl.atomic_add(out, part)
+    else:
+        tl.store(out, tl.load(out) + part)  # BLAME total
+
+
+@triton.jit
+def number(out, step, BLOCK: tl.constexpr):
+    places = tl.arange(0, BLOCK)
+    tl.store(out + tl.program_id(0) * step + places, places)  # BLAME number
+
+
 x = torch.arange(1, 201, dtype=torch.float32, device="cuda").reshape(20, 10)
 out = torch.zeros_like(x)
 is_right = FIXED or "ask" in sys.argv
 scale[(2,)](x, out, 200 if is_right else 201, 0.5, BLOCK=128)
 if "ask" not in sys.argv:
+    total[(2,)](x, torch.zeros(1, device="cuda"), BLOCK=64, IS_ATOMIC=FIXED)
+    number[(2,)](torch.zeros(256, device="cuda"), 128 if FIXED else 1, BLOCK=128)
     masked[(1,)](x, out, 200, BLOCK=256)
     scores = torch.full((200,), 1.0 if FIXED else -float("inf"), device="cuda")
     softmax[(1,)](scores, torch.empty_like(scores), 200, BLOCK=256)
