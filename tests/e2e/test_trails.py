@@ -14,6 +14,7 @@ TOGETHER = {
         BOUNDS,
         r"i is blockIdx.x \* blockDim.x \+ threadIdx.x = 3 \* 32 \+ 4 = 100",
         "the test finds i <= last, where i is 100 and last is 100",
+        "test for index < last",
     ),
     "wrong_width": (BOUNDS, r"y is blockIdx.x \* 2 \+ threadIdx.y", r"y \* width .* 6 \* 8"),
     "strided": (BOUNDS, r"blockIdx.x .* = 39", r"i \+ shift is 999 \+ 1 = 1000"),
@@ -29,6 +30,8 @@ TOGETHER = {
     "grid_index": (BOUNDS, "each block has its own tile"),
     "entropy": (NUMBER, "multiplies infinity by 0", "leave out the elements that are 0"),
     "wide_entropy": (NUMBER, "multiplies infinity by 0", "logarithm of 0"),
+    "high_limit": (BOUNDS, "since n is 400: make that limit 100, or give x 400 elements"),
+    "pointer_sized": ("uninitialized-read", "size of a pointer.*128 bytes"),
     "angle": (NUMBER, "NaN from acos", r"cosines\[0\] \(1.00000012\)", "from -1 to 1"),
     "look_up": (
         BOUNDS,
@@ -79,9 +82,13 @@ PYTHON = {
         "look_up": (BOUNDS, r"table\[9\]", r"ids\[1\] holds 9"),
     },
     "triton": {
-        "total": ("data-race", r"tl\.atomic_add\("),
+        "total": ("data-race", r"tl\.atomic_add"),
         "number": ("data-race", r"start at program_id\(0\) \* BLOCK"),
-        "scale": (BOUNDS, r"offsets is program_id\(0\) \* 128 \+ 72", "offsets < n.* n is 201"),
+        "scale": (
+            BOUNDS,
+            r"offsets is program_id\(0\) \* 128 \+ 72",
+            "since n is 201: make that limit 200",
+        ),
         "softmax": (NUMBER, "infinity from infinity", "given as a constant", "all masked"),
     },
     "torch": {

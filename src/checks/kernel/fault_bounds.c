@@ -136,7 +136,7 @@ static void fix_each_axis(const struct fault_report *report) {
                     report->finding->fix, report->dialect->barrier);
 }
 
-static void fix_overrun(const struct fault_report *report) {
+static void fix_overrun(struct fault_report *report) {
     const struct subject *subject = &report->subject;
     const struct fault *fault = report->fault;
     const struct launch *launch = report->launch;
@@ -153,6 +153,7 @@ static void fix_overrun(const struct fault_report *report) {
         declared && subject->type && declared->size == subject->item_size ? declared->lanes : 1;
     const char *mask = SPELL_FOR(launch, PHRASE_MASK_ACCESS);
     if (*mask) {
+        report->asks_for_test = true;
         finding_fix(finding, "%s", mask);
     } else if (has_swapped_axes(report)) {
         fix_swapped_axes(report);
@@ -184,6 +185,7 @@ static void fix_overrun(const struct fault_report *report) {
                     "checking the type in sizeof, or keep the index below %" PRIu64,
                     name, 2 * length, length);
     } else if (has_spare_threads(report)) {
+        report->asks_for_test = true;
         finding_fix(finding, "the grid has more threads than there are items; return early where "
                              "the index is past the end");
         /* Rounding a grid up never leaves a whole block spare. */
@@ -193,6 +195,7 @@ static void fix_overrun(const struct fault_report *report) {
                         launch_volume(launch->grid) * launch_volume(launch->block));
     } else if (is_flat && fault->lowest == fault->highest &&
                (uint64_t)subject_index(subject, fault->lowest) == length && length) {
+        report->asks_for_test = true;
         finding_fix(finding,
                     "the last valid index is %" PRIu64 "; look for <= where < is meant, or "
                     "a step past the edge",
@@ -203,6 +206,7 @@ static void fix_overrun(const struct fault_report *report) {
                     "data that is unset or of another type",
                     length);
     } else if (is_flat) {
+        report->asks_for_test = true;
         finding_fix(finding,
                     "keep the index below %" PRIu64 ", or give %s at least %" PRId64 " elements%s",
                     length, name, subject_index(subject, subject->data + needed - 1) + 1,
@@ -375,6 +379,7 @@ void fault_word_index(struct fault_report *report) {
         finding_note(finding, "%s", fault_launch(report));
     const char *bound = subject->named ? FAULT_FORMAT(report, "%s.shape[%u]", subject->name, axis)
                                        : FAULT_FORMAT(report, "%" PRId64, extent);
+    report->asks_for_test = !has_swapped_axes(report);
     if (index < 0)
         finding_fix(finding, "keep that index from 0 to %" PRId64, extent - 1);
     else if (has_swapped_axes(report))

@@ -380,6 +380,12 @@ static void fix_uninitialized(const struct fault_report *report) {
                     "%" PRIu64 " is the number of elements; if a copy or a fill wrote "
                     "them, give it the size in bytes, %" PRIu64,
                     written, subject->size);
+    else if (!subject->shape && written == sizeof(void *) && subject->size > 2 * written &&
+             report->fault->access.address - subject->base == written)
+        finding_fix(finding,
+                    "8 bytes is the size of a pointer; if a copy or a fill wrote them, give it the "
+                    "array's size, %" PRIu64 " bytes; else write the rest of it too",
+                    subject->size);
     else
         finding_fix(finding, "new device memory has arbitrary contents: %s",
                     written ? "write the rest of it too, or read only the part that was written"

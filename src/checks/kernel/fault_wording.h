@@ -18,6 +18,7 @@ struct fault_report {
     struct subject subject;
     const struct dialect *dialect;
     uint64_t size_needed; /* Set by a wording that finds the array far too short. */
+    bool asks_for_test;   /* The fix is only to keep the index inside, which a trail may better. */
 };
 
 /* Each sets the finding's kind, title, notes, places and fix. */

@@ -400,8 +400,7 @@ static struct finding *word(const struct launch *launch, const struct fault_grou
                                   launch->kernel->name,
                                   finding,
                                   subject_of(finding, launch, fault),
-                                  dialect_of(launch),
-                                  0};
+                                  .dialect = dialect_of(launch)};
     finding->kernel = report.kernel;
     finding->count = max_u64(fault->thread_count, 1);
     struct finding_picture *picture = &finding->picture;

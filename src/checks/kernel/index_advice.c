@@ -101,6 +101,40 @@ static bool fix_grid_index(struct fault_report *report, struct trail *trail) {
     return true;
 }
 
+/* A test of the index against an argument is there, but its limit is too high. */
+static bool fix_limit(struct fault_report *report, struct trail *trail,
+                      const struct trace_step *test, const struct trace_step *index,
+                      int64_t length) {
+    if (test->operation != TRACE_COMPARE || !test->sources[0] || !test->sources[1])
+        return false;
+    unsigned side = test->sources[1]->operation == TRACE_ARGUMENT;
+    const struct trace_step *limit = test->sources[side];
+    unsigned outcomes = test->value ? test->detail : TRACE_IF_ANY & ~test->detail;
+    bool is_inclusive = outcomes & TRACE_IF_EQUAL;
+    const char *name = limit->operation == TRACE_ARGUMENT ? trail_name(trail, limit) : NULL;
+    int64_t end = trace_integer(test->operands[side], test->operand_type) + is_inclusive;
+    if (!name || test->sources[!side] != index || number_of(index) < length ||
+        !(outcomes & (side ? TRACE_IF_LESS : TRACE_IF_GREATER)))
+        return false;
+    /* A limit that is the number of threads stops none, and is as good as no test. */
+    if ((uint64_t)end == launch_volume(report->launch->grid) * launch_volume(report->launch->block))
+        return false;
+    const char *place = fault_at(report, NULL, test->at);
+    if (is_inclusive && end == length + 1)
+        finding_fix(report->finding,
+                    "the test at %s lets an index that equals %s through: test for index < %s",
+                    place, name, name);
+    else
+        finding_fix(
+            report->finding,
+            "the test at %s lets the index through, since %s is %s: make that limit %" PRId64
+            ", or give %s %" PRId64 " elements%s",
+            place, name, trail_operand(trail, test, side), length - is_inclusive,
+            subject_again(&report->subject), end,
+            report->subject.has_axes && report->subject.rank > 1 ? " along that axis" : "");
+    return true;
+}
+
 bool index_advice_outside(struct fault_report *report, struct trail *trail,
                           const struct trace_step *index, int64_t length) {
     bool is_found =
@@ -110,6 +144,8 @@ bool index_advice_outside(struct fault_report *report, struct trail *trail,
          fix_counter(report, trail, index, length) || fix_grid_index(report, trail));
     if (is_found)
         report->size_needed = 0;
+    for (size_t i = trail->shown.count; report->asks_for_test && length > 0 && !is_found && i--;)
+        is_found = fix_limit(report, trail, trail->shown.items[i], index, length);
     return is_found;
 }
 

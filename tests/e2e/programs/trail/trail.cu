@@ -88,6 +88,17 @@ __global__ void grid_index(int *out, int step) {
         out[threadIdx.x] = tile[31 - threadIdx.x];
 }
 
+__global__ void high_limit(float *x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n)
+        return;
+    x[i] = 1; // BLAME high_limit
+}
+
+__global__ void pointer_sized(const float *x, float *out) {
+    out[threadIdx.x] = x[threadIdx.x] * 2; // BLAME pointer_sized
+}
+
 __global__ void number(int *ids, int step) {
     ids[threadIdx.x] = threadIdx.x * step;
 }
@@ -261,6 +272,11 @@ static void together() {
     short_update<<<2, 32>>>(filled(64, 0), fixed ? 32 : 2);
     short_loop<<<2, 32>>>(filled(200, 0), 200, fixed ? 64 : 32);
     grid_index<<<2, 32>>>(filled(32, 0), fixed ? 0 : 32);
+    high_limit<<<4, 32>>>(filled(100, 0.f), fixed ? 100 : 400);
+    float *cleared;
+    cudaMalloc(&cleared, 32 * sizeof(float));
+    cudaMemset(cleared, 0, fixed ? 32 * sizeof(float) : sizeof(void *));
+    pointer_sized<<<1, 32>>>(cleared, filled(32, 0.f));
     int *ids = filled(32, 0);
     number<<<1, 32>>>(ids, fixed ? 1 : 2); // NUMBER
     look_up<<<1, 32>>>(ids, filled(40, 0.f), filled(32, 0.f));
