@@ -97,7 +97,11 @@ def test_a_fault_is_told_in_pytorchs_terms(cuwhy, run, scenario):
 def test_only_the_faults_are_findings(cuwhy, run, program, faults):
     faults = [each for each in faults if program == "asserts" or holds(cuwhy, each)]
     run(program, "corrected").assert_silent("ok")
-    assert len(run(program, "faulty").findings) == len(faults), str(run(program, "faulty"))
+    result = run(program, "faulty")
+    # The NaN that one assert fails on is a finding too, once a card has told of it.
+    causes = [each for each in result.findings if each["kind"] == "invalid-number"]
+    assert all("masked_whole" in main_source(each) for each in causes), str(result)
+    assert len(result.findings) - len(causes) == len(faults), str(result)
 
 
 def test_correct_programs_give_the_cpus_results(cuwhy):
