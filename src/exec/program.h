@@ -202,6 +202,7 @@ struct op_memory {
     uint8_t element_size, size;
     uint8_t scope; /* enum op_scope: within which it is atomic or volatile. */
     bool is_word;  /* A load or store of one number of 4 or 8 bytes, with no scope. */
+    bool lends;    /* A load whose result may stay in memory: see lower/lending.c. */
     bool releases;
     bool retries;      /* A swap that is tried again with the value that it found. */
     bool puts_literal; /* An exchange or a swap that may store a constant. */

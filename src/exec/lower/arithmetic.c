@@ -10,18 +10,18 @@
         return expression;                                                                \
     }
 
-#define WITH_VECTOR(name, result_type, source_type, expression)                             \
-    SCALAR(name, expression)                                                                \
-    static void name##_lanes(void *result, const void *const *sources, const size_t *wraps, \
-                             size_t count, uint32_t mode) {                                 \
-        for (size_t i = 0; i < count; i += OPS_LANE_UNIT) {                                 \
-            const source_type *a = (const source_type *)sources[0] + (i & wraps[0]);        \
-            const source_type *b = (const source_type *)sources[1] + (i & wraps[1]);        \
-            result_type unit[OPS_LANE_UNIT];                                                \
-            for (size_t j = 0; j < OPS_LANE_UNIT; j++)                                      \
-                unit[j] = name(a[j], b[j], 0, 0, mode);                                     \
-            __builtin_memcpy((result_type *)result + i, unit, sizeof unit);                 \
-        }                                                                                   \
+#define WITH_VECTOR(name, result_type, source_type, expression)                                \
+    SCALAR(name, expression)                                                                   \
+    static void name##_lanes(void *result, const void *const *sources, const ptrdiff_t *steps, \
+                             size_t count, uint32_t mode) {                                    \
+        for (size_t i = 0; i < count; i += OPS_LANE_UNIT) {                                    \
+            const source_type *a = ops_unit(sources, steps, 0, i);                             \
+            const source_type *b = ops_unit(sources, steps, 1, i);                             \
+            result_type unit[OPS_LANE_UNIT];                                                   \
+            for (size_t j = 0; j < OPS_LANE_UNIT; j++)                                         \
+                unit[j] = name(a[j], b[j], 0, 0, mode);                                        \
+            __builtin_memcpy((result_type *)result + i, unit, sizeof unit);                    \
+        }                                                                                      \
     }
 
 static uint64_t field_mask(uint32_t field) {

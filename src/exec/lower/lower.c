@@ -243,9 +243,10 @@ const struct exec_program *program_lower(struct arena *arena, const struct ptx_m
     if (!module->debug)
         lower_follow_sums(&lowering);
     static void (*const passes[])(struct lowering *) = {
-        lower_body,     lower_mark_first_guesses, lower_mark_roles,
-        lower_simplify, lower_find_targets,       lower_find_formats,
-        lower_hoist,    lower_mark_literal_swaps, lower_choose_dispatch,
+        lower_body,         lower_mark_first_guesses, lower_mark_roles,
+        lower_simplify,     lower_find_targets,       lower_find_formats,
+        lower_hoist,        lower_mark_literal_swaps, lower_choose_dispatch,
+        lower_find_lenders,
     };
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         passes[i](&lowering);

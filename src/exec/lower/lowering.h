@@ -180,6 +180,7 @@ void lower_find_formats(struct lowering *lowering);
 void lower_hoist(struct lowering *lowering);
 void lower_mark_literal_swaps(struct lowering *lowering);
 void lower_choose_dispatch(struct lowering *lowering);
+void lower_find_lenders(struct lowering *lowering);
 /* Assigns slots and live sets, and turns marks into op indices. */
 void lower_assign_slots(struct lowering *lowering);
 

@@ -20,12 +20,18 @@ enum ops_isa ops_best_isa(void);
 enum { OPS_MAX_SOURCES = 4, OPS_MAX_STEPS = 4, OPS_LANE_UNIT = 32 };
 
 typedef uint64_t (*ops_scalar)(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint32_t mode);
-/* `count` is a multiple of OPS_LANE_UNIT and the arrays are aligned to 64 bytes. The unit that
- * starts at lane i reads source k from lane `i & wraps[k]` on, so a source whose wrap is 0 repeats
- * one unit, and one whose wrap is SIZE_MAX has every lane. `result` may be a source of its own
- * width that does not repeat. Idle lanes hold anything, and must not trap. */
-typedef void (*ops_vector)(void *result, const void *const *sources, const size_t *wraps,
+/* `count` is a multiple of OPS_LANE_UNIT, and `result` is aligned to 64 bytes. Each unit of source
+ * k lies `steps[k]` bytes after the last, so a source whose step is 0 repeats one unit. `result`
+ * may be a source of its own width that does not repeat. Idle lanes hold anything, and must not
+ * trap. */
+typedef void (*ops_vector)(void *result, const void *const *sources, const ptrdiff_t *steps,
                            size_t count, uint32_t mode);
+
+/* Where such a function finds the unit of source `k` that starts at that lane. */
+static inline const void *ops_unit(const void *const *sources, const ptrdiff_t *steps, unsigned k,
+                                   size_t lane) {
+    return (const char *)sources[k] + (ptrdiff_t)(lane / OPS_LANE_UNIT) * steps[k];
+}
 
 /* Goes before such a function's loop over a unit, so that it is vectorised though `result` may be a
  * source. */

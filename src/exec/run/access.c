@@ -158,13 +158,31 @@ static inline void move_regularly(const struct block *block, const struct regula
         block->simd->copy(lanes + known->lane_offset, memory, known->length, known->streams);
 }
 
+static inline void take_lanes(const struct block *block, const struct regular_access *known,
+                              struct value *result) {
+    if (!known->lends) {
+        result->state = STATE_VARYING;
+        move_regularly(block, known, result->lanes, false);
+        return;
+    }
+    const uint8_t *memory = known->access.object->backing->host + known->access.low;
+    result->state = LENT | STATE_READY;
+    result->lent.start = memory + known->low_to_rows;
+    result->lent.warp_step = known->warp_step;
+    if (known->streams && known->way == REGULAR_RUN)
+        simd_fetch_beyond(memory, known->length);
+}
+
 __attribute__((noinline)) static bool
 load_watched(struct block *block, struct regular_access *known, struct value *result) {
     NOTIFY_SOME(known->access.object->read_watchers, read, block, regular_access_whole(known));
+    if (!block->staged_taints.count) {
+        take_lanes(block, known, result);
+        return true;
+    }
     result->state = STATE_VARYING;
     move_regularly(block, known, result->lanes, false);
-    if (block->staged_taints.count)
-        taint_commit(block);
+    taint_commit(block);
     return true;
 }
 
@@ -176,8 +194,7 @@ static inline bool load_regular(struct block *block, const struct op *op,
         return load_planned(block, regular_access_whole(known));
     if (known->access.object->read_watchers)
         return load_watched(block, known, result);
-    result->state = STATE_VARYING;
-    move_regularly(block, known, result->lanes, false);
+    take_lanes(block, known, result);
     return true;
 }
 

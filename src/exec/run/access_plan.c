@@ -156,6 +156,19 @@ static enum regular_way way_of(const struct block *block, const struct exec_acce
     return is_flat && access_fills_rows(block, access) ? REGULAR_ROWS : REGULAR_OTHER;
 }
 
+/* A vector loop reads whole warps. Only in shared memory may it read beyond the active lanes, since
+ * no other host thread writes there, and its backing has room to spare. */
+static bool may_lend(const struct block *block, const struct regular_access *known) {
+    const struct active *active = &block->active;
+    const struct exec_access *access = &known->access;
+    if (access->op->code != OP_LOAD || !access->op->memory.lends || active->first || !active->solid)
+        return false;
+    if (known->way == REGULAR_RUN)
+        return active->end == active->vector_end || access->object->description.space == PTX_SHARED;
+    return known->way == REGULAR_ROWS && block->shape->size[0] == WARP_SIZE &&
+           known->rows.length == WARP_SIZE && access->step[0] == access->size;
+}
+
 struct regular_access *regular_access_plan(struct block *block, const struct op *op) {
     const struct active *active = &block->active;
     const struct value *address = block_source(block, op, 0);
@@ -180,10 +193,13 @@ struct regular_access *regular_access_plan(struct block *block, const struct op 
     known->lane_offset = active->first * op->memory.size;
     known->streams = object_streams(object, is_store);
     known->way = way_of(block, &access);
+    known->low_to_rows = 0;
     if (known->way == REGULAR_ROWS) {
         known->rows = access_rows(block, &access, active->low[2]);
         known->low_to_rows = access_offset(block, &access, known->rows.first_lane) - access.low;
         known->transfer = block->simd->choose_rows(&known->rows, is_store);
     }
+    known->lends = may_lend(block, known);
+    known->warp_step = known->way == REGULAR_RUN ? WARP_SIZE * op->memory.size : access.step[1];
     return known;
 }

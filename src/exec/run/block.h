@@ -13,6 +13,9 @@ enum value_form {
     UNIFORM, /* `base` for every thread. */
     AFFINE,  /* `base` plus `step` times the thread's index, wrapping at the value's width. */
     VARYING, /* In `lanes`. */
+    /* Still in the memory that it was loaded from. Only the functions of compute.h can meet this.
+     */
+    LENT = VARYING | 4,
 };
 
 /* A slot's contents for all of a block's threads. */
@@ -32,8 +35,15 @@ struct value {
         uint64_t state; /* To test or set them all at once. */
     };
     void *lanes;
-    int64_t step[3];
+    union {
+        int64_t step[3];
+        struct {
+            const uint8_t *start; /* Lane 0's place. */
+            ptrdiff_t warp_step;
+        } lent;
+    };
     struct taints *taints;
+    uint16_t warp_size; /* The bytes of one warp's lanes. */
     uint8_t spread_first;
     bool wide;
 };
@@ -42,6 +52,7 @@ _Static_assert(sizeof(struct value) == SLOT_SIZE, "ops find their operands by it
 
 enum {
     STATE_IRREGULAR = 0xffff,
+    STATE_LENT = LENT & ~VARYING,
     STATE_TAINTED = 0xff00,
     STATE_CACHE_SHIFT = 16,
     STATE_READY = 1 << STATE_CACHE_SHIFT,
@@ -164,7 +175,7 @@ struct block {
     struct active active, everyone;
     struct {
         const void *sources[OPS_MAX_SOURCES];
-        size_t wraps[OPS_MAX_SOURCES];
+        ptrdiff_t steps[OPS_MAX_SOURCES];
     } operands; /* Of the vector loop that is running. */
     VECTOR(struct path) paths;
     struct mask alive;

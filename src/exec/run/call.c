@@ -29,6 +29,7 @@ static struct exec_frame *create_frame(struct block *block, const struct exec_pr
         worker_allocate_zeroed(worker, bitset_words(program->slot_count) * sizeof(uint64_t));
     for (uint32_t slot = 0; slot < program->slot_count; slot++) {
         bool wide = frame->values[slot].wide = program->slot_is_wide[slot];
+        frame->values[slot].warp_size = WARP_SIZE << (2 + wide);
         /* The spare line keeps the arrays from all starting in the same cache set. */
         frame->values[slot].lanes =
             worker_allocate(worker, (block->shape->width << (2 + wide)) + CACHE_LINE);

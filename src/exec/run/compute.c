@@ -29,7 +29,7 @@ static inline void run_vector(struct block *block, const struct op *op, char *re
     struct value *values = block->frame->values;
     size_t first = active->vector_first;
     const void *sources[OPS_MAX_SOURCES] = {result, result, result, result};
-    size_t wraps[OPS_MAX_SOURCES] = {0};
+    ptrdiff_t steps[OPS_MAX_SOURCES] = {0};
     for (unsigned i = 0; i < op->source_count; i++) {
         struct value *source = &values[op->source[i]];
         if (source->form == UNIFORM) {
@@ -37,10 +37,10 @@ static inline void run_vector(struct block *block, const struct op *op, char *re
                 block, source, source->lanes == result ? block->worker->scratch[1 + i] : NULL);
         } else {
             sources[i] = (const char *)value_lanes(block, source) + (first << (2 + source->wide));
-            wraps[i] = SIZE_MAX;
+            steps[i] = source->warp_size;
         }
     }
-    op->compute.vector(result + (first << (2 + wide)), sources, wraps, active->vector_end - first,
+    op->compute.vector(result + (first << (2 + wide)), sources, steps, active->vector_end - first,
                        op->compute.mode);
 }
 
@@ -80,7 +80,22 @@ __attribute__((noinline)) static void compute_tainted(struct block *block, const
     taint_commit(block);
 }
 
+__attribute__((noinline)) static void fetch_lent(struct block *block, const struct op *op) {
+    for (unsigned i = 0; i < op->source_count; i++) {
+        struct value *source = block_source(block, op, i);
+        if (source->form != LENT)
+            continue;
+        for (unsigned warp = 0; warp * WARP_SIZE < block->active.end; warp++)
+            block->simd->copy((char *)source->lanes + warp * source->warp_size,
+                              source->lent.start + (ptrdiff_t)warp * source->lent.warp_step,
+                              source->warp_size, 0);
+        source->form = VARYING;
+    }
+}
+
 void compute_run(struct block *block, const struct op *op, uint64_t states) {
+    if (states & STATE_LENT)
+        fetch_lent(block, op);
     if (states & STATE_TAINTED)
         compute_tainted(block, op, states);
     else if (!(states & VARYING) || states >> STATE_ORIGIN_SHIFT || block->active.count == 1 ||
@@ -100,18 +115,26 @@ __attribute__((always_inline)) static inline void run_if_ready(struct block *blo
     for (unsigned i = 0; i < count; i++) {
         const struct value *source = value_at(values, op->source_at[i]);
         block->operands.sources[i] = source->lanes;
-        block->operands.wraps[i] = -(size_t)(source->form != UNIFORM);
+        block->operands.steps[i] = source->warp_size & -(source->form != UNIFORM);
         ready &= source->state;
     }
-    if (!ready || (states & watched & ~AFFINE) != VARYING || !block->active.leads_vectors ||
-        !op->compute.vector || (op->overwrites_source && result->form == UNIFORM) ||
-        (rule == RULE_SELECT && !block->operands.wraps[2])) {
+    for (unsigned i = 0; i < count && states & STATE_LENT; i++) {
+        const struct value *source = value_at(values, op->source_at[i]);
+        if (source->form == LENT) {
+            block->operands.sources[i] = source->lent.start;
+            block->operands.steps[i] = source->lent.warp_step;
+        }
+    }
+    if (!ready || (states & watched & ~(AFFINE | STATE_LENT)) != VARYING ||
+        !block->active.leads_vectors || !op->compute.vector ||
+        (op->overwrites_source && result->form == UNIFORM) ||
+        (rule == RULE_SELECT && !block->operands.steps[2])) {
         compute_run(block, op, states);
         return;
     }
     uint64_t origin = rule ? origin_of_result(values, op, rule, states) : ORIGIN_NONE;
     result->state = STATE_VARYING | origin << STATE_ORIGIN_SHIFT;
-    op->compute.vector(result->lanes, block->operands.sources, block->operands.wraps,
+    op->compute.vector(result->lanes, block->operands.sources, block->operands.steps,
                        block->active.vector_end, op->compute.mode);
 }
 

@@ -35,9 +35,11 @@ static struct exec_object *add_object(struct block *block, struct exec_object li
 static struct backing *create_backing(struct block *block, const struct fault_object *description,
                                       bool tracked) {
     struct backing *backing = worker_allocate(block->worker, sizeof *backing);
-    backing_init(backing, description->space,
-                 worker_allocate_zeroed(block->worker, description->size), description->size,
-                 tracked);
+    /* With room for the idle lanes of a LENT value's last warp. */
+    backing_init(
+        backing, description->space,
+        worker_allocate_zeroed(block->worker, description->size + WARP_SIZE * sizeof(uint64_t)),
+        description->size, tracked);
     return backing;
 }
 

@@ -19,6 +19,8 @@ struct regular_access {
     uint64_t low_to_offset, low_to_rows, length, lane_offset;
     enum regular_way way;
     unsigned streams;
+    bool lends; /* Each warp's lanes are a run, and the result may stay in memory. */
+    ptrdiff_t warp_step;
     simd_rows_way transfer;
     struct rows rows;
     struct exec_access access; /* Its offsets are those of the latest use. */

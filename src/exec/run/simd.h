@@ -56,6 +56,16 @@ SIMD_JOINED(SIMD_SCALAR)
 /* Which side of a copy is an array so large that its next bytes are worth fetching early. */
 enum { STREAMS_FROM = 1, STREAMS_TO };
 
+/* A grid that streams through an array goes next to the bytes just beyond. Fetching those while
+ * this block's other ops run hides most of the wait for memory. */
+enum { SIMD_LINE = 64, SIMD_LEAD = 1024 };
+
+__attribute__((always_inline)) static inline void simd_fetch_beyond(const uint8_t *memory,
+                                                                    size_t size) {
+    for (size_t at = 0; at < size; at += SIMD_LINE)
+        __builtin_prefetch(memory + size + SIMD_LEAD + at);
+}
+
 struct simd {
     /* `size` is a multiple of 4. */
     void (*copy)(void *to, const void *from, size_t size, unsigned streams);

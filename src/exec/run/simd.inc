@@ -5,8 +5,6 @@
 #include <immintrin.h>
 #include <stdlib.h>
 
-enum { LINE = 64 };
-
 #define BITS_FROM(n) \
     1u << (n), 2u << (n), 4u << (n), 8u << (n), 16u << (n), 32u << (n), 64u << (n), 128u << (n)
 static const uint32_t narrow_bit[WARP_SIZE] = {BITS_FROM(0), BITS_FROM(8), BITS_FROM(16),
@@ -46,7 +44,7 @@ static const uint64_t wide_bit[WARP_SIZE] = {BITS_FROM(0), BITS_FROM(8), BITS_FR
                                 const struct bounds *bounds) {                              \
         uint64_t base = bounds->base, last = bounds->last, flaws[WARP_SIZE] = {0}, any = 0; \
         uint64_t counted = bounds->short_addresses ? UINT32_MAX : UINT64_MAX;               \
-        uint64_t sign = (uint64_t)1 << 63, forbidden = sign | (bounds->alignment - 1); \
+        uint64_t sign = (uint64_t)1 << 63, forbidden = sign | (bounds->alignment - 1);      \
         for (size_t at = first; at < end; at += WARP_SIZE) {                                \
             uint64_t bits = mask->warps[at / WARP_SIZE];                                    \
             for (size_t i = 0; i < WARP_SIZE; i++) {                                        \
@@ -56,9 +54,9 @@ static const uint64_t wide_bit[WARP_SIZE] = {BITS_FROM(0), BITS_FROM(8), BITS_FR
                 flaws[i] |= offset | ((last - offset) & sign);                              \
             }                                                                               \
         }                                                                                   \
-        for (size_t i = 0; i < WARP_SIZE; i++) \
-            any |= flaws[i]; \
-        return !(any & forbidden);   \
+        for (size_t i = 0; i < WARP_SIZE; i++)                                              \
+            any |= flaws[i];                                                                \
+        return !(any & forbidden);                                                          \
     }
 
 DEFINE_FOR_WIDTH(narrow, uint32_t)
@@ -135,18 +133,18 @@ enum { CHUNK = 32 };
 /* For element `i` of each row. */
 #define FOR_COLUMN(lane_type, statement)                                                           \
     do {                                                                                           \
-        lane_type *lane = (lane_type *)lanes + local.first_lane + i;                                            \
-        uint8_t *memory = start + (int64_t)i * local.step;                                  \
+        lane_type *lane = (lane_type *)lanes + local.first_lane + i;                               \
+        uint8_t *memory = start + (int64_t)i * local.step;                                         \
         for (unsigned left = local.count; left--; memory += local.pitch, lane += local.lane_pitch) \
             statement;                                                                             \
     } while (false)
 
-#define FOR_ROWS_FROM_HERE(lane_type, statement)                                               \
-    for (size_t row = 0; i < local.length && row < local.count; row++) {                       \
-        lane_type *lane = (lane_type *)lanes + local.first_lane + row * local.lane_pitch + i;               \
-        uint8_t *memory = start + (int64_t)row * local.pitch + (int64_t)i * local.step; \
-        for (size_t left = local.length - i; left--; memory += local.step, lane++)             \
-            statement;                                                                         \
+#define FOR_ROWS_FROM_HERE(lane_type, statement)                                              \
+    for (size_t row = 0; i < local.length && row < local.count; row++) {                      \
+        lane_type *lane = (lane_type *)lanes + local.first_lane + row * local.lane_pitch + i; \
+        uint8_t *memory = start + (int64_t)row * local.pitch + (int64_t)i * local.step;       \
+        for (size_t left = local.length - i; left--; memory += local.step, lane++)            \
+            statement;                                                                        \
     }
 
 #define UNALIGNED_VECTOR(type, count) \
@@ -177,7 +175,7 @@ enum { CHUNK = 32 };
     } while (false)
 
 #define DEFINE_LOAD(name, lane_type, element_type)                                  \
-    static void name(void *lanes, uint8_t *start, const struct rows *rows) {                   \
+    static void name(void *lanes, uint8_t *start, const struct rows *rows) {        \
         const struct rows local = *rows;                                            \
         size_t i = 0;                                                               \
         LOAD_COLUMNS(lane_type, element_type, CHUNK);                               \
@@ -187,7 +185,7 @@ enum { CHUNK = 32 };
 
 /* Where rows overlap, the last thread's store must be the one that stays. */
 #define DEFINE_STORE(name, lane_type, element_type)                                        \
-    static void name(void *lanes, uint8_t *start, const struct rows *rows) {                    \
+    static void name(void *lanes, uint8_t *start, const struct rows *rows) {               \
         const struct rows local = *rows;                                                   \
         size_t i = 0;                                                                      \
         if (local.count == 1 ||                                                            \
@@ -211,28 +209,30 @@ DEFINE_STORE(store_64, uint64_t, uint64_t)
 
 static inline void copy_line(void *to, const void *from) {
     typedef UNALIGNED_VECTOR(uint32_t, CHUNK / 4) chunk;
-    for (unsigned i = 0; i < LINE / CHUNK; i++)
+    for (unsigned i = 0; i < SIMD_LINE / CHUNK; i++)
         ((chunk *)to)[i] = ((const chunk *)from)[i];
 }
 
-/* The commonest rows are of words, and are whole vectors long.  */
-__attribute__((always_inline)) static inline void copy_rows(void *lanes, uint8_t *start, const struct rows *rows, bool is_store, bool streams) {
-    size_t size = rows->element_size, length = rows->length * size, lane_pitch = rows->lane_pitch * size, count = rows->count;
+/* The commonest rows are of words, and are whole vectors long. */
+__attribute__((always_inline)) static inline void
+copy_rows(void *lanes, uint8_t *start, const struct rows *rows, bool is_store, bool streams) {
+    size_t size = rows->element_size, length = rows->length * size,
+           lane_pitch = rows->lane_pitch * size, count = rows->count;
     int64_t pitch = rows->pitch;
     uint8_t *first = (uint8_t *)lanes + rows->first_lane * size;
-    for (size_t at = 0; at < length; at += LINE) {
+    for (size_t at = 0; at < length; at += SIMD_LINE) {
         uint8_t *lane = first + at, *memory = start + at;
         for (size_t left = count; left--; lane += lane_pitch, memory += pitch) {
             if (streams)
-                __builtin_prefetch(memory + 2 * length, 0, 2);
+                __builtin_prefetch(memory + 2 * length);
             copy_line(is_store ? memory : lane, is_store ? lane : memory);
         }
     }
 }
 
-#define DEFINE_COPY(name, is_store, streams) \
+#define DEFINE_COPY(name, is_store, streams)                                 \
     static void name(void *lanes, uint8_t *start, const struct rows *rows) { \
-        copy_rows(lanes, start, rows, is_store, streams); \
+        copy_rows(lanes, start, rows, is_store, streams);                    \
     }
 
 DEFINE_COPY(load_lines, false, false)
@@ -255,7 +255,7 @@ static void repeat_words(void *lanes, uint8_t *start, const struct rows *rows) {
 
 static simd_rows_way choose_rows(const struct rows *rows, bool is_store) {
     size_t size = rows->element_size, length = rows->length * size;
-    if (size >= 4 && length % LINE == 0 && rows->step == (int64_t)size) {
+    if (size >= 4 && length % SIMD_LINE == 0 && rows->step == (int64_t)size) {
         if (!is_store)
             return rows->streams ? stream_lines_in : load_lines;
         if ((uint64_t)llabs(rows->pitch) >= length)
@@ -270,19 +270,16 @@ static simd_rows_way choose_rows(const struct rows *rows, bool is_store) {
     return size == 8 ? load_64 : rows->is_signed ? load_s8 : load_u8;
 }
 
-/* A grid that streams through an array goes next to the bytes just beyond. Fetching those while this
- * block's other ops run hides most of the wait for memory. */
 static void copy(void *to, const void *from, size_t size, unsigned streams) {
-    enum { LEAD = 1024 };
     size_t at = 0;
     if (streams) {
-        const char *ahead = (const char *)(streams == STREAMS_TO ? to : from) + size + LEAD;
-        for (; at + LINE <= size; at += LINE) {
+        const char *ahead = (const char *)(streams == STREAMS_TO ? to : from) + size + SIMD_LEAD;
+        for (; at + SIMD_LINE <= size; at += SIMD_LINE) {
             __builtin_prefetch(ahead + at);
             copy_line((char *)to + at, (const char *)from + at);
         }
     }
-    for (; at + LINE <= size; at += LINE)
+    for (; at + SIMD_LINE <= size; at += SIMD_LINE)
         copy_line((char *)to + at, (const char *)from + at);
 #ifdef __AVX512F__
     __mmask16 rest = (1u << (size - at) / 4) - 1;
@@ -306,19 +303,20 @@ static uint64_t carries(const uint64_t *words, size_t count, uint64_t signs, uin
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 
-#define DEFINE_JOINED(name, first_type, expression)                                               \
-    static void name(void *result, const void *const *sources, const size_t *wraps, size_t count, \
-                     uint32_t mode) {                                                             \
-        for (size_t at = 0; at < count; at += OPS_LANE_UNIT) {                                    \
-            const first_type *a = (const first_type *)sources[0] + (at & wraps[0]);               \
-            const uint64_t *b = (const uint64_t *)sources[1] + (at & wraps[1]);                   \
-            const uint64_t *c = (const uint64_t *)sources[2] + (at & wraps[2]);                   \
-            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)(                         \
-                (uint64_t *)result)[at + i] = simd_##name##_one(a[i], b[i], c[i], 0, mode);       \
-        }                                                                                         \
+#define DEFINE_JOINED(name, first_type, expression)                                         \
+    static void name(void *result, const void *const *sources, const ptrdiff_t *steps,      \
+                     size_t count, uint32_t mode) {                                         \
+        const void *const own_sources[] = {sources[0], sources[1], sources[2]};             \
+        const ptrdiff_t own_steps[] = {steps[0], steps[1], steps[2]};                       \
+        for (size_t at = 0; at < count; at += OPS_LANE_UNIT) {                              \
+            const first_type *a = ops_unit(own_sources, own_steps, 0, at);                  \
+            const uint64_t *b = ops_unit(own_sources, own_steps, 1, at);                    \
+            const uint64_t *c = ops_unit(own_sources, own_steps, 2, at);                    \
+            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)(                   \
+                (uint64_t *)result)[at + i] = simd_##name##_one(a[i], b[i], c[i], 0, mode); \
+        }                                                                                   \
     }
 SIMD_JOINED(DEFINE_JOINED)
 
-const struct simd SIMD_NAME = {copy, fill,    spread,    blend,        select_lanes,
-                               offsets, choose_rows,   carries,
-                               wrap,    scale,     scale_signed, scale_unsigned};
+const struct simd SIMD_NAME = {copy,        fill,    spread, blend, select_lanes, offsets,
+                               choose_rows, carries, wrap,   scale, scale_signed, scale_unsigned};

@@ -206,6 +206,34 @@ static void a_box_within_a_block_touches_nothing_else(void **state) {
     }
 }
 
+/* ---- Loads that stay in memory ---- */
+
+static void a_load_keeps_its_value_whatever_comes_before_its_reader(void **state) {
+    static const char *const between[] = {
+        "", "st.global.u32 [%d0], 1;", "red.global.add.u32 [%d0], 1;",
+        "ld.global.u32 %r4, [%d0+4];", "setp.gt.u32 %p0, %t, 8; @%p0 exit;"};
+    static const char *const readers[] = {"add.u32 %r3, %r2, %r4;",
+                                          "lop3.b32 %r3, %r2, %r4, %t, 0x96;",
+                                          "setp.eq.u32 %p1, %c, 1; selp.b32 %r3, %r2, %r4, %p1;"};
+    static const uint32_t shapes[][3] = {{64, 1, 1}, {50, 1, 1}, {32, 3, 1}, {16, 4, 1}};
+    struct rig *rig = *state;
+    rig->launch.grid[0] = 3;
+    rig->launch.checks = CHECK_BOUNDS;
+    for (unsigned i = 0; i < COUNT_OF(between) * COUNT_OF(readers) * COUNT_OF(shapes); i++) {
+        struct text body = {0};
+        text_format(&body,
+                    "mov.u32 %%r1, %%tid.y; mad.lo.u32 %%r1, %%r1, 201, %%i; mov.u32 %%r4, 5;"
+                    "mad.wide.u32 %%d0, %%r1, 4, %%a; mad.wide.u32 %%d1, %%r1, 4, %%b;"
+                    "ld.global.u32 %%r2, [%%d0]; %s %s st.global.u32 [%%d1], %%r3;",
+                    between[i % COUNT_OF(between)], readers[i % COUNT_OF(readers)]);
+        memcpy(rig->launch.block, shapes[i % COUNT_OF(shapes)], sizeof *shapes);
+        fill_at_random(rig, i);
+        rig_run_both_ways(rig, "", body.bytes);
+        rig_assert_silent(rig);
+        text_free(&body);
+    }
+}
+
 /* ---- Known phases of shared memory ---- */
 
 static const char tile[] = ".shared .align 16 .b32 tile[128];";
@@ -261,6 +289,7 @@ int main(void) {
         RIG_TEST(the_last_block_alone_overruns),
         RIG_TEST(a_step_or_an_array_may_change_from_block_to_block),
         RIG_TEST(a_box_within_a_block_touches_nothing_else),
+        RIG_TEST(a_load_keeps_its_value_whatever_comes_before_its_reader),
         RIG_TEST(a_block_that_leaves_the_known_accesses_is_checked_against_them),
         RIG_TEST(the_same_instruction_with_other_addresses_is_not_known),
         RIG_TEST(the_same_accesses_after_other_meetings_are_not_known),

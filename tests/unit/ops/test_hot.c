@@ -49,14 +49,16 @@ static const struct ops_operation *operation_of(enum ops_function function) {
     return operation;
 }
 
-static void check_form(const struct ops_hot_form *form, const size_t *wraps) {
+static void check_form(const struct ops_hot_form *form, const bool *repeats) {
     static union lanes sources[OPS_MAX_SOURCES], result;
     static uint64_t operands[LANES][OPS_MAX_SOURCES];
     const struct ops_operation *operation = operation_of(form->function);
     uint64_t state = form->mode;
+    ptrdiff_t steps[OPS_MAX_SOURCES] = {0};
     memset(operands, 0, sizeof operands);
     for (unsigned i = 0; operation->sources[i]; i++) {
         enum ptx_type type = type_of_letter(operation->sources[i], form->mode);
+        steps[i] = repeats[i] ? 0 : OPS_LANE_UNIT * (type_bits(type) == 64 ? 8 : 4);
         for (unsigned lane = 0; lane < LANES; lane++) {
             /* Later units have fewer odd values, so that some have none. */
             bool is_tame = next_random(&state) % LANES < 2 * lane && type_in(type, TYPES_FLOAT);
@@ -67,7 +69,7 @@ static void check_form(const struct ops_hot_form *form, const size_t *wraps) {
                 sources[i].wide[lane] = operands[lane][i];
             else
                 sources[i].narrow[lane] = operands[lane][i];
-            if (!wraps[i])
+            if (repeats[i])
                 operands[lane][i] = operands[lane % OPS_LANE_UNIT][i];
         }
     }
@@ -75,7 +77,7 @@ static void check_form(const struct ops_hot_form *form, const size_t *wraps) {
     bool wide = type_bits(type_of_letter(operation->results[0], form->mode)) == 64;
     bool in_place = wide == (type_bits(type_of_letter(operation->sources[0], form->mode)) == 64);
     union lanes *out = in_place ? &sources[0] : &result;
-    form->vector(out, arrays, wraps, LANES, form->mode);
+    form->vector(out, arrays, steps, LANES, form->mode);
     for (unsigned lane = 0; lane < LANES; lane++) {
         const uint64_t *x = operands[lane];
         uint64_t expected = ops_functions[form->function](x[0], x[1], x[2], x[3], form->mode);
@@ -92,8 +94,8 @@ static void check_table(const struct ops_hot_form *table, enum ops_isa isa) {
     if (ops_best_isa() < isa)
         skip();
     for (const struct ops_hot_form *form = table; form->scalar; form++) {
-        check_form(form, (size_t[]){SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX});
-        check_form(form, (size_t[]){SIZE_MAX, 0, SIZE_MAX, 0});
+        check_form(form, (bool[]){false, false, false, false});
+        check_form(form, (bool[]){false, true, false, true});
     }
 }
 

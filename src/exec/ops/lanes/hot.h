@@ -25,8 +25,8 @@ OPS_INLINE bool is_wide(char letter, uint32_t mode) {
 
 OPS_INLINE uint64_t read_lane(char letter, uint32_t mode, const void *lanes, size_t lane) {
     return letter == '-'           ? 0
-           : is_wide(letter, mode) ? LANES(const uint64_t, lanes)[lane]
-                                   : LANES(const uint32_t, lanes)[lane];
+           : is_wide(letter, mode) ? ((const uint64_t *)lanes)[lane]
+                                   : ((const uint32_t *)lanes)[lane];
 }
 
 OPS_INLINE void write_lane(bool wide, void *lanes, size_t lane, uint64_t value) {
@@ -36,12 +36,7 @@ OPS_INLINE void write_lane(bool wide, void *lanes, size_t lane, uint64_t value) 
         LANES(uint32_t, lanes)[lane] = value;
 }
 
-/* The bytes from one unit of source `n` to the next. */
-OPS_INLINE size_t unit_step(const char *letters, unsigned n, uint32_t mode, const size_t *wraps) {
-    return letters[n] == '-' ? 0 : wraps[n] & OPS_LANE_UNIT * (is_wide(letters[n], mode) ? 8 : 4);
-}
-
-OPS_INLINE void step_on(const void **from, const size_t *steps) {
+OPS_INLINE void step_on(const void **from, const ptrdiff_t *steps) {
     from[0] = (const char *)from[0] + steps[0];
     from[1] = (const char *)from[1] + steps[1];
     from[2] = (const char *)from[2] + steps[2];
@@ -50,7 +45,7 @@ OPS_INLINE void step_on(const void **from, const size_t *steps) {
 
 /* The host's own modes round and flush just as a card does. */
 OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *const *sources,
-                                 const size_t *wraps, size_t count, uint32_t mode) {
+                                 const ptrdiff_t *steps, size_t count, uint32_t mode) {
     enum { FLUSH_INPUTS = 0x40 };
     uint32_t rounding = mode & MODE_ROUNDING;
     _mm_setcsr(_MM_MASK_MASK | (mode & MODE_FTZ ? _MM_FLUSH_ZERO_ON | FLUSH_INPUTS : 0) |
@@ -60,15 +55,14 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
                                       : _MM_ROUND_NEAREST));
     /* The compiler must not see what is called, or it may move arithmetic out of the mode. */
     __asm__ volatile("" : "+r"(plain));
-    plain(result, sources, wraps, count, mode);
+    plain(result, sources, steps, count, mode);
     _mm_setcsr(_MM_MASK_MASK);
 }
 
-#define UNIT_STEP(function, n, form) unit_step(function##_sources, n, form, wraps)
 #define READ(function, n, form) read_lane(function##_sources[n], form, from[n], i)
-#define VECTOR_PARAMETERS                                                                          \
-    void *result, const void *const *restrict sources, const size_t *restrict wraps, size_t count, \
-        uint32_t mode OPS_UNUSED
+#define VECTOR_PARAMETERS                                                               \
+    void *result, const void *const *restrict sources, const ptrdiff_t *restrict steps, \
+        size_t count, uint32_t mode OPS_UNUSED
 
 #define DEFINE_SCALAR(name, function, form)         \
     static uint64_t scalar_##name(OPS_PARAMETERS) { \
@@ -76,26 +70,25 @@ OPS_INLINE void run_in_host_mode(ops_vector plain, void *result, const void *con
     }
 
 /* `each` is the function itself, or something else with its operands. */
-#define DEFINE_VECTOR(name, function, each, form)                                            \
-    static void vector_##name(VECTOR_PARAMETERS) {                                           \
-        bool wide = is_wide(function##_results[0], form);                                    \
-        const size_t steps[] = {UNIT_STEP(function, 0, form), UNIT_STEP(function, 1, form),  \
-                                UNIT_STEP(function, 2, form), UNIT_STEP(function, 3, form)}; \
-        const void *from[] = {sources[0], sources[1], sources[2], sources[3]};               \
-        for (char *to = result, *end = to + count * (wide ? 8 : 4); to < end;                \
-             to += OPS_LANE_UNIT * (wide ? 8 : 4), step_on(from, steps)) {                   \
-            if (shortcut(OPS_##function, form, to, from))                                    \
-                continue;                                                                    \
-            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)                     \
-                write_lane(wide, to, i,                                                      \
-                           each(READ(function, 0, form), READ(function, 1, form),            \
-                                READ(function, 2, form), READ(function, 3, form), form));    \
-        }                                                                                    \
+#define DEFINE_VECTOR(name, function, each, form)                                         \
+    static void vector_##name(VECTOR_PARAMETERS) {                                        \
+        bool wide = is_wide(function##_results[0], form);                                 \
+        const ptrdiff_t own_steps[] = {steps[0], steps[1], steps[2], steps[3]};           \
+        const void *from[] = {sources[0], sources[1], sources[2], sources[3]};            \
+        for (char *to = result, *end = to + count * (wide ? 8 : 4); to < end;             \
+             to += OPS_LANE_UNIT * (wide ? 8 : 4), step_on(from, own_steps)) {            \
+            if (shortcut(OPS_##function, form, to, from))                                 \
+                continue;                                                                 \
+            INDEPENDENT_LANES for (size_t i = 0; i < OPS_LANE_UNIT; i++)                  \
+                write_lane(wide, to, i,                                                   \
+                           each(READ(function, 0, form), READ(function, 1, form),         \
+                                READ(function, 2, form), READ(function, 3, form), form)); \
+        }                                                                                 \
     }
 
 #define DEFINE_HOSTED_VECTOR(name, plain, form)                                \
     static void vector_##name(VECTOR_PARAMETERS) {                             \
-        run_in_host_mode(vector_##plain, result, sources, wraps, count, form); \
+        run_in_host_mode(vector_##plain, result, sources, steps, count, form); \
     }
 
 /* math.h's NAN would otherwise be expanded on its way to becoming MODE_NAN. */

@@ -13,8 +13,8 @@ OPS_INLINE bool shortcut_fuse(double *to, const double *a, const double *b, cons
     enum { WIDTH = 4, COUNT = OPS_LANE_UNIT / WIDTH };
     __m256d sums[COUNT], unordered = _mm256_setzero_pd();
     for (unsigned i = 0; i < COUNT; i++) {
-        __m256d x = _mm256_load_pd(a + i * WIDTH), y = _mm256_load_pd(b + i * WIDTH);
-        __m256d z = _mm256_load_pd(c + i * WIDTH);
+        __m256d x = _mm256_loadu_pd(a + i * WIDTH), y = _mm256_loadu_pd(b + i * WIDTH);
+        __m256d z = _mm256_loadu_pd(c + i * WIDTH);
         sums[i] = mode & MODE_NEGATE_PRODUCT  ? _mm256_fnmadd_pd(x, y, z)
                   : mode & MODE_NEGATE_ADDEND ? _mm256_fmsub_pd(x, y, z)
                                               : _mm256_fmadd_pd(x, y, z);
@@ -28,7 +28,7 @@ OPS_INLINE bool shortcut_fuse(double *to, const double *a, const double *b, cons
     return true;
 }
 
-OPS_INLINE bool shortcut_join(__m256i *to, const __m256i *low, const __m256i *high) {
+OPS_INLINE bool shortcut_join(__m256i *to, const __m256i_u *low, const __m256i_u *high) {
     for (unsigned i = 0; i < OPS_LANE_UNIT / 8; i++) {
         __m256i even = _mm256_unpacklo_epi32(low[i], high[i]);
         __m256i odd = _mm256_unpackhi_epi32(low[i], high[i]);
