@@ -4,6 +4,7 @@ import functools
 import sys
 
 import pytest
+from harness import main_source
 
 ASSERT, UNWRITTEN, RACE, MEMORY = (
     "device-assert",
