@@ -7,7 +7,8 @@ target_compile_options(exec PRIVATE -mpopcnt -fno-strict-aliasing)
 # Small structs are written a field at a time, and reading them back by vectors stalls.
 target_compile_options(exec PRIVATE -fno-tree-slp-vectorize)
 
-set_source_files_properties(run/simd_baseline.c checks/race/race.c checks/race/runs.c checks/trace/sightings.c
+set_source_files_properties(run/simd_baseline.c checks/race/race.c checks/race/runs.c checks/race/scattered.c
+  checks/trace/sightings.c
   PROPERTIES COMPILE_OPTIONS "-O3")
 set_source_files_properties(run/warp.c run/whole_warps.c checks/race/copies.c
   PROPERTIES COMPILE_OPTIONS "-O3")

@@ -31,6 +31,15 @@ void backing_release(struct backing *backing);
 
 bool backing_check_written(struct backing *backing, uint64_t offset, uint64_t size);
 
+/* True only if the bytes are written, and then mostly, where there are at most 32. */
+static inline bool backing_has_element(const struct backing *backing, uint64_t offset,
+                                       unsigned size) {
+    if (offset + size <= backing->written_prefix)
+        return true;
+    uint64_t wanted = ((uint64_t)1 << size % 64) - 1;
+    return size <= 32 && (backing->written[offset / 64] >> offset % 64 & wanted) == wanted;
+}
+
 static inline bool backing_is_written(struct backing *backing, uint64_t offset, uint64_t size) {
     return offset + size <= backing->written_prefix || backing_check_written(backing, offset, size);
 }
@@ -38,6 +47,13 @@ static inline bool backing_is_written(struct backing *backing, uint64_t offset, 
 /* A bit for each unwritten byte of at most 32. */
 uint32_t backing_unwritten_bytes(const struct backing *backing, uint64_t offset, unsigned size);
 void backing_mark_written(struct backing *backing, uint64_t offset, uint64_t size);
+/* The same, and quicker for a few bytes that mostly are already. */
+static inline void backing_mark_element_written(struct backing *backing, uint64_t offset,
+                                                unsigned size) {
+    if (!backing_has_element(backing, offset, size))
+        backing_mark_written(backing, offset, size);
+}
+
 void backing_mark_unwritten(struct backing *backing, uint64_t offset, uint64_t size);
 /* The first offset in [offset, end) whose state is `written`, or `end`. */
 uint64_t backing_find(const struct backing *backing, uint64_t offset, uint64_t end, bool written);

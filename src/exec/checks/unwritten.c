@@ -209,7 +209,8 @@ __attribute__((noinline)) static bool bits_show_written(const struct block *bloc
     if (is_compact && backing_is_written(backing, access->low, span))
         return true;
     FOR_ACCESSORS (lane, block, access)
-        if (!backing_is_written(backing, access_offset(block, access, lane), access->size))
+        if (!backing_has_element(backing, access_offset(block, access, lane), access->size) &&
+            !backing_is_written(backing, access_offset(block, access, lane), access->size))
             return false;
     return true;
 }
@@ -234,7 +235,7 @@ static void mark_written(const struct block *block, const struct exec_access *ac
             backing_mark_written(backing, access_offset(block, access, lane), WARP_SIZE * size);
     } else {
         FOR_ACCESSORS (lane, block, access)
-            backing_mark_written(backing, access_offset(block, access, lane), size);
+            backing_mark_element_written(backing, access_offset(block, access, lane), size);
     }
 }
 

@@ -1,14 +1,12 @@
-/* The quick part of the race check: it stamps accesses, and picks out those that need a closer
- * look. */
+/* Gives each access its stamp, and hands it to the quickest way of checking its cells. */
 #include "exec/checks/race/cells.h"
 #include "exec/checks/race/equal_stores.h"
 #include "exec/checks/race/handover.h"
 #include "exec/checks/race/order.h"
 #include "exec/checks/race/phases.h"
 #include "exec/checks/race/runs.h"
+#include "exec/checks/race/scattered.h"
 #include "exec/checks/race/signals.h"
-
-#include <string.h>
 
 /* False if the check has had to give up. */
 static bool begin(struct race_cursor *cursor, struct block *block, const struct exec_access *access,
@@ -68,85 +66,6 @@ static bool begin(struct race_cursor *cursor, struct block *block, const struct 
     return true;
 }
 
-/* Where many threads read one place, the first and the last stand for them all: a writer differs
- * from at least one of the two. */
-static bool read_repeats(const struct race_cursor *cursor, const struct exec_access *access) {
-    const struct block *block = cursor->block;
-    const struct active *active = &block->active;
-    const uint32_t *size = block->shape->size;
-    unsigned bytes = access->op->memory.size;
-    if (access->offsets)
-        return false;
-    if (!(access->step[0] | access->step[1] | access->step[2])) {
-        read_cells(cursor, active->first, access->offset, bytes);
-        if (active->count > 1)
-            read_cells(cursor, active->end - 1, access->offset, bytes);
-        return true;
-    }
-    if (active->count != block->shape->count)
-        return false;
-    unsigned stride[3];
-    for (unsigned axis = 0; axis < 3; axis++)
-        stride[axis] = access->step[axis] || size[axis] == 1 ? 1 : size[axis] - 1;
-    for (unsigned z = 0; z < size[2]; z += stride[2])
-        for (unsigned y = 0; y < size[1]; y += stride[1]) {
-            uint64_t offset =
-                access->offset + (uint64_t)(access->step[2] * z + access->step[1] * y);
-            for (unsigned x = 0; x < size[0]; x += stride[0])
-                read_cells(cursor, (z * size[1] + y) * size[0] + x,
-                           offset + (uint64_t)(access->step[0] * x), bytes);
-        }
-    return true;
-}
-
-/* Scattered cells of a large shadow would otherwise be waited for one after another. */
-static void prefetch_cells(const struct race_cursor *cursor, const struct exec_access *access) {
-    enum { LARGER_THAN_CACHE = 1 << 20 };
-    const struct race_shadow *shadow = cursor->shadow;
-    for (unsigned plane = 0;
-         plane < PLANE_COUNT && access->offsets && shadow->plane_size > LARGER_THAN_CACHE; plane++)
-        if (shadow->used[plane])
-            FOR_ACTIVE (lane, cursor->block)
-                __builtin_prefetch(
-                    &shadow->planes[plane]
-                                   [access_offset(cursor->block, access, lane) >> shadow->cell_log],
-                    0, 2);
-}
-
-typedef uint32_t four_stamps __attribute__((vector_size(16), aligned(4), may_alias));
-
-static inline bool any_of(four_stamps truths) {
-    uint64_t halves[2];
-    memcpy(halves, &truths, sizeof halves);
-    return halves[0] | halves[1];
-}
-
-/* A matrix's row is four cells of the block's own shared memory, where no stamp is foreign. */
-static void read_fours(const struct race_cursor *cursor, const struct exec_access *access) {
-    struct race_shadow *shadow = cursor->shadow;
-    uint32_t *const planes[] = {shadow->planes[PLANE_WRITE], shadow->planes[PLANE_READ],
-                                shadow->planes[PLANE_SPARE]};
-    uint32_t floor = cursor->floor, stamp = cursor->stamp, compared = cursor->lane_bits | STAMP_ODD;
-    unsigned log = shadow->cell_log;
-    FOR_ACTIVE (lane, cursor->block) {
-        uint64_t offset = access->offset + access->offsets[lane], cell = offset >> log;
-        four_stamps *readers = (four_stamps *)(planes[PLANE_READ] + cell),
-                    *spares = (four_stamps *)(planes[PLANE_SPARE] + cell);
-        if (any_of((four_stamps)(*(four_stamps *)(planes[PLANE_WRITE] + cell) >= floor))) {
-            read_cells(cursor, lane, offset, access->size);
-            continue;
-        }
-        uint32_t own = stamp | lane << STAMP_LANE_SHIFT;
-        four_stamps moves =
-            (four_stamps)((*readers >= floor) & (((*readers ^ own) & compared) != 0));
-        if (any_of(moves)) {
-            use_spare(shadow);
-            *spares = (*readers & moves) | (*spares & ~moves);
-        }
-        *readers = (four_stamps){own, own, own, own};
-    }
-}
-
 static void check_read(struct block *block, const struct exec_access *access) {
     struct race_cursor cursor;
     bool follows_wait = race_block_of(block)->waits.needs_stamp && !access_scope(access) &&
@@ -159,63 +78,10 @@ static void check_read(struct block *block, const struct exec_access *access) {
     if (access->op->role)
         handover_note_wait(&cursor, access);
     race_block_of(block)->signals.has_news |= !cursor.is_shared && !cursor.scope;
-    if (access_is_alone(access)) {
+    if (access_is_alone(access))
         read_cells(&cursor, access->lane, access->offset, access->size);
-        return;
-    }
-    prefetch_cells(&cursor, access);
-    if (runs_read(&cursor, access) || read_repeats(&cursor, access))
-        return;
-    if (access->offsets && cursor.is_shared && !cursor.scope &&
-        access->size >> cursor.shadow->cell_log == 4)
-        read_fours(&cursor, access);
-    else
-        FOR_ACTIVE (lane, block)
-            read_cells(&cursor, lane, access_offset(block, access, lane), access->op->memory.size);
-}
-
-/* A compaction in place stores an element over itself as long as nothing before it was removed, and
- * the next block may be reading that element as its predecessor. No read can tell when such a store
- * is made, so it is stamped as a reader is. That holds only in a block that has signalled, or else
- * an array of zeros would hide any race. */
-static bool may_put_back(const struct race_cursor *cursor) {
-    return race_block_of(cursor->block)->signals.has_sent && !cursor->is_shared && !cursor->scope &&
-           cursor->shadow->used[PLANE_READ];
-}
-
-static bool put_back(const struct race_cursor *cursor, unsigned lane, uint64_t offset,
-                     unsigned size, const uint8_t *data) {
-    const struct race_shadow *shadow = cursor->shadow;
-    uint32_t own = cursor->stamp | lane << STAMP_LANE_SHIFT;
-    uint64_t first = offset >> shadow->cell_log, end = (offset + size) >> shadow->cell_log;
-    if (memcmp(data, cursor->object->backing->host + offset, size) != 0)
-        return false;
-    for (uint64_t cell = first; cell < end; cell++)
-        if (stamp_in(cursor, PLANE_READ, cell) < cursor->floor ||
-            stamp_in(cursor, PLANE_WRITE, cell) >= cursor->floor)
-            return false;
-    for (uint64_t cell = first; cell < end; cell++)
-        add_reader(cursor, cell, own, 0);
-    return true;
-}
-
-static void write_lanes(const struct race_cursor *cursor, const struct exec_access *access) {
-    struct block *block = cursor->block;
-    const struct op *op = access->op;
-    unsigned size = op->memory.element_size, count = op->source_count - 1;
-    const void *sources[SCRATCH_RESULTS];
-    bool compares = may_put_back(cursor);
-    prefetch_cells(cursor, access);
-    for (unsigned i = 0; i < count; i++)
-        sources[i] = value_lanes(block, block_source(block, op, i + 1));
-    FOR_ACTIVE (lane, block) {
-        _Alignas(16) uint8_t data[SCRATCH_RESULTS * sizeof(uint64_t)];
-        for (unsigned i = 0; i < count; i++)
-            element_write(data + i * size, size, lanes_get(sources[i], size == 8, lane));
-        uint64_t offset = access_offset(block, access, lane);
-        if (!compares || !put_back(cursor, lane, offset, op->memory.size, data))
-            write_cells(cursor, lane, offset, op->memory.size, data);
-    }
+    else if (!runs_read(&cursor, access))
+        scattered_read(&cursor, access);
 }
 
 static bool check_write(struct block *block, const struct exec_access *access) {
@@ -229,14 +95,8 @@ static bool check_write(struct block *block, const struct exec_access *access) {
     if (access->op->role)
         handover_check_store(&cursor, access);
     equal_stores_note_op(block, access);
-    if (access_is_alone(access)) {
-        if (!may_put_back(&cursor) ||
-            !put_back(&cursor, access->lane, access->offset, access->size, access->data))
-            write_cells(&cursor, access->lane, access->offset, access->size, access->data);
-        return true;
-    }
-    if (may_put_back(&cursor) || !runs_write(&cursor, access))
-        write_lanes(&cursor, access);
+    if (access_is_alone(access) || may_put_back(&cursor) || !runs_write(&cursor, access))
+        scattered_write(&cursor, access);
     return true;
 }
 
@@ -250,35 +110,8 @@ static void check_update(struct block *block, const struct exec_access *access) 
     if (access_is_alone(access)) {
         write_cells(&cursor, access->lane, access->offset, access->size, NULL);
         order_release(block, access, access_scope(access), access->op->memory.releases);
-        return;
-    }
-    const struct race_shadow *shadow = cursor.shadow;
-    const struct exec_access places = *access;
-    uint32_t *writers = shadow->planes[PLANE_WRITE], stamp = cursor.stamp, floor = cursor.floor;
-    unsigned log = shadow->cell_log, size = access->op->memory.size;
-    bool observes = cursor.worker_bits && access->op->result_count;
-    /* Memory that only atomics have touched, as a histogram's bins are, needs one look a lane. */
-    bool is_simple = stamp & STAMP_STRONG && size >> log == 1 && !shadow->used[PLANE_READ] &&
-                     !shadow->used[PLANE_SPARE];
-    if (is_simple && !observes && !shadow->has_weak_writes && places.offsets &&
-        block->active.solid) {
-        const uint64_t *offset = places.offsets + block->active.first,
-                       *end = places.offsets + block->active.end;
-        uint32_t own = stamp | block->active.first << STAMP_LANE_SHIFT;
-#pragma GCC unroll 4
-        for (; offset < end; offset++, own += 1 << STAMP_LANE_SHIFT)
-            writers[(places.offset + *offset) >> log] = own;
-        return;
-    }
-    FOR_ACTIVE (lane, block) {
-        uint64_t offset = access_offset(block, &places, lane), cell = offset >> log;
-        if (!is_simple || !(writers[cell] & STAMP_STRONG || writers[cell] < floor)) {
-            write_cells(&cursor, lane, offset, size, NULL);
-            continue;
-        }
-        writers[cell] = stamp | lane << STAMP_LANE_SHIFT;
-        if (observes)
-            conflict_note_observed(&cursor, cell);
+    } else {
+        scattered_update(&cursor, access);
     }
 }
 
