@@ -1,6 +1,6 @@
 add_subdirectory(ops)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c run/*.c checks/*.c checks/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c lower/*.c run/*.c loops/*.c checks/*.c checks/*/*.c)
 add_library(exec STATIC ${sources})
 target_link_libraries(exec PUBLIC exec_ops ptx host base)
 target_compile_options(exec PRIVATE -mpopcnt -fno-strict-aliasing)

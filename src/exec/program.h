@@ -216,7 +216,7 @@ struct op_memory {
     };
 };
 
-/* What is known of a loop that has proved hot: see run/hot_loop.h. */
+/* What is known of a loop that has proved hot: see loops/hot_loop.h. */
 struct op_loop {
     const void *(*_Atomic function)(void *block, void *values); /* Null until it is compiled. */
     uint64_t *written;                                          /* The slots. */

@@ -12,6 +12,11 @@ static const char *verify_op(const struct op *op, size_t operand_count, size_t t
     VERIFY(op->slots || (op->result_count <= 1 && op->source_count <= OPS_MAX_SOURCES));
     VERIFY(op->code > OP_CONFINE || (op->result_count == 1 && !op->slots));
     VERIFY(op->code != OP_COMPUTE || op->compute.scalar);
+    VERIFY(op->code != OP_COMPUTE || op->rule == RULE_NONE ||
+           op->source_count <= (op->rule == RULE_MULTIPLY || op->rule == RULE_MULTIPLY_WIDE ||
+                                        op->rule == RULE_SELECT
+                                    ? 3
+                                    : 2));
     VERIFY(op->code < OP_LOAD || op->code > OP_ASYNC_COPY ||
            (op->source_count && op->memory.size && op->memory.size <= LARGEST_ACCESS));
     for (unsigned i = 0; i < op->result_count; i++)

@@ -1,7 +1,7 @@
 #include "exec/run/branch.h"
 
+#include "exec/loops/hot_loop.h"
 #include "exec/run/faults.h"
-#include "exec/run/hot_loop.h"
 #include "exec/run/taint.h"
 #include "exec/run/value.h"
 

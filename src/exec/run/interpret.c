@@ -1,8 +1,8 @@
 /* The loop over ops. */
+#include "exec/loops/hot_loop.h"
 #include "exec/run/access.h"
 #include "exec/run/branch.h"
 #include "exec/run/compute.h"
-#include "exec/run/hot_loop.h"
 
 static inline void set_uniform(struct value *value, uint64_t bits, uint64_t state) {
     value->base = bits;

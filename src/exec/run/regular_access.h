@@ -14,9 +14,12 @@ enum regular_way {
 struct regular_access {
     uint64_t address_state, threads; /* With the steps, what it holds for. */
     uint64_t addend;                 /* From the address's base to the lowest byte. */
-    uint64_t base,
-        last; /* The object's start, and the highest offset that the lowest byte may have. */
-    uint64_t low_to_offset, low_to_rows, length, lane_offset;
+    uint64_t base;                   /* The object's start. */
+    uint64_t last;                   /* The highest offset in it that the lowest byte may have. */
+    uint64_t length;                 /* From the lowest byte to past the highest. */
+    uint64_t low_to_offset,
+        low_to_rows;      /* From that byte to lane 0's place, and to the first row. */
+    uint64_t lane_offset; /* Of the first active lane, in an array of lanes. */
     enum regular_way way;
     unsigned streams;
     bool lends; /* Each warp's lanes are a run, and the result may stay in memory. */

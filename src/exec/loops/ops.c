@@ -1,70 +1,27 @@
-/* Turns a loop's ops into a function of the block and its frame's values. Every result is stored in
- * its slot at once, so the interpreter can take over before any op. */
-#include "base/heap.h"
+#include "exec/loops/writer.h"
 #include "exec/run/access.h"
 #include "exec/run/compute.h"
-#include "exec/run/hot_loop.h"
-
-#include <stdlib.h>
-#include <string.h>
 
 _Static_assert((int)OUTCOME_LESS == ASM_LESS && (int)OUTCOME_EQUAL == ASM_EQUAL &&
                    (int)OUTCOME_GREATER == ASM_GREATER,
                "a comparison's outcomes are passed on as they are");
 
-#define BLOCK ASM_FIRST_ARGUMENT
-#define VALUES ASM_SECOND_ARGUMENT
-#define FIELD(slot, name) VALUES, (int32_t)((slot)*SLOT_SIZE + offsetof(struct value, name))
-
-/* What the code before has shown of a slot. A plain number is uniform and has no origin. */
-enum slot_knowledge { SLOT_UNKNOWN, SLOT_UNIFORM, SLOT_PLAIN };
-
-struct loop_writer {
-    struct assembler code;
-    const struct exec_program *program;
-    const struct op *op;
-    const struct op **literals;    /* By slot: the prologue's op, or null. */
-    uint8_t *knowledge;            /* By slot. */
-    bool *is_left;                 /* By op: whether the code may hand back there. */
-    uint32_t held[ASM_KEPT_COUNT]; /* The slot whose bits each register has, or 0. */
-    unsigned next_held;
-};
-
-/* Each op has two labels: its own code, and the way back to the interpreter. The last is for
- * threads that are parked. */
-static uint32_t label_of(const struct loop_writer *writer, const struct op *op) {
-    return 2 * (op - writer->program->ops);
-}
-
-static uint32_t exit_to(struct loop_writer *writer, const struct op *op) {
-    writer->is_left[op - writer->program->ops] = true;
-    return label_of(writer, op) + 1;
-}
-
-static uint32_t parked_label(const struct loop_writer *writer) {
-    return 2 * writer->program->op_count;
-}
-
 static void forget(struct loop_writer *writer, uint32_t slot) {
-    writer->knowledge[slot] = SLOT_UNKNOWN;
+    writer->known[slot] = SLOT_UNKNOWN;
     for (unsigned i = 0; i < ASM_KEPT_COUNT; i++)
         if (writer->held[i] == slot)
             writer->held[i] = 0;
 }
 
 static bool is_plain(const struct loop_writer *writer, uint32_t slot) {
-    return !slot || writer->literals[slot] || writer->knowledge[slot] == SLOT_PLAIN;
+    return !slot || writer->literals[slot] || writer->known[slot] == SLOT_PLAIN;
 }
 
-static void leave_unless_zero(struct loop_writer *writer, enum asm_register test) {
-    asm_jump_if(&writer->code, test, false, exit_to(writer, writer->op));
-}
-
-static void require(struct loop_writer *writer, unsigned source, enum slot_knowledge needed) {
+static void require(struct loop_writer *writer, unsigned source, enum slot_state needed) {
     uint32_t slot = writer->op->source[source];
-    if (is_plain(writer, slot) || writer->knowledge[slot] >= needed)
+    if (is_plain(writer, slot) || writer->known[slot] >= needed)
         return;
-    if (writer->knowledge[slot] == SLOT_UNKNOWN) {
+    if (writer->known[slot] == SLOT_UNKNOWN) {
         asm_load(&writer->code, ASM_X, FIELD(slot, state), 2);
         leave_unless_zero(writer, ASM_X);
     }
@@ -72,16 +29,22 @@ static void require(struct loop_writer *writer, unsigned source, enum slot_knowl
         asm_load(&writer->code, ASM_X, FIELD(slot, origin), 4);
         leave_unless_zero(writer, ASM_X);
     }
-    writer->knowledge[slot] = needed;
+    writer->known[slot] = needed;
+}
+
+/* ASM_KEPT_COUNT if there is none. */
+static unsigned holder_of(const struct loop_writer *writer, uint32_t slot) {
+    unsigned held = 0;
+    while (held < ASM_KEPT_COUNT && writer->held[held] != slot)
+        held++;
+    return held;
 }
 
 /* Puts a source's bits in the register. A signed op's narrow source is extended. */
 static void fetch(struct loop_writer *writer, enum asm_register to, unsigned source,
                   bool is_signed) {
     uint32_t slot = writer->op->source[source];
-    unsigned held = 0;
-    while (held < ASM_KEPT_COUNT && writer->held[held] != slot)
-        held++;
+    unsigned held = holder_of(writer, slot);
     if (!slot || writer->literals[slot])
         asm_set(&writer->code, to, slot ? writer->literals[slot]->literal : 0);
     else if (held < ASM_KEPT_COUNT)
@@ -111,12 +74,10 @@ static bool carry_origin(struct loop_writer *writer, uint32_t slot, uint32_t oth
 /* The result's bits are in ASM_X. */
 static void deliver(struct loop_writer *writer, bool has_origin) {
     uint32_t slot = writer->op->result;
-    unsigned held = 0;
-    while (held < ASM_KEPT_COUNT && writer->held[held] != slot)
-        held++;
+    unsigned held = holder_of(writer, slot);
     held = held < ASM_KEPT_COUNT ? held : writer->next_held++ % ASM_KEPT_COUNT;
     writer->held[held] = slot;
-    writer->knowledge[slot] = has_origin ? SLOT_UNIFORM : SLOT_PLAIN;
+    writer->known[slot] = has_origin ? SLOT_UNIFORM : SLOT_PLAIN;
     asm_compute(&writer->code, writer->program->slot_is_wide[slot] ? ASM_MOVE : ASM_ZERO_EXTEND,
                 ASM_KEPT + held, ASM_X);
     asm_store(&writer->code, ASM_KEPT + held, FIELD(slot, base), 8);
@@ -157,7 +118,10 @@ static void write_arithmetic(struct loop_writer *writer, enum asm_operation oper
     deliver(writer, has_origin);
 }
 
-static bool write_shift(struct loop_writer *writer, enum asm_shift shift) {
+static bool write_shift(struct loop_writer *writer) {
+    enum asm_shift shift = writer->op->rule == RULE_SHIFT_LEFT ? ASM_SHIFT_LEFT
+                           : writer->op->is_signed             ? ASM_SHIFT_RIGHT_SIGNED
+                                                               : ASM_SHIFT_RIGHT;
     const struct op *amount = writer->literals[writer->op->source[1]];
     if (!amount || amount->literal > 63)
         return false;
@@ -274,148 +238,45 @@ static void write_load(struct loop_writer *writer) {
 
 /* False if it takes a call. */
 static bool write_in_line(struct loop_writer *writer) {
+    /* By rule: how the first two sources combine, and a bit for each that may be a pointer. */
+    static const struct {
+        bool is_known;
+        enum asm_operation operation;
+        unsigned carriers;
+    } arithmetic[RULE_COUNT] = {
+        [RULE_RESIZE] = {true, ASM_MOVE, 1},
+        [RULE_ADD] = {true, ASM_ADD, 1 | 2},
+        [RULE_SUBTRACT] = {true, ASM_SUBTRACT, 1},
+        [RULE_MULTIPLY] = {true, ASM_MULTIPLY, 4},
+        [RULE_MULTIPLY_WIDE] = {true, ASM_MULTIPLY, 4},
+        [RULE_AND] = {true, ASM_AND, 0},
+        [RULE_OR] = {true, ASM_OR, 0},
+        [RULE_XOR] = {true, ASM_XOR, 0},
+    };
     const struct op *op = writer->op;
-    if (op->code == OP_LOAD && op->memory.is_word) {
+    enum op_rule rule = op->code == OP_COMPUTE ? op->rule
+                        : op->code == OP_MOVE  ? RULE_RESIZE
+                                               : RULE_NONE;
+    if (op->code == OP_LOAD && op->memory.is_word)
         write_load(writer);
-        return true;
-    }
-    if (op->code == OP_MOVE) {
-        write_arithmetic(writer, ASM_MOVE, 1);
-        return true;
-    }
-    switch (op->code == OP_COMPUTE ? op->rule : RULE_NONE) {
-    case RULE_RESIZE:
-        write_arithmetic(writer, ASM_MOVE, 1);
-        return true;
-    case RULE_ADD:
-        write_arithmetic(writer, ASM_ADD, 1 | 2);
-        return true;
-    case RULE_SUBTRACT:
-        write_arithmetic(writer, ASM_SUBTRACT, 1);
-        return true;
-    case RULE_MULTIPLY:
-    case RULE_MULTIPLY_WIDE:
-        write_arithmetic(writer, ASM_MULTIPLY, 4);
-        return true;
-    case RULE_AND:
-    case RULE_OR:
-    case RULE_XOR:
-        write_arithmetic(writer,
-                         op->rule == RULE_AND  ? ASM_AND
-                         : op->rule == RULE_OR ? ASM_OR
-                                               : ASM_XOR,
-                         0);
-        return true;
-    case RULE_SHIFT_LEFT:
-        return write_shift(writer, ASM_SHIFT_LEFT);
-    case RULE_SHIFT_RIGHT:
-        return write_shift(writer, op->is_signed ? ASM_SHIFT_RIGHT_SIGNED : ASM_SHIFT_RIGHT);
-    case RULE_COMPARE:
+    else if (arithmetic[rule].is_known)
+        write_arithmetic(writer, arithmetic[rule].operation, arithmetic[rule].carriers);
+    else if (rule == RULE_COMPARE)
         write_comparison(writer);
-        return true;
-    case RULE_SELECT:
+    else if (rule == RULE_SELECT)
         write_selection(writer);
-        return true;
-    default:
-        return false;
-    }
+    else
+        return (rule == RULE_SHIFT_LEFT || rule == RULE_SHIFT_RIGHT) && write_shift(writer);
+    return true;
 }
 
-static void write_test(struct loop_writer *writer, uint32_t label_if_not_taken) {
+void loop_write_op(struct loop_writer *writer, bool is_uniform) {
+    if (!is_uniform || !write_in_line(writer))
+        write_call(writer);
+}
+
+void loop_write_test(struct loop_writer *writer, uint32_t label_if_not_taken) {
     require(writer, 0, SLOT_UNIFORM);
     fetch(writer, ASM_X, 0, false);
     asm_jump_if(&writer->code, ASM_X, !writer->op->negated, label_if_not_taken);
-}
-
-/* A back edge that has to poll or to yield is left to the interpreter. */
-static void write_jump(struct loop_writer *writer, const struct op *first, const struct op *last) {
-    const struct op *op = writer->op, *target = writer->program->ops + op->jump.target;
-    struct assembler *code = &writer->code;
-    if (op->code == OP_BRANCH)
-        write_test(writer, label_of(writer, op + 1));
-    if (target <= op) {
-        asm_load(code, ASM_X, BLOCK, offsetof(struct block, polled), 1);
-        leave_unless_zero(writer, ASM_X);
-        asm_load(code, ASM_X, BLOCK, offsetof(struct block, ticks), 4);
-        asm_set(code, ASM_Y, 1);
-        asm_compute(code, ASM_SUBTRACT, ASM_X, ASM_Y);
-        asm_jump_if(code, ASM_X, true, exit_to(writer, op));
-        asm_store(code, ASM_X, BLOCK, offsetof(struct block, ticks), 4);
-    }
-    asm_jump(code, first <= target && target <= last ? label_of(writer, target)
-                                                     : exit_to(writer, target));
-}
-
-static bool is_jump(const struct op *op) {
-    return op->code == OP_JUMP || op->code == OP_BRANCH;
-}
-
-/* Whether a branch only goes around a call or an exit, as that of a check which seldom fails.
- * What is known before it then still holds at its target. */
-static bool skips_exit(const struct loop_writer *writer, const uint32_t *joins,
-                       const struct op *last) {
-    const struct op *op = writer->op, *ops = writer->program->ops;
-    if (op->code != OP_BRANCH)
-        return false;
-    const struct op *target = ops + op->jump.target;
-    if (target <= op + 1 || target > last || joins[op->jump.target] > 1)
-        return false;
-    while (++op < target)
-        if (joins[op - ops])
-            return false;
-    return target[-1].code == OP_CALL || (op_ends_path(target - 1) && !is_jump(target - 1));
-}
-
-static void write_ops(struct loop_writer *writer, const struct op *first, const struct op *last,
-                      const bool *is_uniform) {
-    const struct exec_program *program = writer->program;
-    uint32_t *joins = HEAP_ARRAY(uint32_t, program->op_count);
-    for (const struct op *op = first; op <= last; op++)
-        if (is_jump(op))
-            joins[op->jump.target]++;
-    for (const struct op *op = first; op <= last; op++) {
-        writer->op = op;
-        asm_place(&writer->code, label_of(writer, op));
-        if (joins[op - program->ops]) {
-            memset(writer->knowledge, SLOT_UNKNOWN, program->slot_count);
-            memset(writer->held, 0, sizeof writer->held);
-        }
-        if (skips_exit(writer, joins, last)) {
-            write_test(writer, exit_to(writer, op + 1));
-            joins[op->jump.target] = 0;
-            op = program->ops + op->jump.target - 1;
-        } else if (is_jump(op)) {
-            write_jump(writer, first, last);
-        } else if (!is_uniform[op - first] || !write_in_line(writer)) {
-            write_call(writer);
-        }
-    }
-    asm_place(&writer->code, label_of(writer, last + 1));
-    asm_return(&writer->code, last + 1);
-    free(joins);
-}
-
-struct machine_code loop_code_compile(const struct exec_program *program,
-                                      const struct op *back_edge, const bool *is_uniform) {
-    struct loop_writer writer = {.program = program,
-                                 .literals = HEAP_ARRAY(const struct op *, program->slot_count),
-                                 .knowledge = HEAP_ARRAY(uint8_t, program->slot_count),
-                                 .is_left = HEAP_ARRAY(bool, program->op_count)};
-    for (const struct op *op = program->prologue; op < program->prologue + program->prologue_count;
-         op++)
-        if (op->code == OP_LITERAL)
-            writer.literals[op->result] = op;
-    asm_begin(&writer.code, parked_label(&writer) + 1);
-    write_ops(&writer, program->ops + back_edge->jump.target, back_edge, is_uniform);
-    for (uint32_t at = 0; at < program->op_count; at++)
-        if (writer.is_left[at]) {
-            asm_place(&writer.code, exit_to(&writer, program->ops + at));
-            asm_return(&writer.code, program->ops + at);
-        }
-    asm_place(&writer.code, parked_label(&writer));
-    asm_return(&writer.code, NULL);
-    free(writer.literals);
-    free(writer.knowledge);
-    free(writer.is_left);
-    return asm_finish(&writer.code);
 }

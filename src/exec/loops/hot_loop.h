@@ -11,9 +11,3 @@ void hot_loop_consider(struct block *block, const struct op *back_edge);
 /* Runs the compiled loop from its start, if it may. Returns the op that the active threads go on
  * to, or null once they are all parked. */
 const struct op *hot_loop_run(struct block *block, const struct op *back_edge);
-
-/* ---- loop_code.c ---- */
-
-/* `is_uniform` has a guess for each op of the loop. A wrong one costs only time. */
-struct machine_code loop_code_compile(const struct exec_program *program,
-                                      const struct op *back_edge, const bool *is_uniform);

@@ -1,7 +1,7 @@
-#include "exec/run/hot_loop.h"
+#include "exec/loops/hot_loop.h"
 
 #include "base/heap.h"
-#include "exec/run/value.h"
+#include "exec/loops/writer.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static size_t foresee_uniform(const struct exec_frame *frame, const struct op *f
 static void compile(struct exec_module *module, const struct exec_program *program,
                     const struct op *back_edge, const bool *is_uniform) {
     struct op_loop *loop = back_edge->jump.loop;
-    struct machine_code code = loop_code_compile(program, back_edge, is_uniform);
+    struct machine_code code = loop_compile(program, back_edge, is_uniform);
     pthread_mutex_lock(&module->lock);
     loop->written = ARENA_ARRAY(&module->arena, uint64_t, program->live_words);
     VECTOR_PUSH(&module->compiled_loops, code);
