@@ -1,6 +1,7 @@
 #include "ledger/survey.h"
 
 #include "base/numbers.h"
+#include "host/clones.h"
 #include "ledger/operand.h"
 #include "ptx/trace.h"
 
@@ -26,8 +27,8 @@ typedef uint64_t survey_words __attribute__((vector_size(32)));
 
 /* A bit for each fact that may hold of some element, in a whole number of survey_words. Adding to a
  * magnitude carries into the place of its sign only if it is above a limit. */
-__attribute__((target_clones("avx2", "default"))) static unsigned
-find_facts(const char *bytes, uint64_t length, unsigned size, uint64_t infinity) {
+FOR_EACH_ISA static unsigned find_facts(const char *bytes, uint64_t length, unsigned size,
+                                        uint64_t infinity) {
     uint64_t each = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)), signs = each << (8 * size - 1);
     uint64_t above_infinity = ~signs - infinity * each;
     survey_words found[SURVEY_FACTS] = {0}, words;

@@ -1,13 +1,7 @@
 #include "exec/checks/race/runs.h"
 
 #include "exec/checks/race/cells.h"
-
-/* ThreadSanitizer is not yet running when the loader picks a clone. */
-#ifdef __SANITIZE_THREAD__
-#define FOR_EACH_ISA
-#else
-#define FOR_EACH_ISA __attribute__((target_clones("avx512f", "avx2", "default")))
-#endif
+#include "host/clones.h"
 
 /* Each clone needs a copy of its own. */
 #define INLINE __attribute__((always_inline)) static inline
