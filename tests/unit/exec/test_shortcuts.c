@@ -238,29 +238,29 @@ static void a_load_keeps_its_value_whatever_comes_before_its_reader(void **state
 
 static const char tile[] = ".shared .align 16 .b32 tile[128];";
 
-/* %r1 is the address of tile[t], and %p1 holds in block 20 alone. */
-#define LATE "mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1; setp.eq.u32 %p1, %c, 20;\n"
+/* %r1 is the address of tile[t], and %p1 holds in block 500 alone. */
+#define LATE "mov.u32 %r1, tile; mad.lo.u32 %r1, %t, 4, %r1; setp.eq.u32 %p1, %c, 500;\n"
 #define FILL "st.shared.u32 [%r1], %i;\n"
 #define READ_BESIDE "xor.b32 %r2, %r1, 4; ld.shared.u32 %r3, [%r2];\n"
-#define KEEP "st.global.u32 [%bi], %r3;\n"
+#define KEEP "setp.eq.u32 %p2, %r3, -1; @%p2 trap;\n"
 
 static void only_a_late_block_races(struct rig *rig, const char *body) {
-    rig->launch.grid[0] = 20;
+    rig->launch.grid[0] = 500;
     rig_run_both_ways(rig, tile, body);
     rig_assert_silent(rig);
-    rig->launch.grid[0] = 24;
+    rig->launch.grid[0] = 504;
     rig_run_both_ways(rig, tile, body);
-    assert_int_equal(rig_fault(rig, FAULT_RACE)->access.block[0], 20);
+    assert_int_equal(rig_fault(rig, FAULT_RACE)->access.block[0], 500);
 }
 
 static void a_block_that_leaves_the_known_accesses_is_checked_against_them(void **state) {
     only_a_late_block_races(*state, LATE FILL "@!%p1 bar.sync 0;\n" READ_BESIDE KEEP);
     only_a_late_block_races(*state, LATE FILL "bar.sync 0;\n" READ_BESIDE KEEP
-                                              "@%p1 st.shared.u32 [%r1], 9999;");
+                                              "@%p1 st.shared.u32 [%r1], -2;");
     only_a_late_block_races(*state, LATE FILL "bar.sync 0;\n" READ_BESIDE KEEP
                                               "@%p1 red.shared.add.u32 [%r1], 1;");
     only_a_late_block_races(*state, LATE FILL "bar.sync 0;\n" READ_BESIDE KEEP
-                                              "@%p1 cp.async.ca.shared.global [%r1], [%ai], 4;");
+                                              "@%p1 cp.async.ca.shared.global [%r1], [%a], 4;");
 }
 
 static void the_same_instruction_with_other_addresses_is_not_known(void **state) {

@@ -1,18 +1,22 @@
 #include "exec/checks/race/phases.h"
+#include "base/numbers.h"
 
 #include <string.h>
 
-/* A launch that ends sooner would learn in vain. */
-enum { PHASES_BEFORE_LEARNING = 4, MOST_BYTES_A_WORKER = 8 << 20 };
+/* Accesses that depend on data are learnt in vain, and a short launch never gains from it. So what
+ * is spent on learning, and on stamps that are made up, must first be earned by checks and skips.
+ */
+enum { EARNED_BY_CHECK = 1, EARNED_BY_SKIP = 4, COST_OF_LEARNING = 32, COST_OF_MAKING_UP = 12 };
+enum { MOST_BYTES_A_WORKER = 8 << 20 };
 
 void phases_begin(struct block *block) {
     struct race_block *races = race_block_of(block);
-    races->phases.current = NULL;
-    races->phases.meetings = 0;
-    races->phases.state =
-        ++races->phases.count <= PHASES_BEFORE_LEARNING || races->copies.count || block->plain
-            ? PHASE_UNKNOWN
-            : PHASE_REPEATED;
+    struct block_phases *phases = &races->phases;
+    phases->longest = max_u64(phases->longest, phases->length);
+    phases->current = NULL;
+    phases->meetings = phases->length = 0;
+    phases->state =
+        phases->credit <= 0 || races->copies.count || block->plain ? PHASE_UNKNOWN : PHASE_REPEATED;
 }
 
 static inline bool has_same_threads(const struct block *block, const struct active *known) {
@@ -65,6 +69,8 @@ static void make_up_stamps(struct block *block) {
     struct active active = block->active;
     uint32_t time = races->time;
     uint64_t epoch = races->epoch;
+    races->phases.credit -= (int64_t)skipped.count * COST_OF_MAKING_UP;
+    races->phases.length = skipped.count;
     block->frame = block->root;
     while (skipped.count) {
         const struct known_access *each = skipped.items[--skipped.count];
@@ -102,10 +108,13 @@ __attribute__((noinline)) static bool look_up(struct block *block,
     if (known && is_same(block, known, access)) {
         races->phases.latest->after = known;
         go_on_to(races, known);
+        races->phases.credit += EARNED_BY_SKIP;
         return true;
     }
     phases_leave(block);
-    races->phases.state = may_be ? PHASE_LEARNT : PHASE_UNKNOWN;
+    /* A phase that is learnt only in part saves nothing. */
+    if (may_be && races->phases.credit > (int64_t)races->phases.longest * COST_OF_LEARNING)
+        races->phases.state = PHASE_LEARNT;
     return false;
 }
 
@@ -117,15 +126,20 @@ bool phases_skip(struct block *block, const struct exec_access *access) {
     if (!likely || block->frame != block->root || !is_same(block, likely, access))
         return look_up(block, access);
     go_on_to(races, likely);
+    races->phases.credit += EARNED_BY_SKIP;
     return true;
 }
 
 void phases_learn(struct block *block, const struct exec_access *access) {
     struct race_block *races = race_block_of(block);
+    races->phases.length++;
+    races->phases.credit += EARNED_BY_CHECK;
     if (races->phases.state != PHASE_LEARNT)
         return;
     size_t offsets_size = access->offsets ? block->active.end * sizeof(uint64_t) : 0;
-    if (!may_be_known(block, access) || races->worker->phase_bytes > MOST_BYTES_A_WORKER) {
+    races->phases.credit -= COST_OF_LEARNING;
+    if (races->phases.credit < 0 || !may_be_known(block, access) ||
+        races->worker->phase_bytes > MOST_BYTES_A_WORKER) {
         races->phases.state = PHASE_UNKNOWN;
         return;
     }

@@ -145,8 +145,9 @@ struct block_phases {
     struct known_access *current; /* The latest in this phase, or null. */
     struct known_access *latest;  /* In any. */
     struct map known;
-    uint64_t count;
-    uint64_t meetings; /* A hash of this phase's. */
+    int64_t credit;
+    uint64_t length, longest; /* Of this phase so far, and of any, in accesses that were checked. */
+    uint64_t meetings;        /* A hash of this phase's. */
 };
 
 enum { OBSERVED_PLACES = 64 };
