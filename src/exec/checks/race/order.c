@@ -335,6 +335,19 @@ static struct block *keeper_of(struct block *block, const struct backing *backin
     return backing->space == PTX_SHARED ? cluster_block(block, 0) : block;
 }
 
+/* Every grid.sync() counts arrivals in one word, whose top bit flips when all have come. Arrivals
+ * are kept by that bit, so that a block which is slow to leave one barrier learns nothing of the
+ * next. */
+static bool is_grid_barrier(const struct block *block, const struct exec_access *access) {
+    const struct exec_region *region = access->object->region;
+    return region && region->node.start == block->run->workspace &&
+           access->size == sizeof(uint32_t);
+}
+
+static unsigned grid_phase(uintptr_t place) {
+    return __atomic_load_n((const uint32_t *)place, __ATOMIC_ACQUIRE) >> 31;
+}
+
 void order_release(struct block *block, const struct exec_access *access, enum op_scope scope,
                    bool is_own_fence) {
     const struct backing *backing = access->object->backing;
@@ -355,6 +368,7 @@ void order_release(struct block *block, const struct exec_access *access, enum o
                               : order->fenced[i];
     }
     uintptr_t place = (uintptr_t)backing->host + access->offset;
+    place += is_grid_barrier(block, access) ? grid_phase(place) : 0;
     if (reaching[SCOPE_BLOCK] && reaching[SCOPE_BLOCK] != reaching[SCOPE_DEVICE])
         leave_at(block, &order_of(keeper_of(block, backing))->releases, place,
                  reaching[SCOPE_BLOCK]);
@@ -380,16 +394,20 @@ static void pick_up(struct block *block, const struct op *op, unsigned lane, uin
     thread->latest_place = place;
 }
 
-static void acquire(struct block *block, const struct op *op, unsigned lane,
-                    const struct backing *backing, uint64_t offset) {
-    uintptr_t place = (uintptr_t)backing->host + offset;
+static void acquire(struct block *block, const struct exec_access *access, unsigned lane) {
+    const struct op *op = access->op;
+    const struct backing *backing = access->object->backing;
+    uintptr_t place = (uintptr_t)backing->host + access_offset(block, access, lane);
     const struct block_order *kept = race_block_of(keeper_of(block, backing))->order;
     if (kept)
         pick_up(block, op, lane, ~place, map_get(&kept->releases, place));
     if (backing->space != PTX_GLOBAL)
         return;
     pthread_mutex_lock(&block->run->lock);
-    const struct happens_before *facts = map_get(&race_run_of(block->run)->releases, place);
+    const struct map *releases = &race_run_of(block->run)->releases;
+    if (is_grid_barrier(block, access) && !grid_phase(place) && map_get(releases, place + 1))
+        place++;
+    const struct happens_before *facts = map_get(releases, place);
     pthread_mutex_unlock(&block->run->lock);
     pick_up(block, op, lane, place, facts);
 }
@@ -397,8 +415,7 @@ static void acquire(struct block *block, const struct op *op, unsigned lane,
 void order_acquire(struct block *block, const struct exec_access *access) {
     if (race_run_of(block->run)->has_releases)
         FOR_ACCESSORS (lane, block, access)
-            acquire(block, access->op, lane, access->object->backing,
-                    access_offset(block, access, lane));
+            acquire(block, access, lane);
 }
 
 /* Whether the facts that could order the access are gone. The pair then counts as ordered. */

@@ -88,6 +88,19 @@ PAIR(jump_pointers, 2, 64) {
     a[i] = grandparent;
 }
 
+// A block that is slow to leave one barrier sees the others arrive at the next.
+PAIR(rotate_in_passes, 3, 32) {
+    auto grid = cooperative_groups::this_grid();
+#pragma unroll 1
+    for (int pass = 0; pass < 4; pass++) {
+        int next = a[(i + 33) % 96];
+        if (Fixed || pass != 2)
+            grid.sync();
+        a[i] = next + i + 1; // EXPECT another block
+        grid.sync();
+    }
+}
+
 PAIR(scatter, 4, 64) {
     a[Fixed ? in[i] : target(in, i)] = i + 1; // EXPECT own element
 }
