@@ -17,7 +17,9 @@ set_source_files_properties(run/affine.c run/access.c run/access_plan.c checks/f
 set_source_files_properties(run/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mtune=haswell")
 set_source_files_properties(run/simd_avx512.c PROPERTIES
   COMPILE_OPTIONS "-O3;-mavx512f;-mavx512vl;-mavx512bw;-mavx512dq")
-# gcc would otherwise merge the interpreter's jumps into one, which the processor predicts worse.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # Its string instructions take longer to start than a small struct takes to clear.
+  target_compile_options(exec PRIVATE -mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign)
+  # It would otherwise merge the interpreter's jumps into one, which the processor predicts worse.
   set_source_files_properties(run/interpret.c PROPERTIES COMPILE_OPTIONS "-fno-gcse;-fno-crossjumping")
 endif()
