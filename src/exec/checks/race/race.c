@@ -80,6 +80,9 @@ static void check_read(struct block *block, const struct exec_access *access) {
     race_block_of(block)->signals.has_news |= !cursor.is_shared && !cursor.scope;
     if (access_is_alone(access))
         read_cells(&cursor, access->lane, access->offset, access->size);
+    else if (block->active.count == 1)
+        read_cells(&cursor, block->active.first, access_offset(block, access, block->active.first),
+                   access->size);
     else if (!runs_read(&cursor, access))
         scattered_read(&cursor, access);
 }
