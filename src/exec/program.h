@@ -237,11 +237,12 @@ struct op {
     uint16_t result_count, source_count;
     uint8_t source_sizes[OPS_MAX_SOURCES];    /* How many bytes of each a computation reads. */
     uint32_t result, source[OPS_MAX_SOURCES]; /* An unused source is slot 0, which holds 0. */
-    uint32_t result_at, source_at[3];         /* The same slots, times SLOT_SIZE. */
-    uint64_t result_mask;                     /* All ones, at the width of the result. */
-    uint64_t sign_bit;                        /* Of the first source, if that is signed; else 0. */
-    uint32_t cache;                           /* Indexes what a frame remembers about the op. */
-    uint8_t role;                             /* enum ptx_role, of a volatile or atomic access. */
+    uint32_t result_at,
+        source_at[3];     /* The result's and the first sources' slots, times SLOT_SIZE. */
+    uint64_t result_mask; /* All ones, at the width of the result. */
+    uint64_t sign_bit;    /* Of the first source, if that is signed; else 0. */
+    uint32_t cache;       /* Indexes what a frame remembers about the op. */
+    uint8_t role;         /* enum ptx_role, of a volatile or atomic access. */
     union {
         struct {
             ops_scalar scalar;

@@ -258,7 +258,8 @@ static void on_read(struct block *block, const struct exec_access *access) {
         read_beyond_prefix(block, access);
 }
 
-static bool on_write(struct block *block, const struct exec_access *access) {
+__attribute__((noinline)) static void record_write(struct block *block,
+                                                   const struct exec_access *access) {
     const struct op *op = access->op;
     unsigned size = op->memory.element_size;
     if (op->code == OP_STORE && has_tainted_data(block, op)) {
@@ -269,6 +270,13 @@ static bool on_write(struct block *block, const struct exec_access *access) {
     } else if (records_writes(block)) {
         mark_written(block, access);
     }
+}
+
+static bool on_write(struct block *block, const struct exec_access *access) {
+    const struct op *op = access->op;
+    if (op->source_count != 2 || value_at(block->frame->values, op->source_at[1])->tainted ||
+        access->high > access->object->backing->written_prefix)
+        record_write(block, access);
     return false;
 }
 

@@ -165,8 +165,8 @@ static void rename_operands(struct lowering *lowering, struct op *ops, size_t co
         for (unsigned i = 0; i < op->source_count; i++)
             sources[i] = lowering->values.items[sources[i]].slot;
         op->result_at = op->result * SLOT_SIZE;
-        for (unsigned i = 0; i < COUNT_OF(op->source_at); i++)
-            op->source_at[i] = op->source[i] * SLOT_SIZE;
+        for (unsigned i = 0; i < COUNT_OF(op->source_at) && i < op->source_count; i++)
+            op->source_at[i] = sources[i] * SLOT_SIZE;
         for (unsigned i = 0; i < op->source_count && op->result_count; i++)
             op->overwrites_source |= sources[i] == results[0];
         for (uint32_t i = 0, *jumps = (uint32_t *)op_jumps(op); i < op_jump_count(op); i++)

@@ -175,7 +175,8 @@ static inline void take_lanes(const struct block *block, const struct regular_ac
 
 __attribute__((noinline)) static bool
 load_watched(struct block *block, struct regular_access *known, struct value *result) {
-    NOTIFY_SOME(known->access.object->read_watchers, read, block, regular_access_whole(known));
+    const struct exec_access *access = regular_access_whole(known);
+    NOTIFY_SOME(access->object->read_watchers, read, block, access);
     if (!block->staged_taints.count) {
         take_lanes(block, known, result);
         return true;
@@ -188,7 +189,7 @@ load_watched(struct block *block, struct regular_access *known, struct value *re
 
 static inline bool load_regular(struct block *block, const struct op *op,
                                 struct regular_access *known) {
-    struct value *result = &block->frame->values[op->result];
+    struct value *result = value_at(block->frame->values, op->result_at);
     if (known->way == REGULAR_OTHER ||
         (block->paths.count && slot_is_kept(block->frame, op->result)))
         return load_planned(block, regular_access_whole(known));
@@ -207,7 +208,7 @@ __attribute__((noinline)) static bool load_afresh(struct block *block, const str
 }
 
 bool access_load(struct block *block, const struct op *op) {
-    struct regular_access *known = regular_access_find(block, op, block_source(block, op, 0));
+    struct regular_access *known = regular_access_find(block, op);
     return known ? load_regular(block, op, known) : load_afresh(block, op);
 }
 
@@ -259,15 +260,27 @@ __attribute__((noinline)) static bool store_planned(struct block *block,
     return true;
 }
 
+static inline void give_lanes(struct block *block, const struct op *op,
+                              const struct regular_access *known) {
+    struct value *source = value_at(block->frame->values, op->source_at[1]);
+    move_regularly(block, known, (char *)value_lanes(block, source), true);
+}
+
+__attribute__((noinline)) static bool store_watched(struct block *block, const struct op *op,
+                                                    struct regular_access *known) {
+    if (!access_tell_write(block, regular_access_whole(known)))
+        give_lanes(block, op, known);
+    return true;
+}
+
 static inline bool store_regular(struct block *block, const struct op *op,
                                  struct regular_access *known) {
     if (known->way == REGULAR_OTHER)
         return store_planned(block, regular_access_whole(known));
     block->has_advanced = true;
-    if (!known->access.object->write_watchers ||
-        !access_tell_write(block, regular_access_whole(known)))
-        move_regularly(block, known,
-                       (char *)value_lanes(block, &block->frame->values[op->source[1]]), true);
+    if (known->access.object->write_watchers)
+        return store_watched(block, op, known);
+    give_lanes(block, op, known);
     return true;
 }
 
@@ -304,6 +317,6 @@ __attribute__((noinline)) static bool store_afresh(struct block *block, const st
 }
 
 bool access_store(struct block *block, const struct op *op) {
-    struct regular_access *known = regular_access_find(block, op, block_source(block, op, 0));
+    struct regular_access *known = regular_access_find(block, op);
     return known ? store_regular(block, op, known) : store_afresh(block, op);
 }

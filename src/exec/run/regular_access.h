@@ -32,8 +32,9 @@ struct regular_access {
 /* Null unless the active threads' addresses are regular, valid and in one object. */
 struct regular_access *regular_access_plan(struct block *block, const struct op *op);
 
-static inline struct regular_access *
-regular_access_find(const struct block *block, const struct op *op, const struct value *address) {
+static inline struct regular_access *regular_access_find(const struct block *block,
+                                                         const struct op *op) {
+    const struct value *address = value_at(block->frame->values, op->source_at[0]);
     struct regular_access *known = block->frame->regular_accesses[op->cache];
     if (!known || known->address_state != value_meaning(address) ||
         known->threads != block->active.identity ||

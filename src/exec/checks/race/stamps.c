@@ -130,7 +130,9 @@ void race_block_barrier(struct block *block) {
     race_block_of(block)->barrier_time = ++race_block_of(block)->time;
     race_block_of(block)->barrier_stamp = next_global_stamp(block);
     race_block_of(block)->signals.count = 0;
-    restart_shared_stamps(block);
+    race_block_of(block)->epoch++;
+    if (race_block_of(block)->shared_records.count)
+        restart_shared_stamps(block);
     phases_begin(block);
     if (race_block_of(block)->copies.count)
         race_restamp_copies(block);
