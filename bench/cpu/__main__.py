@@ -13,7 +13,7 @@ import numpy as np
 
 from .applied import table as applied
 from .chart import draw
-from .columns import Column, Results, cuwhy, figure, measured, print_row
+from .columns import Column, Results, cuwhy, figure, measured, print_row, take_turns
 from .measure import best_time, prepare_plain
 from .workloads import WORKLOADS
 
@@ -91,14 +91,11 @@ def print_memory(results: Results) -> None:
 
 
 def run_columns(options: argparse.Namespace, plain: Path) -> dict[str, Results]:
-    """The quick columns take turns and keep their best, as the machine's speed drifts."""
-    results: dict[str, Results] = {key: {} for key in options.columns}
     quick = [key for key in options.columns if not COLUMNS[key].options]
-    for key in options.columns + quick * (options.rounds - 1):
-        for name, found in run_column(COLUMNS[key], plain, options.kernels).items():
-            best = results[key].setdefault(name, found)
-            best.update({kind: min(best[kind], found[kind]) for kind in ("seconds", "plain")})
-    return results
+    return take_turns(
+        options.columns + quick * (options.rounds - 1),
+        lambda key: run_column(COLUMNS[key], plain, options.kernels),
+    )
 
 
 def compare_engines(options: argparse.Namespace, library: Path) -> None:
@@ -173,7 +170,7 @@ def main() -> None:
             compare_engines(options, library)
             print()
         if others and applied.TITLES.keys() & columns:
-            applied.compare(columns, others, library)
+            applied.compare(columns, others, library, options.rounds)
 
 
 if __name__ == "__main__":

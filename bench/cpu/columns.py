@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 Results = dict[str, dict[str, float]]
@@ -40,3 +41,13 @@ def figure(value: float | None) -> str:
 
 def print_row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |")
+
+
+def take_turns(turns: list[str], run: Callable[[str], Results]) -> dict[str, Results]:
+    """Each column keeps its best, as the machine's speed drifts."""
+    results: dict[str, Results] = {key: {} for key in turns}
+    for key in turns:
+        for name, found in run(key).items():
+            best = results[key].setdefault(name, found)
+            best.update({kind: min(best[kind], found[kind]) for kind in ("seconds", "plain")})
+    return results

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from ..columns import Column, Results, cuwhy, figure, measured, print_row
+from ..columns import Column, Results, cuwhy, figure, measured, print_row, take_turns
 from .workloads import WORKLOADS
 
 TITLES = {
@@ -45,10 +45,12 @@ def run_column(key: str, libraries: list[str], names: list[str]) -> Results:
     return results
 
 
-def compare(columns: list[str], names: list[str], plain: Path) -> None:
+def compare(columns: list[str], names: list[str], plain: Path, rounds: int) -> None:
     needs_cuda = not all(WORKLOADS[name].in_triton for name in names)
     libraries = [str(plain), str(build_cuda()) if needs_cuda else ""]
-    results = {key: run_column(key, libraries, names) for key in TITLES if key in columns}
+    keys = [key for key in TITLES if key in columns]
+    turns = keys + [key for key in keys if key in CHECKS] * (rounds - 1)
+    results = take_turns(turns, lambda key: run_column(key, libraries, names))
     print("Time relative to NumPy's float32 for Triton, and to plain C for the rest:\n")
     print_row("kernel", "baseline, ms", *(TITLES[key] for key in results))
     print_row("---", *["---:"] * (len(results) + 1))

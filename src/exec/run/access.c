@@ -34,10 +34,15 @@ static void copy_warps(const struct block *block, const struct exec_access *acce
 
 static void gather(const struct block *block, const struct exec_access *access, unsigned element,
                    void *lanes) {
+    enum { FAR_APART = 4 << 20 };
     const uint64_t *offsets = access->offsets;
     unsigned size = access->op->memory.element_size;
     size_t first = block->active.first, end = block->active.end;
     const uint8_t *memory = access->object->backing->host + access->offset + element * size;
+    /* More prefetches than loads can be under way at once. */
+    if (access->high - access->low >= FAR_APART && !element)
+        for (size_t lane = first; lane < end; lane++)
+            __builtin_prefetch(memory + offsets[lane]);
     if (size == 8)
         for (size_t lane = first; lane < end; lane++)
             ((uint64_t *)lanes)[lane] = *(const uint64_t *)(memory + offsets[lane]);
