@@ -49,7 +49,7 @@ static void store(const struct surface_form *form, void *place, uint64_t value) 
 static void run_surface(WARP_PARAMETERS) {
     const struct surface_form *form = untyped_form;
     unsigned first = 1 + form->geometry.layered, first_value = first + form->geometry.dimensions;
-    FOR_EACH_LANE(lane, active) {
+    FOR_EACH_LANE (lane, active) {
         const struct texture_object *image =
             services->find_texture(services, lane, sources[0][lane]);
         if (!image)

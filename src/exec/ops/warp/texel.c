@@ -64,7 +64,7 @@ struct query_form {
 
 static void run_query(WARP_PARAMETERS) {
     const struct query_form *form = untyped_form;
-    FOR_EACH_LANE(lane, active) {
+    FOR_EACH_LANE (lane, active) {
         const struct texture_object *image =
             services->find_texture(services, lane, sources[0][lane]);
         if (!image)
