@@ -116,9 +116,11 @@ static inline struct first_look first_look_of(const struct race_cursor *cursor, 
 }
 
 static inline bool is_free(const struct first_look *look, uint64_t cell) {
-    return (look->writers[cell] < look->floor || look->writers[cell] & look->strong) &&
-           (!look->readers || look->readers[cell] < look->floor) &&
-           (!look->spares || look->spares[cell] < look->floor);
+    uint32_t writer = __atomic_load_n(&look->writers[cell], __ATOMIC_RELAXED);
+    return (writer < look->floor || writer & look->strong) &&
+           (!look->readers ||
+            __atomic_load_n(&look->readers[cell], __ATOMIC_RELAXED) < look->floor) &&
+           (!look->spares || __atomic_load_n(&look->spares[cell], __ATOMIC_RELAXED) < look->floor);
 }
 
 static inline bool are_free(const struct first_look *look, uint64_t cell) {
@@ -194,7 +196,7 @@ static void stamp_solid(const struct race_cursor *cursor, const struct exec_acce
     const uint64_t *offset = access->offsets + active->first, *end = access->offsets + active->end;
 #pragma GCC unroll 4
     for (; offset < end; offset++, own += 1 << STAMP_LANE_SHIFT)
-        writers[(start + *offset) >> log] = own;
+        __atomic_store_n(&writers[(start + *offset) >> log], own, __ATOMIC_RELAXED);
 }
 
 void scattered_update(const struct race_cursor *cursor, const struct exec_access *access) {
