@@ -227,15 +227,15 @@ void held_nans_note_copy(const struct copy *copy, bool has_arrived) {
         return;
     const struct allocation *to = allocation_at(copy->to.address);
     struct array_use use = {.serials = {serial_at(copy->to.address)}, .count = 1};
+    uint64_t source = copy->is_fill ? 0 : serial_at(copy->from.address);
     if (copy->is_fill) {
         use.kind = USE_MASKS;
-    } else if (!serial_at(copy->from.address)) {
+    } else if (!source) {
         return;
     } else if (to && !to->freed_at && allocation_is_on_device(to)) {
-        use.serials[use.count++] = serial_at(copy->from.address);
+        use.serials[use.count++] = source;
     } else {
-        use =
-            (struct array_use){USE_FETCHES, .serials = {serial_at(copy->from.address)}, .count = 1};
+        use = (struct array_use){USE_FETCHES, .serials = {source}, .count = 1};
         use.is_unseen = !has_arrived;
         if (!use.is_unseen)
             use.patterns = find_patterns((const char *)(uintptr_t)copy->to.address, copy->width);

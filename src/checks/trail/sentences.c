@@ -138,8 +138,9 @@ static struct expression expand(struct sentence *self, const struct trace_step *
     if (self->is_obscure)
         return plain("");
     self->used[self->used_count++] = step;
-    if (find_unwrapped(step) >= 0)
-        return term(self, step, (unsigned)find_unwrapped(step));
+    int unwrapped = find_unwrapped(step);
+    if (unwrapped >= 0)
+        return term(self, step, (unsigned)unwrapped);
     /* Compilers turn products into shifts, and sums whose bits do not meet into ORs. */
     if (operation == TRACE_SHIFT_LEFT && trace_is_literal(step->sources[1]) &&
         step->operands[1] < 63)

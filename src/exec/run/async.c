@@ -80,7 +80,7 @@ static bool copy_together(struct block *block, const struct op *op) {
     struct mask readers;
     struct exec_access to;
     struct active everyone = block->active;
-    if (block->plain || block->run->watches_ops || !find_readers(block, op, &readers) ||
+    if (block->goes_slowly || !find_readers(block, op, &readers) ||
         !access_plan(block, op, FAULT_WRITE, &to))
         return false;
     size_t first = everyone.first, count = everyone.end - first;

@@ -58,7 +58,6 @@ static inline const struct exec_access *regular_access_whole(struct regular_acce
 
 /* What a copy between lanes and the object should fetch ahead: see simd.h. */
 static inline unsigned object_streams(const struct exec_object *object, bool is_store) {
-    enum { LARGER_THAN_CACHE = 1 << 20 };
     return object->description.size < LARGER_THAN_CACHE ? 0 : is_store ? STREAMS_TO : STREAMS_FROM;
 }
 

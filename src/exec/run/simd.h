@@ -53,6 +53,8 @@ struct bounds {
     }
 SIMD_JOINED(SIMD_SCALAR)
 
+enum { LARGER_THAN_CACHE = 1 << 20 }; /* In bytes. */
+
 /* Which side of a copy is an array so large that its next bytes are worth fetching early. */
 enum { STREAMS_FROM = 1, STREAMS_TO };
 

@@ -209,7 +209,7 @@ static bool run_unit(struct block *block, const struct op *op) {
 }
 
 bool whole_warps_run(struct block *block, const struct op *op) {
-    if (block->plain || block->run->watches_ops || !are_whole(block))
+    if (block->goes_slowly || !are_whole(block))
         return false;
     bool has_run = op->code == OP_WARP ? exchange(block, op) : run_unit(block, op);
     if (has_run)

@@ -6,7 +6,7 @@
 /* Each clone needs a copy of its own. */
 #define INLINE __attribute__((always_inline)) static inline
 
-enum { SHORTEST_RUN = 8, LINE_CELLS = 16, LARGER_THAN_CACHE = 1 << 20 };
+enum { SHORTEST_RUN = 8, LINE_CELLS = 16 };
 
 struct cell_run {
     uint64_t first;

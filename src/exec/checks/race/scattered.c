@@ -37,7 +37,6 @@ static bool read_repeats(const struct race_cursor *cursor, const struct exec_acc
 
 /* Scattered cells of a large shadow would otherwise be waited for one after another. */
 static void prefetch_cells(const struct race_cursor *cursor, const struct exec_access *access) {
-    enum { LARGER_THAN_CACHE = 1 << 20 };
     const struct race_shadow *shadow = cursor->shadow;
     for (unsigned plane = 0;
          plane < PLANE_COUNT && access->offsets && shadow->plane_size > LARGER_THAN_CACHE; plane++)
