@@ -16,11 +16,9 @@ SECTIONS {
       .text.order_has_ended .text.host_has_seen .text.clock_get .text.pointer_words_from_list
       .text.add_slot* .text.lock_take .text.lock_release .text.map_get .text.map_put
       .text.find_slot* .text.hash_integer .text.site_in_python .text.site_in_python_through
-      .text.site_python_prepare .text.site_python_digest .text.site_python_content
-      .text.site_python_interpreter .text.first_frame* .text.this_thread* .text.hash_content*
-      .text.hash_tail* .text.python_first_frame .text.python_calling_frame
-      .text.python_frames_digest .text.python_frame_place .text.python_string
-      .text.python_line_table .text.code_of* .text.note_usage .text.cuDevicePrimaryCtxGetState
+      .text.site_python_prepare .text.site_python_digest
+      .text.python_key* .text.this_thread* .text.python_first_frame .text.python_frames_digest
+      .text.note_usage .text.cuDevicePrimaryCtxGetState
       .text.cuCtxGetCurrent .text.cuKernelGetAttribute .text.cuKernelGetFunction
       .text.on_cuDevicePrimaryCtxGetState .text.on_cuCtxGetCurrent .text.on_cuKernelGetAttribute
       .text.on_cuKernelGetFunction .text.kernel_add_alias .text.relay_handle .text.relay_read
@@ -41,8 +39,8 @@ SECTIONS {
     *(
       .bss.locks .bss.epoch .bss.pins .bss.has_retired .bss.has_started .bss.backend .bss.settings
       .bss.is_read.* .bss.portable_kernels .bss.functions .bss.origins .bss.lines
-      .bss.report_usage .bss.is_followed .bss.python .bss.layout .bss.lent .bss.stock
-      .bss.stock_count .bss.own_callers .bss.current .bss.changes .bss.has_had_blocks
+      .bss.report_usage .bss.is_followed .bss.python .bss.layout .bss.generation .bss.lent
+      .bss.stock .bss.stock_count .bss.own_callers .bss.current .bss.changes .bss.has_had_blocks
     )
   }
 } INSERT BEFORE .bss;

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "host/lock.h"
+#include "host/stack.h"
 
 #include <string.h>
 
@@ -46,6 +47,7 @@ void compiled_lines_add(const char *generated_file, uint32_t generated_line,
         free((char *)frame.file);
         free((char *)frame.function);
     }
+    site_python_forget();
 }
 
 /* Looking at the function's name first keeps other frames cheap. */

@@ -40,6 +40,8 @@ enum {
     BYTES_DATA = 16,
     STRING_STATE = 16,
     TYPE_BASIC_SIZE = 16,
+    TYPE_DESTRUCTOR = 32,
+    DESTRUCTOR_SLOT = 52, /* Py_tp_dealloc */
     TYPE_FLAGS = 152,
     TYPE_IS_STRING = 1 << 28,
     FIRST_SHIM_OWNER = 3, /* Frames from this owner on are the interpreter's. */
@@ -70,16 +72,25 @@ const void *python_calling_frame(const struct python_layout *layout, const void 
     return pointer_at(frame, layout->frame_previous);
 }
 
-uint64_t python_frames_digest(const struct python_layout *layout, const void *frame, size_t most) {
-    uint64_t digest = 1;
-    for (; frame && most; most--, frame = pointer_at(frame, layout->frame_previous)) {
-        if (layout->code_instructions)
-            digest = hash_step(digest, (uintptr_t)pointer_at(frame, layout->frame_instruction));
-        else
-            digest = hash_step(hash_step(digest, (uintptr_t)pointer_at(frame, layout->frame_code)),
-                               (uint32_t)integer_at(frame, layout->frame_instruction));
+uint64_t python_frames_digest(const struct python_layout *layout, const void *thread, size_t most) {
+    const void *frame = python_first_frame(layout, thread);
+    const size_t previous = layout->frame_previous, instruction = layout->frame_instruction;
+    uint64_t digest = 0;
+    if (layout->code_instructions && !layout->code_copies) {
+        for (; frame && most; most--, frame = pointer_at(frame, previous))
+            digest = hash_step(digest, (uintptr_t)pointer_at(frame, instruction));
+        return digest;
     }
+    /* Here the instruction is an index, or lies in a copy, and so does not tell the code. */
+    for (; frame && most; most--, frame = pointer_at(frame, previous))
+        digest = hash_step(hash_step(digest, (uintptr_t)pointer_at(frame, layout->frame_code)),
+                           (uint32_t)integer_at(frame, instruction));
     return digest;
+}
+
+_Atomic python_destructor *python_code_destructor(const struct python_layout *layout,
+                                                  const struct python_symbols *python) {
+    return (void *)((char *)python->code_type + layout->header + TYPE_DESTRUCTOR);
 }
 
 /* Null for a shim. */
@@ -195,7 +206,9 @@ const struct python_layout *python_layout_probe(const struct python_symbols *pyt
     for (const struct python_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
          layout++) {
         if (!string_starts_with(python->version(), layout->version) ||
-            type_of(layout, python->code_type) != python->type_type)
+            type_of(layout, python->code_type) != python->type_type ||
+            field(layout, python->code_type, TYPE_DESTRUCTOR) !=
+                python->type_slot(python->code_type, DESTRUCTOR_SLOT))
             continue;
         size_t code_size = (size_t)field(layout, python->code_type, TYPE_BASIC_SIZE);
         if ((!layout->code_instructions ||

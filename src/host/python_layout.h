@@ -13,7 +13,9 @@ struct python_symbols {
     void *(*this_thread)(void);
     int (*line_at)(const void *code, int offset);
     int (*is_initialized)(void);
-    const void *type_type, *code_type, *bytes_type;
+    void *(*type_slot)(const void *type, int slot);
+    const void *type_type, *bytes_type;
+    void *code_type;
 };
 
 struct python_layout;
@@ -27,8 +29,14 @@ const struct python_layout *python_layout_probe(const struct python_symbols *pyt
 const void *python_first_frame(const struct python_layout *layout, const void *thread);
 const void *python_calling_frame(const struct python_layout *layout, const void *frame);
 
-/* Stands for the instructions of a frame and its callers, for as long as their code lives. */
-uint64_t python_frames_digest(const struct python_layout *layout, const void *frame, size_t most);
+/* Stands for the instructions of a thread's innermost frames, for as long as their code lives. 0 if
+ * it has none. */
+uint64_t python_frames_digest(const struct python_layout *layout, const void *thread, size_t most);
+
+/* Where the type of code objects keeps the function that frees one. */
+typedef void (*python_destructor)(void *object);
+_Atomic python_destructor *python_code_destructor(const struct python_layout *layout,
+                                                  const struct python_symbols *python);
 
 struct python_place {
     const void *code, *file, *name; /* A code object and two strings. */

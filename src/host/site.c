@@ -18,7 +18,7 @@ struct interned_site {
 
 static struct map sites; /* By the hash of their frames' addresses. */
 
-static const struct site *lent;
+static const struct site *_Atomic lent;
 static unsigned loan_count;
 
 static bool may_borrow(void) {
@@ -85,27 +85,36 @@ const struct site *site_in_python(void) {
     return site_in_python_through(NULL);
 }
 
+/* Stands for all that intern() adds to the native frames. */
+static uint64_t python_key(void) {
+    const struct site *loan = lent;
+    return hash_step(site_python_digest(), loan && may_borrow() ? (uintptr_t)loan : 0);
+}
+
 /* PyTorch asks at every launch, with cold caches, so a known stack's frames are not looked up. */
 const struct site *site_in_python_through(const struct site_frame *frame) {
+    /* Read with no lock. Halves that two threads wrote do not give the key of either. */
     static struct recent_site {
-        uint64_t digest, own_depth, content;
-        const struct site *site;
+        const struct site *_Atomic site;
+        _Atomic uint64_t key_xor_site;
     } recent_sites[4096];
     site_python_prepare();
-    uint64_t digest = hash_step(site_python_digest(), (uintptr_t)frame);
-    LOCKED(LOCK_SITES);
-    digest = hash_step(digest, lent && may_borrow() ? (uintptr_t)lent : 0);
-    struct recent_site *recent = &recent_sites[hash_integer(digest) % COUNT_OF(recent_sites)];
-    if (recent->site && recent->digest == digest &&
-        recent->content == site_python_content(recent->own_depth))
-        return recent->site;
+    uint64_t key = hash_step(python_key(), (uintptr_t)frame);
+    struct recent_site *recent = &recent_sites[key % COUNT_OF(recent_sites)];
+    const struct site *site = recent->site;
+    if (site && (recent->key_xor_site ^ (uintptr_t)site) == key)
+        return site;
     struct site_stack stack;
     stack.frames[0] = frame;
     stack.count = frame != NULL;
+    LOCKED(LOCK_SITES);
     site_python_walk(&stack);
-    const struct site *site = intern(&stack);
-    *recent =
-        (struct recent_site){digest, stack.own_depth, site_python_content(stack.own_depth), site};
+    site = intern(&stack);
+    /* A loan may have begun or ended before the lock was taken. */
+    if (key == hash_step(python_key(), (uintptr_t)frame)) {
+        recent->site = site;
+        recent->key_xor_site = key ^ (uintptr_t)site;
+    }
     return site;
 }
 

@@ -12,7 +12,6 @@ enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
 struct site_stack {
     const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
     size_t count;
-    size_t own_depth; /* How many of Python's frames lie above the user's innermost. */
 };
 
 /* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs
@@ -27,11 +26,11 @@ uintptr_t site_python_interpreter(void);
 void site_python_prepare(void);
 /* Adds the calling thread's Python frames. False unless their layout is known. Needs LOCK_SITES. */
 bool site_python_walk(struct site_stack *stack);
-/* To know the frames again quickly, with no lock. The first covers their addresses, and is 0 unless
- * their layout is known. Those may be reused, so the second covers the code of the one that
- * matters, at a walk's `own_depth`. */
+/* Stands for what site_python_walk() would add, quickly and with no lock: once a walk has been made
+ * under a digest, every walk under that digest gives the same frames. 0 if there are none. */
 uint64_t site_python_digest(void);
-uint64_t site_python_content(size_t depth);
+/* Makes all later digests differ from those so far. */
+void site_python_forget(void);
 /* For any other interpreter, adds them through its public API. That takes the GIL, so no lock of
  * ours may be held. */
 void site_python_ask(struct site_stack *stack);

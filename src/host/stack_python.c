@@ -34,6 +34,31 @@ static struct recent_frame {
     const struct site_frame *frame;
 } recent_frames[512];
 
+/* ---- Code that dies ---- */
+
+/* New code may get the address of code that has been freed, and digests are made of addresses. So
+ * they all change when code that a walk has met is freed. Before 3.12, CPython tells of that in no
+ * way that can be set up without the GIL, so we stand in front of the type's destructor. */
+static _Atomic uint64_t generation;
+static atomic_bool walked_code[1 << 16]; /* By a hash of its address, so it errs toward true. */
+static _Atomic python_destructor plain_destructor;
+
+static atomic_bool *is_walked(const void *code) {
+    return &walked_code[hash_integer((uintptr_t)code) % COUNT_OF(walked_code)];
+}
+
+void site_python_forget(void) {
+    generation++;
+}
+
+static void destroy_code(void *code) {
+    if (*is_walked(code))
+        site_python_forget();
+    plain_destructor(code);
+}
+
+/* ---- The interpreter ---- */
+
 /* This cannot run only once: a thread that waited for that could be holding the loader's lock. */
 static void find_python(void) {
     struct python_symbols *found = HEAP_NEW(struct python_symbols);
@@ -41,11 +66,12 @@ static void find_python(void) {
         .this_thread = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState"),
         .line_at = dlsym(RTLD_DEFAULT, "PyCode_Addr2Line"),
         .is_initialized = dlsym(RTLD_DEFAULT, "Py_IsInitialized"),
+        .type_slot = dlsym(RTLD_DEFAULT, "PyType_GetSlot"),
         .type_type = dlsym(RTLD_DEFAULT, "PyType_Type"),
         .code_type = dlsym(RTLD_DEFAULT, "PyCode_Type"),
         .bytes_type = dlsym(RTLD_DEFAULT, "PyBytes_Type"),
     };
-    if (found->this_thread && found->line_at && found->is_initialized)
+    if (found->this_thread && found->line_at && found->is_initialized && found->type_slot)
         found->version = dlsym(RTLD_DEFAULT, "Py_GetVersion");
     else
         dlerror(); /* The program's next dlerror() must not give our error. */
@@ -70,10 +96,17 @@ void site_python_prepare(void) {
     if (layout || !site_python_interpreter() || failed_probes >= MOST_PROBES || !this_thread())
         return;
     const struct python_layout *found = python_layout_probe(python, this_thread());
-    if (found)
-        layout = found;
-    else
+    if (!found) {
         failed_probes++;
+        return;
+    }
+    LOCKED(LOCK_SITES);
+    if (!layout) {
+        _Atomic python_destructor *slot = python_code_destructor(found, python);
+        plain_destructor = *slot;
+        *slot = destroy_code;
+        layout = found;
+    }
 }
 
 const char *site_unknown_python(void) {
@@ -81,6 +114,8 @@ const char *site_unknown_python(void) {
     const struct python_symbols *symbols = python;
     return !layout && failed_probes ? symbols->version() : NULL;
 }
+
+/* ---- Frames ---- */
 
 static void add_code_point(struct text *text, uint32_t point) {
     /* Python keeps a path's undecodable bytes as surrogates. */
@@ -169,40 +204,28 @@ static const struct site_frame *describe(const struct python_place *place) {
     return known;
 }
 
-static const void *first_frame(void) {
-    const void *thread = this_thread();
-    return thread ? python_first_frame(layout, thread) : NULL;
-}
-
 bool site_python_walk(struct site_stack *stack) {
-    stack->own_depth = SITE_MOST_PYTHON;
     if (!layout)
         return false;
-    const void *frame = first_frame();
+    const void *thread = this_thread();
+    const void *frame = thread ? python_first_frame(layout, thread) : NULL;
     for (size_t depth = 0, users = 0; frame && users < MOST_USER_FRAMES && depth < SITE_MOST_PYTHON;
          depth++, frame = python_calling_frame(layout, frame)) {
         struct python_place place;
         if (python_frame_place(layout, python, frame, &place)) {
+            atomic_store_explicit(is_walked(place.code), true, memory_order_relaxed);
             const struct site_frame *described = stack->frames[stack->count++] = describe(&place);
-            if (!described->foreign && !users++)
-                stack->own_depth = depth;
+            users += !described->foreign;
         }
     }
     return true;
 }
 
 uint64_t site_python_digest(void) {
-    return layout ? python_frames_digest(layout, first_frame(), SITE_MOST_PYTHON) : 0;
-}
-
-uint64_t site_python_content(size_t depth) {
-    const void *frame = depth < SITE_MOST_PYTHON ? first_frame() : NULL;
-    struct python_place place;
-    for (; frame && depth; depth--)
-        frame = python_calling_frame(layout, frame);
-    return frame && python_frame_place(layout, python, frame, &place)
-               ? hash_step(hash_content(&place) + (uint32_t)place.first_line, (uintptr_t)place.name)
-               : 0;
+    const struct python_layout *known = layout;
+    const void *thread = known ? this_thread() : NULL;
+    uint64_t digest = thread ? python_frames_digest(known, thread, SITE_MOST_PYTHON) : 0;
+    return digest ? hash_step(digest, generation) : 0;
 }
 
 /* ---- Any other interpreter ---- */

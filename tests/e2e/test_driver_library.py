@@ -76,6 +76,17 @@ def test_python_lines_of_calls_that_succeed(cuwhy, version):
     assert "BLAME allocation" in finding["locations"][1]["source"], str(result)
 
 
+@pytest.mark.parametrize("version", KNOWN_PYTHONS)
+def test_python_lines_when_code_is_freed_and_its_address_reused(cuwhy, version):
+    python = find_python(version) or pytest.skip(f"Python {version} is not installed")
+    result = cuwhy.run(python, "-I", harness.PROGRAMS / "host/python_cells.py")
+    addresses, sites = map(int, result.stdout.split())
+    # A free-threaded Python may keep its code for ever.
+    assert sites == 20 and (addresses < 20 or version.endswith("t"))
+    _, caller, *_ = (f for f in result.findings[0]["stacks"][1]["frames"] if "file" in f)
+    assert (Path(caller["file"]).name, caller["line"]) == ("cell-19.py", 20)
+
+
 # The layout of 3.9's frames is not known, so it stands for any future version.
 @pytest.mark.parametrize("version", ["3.9", *KNOWN_PYTHONS])
 def test_python_lines(cuwhy, version):
