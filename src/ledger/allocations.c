@@ -138,6 +138,10 @@ void allocation_note_unseen_writes(void) {
         continue;
 }
 
+uint64_t allocation_last_written_unseen(void) {
+    return written_unseen_serial;
+}
+
 bool allocation_may_be_written_unseen(const struct allocation *allocation) {
     return allocation->serial <= written_unseen_serial;
 }

@@ -76,6 +76,8 @@ uint64_t allocation_changes(void);
 /* Something that cuwhy does not follow may have written any memory that exists now. */
 void allocation_note_unseen_writes(void);
 bool allocation_may_be_written_unseen(const struct allocation *allocation);
+/* The serial number of the last for which that holds. */
+uint64_t allocation_last_written_unseen(void);
 
 /* Takes the fields from `node.start` to `owner`, but for `serial`, and copies `name`. Replaces
  * whatever the range overlaps, except that with `pooled` the blocks there stay. */

@@ -9,22 +9,70 @@
 
 static struct exec_memory *record;
 
+struct written_mark {
+    enum { MARK_UNWRITTEN, MARK_WRITTEN, MARK_COPIED } kind;
+    uint64_t address, size, source;
+    uint64_t last_serial; /* Of the allocations that it may concern. */
+};
+
+/* Marks that the record has yet to get, the oldest first. To make one takes a time that grows with
+ * its size, and most are moot before anyone asks, since a kernel has run that was not replayed.
+ * Under LOCK_LEDGER. */
+static VECTOR(struct written_mark) marks;
+
+static void make_marks(void) {
+    for (size_t i = 0; i < marks.count; i++) {
+        const struct written_mark *mark = &marks.items[i];
+        if (mark->last_serial <= allocation_last_written_unseen())
+            continue;
+        if (mark->kind == MARK_COPIED)
+            exec_memory_copy_written(record, mark->address, mark->source, mark->size);
+        else if (mark->kind == MARK_WRITTEN)
+            exec_memory_mark_written(record, mark->address, mark->size);
+        else
+            exec_memory_mark_unwritten(record, mark->address, mark->size);
+    }
+    marks.count = 0;
+}
+
 static void start(void) {
     record = exec_memory_create();
 }
 
 /* The allocation at the address, which then has a region; null if it is not followed. */
-static const struct allocation *follow(uint64_t address) {
+static const struct allocation *find_region(uint64_t address) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct allocation *whole = settings_get()->checks & CHECK_INIT ? allocation_at(address) : NULL;
     if (!whole || whole->freed_at || whole->kind != ALLOCATION_DEVICE)
         return NULL;
     pthread_once(&once, start);
     LOCKED(LOCK_LEDGER);
-    if (!whole->has_written_record)
+    if (!whole->has_written_record) {
+        make_marks();
         exec_memory_add(record, whole->node.start, NULL, whole->size, 0);
+    }
     whole->has_written_record = true;
     return whole;
+}
+
+/* The same, and the record is then up to date. */
+static const struct allocation *follow(uint64_t address) {
+    const struct allocation *whole = find_region(address);
+    if (whole) {
+        LOCKED(LOCK_LEDGER);
+        make_marks();
+    }
+    return whole;
+}
+
+static void add_mark(struct written_mark mark) {
+    enum { MOST_MARKS = 1024 };
+    LOCKED(LOCK_LEDGER);
+    if (marks.count == MOST_MARKS ||
+        (marks.count && VECTOR_LAST(&marks).last_serial <= allocation_last_written_unseen()))
+        make_marks();
+    mark.last_serial = allocation_last_serial();
+    VECTOR_PUSH(&marks, mark);
 }
 
 uint64_t written_find(uint64_t address, uint64_t end, bool written) {
@@ -34,13 +82,13 @@ uint64_t written_find(uint64_t address, uint64_t end, bool written) {
 }
 
 void written_mark_unwritten(uint64_t address, uint64_t size) {
-    if (follow(address))
-        exec_memory_mark_unwritten(record, address, size);
+    if (find_region(address))
+        add_mark((struct written_mark){MARK_UNWRITTEN, address, .size = size});
 }
 
 void written_mark_written(uint64_t address, uint64_t size) {
-    if (follow(address))
-        exec_memory_mark_written(record, address, size);
+    if (find_region(address))
+        add_mark((struct written_mark){MARK_WRITTEN, address, .size = size});
 }
 
 static bool is_known(const struct allocation *owner) {
@@ -49,23 +97,20 @@ static bool is_known(const struct allocation *owner) {
 
 void written_note_copy(const struct copy *copy) {
     const struct copy_side *to = &copy->to, *from = &copy->from;
-    if (to->space == COPY_NOWHERE || !follow(to->address))
+    if (to->space == COPY_NOWHERE || !find_region(to->address))
         return;
-    const struct allocation *source = from->space != COPY_NOWHERE && follow(from->address)
+    const struct allocation *source = from->space != COPY_NOWHERE && find_region(from->address)
                                           ? allocation_or_block_at(from->address)
                                           : NULL;
     bool moves_gaps = is_known(source) && !order_has_held_streams() &&
                       copy_extent(copy, from) <= source->node.start + source->size - from->address;
     for (uint64_t z = 0; z < copy->depth; z++)
-        for (uint64_t y = 0; y < copy->height; y++) {
-            uint64_t row = to->address + z * to->slice_pitch + y * to->pitch;
-            if (moves_gaps)
-                exec_memory_copy_written(record, row,
-                                         from->address + z * from->slice_pitch + y * from->pitch,
-                                         copy->width);
-            else
-                exec_memory_mark_written(record, row, copy->width);
-        }
+        for (uint64_t y = 0; y < copy->height; y++)
+            add_mark((struct written_mark){
+                .kind = moves_gaps ? MARK_COPIED : MARK_WRITTEN,
+                .address = to->address + z * to->slice_pitch + y * to->pitch,
+                .size = copy->width,
+                .source = from->address + z * from->slice_pitch + y * from->pitch});
 }
 
 /* The allocation itself, or each of its pool's blocks in turn. `previous` is null for the first. */
