@@ -68,8 +68,10 @@ struct backend {
     unsigned (*begin_operator)(struct operator_call *op, struct work *work, int64_t *words);
     /* Likewise for a library's call. Gives the error that a launch on the stream would. */
     CUresult (*begin_library)(struct library_work *library, CUstream stream, struct work *work);
-    /* Looks at one of its operands, in its turn on its stream. False if that cannot be done. */
-    bool (*survey)(const struct operator_call *op, struct survey *survey);
+    /* Looks at some of its operands, in their turn on its stream. Those after the `leading` ones
+     * may find nothing, unless one of those has a NaN or an infinity. */
+    void (*survey)(const struct operator_call *op, struct survey *const *surveys, size_t count,
+                   size_t leading);
     /* Adds the node that stands for either to a capture. Null where their kernels are nodes. */
     CUresult (*capture_operator)(CUstream stream);
 

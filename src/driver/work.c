@@ -77,6 +77,8 @@ void work_collect(enum backend_wait wait) {
             order_complete(result->work, result->has_run);
         backend->release_result(result);
     }
+    if (wait == BACKEND_WAITED)
+        surveys_collect();
 }
 
 void work_end_module(struct module *module, const struct site *site) {

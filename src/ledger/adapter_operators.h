@@ -98,6 +98,7 @@ enum cuwhy_given {
     CUWHY_GIVEN_NAN = 1 << 0,      /* An argument that is no operand is one, or may be. */
     CUWHY_GIVEN_INFINITY = 1 << 1, /* Likewise. */
     CUWHY_GIVES_SCRATCH = 1 << 2,  /* Its results after the first may hold anything. */
+    CUWHY_GIVEN_NUMBERS = 1 << 3,  /* A number stands for one of its tensors. */
 };
 
 /* For the numbers check: this thread's operator, with any CUWHY_CONTINUED operands, has been
@@ -110,6 +111,31 @@ CUWHY_EXPORT void cuwhy_scale_loss(uint32_t is_on);
  * from the adapter. `library` is libtorch_cuda's path. Gives how many of them, in that order. */
 CUWHY_EXPORT uint32_t cuwhy_guard_quickly(const char *library, uint32_t of_embedding,
                                           uint32_t of_index_select, uint32_t of_loss);
+
+/* On a card: makes two Python functions that describe and submit an operator, which in Python costs
+ * more than all its checks. Gives them as a pair, or None if `library`, which is libtorch_cuda's
+ * path, does not read `sample` as having the sizes (2, 3) and the strides (1, 2). `types` is a
+ * tuple of the classes of plain tensors. All three need the GIL.
+ *
+ * tell_inputs(form, heads, keyword_heads, arguments, keywords, records, backward) gives a set of
+ * enum cuwhy_given. `form` is bytes with the words below. The
+ * heads are a tuple and a dict, and have the access and name of each input, or 0 for an argument
+ * that is none. `records` counts only if an input needs a gradient.
+ *
+ * tell_results(form, results, given, backward) submits the tensors among `results` as further
+ * operands, and then does cuwhy_operator_done(given). It gives True.
+ *
+ * Each gives None, having done nothing, if it meets something that only the adapter can describe.
+ */
+CUWHY_EXPORT void *cuwhy_operator_tellers(const char *library, void *types, void *sample);
+
+enum cuwhy_form_word {
+    CUWHY_FORM_NAME,
+    CUWHY_FORM_FLAGS,
+    CUWHY_FORM_RESULT_HEAD,
+    CUWHY_FORM_IS_COPY, /* It is then no operator unless all its inputs are on one card. */
+    CUWHY_FORM_WORDS
+};
 
 /* For `count` elements in a row, of `size` bytes each: gets or sets a byte for each, which is 1 if
  * it is written. With null for `flags`, they all become written. */

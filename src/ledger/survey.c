@@ -29,7 +29,7 @@ typedef uint64_t survey_words __attribute__((vector_size(32)));
  * magnitude carries into the place of its sign only if it is above a limit. */
 FOR_EACH_ISA static unsigned find_facts(const char *bytes, uint64_t length, unsigned size,
                                         uint64_t infinity) {
-    uint64_t each = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)), signs = each << (8 * size - 1);
+    uint64_t signs = survey_signs(size), each = signs >> (8 * size - 1);
     uint64_t above_infinity = ~signs - infinity * each;
     survey_words found[SURVEY_FACTS] = {0}, words;
     for (uint64_t at = 0; at < length; at += sizeof words) {

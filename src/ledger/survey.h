@@ -10,17 +10,17 @@ struct survey_record {
      * value, and all inverted. So 0 stands for none. */
     uint64_t first[SURVEY_FACTS];
     uint64_t nan_count;
-    uint32_t finished_blocks;
+    union {
+        uint32_t finished_blocks; /* While a card gathers it. */
+        uint32_t has_facts;       /* In a late answer. If not, the words above are stale. */
+    };
     uint32_t tag; /* It is written last. */
 };
 
 struct survey {
     const struct operand *operand;
     bool wants_signs; /* SURVEY_NEGATIVE and SURVEY_ZERO, which cost more. */
-    /* Surveys that a back end answers late may share a gate, a number that is never 0. The results'
-     * open it if they find a NaN or an infinity, and the others find nothing unless it is open. */
-    uint32_t gate;
-    bool opens_gate;
+    bool is_unknown;  /* It could not be looked at. */
     /* The answer is in `record`, or will be in `late` once that has the same tag. */
     struct survey_record record;
     const struct survey_record *late;
@@ -33,6 +33,16 @@ void survey_on_host(struct survey *survey, const char *bytes);
 
 static inline bool survey_has(const struct survey *survey, enum survey_fact fact) {
     return survey->record.first[fact];
+}
+
+/* Whether a NaN or an infinity has been found. */
+static inline bool survey_is_odd(const struct survey *survey) {
+    return survey_has(survey, SURVEY_NAN) || survey_has(survey, SURVEY_INFINITY);
+}
+
+/* The sign bits of the elements in 8 bytes, if each has this size. */
+static inline uint64_t survey_signs(uint64_t size) {
+    return size == 2 ? 0x8000800080008000 : size == 4 ? 0x8000000080000000 : 1ull << 63;
 }
 
 /* The first such element's offset in elements, and its value to six digits. */

@@ -210,3 +210,26 @@ def test_a_program_that_stays_on_the_cpu_starts_nothing(cuwhy):
     text = "import torch; torch.ones(2).sum(); assert not torch.cuda.is_initialized()"
     result = cuwhy.run(sys.executable, "-c", text)
     assert (result.status, result.findings) == (0, [])
+
+
+BORROWED = {
+    "plain": r"root of -2.*first at \[1, 1\]",
+    "subclass": "root of -3",
+    "transposed": r"root of -4.*float64 of shape \(3, 2\)",
+    "out": "logarithm of -5",
+    "number": "infinity by 0",
+    "list": "root of -6",
+    "tuple": "at least two values",
+}
+
+
+@pytest.mark.virtual
+def test_a_cards_adapter_describes_each_form_of_call(cuwhy):
+    options = {"options": ["--check", "all"], "env": {"CUWHY_SIMULATED_CARD": 1}}
+    result = cuwhy.run("adapters/torch_borrowed.py", "faulty", **options)
+    for tag, says in BORROWED.items():
+        result.assert_finding(
+            "invalid-number", blame=tag, says=says, severity="warning", alone=False
+        )
+    assert len(result.findings) == len(BORROWED)
+    cuwhy.run("adapters/torch_borrowed.py", "corrected", **options).assert_silent("ok")

@@ -1,5 +1,6 @@
 """Trails, the fixes that are chosen from them, and the numbers check in kernels."""
 
+import json
 import re
 from functools import cache
 
@@ -214,10 +215,24 @@ def test_a_failed_card_says_what_it_lost(run):
 
 
 def test_a_card_surveys_an_operators_tensors(run, cuwhy):
-    result = run("surveyed.py", checks="numbers", on_simulated_card=cuwhy.device != "gpu")
-    root, logarithm = map(words, result.findings)
-    assert re.search(r"root of -2.* has -2, first at \[2, 2, 17\].* has 1 NaN", root, re.S)
-    assert re.search(r"logarithm of -0.25.* has 10 NaNs, the first at \[19990\]", logarithm, re.S)
+    result = run("surveyed.py", "views", checks="numbers", on_simulated_card=cuwhy.device != "gpu")
+    found = {each["kernel"]: words(each) for each in result.findings}
+    expected = json.loads(result.stdout)
+    assert sorted(found) == sorted(expected)
+    for title, notes in expected.items():
+        assert all(note in found[title] for note in notes), (notes, found[title])
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill", "exit_after_wait", "orderly"])
+def test_a_survey_that_an_abrupt_end_cuts_short_is_a_gap(run, cuwhy, ending):
+    result = run("surveyed.py", ending, checks="numbers", on_simulated_card=cuwhy.device != "gpu")
+    gaps = [gap["check"] for gap in result.coverage.get("gave_up", [])]
+    if ending in ("exit", "kill"):
+        assert gaps == ["numbers"]
+        assert NUMBER not in [each["kind"] for each in result.findings]
+    else:
+        result.assert_finding(NUMBER, says="root of -2", severity="warning")
+        assert not gaps
 
 
 @pytest.mark.parametrize("framework", ["cupy", "torch"])

@@ -177,7 +177,7 @@ static struct nan_inputs gather_inputs(const struct surveyed_operator *surveyed,
             inputs.carried.infinity = carried.infinity;
         inputs.has_nan |= has_nan;
         inputs.has_infinity |= survey_has(&input->survey, SURVEY_INFINITY);
-        inputs.is_unknown |= input->is_unknown;
+        inputs.is_unknown |= input->survey.is_unknown;
         inputs.most_elements = count > inputs.most_elements ? count : inputs.most_elements;
     }
     return inputs;

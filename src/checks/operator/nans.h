@@ -10,7 +10,8 @@
 struct surveyed_operand {
     struct survey survey; /* Its record is zero if there was nothing to look for. */
     uint64_t serial;      /* Of its block. */
-    bool is_result, is_unknown;
+    bool is_result;
+    bool is_overwritten; /* So it was surveyed before the operator ran. */
 };
 
 /* One operator, with all that was found out about it. */

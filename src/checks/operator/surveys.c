@@ -53,13 +53,18 @@ static void add(struct surveyed_operator *surveyed, const struct operand *operan
                                                                .is_result = is_result});
 }
 
-static void survey(const struct surveyed_operator *surveyed, struct surveyed_operand *each) {
-    each->is_unknown = !backend->survey(surveyed->op, &each->survey);
-    if (each->is_unknown)
-        each->survey.late = NULL;
+typedef VECTOR(struct survey *) survey_list;
+
+/* Frees the list. */
+static void submit(const struct operator_call *op, survey_list *list, size_t leading) {
+    if (leading)
+        backend->survey(op, list->items, list->count, leading);
+    VECTOR_FREE(list);
 }
 
 static bool is_overwritten(const struct operator_call *op, const struct operand *input) {
+    if (input->access & CUWHY_WRITES)
+        return true;
     for (const struct operand *each = op->operands; each < op->operands + op->operand_count; each++)
         if (each->access & CUWHY_WRITES && each->address < input->address + input->extent &&
             input->address < each->address + each->extent)
@@ -83,16 +88,19 @@ void surveys_begin(struct operator_call *op) {
     struct surveyed_operator *surveyed = open_operator = HEAP_NEW(struct surveyed_operator);
     surveyed->op = operator_retain(op);
     surveyed->is_scaled = is_step_scaled;
-    for (const struct operand *each = op->operands; each < op->operands + op->operand_count;
-         each++) {
-        if (!(each->access & CUWHY_READS) || !is_real(each))
-            continue;
-        add(surveyed, each, false);
-        if (!is_overwritten(op, each))
-            continue;
-        VECTOR_LAST(&surveyed->operands).survey.wants_signs = operator_numbers_needs_signs(op);
-        survey(surveyed, &VECTOR_LAST(&surveyed->operands));
+    bool wants_signs = operator_numbers_needs_signs(op);
+    for (uint32_t i = 0; i < op->operand_count; i++)
+        if (op->operands[i].access & CUWHY_READS && is_real(&op->operands[i]))
+            add(surveyed, &op->operands[i], false);
+    survey_list early = {0};
+    for (size_t i = 0; i < surveyed->operands.count; i++) {
+        struct surveyed_operand *input = &surveyed->operands.items[i];
+        input->survey.wants_signs = wants_signs;
+        input->is_overwritten = is_overwritten(op, input->survey.operand);
+        if (input->is_overwritten)
+            VECTOR_PUSH(&early, &input->survey);
     }
+    submit(op, &early, early.count);
 }
 
 const struct operator_call *surveys_open_operator(void) {
@@ -107,24 +115,18 @@ static void add_results(struct surveyed_operator *surveyed, const struct operato
 
 /* Says whether a result may be other than finite. */
 static bool survey_the_rest(struct surveyed_operator *surveyed, size_t input_count) {
-    static atomic_uint last_gate;
-    uint32_t gate = ++last_gate | 1u << 31;
+    struct surveyed_operand *operands = surveyed->operands.items;
+    size_t count = surveyed->operands.count;
+    survey_list list = {0};
+    for (size_t i = input_count; i < count; i++)
+        VECTOR_PUSH(&list, &operands[i].survey);
+    for (size_t i = 0; i < input_count; i++)
+        if (!operands[i].is_overwritten)
+            VECTOR_PUSH(&list, &operands[i].survey);
+    submit(surveyed->op, &list, count - input_count);
     bool may_be_odd = false;
-    for (size_t i = input_count; i < surveyed->operands.count; i++) {
-        struct survey *result = &surveyed->operands.items[i].survey;
-        *result = (struct survey){result->operand, .gate = gate, .opens_gate = true};
-        survey(surveyed, &surveyed->operands.items[i]);
-        may_be_odd |=
-            result->late || survey_has(result, SURVEY_NAN) || survey_has(result, SURVEY_INFINITY);
-    }
-    for (size_t i = 0; i < input_count && may_be_odd; i++) {
-        struct survey *input = &surveyed->operands.items[i].survey;
-        if (is_overwritten(surveyed->op, input->operand))
-            continue;
-        input->gate = gate;
-        input->wants_signs = operator_numbers_needs_signs(surveyed->op);
-        survey(surveyed, &surveyed->operands.items[i]);
-    }
+    for (size_t i = input_count; i < count; i++)
+        may_be_odd |= operands[i].survey.late || survey_is_odd(&operands[i].survey);
     return may_be_odd;
 }
 
@@ -137,8 +139,8 @@ static bool take_answers(struct surveyed_operator *surveyed) {
             continue;
         if ((int32_t)(tag - each->record.tag) < 0)
             return false;
-        surveyed->operands.items[i].is_unknown = tag != each->record.tag;
-        if (tag == each->record.tag)
+        each->is_unknown = tag != each->record.tag;
+        if (!each->is_unknown && each->late->has_facts)
             each->record = *each->late;
         each->late = NULL;
     }
@@ -211,9 +213,13 @@ void surveys_end(unsigned given) {
         free_surveyed(surveyed);
 }
 
-void surveys_note_copy(uint64_t address, uint64_t size, const char *bytes) {
+void surveys_collect(void) {
     if (waiting.count)
         pass_on(NULL, MOST_WAITING);
+}
+
+void surveys_note_copy(uint64_t address, uint64_t size, const char *bytes) {
+    surveys_collect();
     const struct allocation *block = nans_are_followed() ? allocation_or_block_at(address) : NULL;
     if (!block)
         return;

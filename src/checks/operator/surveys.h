@@ -12,6 +12,8 @@ const struct operator_call *surveys_open_operator(void);
 /* In that context, once its results have been computed or its kernels launched. `given` is a set of
  * enum cuwhy_given. */
 void surveys_end(unsigned given);
+/* Takes the answers that a card has given so far. */
+void surveys_collect(void);
 /* The host has a copy of this device memory at `bytes`; or, if that is null, has overwritten it. */
 void surveys_note_copy(uint64_t address, uint64_t size, const char *bytes);
 /* Waits a little for a card's answers, and reports the NaNs that nothing has removed. */

@@ -109,6 +109,15 @@ void access_tree_remove(struct history_access **tree, struct history_access *acc
     refresh(root);
 }
 
+void access_tree_renew(struct history_access *tree, const struct history_access *access) {
+    for (;; tree = tree->children[side_for(tree, access->span.address, access->key)]) {
+        if (tree->slot_count <= ACCESS_TREE_SLOTS)
+            add_tick(tree, access->author.slot, access->author.tick);
+        if (tree == access)
+            return;
+    }
+}
+
 void access_tree_sweep(struct history_access **tree,
                        bool (*take)(void *data, struct history_access *access), void *data) {
     struct history_access *node = *tree;

@@ -25,6 +25,8 @@ struct history_access {
 
 void access_tree_insert(struct history_access **tree, struct history_access *access);
 void access_tree_remove(struct history_access **tree, struct history_access *access);
+/* Call when the tick of an access in the tree has risen. */
+void access_tree_renew(struct history_access *tree, const struct history_access *access);
 struct history_access *access_tree_find(struct history_access *tree, uint64_t address,
                                         uint64_t key);
 /* Removes each access for which `take` gives true, which then owns it. */

@@ -48,14 +48,14 @@ static void remember(struct history *history, const struct span *span,
     work_retain(author->work);
     if (access) {
         work_release(access->author.work);
-        access_tree_remove(tree, access);
         access->author = *author;
         access->is_overtaken = false;
-    } else {
-        access = heap_resize(NULL, sizeof *access);
-        *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
-        history->count++;
+        access_tree_renew(*tree, access);
+        return;
     }
+    access = heap_resize(NULL, sizeof *access);
+    *access = (struct history_access){.span = span_copy(span), .author = *author, .key = key};
+    history->count++;
     access_tree_insert(tree, access);
 }
 

@@ -103,12 +103,22 @@ static void note_inputs(struct finding *finding, const struct surveyed_operator 
     }
 }
 
+/* The input with a negative number that the operator is not defined for, or null. A root or a
+ * logarithm has several inputs only if it takes a list. */
+static const struct survey *negative_input(const struct surveyed_operator *surveyed) {
+    size_t count = is_one_of(surveyed->op, LOGARITHMS ROOTS) ? surveyed->operands.count
+                                                             : is_one_of(surveyed->op, " pow ");
+    for (size_t i = 0; i < count && input_at(surveyed, i); i++)
+        if (survey_has(input_at(surveyed, i), SURVEY_NEGATIVE))
+            return input_at(surveyed, i);
+    return NULL;
+}
+
 static enum nan_cause cause_of_nan(const struct surveyed_operator *surveyed) {
     const struct operator_call *op = surveyed->op;
     unsigned infinities =
         count_inputs_with(surveyed, SURVEY_INFINITY) + !!(surveyed->given & CUWHY_GIVEN_INFINITY);
-    bool has_negative = input_at(surveyed, 0) && survey_has(input_at(surveyed, 0), SURVEY_NEGATIVE);
-    if (has_negative && is_one_of(op, LOGARITHMS ROOTS "pow "))
+    if (negative_input(surveyed))
         return is_one_of(op, LOGARITHMS) ? NAN_NEGATIVE_LOGARITHM
                : is_one_of(op, ROOTS)    ? NAN_NEGATIVE_ROOT
                                          : NAN_NEGATIVE_BASE;
@@ -182,7 +192,7 @@ struct finding *operator_numbers_word(const struct surveyed_operator *surveyed,
     finding_place(finding, "operator", op->site);
     finding_key(finding, "%s", op->name);
     if (is_negative)
-        account.operand = value_of(finding, input_at(surveyed, 0), SURVEY_NEGATIVE);
+        account.operand = value_of(finding, negative_input(surveyed), SURVEY_NEGATIVE);
     numbers_word(finding,
                  op->backward_site
                      ? arena_format(&finding->arena, "in the backward pass, %s", op->name)

@@ -2,100 +2,31 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
+#include "channel/channel.h"
 #include "driver/card/compiler.h"
 #include "driver/card/own_calls.h"
+#include "driver/card/survey_ptx.h"
+#include "ledger/device.h"
 #include "ledger/operand.h"
 
 enum {
-    THREADS = 512,
-    ELEMENTS_PER_THREAD = 8,
-    MOST_BLOCKS = 528,
-    OUTER_AXES = 3,
-    RECENT_SURVEYS = 1 << 14, /* Many times what the driver queues. */
+    FEW_TARGETS = 8, /* Short arguments make a launch cheaper. */
+    PIECES_TO_A_BLOCK = 4 * SURVEY_THREADS,
+    /* To read this much costs a card no more than another launch costs the host. */
+    BYTES_WORTH_A_GATE = 16 << 20,
+    GATES = 1 << 14,
 };
-
-struct survey_arguments {
-    uint64_t address, count, run; /* The last two are in elements. */
-    uint64_t axes[OUTER_AXES][2]; /* That the runs lie along: counts, and strides in elements. */
-    uint64_t size, infinity, magnitude_mask;
-    uint64_t tally, answer, gate;
-    uint32_t tag, gate_value, opens_gate, wants_signs;
-};
-
-_Static_assert(sizeof(struct survey_arguments) == 136 && sizeof(struct survey_record) == 48,
-               "the PTX below spells out both layouts");
-
-/* Threads gather their facts in a record on the device. The last block to end moves that to the
- * host, and leaves it zero. */
-static const char ptx[] =
-    ".version 6.0\n.target sm_50\n.address_size 64\n"
-    ".visible .entry cuwhy_survey(.param .align 8 .b8 given[136])\n{\n"
-    ".reg .pred %p, %signs, %opens;\n"
-    ".reg .b32 %a, %b, %c, %gate_value;\n"
-    ".reg .b64 %i, %step, %total, %run, %at, %rest, %x, %y, %size, %bits, %magnitude, %infinity;\n"
-    ".reg .b64 %mask, %key, %nans, %f<4>, %tally, %gate, %start;\n"
-    "mov.u32 %a, %ctaid.x; mov.u32 %b, %ntid.x; mov.u32 %c, %tid.x;\n"
-    "mad.lo.u32 %a, %a, %b, %c; cvt.u64.u32 %i, %a;\n"
-    "mov.u32 %a, %nctaid.x; mul.wide.u32 %step, %a, %b;\n"
-    "ld.param.u64 %start, [given]; ld.param.u64 %total, [given+8]; ld.param.u64 %run, [given+16];\n"
-    "ld.param.u64 %size, [given+72]; ld.param.u64 %infinity, [given+80];\n"
-    "ld.param.u64 %mask, [given+88]; ld.param.u64 %tally, [given+96];\n"
-    "ld.param.u64 %gate, [given+112]; ld.param.u32 %gate_value, [given+124];\n"
-    "ld.param.u32 %a, [given+128]; setp.ne.u32 %opens, %a, 0;\n"
-    "ld.param.u32 %a, [given+132]; setp.ne.u32 %signs, %a, 0;\n"
-    "mov.u64 %nans, 0; mov.u64 %f0, 0; mov.u64 %f1, 0; mov.u64 %f2, 0; mov.u64 %f3, 0;\n"
-    "setp.eq.or.u32 %p, %gate_value, 0, %opens; @%p bra $next;\n"
-    "ld.global.u32 %a, [%gate]; setp.ne.u32 %p, %a, %gate_value; @%p bra $end;\n"
-    "$next: setp.ge.u64 %p, %i, %total; @%p bra $end;\n"
-    "mov.u64 %at, %i; setp.lt.u64 %p, %i, %run; @%p bra $load;\n"
-    "rem.u64 %at, %i, %run; div.u64 %rest, %i, %run;\n"
-#define AXIS(count_at, stride_at)                                          \
-    "ld.param.u64 %x, [given+" #count_at "]; rem.u64 %bits, %rest, %x;\n"  \
-    "div.u64 %rest, %rest, %x; ld.param.u64 %y, [given+" #stride_at "];\n" \
-    "mad.lo.u64 %at, %bits, %y, %at; setp.eq.u64 %p, %rest, 0; @%p bra $load;\n"
-    AXIS(24, 32) AXIS(40, 48) AXIS(56, 64)
-#undef AXIS
-        "$load: mad.lo.u64 %x, %at, %size, %start; add.u64 %i, %i, %step; mov.u64 %bits, 0;\n"
-        "setp.eq.u64 %p, %size, 8; @%p ld.global.u64 %bits, [%x];\n"
-        "setp.eq.u64 %p, %size, 4; @%p ld.global.u32 %bits, [%x];\n"
-        "setp.eq.u64 %p, %size, 2; @%p ld.global.u16 %bits, [%x];\n"
-        "and.b64 %magnitude, %bits, %mask;\n"
-        "setp.lt.and.u64 %p, %magnitude, %infinity, !%signs; @%p bra $next;\n"
-        "mov.u64 %y, %bits; setp.eq.u64 %p, %size, 8; @%p shr.u64 %y, %bits, 32;\n"
-        "min.u64 %key, %at, 0xfffffffe; shl.b64 %key, %key, 32; or.b64 %key, %key, %y;\n"
-        "not.b64 %key, %key;\n"
-        "setp.gt.u64 %p, %magnitude, %infinity; @%p max.u64 %f0, %f0, %key;\n"
-        "@%p add.u64 %nans, %nans, 1; @%p bra $next;\n"
-        "setp.eq.u64 %p, %magnitude, %infinity; @%p max.u64 %f1, %f1, %key; @%p bra $next;\n"
-        "setp.eq.u64 %p, %magnitude, 0; @%p max.u64 %f3, %f3, %key; @%p bra $next;\n"
-        "setp.ne.u64 %p, %magnitude, %bits; @%p max.u64 %f2, %f2, %key; bra $next;\n"
-        "$end:\n"
-#define FACT(number, at) \
-    "setp.ne.u64 %p, %f" #number ", 0; @%p red.global.max.u64 [%tally+" #at "], %f" #number ";\n"
-    FACT(0, 0) FACT(1, 8) FACT(2, 16) FACT(3, 24)
-#undef FACT
-        "setp.ne.u64 %p, %nans, 0; @%p red.global.add.u64 [%tally+32], %nans;\n"
-        "or.b64 %x, %f0, %f1; setp.ne.and.u64 %p, %x, 0, %opens;\n"
-        "@%p st.global.u32 [%gate], %gate_value;\n"
-        "membar.gl; bar.sync 0; setp.ne.u32 %p, %c, 0; @%p ret;\n"
-        "atom.global.add.u32 %a, [%tally+40], 1; add.u32 %a, %a, 1; mov.u32 %b, %nctaid.x;\n"
-        "setp.ne.u32 %p, %a, %b; @%p ret;\n"
-        "membar.gl; ld.param.u64 %y, [given+104]; st.global.u32 [%tally+40], 0;\n"
-#define MOVE(at) "atom.global.exch.b64 %x, [%tally+" #at "], 0; st.global.u64 [%y+" #at "], %x;\n"
-    MOVE(0) MOVE(8) MOVE(16) MOVE(24) MOVE(32)
-#undef MOVE
-        "membar.sys; ld.param.u32 %a, [given+120]; st.global.u32 [%y+44], %a;\n"
-        "ret;\n}\n";
 
 struct survey_kernel {
-    CUfunction function; /* Null if it could not be loaded. */
+    CUfunction for_few, for_many; /* Null if they could not be loaded. */
+    uint32_t most_blocks;         /* For one target. */
     const struct survey_record *answers;
     CUdeviceptr device_answers, tallies, gates;
 };
 
 static CUresult allocate_tallies(struct context *context, struct survey_kernel *kernel) {
-    size_t tallies_size = RECENT_SURVEYS * sizeof(struct survey_record);
-    size_t size = tallies_size + RECENT_SURVEYS * sizeof(uint32_t);
+    size_t tallies_size = SURVEY_TALLIES * sizeof(struct survey_record);
+    size_t size = tallies_size + GATES * sizeof(uint32_t);
     void *zeros = heap_allocate(size);
     CUresult result = BACKEND(cuMemAlloc_v2)(&kernel->tallies, size);
     if (result == CUDA_SUCCESS)
@@ -105,72 +36,157 @@ static CUresult allocate_tallies(struct context *context, struct survey_kernel *
     return result;
 }
 
+static CUfunction load(const struct context *context, unsigned target_count) {
+    struct text ptx = {0};
+    survey_ptx_add(&ptx, target_count);
+    CUfunction function = compiler_load_own(context, ptx.bytes, "cuwhy_survey");
+    text_free(&ptx);
+    return function;
+}
+
 static const struct survey_kernel *kernel_of(struct context *context) {
     if (context->survey_kernel || atomic_exchange(&context->loads_survey_kernel, true))
         return context->survey_kernel;
     OWN_CALLS(context);
     struct survey_kernel *kernel = HEAP_NEW(struct survey_kernel);
+    kernel->most_blocks =
+        device_profile(context->device)->multiprocessors * SURVEY_BLOCKS_TO_A_PROCESSOR;
     /* These pages stay, since an answer may be looked for after its context has ended. */
     kernel->answers =
-        own_shared_pages(RECENT_SURVEYS * sizeof(struct survey_record), &kernel->device_answers);
-    if (kernel->answers && !allocate_tallies(context, kernel))
-        kernel->function = compiler_load_own(context, ptx, "cuwhy_survey");
+        own_shared_pages(SURVEY_ANSWERS * sizeof(struct survey_record), &kernel->device_answers);
+    if (kernel->answers && !allocate_tallies(context, kernel) &&
+        (kernel->for_few = load(context, FEW_TARGETS)))
+        kernel->for_many = load(context, SURVEY_MOST_TARGETS);
+    if (!kernel->for_many)
+        channel_give_up("numbers",
+                        "the kernel that looks at operators' results could not be loaded");
     context->survey_kernel = kernel;
     return kernel;
 }
 
-/* False if it has too many axes. */
-static bool lay_out(struct survey_arguments *arguments, const struct operand *operand) {
-    struct operand_spans spans = operand_spans_of(operand);
-    uint64_t size = operand->type->size, count = spans.axis_count;
-    if (count >= OUTER_AXES)
+/* ---- An operand as a target ---- */
+
+/* A survey that faulted would change how the program fails. */
+static bool is_safe_to_read(const struct context *context, const struct operand *operand) {
+    const struct allocation *memory = allocation_at(operand->address);
+    if (!memory || memory->freed_at || (memory->context && memory->context != context) ||
+        operand->address % operand->type->size)
         return false;
-    arguments->run = spans.first.size / size;
-    arguments->count = arguments->run * spans.first.count * spans.count;
-    arguments->axes[0][0] = spans.first.count;
-    arguments->axes[0][1] = spans.first.stride / size;
-    for (uint64_t axis = 1; axis < OUTER_AXES; axis++) {
-        arguments->axes[axis][0] = axis <= count ? spans.axes[axis - 1].count : 1;
-        arguments->axes[axis][1] = axis <= count ? spans.axes[axis - 1].stride / size : 0;
-    }
-    return true;
+    uint64_t start = memory->node.start, size = memory->size;
+    if (operand->extent > start + size - operand->address)
+        allocation_find_whole(operand->address, &start, &size);
+    return operand->extent <= start + size - operand->address;
 }
 
-bool survey_kernel_launch(const struct operator_call *op, struct survey *survey) {
+/* False if it has too many axes or pieces. */
+static bool lay_out(struct survey_target *target, const struct operand *operand) {
+    struct operand_spans spans = operand_spans_of(operand);
+    if (spans.axis_count >= SURVEY_AXES)
+        return false;
+    uint64_t size = operand->type->size, rows = spans.first.count * spans.count;
+    *target = (struct survey_target){.address = operand->address,
+                                     .row_size = spans.first.size,
+                                     .infinity = survey_infinity(operand->type),
+                                     .signs = survey_signs(size),
+                                     .strides = {spans.first.count > 1 ? spans.first.stride : 0},
+                                     .counts = {(uint32_t)spans.first.count, 1},
+                                     .size_shift = (uint32_t)__builtin_ctzll(size)};
+    for (uint32_t axis = 0; axis < spans.axis_count; axis++)
+        target->strides[axis + 1] = spans.axes[axis].stride;
+    if (spans.axis_count)
+        target->counts[1] = (uint32_t)spans.axes[0].count;
+    bool are_alike =
+        (target->strides[0] | target->strides[1] | target->strides[2]) % SURVEY_PIECE == 0;
+    uint64_t lead = are_alike ? operand->address % SURVEY_PIECE : SURVEY_PIECE - size;
+    uint64_t in_row = divide_up(lead + target->row_size, SURVEY_PIECE);
+    target->pieces_in_row = (uint32_t)in_row;
+    target->pieces = (uint32_t)(in_row * rows);
+    /* A thread's number for its next piece must not wrap. */
+    return in_row * rows < UINT32_MAX - (1 << 24);
+}
+
+/* ---- Launches ---- */
+
+struct survey_batch {
+    const struct survey_kernel *kernel;
+    const struct context *context;
+    CUstream stream;
+    uint32_t count, blocks;
+    struct survey *surveys[SURVEY_MOST_TARGETS];
+    struct survey_arguments arguments;
+};
+
+static void launch(struct survey_batch *batch) {
     static atomic_uint last_tag;
+    const struct survey_kernel *kernel = batch->kernel;
+    if (!batch->count)
+        return;
+    uint32_t tag = atomic_fetch_add(&last_tag, batch->count);
+    for (uint32_t i = 0; i < batch->count; i++)
+        batch->arguments.targets[i].tag = ++tag;
+    CUfunction function = batch->count <= FEW_TARGETS ? kernel->for_few : kernel->for_many;
+    CUresult result =
+        BACKEND(cuLaunchKernel)(function, batch->blocks, 1, 1, SURVEY_THREADS, 1, 1, 0,
+                                batch->stream, (void *[]){&batch->arguments}, NULL);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        struct survey *survey = batch->surveys[i];
+        survey->record.tag = batch->arguments.targets[i].tag;
+        survey->is_unknown = result != CUDA_SUCCESS;
+        survey->late = result ? NULL : &kernel->answers[survey->record.tag % SURVEY_ANSWERS];
+    }
+    batch->count = batch->blocks = 0;
+}
+
+static void add(struct survey_batch *batch, struct survey *survey, unsigned flags) {
+    struct survey_target *target = &batch->arguments.targets[batch->count];
+    survey->is_unknown =
+        !is_safe_to_read(batch->context, survey->operand) || !lay_out(target, survey->operand);
+    if (survey->is_unknown)
+        return;
+    target->flags = flags | (survey->wants_signs ? SURVEY_WANTS_SIGNS : 0);
+    target->blocks =
+        (uint32_t)min_u64(divide_up(target->pieces, PIECES_TO_A_BLOCK), batch->kernel->most_blocks);
+    target->end_block = batch->blocks += target->blocks;
+    batch->surveys[batch->count++] = survey;
+    if (batch->count == SURVEY_MOST_TARGETS)
+        launch(batch);
+}
+
+static bool are_worth_a_gate(struct survey *const *surveys, size_t count) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += surveys[i]->operand->extent;
+    return bytes > BYTES_WORTH_A_GATE;
+}
+
+void survey_kernel_launch(const struct operator_call *op, struct survey *const *surveys,
+                          size_t count, size_t leading) {
+    static atomic_uint last_gate;
     struct context *context = context_current();
-    const struct operand *operand = survey->operand;
-    const struct allocation *memory = allocation_at(operand->address);
-    uint64_t start = memory ? memory->node.start : 0, size = memory ? memory->size : 0;
-    allocation_find_whole(operand->address, &start, &size);
-    struct survey_arguments arguments = {.address = operand->address,
-                                         .size = operand->type->size,
-                                         .infinity = survey_infinity(operand->type),
-                                         .magnitude_mask =
-                                             UINT64_MAX >> (65 - 8 * operand->type->size),
-                                         .gate_value = survey->gate,
-                                         .opens_gate = survey->opens_gate,
-                                         .wants_signs = survey->wants_signs};
-    /* A survey that faulted would change how the program fails. */
-    if (!context || !memory || memory->freed_at ||
-        operand->extent > start + size - operand->address ||
-        (memory->context && memory->context != context) || !lay_out(&arguments, operand))
-        return false;
-    const struct survey_kernel *kernel = kernel_of(context);
-    if (!kernel || !kernel->function)
-        return false;
-    while (!arguments.tag)
-        arguments.tag = ++last_tag;
-    uint64_t slot = arguments.tag % RECENT_SURVEYS;
-    arguments.tally = kernel->tallies + slot * sizeof(struct survey_record);
-    arguments.answer = kernel->device_answers + slot * sizeof(struct survey_record);
-    arguments.gate = kernel->gates + survey->gate % RECENT_SURVEYS * sizeof(uint32_t);
-    survey->record.tag = arguments.tag;
-    survey->late = &kernel->answers[slot];
-    unsigned blocks =
-        (unsigned)min_u64(divide_up(arguments.count, THREADS * ELEMENTS_PER_THREAD), MOST_BLOCKS);
-    return BACKEND(cuLaunchKernel)(kernel->function, blocks, 1, 1, THREADS, 1, 1, 0, op->stream,
-                                   (void *[]){&arguments}, NULL) == CUDA_SUCCESS;
+    const struct survey_kernel *kernel = context ? kernel_of(context) : NULL;
+    if (!kernel || !kernel->for_many) {
+        for (size_t i = 0; i < count; i++)
+            surveys[i]->is_unknown = true;
+        return;
+    }
+    bool has_gate = are_worth_a_gate(surveys + leading, count - leading);
+    uint32_t gate = has_gate ? ++last_gate | 1u << 31 : 0;
+    /* Its targets are not cleared, which would cost more than filling them in. */
+    struct survey_batch batch;
+    batch.kernel = kernel;
+    batch.context = context;
+    batch.stream = op->stream;
+    batch.count = batch.blocks = 0;
+    batch.arguments.tallies = kernel->tallies;
+    batch.arguments.answers = kernel->device_answers;
+    batch.arguments.gate = kernel->gates + gate % GATES * sizeof(uint32_t);
+    batch.arguments.gate_value = gate;
+    for (size_t i = 0; i < count; i++) {
+        if (i == leading && has_gate)
+            launch(&batch);
+        add(&batch, surveys[i], !has_gate ? 0 : i < leading ? SURVEY_OPENS_GATE : SURVEY_IS_GATED);
+    }
+    launch(&batch);
 }
 
 void survey_kernel_end_context(struct context *context) {

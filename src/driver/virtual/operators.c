@@ -255,12 +255,18 @@ enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct
     return step;
 }
 
-bool virtual_survey(const struct operator_call *op, struct survey *survey) {
+void virtual_survey(const struct operator_call *op, struct survey *const *surveys, size_t count,
+                    size_t leading) {
     (void)op;
-    const char *bytes = vgpu_host_bytes(survey->operand->address, survey->operand->extent);
-    if (bytes)
-        survey_on_host(survey, bytes);
-    return bytes;
+    bool is_odd = false;
+    for (size_t i = 0; i < count && (i < leading || is_odd); i++) {
+        const struct operand *operand = surveys[i]->operand;
+        const char *bytes = vgpu_host_bytes(operand->address, operand->extent);
+        surveys[i]->is_unknown = !bytes;
+        if (bytes)
+            survey_on_host(surveys[i], bytes);
+        is_odd |= survey_is_odd(surveys[i]);
+    }
 }
 
 void cuwhy_set_replay(cuwhy_replay *function) {

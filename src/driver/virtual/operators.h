@@ -10,4 +10,5 @@ enum cuwhy_operator_step virtual_begin_operator(struct operator_call *op, struct
 
 /* Runs the operator of a graph's node, on the stream that the call launches the graph on. */
 CUresult virtual_replay_operator(struct call *call, const struct node_note *note, CUstream stream);
-bool virtual_survey(const struct operator_call *op, struct survey *survey);
+void virtual_survey(const struct operator_call *op, struct survey *const *surveys, size_t count,
+                    size_t leading);

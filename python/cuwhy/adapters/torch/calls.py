@@ -50,6 +50,12 @@ class Signature:
         self.guards = guards.RULES.get(self.stem)
         self.number_flags = numbers.flags_of(self.stem)
 
+    def made(self, given: dict[str, Any], results: Any) -> Any:
+        """The results of a call, but for those that are its inputs."""
+        if self.outs:
+            return [given[name] for name in self.outs]
+        return None if self.returns_arguments else results
+
 
 class Call:
     """`operands` has the tensors on the device, and `places` the index of each one's address."""

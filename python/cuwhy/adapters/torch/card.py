@@ -3,9 +3,11 @@ of those that assert on values, or under the race or numbers check of all."""
 
 from __future__ import annotations
 
+import array
 import os
 import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -22,6 +24,13 @@ _QUICK = (
     ("aten::nll_loss_forward", "aten::nll_loss_forward.output"),
 )
 _NUMBERS = (int, float, bool, complex)
+_LIBRARY = os.fsencode(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cuda.so"))
+# These may give a nested tensor, which the core cannot tell from a plain one.
+_NESTING = re.compile(r"\w*(nested|jagged)\w*")
+
+_current_node = torch._C._current_autograd_node
+_next_node_number = torch._C._autograd._get_sequence_nr
+_Tellers = tuple[Callable[..., int | None], Callable[..., bool | None]]
 
 
 class _Thread(threading.local):
@@ -44,7 +53,9 @@ def install() -> None:
         if (follows_all and not _UNREACHABLE.fullmatch(name)) or _is_guarded(name)
         if name not in taken
     ]
-    dispatch.replace("aten", ((name, "CUDA", _Operator(name, follows_all).run) for name in chosen))
+    tellers = _make_tellers() if follows_all else None
+    kernels = ((name, "CUDA", _Operator(name, follows_all, tellers).run) for name in chosen)
+    dispatch.replace("aten", kernels)
     dispatch.hide_from_dynamo(_Operator.run, _run_pending)
     if follows_all:
         dispatch.note_graph_calls()
@@ -54,10 +65,17 @@ def install() -> None:
 
 def _guard_quickly() -> list[str]:
     """Gives the overloads that the core now guards by itself."""
-    library = os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cuda.so")
     names = [interface.name_number(schemas.title(schemas.find(each[0]))) for each in _QUICK]
-    count = interface.guard_quickly(os.fsencode(library), *names)
+    count = interface.guard_quickly(_LIBRARY, *names)
     return [name for overloads in _QUICK[:count] for name in overloads]
+
+
+def _make_tellers() -> _Tellers | None:
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        sample = torch.empty_strided((2, 3), (1, 2), dtype=torch.float32, device="cpu")
+        plain = (torch.Tensor, torch.nn.Parameter)
+        tellers: _Tellers | None = interface.make_tellers(_LIBRARY, plain, sample)
+    return tellers
 
 
 def _is_guarded(name: str) -> bool:
@@ -65,13 +83,13 @@ def _is_guarded(name: str) -> bool:
 
 
 def _run_pending() -> None:
-    kernel, given = _thread.pending
-    _thread.pending = kernel(**given)
+    kernel, args, keywords = _thread.pending
+    _thread.pending = kernel(*args, **keywords)
 
 
-def _call_with_numbers(kernel: dispatch.Kernel, given: dict[str, Any]) -> Any:
+def _call_with_numbers(kernel: dispatch.Kernel, args: Any, keywords: dict[str, Any]) -> Any:
     """A number becomes the tensor that it was only inside a call of a `prims` operator."""
-    _thread.pending = kernel, given
+    _thread.pending = kernel, args, keywords
     try:
         torch.ops.prims._cuwhy_call.default._op()
         return _thread.pending
@@ -80,35 +98,71 @@ def _call_with_numbers(kernel: dispatch.Kernel, given: dict[str, Any]) -> Any:
 
 
 class _Operator:
-    def __init__(self, name: str, follows_results: bool) -> None:
-        self._name, self._follows_results = name, follows_results
+    def __init__(self, name: str, follows_results: bool, tellers: _Tellers | None) -> None:
+        self._name, self._follows_results, self._tellers = name, follows_results, tellers
         self._original = dispatch.original(name)
         self._signature: calls.Signature | None = None
 
+    def _prepare(self) -> calls.Signature:
+        signature = calls.Signature(schemas.find(self._name))
+        if signature.guards or _NESTING.fullmatch(signature.stem):
+            self._tellers = None
+        form = (signature.number, signature.flags, signature.result_head, signature.stem == "copy")
+        self._form = array.array("q", form).tobytes()
+        self._keyword_heads = dict(signature.inputs)
+        self._heads = tuple(self._keyword_heads.get(name, 0) for name in signature.names)
+        self._signature = signature
+        return signature
+
     def run(self, *args: Any, **keywords: Any) -> Any:
-        signature = self._signature
-        if signature is None:
-            signature = self._signature = calls.Signature(schemas.find(self._name))
-        given = dict(zip(signature.names, args, strict=False), **keywords)
-        if _thread.is_inside or dispatch.thread.is_in_graph_call:
-            return self._call(signature, given)
-        _thread.is_inside = True
+        signature, thread = self._signature or self._prepare(), _thread
+        if thread.is_inside or dispatch.thread.is_in_graph_call:
+            return self._call(signature, dict(zip(signature.names, args, strict=False), **keywords))
+        thread.is_inside = True
         try:
             with torch._C.DisableTorchFunction():
-                is_told = self._tell_inputs(signature, given)
-                results = self._call(signature, given)
-                if is_told and self._follows_results:
-                    self._tell_results(signature, given, results)
-                if is_told and numbers.is_on:
-                    numbers.note_done(signature.number_flags, given)
-            return results
+                if self._tellers:
+                    return self._run_quickly(signature, self._tellers, args, keywords)
+                return self._run(signature, args, keywords)
         finally:
-            _thread.is_inside = False
+            thread.is_inside = False
+
+    def _run_quickly(
+        self, signature: calls.Signature, tellers: _Tellers, args: Any, keywords: dict[str, Any]
+    ) -> Any:
+        """The core reads the tensors itself, wherever they are plain."""
+        node = _current_node()
+        records = _next_node_number() - 1 if torch.is_grad_enabled() else -1
+        backward = -1 if node is None else node._sequence_nr() % (1 << 63)
+        given = tellers[0](
+            self._form, self._heads, self._keyword_heads, args, keywords, records, backward
+        )
+        if given is None:
+            return self._run(signature, args, keywords)
+        if given & interface.GIVEN_NUMBERS:
+            results = _call_with_numbers(self._original, args, keywords)
+        else:
+            results = self._original(*args, **keywords)
+        made = signature.made(keywords, results)
+        if not tellers[1](self._form, made, given | signature.number_flags, backward):
+            self._tell_results(signature, made)
+            interface.operator_done(given | signature.number_flags)
+        return results
+
+    def _run(self, signature: calls.Signature, args: Any, keywords: dict[str, Any]) -> Any:
+        given = dict(zip(signature.names, args, strict=False), **keywords)
+        is_told = self._tell_inputs(signature, given)
+        results = self._call(signature, given)
+        if is_told and self._follows_results:
+            self._tell_results(signature, signature.made(given, results))
+        if is_told and numbers.is_on:
+            numbers.note_done(signature.number_flags, given)
+        return results
 
     def _call(self, signature: calls.Signature, given: dict[str, Any]) -> Any:
         for name, _ in signature.inputs:
             if type(given.get(name)) in _NUMBERS:
-                return _call_with_numbers(self._original, given)
+                return _call_with_numbers(self._original, (), given)
         return self._original(**given)
 
     def _tell_inputs(self, signature: calls.Signature, given: dict[str, Any]) -> bool:
@@ -128,15 +182,13 @@ class _Operator:
             report_failure("torch", error)
         return True
 
-    def _tell_results(
-        self, signature: calls.Signature, given: dict[str, Any], results: Any
-    ) -> None:
+    def _tell_results(self, signature: calls.Signature, results: Any) -> None:
         made = [
             each
-            for each in tree_leaves([given[name] for name in signature.outs] or results)
+            for each in tree_leaves(results)
             if isinstance(each, torch.Tensor) and each.is_cuda and each.layout is torch.strided
         ]
-        if made and (signature.outs or not signature.returns_arguments):
+        if made:
             call = calls.Call(signature)
             call.words[interface.FLAGS_WORD] |= interface.CONTINUED
             call.add_results(each for each in made if not each.is_nested)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
-from ctypes import c_char_p, c_int32, c_int64, c_uint32, c_uint64, c_void_p
+from ctypes import c_char_p, c_int32, c_int64, c_uint32, c_uint64, c_void_p, py_object
 
 from cuwhy import core
 
@@ -15,6 +15,7 @@ ELEMENTWISE, CONTINUED = 1, 2
 READS, WRITES, MOVES, PARTLY, PICKED = 1, 2, 4, 8, 16
 NAME_SHIFT = 32
 CHECK_RACE, CHECK_NUMBERS = 1 << 3, 1 << 5
+GIVEN_NUMBERS = 8
 STOPPED_BY_COPY, STOPPED_BY_LIBRARY = 1, 2
 COMPUTE, COMPUTE_WITH_GAPS, CAPTURED, SKIP, REFUSED = range(5)
 
@@ -44,6 +45,9 @@ operator_done = core.declare("cuwhy_operator_done", None, c_uint32)
 scale_loss = core.declare("cuwhy_scale_loss", None, c_uint32)
 guard_quickly = core.declare(
     "cuwhy_guard_quickly", c_uint32, c_char_p, c_uint32, c_uint32, c_uint32
+)
+make_tellers = ctypes.PYFUNCTYPE(py_object, c_char_p, py_object, py_object)(
+    ("cuwhy_operator_tellers", core.library)
 )
 written_elements = core.declare(
     "cuwhy_written_elements", None, c_uint64, c_uint64, c_uint32, c_void_p, c_uint32

@@ -1,0 +1,63 @@
+/* Functions of Python's stable ABI, so that one build serves every version. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct python_method_definition {
+    const char *name;
+    void *function;
+    int flags;
+    const char *documentation;
+};
+
+enum { PYTHON_TAKES_ARRAY = 0x80 };
+
+#define PYTHON_API_FUNCTIONS(X)                                  \
+    X(void, Py_IncRef, void *)                                   \
+    X(void, Py_DecRef, void *)                                   \
+    X(void *, Py_BuildValue, const char *, ...)                  \
+    X(void, PyErr_Clear, void)                                   \
+    X(void *, PyEval_SaveThread, void)                           \
+    X(void, PyEval_RestoreThread, void *)                        \
+    X(void *, PyObject_Type, void *)                             \
+    X(void *, PyObject_GetAttr, void *, void *)                  \
+    X(void *, PyUnicode_InternFromString, const char *)          \
+    X(char *, PyBytes_AsString, void *)                          \
+    X(ssize_t, PyTuple_Size, void *)                             \
+    X(void *, PyTuple_GetItem, void *, ssize_t)                  \
+    X(ssize_t, PyList_Size, void *)                              \
+    X(void *, PyList_GetItem, void *, ssize_t)                   \
+    X(int, PyDict_Next, void *, ssize_t *, void **, void **)     \
+    X(void *, PyDict_GetItem, void *, void *)                    \
+    X(double, PyFloat_AsDouble, void *)                          \
+    X(void *, PyLong_FromLong, long)                             \
+    X(unsigned long long, PyLong_AsUnsignedLongLongMask, void *) \
+    X(void *, PyCFunction_NewEx, struct python_method_definition *, void *, void *)
+
+#define PYTHON_API_OBJECTS(X)   \
+    X(none, _Py_NoneStruct)     \
+    X(truth, _Py_TrueStruct)    \
+    X(bool_type, PyBool_Type)   \
+    X(int_type, PyLong_Type)    \
+    X(float_type, PyFloat_Type) \
+    X(complex_type, PyComplex_Type) X(tuple_type, PyTuple_Type) X(list_type, PyList_Type)
+
+extern struct python_api {
+#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
+    PYTHON_API_FUNCTIONS(DECLARE)
+#undef DECLARE
+#define DECLARE(name, symbol) void *name;
+    PYTHON_API_OBJECTS(DECLARE)
+#undef DECLARE
+} python_api;
+
+/* Fills that in. False if the process lacks one of them. Hold no lock. */
+bool python_api_find(void);
+
+/* Borrowed. */
+static inline void *python_type_of(void *object) {
+    void *type = python_api.PyObject_Type(object);
+    python_api.Py_DecRef(type);
+    return type;
+}
