@@ -121,6 +121,7 @@ static void read_settings(void) {
         .halt = read_switch("CUWHY_HALT"),
 #ifdef CUWHY_TEST_SWITCHES
         .general_checks = read_switch("CUWHY_GENERAL_CHECKS"),
+        .changing_sizes = read_switch("CUWHY_CHANGING_SIZES"),
 #endif
         .kernel = read_pattern("CUWHY_KERNEL", &kernel_pattern),
         .show = read_pattern("CUWHY_SHOW", &show_pattern),

@@ -22,6 +22,7 @@ struct settings {
     bool break_at_finding;    /* CUWHY_BREAK: the channel does the stopping. */
     bool halt;                /* CUWHY_HALT: likewise. */
     bool general_checks;      /* CUWHY_GENERAL_CHECKS, in builds with tests: prove nothing. */
+    bool changing_sizes;      /* CUWHY_CHANGING_SIZES, likewise: prove by formulas alone. */
     const char *kernel;       /* CUWHY_KERNEL: see settings_checks_kernel(). */
     const char *show;         /* CUWHY_SHOW: see settings_shows_kernel(). */
     const char *why, *follow; /* CUWHY_WHY and CUWHY_FOLLOW: see base/question.h. */

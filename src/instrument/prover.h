@@ -1,38 +1,15 @@
-/* Decides which of a kernel's checks a launch needs, by range analysis with the launch's own
- * numbers. Launches that look alike share the answer. Not thread-safe. */
+/* Finds each launch its proof. Launches of one shape share theirs, and once a kernel's shapes keep
+ * changing, a family's formulas take the place of the analysis. Not thread-safe. */
 #pragma once
 
-#include "instrument/launch.h"
-
-enum check_need {
-    NEED_BOUNDS = 1 << 0, /* For a point that is no access: that it can be reached. */
-    NEED_ALIGNMENT = 1 << 1,
-};
-
-/* Bytes that the launch surely touches, from the pointer at `argument` in its buffer. They may lie
- * outside its object, since one proof may serve objects of any size. */
-struct check_touch {
-    uint32_t argument, size;
-    int64_t offset;
-    bool written;
-};
-
-enum { CHECK_MAX_TOUCHES = 48 };
-
-struct check_proof {
-    uint8_t *needs;      /* By point. */
-    uint32_t need_count; /* The points that have any. */
-    /* A sample, from a few threads. It leaves out what synchronisation through memory may order. */
-    const struct check_touch *touches;
-    uint32_t touch_count;
-    /* By the prover's pointers: whether it is used as an array's start, and so is not one's end. */
-    bool *is_start;
-};
+#include "instrument/proof.h"
 
 struct check_prover;
 
 struct check_prover *check_prover_create(const struct check_plan *plan);
 void check_prover_free(struct check_prover *prover);
+/* From now on it treats every number of a launch as one that keeps changing. */
+void check_prover_expect_change(struct check_prover *prover);
 /* The result lasts as long as the prover. */
 const struct check_proof *check_prove(struct check_prover *prover,
                                       const struct check_launch *launch);

@@ -73,6 +73,8 @@ static void make_plan(struct card_kernel *state, const struct launch *launch, CU
     if (!state->plan)
         return;
     state->prover = check_prover_create(state->plan);
+    if (settings_get()->changing_sizes)
+        check_prover_expect_change(state->prover);
     state->reaches_host_memory =
         backend_attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
     state->has_large_parameters =

@@ -3,12 +3,18 @@
 
 enum { MAX_DEPTH = 40 };
 
-void range_set(struct ptx_ranges *ranges, uint32_t value, struct interval interval) {
-    struct interval *now = &ranges->values[value].now;
-    if (interval_equals(*now, interval))
+void range_set(struct ptx_ranges *ranges, uint32_t value, struct range range) {
+    struct range *now = &ranges->values[value].now;
+    if (range_equals(*now, range))
         return;
     VECTOR_PUSH(&ranges->log, (struct range_change){value, *now});
-    *now = interval;
+    *now = range;
+}
+
+bool range_require(struct ptx_ranges *ranges, struct range range) {
+    if (range.formula)
+        range_set(ranges, ranges->reach, range_when(ranges, ptx_range_of_reach(ranges), range));
+    return !range_is_empty(range);
 }
 
 void range_undo(struct ptx_ranges *ranges, size_t mark) {
@@ -52,50 +58,59 @@ static bool narrow_comparison(struct ptx_ranges *ranges, const struct ptx_instru
                               struct range_operation operation, bool truth) {
     if (!range_are_comparable(ranges, instruction, &operation.is_signed))
         return true;
-    if (truth && !range_narrow(ranges, earlier_test(ranges, instruction), interval_of(true)))
+    if (truth &&
+        !range_narrow(ranges, earlier_test(ranges, instruction), range_of(interval_of(true))))
         return false;
     enum relation relation = truth ? operation.relation : relation_negated(operation.relation);
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
-    struct interval a = range_read_operand(ranges, instruction, 1, operation.width);
-    struct interval b = range_read_operand(ranges, instruction, 2, operation.width);
-    return range_narrow(ranges, reads[1], interval_restrict(a, relation, b, operation.is_signed)) &&
-           range_narrow(ranges, reads[2],
-                        interval_restrict(b, relation_mirrored(relation), a, operation.is_signed));
+    struct range a = range_read_operand(ranges, instruction, 1, operation.width);
+    struct range b = range_read_operand(ranges, instruction, 2, operation.width);
+    return range_narrow(ranges, reads[1],
+                        range_restrict(ranges, a, relation, b, operation.is_signed)) &&
+           range_narrow(
+               ranges, reads[2],
+               range_restrict(ranges, b, relation_mirrored(relation), a, operation.is_signed));
 }
 
 static bool narrow_sum(struct ptx_ranges *ranges, const struct ptx_instruction *instruction,
-                       struct interval sum, unsigned width) {
+                       struct range sum, unsigned width) {
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
-    struct interval a = range_read_operand(ranges, instruction, 1, width);
-    struct interval b = range_read_operand(ranges, instruction, 2, width);
-    if (interval_is_empty(a) || interval_is_empty(b))
+    struct range a = range_read_operand(ranges, instruction, 1, width);
+    struct range b = range_read_operand(ranges, instruction, 2, width);
+    if (range_is_empty(a) || range_is_empty(b))
         return false;
-    /* An or of disjoint bits is a sum. Any other at least shows which bits are clear. */
-    if (instruction->mnemonic->opcode == PTX_OP_OR && (a.bits & b.bits))
-        return sum.low < 0 || (range_narrow(ranges, reads[1], interval_between(0, sum.high)) &&
-                               range_narrow(ranges, reads[2], interval_between(0, sum.high)));
-    return range_narrow(ranges, reads[1], interval_subtract(sum, b, width)) &&
-           range_narrow(ranges, reads[2], interval_subtract(sum, a, width));
+    /* An or of disjoint bits is a sum. Any other is at least as large as its parts. */
+    if (instruction->mnemonic->opcode == PTX_OP_OR && (a.known.bits & b.known.bits))
+        return range_narrow(ranges, reads[1],
+                            range_restrict(ranges, a, RELATION_AT_MOST, sum, false)) &&
+               range_narrow(ranges, reads[2],
+                            range_restrict(ranges, b, RELATION_AT_MOST, sum, false));
+    return range_narrow(ranges, reads[1], range_apply(ranges, RANGE_SUBTRACT, sum, b, width)) &&
+           range_narrow(ranges, reads[2], range_apply(ranges, RANGE_SUBTRACT, sum, a, width));
 }
 
 static bool narrow_choice(struct ptx_ranges *ranges, const struct ptx_instruction *instruction,
-                          struct interval result, unsigned width) {
+                          struct range result, unsigned width) {
+    struct range truths = RANGE_EMPTY;
     for (uint32_t operand = 1; operand <= 2; operand++) {
-        struct interval choice = range_read_operand(ranges, instruction, operand, width);
-        if (interval_is_empty(interval_meet(choice, result)))
-            return range_narrow(ranges, ptx_step_of(ranges->ssa, instruction)->reads[3],
-                                interval_of(operand == 2));
+        struct range choice =
+            range_meet(ranges, range_read_operand(ranges, instruction, operand, width), result);
+        truths = range_join(ranges, truths,
+                            range_when(ranges, range_of(interval_of(operand == 1)), choice));
     }
-    return true;
+    return range_narrow(ranges, ptx_step_of(ranges->ssa, instruction)->reads[3], truths);
 }
 
 static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruction *instruction,
-                            uint32_t value, struct interval result) {
+                            uint32_t value, struct range result) {
     struct range_operation operation = ranges->values[value].operation;
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
     unsigned width = ranges->values[value].width;
+    if (width == 1 && !interval_is_single(result.known))
+        return true;
+    bool truth = result.known.low;
     if (operation.opcode == PTX_OP_SETP)
-        return narrow_comparison(ranges, instruction, operation, result.low);
+        return narrow_comparison(ranges, instruction, operation, truth);
     for (uint32_t i = 1; i < instruction->operand_count; i++) {
         if (instruction->operands[i].negated || instruction->operands[i].selector ||
             ptx_origin_is_fixed(ptx_origin_of_operand(ranges->origins, instruction, i)))
@@ -109,18 +124,18 @@ static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruct
         if (ranges->values[reads[1]].width != operation.width ||
             width != 8 * ptx_type_size(instruction->mnemonic->types[0]))
             return true;
-        if (width > operation.width)
-            return range_narrow(ranges, reads[1], interval_truncate(result, operation.width));
-        struct interval whole = range_read(ranges, reads[1]), fitting = interval_any(width);
-        return whole.low < fitting.low || whole.high > fitting.high ||
-               range_narrow(ranges, reads[1], result);
+        return range_narrow(ranges, reads[1],
+                            width > operation.width
+                                ? range_truncate(ranges, result, operation.width)
+                                : range_apply(ranges, RANGE_IF_FITTING, result,
+                                              range_read(ranges, reads[1]), width));
     case PTX_OP_NOT:
-        return width != 1 || range_narrow(ranges, reads[1], interval_of(!result.low));
+        return width != 1 || range_narrow(ranges, reads[1], range_of(interval_of(!truth)));
     case PTX_OP_AND:
     case PTX_OP_OR:
         if (width != 1)
             return operation.opcode == PTX_OP_AND || narrow_sum(ranges, instruction, result, width);
-        return result.low != (operation.opcode == PTX_OP_AND) ||
+        return truth != (operation.opcode == PTX_OP_AND) ||
                (range_narrow(ranges, reads[1], result) && range_narrow(ranges, reads[2], result));
     case PTX_OP_ADD:
         return narrow_sum(ranges, instruction, result, width);
@@ -131,13 +146,13 @@ static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruct
     }
 }
 
-bool range_narrow(struct ptx_ranges *ranges, uint32_t value, struct interval interval) {
+bool range_narrow(struct ptx_ranges *ranges, uint32_t value, struct range range) {
     if (!value)
-        return !interval_is_empty(interval);
-    struct interval known = range_read(ranges, value), narrowed = interval_meet(known, interval);
-    if (interval_is_empty(narrowed))
+        return range_require(ranges, range);
+    struct range known = range_read(ranges, value), narrowed = range_meet(ranges, known, range);
+    if (!range_require(ranges, narrowed))
         return false;
-    if (interval_equals(narrowed, known))
+    if (range_equals(narrowed, known))
         return true;
     range_set(ranges, value, narrowed);
     ranges->values[value].epoch = ++ranges->epoch;
@@ -153,7 +168,7 @@ bool range_narrow(struct ptx_ranges *ranges, uint32_t value, struct interval int
 }
 
 bool range_assume(struct ptx_ranges *ranges, struct range_condition condition) {
-    return range_narrow(ranges, condition.value, interval_of(condition.truth));
+    return range_narrow(ranges, condition.value, range_of(interval_of(condition.truth)));
 }
 
 struct range_condition range_guard_of(const struct ptx_ssa *ssa,

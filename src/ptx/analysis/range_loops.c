@@ -10,7 +10,7 @@ enum { MAX_CHAIN = 64, MAX_DEPTH = 8, MAX_TESTS = 16 };
 /* One of a header's merges, plus something. */
 struct linear {
     uint32_t merge;
-    struct interval addend;
+    struct range addend;
     bool is_steady; /* The addend is the same on every pass. */
 };
 
@@ -63,7 +63,7 @@ static bool find_linear(struct ptx_ranges *ranges, uint32_t value, uint32_t head
         return false;
     --*budget;
     if (ssa->values[value].inputs) {
-        *linear = (struct linear){value, interval_of(0), true};
+        *linear = (struct linear){value, range_of(interval_of(0)), true};
         return ssa->values[value].block == header;
     }
     const struct ptx_instruction *instruction = ptx_sole_definition(ssa, value);
@@ -80,14 +80,14 @@ static bool find_linear(struct ptx_ranges *ranges, uint32_t value, uint32_t head
     }
     if (opcode == PTX_OP_MOV)
         return true;
-    struct interval term = range_read_operand(ranges, instruction, 3 - moving, width);
-    if (interval_is_empty(term) ||
+    struct range term = range_read_operand(ranges, instruction, 3 - moving, width);
+    if (range_is_empty(term) ||
         ptx_origin_is_fixed(ptx_origin_of_operand(ranges->origins, instruction, 3 - moving)))
         return false;
     linear->is_steady &=
-        interval_is_single(term) || is_invariant(ranges, reads[3 - moving], header, 0);
-    linear->addend = opcode == PTX_OP_ADD ? interval_add(linear->addend, term, width)
-                                          : interval_subtract(linear->addend, term, width);
+        interval_is_single(term.known) || is_invariant(ranges, reads[3 - moving], header, 0);
+    linear->addend = range_apply(ranges, opcode == PTX_OP_ADD ? RANGE_ADD : RANGE_SUBTRACT,
+                                 linear->addend, term, width);
     return true;
 }
 
@@ -107,106 +107,59 @@ static int back_edge_of(const struct ptx_ssa *ssa, uint32_t header) {
     return found;
 }
 
-static struct interval step_of(struct ptx_ranges *ranges, uint32_t merge, int edge) {
+static struct range step_of(struct ptx_ranges *ranges, uint32_t merge, int edge) {
     const struct ptx_value *value = &ranges->ssa->values[merge];
     struct linear next;
     bool moves =
-        ranges->values[merge].is_needed && !interval_is_empty(ranges->values[merge].forward) &&
+        ranges->values[merge].is_needed && !range_is_empty(ranges->values[merge].forward) &&
         find_linear(ranges, value->inputs[edge], value->block, &next, &(unsigned){MAX_CHAIN}) &&
         next.merge == merge;
-    return moves ? next.addend : INTERVAL_EMPTY;
+    return moves ? next.addend : RANGE_EMPTY;
 }
 
-/* A loop that goes on while `first + repeats * step` stands in the relation to `limit`. */
-struct count {
-    struct interval first, step, limit;
-    enum relation relation;
-    unsigned width;
-    bool is_signed;
-};
-
-static int64_t repeats_of(struct count count) {
-    bool rises = count.step.low > 0;
-    if (!rises && count.step.high >= 0)
-        return -1;
-    __int128 slowest = rises ? count.step.low : -(__int128)count.step.high;
-    __int128 farthest = rises ? (__int128)count.limit.high - count.first.low
-                              : (__int128)count.first.high - count.limit.low;
-    if (count.relation == RELATION_UNEQUAL) {
-        /* It must start on the right side of the limit, and land on it. */
-        bool is_before =
-            rises ? count.first.high <= count.limit.low : count.first.low >= count.limit.high;
-        bool lands =
-            interval_is_single(count.first) && interval_is_single(count.limit)
-                ? farthest % slowest == 0
-                : interval_alignment(interval_join(count.first, count.limit)) % slowest == 0;
-        if (!is_before || !lands || !interval_is_single(count.step))
-            return -1;
-    } else {
-        enum relation relation = rises ? count.relation : relation_mirrored(count.relation);
-        if (relation != RELATION_LESS && relation != RELATION_AT_MOST)
-            return -1;
-        /* It must not wrap past the limit. */
-        struct interval any = interval_any(count.width);
-        int64_t floor = count.is_signed ? any.low : 0;
-        if (count.first.low < floor || count.limit.low < floor ||
-            (rises ? (__int128)count.limit.high + count.step.high > any.high
-                   : (__int128)count.limit.low + count.step.low + (relation == RELATION_LESS) <
-                         floor))
-            return -1;
-        farthest += relation == RELATION_AT_MOST;
-    }
-    __int128 repeats = farthest > 0 ? (farthest + slowest - 1) / slowest : 0;
-    return repeats > INT64_MAX ? -1 : (int64_t)repeats;
-}
-
-static int64_t fewer(int64_t a, int64_t b) {
-    return (uint64_t)a < (uint64_t)b ? a : b;
-}
-
-static int64_t repeats_by_comparison(struct ptx_ranges *ranges, uint32_t header,
-                                     const struct ptx_instruction *instruction,
-                                     struct range_condition condition, uint32_t moving) {
+static struct range passes_by_comparison(struct ptx_ranges *ranges, uint32_t header,
+                                         const struct ptx_instruction *instruction,
+                                         struct range_condition condition, uint32_t moving) {
     struct range_operation operation = ranges->values[condition.value].operation;
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
-    struct count count = {.width = operation.width, .is_signed = operation.is_signed};
+    struct range_rule rule = {RANGE_PASSES, operation.width, operation.is_signed,
+                              condition.truth ? operation.relation
+                                              : relation_negated(operation.relation)};
     struct linear tested;
-    if (!range_are_comparable(ranges, instruction, &count.is_signed) ||
+    if (!range_are_comparable(ranges, instruction, &rule.is_signed) ||
         !is_invariant(ranges, reads[3 - moving], header, 0) ||
         !find_linear(ranges, reads[moving], header, &tested, &(unsigned){MAX_CHAIN}) ||
-        !tested.is_steady)
-        return -1;
-    count.step = ranges->values[tested.merge].step;
-    if (interval_is_empty(count.step))
-        return -1;
-    count.first = interval_add(ranges->values[tested.merge].forward, tested.addend, count.width);
-    count.limit = range_read_operand(ranges, instruction, 3 - moving, count.width);
-    count.relation = condition.truth ? operation.relation : relation_negated(operation.relation);
+        !tested.is_steady || range_is_empty(ranges->values[tested.merge].step))
+        return range_of(RANGE_ENDLESS);
+    const struct range_value *counter = &ranges->values[tested.merge];
     if (moving == 2)
-        count.relation = relation_mirrored(count.relation);
-    return interval_is_empty(count.limit) ? -1 : repeats_of(count);
+        rule.relation = relation_mirrored(rule.relation);
+    struct range first =
+        range_apply(ranges, RANGE_ADD, counter->forward, tested.addend, rule.width);
+    struct range limit = range_read_operand(ranges, instruction, 3 - moving, rule.width);
+    return RANGE_STEP(ranges, rule, first, counter->step, limit);
 }
 
-static int64_t repeats_by(struct ptx_ranges *ranges, uint32_t header,
-                          struct range_condition condition, unsigned depth) {
+static struct range passes_by(struct ptx_ranges *ranges, uint32_t header,
+                              struct range_condition condition, unsigned depth) {
     const struct ptx_instruction *instruction = ptx_sole_definition(ranges->ssa, condition.value);
+    struct range passes = range_of(RANGE_ENDLESS);
     if (!instruction || depth == MAX_DEPTH)
-        return -1;
+        return passes;
     enum ptx_opcode opcode = ranges->values[condition.value].operation.opcode;
-    if (opcode == PTX_OP_SETP)
-        return fewer(repeats_by_comparison(ranges, header, instruction, condition, 1),
-                     repeats_by_comparison(ranges, header, instruction, condition, 2));
-    int64_t repeats = -1;
+    for (uint32_t moving = 1; opcode == PTX_OP_SETP && moving <= 2; moving++)
+        passes = range_meet(ranges, passes,
+                            passes_by_comparison(ranges, header, instruction, condition, moving));
     if (opcode == PTX_OP_NOT || opcode == PTX_OP_MOV ||
         opcode == (condition.truth ? PTX_OP_AND : PTX_OP_OR)) {
         for (uint32_t i = 1; i < instruction->operand_count; i++) {
             struct range_condition part = {ptx_step_of(ranges->ssa, instruction)->reads[i],
                                            condition.truth ^ (opcode == PTX_OP_NOT) ^
                                                instruction->operands[i].negated};
-            repeats = fewer(repeats, repeats_by(ranges, header, part, depth + 1));
+            passes = range_meet(ranges, passes, passes_by(ranges, header, part, depth + 1));
         }
     }
-    return repeats;
+    return passes;
 }
 
 /* Every branch that the way back must take is a test that the loop passes each time. */
@@ -221,11 +174,12 @@ static size_t find_tests(const struct ptx_ssa *ssa, uint32_t header, uint32_t bl
     return count;
 }
 
-int64_t range_count_repeats(struct ptx_ranges *ranges, uint32_t header) {
+struct range range_count_passes(struct ptx_ranges *ranges, uint32_t header) {
     const struct ptx_ssa *ssa = ranges->ssa;
     int edge = back_edge_of(ssa, header);
+    struct range passes = range_of(RANGE_ENDLESS);
     if (edge < 0)
-        return -1;
+        return passes;
     struct range_condition tests[MAX_TESTS];
     size_t count = find_tests(ssa, header, ssa->flow.blocks[header].predecessors[edge], tests);
     /* Steps matter only on passes that go round again, and Numba's are 0 on the last. */
@@ -236,28 +190,29 @@ int64_t range_count_repeats(struct ptx_ranges *ranges, uint32_t header) {
     const struct ptx_ssa_block *node = &ssa->blocks[header];
     for (uint32_t i = node->first_merge; i < node->first_merge + node->merge_count; i++)
         ranges->values[i].step = step_of(ranges, i, edge);
-    int64_t repeats = -1;
     for (size_t i = 0; i < count && can_repeat; i++)
-        repeats = fewer(repeats, repeats_by(ranges, header, tests[i], 0));
+        passes = range_meet(ranges, passes, passes_by(ranges, header, tests[i], 0));
     range_undo(ranges, mark);
-    return repeats;
+    return passes;
 }
 
-struct interval range_of_counter(const struct range_value *merge, struct interval passes) {
-    return interval_add(merge->forward, interval_multiply(merge->step, passes, merge->width),
-                        merge->width);
+struct range range_of_counter(const struct ptx_ranges *ranges, const struct range_value *merge,
+                              struct range passes) {
+    struct range_rule rule = {.code = RANGE_COUNTER, .width = merge->width};
+    return RANGE_STEP(ranges, rule, merge->forward, merge->step, passes);
 }
 
-bool range_limit_passes(struct ptx_ranges *ranges, uint32_t header, struct interval passes) {
+bool range_limit_passes(struct ptx_ranges *ranges, uint32_t header, struct range passes) {
     const struct ptx_ssa_block *node = &ranges->ssa->blocks[header];
-    bool is_possible = !interval_is_empty(passes);
+    bool is_possible = range_require(ranges, passes);
     for (uint32_t i = node->first_merge; is_possible && i < node->first_merge + node->merge_count;
          i++) {
         const struct range_value *merge = &ranges->values[i];
         if (!merge->is_counted)
             continue;
-        range_set(ranges, i, interval_meet(merge->now, range_of_counter(merge, passes)));
-        is_possible = !interval_is_empty(merge->now);
+        range_set(ranges, i,
+                  range_meet(ranges, merge->now, range_of_counter(ranges, merge, passes)));
+        is_possible = range_require(ranges, merge->now);
     }
     ranges->epoch++;
     return is_possible;
@@ -266,18 +221,8 @@ bool range_limit_passes(struct ptx_ranges *ranges, uint32_t header, struct inter
 bool range_follow_counter(struct ptx_ranges *ranges, uint32_t value) {
     const struct range_value *merge = &ranges->values[value];
     uint32_t header = ranges->ssa->values[value].block;
-    int64_t repeats = ranges->repeats[header];
-    __int128 step = merge->step.low, whole = step * repeats;
-    struct interval any = interval_any(merge->width);
-    if (!interval_is_single(merge->step) || !step || repeats < 0 ||
-        merge->forward.high + whole > any.high || merge->forward.low + whole < any.low)
-        return true;
-    __int128 least = (__int128)merge->now.low - merge->forward.high;
-    __int128 most = (__int128)merge->now.high - merge->forward.low;
-    __int128 first = (step > 0 ? least : most) / step, last = (step > 0 ? most : least) / step;
-    if (first > repeats || last < 0)
-        return false;
-    return range_limit_passes(
-        ranges, header,
-        interval_between(first > 0 ? (int64_t)first : 0, last < repeats ? (int64_t)last : repeats));
+    struct range_rule rule = {.code = RANGE_PASSES_AT, .width = merge->width};
+    struct range all = ranges->passes[header];
+    struct range passes = RANGE_STEP(ranges, rule, all, merge->now, merge->forward, merge->step);
+    return range_equals(passes, all) || range_limit_passes(ranges, header, passes);
 }

@@ -37,9 +37,11 @@ struct ptx_ranges *ptx_ranges_prepare(struct arena *arena, const struct ptx_orig
     struct ptx_ranges *ranges = ARENA_NEW(arena, struct ptx_ranges);
     ranges->ssa = ssa;
     ranges->origins = origins;
-    ranges->values = ARENA_ARRAY(arena, struct range_value, ssa->value_count);
+    ranges->values = ARENA_ARRAY(arena, struct range_value, ssa->value_count + 1);
+    ranges->reach = ssa->value_count;
     ranges->reached = ARENA_ARRAY(arena, bool, ssa->flow.block_count);
-    ranges->repeats = ARENA_ARRAY(arena, int64_t, ssa->flow.block_count);
+    ranges->entries = ARENA_ARRAY(arena, struct range, ssa->flow.block_count);
+    ranges->passes = ARENA_ARRAY(arena, struct range, ssa->flow.block_count);
     ranges->marks = ARENA_ARRAY(arena, size_t, ssa->flow.block_count + 1);
     value_list pending = {0};
     for (uint32_t i = 0; i < ssa->function->instruction_count; i++) {
@@ -75,8 +77,12 @@ bool ptx_ranges_need(const struct ptx_ranges *ranges, uint32_t value) {
     return ranges->values[value].is_needed;
 }
 
-struct interval ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
-                                     const struct ptx_access *access) {
+struct range ptx_range_of_reach(const struct ptx_ranges *ranges) {
+    return ranges->values[ranges->reach].now;
+}
+
+struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
+                                  const struct ptx_access *access) {
     uint32_t operand = access->operand, size_operand = access->size_operand;
     const struct ptx_instruction *instruction = &ranges->ssa->function->instructions[index];
     const uint32_t *reads = ranges->ssa->steps[index].reads;
@@ -87,37 +93,37 @@ struct interval ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
     } else if (size_operand) {
         /* A predicate there says to ignore the source. */
         bool is_flag = ranges->values[reads[size_operand]].width == 1;
-        is_read = !ranges->is_following &&
-                  range_narrow(ranges, reads[size_operand],
-                               is_flag ? interval_of(instruction->operands[size_operand].negated)
-                                       : interval_between(1, INT32_MAX));
+        struct interval reading = is_flag ? interval_of(instruction->operands[size_operand].negated)
+                                          : interval_between(1, INT32_MAX);
+        is_read =
+            !ranges->is_following && range_narrow(ranges, reads[size_operand], range_of(reading));
     }
-    struct interval base =
-        is_read ? range_read_operand(ranges, instruction, operand, 64) : INTERVAL_EMPTY;
+    struct range base =
+        is_read ? range_read_operand(ranges, instruction, operand, 64) : RANGE_EMPTY;
+    base = range_when(ranges, base, ptx_range_of_reach(ranges));
     range_undo(ranges, mark);
-    if (interval_is_empty(base))
-        return base;
     if (access->stride_operand) {
-        struct interval stride =
-            range_read_operand(ranges, instruction, access->stride_operand, 32);
-        base = interval_add(base, interval_multiply(stride, interval_of(access->stride_bytes), 64),
-                            64);
+        struct range stride = range_read_operand(ranges, instruction, access->stride_operand, 32);
+        stride = range_apply(ranges, RANGE_MULTIPLY, stride,
+                             range_of(interval_of(access->stride_bytes)), 64);
+        base = range_apply(ranges, RANGE_ADD, base, stride, 64);
     }
-    return interval_add(base, interval_of(instruction->operands[operand].value), 64);
+    int64_t offset = instruction->operands[operand].value;
+    return offset ? range_apply(ranges, RANGE_ADD, base, range_of(interval_of(offset)), 64) : base;
 }
 
-struct interval ptx_range_of_size(struct ptx_ranges *ranges, uint32_t index,
-                                  const struct ptx_access *access) {
+struct range ptx_range_of_size(struct ptx_ranges *ranges, uint32_t index,
+                               const struct ptx_access *access) {
     const struct ptx_instruction *instruction = &ranges->ssa->function->instructions[index];
     if (!access->length_operand)
-        return interval_of(access->size);
+        return range_of(interval_of(access->size));
     struct ptx_origin origin =
         ptx_origin_of_operand(ranges->origins, instruction, access->length_operand);
-    return interval_unsigned(
-        ptx_origin_is_fixed(origin)
-            ? interval_any(32)
-            : range_read_operand(ranges, instruction, access->length_operand, 32),
-        32);
+    return range_unsigned(ranges,
+                          ptx_origin_is_fixed(origin)
+                              ? range_of(interval_any(32))
+                              : range_read_operand(ranges, instruction, access->length_operand, 32),
+                          32);
 }
 
 static void compute_results(struct ptx_ranges *ranges, const struct ptx_step *step) {
@@ -131,7 +137,7 @@ static void compute_results(struct ptx_ranges *ranges, const struct ptx_step *st
 }
 
 /* What a merge gets from one predecessor. */
-static struct interval input_of(struct ptx_ranges *ranges, uint32_t merge, uint32_t from) {
+static struct range input_of(struct ptx_ranges *ranges, uint32_t merge, uint32_t from) {
     const struct ptx_value *value = &ranges->ssa->values[merge];
     uint32_t edge = 0;
     while (ranges->ssa->flow.blocks[value->block].predecessors[edge] != from)
@@ -139,14 +145,16 @@ static struct interval input_of(struct ptx_ranges *ranges, uint32_t merge, uint3
     uint32_t input = value->inputs[edge];
     if (!input || ptx_origin_is_fixed(ranges->origins->of[input]) !=
                       ptx_origin_is_fixed(ranges->origins->of[merge]))
-        return interval_any(ranges->values[merge].width);
+        return range_of(interval_any(ranges->values[merge].width));
     return range_read(ranges, input);
 }
 
 /* A pass that goes round again is not the last, so its counters have a step to go. */
 static bool assume_repeat(struct ptx_ranges *ranges, uint32_t header) {
-    int64_t repeats = ranges->repeats[header];
-    return repeats < 0 || range_limit_passes(ranges, header, interval_between(0, repeats - 1));
+    struct range passes = ranges->passes[header];
+    return !range_is_counted(passes) ||
+           range_limit_passes(ranges, header,
+                              range_restrict(ranges, passes, RELATION_LESS, passes, true));
 }
 
 static void follow_edge(struct ptx_ranges *ranges, struct pass *pass, uint32_t from, uint32_t to) {
@@ -157,11 +165,15 @@ static void follow_edge(struct ptx_ranges *ranges, struct pass *pass, uint32_t f
         range_assume(ranges, range_edge_condition(ranges->ssa, from, to))) {
         pass->grew |= is_back && !ranges->reached[to];
         ranges->reached[to] = true;
+        struct range reach = ptx_range_of_reach(ranges);
+        if (!is_back)
+            ranges->entries[to] = range_join(ranges, ranges->entries[to], reach);
         for (uint32_t i = target->first_merge; i < target->first_merge + target->merge_count; i++) {
             struct range_value *merge = &ranges->values[i];
-            struct interval *sum = is_back ? &merge->back : &merge->forward;
+            struct range *sum = is_back ? &merge->back : &merge->forward;
             if (merge->is_needed)
-                *sum = interval_join(*sum, input_of(ranges, i, from));
+                *sum =
+                    range_join(ranges, *sum, range_when(ranges, input_of(ranges, i, from), reach));
         }
     }
     range_undo(ranges, mark);
@@ -169,23 +181,24 @@ static void follow_edge(struct ptx_ranges *ranges, struct pass *pass, uint32_t f
 
 static void set_merges(struct ptx_ranges *ranges, const struct pass *pass, uint32_t block) {
     const struct ptx_ssa_block *node = &ranges->ssa->blocks[block];
-    ranges->repeats[block] = -1;
-    int64_t repeats = node->merge_count ? range_count_repeats(ranges, block) : -1;
+    struct range passes = ranges->passes[block] = range_of(RANGE_ENDLESS);
+    if (node->merge_count)
+        passes = range_count_passes(ranges, block);
     for (uint32_t i = node->first_merge; i < node->first_merge + node->merge_count; i++) {
         struct range_value *merge = &ranges->values[i];
         if (!merge->is_needed)
             continue;
-        struct interval range =
-            interval_join(merge->forward, pass->is_falling ? merge->last_back : merge->assumed);
-        merge->is_counted = repeats >= 0 && !interval_is_empty(merge->step);
+        struct range range = range_join(
+            ranges, merge->forward, pass->is_falling ? merge->last_back : range_of(merge->assumed));
+        merge->is_counted = range_is_counted(passes) && !range_is_empty(merge->step);
         if (merge->is_counted) {
-            struct interval counted = range_of_counter(merge, interval_between(0, repeats));
-            range = pass->is_falling ? interval_meet(range, counted) : counted;
+            struct range counted = range_of_counter(ranges, merge, passes);
+            range = pass->is_falling ? range_meet(ranges, counted, range) : counted;
         }
         range_set(ranges, i, range);
     }
-    ranges->repeats[block] = repeats;
-    ranges->epoch += node->merge_count > 0 && repeats >= 0;
+    ranges->passes[block] = passes;
+    ranges->epoch += range_is_counted(passes);
 }
 
 static void walk_block(struct ptx_ranges *ranges, struct pass *pass, uint32_t index) {
@@ -201,6 +214,8 @@ static void walk_block(struct ptx_ranges *ranges, struct pass *pass, uint32_t in
     if (entries == 1 && follows_dominator &&
         !range_assume(ranges, range_edge_condition(ssa, dominator, index)))
         return;
+    if (entries > 1 && ranges->formulas)
+        range_require(ranges, ranges->entries[index]);
     set_merges(ranges, pass, index);
     for (uint32_t i = block->first; i < block->end; i++) {
         if (pass->visit && pass->wanted[i]) {
@@ -218,20 +233,23 @@ static void walk_block(struct ptx_ranges *ranges, struct pass *pass, uint32_t in
 static void revise_guesses(struct ptx_ranges *ranges, struct pass *pass) {
     for (uint32_t i = 1; i < ranges->ssa->value_count && ranges->ssa->values[i].inputs; i++) {
         struct range_value *merge = &ranges->values[i];
-        struct interval grown = pass->number < PATIENT_PASSES
-                                    ? interval_join(merge->assumed, merge->back)
-                                    : interval_widen(merge->assumed, merge->back, merge->width);
+        struct interval grown =
+            pass->number < PATIENT_PASSES
+                ? interval_join(merge->assumed, merge->back.known)
+                : interval_widen(merge->assumed, merge->back.known, merge->width);
         if (!merge->is_counted) {
             pass->grew |= !interval_equals(grown, merge->assumed);
             merge->assumed = grown;
         }
         merge->last_back = merge->back;
-        merge->forward = merge->back = INTERVAL_EMPTY;
+        merge->forward = merge->back = RANGE_EMPTY;
     }
 }
 
 static void walk(struct ptx_ranges *ranges, struct pass *pass) {
     const struct ptx_ssa *ssa = ranges->ssa;
+    for (uint32_t i = 0; i < ssa->flow.block_count; i++)
+        ranges->entries[i] = RANGE_EMPTY;
     for (uint32_t position = 0; position < ssa->flow.block_count && ranges->work < MAX_WORK;
          position++) {
         uint32_t block = ssa->order[position], depth = ssa->blocks[block].depth;
@@ -244,16 +262,42 @@ static void walk(struct ptx_ranges *ranges, struct pass *pass) {
     revise_guesses(ranges, pass);
 }
 
+static struct range dimension(const struct ptx_ranges *ranges, uint32_t place, int64_t largest) {
+    int64_t number = ranges->facts->numbers[place];
+    if (number != PTX_UNKNOWN_NUMBER)
+        return range_of(interval_of(number));
+    return (struct range){interval_between(1, largest),
+                          ranges->formulas ? formula_of_number(ranges->formulas, place, 64) : 0};
+}
+
+static struct range indices_of(const struct ptx_ranges *ranges, struct range count) {
+    return range_restrict(ranges, range_of(interval_between(0, count.known.high - 1)),
+                          RELATION_LESS, count, true);
+}
+
+static void set_dimensions(struct ptx_ranges *ranges) {
+    for (unsigned axis = 0; axis < 3; axis++) {
+        ranges->grid[axis] = dimension(ranges, PTX_GRID_NUMBERS + axis, axis ? 65535 : INT32_MAX);
+        ranges->block[axis] = dimension(ranges, PTX_BLOCK_NUMBERS + axis, 1024);
+        ranges->block_index[axis] = indices_of(ranges, ranges->grid[axis]);
+        ranges->thread_index[axis] = indices_of(ranges, ranges->block[axis]);
+    }
+}
+
 static void start(struct ptx_ranges *ranges, const struct ptx_facts *facts) {
     ranges->facts = facts;
+    ranges->formulas = NULL;
     ranges->work = 0;
     ranges->epoch = 1;
+    set_dimensions(ranges);
+    ranges->values[ranges->reach].now = range_of(interval_of(true));
     for (uint32_t i = 0; i < ranges->ssa->value_count; i++) {
         struct range_value *value = &ranges->values[i];
-        value->now = interval_any(value->width);
+        value->now = range_of(interval_any(value->width));
         value->epoch = 0;
         value->is_counted = false;
-        value->forward = value->back = value->last_back = value->assumed = INTERVAL_EMPTY;
+        value->forward = value->back = value->last_back = value->step = RANGE_EMPTY;
+        value->assumed = INTERVAL_EMPTY;
     }
 }
 
@@ -261,13 +305,9 @@ bool ptx_ranges_solve(struct ptx_ranges *ranges, const struct ptx_facts *facts, 
                       ptx_range_visitor *visit, void *context) {
     start(ranges, facts);
     ranges->is_following = false;
-    for (unsigned axis = 0; axis < 3; axis++) {
-        ranges->block_index[axis] = interval_between(0, facts->grid[axis].high - 1);
-        ranges->thread_index[axis] = interval_between(0, facts->block[axis].high - 1);
-    }
     for (uint32_t i = 0; i < ranges->ssa->flow.block_count; i++) {
         ranges->reached[i] = i == 0;
-        ranges->repeats[i] = -1;
+        ranges->passes[i] = range_of(RANGE_ENDLESS);
     }
     struct pass pass = {.grew = true, .wanted = wanted, .context = context};
     for (; pass.grew && pass.number < MAX_PASSES; pass.number++) {
@@ -276,6 +316,9 @@ bool ptx_ranges_solve(struct ptx_ranges *ranges, const struct ptx_facts *facts, 
     }
     bool settled = !pass.grew;
     pass.is_falling = true;
+    /* A reach is known only where every way in has been walked. */
+    ranges->formulas = ranges->ssa->is_irreducible ? NULL : facts->formulas;
+    set_dimensions(ranges);
     for (unsigned i = 0; settled && i < 2; i++) {
         for (uint32_t block = 1; block < ranges->ssa->flow.block_count; block++)
             ranges->reached[block] &= ranges->ssa->is_irreducible;
@@ -288,7 +331,7 @@ bool ptx_ranges_solve(struct ptx_ranges *ranges, const struct ptx_facts *facts, 
 
 static bool surely_holds(struct ptx_ranges *ranges, struct range_condition condition) {
     return condition.value &&
-           interval_equals(range_read(ranges, condition.value), interval_of(condition.truth));
+           interval_equals(range_read(ranges, condition.value).known, interval_of(condition.truth));
 }
 
 static uint32_t sure_successor(struct ptx_ranges *ranges, uint32_t from) {
@@ -320,8 +363,8 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
     start(ranges, facts);
     ranges->is_following = true;
     for (unsigned axis = 0; axis < 3; axis++) {
-        ranges->block_index[axis] = interval_of(block[axis]);
-        ranges->thread_index[axis] = interval_of(thread[axis]);
+        ranges->block_index[axis] = range_of(interval_of(block[axis]));
+        ranges->thread_index[axis] = range_of(interval_of(thread[axis]));
     }
     for (uint32_t at = 0, steps = 0; at != PTX_NO_BLOCK && steps < MAX_FOLLOWED;) {
         for (uint32_t i = ssa->flow.blocks[at].first; i < ssa->flow.blocks[at].end; i++, steps++) {

@@ -3,15 +3,19 @@
 #pragma once
 
 #include "ptx/analysis/access.h"
-#include "ptx/analysis/interval.h"
+#include "ptx/analysis/formulas.h"
 #include "ptx/analysis/origins.h"
+
+/* A launch is a row of numbers, which begins with these. */
+enum { PTX_GRID_NUMBERS = 0, PTX_BLOCK_NUMBERS = 3, PTX_SIZE_NUMBERS = 6 };
+#define PTX_UNKNOWN_NUMBER INT64_MIN
 
 /* What is known of a launch. */
 struct ptx_facts {
-    struct interval grid[3], block[3];
-    const uint8_t *arguments;
-    const bool *is_known;       /* For each byte of the arguments. */
+    const int64_t *numbers;
+    const uint32_t *places;     /* By value: where a scalar argument is in the row, or 0. */
     const uint32_t *alignments; /* By object: of where its pointers are measured from. */
+    struct formulas *formulas;  /* Null, or gets formulas in the numbers that are unknown. */
 };
 
 /* The work that does not depend on the launch. Not thread-safe. */
@@ -33,9 +37,11 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
                        const uint32_t block[3], const uint32_t thread[3], const bool *wanted,
                        ptx_range_visitor *visit, void *context);
 
+/* Empty for a launch that does not run the instruction. */
+struct range ptx_range_of_reach(const struct ptx_ranges *ranges);
 /* Empty if nothing is read. */
-struct interval ptx_range_of_address(struct ptx_ranges *ranges, uint32_t instruction,
-                                     const struct ptx_access *access);
-/* How many bytes the access has. */
-struct interval ptx_range_of_size(struct ptx_ranges *ranges, uint32_t instruction,
+struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t instruction,
                                   const struct ptx_access *access);
+/* How many bytes the access has. */
+struct range ptx_range_of_size(struct ptx_ranges *ranges, uint32_t instruction,
+                               const struct ptx_access *access);

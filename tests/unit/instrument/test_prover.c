@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-enum { KERNELS = 4000, ELEMENTS = 200 };
+enum { KERNELS = 4000, FAMILIES = 1000, LAUNCHES = 12, ELEMENTS = 200 };
 #define ARRAY ((uint64_t)1 << 40)
 
 struct arguments {
@@ -35,7 +35,13 @@ static void add_test(struct text *out, const char *predicate, const char *left) 
 
 static void add_statement(struct text *out) {
     const char *target = PICK("%x", "%x", "%y");
-    switch (below(6)) {
+    switch (below(7)) {
+    case 2:
+        add_test(out, "%p", PICK("%x", "%n", "%g"));
+        unsigned label = below(1 << 30);
+        text_format(out, "@%%p bra skip%u;\nadd.s32 %s, %s, %s;\nskip%u:\n", label, target,
+                    random_term(), random_term(), label);
+        break;
     case 0:
         add_test(out, "%p", PICK("%x", "%i", "%j", "%g", "%y"));
         text_format(out, "@%%p bra %s;\n", PICK("next", "done"));
@@ -47,7 +53,8 @@ static void add_statement(struct text *out) {
     default:
         text_format(out, "%s %s, %s, %s;\n",
                     PICK("add.s32", "add.s32", "sub.s32", "mul.lo.s32", "and.b32", "or.b32",
-                         "xor.b32", "min.s32", "max.s32", "shl.b32", "shr.s32", "shr.u32"),
+                         "xor.b32", "min.s32", "max.s32", "shl.b32", "shr.s32", "shr.u32",
+                         "min.u32", "div.s32", "rem.u32", "mul.hi.u32"),
                     target, PICK("%x", "%y", "%i", "%j", "%g"), random_term());
     }
 }
@@ -85,8 +92,8 @@ static bool executor_finds_fault(const struct ptx_module *module,
     struct exec_launch run = {.memory = exec_memory_create(),
                               .module = exec_module_create(module, (uint64_t[2]){0}),
                               .kernel = module->functions[0],
-                              .grid = {2, 1, 1},
-                              .block = {8, 1, 1},
+                              .grid = {launch->grid[0], 1, 1},
+                              .block = {launch->block[0], 1, 1},
                               .arguments = launch->arguments,
                               .pointers = launch->pointers,
                               .pointer_count = 1,
@@ -103,48 +110,108 @@ static bool executor_finds_fault(const struct ptx_module *module,
     return found;
 }
 
+/* A random kernel, and a launch of it. */
+struct subject {
+    struct text text;
+    struct ptx_module *module;
+    struct check_plan *plan;
+    struct arguments arguments;
+    struct kernel_pointer pointer;
+    struct check_launch launch;
+};
+
+static void choose_launch(struct subject *subject, uint32_t blocks, uint32_t threads, int count) {
+    subject->arguments = (struct arguments){ARRAY, count};
+    subject->pointer = (struct kernel_pointer){0, ARRAY, sizeof(uint32_t) * ELEMENTS, false};
+    subject->launch = (struct check_launch){.grid = {blocks, 1, 1},
+                                            .block = {threads, 1, 1},
+                                            .arguments = (uint8_t *)&subject->arguments,
+                                            .pointers = &subject->pointer,
+                                            .pointer_count = 1};
+}
+
+static void make_subject(struct subject *subject) {
+    *subject = (struct subject){0};
+    write_kernel(&subject->text);
+    struct ptx_error error;
+    subject->module = ptx_parse(subject->text.bytes, subject->text.length, &error);
+    assert_non_null(subject->module);
+    choose_launch(subject, 2, 8, (int)below(ELEMENTS));
+    struct text why_not = {0};
+    subject->plan = check_plan_create(subject->module, subject->module->functions[0],
+                                      &subject->pointer, 1, &why_not);
+    text_free(&why_not);
+}
+
+static void free_subject(struct subject *subject) {
+    check_plan_free(subject->plan);
+    ptx_module_free(subject->module);
+    text_free(&subject->text);
+}
+
+/* The smallest array that the prover accepts is the hardest test. */
+static bool is_rightly_proved(struct check_prover *prover, struct subject *subject) {
+    struct kernel_pointer *pointer = &subject->pointer;
+    if (check_prove(prover, &subject->launch)->need_count)
+        return false;
+    for (uint64_t step = 512; step >= 4; step /= 2) {
+        uint64_t size = pointer->size;
+        pointer->size -= step < size ? step : 0;
+        pointer->size = !check_prove(prover, &subject->launch)->need_count ? pointer->size : size;
+    }
+    if (executor_finds_fault(subject->module, &subject->launch))
+        fail_msg("%u blocks of %u, count %d, size %d:\n%s", subject->launch.grid[0],
+                 subject->launch.block[0], subject->arguments.count, (int)pointer->size,
+                 subject->text.bytes);
+    return true;
+}
+
 static void never_calls_a_fault_safe(void **state) {
     (void)state;
     unsigned proved = 0, safe = 0;
     for (unsigned i = 0; i < KERNELS; i++) {
-        struct text text = {0}, why_not = {0};
-        write_kernel(&text);
-        struct ptx_error error;
-        struct ptx_module *module = ptx_parse(text.bytes, text.length, &error);
-        assert_non_null(module);
-        struct arguments arguments = {ARRAY, (int32_t)below(ELEMENTS)};
-        struct kernel_pointer pointer = {0, ARRAY, sizeof(uint32_t) * ELEMENTS, false};
-        struct check_launch launch = {.grid = {2, 1, 1},
-                                      .block = {8, 1, 1},
-                                      .arguments = (uint8_t *)&arguments,
-                                      .pointers = &pointer,
-                                      .pointer_count = 1};
-        struct check_plan *plan =
-            check_plan_create(module, module->functions[0], &pointer, 1, &why_not);
-        struct check_prover *prover = check_prover_create(plan);
-        safe += !executor_finds_fault(module, &launch);
-        /* The smallest array that it accepts is the hardest test. */
-        if (!check_prove(prover, &launch)->need_count) {
-            proved++;
-            for (uint64_t step = 512; step >= 4; step /= 2) {
-                uint64_t size = pointer.size;
-                pointer.size -= step < size ? step : 0;
-                pointer.size = !check_prove(prover, &launch)->need_count ? pointer.size : size;
-            }
-            if (executor_finds_fault(module, &launch))
-                fail_msg("count %d, size %d:\n%s", arguments.count, (int)pointer.size, text.bytes);
-        }
+        struct subject subject;
+        make_subject(&subject);
+        struct check_prover *prover = check_prover_create(subject.plan);
+        safe += !executor_finds_fault(subject.module, &subject.launch);
+        proved += is_rightly_proved(prover, &subject);
         check_prover_free(prover);
-        check_plan_free(plan);
-        ptx_module_free(module);
-        text_free(&text);
-        text_free(&why_not);
+        free_subject(&subject);
     }
     print_message("proved %u of %u safe kernels\n", proved, safe);
     assert_true(proved > safe * 2 / 3);
 }
 
+static bool is_proved_alone(const struct subject *subject) {
+    struct check_prover *prover = check_prover_create(subject->plan);
+    bool is_proved = !check_prove(prover, &subject->launch)->need_count;
+    check_prover_free(prover);
+    return is_proved;
+}
+
+static void formulas_are_sound_and_nearly_as_sharp(void **state) {
+    (void)state;
+    unsigned alone = 0, in_family = 0;
+    for (unsigned i = 0; i < FAMILIES; i++) {
+        struct subject subject;
+        make_subject(&subject);
+        struct check_prover *prover = check_prover_create(subject.plan);
+        check_prover_expect_change(prover);
+        for (unsigned j = 0; j < LAUNCHES; j++) {
+            int count = below(2) ? (int)below(ELEMENTS) : (int)below(12) - 4;
+            choose_launch(&subject, 1 + below(4), 1 + below(12), count);
+            alone += is_proved_alone(&subject);
+            in_family += is_rightly_proved(prover, &subject);
+        }
+        check_prover_free(prover);
+        free_subject(&subject);
+    }
+    print_message("formulas proved %u launches, and the analysis of each %u\n", in_family, alone);
+    assert_true(in_family > alone * 9 / 10);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(never_calls_a_fault_safe)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(never_calls_a_fault_safe),
+                                       cmocka_unit_test(formulas_are_sound_and_nearly_as_sharp)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

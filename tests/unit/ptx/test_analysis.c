@@ -27,7 +27,7 @@ static void note_access(void *context, uint32_t instruction) {
     struct survey *survey = context;
     struct ptx_access accesses[PTX_MAX_ACCESSES];
     if (ptx_accesses_of(&survey->function->instructions[instruction], accesses) == 1)
-        survey->offsets = ptx_range_of_address(survey->ranges, instruction, accesses);
+        survey->offsets = ptx_range_of_address(survey->ranges, instruction, accesses).known;
 }
 
 /* The offsets from %base that the body's one store may reach, in a block of 1,024 threads. */
@@ -44,11 +44,9 @@ static struct interval offsets_stored(const char *body) {
     assert_null(ptx_flatten(arena, module, module->functions[0], &flat));
     struct ptx_ssa ssa = ptx_ssa_build(arena, &flat.function);
     struct ptx_origins origins = ptx_origins_find(arena, &flat, &ssa, NULL, 0);
-    struct interval one = interval_of(1);
     struct ptx_facts facts = {
-        .grid = {one, one, one},
-        .block = {interval_of(1024), one, one},
-        .is_known = (bool[8]){0},
+        .numbers = (int64_t[]){1, 1, 1, 1024, 1, 1},
+        .places = ARENA_ARRAY(arena, uint32_t, ssa.value_count),
         .alignments = ARENA_ARRAY(arena, uint32_t, origins.object_count),
     };
     bool *wanted = ARENA_ARRAY(arena, bool, flat.function.instruction_count);
