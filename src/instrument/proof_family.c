@@ -4,7 +4,7 @@
 #include "base/map.h"
 
 /* These bound the time and the memory that a family can cost. */
-enum { MOST_SAMPLES = 16, MOST_OUTCOMES = 64 };
+enum { MOST_SAMPLES = 16, MOST_OUTCOMES = 64, EAGER_DOUBTS = 16 };
 
 /* What is worked out anew when a sample is added. */
 struct conditions {
@@ -23,6 +23,7 @@ struct proof_family {
     struct arena arena;
     const int64_t *samples[MOST_SAMPLES];
     size_t sample_count;
+    uint64_t doubts; /* Launches that were left with checks. */
     struct conditions conditions;
 };
 
@@ -75,7 +76,9 @@ static void add_points(void *context, uint32_t instruction) {
     }
 }
 
-static void find_conditions(struct proof_family *family) {
+static void add_sample(struct proof_family *family, const int64_t *shape) {
+    family->samples[family->sample_count++] =
+        arena_copy(&family->arena, shape, family->layout->length * sizeof *shape);
     const struct check_plan *plan = family->layout->plan;
     struct conditions *conditions = &family->conditions;
     clear_conditions(conditions);
@@ -87,19 +90,6 @@ static void find_conditions(struct proof_family *family) {
                                            conditions->ranges.items, conditions->ranges.count);
     conditions->outcome = ARENA_ARRAY(&conditions->arena, uint8_t, conditions->points.count);
     formulas_free(facts.formulas);
-}
-
-/* Null if no launch has had this one's outcome. */
-static const struct check_proof *judge(struct proof_family *family, const int64_t *shape) {
-    struct conditions *conditions = &family->conditions;
-    const struct interval *results = formula_program_run(conditions->program, shape);
-    const struct range *ranges = conditions->ranges.items;
-    for (size_t i = 0; i < conditions->points.count; i++, ranges += 2)
-        conditions->outcome[i] = shape_needs(
-            family->layout, shape, &family->layout->plan->points[conditions->points.items[i]],
-            (struct check_reach){results[ranges[0].formula], results[ranges[1].formula]});
-    return name_map_get(&conditions->proofs, (const char *)conditions->outcome,
-                        conditions->points.count);
 }
 
 static const struct check_proof *keep_outcome(struct proof_family *family) {
@@ -119,19 +109,40 @@ static const struct check_proof *keep_outcome(struct proof_family *family) {
     return proof;
 }
 
-/* A new outcome may only show that the formulas lack a narrowing which no sample needed. */
+static const struct check_proof *judge(struct proof_family *family, const int64_t *shape) {
+    struct conditions *conditions = &family->conditions;
+    const struct interval *results = formula_program_run(conditions->program, shape);
+    const struct range *ranges = conditions->ranges.items;
+    for (size_t i = 0; i < conditions->points.count; i++, ranges += 2)
+        conditions->outcome[i] = shape_needs(
+            family->layout, shape, &family->layout->plan->points[conditions->points.items[i]],
+            (struct check_reach){results[ranges[0].formula], results[ranges[1].formula]});
+    const struct check_proof *known = name_map_get(
+        &conditions->proofs, (const char *)conditions->outcome, conditions->points.count);
+    return known ? known : keep_outcome(family);
+}
+
+/* The formulas may lack a narrowing that no sample needed. So a launch that is left with checks is
+ * analysed by itself, at first always and then ever more seldom. */
+static bool is_worth_a_sample(struct proof_family *family, const int64_t *shape,
+                              const struct check_proof *proof) {
+    if (!proof->need_count || family->sample_count == MOST_SAMPLES)
+        return false;
+    uint64_t doubts = ++family->doubts;
+    if (doubts > EAGER_DOUBTS && doubts & (doubts - 1))
+        return false;
+    struct arena scratch = {0};
+    bool is_better = proof_make(family->layout, shape, &scratch)->need_count < proof->need_count;
+    arena_free(&scratch);
+    return is_better;
+}
+
 const struct check_proof *proof_family_prove(struct proof_family *family, const int64_t *shape) {
     if (!family->common->need_count)
         return family->common;
     const struct check_proof *proof = family->sample_count ? judge(family, shape) : NULL;
-    if (proof || family->sample_count == MOST_SAMPLES)
-        return proof ? proof : keep_outcome(family);
-    family->samples[family->sample_count++] =
-        arena_copy(&family->arena, shape, family->layout->length * sizeof *shape);
-    find_conditions(family);
-    for (size_t i = 0; i < family->sample_count; i++) {
-        proof = judge(family, family->samples[i]);
-        proof = proof ? proof : keep_outcome(family);
-    }
-    return proof;
+    if (proof && !is_worth_a_sample(family, shape, proof))
+        return proof;
+    add_sample(family, shape);
+    return judge(family, shape);
 }

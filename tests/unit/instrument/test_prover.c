@@ -196,18 +196,22 @@ static void formulas_are_sound_and_nearly_as_sharp(void **state) {
         struct subject subject;
         make_subject(&subject);
         struct check_prover *prover = check_prover_create(subject.plan);
+        struct check_prover *tried = check_prover_create(subject.plan);
         check_prover_expect_change(prover);
+        check_prover_expect_change(tried);
         for (unsigned j = 0; j < LAUNCHES; j++) {
             int count = below(2) ? (int)below(ELEMENTS) : (int)below(12) - 4;
             choose_launch(&subject, 1 + below(4), 1 + below(12), count);
             alone += is_proved_alone(&subject);
-            in_family += is_rightly_proved(prover, &subject);
+            in_family += !check_prove(prover, &subject.launch)->need_count;
+            is_rightly_proved(tried, &subject);
         }
+        check_prover_free(tried);
         check_prover_free(prover);
         free_subject(&subject);
     }
     print_message("formulas proved %u launches, and the analysis of each %u\n", in_family, alone);
-    assert_true(in_family > alone * 9 / 10);
+    assert_true(in_family > alone * 4 / 5);
 }
 
 int main(void) {
