@@ -14,6 +14,7 @@ from bench.gpu.columns import COLUMNS, HERE, Rows, Runner, script
 
 REPEATS = 30
 ALWAYS = ["plain", "cuwhy"]
+FOR_KERNELS = ["changing", "general"]
 
 Results = dict[str, Rows]
 
@@ -58,7 +59,7 @@ def kernels(runner: Runner, chosen: list[str]) -> Results:
     binary = str(runner.folder / "kernels")
     flags = ["-O2", "-arch=native", "-lineinfo"]
     subprocess.run(["nvcc", *flags, HERE / "kernels.cu", "-o", binary], check=True)
-    columns = ALWAYS + [each for each in ("general", "sanitizer") if each in chosen]
+    columns = ALWAYS + [each for each in (*FOR_KERNELS, "sanitizer") if each in chosen]
     results: Results = {column: {} for column in columns}
     for program, column in product([script("founding"), script("tensors"), [binary]], columns):
         repeats = 1 if column == "sanitizer" else REPEATS
@@ -78,7 +79,7 @@ def libraries(runner: Runner, _chosen: list[str]) -> Results:
 
 
 def training(runner: Runner, chosen: list[str]) -> Results:
-    columns = ALWAYS + [each for each in chosen if each != "general"]
+    columns = ALWAYS + [each for each in chosen if each not in FOR_KERNELS]
     return print_table(runner.measure_in_turns(script("training"), columns))
 
 

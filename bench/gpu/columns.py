@@ -17,6 +17,7 @@ TRITON_KERNELS = ("softmax", "matmul", "tiled_matmul", "gather")
 COLUMNS: dict[str, tuple[list[str] | None, dict[str, str]]] = {
     "plain": (None, {}),
     "cuwhy": ([], {}),
+    "changing": ([], {"CUWHY_CHANGING_SIZES": "1"}),
     "general": ([], {"CUWHY_GENERAL_CHECKS": "1"}),
     "all": (["--check", "all"], {}),
     "blocking": (None, {"CUDA_LAUNCH_BLOCKING": "1"}),

@@ -106,6 +106,12 @@ __global__ void fetch(int *to, const int *from) {
     to[0] = from[from[0]];
 }
 
+__global__ void copy(int *to, const int *from, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        to[i] = from[i];
+}
+
 template <class T> static T *on_device(const std::vector<T> &host) {
     T *device;
     cudaMalloc(&device, host.size() * sizeof(T));
@@ -224,4 +230,9 @@ int main(int count, char **words) {
     int *cell = on_device(std::vector<int>(1));
     measure_launch("launch, empty kernel", cell, [&] { nothing<<<1, 1>>>(); });
     measure_launch("launch, rewritten kernel", cell, [&] { fetch<<<1, 1>>>(cell, cell); });
+    int size = 0, *from = random_below<int>(1 << 16, 4), *to = random_below<int>(1 << 16, 4);
+    measure_launch("launch, a new size each time", to, [&] {
+        size = size % (1 << 16) + 1;
+        copy<<<(size + 255) / 256, 256>>>(to, from, size);
+    });
 }

@@ -78,6 +78,14 @@ def main():
     c = torch.empty_like(a)
     launch = matmul[(size // 128, size // 128)]
     measure("Triton matmul", c, lambda: launch(c, a, b, size, size, size, 128, 64, num_warps=8))
+    # With a last tile that is part full, some of its copies are left to be checked.
+    depth = size - 16
+    left, right = a[:, :depth].contiguous(), b[:depth].clone()
+    measure(
+        "Triton matmul, ragged",
+        c,
+        lambda: launch(c, left, right, size, size, depth, 128, 64, num_warps=8),
+    )
     if torch.cuda.get_device_capability() >= (9, 0):
         tiles = (
             TensorDescriptor.from_tensor(a, [128, 64]),

@@ -169,6 +169,19 @@ def test_proved_launch_runs_the_original(on_card, program, tmp_path):
     assert not checked_kernels(tmp_path)
 
 
+def test_sizes_that_keep_changing_are_still_proved(on_card, nvcc, tmp_path):
+    program = nvcc("card_changing.cu")
+    on_card(program, "fixed", XDG_CACHE_HOME=tmp_path).assert_silent(prints="cudaSuccess")
+    assert not checked_kernels(tmp_path)
+    on_card(program).assert_finding("out-of-bounds", blame=True, says="sum_rows reads")
+
+
+@pytest.mark.parametrize("scenario", FAULTS)
+def test_formulas_clear_no_fault(on_card, program, scenario):
+    result = on_card(program, scenario, CUWHY_CHANGING_SIZES=1)
+    result.assert_finding(FAULTS[scenario][0], blame=scenario)
+
+
 def test_cache_is_reused_and_survives_damage(on_card, program, tmp_path):
     def run():
         on_card(program, "atomic", XDG_CACHE_HOME=tmp_path).assert_finding("out-of-bounds")

@@ -9,7 +9,7 @@ struct affine {
 
 /* The least and greatest of a value that does not wrap among the active threads. Both have their
  * sign bit flipped, if they have one, so that they compare as unsigned numbers. */
-struct range {
+struct extremes {
     uint64_t low, high;
     int64_t least; /* What the steps add to the base to give `low`. */
 };
@@ -33,9 +33,9 @@ static struct affine constant(uint64_t bits) {
 }
 
 static bool find_range(const struct block *block, const struct value *value, uint64_t sign_bit,
-                       struct range *range) {
+                       struct extremes *range) {
     if (value->form == UNIFORM) {
-        *range = (struct range){value->base ^ sign_bit, value->base ^ sign_bit, 0};
+        *range = (struct extremes){value->base ^ sign_bit, value->base ^ sign_bit, 0};
         return true;
     }
     int64_t least, greatest;
@@ -43,13 +43,13 @@ static bool find_range(const struct block *block, const struct value *value, uin
         return false;
     uint64_t largest = value->wide ? UINT64_MAX : UINT32_MAX, span = greatest - least;
     uint64_t low = ((value->base + (uint64_t)least) ^ sign_bit) & largest;
-    *range = (struct range){low, low + span, least};
+    *range = (struct extremes){low, low + span, least};
     return span <= largest - low;
 }
 
 static bool widen(const struct block *block, const struct value *value, uint64_t sign_bit,
                   struct affine *result) {
-    struct range range;
+    struct extremes range;
     *result = affine_of(value);
     if (!find_range(block, value, sign_bit, &range))
         return false;
@@ -86,7 +86,7 @@ __attribute__((noinline)) static unsigned compare_overlapping(const struct block
 /* Every outcome that some active thread may have. */
 static unsigned compare(const struct block *block, const struct op *op, const struct value *a,
                         const struct value *b) {
-    struct range left, right;
+    struct extremes left, right;
     if (!find_range(block, a, op->sign_bit, &left) || !find_range(block, b, op->sign_bit, &right))
         return OUTCOME_ANY;
     if (left.high < right.low)
@@ -102,7 +102,7 @@ static unsigned compare(const struct block *block, const struct op *op, const st
 
 static bool divide(const struct block *block, const struct op *op, const struct value *a,
                    const struct value *b, struct affine *result) {
-    struct range range;
+    struct extremes range;
     uint64_t divisor = b->base;
     if (b->form != UNIFORM || !divisor || divisor & op->sign_bit ||
         !find_range(block, a, op->sign_bit, &range) || range.low < op->sign_bit)
@@ -115,7 +115,7 @@ static bool divide(const struct block *block, const struct op *op, const struct 
 
 static bool shift_right(const struct block *block, const struct op *op, const struct value *a,
                         unsigned amount, struct affine *result) {
-    struct range range;
+    struct extremes range;
     if (!find_range(block, a, op->sign_bit, &range))
         return false;
     *result = constant((range.low >> amount) - (op->sign_bit >> amount));
@@ -134,7 +134,7 @@ static bool apply_mask(const struct block *block, enum op_rule rule, const struc
         return false;
     uint64_t steps = (uint64_t)(a->step[0] | a->step[1] | a->step[2]), sample = a->base;
     uint64_t varying = -(steps & -steps) & (a->wide ? UINT64_MAX : UINT32_MAX);
-    struct range range;
+    struct extremes range;
     if (find_range(block, a, 0, &range)) {
         sample = range.low;
         varying &= UINT64_MAX >> __builtin_clzll((range.low ^ range.high) | 1);
@@ -150,7 +150,7 @@ static bool apply_rule(const struct block *block, const struct op *op, enum op_r
     struct value *values = block->frame->values;
     const struct value *a = value_at(values, op->source_at[0]),
                        *b = value_at(values, op->source_at[1]);
-    struct range range;
+    struct extremes range;
     unsigned outcomes;
     switch (rule) {
     case RULE_ADD:

@@ -33,15 +33,30 @@ static void add_test(struct text *out, const char *predicate, const char *left) 
                 PICK("s32", "u32"), predicate, left, random_term());
 }
 
+static void add_branch(struct text *out, const char *target) {
+    unsigned label = below(1 << 30);
+    add_test(out, "%p", PICK("%x", "%n", "%g"));
+    text_format(out, "@%%p bra skip%u;\nadd.s32 %s, %s, %s;\nskip%u:\n", label, target,
+                random_term(), random_term(), label);
+}
+
+static void add_inner_loop(struct text *out, const char *target) {
+    unsigned label = below(1 << 30);
+    text_format(out, "and.b32 %%v, %s, 7;\ninner%u:\nadd.s32 %s, %s, %s;\n", random_term(), label,
+                target, target, PICK("1", "-1", "%t"));
+    text_format(out, "sub.s32 %%v, %%v, 1;\nsetp.gt.s32 %%p, %%v, 0;\n@%%p bra inner%u;\n", label);
+}
+
+static void add_conversions(struct text *out, const char *target) {
+    text_format(out, "cvt.u16.u32 %%h, %s;\n", PICK("%n", "%x", "%i", "%g"));
+    text_format(out, "setp.%s %%p, %%h, %u;\n@%%p bra next;\n", PICK("lt.s16", "gt.u16", "eq.u16"),
+                below(40));
+    text_format(out, "cvt.%s %s, %%h;\n", PICK("s32.s16", "u32.u16", "s32.s8"), target);
+}
+
 static void add_statement(struct text *out) {
     const char *target = PICK("%x", "%x", "%y");
-    switch (below(7)) {
-    case 2:
-        add_test(out, "%p", PICK("%x", "%n", "%g"));
-        unsigned label = below(1 << 30);
-        text_format(out, "@%%p bra skip%u;\nadd.s32 %s, %s, %s;\nskip%u:\n", label, target,
-                    random_term(), random_term(), label);
-        break;
+    switch (below(9)) {
     case 0:
         add_test(out, "%p", PICK("%x", "%i", "%j", "%g", "%y"));
         text_format(out, "@%%p bra %s;\n", PICK("next", "done"));
@@ -49,6 +64,15 @@ static void add_statement(struct text *out) {
     case 1:
         add_test(out, "%p", PICK("%x", "%i", "%g"));
         text_format(out, "selp.b32 %s, %s, %s, %%p;\n", target, random_term(), random_term());
+        break;
+    case 2:
+        add_branch(out, target);
+        break;
+    case 3:
+        add_inner_loop(out, target);
+        break;
+    case 4:
+        add_conversions(out, target);
         break;
     default:
         text_format(out, "%s %s, %s, %s;\n",
@@ -65,7 +89,7 @@ static void write_kernel(struct text *out) {
                 ".version 8.0\n.target sm_80\n.address_size 64\n"
                 ".entry k(.param .u64 array, .param .u32 count) {\n"
                 ".reg .b32 %%n, %%t, %%g, %%i, %%j, %%x, %%y, %%v;\n.reg .b64 %%a, %%w, %%at;\n"
-                ".reg .f32 %%fuel;\n.reg .pred %%p, %%q;\n"
+                ".reg .b16 %%h;\n.reg .f32 %%fuel;\n.reg .pred %%p, %%q;\n"
                 "ld.param.u64 %%a, [array];\nld.param.u32 %%n, [count];\n"
                 "mov.u32 %%t, %%tid.x;\nmov.u32 %%g, %%ctaid.x;\nmad.lo.s32 %%g, %%g, 8, %%t;\n"
                 "mov.u32 %%i, %s;\nmov.u32 %%j, %s;\nmov.u32 %%x, %%t;\nmov.u32 %%y, 1;\n"
