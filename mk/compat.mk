@@ -20,7 +20,7 @@ $(BUILD)/pythons/%:
 		$(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*)
 
 compat-pythons: build environment $(COMPAT_PYTHONS:%=$(BUILD)/pythons/%)
-	$(PYTEST) tests/e2e/test_driver_library.py -k python_lines
+	$(PYTEST) tests/e2e/test_driver_library.py -k 'python_lines or launcher'
 
 # Each has a file in requirements/versions/, whose first line names its Python. All take 17 GB.
 COMPAT_VERSIONS ?= oldest colab newest toolkit

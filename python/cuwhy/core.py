@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-_VERSION = 3
+_VERSION = 4
 _NAME = "libcuda.so.1"
 
 try:
@@ -81,6 +81,10 @@ def declare(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((name, library))
 
 
+def declare_with_gil(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
+
+
 _steps_aside = declare("cuwhy_adapter_steps_aside", None, c_char_p, c_char_p, c_char_p)
 _stale_cache = declare("cuwhy_stale_cache", None, c_char_p, c_char_p, c_char_p)
 _type = declare("cuwhy_type", c_uint32, c_char_p, c_uint32, c_uint32)
@@ -128,9 +132,6 @@ _hold_buffers = declare("cuwhy_hold_buffers", None, c_char_p, c_uint32)
 # Keeping the GIL, and giving ctypes no argument types to convert through, halves this call's cost.
 _next_launch = ctypes.PyDLL(_NAME).cuwhy_next_launch
 _next_launch.restype = None
-_argument_sender = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(
-    ("cuwhy_argument_reader", library)
-)
 
 
 def _encode(text: str | None) -> bytes | None:
@@ -166,11 +167,6 @@ def _packer(word_count: int) -> Callable[..., bytes]:
 def next_launch(words: Sequence[int], flags: int = 0) -> None:
     count = len(words)
     _next_launch(_packer(count)(*words), count, flags)
-
-
-def argument_sender(describers: object, heads: object) -> Callable[[tuple[Any, ...]], object]:
-    send_arguments: Callable[[tuple[Any, ...]], object] = _argument_sender((describers, heads))
-    return send_arguments
 
 
 def cancel_launch() -> None:

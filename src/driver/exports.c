@@ -27,11 +27,13 @@ static inline bool may_be_brief(enum api_id id) {
     case API_cuDeviceGetAttribute:
     case API_cuDevicePrimaryCtxGetState:
     case API_cuFuncGetAttribute:
+    case API_cuFuncSetBlockShape:
     case API_cuKernelGetAttribute:
     case API_cuKernelGetFunction:
     case API_cuLaunchKernel:
     case API_cuLaunchKernelEx:
     case API_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags:
+    case API_cuPointerGetAttribute:
     case API_cuStreamGetCaptureInfo_v2:
     case API_cuStreamGetCaptureInfo_v3:
     case API_cuStreamIsCapturing:

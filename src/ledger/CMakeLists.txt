@@ -1,4 +1,4 @@
 # Objects and not an archive, so that libcuda keeps the exports that nothing in it calls.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ledger OBJECT ${sources})
 target_link_libraries(ledger PUBLIC channel api exec profile ptx image host base)

@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CUWHY_ADAPTER_VERSION = 3 };
+enum { CUWHY_ADAPTER_VERSION = 4 };
 
 /* An adapter calls this first, and nothing else if it was written for another version. */
 CUWHY_EXPORT uint32_t cuwhy_adapter_version(void);
@@ -124,13 +124,6 @@ enum cuwhy_launch_flag {
  * up. With CUWHY_GRID_BY_FORALL, no words mean that the arguments are not described.
  * If that launch is not made after all, call again with null. */
 CUWHY_EXPORT void cuwhy_next_launch(const int64_t *words, uint32_t word_count, uint32_t flags);
-
-/* Makes a Python function that does cuwhy_next_launch() for a tuple of arguments, or gives null.
- * Unlike the rest, both need the GIL. `tables` is a pair of mappings. The first gives for an
- * argument's type its description, or a function that makes it from the argument. A description is
- * a tuple of words; or an array's dtype, address, shape and strides, and the second mapping then
- * gives the head for that dtype at rank 0. */
-CUWHY_EXPORT void *cuwhy_argument_reader(void *tables);
 
 /* For arrays whose place among the parameters is unknown: triples of start, size and type. Until
  * the next call, a pointer into one of them in this thread's launches is held to it. */

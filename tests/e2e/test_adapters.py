@@ -37,6 +37,10 @@ FAULTS = {
         ("python_float", ARGUMENTS, ["factor", "Python float", "float32"]),
         ("dtype", ARGUMENTS, ["float64"]),
         ("strided", ARGUMENTS, ["contiguous"]),
+        ("reshaped", BOUNDS, ["clear writes", r"shape \(3, 8\)"]),
+        ("reborn", BOUNDS, [r"mark writes x\[11\]", "11 elements"]),
+        ("by_keyword", BOUNDS, [r"fill writes x\[5\]", "5 elements"]),
+        ("many_arrays", BOUNDS, [r"x79\[7\]", "7 elements"]),
         ("elementwise", BOUNDS, [r"\b32\b"]),
         ("translated", BOUNDS, [r"repeat writes y\[12\]"]),
         ("translated_callee", BOUNDS, [r"look_ahead reads x\[14\]"]),
@@ -59,6 +63,7 @@ FAULTS = {
         ("pool_block", BOUNDS, ["cells", "129|516"]),
         ("freed_block", "use-after-free", ["freed"]),
         ("dtype", ARGUMENTS, ["float64"]),
+        ("rebound", BOUNDS, [r"mark writes y\[11\]", "11 elements"]),
         ("prepared", ARGUMENTS, ["factor", "int32"]),
         ("uploaded", ARGUMENTS, ["float64"]),
         ("elementwise", ARGUMENTS, ["cells", "int32"]),
@@ -68,21 +73,32 @@ FAULTS = {
         ("descriptor", BOUNDS, [r"target\[60\]"]),
         ("transposed", "kernel-arguments", [r"not C-contiguous for left", r"contiguous\(\)"]),
         ("sliced", "kernel-arguments", [r"shape \(5, 16\) and strides \(192, 4\)"]),
+        ("replaced", BOUNDS, [r"cells\[15\]", "15 elements"]),
+        ("restrided", "kernel-arguments", [r"shape \(6, 16\) and strides \(320, 4\)"]),
         ("given_back", "use-after-free", [r"1200 bytes", "freed into its pool"]),
         ("extension", BOUNDS, ["fill writes", r"\b(10 elements|40 bytes)"]),
     ],
 }
-# All but the first three are warnings because the program catches the exception, and succeeds.
+# All but the first four are warnings because the program catches the exception, and succeeds.
 WARNINGS = {
     "strided",
     "transposed",
     "sliced",
+    "restrided",
     "full_pool",
     "assertion",
     "division",
     "raise_in_callee",
 }
-NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block"}
+NO_LINE_OF_ITS_OWN = {
+    "freed_block",
+    "reused_block",
+    "reshaped",
+    "reborn",
+    "by_keyword",
+    "many_arrays",
+    "rebound",
+}
 
 
 def marks(framework, scenario="given_back"):
@@ -125,6 +141,10 @@ def test_only_the_faults_are_findings(run_scenarios, framework):
     run_scenarios(framework, "corrected").assert_silent("ok")
     faulty = run_scenarios(framework, "faulty")
     assert len(faulty.findings) == len(FAULTS[framework]), str(faulty)
+
+
+def test_the_core_reads_arrays_as_python_describes_them(cuwhy):
+    cuwhy.run("adapters/array_fields.py", timeout=300).assert_silent("ok")
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,16 @@ def test_python_lines(cuwhy, version):
     ]
 
 
+@pytest.mark.parametrize("version", KNOWN_PYTHONS)
+def test_a_launcher_passes_its_call_on(cuwhy, version):
+    python = find_python(version) or pytest.skip(f"Python {version} is not installed")
+    result = cuwhy.run(python, harness.PROGRAMS / "adapters/stand_ins.py")
+    assert result.stdout == "ok\n", str(result)
+    result.assert_finding(
+        "unsupported", says=r"failed at stand_ins.py:\d+ with ValueError: its own"
+    )
+
+
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
 def test_trace_names_buffers_and_lines(cuwhy, cc, optimisation):
     result = cuwhy.run(cc("host/driver_calls.c", optimisation), "interior", options=["--trace"])

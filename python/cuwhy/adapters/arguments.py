@@ -9,15 +9,20 @@ from typing import Any
 import numpy as np
 
 from cuwhy import core
-from cuwhy.adapters.launch_arguments import UNKNOWN as UNKNOWN
-from cuwhy.adapters.launch_arguments import Describer
-
-Words = tuple[int, ...]
+from cuwhy.adapters.launchers import UNKNOWN as UNKNOWN
+from cuwhy.adapters.launchers import Describer, Readable
+from cuwhy.adapters.launchers import Words as Words
 
 
 @functools.cache
 def array_head(dtype: Any, rank: int) -> int:
     return core.ARRAY | rank << core.RANK_SHIFT | core.dtype_number(dtype) << core.TYPE_SHIFT
+
+
+def array(value: Any, address: int) -> Words:
+    """Any array that has NumPy's attributes."""
+    shape = value.shape
+    return (array_head(value.dtype, len(shape)), address, *shape, *value.strides)
 
 
 def scalar(name: str, kind: str, size: int) -> Words:
@@ -60,6 +65,8 @@ def chooser(describers: dict[Any, Describer], fallback: Describer) -> Callable[[
         if issubclass(type_, np.number) and np.dtype(type_).kind in "iufc":
             return dtype_scalar(np.dtype(type_))
         rows = describers.copy().items()  # An import in another thread may add one.
-        return next((how for base, how in rows if issubclass(type_, base)), fallback)
+        base, how = next((row for row in rows if issubclass(type_, row[0])), (None, fallback))
+        # A subclass may give the attributes another meaning.
+        return how.describe if isinstance(how, Readable) and type_ is not base else how
 
     return choose

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from cuwhy import core
-from cuwhy.adapters.support import knows_version, report_failure, wrap
+from cuwhy.adapters.support import knows_version, wrap
 
 # The second is where the classes were before 0.5.
 _MODULES = ("cuda.core", "cuda.core.experimental")
-_watched: list[object] = []
+_plain_launches: dict[Callable[..., Any], Callable[..., Any]] = {}  # By what stands in for each.
 
 
 def install() -> None:
     for module in filter(None, map(sys.modules.get, _MODULES)):
         launch = vars(module).get("launch")
-        if launch and launch not in _watched and _is_known():
+        if launch and launch not in _plain_launches and _is_known():
             _watch_launches(module)
-            _watched.append(module.launch)
             if core.is_virtual() and hasattr(vars(module).get("system"), "get_num_devices"):
                 _count_devices_without_nvml(module.system)
 
@@ -42,26 +42,28 @@ def _is_known() -> bool:
 def _watch_launches(module: Any) -> None:
     import numpy as np
 
-    from cuwhy.adapters import arguments, launch_arguments
+    from cuwhy.adapters import arguments, launchers
 
     # A Python int is left unknown: it stands for a pointer as often as for a number.
-    describers: dict[Any, launch_arguments.Describer] = {
+    describers: dict[Any, launchers.Describer] = {
         module.Buffer: lambda buffer: (core.BUFFER, *[int(buffer.handle)] * 2, buffer.size),
         np.generic: arguments.numpy_value,
         float: arguments.scalar("Python float", "f", 8),
         complex: arguments.scalar("Python complex", "c", 16),
     }
-    send_arguments = launch_arguments.create(arguments.chooser(describers, arguments.UNKNOWN))
+    reader = launchers.Reader("cuda_core", arguments.chooser(describers, arguments.UNKNOWN))
+    plain = module.launch
+    described = reader.function(plain, launchers.Places(first=3))
 
-    @wrap(module, "launch")
-    def launch(original: Callable[..., None], *args: Any, **keywords: Any) -> None:
-        try:
-            if not sys._getframe(2).f_globals.get("__name__", "").startswith("numba"):
-                send_arguments(args[3:])
-        except Exception as error:
-            report_failure("cuda_core", error)
-        try:
-            original(*args, **keywords)
-        except BaseException:
-            core.cancel_launch()
-            raise
+    @functools.wraps(plain)
+    def launch(*args: Any, **keywords: Any) -> Any:
+        is_numbas = str(sys._getframe(1).f_globals.get("__name__")).startswith("numba")
+        return (plain if is_numbas else described)(*args, **keywords)
+
+    _plain_launches[launch] = plain
+    module.launch = launch
+
+
+def unwatched(launch: Callable[..., Any]) -> Callable[..., Any]:
+    """cuda.core's own function, for a framework whose arguments are described in another way."""
+    return _plain_launches.get(launch, launch)

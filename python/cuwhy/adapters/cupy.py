@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 import os
 import sys
 import threading
@@ -16,8 +15,8 @@ import numpy as np
 from cupy.cuda import compiler
 
 from cuwhy import core, sources, staleness
-from cuwhy.adapters import arguments, cuda_source, launch_arguments
-from cuwhy.adapters.support import before_leak_check, guarded, knows_version, report_failure, wrap
+from cuwhy.adapters import arguments, array_layouts, cuda_source, launchers
+from cuwhy.adapters.support import before_leak_check, guarded, knows_version, wrap
 
 
 class _ThreadState(threading.local):
@@ -149,33 +148,31 @@ def _compile_ptx(request: dict[str, Any]) -> bytes:
     return bytes(program.compile(options)[0])
 
 
+def _describe_array(array: Any) -> arguments.Words:
+    return arguments.array(array, array.data.ptr)
+
+
+def _pick_by_keyword(_: object, keywords: dict[str, Any] | None = None) -> tuple[Any, ...] | None:
+    """CuPy is about to refuse anything but a tuple."""
+    values = (keywords or {}).get("args")
+    return values if isinstance(values, tuple) else None
+
+
 def _watch_raw_kernels() -> None:
     """RawKernel and RawModule are compiled types that cannot be patched, so subclass them."""
-    describers: dict[Any, launch_arguments.Describer] = {
-        cupy.ndarray: operator.attrgetter("dtype", "data.ptr", "shape", "strides"),
+    describers: dict[Any, launchers.Describer] = {
+        cupy.ndarray: launchers.Readable(_describe_array, array_layouts.of_cupy(cupy)),
         (np.generic, np.ndarray): arguments.numpy_value,
         bool: arguments.scalar("Python bool", "b", 1),
         int: arguments.scalar("Python int", "i", 8),
         float: arguments.scalar("Python float", "f", 8),
         complex: arguments.scalar("Python complex", "c", 16),
     }
-    send_arguments = launch_arguments.create(arguments.chooser(describers, arguments.UNKNOWN))
-    launch = cupy.RawKernel.__call__
+    reader = launchers.Reader("cupy", arguments.chooser(describers, arguments.UNKNOWN))
+    launcher = reader.subclass(cupy.RawKernel, launchers.Places(holder=2), _pick_by_keyword)
 
-    class RawKernel(cupy.RawKernel):  # type: ignore[misc]
+    class RawKernel(launcher):  # type: ignore[misc, valid-type]
         __doc__, __module__, __qualname__ = cupy.RawKernel.__doc__, "cupy", "RawKernel"
-
-        def __call__(self, grid: Any, block: Any, args: Any, **keywords: Any) -> None:
-            try:
-                send_arguments(args)
-            except Exception as error:
-                if isinstance(args, tuple):  # CuPy is about to refuse anything else.
-                    report_failure("cupy", error)
-            try:
-                launch(self, grid, block, args, **keywords)
-            except BaseException:
-                core.cancel_launch()
-                raise
 
     class RawModule(cupy.RawModule):  # type: ignore[misc]
         __doc__, __module__, __qualname__ = cupy.RawModule.__doc__, "cupy", "RawModule"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any
 
 from cuwhy import core
+from cuwhy.adapters import array_layouts, launchers
 
 
 @functools.cache
@@ -28,3 +30,10 @@ def describe(tensor: Any) -> tuple[int, ...]:
         return (_head(dtype, 1), *place, tensor.numel(), dtype.itemsize)
     strides = (stride * dtype.itemsize for stride in tensor.stride())
     return (_head(dtype, tensor.dim()), *place, *tensor.shape, *strides)
+
+
+def choose_describer(type_: type) -> launchers.Describer:
+    torch = sys.modules.get("torch")
+    if torch and type_ in (torch.Tensor, torch.nn.Parameter):
+        return launchers.Readable(describe, array_layouts.of_tensors(torch))
+    return describe if hasattr(type_, "untyped_storage") else launchers.UNKNOWN

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +11,12 @@ from typing import Any
 import triton
 
 from cuwhy import core, sources
-from cuwhy.adapters import launch_arguments, tensors
-from cuwhy.adapters.support import guarded, knows_version, report_failure, wrap
+from cuwhy.adapters import launchers, tensors
+from cuwhy.adapters.support import guarded, knows_version, wrap
 from cuwhy.imports import when_imported
 
 # Where a parameter's value is among the kernel's arguments: an index, then indices and attributes.
 Path = tuple[Any, ...]
-Picker = Callable[[Any], tuple[Any, ...]]
 
 # Triton 3.9 numbers the lines of its inline assembly as if they were the source's next lines.
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
@@ -28,15 +26,22 @@ _DESCRIPTOR = re.compile(r"tensordesc\w*<[^[>]*\[([^]]*)\](?:.*input_rank=(\d+))
 
 def install() -> None:
     if knows_version("triton", triton.__version__, "3.4", "4.0"):
-
-        @wrap(triton.compiler.CompiledKernel, "_init_handles")
-        def load(original: Callable[..., None], kernel: Any) -> None:
-            if kernel.module is None:
-                with guarded("triton"):
-                    _describe(kernel)
-            original(kernel)
-
+        _watch_loads()
         when_imported("triton.backends.nvidia.driver", _watch_launcher)
+
+
+def _watch_loads() -> None:
+    plain_load = triton.compiler.CompiledKernel._init_handles
+
+    # This runs at every launch, so it does without wrap()'s second call.
+    @functools.wraps(plain_load)
+    def load(kernel: Any) -> None:
+        if kernel.module is None:
+            with guarded("triton"):
+                _describe(kernel)
+        plain_load(kernel)
+
+    triton.compiler.CompiledKernel._init_handles = load
 
 
 class _BlankDescriptor:
@@ -122,53 +127,32 @@ def _fill(kernel: Any, constants: list[tuple[str, int]], image: core.Image) -> N
 
 def _watch_launcher(driver: Any) -> None:
     with guarded("triton"):
+        reader = launchers.Reader("triton", tensors.choose_describer)
 
         @wrap(driver.CudaLauncher, "__init__")
         def create(original: Callable[..., None], launcher: Any, src: Any, metadata: Any) -> None:
             original(launcher, src, metadata)
             with guarded("triton"):
                 paths = [path for _, _, path in _parameters(src, metadata)]
-                pick = _picker_for(launcher, paths, len(src.signature))
-                launcher.launch = _sending_arguments(launcher.launch, pick)
+                # The kernel's arguments end a call of `launch`; from Triton 3.7 on, as one tuple.
+                if hasattr(launcher, "kernel_signature"):
+                    paths, places = [(-1, *path) for path in paths], _places(paths, holder=-1)
+                else:
+                    paths = [(first - len(src.signature), *rest) for first, *rest in paths]
+                    places = _places(paths, holder=None)
+                pick = functools.partial(_pick, paths)
+                launcher.launch = reader.function(launcher.launch, places, pick)
 
 
-def _picker_for(launcher: Any, paths: Sequence[Path], count: int) -> Picker:
-    """The kernel's `count` arguments end a call of `launch`; from Triton 3.7 on, as one tuple."""
-    if hasattr(launcher, "kernel_signature"):
-        pick = _picker(paths)
-        return lambda args: pick(args[-1])
-    return _picker([(first - count, *rest) for first, *rest in paths])
+def _places(paths: Sequence[Path], holder: int | None) -> launchers.Places | None:
+    if paths and all(len(path) == 1 for path in paths):
+        return launchers.Places(holder, indices=[index for (index,) in paths])
+    return None
 
 
-def _picker(paths: Sequence[Path]) -> Picker:
-    if len(paths) > 1 and all(len(path) == 1 for path in paths):
-        return operator.itemgetter(*(index for (index,) in paths))
-    return lambda args: tuple(functools.reduce(_step, path, args) for path in paths)
+def _pick(paths: Sequence[Path], args: Any, _keywords: object = None) -> tuple[Any, ...]:
+    return tuple([functools.reduce(_step, path, args) for path in paths])
 
 
 def _step(value: Any, step: int | str) -> Any:
     return getattr(value, step) if isinstance(step, str) else value[step]
-
-
-def _choose_describer(type_: type) -> launch_arguments.Describer:
-    return tensors.describe if hasattr(type_, "untyped_storage") else launch_arguments.UNKNOWN
-
-
-def _sending_arguments(launch: Callable[..., None], pick: Picker) -> Callable[..., None]:
-    """A call of `launch` begins with the grid, and ends with the kernel's arguments."""
-    send_arguments = launch_arguments.create(_choose_describer)
-
-    def send_and_launch(*args: Any) -> None:
-        try:
-            # Triton skips a launch whose grid is empty.
-            if args[0] * args[1] * args[2] > 0:
-                send_arguments(pick(args))
-        except Exception as error:
-            report_failure("triton", error)
-        try:
-            launch(*args)
-        except BaseException:
-            core.cancel_launch()
-            raise
-
-    return send_and_launch

@@ -33,8 +33,10 @@ CUresult on_cuFuncSetBlockShape(struct call *call, CUfunction function, int x, i
     uint32_t block[3] = {(uint32_t)x, (uint32_t)y, (uint32_t)z};
     if (FORWARD(call, cuFuncSetBlockShape, function, x, y, z) == CUDA_SUCCESS)
         memcpy(staged(function)->block, block, sizeof block);
-    else
+    else if (!call->is_brief)
         limits_explain_block(call, function, block);
+    if (call->is_brief && call->result == CUDA_SUCCESS)
+        channel_count(CHANNEL_CALLS);
     return call->result;
 }
 

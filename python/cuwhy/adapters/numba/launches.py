@@ -14,7 +14,7 @@ from numba.cuda import dispatcher, types
 from numba.cuda.args import ArgHint
 
 from cuwhy import core
-from cuwhy.adapters import arguments
+from cuwhy.adapters import arguments, cuda_core
 from cuwhy.adapters.numba import raises, signatures
 from cuwhy.adapters.support import guarded, report_failure, wrap
 
@@ -26,22 +26,25 @@ _GRID_TOO_LARGE = re.compile(
 def install() -> None:
     call = dispatcher.CUDADispatcher.call
 
-    # This runs at every launch, so it does without wrap()'s second call.
+    # This runs at every launch, so it does without wrap()'s second call, and unpacks no arguments
+    # unless it is an older release that passes more.
     @functools.wraps(call)
-    def checked_call(owner: Any, args: Sequence[Any], *configuration: Any) -> Any:
+    def checked_call(owner: Any, args: Sequence[Any], first: Any, *rest: Any) -> Any:
         # With one explicit signature, Numba itself checks neither types nor count.
-        is_sent = owner._specialized and _send_if_mismatched(owner, args)
+        is_sent = owner._specialized and not _fits(owner, args) and _send_if_mismatched(owner, args)
         try:
-            return call(owner, args, *configuration)
+            return call(owner, args, first, *rest) if rest else call(owner, args, first)
         except Exception as error:
             with guarded("numba"):
-                _explain(owner, _extents(*configuration), error)
+                _explain(owner, _extents(first, *rest), error)
             raise
         finally:
             if is_sent:
                 core.cancel_launch()
 
     dispatcher.CUDADispatcher.call = checked_call
+    if hasattr(dispatcher, "launch"):
+        dispatcher.launch = cuda_core.unwatched(dispatcher.launch)
 
     @wrap(dispatcher.ForAll, "__call__")
     def forall(original: Callable[..., Any], launch: Any, *args: Any) -> Any:
@@ -70,39 +73,43 @@ def _explain(owner: Any, extents: tuple[int, ...], error: Exception) -> None:
         raises.report(owner, error)
 
 
+def _fits(owner: Any, args: Sequence[Any]) -> bool:
+    """Whether it is plain that the arguments are what the signature declares."""
+    try:
+        count, arrays = owner._cuwhy_declared
+        for index, dtype, rank in arrays:
+            array = args[index]
+            if array.ndim != rank or (array.dtype is not dtype and array.dtype != dtype):
+                return False
+    except Exception:
+        return False  # The first launch, too few arguments, a tuple, or another library's array.
+    return len(args) == count  # type: ignore[no-any-return]
+
+
+def _declared_arrays(declared: Sequence[Any]) -> list[tuple[int, Any, int | None]]:
+    """The index, dtype and rank of each parameter that has arrays. Nothing fits a tuple's."""
+    return [
+        (index, signatures.dtype_of(type_.dtype), type_.ndim)
+        if isinstance(type_, types.Array)
+        else (index, None, None)
+        for index, type_ in enumerate(declared)
+        if isinstance(type_, types.Array | types.BaseTuple)
+    ]
+
+
 def _send_if_mismatched(owner: Any, args: Sequence[Any]) -> bool:
-    """Describe the arguments, unless it is plain that they are what the signature declares."""
     try:
         for kernel in owner.overloads.values():
             declared = kernel.signature.args
-            if kernel.extensions or (len(args) == len(declared) and _fits(kernel, args)):
+            if not hasattr(owner, "_cuwhy_declared"):
+                owner._cuwhy_declared = (len(declared), _declared_arrays(declared))
+            if kernel.extensions or _fits(owner, args):
                 return False
-            words = [word for each in _describe_all(declared, args) for word in each]
-            core.next_launch(words)
+            core.next_launch([word for each in _describe_all(declared, args) for word in each])
             return True
     except Exception as error:
         report_failure("numba", error)
     return False
-
-
-def _fits(kernel: Any, args: Sequence[Any]) -> bool:
-    try:
-        arrays = kernel._cuwhy_arrays
-    except AttributeError:
-        arrays = kernel._cuwhy_arrays = [
-            (index, signatures.dtype_of(type_.dtype), type_.ndim)
-            if isinstance(type_, types.Array)
-            else (index, None, None)
-            for index, type_ in enumerate(kernel.signature.args)
-            if isinstance(type_, types.Array | types.BaseTuple)
-        ]
-    try:
-        for index, dtype, rank in arrays:
-            if args[index].ndim != rank or args[index].dtype != dtype:
-                return False
-    except (AttributeError, TypeError):
-        return False  # A tuple, or another library's array.
-    return True
 
 
 def _describe_all(declared: Sequence[Any], values: Sequence[Any]) -> Iterator[arguments.Words]:
@@ -119,5 +126,5 @@ def _describe_all(declared: Sequence[Any], values: Sequence[Any]) -> Iterator[ar
 def _describe_array(array: Any) -> arguments.Words:
     if isinstance(getattr(array, "dtype", None), np.dtype) and hasattr(array, "strides"):
         # The core takes the address from the launch: a host array has none until it is copied.
-        return (arguments.array_head(array.dtype, array.ndim), 0, *array.shape, *array.strides)
+        return arguments.array(array, 0)
     return arguments.any_array(array)

@@ -13,8 +13,8 @@ import numpy as np
 from pycuda import driver
 
 from cuwhy import core
-from cuwhy.adapters import arguments, launch_arguments
-from cuwhy.adapters.support import guarded, report_failure, wrap
+from cuwhy.adapters import arguments, array_layouts, launchers
+from cuwhy.adapters.support import guarded, wrap
 from cuwhy.imports import when_imported
 
 # Zeros mean the same in every type. This many elements are looked at to rule that out.
@@ -48,18 +48,23 @@ def _describe_copied(handler: Any) -> arguments.Words:
         return arguments.UNKNOWN  # PyCUDA is about to meet the same error, and raise it.
     if not isinstance(host, np.ndarray) or not host.flags.forc:
         return arguments.UNKNOWN
-    return (arguments.array_head(host.dtype, host.ndim), address, *host.shape, *host.strides)
+    return arguments.array(host, address)
 
 
 def _describe_numpy_array(array: Any) -> arguments.Words:
     if isinstance(array.base, driver.ManagedAllocationOrStub):
-        head = arguments.array_head(array.dtype, array.ndim)
-        return (head, int(array.base), *array.shape, *array.strides)
+        return arguments.array(array, int(array.base))
     return arguments.numpy_value(array)
 
 
-def _describe_gpu_array(array: Any) -> launch_arguments.Description:
-    return array.dtype, int(array.gpudata or 0), tuple(array.shape), array.strides
+def _describe_gpu_array(array: Any) -> arguments.Words:
+    """An allocation's address never changes, and the core reads an attribute far more quickly than
+    PyCUDA gives a number."""
+    memory = array.gpudata
+    address = int(memory or 0)
+    if type(memory) in (driver.DeviceAllocation, driver.PooledDeviceAllocation):
+        memory._cuwhy_address = address
+    return arguments.array(array, address)
 
 
 def _describe_allocation(allocation: Any) -> arguments.Words:
@@ -91,59 +96,37 @@ def _parse_format(format_: str) -> list[arguments.Words | None]:
     return found
 
 
-def _send_prepared_arguments(function: Any, values: Sequence[Any]) -> None:
-    """The kernel's arguments are the last of `values`, after the grid, the block and any stream."""
+def _describe_prepared(
+    args: Sequence[Any], _keywords: object = None
+) -> tuple[arguments.Words, ...] | None:
+    """The kernel's arguments come last, after the function, the grid, the block and any stream."""
+    declared = _parse_format(vars(args[0]).get("arg_format", ""))
+    if not 0 < len(declared) < len(args) - 1:
+        return None
+    pairs = zip(declared, args[-len(declared) :], strict=True)
     try:
-        declared = _parse_format(vars(function).get("arg_format", ""))
-        if 0 < len(declared) < len(values):
-            pairs = zip(declared, values[-len(declared) :], strict=True)
-            core.next_launch(
-                [w for known, value in pairs for w in known or _describe_pointer(value)]
-            )
+        return tuple([known or _describe_pointer(value) for known, value in pairs])
     except (TypeError, ValueError):
-        pass  # A pointer that is no number, which PyCUDA is about to refuse.
-    except Exception as error:
-        report_failure("pycuda", error)
+        return None  # A pointer that is no number, which PyCUDA is about to refuse.
 
 
 def _watch_calls() -> None:
-    describers: dict[Any, launch_arguments.Describer] = {
+    describers: dict[Any, launchers.Describer] = {
         np.generic: arguments.numpy_value,
         np.ndarray: _describe_numpy_array,
         driver.DeviceAllocation: _describe_allocation,
         driver.ArgumentHandler: _describe_copied,
     }
-    when_imported(
-        "pycuda.gpuarray", lambda module: describers.update({module.GPUArray: _describe_gpu_array})
-    )
-    send_arguments = launch_arguments.create(arguments.chooser(describers, arguments.any_array))
-    launch = driver.Function.__call__
+    gpu_array = launchers.Readable(_describe_gpu_array, array_layouts.of_pycuda())
+    when_imported("pycuda.gpuarray", lambda module: describers.update({module.GPUArray: gpu_array}))
+    reader = launchers.Reader("pycuda", arguments.chooser(describers, arguments.any_array))
+    driver.Function.__call__ = reader.method(driver.Function.__call__, launchers.Places(first=1))
 
-    # This runs at every launch, so it does without wrap()'s second call.
-    @functools.wraps(launch)
-    def call(function: Any, *args: Any, **keywords: Any) -> Any:
-        try:
-            send_arguments(args)
-        except Exception as error:
-            report_failure("pycuda", error)
-        try:
-            return launch(function, *args, **keywords)
-        except BaseException:
-            core.cancel_launch()
-            raise
-
-    driver.Function.__call__ = call
-
-    def prepared(original: Callable[..., Any], function: Any, *args: Any, **keywords: Any) -> Any:
-        _send_prepared_arguments(function, args)
-        try:
-            return original(function, *args, **keywords)
-        except BaseException:
-            core.cancel_launch()
-            raise
-
+    # What it is given here are descriptions already.
+    reader = launchers.Reader("pycuda", lambda _: tuple)
     for name in ("prepared_call", "prepared_timed_call", "prepared_async_call"):
-        wrap(driver.Function, name)(prepared)
+        prepared = reader.method(getattr(driver.Function, name), None, _describe_prepared)
+        setattr(driver.Function, name, prepared)
 
 
 def _note_contents(allocation: Any, host: Any) -> None:
@@ -161,7 +144,7 @@ def _watch_uploads() -> None:
     @wrap(driver, "mem_alloc")
     def mem_alloc(original: Callable[..., Any], size: int) -> Any:
         allocation = original(size)
-        allocation._cuwhy_size = size
+        allocation._cuwhy_size, allocation._cuwhy_address = size, int(allocation)
         return allocation
 
     def upload(waits: bool, original: Callable[..., None], *args: Any, **keywords: Any) -> None:

@@ -28,8 +28,9 @@ def _watch_pool() -> None:
     def allocate(original: Callable[..., Any], pool: Any, size: int) -> Any:
         block = original(pool, size)
         with guarded("pycuda"):
-            core.pool_allocate(int(block), int(size))
-            block._cuwhy_release = functools.partial(core.pool_free, int(block))
+            block._cuwhy_address = address = int(block)
+            core.pool_allocate(address, int(size))
+            block._cuwhy_release = functools.partial(core.pool_free, address)
         return block
 
     def release(block: Any) -> None:

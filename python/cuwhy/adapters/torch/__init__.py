@@ -9,12 +9,14 @@ from typing import Any
 import torch
 
 from cuwhy import core
+from cuwhy.adapters import array_layouts
 from cuwhy.adapters.support import guarded, knows_version, wrap
 from cuwhy.adapters.torch import allocator, compiled, extensions, interface, numbers
 
 
 def install() -> None:
     if torch.version.cuda and knows_version("torch", str(torch.__version__), "2.3", "3.0"):
+        array_layouts.of_tensors(torch)
         extensions.install()
         compiled.install()
         _watch_backward()

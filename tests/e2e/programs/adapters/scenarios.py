@@ -17,6 +17,23 @@ def scenario(function):
     return function
 
 
+def adapter_calls(launch):
+    """The adapters' Python functions that a second launch calls."""
+    called = []
+
+    def note(frame, event, _):
+        if event == "call" and "/cuwhy/adapters/" in frame.f_code.co_filename:
+            called.append(frame.f_code.co_name)
+
+    launch()
+    sys.setprofile(note)
+    try:
+        launch()
+    finally:
+        sys.setprofile(None)
+    return called
+
+
 def run(name, faulty):
     # A faulty scenario may well give a wrong result, or be refused.
     with contextlib.suppress(*([Exception] if faulty else [])):

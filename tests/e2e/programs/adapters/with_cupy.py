@@ -1,9 +1,11 @@
+import contextlib
 import threading
+import weakref
 
 import cupy as cp
 import numpy as np
 from cupyx import jit
-from scenarios import main, scenario
+from scenarios import adapter_calls, main, scenario
 
 HEADER = """
 typedef float real;
@@ -64,6 +66,58 @@ def dtype(faulty):
 @scenario
 def strided(faulty):
     scale((1,), (4,), (ones(8)[:: 1 + faulty], np.float32(2)))  # BLAME strided
+
+
+def kernel(name, body, parameters="float *x"):
+    return cp.RawKernel(f'extern "C" __global__ void {name}({parameters}) {{ {body} }}', name)
+
+
+@scenario
+def reshaped(faulty):
+    clear = kernel("clear", "x[threadIdx.x] = 0;")
+    x = ones(24)
+    for threads in (24, 24, 24 + faulty):
+        clear((1,), (threads,), (x,))
+        x.shape = (4, 6) if x.ndim == 1 else (3, 8)
+
+
+@scenario
+def reborn(faulty):
+    """Each array takes the last one's place, in Python's memory and in the pool."""
+    mark = kernel("mark", "x[threadIdx.x] = 1;")
+    for length in (12, 12, 12 - faulty):
+        x = ones(length)
+        mark((1,), (12,), (x,))
+        reference = weakref.ref(x)
+        del x
+        assert reference() is None
+
+
+@scenario
+def by_keyword(faulty):
+    fill = kernel("fill", "x[threadIdx.x] = 2;")
+    fill((1,), block=(5 + faulty,), args=(ones(20)[:5],))
+
+
+@scenario
+def many_arrays(faulty):
+    last = kernel("last", "x79[threadIdx.x] = 3;", ", ".join(f"float *x{n}" for n in range(80)))
+    x = ones(20)
+    last((1,), (7 + faulty,), (*[x] * 79, x[:7]))
+
+
+@scenario
+def after_refusal(_):
+    """The arguments of a call that CuPy refuses must not be taken for the next launch's."""
+    with contextlib.suppress(TypeError):
+        scale((1,), (4,), (ones(4, np.float64), 2.0), unknown=1)
+    scale.kernel((1,), (4,), (ones(4), np.float32(2)))
+
+
+@scenario
+def without_python(_):
+    x = ones(8)
+    assert adapter_calls(lambda: scale((1,), (4,), (x[2:], np.float32(2)), shared_mem=0)) == []
 
 
 @scenario

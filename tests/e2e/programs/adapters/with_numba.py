@@ -1,7 +1,7 @@
 import numpy as np
 from numba import config, cuda, float32, guvectorize, int32
 from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
-from scenarios import main, scenario
+from scenarios import adapter_calls, main, scenario
 
 config.CUDA_LOW_OCCUPANCY_WARNINGS = config.CUDA_WARN_ON_IMPLICIT_COPY = False
 
@@ -175,6 +175,13 @@ def grid_sync(faulty):
 @cuda.jit("void(float32[:], float32)")
 def set_first(vector, value):
     vector[0] = value
+
+
+@scenario
+def with_little_python(_):
+    vector = zeros(4)
+    called = adapter_calls(lambda: set_first[1, 1](vector, 1))
+    assert called == ["checked_call", "_fits", "get_function_in_turn"]
 
 
 @scenario

@@ -3,7 +3,7 @@ import pycuda.autoinit  # noqa: F401
 from pycuda import driver, gpuarray, tools
 from pycuda.compiler import SourceModule
 from pycuda.elementwise import ElementwiseKernel
-from scenarios import main, scenario
+from scenarios import adapter_calls, main, scenario
 
 TYPE = "float"
 MODULE = SourceModule(
@@ -53,6 +53,24 @@ def dtype(faulty):
     host = np.ones(4, np.float64 if faulty else np.float32)
     scale(driver.InOut(host), TWO, block=(4, 1, 1))  # BLAME dtype
     assert host.tolist() == [2] * 4
+
+
+@scenario
+def rebound(faulty):
+    mark = SourceModule("__global__ void mark(float *y) { y[threadIdx.x] = 1; }").get_function(
+        "mark"
+    )
+    y = gpuarray.empty(12, np.float32, POOL.allocate)
+    for length in (12, 12, 12 - faulty):
+        y.gpudata, y.shape = POOL.allocate(400), (length,)
+        mark(y, block=(12, 1, 1))
+
+
+@scenario
+def without_python(_):
+    x = gpuarray.to_gpu(np.ones(8, np.float32))
+    for array in (x, x[4:]):
+        assert adapter_calls(lambda array=array: scale(array, TWO, block=(4, 1, 1))) == []
 
 
 @scenario

@@ -1,7 +1,7 @@
 import torch
 import triton
 import triton.language as tl
-from scenarios import main, scenario
+from scenarios import adapter_calls, main, scenario
 from torch.utils import cpp_extension
 from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -82,6 +82,33 @@ def sliced(faulty):
     matrix, sums = torch.ones(5, 48, device="cuda")[:, :16], torch.empty(5, device="cuda")
     row_sums[(5,)](matrix, sums, 16 if faulty else matrix.stride(0), 16)  # BLAME sliced
     assert sums.sum().item() == 80
+
+
+@triton.jit
+def clear(cells):
+    tl.store(cells + tl.arange(0, 16), 0.0)  # BLAME replaced
+
+
+@scenario
+def replaced(faulty):
+    cells = torch.empty(16, device="cuda")
+    for length in (16, 16, 16 - faulty):
+        cells.data = torch.empty(length, device="cuda")
+        clear[(1,)](cells)
+
+
+@scenario
+def restrided(faulty):
+    matrix, sums = torch.ones(16, 16, device="cuda"), torch.empty(16, device="cuda")
+    for apart in (16, 16, 80 if faulty else 16):
+        matrix.resize_(32, 16).fill_(1).as_strided_((6, 16), (apart, 1))
+        row_sums[(6,)](matrix, sums, 16, 16)  # BLAME restrided
+
+
+@scenario
+def with_little_python(_):
+    cells = torch.nn.Parameter(torch.empty(16, device="cuda"))
+    assert adapter_calls(lambda: clear[(1,)](cells)) == ["load"]
 
 
 @triton.jit

@@ -1,0 +1,15 @@
+/* Turns Python's objects into the words of cuwhy_next_launch(). */
+#pragma once
+
+#include "ledger/adapter_launchers.h"
+
+#include <stdbool.h>
+
+/* Describes the items of a tuple that `places` gives, as this thread's next launch. Its `holder` is
+ * not looked at. False with a Python exception set. */
+bool python_arguments_send(struct cuwhy_reader *reader, void *tuple, size_t length,
+                           const struct cuwhy_argument_places *places);
+
+/* Hands the exception that is set to the adapter. False if one is still set, and is the program's
+ * own to see, as KeyboardInterrupt is. */
+bool python_arguments_excuse(struct cuwhy_reader *reader);
