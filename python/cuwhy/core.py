@@ -110,8 +110,6 @@ _add_variable = declare(
 )
 is_virtual = declare("cuwhy_is_virtual", c_uint32)
 fetched_as = declare("cuwhy_fetched_as", None, c_uint64, c_uint64, c_uint32)
-pool_allocate = declare("cuwhy_pool_allocate", None, c_uint64, c_uint64)
-pool_free = declare("cuwhy_pool_free", None, c_uint64)
 pool_exhausted = declare(
     "cuwhy_pool_exhausted", None, c_uint32, ctypes.c_int32, c_uint64, c_uint64, c_void_p, c_uint32
 )

@@ -12,7 +12,7 @@ struct python_method_definition {
     const char *documentation;
 };
 
-enum { PYTHON_TAKES_TUPLE_AND_KEYWORDS = 0x3, PYTHON_TAKES_ARRAY = 0x80 };
+enum { PYTHON_TAKES_TUPLE = 0x1, PYTHON_TAKES_KEYWORDS = 0x2, PYTHON_TAKES_ARRAY = 0x80 };
 
 struct python_type_definition {
     const char *name;
@@ -30,6 +30,8 @@ enum { PYTHON_CALL_SLOT = 50, PYTHON_MAY_BE_BASE = 1 << 10 };
     X(void, Py_IncRef, void *)                                                   \
     X(void, Py_DecRef, void *)                                                   \
     X(void *, Py_BuildValue, const char *, ...)                                  \
+    X(int, PyErr_BadArgument, void)                                              \
+    X(int, PyUnicode_Compare, void *, void *)                                    \
     X(void, PyErr_Clear, void)                                                   \
     X(void *, PyEval_SaveThread, void)                                           \
     X(void, PyEval_RestoreThread, void *)                                        \

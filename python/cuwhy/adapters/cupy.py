@@ -15,7 +15,7 @@ import numpy as np
 from cupy.cuda import compiler
 
 from cuwhy import core, sources, staleness
-from cuwhy.adapters import arguments, array_layouts, cuda_source, launchers
+from cuwhy.adapters import arguments, array_layouts, cuda_source, launchers, pools
 from cuwhy.adapters.support import before_leak_check, guarded, knows_version, wrap
 
 
@@ -195,21 +195,11 @@ def _watch_raw_kernels() -> None:
 
 class _PoolHook(cupy.cuda.MemoryHook):  # type: ignore[misc]
     name = "cuwhy"
-    # Arrays are still being freed after Python has cleared this module's globals at exit.
-    _free = staticmethod(core.pool_free)
-
-    # Naming every keyword, here and below, spares each allocation a dictionary.
-    def malloc_postprocess(
-        self, device_id: int, size: int, mem_size: int, mem_ptr: int, pmem_id: int
-    ) -> None:
-        if mem_ptr:
-            core.pool_allocate(mem_ptr, size)
+    malloc_postprocess, free_preprocess = pools.allocate, pools.free
+    malloc_preprocess = free_postprocess = pools.ignore
 
     def alloc_preprocess(self, device_id: int, **_: int) -> None:
         _pool_devices.add(device_id)
-
-    def free_preprocess(self, device_id: int, mem_size: int, mem_ptr: int, pmem_id: int) -> None:
-        self._free(mem_ptr)
 
 
 def _watch_pool_in_this_thread() -> None:

@@ -1,7 +1,7 @@
 """Stand-ins for a framework's launch functions, which describe the kernel's arguments on the way.
 
 They run in C, and come back to Python only for a kind of argument that C cannot read.
-src/ledger/adapter_launchers.h states the contract.
+src/ledger/adapter_python.h states the contract.
 """
 
 from __future__ import annotations

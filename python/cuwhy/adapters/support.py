@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import functools
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +38,26 @@ def report_failure(adapter: str, error: Exception) -> None:
     core.step_aside(_TITLES[adapter], f"its adapter failed at {place} with {summarize(error)}")
 
 
-@contextlib.contextmanager
-def guarded(adapter: str) -> Iterator[None]:
+class _Guard:
+    """A class, since a generator would cost a microsecond more."""
+
+    def __init__(self, adapter: str) -> None:
+        self._adapter = adapter
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _stack: object) -> bool | None:
+        if not isinstance(error, Exception):
+            return None
+        report_failure(self._adapter, error)
+        return True
+
+
+@functools.cache
+def guarded(adapter: str) -> _Guard:
     """Turn an exception in an adapter's own work into a line of the report."""
-    try:
-        yield
-    except Exception as error:
-        report_failure(adapter, error)
+    return _Guard(adapter)
 
 
 def before_leak_check(adapter: str, release: Callable[[], None]) -> None:

@@ -1,7 +1,7 @@
 /* Turns Python's objects into the words of cuwhy_next_launch(). */
 #pragma once
 
-#include "ledger/adapter_launchers.h"
+#include "ledger/adapter_python.h"
 
 #include <stdbool.h>
 

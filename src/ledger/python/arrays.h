@@ -1,8 +1,8 @@
-/* Reads a framework's array from its own fields, as adapter_launchers.h describes. The caller holds
+/* Reads a framework's array from its own fields, as adapter_python.h describes. The caller holds
  * a reference to the array, whose class is exactly the layout's. Neither sets an exception. */
 #pragma once
 
-#include "ledger/adapter_launchers.h"
+#include "ledger/adapter_python.h"
 
 enum { PYTHON_ARRAY_MOST_RANK = 8, PYTHON_ARRAY_MOST_WORDS = 4 + 2 * PYTHON_ARRAY_MOST_RANK };
 

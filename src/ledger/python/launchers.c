@@ -92,8 +92,8 @@ static void destroy_capsule(void *capsule) {
 
 void *cuwhy_launcher(struct cuwhy_reader *reader, const struct cuwhy_argument_places *places,
                      void *pick, void *launch) {
-    static struct python_method_definition method = {"launch", (void *)call_function,
-                                                     PYTHON_TAKES_TUPLE_AND_KEYWORDS, NULL};
+    static struct python_method_definition method = {
+        "launch", (void *)call_function, PYTHON_TAKES_TUPLE | PYTHON_TAKES_KEYWORDS, NULL};
     struct python_launcher *launcher = HEAP_NEW(struct python_launcher);
     *launcher = create(reader, places, pick, launch);
     python_api.Py_IncRef(launch);

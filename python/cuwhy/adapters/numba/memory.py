@@ -9,6 +9,7 @@ from typing import Any
 from numba.cuda.cudadrv import driver
 
 from cuwhy import core
+from cuwhy.adapters import pools
 from cuwhy.adapters.support import before_leak_check, guarded, wrap
 
 
@@ -20,10 +21,10 @@ def install() -> None:
         finalize = original(manager, pointer, key, size)
         with guarded("numba"):
             address = int(pointer)
-            core.pool_allocate(address, size)
+            pools.allocate(address, size)
 
             def release() -> None:
-                core.pool_free(address)
+                pools.free(address)
                 finalize()
 
             return release

@@ -73,17 +73,10 @@ def _describe_allocation(allocation: Any) -> arguments.Words:
     return words
 
 
-def _describe_pointer(value: Any) -> arguments.Words:
-    if _thread.arrays is not None and value is not None:
-        return _thread.arrays.get(int(value), arguments.UNKNOWN)
-    if isinstance(value, driver.DeviceAllocation):
-        return _describe_allocation(value)
-    return arguments.UNKNOWN
-
-
 @functools.cache
-def _parse_format(format_: str) -> list[arguments.Words | None]:
-    """A prepared call's arguments, from a format like the struct module's. None is a pointer."""
+def _parse_format(format_: str) -> tuple[list[arguments.Words], list[int]]:
+    """A prepared call's arguments, from a format like the struct module's, and the indices of its
+    pointers, counted from the end."""
     found: list[arguments.Words | None] = []
     for digits, code in re.findall(r"(\d*)([A-Za-z?])", format_):
         count = int(digits or 1)
@@ -93,21 +86,28 @@ def _parse_format(format_: str) -> list[arguments.Words | None]:
             found.append(arguments.scalar(f"{count}-byte record", "V", count))
         elif code != "x":
             found += [None if code == "P" else arguments.UNKNOWN] * count
-    return found
+    pointers = [index - len(found) for index, words in enumerate(found) if words is None]
+    return [words or arguments.UNKNOWN for words in found], pointers
 
 
 def _describe_prepared(
     args: Sequence[Any], _keywords: object = None
 ) -> tuple[arguments.Words, ...] | None:
     """The kernel's arguments come last, after the function, the grid, the block and any stream."""
-    declared = _parse_format(vars(args[0]).get("arg_format", ""))
+    declared, pointers = _parse_format(vars(args[0]).get("arg_format", ""))
     if not 0 < len(declared) < len(args) - 1:
         return None
-    pairs = zip(declared, args[-len(declared) :], strict=True)
+    described, arrays = declared.copy(), _thread.arrays
     try:
-        return tuple([known or _describe_pointer(value) for known, value in pairs])
+        for index in pointers:
+            value = args[index]
+            if arrays is not None and value is not None:
+                described[index] = arrays.get(int(value), arguments.UNKNOWN)
+            elif type(value) is driver.DeviceAllocation:
+                described[index] = _describe_allocation(value)
     except (TypeError, ValueError):
         return None  # A pointer that is no number, which PyCUDA is about to refuse.
+    return tuple(described)
 
 
 def _watch_calls() -> None:

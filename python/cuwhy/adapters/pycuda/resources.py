@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from pycuda import driver
 
 from cuwhy import core
+from cuwhy.adapters import pools
 from cuwhy.adapters.support import guarded, wrap
 
 
@@ -29,8 +30,8 @@ def _watch_pool() -> None:
         block = original(pool, size)
         with guarded("pycuda"):
             block._cuwhy_address = address = int(block)
-            core.pool_allocate(address, int(size))
-            block._cuwhy_release = functools.partial(core.pool_free, address)
+            pools.allocate(address, int(size))
+            block._cuwhy_release = functools.partial(pools.free, address)
         return block
 
     def release(block: Any) -> None:

@@ -6,7 +6,7 @@ import sys
 import threading
 import weakref
 
-from cuwhy.adapters import array_layouts, launchers
+from cuwhy.adapters import array_layouts, launchers, pools
 from cuwhy.adapters.launchers import UNKNOWN, Places
 
 seen = []
@@ -104,4 +104,13 @@ for name, value in [("strides", (8,)), ("shape", [3]), ("shape", ("3",)), ("gpud
     odd = Array()
     setattr(odd, name, value)
     assert count_descriptions(odd) == 50, name
+
+assert pools.allocate(**{"".join(["mem", "_ptr"]): 0, "size": 4, "other": None}) is None
+assert pools.free(1 << 40) is pools.ignore(1, two=2) is None
+for wrong in (lambda: pools.allocate(1 << 40), lambda: pools.free("here"), pools.free):
+    try:
+        wrong()
+        sys.exit("a pool's function took a wrong call")
+    except TypeError:
+        pass
 print("ok")

@@ -118,6 +118,7 @@ def after_refusal(_):
 def without_python(_):
     x = ones(8)
     assert adapter_calls(lambda: scale((1,), (4,), (x[2:], np.float32(2)), shared_mem=0)) == []
+    assert adapter_calls(lambda: x + x) == []
 
 
 @scenario

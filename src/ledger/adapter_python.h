@@ -1,7 +1,7 @@
-/* For the Python adapters: functions that stand in for a framework's own, and describe a launch's
- * arguments on the way. In Python that would cost more than the rest of the launch's checks.
- * Unlike those of adapter.h, these need the GIL. A `void *` is a Python object, and a null result
- * means that this Python lacks a function, or has an exception set. */
+/* The adapters' work at each launch and for each new array, which in Python would cost more than
+ * the rest of the checks: Python functions in C, that stand in for a framework's own or are its
+ * hooks. Unlike those of adapter.h, these need the GIL. A `void *` is a Python object, and a null
+ * result means that this Python lacks a function, or has an exception set. */
 #pragma once
 
 #include "ledger/adapter.h"
@@ -66,3 +66,10 @@ CUWHY_EXPORT void *cuwhy_launcher(struct cuwhy_reader *reader,
 CUWHY_EXPORT void *cuwhy_launcher_class(struct cuwhy_reader *reader,
                                         const struct cuwhy_argument_places *places, void *pick,
                                         void *base);
+
+/* ---- Pools ---- */
+
+/* A tuple of three functions. The first two do cuwhy_pool_allocate(), unless the address is 0, and
+ * cuwhy_pool_free(). They take its arguments in order, or as the keywords `mem_ptr` and `size`
+ * among any others. The third takes anything, and does nothing. */
+CUWHY_EXPORT void *cuwhy_pool_functions(void);
