@@ -4,7 +4,7 @@
 #include "base/map.h"
 
 /* These bound the time and the memory that a family can cost. */
-enum { MOST_SAMPLES = 16, MOST_OUTCOMES = 64, EAGER_DOUBTS = 16 };
+enum { MOST_SAMPLES = 16, MOST_OUTCOMES = 64, EAGER_DOUBTS = 16, MOST_WORK = 8000000 };
 
 /* What is worked out anew when a sample is added. */
 struct conditions {
@@ -126,7 +126,8 @@ static const struct check_proof *judge(struct proof_family *family, const int64_
  * analysed by itself, at first always and then ever more seldom. */
 static bool is_worth_a_sample(struct proof_family *family, const int64_t *shape,
                               const struct check_proof *proof) {
-    if (!proof->need_count || family->sample_count == MOST_SAMPLES)
+    if (!proof->need_count || family->sample_count == MOST_SAMPLES ||
+        ptx_ranges_work(family->layout->plan->ranges) > MOST_WORK)
         return false;
     uint64_t doubts = ++family->doubts;
     if (doubts > EAGER_DOUBTS && doubts & (doubts - 1))

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-/* After this many different launches, those of a new shape join a family. That bounds the time and
- * memory that a kernel with ever new arguments can cost. */
-enum { EXACT_PROOFS = 48 };
+/* After this many different launches, or this much work on a large kernel, those of a new shape
+ * join a family. That bounds the time and memory that ever new arguments can cost. */
+enum { EXACT_PROOFS = 48, EXACT_WORK = 2000000 };
 
 struct check_prover {
     struct shape_layout layout;
@@ -100,7 +100,8 @@ const struct check_proof *check_prove(struct check_prover *prover,
     if (known)
         return known;
     note_changes(prover);
-    if (prover->proofs.count < EXACT_PROOFS && !prover->expects_change)
+    if (prover->proofs.count < EXACT_PROOFS && !prover->expects_change &&
+        ptx_ranges_work(prover->layout.plan->ranges) < EXACT_WORK)
         return prove_exactly(prover);
     if (!prover->family)
         found_family(prover);

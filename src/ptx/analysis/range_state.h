@@ -52,7 +52,7 @@ struct ptx_ranges {
     VECTOR(struct range_change) log;
     uint32_t epoch;
     unsigned depth;
-    uint64_t work;
+    uint64_t work, earlier_work; /* Values computed, since the start and before it. */
     bool is_following;
 };
 

@@ -77,6 +77,10 @@ bool ptx_ranges_need(const struct ptx_ranges *ranges, uint32_t value) {
     return ranges->values[value].is_needed;
 }
 
+uint64_t ptx_ranges_work(const struct ptx_ranges *ranges) {
+    return ranges->earlier_work + ranges->work;
+}
+
 struct range ptx_range_of_reach(const struct ptx_ranges *ranges) {
     return ranges->values[ranges->reach].now;
 }
@@ -287,6 +291,7 @@ static void set_dimensions(struct ptx_ranges *ranges) {
 static void start(struct ptx_ranges *ranges, const struct ptx_facts *facts) {
     ranges->facts = facts;
     ranges->formulas = NULL;
+    ranges->earlier_work += ranges->work;
     ranges->work = 0;
     ranges->epoch = 1;
     set_dimensions(ranges);

@@ -24,6 +24,8 @@ struct ptx_ranges;
 struct ptx_ranges *ptx_ranges_prepare(struct arena *arena, const struct ptx_origins *origins);
 /* Whether the value can bear on an address or a branch. */
 bool ptx_ranges_need(const struct ptx_ranges *ranges, uint32_t value);
+/* How many values it has computed so far. A million take about a tenth of a second. */
+uint64_t ptx_ranges_work(const struct ptx_ranges *ranges);
 
 /* Told of an instruction that may run. It can ask ptx_range_of_address() about it. */
 typedef void ptx_range_visitor(void *context, uint32_t instruction);
