@@ -6,7 +6,7 @@
 /* Instructions [first, end). Only the last may be a bra, brx, ret, exit or trap. */
 struct ptx_block {
     uint32_t first, end;
-    const uint32_t *successors, *predecessors;
+    const uint32_t *successors, *predecessors; /* The latter in rising order. */
     uint32_t successor_count, predecessor_count;
     uint32_t loop_depth;
 };

@@ -143,10 +143,7 @@ static void compute_results(struct ptx_ranges *ranges, const struct ptx_step *st
 /* What a merge gets from one predecessor. */
 static struct range input_of(struct ptx_ranges *ranges, uint32_t merge, uint32_t from) {
     const struct ptx_value *value = &ranges->ssa->values[merge];
-    uint32_t edge = 0;
-    while (ranges->ssa->flow.blocks[value->block].predecessors[edge] != from)
-        edge++;
-    uint32_t input = value->inputs[edge];
+    uint32_t input = value->inputs[ptx_edge_of(ranges->ssa, from, value->block)];
     if (!input || ptx_origin_is_fixed(ranges->origins->of[input]) !=
                       ptx_origin_is_fixed(ranges->origins->of[merge]))
         return range_of(interval_any(ranges->values[merge].width));

@@ -18,20 +18,22 @@ struct builder {
     struct arena *arena, scratch;
     struct ptx_ssa ssa;
     VECTOR(struct ptx_value) values;
-    struct ssa_link **frontiers, **merged; /* By block. */
-    struct ssa_link **written_in;          /* By register. */
-    bool *crosses_blocks;
+    struct ssa_link **frontiers, **merged;   /* By block. */
+    struct ssa_link **written_in;            /* By register. */
+    bool *crosses_blocks, *may_be_unwritten; /* Where it is read. */
     uint32_t block;
     const struct ptx_instruction *instruction;
     uint32_t *current; /* By register. */
     VECTOR(struct replaced) log;
 };
 
-static void add_once(struct builder *builder, struct ssa_link **list, uint32_t item) {
+/* False if it was the last to be added. */
+static bool add_once(struct builder *builder, struct ssa_link **list, uint32_t item) {
     if (*list && (*list)->item == item)
-        return;
+        return false;
     struct ssa_link link = {item, *list};
     *list = arena_copy(&builder->scratch, &link, sizeof link);
+    return true;
 }
 
 static uint32_t common_dominator(const struct ptx_ssa_block *blocks, uint32_t a, uint32_t b) {
@@ -53,7 +55,8 @@ static void find_dominators(struct ptx_ssa *ssa) {
         for (uint32_t i = 1; i < ssa->flow.block_count; i++) {
             const struct ptx_block *block = &ssa->flow.blocks[i];
             uint32_t found = PTX_NO_BLOCK;
-            for (uint32_t j = 0; j < block->predecessor_count; j++) {
+            /* From the last, so that a chain of early exits is climbed only once. */
+            for (uint32_t j = block->predecessor_count; j--;) {
                 uint32_t from = block->predecessors[j];
                 if (ssa->blocks[from].dominator != PTX_NO_BLOCK)
                     found =
@@ -88,9 +91,10 @@ static void find_frontiers(struct builder *builder) {
             ssa->is_irreducible |=
                 ssa->blocks[block->predecessors[j]].position >= ssa->blocks[i].position &&
                 !ptx_dominates(ssa, i, block->predecessors[j]);
-            for (uint32_t above = block->predecessors[j]; above != ssa->blocks[i].dominator;
-                 above = ssa->blocks[above].dominator)
-                add_once(builder, &builder->frontiers[above], i);
+            uint32_t above = block->predecessors[j];
+            while (above != ssa->blocks[i].dominator &&
+                   add_once(builder, &builder->frontiers[above], i))
+                above = ssa->blocks[above].dominator;
         }
     }
 }
@@ -101,6 +105,8 @@ static void note_read(const struct ptx_operand *operand, void *context) {
         return;
     const struct ssa_link *latest = builder->written_in[operand->index];
     builder->crosses_blocks[operand->index] |= !latest || latest->item != builder->block;
+    builder->may_be_unwritten[operand->index] |=
+        !latest || !ptx_dominates(&builder->ssa, latest->item, builder->block);
 }
 
 static void note_write(const struct ptx_operand *operand, void *context) {
@@ -117,11 +123,17 @@ static void survey(struct builder *builder, const struct ptx_instruction *instru
     ptx_walk_operand(result, note_write, builder);
 }
 
+/* Most registers are written in one block, which is on every way to their readers. */
+static bool needs_merges(const struct builder *builder, uint32_t index) {
+    const struct ssa_link *writers = builder->written_in[index];
+    return builder->crosses_blocks[index] && writers &&
+           (writers->next || builder->may_be_unwritten[index]);
+}
+
 static void place_merges(struct builder *builder) {
     struct ptx_ssa *ssa = &builder->ssa;
     for (uint32_t index = 0; index < ssa->function->register_count; index++) {
-        struct ssa_link *pending =
-            builder->crosses_blocks[index] ? builder->written_in[index] : NULL;
+        struct ssa_link *pending = needs_merges(builder, index) ? builder->written_in[index] : NULL;
         while (pending) {
             const struct ssa_link *edge = builder->frontiers[pending->item];
             for (pending = pending->next; edge; edge = edge->next) {
@@ -188,9 +200,7 @@ static void rename_instruction(struct builder *builder, uint32_t index) {
 
 static void feed_merges(struct builder *builder, uint32_t successor) {
     const struct ptx_ssa_block *block = &builder->ssa.blocks[successor];
-    uint32_t edge = 0;
-    while (builder->ssa.flow.blocks[successor].predecessors[edge] != builder->block)
-        edge++;
+    uint32_t edge = ptx_edge_of(&builder->ssa, builder->block, successor);
     for (uint32_t i = 0; i < block->merge_count; i++) {
         struct ptx_value *merge = &builder->values.items[block->first_merge + i];
         merge->inputs[edge] = builder->current[merge->register_index];
@@ -230,6 +240,7 @@ struct ptx_ssa ptx_ssa_build(struct arena *arena, const struct ptx_function *fun
     builder.merged = ARENA_ARRAY(&builder.scratch, struct ssa_link *, count);
     builder.written_in = ARENA_ARRAY(&builder.scratch, struct ssa_link *, function->register_count);
     builder.crosses_blocks = ARENA_ARRAY(&builder.scratch, bool, function->register_count);
+    builder.may_be_unwritten = ARENA_ARRAY(&builder.scratch, bool, function->register_count);
     builder.current = ARENA_ARRAY(&builder.scratch, uint32_t, function->register_count);
     VECTOR_PUSH(&builder.values, (struct ptx_value){0});
 
@@ -250,6 +261,18 @@ struct ptx_ssa ptx_ssa_build(struct arena *arena, const struct ptx_function *fun
     VECTOR_FREE(&builder.log);
     arena_free(&builder.scratch);
     return *ssa;
+}
+
+static int compare_blocks(const void *a, const void *b) {
+    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+    return (x > y) - (x < y);
+}
+
+uint32_t ptx_edge_of(const struct ptx_ssa *ssa, uint32_t from, uint32_t to) {
+    const struct ptx_block *block = &ssa->flow.blocks[to];
+    const uint32_t *found =
+        bsearch(&from, block->predecessors, block->predecessor_count, sizeof from, compare_blocks);
+    return (uint32_t)(found - block->predecessors);
 }
 
 unsigned ptx_value_width(const struct ptx_ssa *ssa, uint32_t value) {

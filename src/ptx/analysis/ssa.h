@@ -51,6 +51,8 @@ static inline bool ptx_dominates(const struct ptx_ssa *ssa, uint32_t above, uint
            ssa->blocks[above].descendants;
 }
 
+/* Which of the block's predecessors `from` is. */
+uint32_t ptx_edge_of(const struct ptx_ssa *ssa, uint32_t from, uint32_t to);
 /* In bits; 1 for a predicate. */
 unsigned ptx_value_width(const struct ptx_ssa *ssa, uint32_t value);
 /* The instruction that alone, and always, gives the value. Else null. */
