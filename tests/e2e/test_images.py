@@ -11,6 +11,8 @@ FAULTS = {
     "newer_card": (IMAGE, "load", r"holds PTX for sm_120, but .* is sm_90.*-arch=sm_90"),
     "32_bit": (IMAGE, "load", "32-bit code, and this process is 64-bit"),
     "syntax": (IMAGE, "load", "not valid PTX.*line 8"),
+    "constants": (IMAGE, "load", "not valid PTX.*__constant__ arrays to global memory"),
+    "shared": (IMAGE, "load", "not valid PTX.*within 48 KiB"),
     "truncated": (IMAGE, "load", "is truncated"),
     "source": (IMAGE, "load", "is not PTX, a cubin or a fatbin.*source"),
     "misspelt": (SYMBOL, "misspelt", "no kernel named fil.*its kernel is fill.*ask for fill"),

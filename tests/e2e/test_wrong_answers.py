@@ -36,6 +36,8 @@ ORDERS = {
     "lock_without_release": (RACE, WARNING, "writes .* behind a flag or a lock"),
     "last_block": (RACE, WARNING, "its writer has no fence"),
     "narrow_reader_fence": (RACE, WARNING, "only its own block's fence.*in place of"),
+    "narrow_holder": (RACE, WARNING, "lock that blocks share.*block 1 takes the lock.*in place of"),
+    "narrow_first_holder": (RACE, WARNING, "lock that blocks share.*block 0 takes the lock"),
     "stale_line": (RACE, WARNING, r"the same 128 bytes.*__threadfence\(\) after the wait"),
     "next_pass": (RACE, ERROR, r"next pass.*__syncthreads\(\) at the end of the loop"),
     "no_barrier_in_loop": (RACE, ERROR, "between the two accesses, and.*between the passes"),

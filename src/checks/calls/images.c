@@ -163,9 +163,17 @@ static bool word_invalid_ptx(struct finding *finding, struct image_part *part, c
         finding_note(finding, "line %u: %s", error.line, error.message);
         quote_line(finding, text, error.line);
     }
-    finding_fix(finding,
-                "correct that line, or the inline assembly that it came from; ptxas on the "
-                "same text lists every error");
+    /* The first is ptxas's wording, and the second the virtual GPU's. */
+    if (log && (strstr(log, "too much global constant data") || strstr(log, "of constant memory")))
+        finding_fix(finding, "move the largest __constant__ arrays to global memory, as __device__ "
+                             "const, until the rest take at most 64 KiB");
+    else if (log && (strstr(log, "too much shared data") || strstr(log, "of static shared memory")))
+        finding_fix(finding, "keep its __shared__ arrays within 48 KiB; for more, use extern "
+                             "__shared__ and raise the kernel's limit of dynamic shared memory");
+    else
+        finding_fix(finding,
+                    "correct that line, or the inline assembly that it came from; ptxas on the "
+                    "same text lists every error");
     return true;
 }
 

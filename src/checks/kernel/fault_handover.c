@@ -67,6 +67,23 @@ static void word_reader(struct fault_report *report, const char *element, const 
                 is_narrow ? ", in place of the block's fence" : "");
 }
 
+/* Either store may be the one that has the narrow fence before it. */
+static void word_holder(struct fault_report *report, const char *element, const char *fence) {
+    const struct fault *fault = report->fault;
+    struct finding *finding = report->finding;
+    finding_title(finding,
+                  "%s writes %s under a lock that blocks share, and one takes it with only its own "
+                  "block's fence",
+                  report->kernel, element);
+    const char *wait = fault_at(report, "wait", &fault->handover.wait);
+    finding_note(finding, "%s writes it too, at %s", fault_thread(report, &fault->other),
+                 fault_at(report, "other access", &fault->other));
+    finding_note(finding, "%s takes the lock at %s, and its next fence leaves other blocks out",
+                 fault_thread(report, &fault->handover.wait), wait);
+    finding_fix(finding, "call %s after the wait at %s, in place of the block's fence", fence,
+                wait);
+}
+
 void fault_word_handover(struct fault_report *report) {
     const struct fault *fault = report->fault;
     const char *fence = report->dialect->fence ? report->dialect->fence : "a fence for the device";
@@ -78,6 +95,8 @@ void fault_word_handover(struct fault_report *report) {
         word_lost_update(report, element, here);
     else if (fault->handover.problem == FAULT_UNFENCED_WRITER)
         word_unfenced(report, element, fence);
+    else if (fault->access.kind == FAULT_WRITE)
+        word_holder(report, element, fence);
     else
         word_reader(report, element, fence);
     fault_note_subject(report);

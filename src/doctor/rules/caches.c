@@ -22,7 +22,7 @@ static void judge_age(struct diagnosis *diagnosis, const struct machine *machine
                      cuda_version_text(arena, entry->toolkit_version),
                      cuda_version_text(arena, driver));
         finding_note(finding, "that is harmless if it is from another machine or environment");
-        finding_fix(finding, "%s, or %s CUDA %u",
+        finding_fix(finding, "%s, or %s CUDA %u and then delete such entries",
                     cuda_driver_advice(arena, entry->toolkit_version / 1000 * 1000),
                     id == CACHE_TRITON ? "set TRITON_PTXAS_PATH to a ptxas of"
                                        : "have it compile with",

@@ -271,6 +271,7 @@ static void read_module_variable(struct ptx_parser *parser, struct word name,
     struct ptx_variable *known = symbol->variable;
     declared.name = symbol->name.start;
     declared.id = known->id;
+    declared.text_line = parser->scanner.line;
     read_shape_and_value(parser, &declared, specifiers->width);
     if (!is_new && is_firm(known->linkage) && is_firm(declared.linkage))
         scan_fail(&parser->scanner, "'%s' is defined twice", declared.name);

@@ -28,6 +28,10 @@ static const struct race_record *loud_record(const struct race_cursor *cursor, u
 
 /* ---- Waits ---- */
 
+static bool takes_lock(const struct op *wait) {
+    return wait->code == OP_ATOMIC && (wait->memory.atomic->swaps || wait->memory.atomic->replaces);
+}
+
 void handover_note_wait(const struct race_cursor *cursor, const struct exec_access *access) {
     struct block *block = cursor->block;
     struct block_waits *waits = &race_block_of(block)->waits;
@@ -39,6 +43,10 @@ void handover_note_wait(const struct race_cursor *cursor, const struct exec_acce
     if (cursor->is_shared)
         return;
     unsigned lane = access_is_alone(access) ? access->lane : block->active.first;
+    enum op_scope fence = cursor->op->role & PTX_ACQUIRES ? cursor->scope : SCOPE_NONE;
+    if (takes_lock(cursor->op) && cursor->scope > SCOPE_BLOCK)
+        waits->lock =
+            (struct lock_taking){cursor->op, block->frame->chain, block->number, lane, fence};
     uint64_t cell = access_offset(block, access, lane) >> cursor->shadow->cell_log;
     uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell);
     const struct race_record *sender = loud_record(cursor, lane, stamp);
@@ -49,15 +57,14 @@ void handover_note_wait(const struct race_cursor *cursor, const struct exec_acce
     if (!wait && !sender)
         return;
     wait = wait ? wait : &waits->latest[waits->count++ % COUNT_OF(waits->latest)];
-    *wait =
-        (struct flag_wait){.place = place_of(cursor, cell),
-                           .op = cursor->op,
-                           .chain = block->frame->chain,
-                           .sender = sender ? *sender : wait->sender,
-                           .sender_stamp = sender ? stamp : wait->sender_stamp,
-                           .time = race_block_of(block)->time,
-                           .lane = lane,
-                           .fence = cursor->op->role & PTX_ACQUIRES ? cursor->scope : SCOPE_NONE};
+    *wait = (struct flag_wait){.place = place_of(cursor, cell),
+                               .op = cursor->op,
+                               .chain = block->frame->chain,
+                               .sender = sender ? *sender : wait->sender,
+                               .sender_stamp = sender ? stamp : wait->sender_stamp,
+                               .time = race_block_of(block)->time,
+                               .lane = lane,
+                               .fence = fence};
     waits->needs_stamp |= wait->fence == SCOPE_NONE;
 }
 
@@ -70,14 +77,16 @@ void handover_note_first_read(const struct race_cursor *cursor) {
 }
 
 /* A fence for the device empties the cache of the whole multiprocessor. */
+static void widen(uint8_t *fence, unsigned lane, const struct block *block, enum op_scope scope) {
+    if (scope > *fence && (scope != SCOPE_BLOCK || mask_has(&block->active.mask, lane)))
+        *fence = scope;
+}
+
 void handover_note_fence(struct block *block, enum op_scope scope) {
     struct block_waits *waits = &race_block_of(block)->waits;
-    for (unsigned i = 0; i < waits->count && i < COUNT_OF(waits->latest); i++) {
-        struct flag_wait *wait = &waits->latest[i];
-        if (scope > wait->fence &&
-            (scope != SCOPE_BLOCK || mask_has(&block->active.mask, wait->lane)))
-            wait->fence = scope;
-    }
+    for (unsigned i = 0; i < waits->count && i < COUNT_OF(waits->latest); i++)
+        widen(&waits->latest[i].fence, waits->latest[i].lane, block, scope);
+    widen(&waits->lock.fence, waits->lock.lane, block, scope);
     waits->needs_stamp &= scope != SCOPE_DEVICE;
 }
 
@@ -209,6 +218,21 @@ static void check_update(const struct race_cursor *cursor, unsigned lane, uint64
     }
 }
 
+/* The holder with the narrow fence came first in this run. */
+static void check_earlier_holder(const struct race_cursor *cursor, struct handover handover,
+                                 const struct race_record *writer) {
+    struct exec_run *run = cursor->block->run;
+    if (race_run_of(run)->narrow_store != writer->op)
+        return;
+    pthread_mutex_lock(&run->lock);
+    struct lock_taking lock = race_run_of(run)->narrow_lock;
+    bool is_writers = race_run_of(run)->narrow_store == writer->op && lock.block == writer->block;
+    pthread_mutex_unlock(&run->lock);
+    struct fault *fault = is_writers ? report(cursor, handover) : NULL;
+    if (fault)
+        fault->handover.wait = fault_access_at(run, lock.block, lock.lane, lock.op, lock.chain);
+}
+
 /* Under a lock, the earlier holder's value may arrive last. A store behind a mere flag is often one
  * that resets another flag. */
 static void check_overwrite(const struct race_cursor *cursor, unsigned lane, uint64_t cell) {
@@ -216,19 +240,38 @@ static void check_overwrite(const struct race_cursor *cursor, unsigned lane, uin
     uint32_t stamp = stamp_in(cursor, PLANE_WRITE, cell);
     const struct race_record *writer = loud_record(cursor, lane, stamp);
     const struct flag_wait *wait = writer ? find_wait(cursor, lane, cell, stamp, writer) : NULL;
-    if (!wait || wait->op->code != OP_ATOMIC ||
-        !(wait->op->memory.atomic->swaps || wait->op->memory.atomic->replaces))
+    if (!wait || !takes_lock(wait->op))
         return;
     unsigned size = op->memory.element_size;
     uint64_t value = value_get(cursor->block, block_source(cursor->block, op, 1), lane);
     struct handover handover = {FAULT_UNFENCED_WRITER, lane, cell, stamp, wait};
-    if ((value ^ element_read(cell_bytes(cursor, cell), size, false)) << (64 - 8 * size) &&
-        is_unfenced(cursor, handover, writer))
+    if (!((value ^ element_read(cell_bytes(cursor, cell), size, false)) << (64 - 8 * size)))
+        return;
+    if (is_unfenced(cursor, handover, writer)) {
         report(cursor, handover);
+    } else if (writer->block != cursor->block->number &&
+               op->role & writer->op->role & PTX_MOVES_DATA) {
+        handover.problem = FAULT_NARROW_READER;
+        if (wait->fence == SCOPE_BLOCK)
+            report(cursor, handover);
+        else
+            check_earlier_holder(cursor, handover, writer);
+    }
+}
+
+static void note_narrow_store(const struct race_cursor *cursor, const struct lock_taking *lock) {
+    struct exec_run *run = cursor->block->run;
+    pthread_mutex_lock(&run->lock);
+    race_run_of(run)->narrow_store = cursor->op;
+    race_run_of(run)->narrow_lock = *lock;
+    pthread_mutex_unlock(&run->lock);
 }
 
 void handover_check_store(const struct race_cursor *cursor, const struct exec_access *access) {
     const struct block_waits *waits = &race_block_of(cursor->block)->waits;
+    /* With no flag's writer to have waited for, this block has the lock first. */
+    if (waits->lock.op && waits->lock.fence == SCOPE_BLOCK && !waits->count && !cursor->is_shared)
+        note_narrow_store(cursor, &waits->lock);
     bool may_lose_update = cursor->op->role & PTX_UPDATES && !waits->has_waited;
     if (!may_lose_update && (!waits->count || cursor->is_shared))
         return;

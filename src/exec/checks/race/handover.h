@@ -5,7 +5,9 @@
  * - A thread waits for another's flag or lock, and then takes volatile data that the other wrote
  *   before it with no fence that reaches this far.
  * - A thread waits so for another block and reads its data, with only its own block's fence in
- *   between; or with none, where its block may hold an older copy of that cache line. */
+ *   between; or with none, where its block may hold an older copy of that cache line.
+ * - Two blocks store volatile data under one lock, and either has only its own block's fence after
+ *   taking it. */
 #pragma once
 
 #include "exec/checks/race/race.h"

@@ -70,6 +70,15 @@ struct race_memory {
     struct race_worker *workers[MOST_WORKERS];
 };
 
+/* A lock that all blocks may take, as one thread last tried it. See handover.h. */
+struct lock_taking {
+    const struct op *op; /* Null for none. */
+    const struct call_chain *chain;
+    uint64_t block;
+    uint16_t lane;
+    uint8_t fence; /* The widest since. */
+};
+
 struct race_run {
     struct race_memory *memory;
     uint32_t floor, first_serial, capacity;
@@ -77,6 +86,9 @@ struct race_run {
     unsigned worker_shift, serial_shift;
     _Atomic bool has_releases, has_signals, lost_order, blocks_race;
     struct map releases, signals; /* By host address, under the run's lock. */
+    /* The latest store behind a lock with only the block's fence, likewise under the lock. */
+    const struct op *_Atomic narrow_store;
+    struct lock_taking narrow_lock;
     VECTOR(struct exec_region *) touched;
 };
 
@@ -130,6 +142,7 @@ struct block_waits {
         uint16_t lane;
         uint8_t fence; /* The widest since. */
     } latest[4];
+    struct lock_taking lock;
     unsigned count;
     bool has_waited; /* Even where nobody had written the flag. */
     bool needs_stamp;

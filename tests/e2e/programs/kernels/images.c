@@ -27,9 +27,13 @@ static const char *image(void) {
            : is("newer_card") ? HEAD("8.7", "sm_120", "64") FILL(STORE)
            : is("32_bit")     ? HEAD("8.0", "sm_75", "32") FILL(STORE)
            : is("syntax")     ? GOOD_HEAD FILL("st.global.u32 [%rd1, %r1;")
-           : is("truncated")  ? GOOD_HEAD ".visible .entry fill(.param .u64 out) {\n.reg .b64 %r"
-           : is("source")     ? "__global__ void fill(int *out, int value) { *out = value; }"
-                              : GOOD_HEAD FILL(STORE);
+           : is("constants")  ? GOOD_HEAD
+               ".const .b8 table[70000];\n" FILL("ld.const.u8 %r1, [table];" STORE)
+           : is("shared") ? GOOD_HEAD
+               ".shared .b8 tile[300000];\n" FILL("ld.shared.u8 %r1, [tile];" STORE)
+           : is("truncated") ? GOOD_HEAD ".visible .entry fill(.param .u64 out) {\n.reg .b64 %r"
+           : is("source")    ? "__global__ void fill(int *out, int value) { *out = value; }"
+                             : GOOD_HEAD FILL(STORE);
 }
 
 static CUresult link_image(CUmodule *module) {

@@ -98,6 +98,26 @@ KERNEL(narrow_reader_fence) {
 }
 LAUNCHED(narrow_reader_fence, 4, 1)
 
+KERNEL(narrow_holder) {
+    while (atomicCAS(flag, 0, 1)) {
+    }
+    Fixed ? __threadfence() : __threadfence_block();
+    data[0] = blockIdx.x + 1; // BLAME narrow_holder
+    __threadfence();
+    atomicExch(flag, 0);
+}
+LAUNCHED(narrow_holder, 4, 1)
+
+KERNEL(narrow_first_holder) {
+    while (atomicCAS(flag, 0, 1)) {
+    }
+    Fixed || blockIdx.x ? __threadfence() : __threadfence_block();
+    data[0] = blockIdx.x + 1; // BLAME narrow_first_holder
+    __threadfence();
+    atomicExch(flag, 0);
+}
+LAUNCHED(narrow_first_holder, 4, 1)
+
 KERNEL(stale_line) {
     if (blockIdx.x == 0) {
         out[0] = 7;
