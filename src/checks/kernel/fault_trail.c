@@ -207,6 +207,39 @@ static void fix_host_object(struct trail_diagnosis *self) {
                 "members to local variables first");
 }
 
+/* The argument itself is past the end; or it would fit exactly, were its offset in bytes. */
+static bool fix_offset_argument(struct trail_diagnosis *self) {
+    const struct fault *fault = self->report->fault;
+    const struct trace_step *pointer = self->sum.pointer;
+    const struct allocation *owner = self->report->subject.allocation;
+    if (!owner || fault->kind != FAULT_OUT_OF_BOUNDS || !pointer ||
+        pointer->operation != TRACE_ARGUMENT || pointer->value <= owner->node.start ||
+        pointer->value > fault->lowest || self->report->subject.shape)
+        return false;
+    const struct parameter *parameter = launch_parameter_at(self->report->launch, pointer->detail);
+    uint64_t item = parameter && parameter->type ? parameter->type->size : 0;
+    uint64_t offset = pointer->value - owner->node.start;
+    uint64_t reach = fault->highest + fault->access.size - pointer->value;
+    bool may_be_bytes =
+        item > 1 && offset % (item * item) == 0 && offset / item + reach <= owner->size;
+    if (offset < owner->size && !(may_be_bytes && offset / item + reach == owner->size))
+        return false;
+    struct finding *finding = self->report->finding;
+    const char *name = parameter ? parameter->name : "the pointer";
+    if (offset >= owner->size)
+        finding_note(finding,
+                     "as it is passed, %s already points %" PRIu64
+                     " bytes from that allocation's start",
+                     name, offset);
+    finding_fix(finding, "correct the offset that is added to %s before the launch", name);
+    if (may_be_bytes)
+        finding_fix(finding,
+                    "%s: it counts elements and not bytes, so add %" PRIu64 " and not %" PRIu64,
+                    finding->fix, offset / item / item, offset / item);
+    self->report->size_needed = 0;
+    return true;
+}
+
 static bool is_lost(const struct trace_step *step) {
     return step->access && step->access->is_lost;
 }
@@ -272,7 +305,7 @@ static void diagnose(struct trail_diagnosis *self) {
     trail->end = &self->report->fault->access;
     trail_show(trail, FAULT_FORMAT(self->report, "how %s came to that %s:",
                                    fault_thread(self->report, &fault->access), noun));
-    if (fix_wrap(self) || fix_nan(self) || fix_pitch(self))
+    if (fix_wrap(self) || fix_nan(self) || fix_pitch(self) || fix_offset_argument(self))
         return;
     if (is_load(load))
         note_writer(self, load);

@@ -220,6 +220,11 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
     case FAULT_OVERLAP:
         return lost_step || (other->kind == FAULT_RACE && other->object.base == fault->object.base);
     case FAULT_RACE:
+        /* A store that runs past the last row has run into each row after the first. */
+        if (is_overrun(other) && other->access.kind == FAULT_WRITE && same_object(fault, other) &&
+            !fault->race.updates && fault->access.instruction == other->access.instruction &&
+            fault->other.kind == FAULT_WRITE && access_same_line(&fault->other, &other->access))
+            return true;
         /* Threads that all read 0 for an index go on to share an element. */
         return (lost_step && within_block(fault)) ||
                (read_zero && other < fault &&
@@ -361,6 +366,10 @@ static void mention(const struct fault_report *report, const struct fault *fault
         return;
     struct subject subject = subject_of(finding, report->launch, fault);
     if (!access_location(&fault->access) && !subject.named && !subject.parameter)
+        return;
+    if (is_overrun(fault) && subject.named && string_equals(subject.name, report->subject.name) &&
+        fault->access.kind == report->fault->access.kind && same_side(fault, report->fault) &&
+        access_same_line(&fault->access, &report->fault->access))
         return;
     const char *place = fault_at(report, NULL, &fault->access);
     if (fault->kind == FAULT_RACE)

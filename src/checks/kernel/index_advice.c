@@ -1,6 +1,8 @@
 /* Fixes for an index whose last steps show a well-known mistake. */
 #include "checks/kernel/index_advice.h"
 
+#include "checks/kernel/guard_advice.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -146,7 +148,8 @@ bool index_advice_outside(struct fault_report *report, struct trail *trail,
         report->size_needed = 0;
     for (size_t i = trail->shown.count; report->asks_for_test && length > 0 && !is_found && i--;)
         is_found = fix_limit(report, trail, trail->shown.items[i], index, length);
-    return is_found;
+    return is_found ||
+           (report->asks_for_test && length > 0 && guard_advice(report, trail, index, length));
 }
 
 static bool is_special(const struct trace_step *step, enum trace_operation operation) {

@@ -66,6 +66,12 @@ static void explain_streams(struct finding *finding, const struct work *first,
     if (library->stream_call && !library->parent && first->stream.context == second->stream.context)
         together = arena_format(&finding->arena, "put %s on the other stream with %s",
                                 library->name, library->stream_call);
+    /* Work that a loop deals out to streams is seldom meant to share what it writes. */
+    if (first->kind == WORK_LAUNCH && second->kind == WORK_LAUNCH && first->launch &&
+        second->launch && first->launch->kernel == second->launch->kernel &&
+        first->site == second->site)
+        together = "if each launch is meant to have its own part of the array, pass it that part; "
+                   "otherwise queue both on one stream";
     finding_fix(finding, "%s, or before %s %s", together, where,
                 SPELL_FOR(second, PHRASE_ORDER_TWO_STREAMS));
 }

@@ -289,6 +289,12 @@ bool hole_explain_use(struct finding *finding, uint64_t address, uint64_t size, 
             finding_note(finding, "%s, launched at %s, was the last to write it%s%s",
                          writer->kernel->name, finding_place(finding, "writer", writer->site),
                          store ? ", at " : "", store ? store : "");
+        /* An operator's own fix is to start from zeros, which would only hide a wrong index. */
+        if (writer && !is_explained && !reader)
+            finding_fix(finding,
+                        "have %s write the rest too: check its grid, and the indices that each "
+                        "block covers; only if it is meant to leave them, %s",
+                        writer->kernel->name, finding->fix);
         if (hole.box.rank > 1 || period_of(&hole))
             note_shape(finding, &hole);
         draw(finding, &hole);

@@ -109,9 +109,10 @@ static struct expression function(struct sentence *self, const struct trace_step
 }
 
 /* In Python a negative index counts from the end. Where the length is a power of 2, the compiler
- * adds the index's own sign, shifted. Gives the source that is the index, or -1. */
+ * adds or subtracts the index's own sign, shifted. Gives the source that is the index, or -1. */
 static int find_unwrapped(const struct trace_step *step) {
-    for (int i = 0; i < 2 && step->operation == TRACE_ADD; i++) {
+    int sides = step->operation == TRACE_ADD ? 2 : step->operation == TRACE_SUBTRACT;
+    for (int i = 0; i < sides; i++) {
         const struct trace_step *shift = step->sources[!i];
         const struct trace_step *sign =
             shift && shift->operation == TRACE_SHIFT_RIGHT ? shift->sources[0] : NULL;

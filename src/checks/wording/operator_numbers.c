@@ -19,7 +19,7 @@ static bool is_one_of(const struct operator_call *op, const char *names) {
 
 #define LOGARITHMS " log log2 log10 "
 #define ROOTS " sqrt rsqrt "
-#define DIVISIONS " div reciprocal rsqrt "
+#define DIVISIONS " div reciprocal rsqrt addcdiv "
 
 bool operator_numbers_needs_signs(const struct operator_call *op) {
     return is_one_of(op, LOGARITHMS ROOTS DIVISIONS "pow ");
@@ -41,10 +41,20 @@ static unsigned count_inputs_with(const struct surveyed_operator *surveyed, enum
     return count;
 }
 
+/* Whether the argument, or one of its list, has a 0. */
+static bool has_zero_in(const struct surveyed_operator *surveyed, const char *name) {
+    for (size_t i = 0; input_at(surveyed, i); i++)
+        if (string_equals(input_at(surveyed, i)->operand->name, name) &&
+            survey_has(input_at(surveyed, i), SURVEY_ZERO))
+            return true;
+    return false;
+}
+
 struct infinity_origin operator_numbers_origin(const struct surveyed_operator *surveyed) {
     const struct operator_call *op = surveyed->op;
     const struct survey *divisor = input_at(surveyed, input_at(surveyed, 1) ? 1 : 0);
-    bool has_zero = divisor && survey_has(divisor, SURVEY_ZERO);
+    bool has_zero = is_one_of(op, " addcdiv ") ? has_zero_in(surveyed, "tensor2")
+                                               : divisor && survey_has(divisor, SURVEY_ZERO);
     enum infinity_cause cause = surveyed->given & CUWHY_GIVEN_INFINITY        ? INFINITY_CONSTANT
                                 : is_one_of(op, LOGARITHMS)                   ? INFINITY_LOGARITHM
                                 : is_one_of(op, DIVISIONS "pow ") && has_zero ? INFINITY_DIVISION
@@ -122,6 +132,9 @@ static enum nan_cause cause_of_nan(const struct surveyed_operator *surveyed) {
         return is_one_of(op, LOGARITHMS) ? NAN_NEGATIVE_LOGARITHM
                : is_one_of(op, ROOTS)    ? NAN_NEGATIVE_ROOT
                                          : NAN_NEGATIVE_BASE;
+    if (is_one_of(op, " addcdiv ") && has_zero_in(surveyed, "tensor1") &&
+        has_zero_in(surveyed, "tensor2"))
+        return NAN_ZERO_OVER_ZERO;
     if (is_one_of(op, " div ") && infinities < 2)
         return NAN_ZERO_OVER_ZERO;
     if (is_one_of(op, " div ") && count_inputs_with(surveyed, SURVEY_ZERO) < 2)
@@ -157,6 +170,11 @@ static void choose_fix(struct finding *finding, const struct surveyed_operator *
                     "keep the input away from there, by adding a small number or clamping it; "
                     "masking the result is not enough",
                     finding_place(finding, NULL, line));
+    else if (account->cause == NAN_ZERO_OVER_ZERO && is_one_of(op, " addcdiv ") &&
+             string_equals(input_at(surveyed, 0)->operand->type->name, "float16"))
+        finding_fix(finding,
+                    "an optimizer's usual eps of 1e-8 is 0 in float16: keep the parameters "
+                    "in float32 and use autocast, or pass eps=1e-4");
     else if (account->cause != NAN_UNKNOWN || account->infinity != INFINITY_UNKNOWN)
         return;
     else if (is_one_of(op, " acos asin atanh "))

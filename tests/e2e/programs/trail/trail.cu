@@ -34,6 +34,41 @@ __global__ void wrong_width(float *image, int width) {
     image[at] = 0; // BLAME wrong_width
 }
 
+template <bool Fixed> __global__ void either_limit(char *image, int width, int height) {
+    int x = threadIdx.x, y = blockIdx.x * blockDim.y + threadIdx.y;
+    if (Fixed ? x < width && y < height : x < width || y < height)
+        image[y * width + x] = 1; // BLAME either_limit
+}
+
+__global__ void no_braces(float *x, float *y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        x[i] = 1;
+    y[i] = 2; // BLAME no_braces
+}
+
+__global__ void after_loop(const int *x, int *out, int n) {
+    int i = 0;
+#pragma unroll 1
+    for (; i < n; i += x[i] + 1)
+        out[1] = i;
+    out[0] = x[i]; // BLAME after_loop
+}
+
+template <bool Fixed> __global__ void row_length(float *out, int rows, int columns) {
+    int column = threadIdx.x, row = blockIdx.x;
+    if (row < rows && column < columns)
+        out[row * (Fixed ? columns : rows) + column] = 1; // BLAME row_length
+}
+
+__global__ void far_half(float *half) {
+    half[threadIdx.x] = 1; // BLAME far_half
+}
+
+__global__ void last_part(double *part) {
+    part[threadIdx.x] = 1; // BLAME last_part
+}
+
 __global__ void strided(float *x, int n, int shift) {
     int first = blockIdx.x * blockDim.x + threadIdx.x;
     for (int i = first; i < n; i += gridDim.x * blockDim.x)
@@ -258,6 +293,13 @@ __global__ void widened(const unsigned short *pairs, float *out) {
 static void together() {
     loose_guard<<<4, 32>>>(filled(100, 0.f), fixed ? 99 : 100);
     wrong_width<<<4, dim3(6, 2)>>>(filled(48, 0.f), fixed ? 6 : 8);
+    (fixed ? either_limit<true> : either_limit<false>)<<<2, dim3(8, 4)>>>(filled<char>(48, 0), 8,
+                                                                          6);
+    no_braces<<<4, 32>>>(filled(100, 0.f), filled(fixed ? 128 : 100, 0.f), 100);
+    after_loop<<<1, 1>>>(filled(fixed ? 6 : 5, 0), filled(2, 0), 5);
+    (fixed ? row_length<true> : row_length<false>)<<<8, 8>>>(filled(21, 0.f), 7, 3);
+    far_half<<<1, 32>>>(filled(64, 0.f) + 32 * (fixed ? 1 : sizeof(float)));
+    last_part<<<1, 32>>>(filled(34, 0.) + 2 * (fixed ? 1 : sizeof(double)));
     strided<<<2, 32>>>(filled(1000, 0.f), 1000, !fixed);
     rotate<<<1, 20>>>(filled(20, 0.f), filled(20, 0.f), 20, fixed ? -17 : 3);
     rotate_by_constant<<<1, 20>>>(filled(20, 0.f), filled(20, 0.f), fixed ? -17 : 3);

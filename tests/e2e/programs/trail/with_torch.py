@@ -58,6 +58,14 @@ def divergence():
     F.kl_div(logs, logs, reduction="sum", log_target=FIXED)  # BLAME divergence
 
 
+def half_adam():
+    weights = torch.nn.Parameter(torch.ones(4, device="cuda", dtype=torch.half))
+    optimizer = torch.optim.Adam([weights], eps=1e-4 if FIXED else 1e-8)
+    weights[:2].sum().backward()
+    optimizer.step()  # BLAME half_adam
+    weights.sum()
+
+
 def fetched():
     x = torch.tensor([0.0, 2], device="cuda")
     ratios = x / (x + EPSILON)  # BLAME fetched
@@ -110,6 +118,6 @@ def harmless():
 
 for scenario in (logarithm, in_place, softmax, masked_row, distance, where_trap, ignored, harmless):
     scenario()
-for scenario in (divergence, fetched, wrong_element, left_out):
+for scenario in (divergence, half_adam, fetched, wrong_element, left_out):
     scenario()
 print("ok")

@@ -47,6 +47,35 @@ def number(out, step, BLOCK: tl.constexpr):
     tl.store(out + tl.program_id(0) * step + places, places)  # BLAME number
 
 
+@triton.jit
+def unmasked(x, out, n, IS_MASKED: tl.constexpr):
+    columns = tl.arange(0, 16)
+    start = tl.program_id(0) * n
+    inside = columns < n
+    row = tl.load(x + start + columns, mask=inside, other=0.0)
+    tl.store(out + start + columns, row, mask=inside if IS_MASKED else None)  # BLAME unmasked
+
+
+@triton.jit
+def swapped(out, rows, columns, step):
+    row, column = tl.program_id(0), tl.arange(0, 16)
+    inside = (row < rows) & (column < columns)
+    tl.store(out + row * step + column, 1.0, mask=inside)  # BLAME swapped
+
+
+@triton.jit
+def one_axis(out, columns):
+    column = tl.arange(0, 16)
+    inside = column < columns
+    tl.store(out + tl.program_id(0) * 10 + column, 1.0, mask=inside)  # BLAME one_axis
+
+
+@triton.jit
+def head(out, n, BLOCK: tl.constexpr):
+    columns = tl.arange(0, BLOCK)
+    tl.store(out + tl.program_id(0) * n + columns, 1.0, mask=columns < n)
+
+
 x = torch.arange(1, 201, dtype=torch.float32, device="cuda").reshape(20, 10)
 out = torch.zeros_like(x)
 is_right = FIXED or "ask" in sys.argv
@@ -54,6 +83,12 @@ scale[(2,)](x, out, 200 if is_right else 201, 0.5, BLOCK=128)
 if "ask" not in sys.argv:
     total[(2,)](x, torch.zeros(1, device="cuda"), BLOCK=64, IS_ATOMIC=FIXED)
     number[(2,)](torch.zeros(256, device="cuda"), 128 if FIXED else 1, BLOCK=128)
+    unmasked[(20,)](x, out, 10, IS_MASKED=FIXED)
+    swapped[(20,)](out, 20, 10, 10 if FIXED else 20)
+    one_axis[(20 if FIXED else 24,)](out, 10)
+    heads = torch.empty(7, 13, device="cuda")
+    head[(7,)](heads, 13, BLOCK=16 if FIXED else 8)
+    heads.sum()  # BLAME short_rows
     masked[(1,)](x, out, 200, BLOCK=256)
     scores = torch.full((200,), 1.0 if FIXED else -float("inf"), device="cuda")
     softmax[(1,)](scores, torch.empty_like(scores), 200, BLOCK=256)
