@@ -40,6 +40,7 @@ FAULTS = {
         ("reshaped", BOUNDS, ["clear writes", r"shape \(3, 8\)"]),
         ("reborn", BOUNDS, [r"mark writes x\[11\]", "11 elements"]),
         ("by_keyword", BOUNDS, [r"fill writes x\[5\]", "5 elements"]),
+        ("subclassed", BOUNDS, [r"trim writes x\[3\]", "3 elements"]),
         ("many_arrays", BOUNDS, [r"x79\[7\]", "7 elements"]),
         ("elementwise", BOUNDS, [r"\b32\b"]),
         ("translated", BOUNDS, [r"repeat writes y\[12\]"]),
@@ -90,15 +91,8 @@ WARNINGS = {
     "division",
     "raise_in_callee",
 }
-NO_LINE_OF_ITS_OWN = {
-    "freed_block",
-    "reused_block",
-    "reshaped",
-    "reborn",
-    "by_keyword",
-    "many_arrays",
-    "rebound",
-}
+NO_LINE_OF_ITS_OWN = {"freed_block", "reused_block", "rebound"}
+NO_LINE_OF_ITS_OWN |= {"reshaped", "reborn", "by_keyword", "subclassed", "many_arrays"}
 
 
 def marks(framework, scenario="given_back"):
@@ -165,6 +159,15 @@ def test_a_pycuda_context_that_is_never_popped(cuwhy, tmp_path, call):
 @pytest.mark.parametrize("module", ["elementwise", "reduction", "cumath"])
 def test_pycudas_adapter_starts_whatever_is_imported_first(cuwhy, module):
     cuwhy.run(sys.executable, "-c", f"import pycuda.{module}, pycuda.autoinit").assert_silent()
+
+
+def test_a_list_of_arguments_is_described_where_cupy_takes_one(cuwhy):
+    code = (
+        "import cupy\n"
+        "fill = cupy.RawKernel('extern \"C\" __global__ void fill(float *x) {}', 'fill')\n"
+        "fill((1,), (1,), [cupy.empty(4, 'float64')])"
+    )
+    cuwhy.run(sys.executable, "-c", code).assert_finding(ARGUMENTS, says="float64")
 
 
 def test_everyday_cupy_gives_numpys_results(cuwhy):

@@ -33,6 +33,19 @@ def test_replay_knows_a_fresh_array_of_a_framework(run):
     result.assert_finding("uninitialized-read", blame="unwritten")
 
 
+def test_a_later_block_shape_that_is_refused_is_explained_once(run, tmp_path):
+    (program := tmp_path / "shapes.py").write_text(
+        "import sys, pycuda.autoinit, pycuda.compiler\n"
+        "idle = pycuda.compiler.SourceModule('__global__ void idle() {}').get_function('idle')\n"
+        "for threads in (8, 8, int(sys.argv[1])): idle(block=(threads, 1, 1))\n"
+    )
+    finding = run(str(program), 2048, options=()).assert_finding(
+        "launch-config", says="2048 threads"
+    )
+    assert finding["count"] == 1
+    run(str(program), 1024, options=()).assert_silent()
+
+
 def test_only_the_first_launches_of_a_kernel_are_replayed(run):
     result = run("kernels/faults.cu", "all", "fixed")
     result.assert_silent(prints="ok")

@@ -152,10 +152,10 @@ def _describe_array(array: Any) -> arguments.Words:
     return arguments.array(array, array.data.ptr)
 
 
-def _pick_by_keyword(_: object, keywords: dict[str, Any] | None = None) -> tuple[Any, ...] | None:
-    """CuPy is about to refuse anything but a tuple."""
-    values = (keywords or {}).get("args")
-    return values if isinstance(values, tuple) else None
+def _pick_arguments(args: Any, keywords: dict[str, Any] | None = None) -> tuple[Any, ...] | None:
+    """They may come by keyword, and in newer releases as a list."""
+    values = args[2] if len(args) > 2 else (keywords or {}).get("args")
+    return tuple(values) if isinstance(values, tuple | list) else None
 
 
 def _watch_raw_kernels() -> None:
@@ -169,7 +169,7 @@ def _watch_raw_kernels() -> None:
         complex: arguments.scalar("Python complex", "c", 16),
     }
     reader = launchers.Reader("cupy", arguments.chooser(describers, arguments.UNKNOWN))
-    launcher = reader.subclass(cupy.RawKernel, launchers.Places(holder=2), _pick_by_keyword)
+    launcher = reader.subclass(cupy.RawKernel, launchers.Places(holder=2), _pick_arguments)
 
     class RawKernel(launcher):  # type: ignore[misc, valid-type]
         __doc__, __module__, __qualname__ = cupy.RawKernel.__doc__, "cupy", "RawKernel"

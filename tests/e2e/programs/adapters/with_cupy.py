@@ -1,4 +1,5 @@
 import contextlib
+import pickle
 import threading
 import weakref
 
@@ -97,6 +98,16 @@ def reborn(faulty):
 def by_keyword(faulty):
     fill = kernel("fill", "x[threadIdx.x] = 2;")
     fill((1,), block=(5 + faulty,), args=(ones(20)[:5],))
+
+
+@scenario
+def subclassed(faulty):
+    class Short(cp.RawKernel):
+        def __call__(self, *args):
+            super().__call__((1,), (3 + faulty,), args)
+
+    plain = pickle.loads(pickle.dumps(kernel("trim", "x[threadIdx.x] = 4;")))
+    Short(plain.code, plain.name)(ones(20)[:3])
 
 
 @scenario
