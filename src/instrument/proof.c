@@ -11,9 +11,9 @@ struct proof_attempt {
 };
 
 static struct check_reach reach_of(const struct proof_attempt *attempt,
-                                   const struct check_point *point) {
+                                   const struct check_point *point, enum range_effort effort) {
     struct range ranges[2];
-    shape_ask_ranges(attempt->layout->plan, point, ranges);
+    shape_ask_ranges(attempt->layout->plan, point, effort, ranges);
     return (struct check_reach){ranges[0].known, ranges[1].known};
 }
 
@@ -49,8 +49,10 @@ static void judge(void *context, uint32_t instruction) {
     const struct check_plan *plan = attempt->layout->plan;
     for (uint32_t i = plan->first_point[instruction]; i < plan->first_point[instruction + 1]; i++) {
         const struct check_point *point = &plan->points[i];
-        struct check_reach reach = reach_of(attempt, point);
+        struct check_reach reach = reach_of(attempt, point, RANGE_QUICK);
         note_direction(attempt, point, reach.offset);
+        if (shape_has_object(point) && shape_needs(attempt->layout, attempt->shape, point, reach))
+            reach = reach_of(attempt, point, RANGE_THOROUGH);
         attempt->proof->needs[i] = shape_needs(attempt->layout, attempt->shape, point, reach);
     }
 }
@@ -63,7 +65,7 @@ static void add_touch(struct proof_attempt *attempt, const struct check_point *p
     if (shape_pointer_of(attempt->layout, point) < 0 || point->access.kind == FAULT_ATOMIC ||
         ptx_is_ordered_access(mnemonic))
         return;
-    struct check_reach reach = reach_of(attempt, point);
+    struct check_reach reach = reach_of(attempt, point, RANGE_QUICK);
     struct interval offset = reach.offset,
                     size = shape_size_of(attempt->layout, attempt->shape, point, reach.size);
     if (!interval_is_single(offset) || size.low <= 0)

@@ -9,6 +9,8 @@
 /* After this many different launches, or this much work on a large kernel, those of a new shape
  * join a family. That bounds the time and memory that ever new arguments can cost. */
 enum { EXACT_PROOFS = 48, EXACT_WORK = 2000000 };
+/* So many shapes find their proof with no formula to evaluate. */
+enum { REMEMBERED_SHAPES = 2048 };
 
 struct check_prover {
     struct shape_layout layout;
@@ -78,13 +80,6 @@ static void note_changes(struct check_prover *prover) {
     }
 }
 
-static const struct check_proof *prove_exactly(struct check_prover *prover) {
-    struct check_proof *proof = proof_make(&prover->layout, prover->shape, &prover->arena);
-    name_map_put(&prover->proofs, arena_copy(&prover->arena, prover->shape, prover->shape_size),
-                 prover->shape_size, proof);
-    return proof;
-}
-
 static void found_family(struct check_prover *prover) {
     const int64_t *shape = arena_copy(&prover->arena, prover->common_shape, prover->shape_size);
     prover->family = proof_family_create(&prover->layout, shape,
@@ -92,20 +87,29 @@ static void found_family(struct check_prover *prover) {
     VECTOR_PUSH(&prover->families, prover->family);
 }
 
-const struct check_proof *check_prove(struct check_prover *prover,
-                                      const struct check_launch *launch) {
-    shape_describe(&prover->layout, launch, prover->shape);
-    const struct check_proof *known =
-        name_map_get(&prover->proofs, (const char *)prover->shape, prover->shape_size);
-    if (known)
-        return known;
+static const struct check_proof *prove_new_shape(struct check_prover *prover) {
     note_changes(prover);
     if (prover->proofs.count < EXACT_PROOFS && !prover->expects_change &&
         ptx_ranges_work(prover->layout.plan->ranges) < EXACT_WORK)
-        return prove_exactly(prover);
+        return proof_make(&prover->layout, prover->shape, &prover->arena);
     if (!prover->family)
         found_family(prover);
     return proof_family_prove(prover->family, prover->shape);
+}
+
+const struct check_proof *check_prove(struct check_prover *prover,
+                                      const struct check_launch *launch) {
+    size_t size = prover->shape_size;
+    shape_describe(&prover->layout, launch, prover->shape);
+    const struct check_proof *proof =
+        name_map_get(&prover->proofs, (const char *)prover->shape, size);
+    if (proof)
+        return proof;
+    proof = prove_new_shape(prover);
+    if (prover->proofs.count < REMEMBERED_SHAPES && !prover->expects_change)
+        name_map_put(&prover->proofs, arena_copy(&prover->arena, prover->shape, size), size,
+                     (void *)proof);
+    return proof;
 }
 
 const struct check_proof *check_prove_any(struct check_prover *prover) {

@@ -102,12 +102,8 @@ void shape_layout_free(struct shape_layout *layout) {
     free(layout->scalar_places);
 }
 
-static bool has_fixed_object(const struct check_point *point) {
-    return point->object && point->object != PTX_VARYING_OBJECT;
-}
-
 int shape_pointer_of(const struct shape_layout *layout, const struct check_point *point) {
-    uint32_t place = has_fixed_object(point) ? layout->object_places[point->object] : 0;
+    uint32_t place = shape_has_object(point) ? layout->object_places[point->object] : 0;
     return place ? (int)(place - SHAPE_POINTERS) / POINTER_WORDS : -1;
 }
 
@@ -176,10 +172,11 @@ struct ptx_facts shape_facts(const struct shape_layout *layout, const int64_t *s
 /* ---- What a point needs ---- */
 
 void shape_ask_ranges(const struct check_plan *plan, const struct check_point *point,
-                      struct range ranges[2]) {
+                      enum range_effort effort, struct range ranges[2]) {
     bool is_access = point->kind == POINT_ACCESS;
-    ranges[0] = is_access ? ptx_range_of_address(plan->ranges, point->instruction, &point->access)
-                          : ptx_range_of_reach(plan->ranges);
+    ranges[0] = is_access
+                    ? ptx_range_of_address(plan->ranges, point->instruction, &point->access, effort)
+                    : ptx_range_of_reach(plan->ranges);
     ranges[1] = ptx_range_of_size(plan->ranges, point->instruction, &point->access);
 }
 
@@ -219,7 +216,7 @@ uint8_t shape_needs(const struct shape_layout *layout, const int64_t *shape,
     if (interval_is_empty(reach.offset))
         return 0;
     uint8_t needs = shape_most_needed(point);
-    if (!has_fixed_object(point))
+    if (!shape_has_object(point))
         return needs;
     if (is_inside(layout, shape, point, reach))
         needs &= ~NEED_BOUNDS;

@@ -43,10 +43,15 @@ struct check_reach {
 
 /* For a visitor of the range analysis: the offset and then the size. */
 void shape_ask_ranges(const struct check_plan *plan, const struct check_point *point,
-                      struct range ranges[2]);
+                      enum range_effort effort, struct range ranges[2]);
 /* The size that it has in this shape, which for a tile is its map's. */
 struct interval shape_size_of(const struct shape_layout *layout, const int64_t *shape,
                               const struct check_point *point, struct interval size);
+/* Whether the analysis can place it in an object. */
+static inline bool shape_has_object(const struct check_point *point) {
+    return point->object && point->object != PTX_VARYING_OBJECT;
+}
+
 /* What the point needs, if nothing is known of where it reaches. */
 uint8_t shape_most_needed(const struct check_point *point);
 uint8_t shape_needs(const struct shape_layout *layout, const int64_t *shape,

@@ -119,6 +119,11 @@ uint32_t formula_of_step(struct formulas *formulas, struct range_rule rule,
     return entry->number;
 }
 
+struct interval formula_in_sample(const struct formulas *formulas, struct range range,
+                                  size_t sample) {
+    return range.formula ? formulas->entries.items[range.formula]->in_sample[sample] : range.known;
+}
+
 /* ---- Programs ---- */
 
 static bool *find_used(const struct formulas *formulas, const struct range *wanted, size_t count) {

@@ -31,6 +31,8 @@ uint32_t formula_of_number(struct formulas *formulas, uint32_t place, unsigned w
 /* Gives 0 where nothing is gained, and once there are too many formulas. */
 uint32_t formula_of_step(struct formulas *formulas, struct range_rule rule,
                          const struct range operands[RANGE_OPERANDS]);
+struct interval formula_in_sample(const struct formulas *formulas, struct range range,
+                                  size_t sample);
 
 /* Not thread-safe. */
 struct formula_program;

@@ -23,6 +23,8 @@ void range_undo(struct ptx_ranges *ranges, size_t mark) {
         struct range_change change = ranges->log.items[--ranges->log.count];
         ranges->values[change.value].now = change.old;
     }
+    while (ranges->comparisons.count && VECTOR_LAST(&ranges->comparisons).mark > mark)
+        ranges->comparisons.count--;
 }
 
 static const struct ptx_instruction *operand_from(const struct ptx_ranges *ranges,
@@ -63,6 +65,10 @@ static bool narrow_comparison(struct ptx_ranges *ranges, const struct ptx_instru
         return false;
     enum relation relation = truth ? operation.relation : relation_negated(operation.relation);
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
+    if (relation != RELATION_UNEQUAL)
+        VECTOR_PUSH(&ranges->comparisons,
+                    (struct range_comparison){ptx_step_of(ranges->ssa, instruction)->first_result,
+                                              relation, operation.is_signed, ranges->log.count});
     struct range a = range_read_operand(ranges, instruction, 1, operation.width);
     struct range b = range_read_operand(ranges, instruction, 2, operation.width);
     return range_narrow(ranges, reads[1],
@@ -98,7 +104,10 @@ static bool narrow_choice(struct ptx_ranges *ranges, const struct ptx_instructio
         truths = range_join(ranges, truths,
                             range_when(ranges, range_of(interval_of(operand == 1)), choice));
     }
-    return range_narrow(ranges, ptx_step_of(ranges->ssa, instruction)->reads[3], truths);
+    const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
+    return range_narrow(ranges, reads[3], truths) &&
+           (!interval_is_single(truths.known) ||
+            range_narrow(ranges, reads[truths.known.low ? 1 : 2], result));
 }
 
 static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruction *instruction,
@@ -124,11 +133,11 @@ static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruct
         if (ranges->values[reads[1]].width != operation.width ||
             width != 8 * ptx_type_size(instruction->mnemonic->types[0]))
             return true;
-        return range_narrow(ranges, reads[1],
-                            width > operation.width
-                                ? range_truncate(ranges, result, operation.width)
-                                : range_apply(ranges, RANGE_IF_FITTING, result,
-                                              range_read(ranges, reads[1]), width));
+        return range_narrow(
+            ranges, reads[1],
+            width > operation.width
+                ? range_truncate(ranges, result, operation.width)
+                : range_if_fitting(ranges, result, range_read(ranges, reads[1]), width));
     case PTX_OP_NOT:
         return width != 1 || range_narrow(ranges, reads[1], range_of(interval_of(!truth)));
     case PTX_OP_AND:

@@ -36,6 +36,22 @@ static bool has_unlisted_input(const struct ptx_instruction *instruction) {
     return opcode == PTX_OP_ADDC || opcode == PTX_OP_SUBC || opcode == PTX_OP_MADC;
 }
 
+bool range_is_uniform(const struct ptx_ranges *ranges, uint32_t value) {
+    const struct ptx_instruction *instruction = ptx_sole_definition(ranges->ssa, value);
+    if (!instruction || ranges->origins->argument[value])
+        return instruction;
+    bool is_uniform = ptx_opcode_is(instruction->mnemonic->opcode, PTX_PURE);
+    for (uint32_t i = 1; is_uniform && i < instruction->operand_count; i++) {
+        const struct ptx_operand *operand = &instruction->operands[i];
+        is_uniform =
+            operand->kind == PTX_SPECIAL
+                ? string_starts_with(operand->name, "%n")
+                : operand->kind != PTX_REGISTER ||
+                      ranges->values[ptx_step_of(ranges->ssa, instruction)->reads[i]].is_uniform;
+    }
+    return is_uniform;
+}
+
 /* Whether the value is the same on every pass through the loop. */
 static bool is_invariant(const struct ptx_ranges *ranges, uint32_t value, uint32_t header,
                          unsigned depth) {
@@ -107,14 +123,28 @@ static int back_edge_of(const struct ptx_ssa *ssa, uint32_t header) {
     return found;
 }
 
-static struct range step_of(struct ptx_ranges *ranges, uint32_t merge, int edge) {
+uint32_t range_start_of(const struct ptx_ranges *ranges, uint32_t merge) {
     const struct ptx_value *value = &ranges->ssa->values[merge];
+    int back = back_edge_of(ranges->ssa, value->block);
+    if (back < 0 || ranges->ssa->flow.blocks[value->block].predecessor_count != 2)
+        return 0;
+    uint32_t start = value->inputs[!back];
+    return ptx_origin_is_fixed(ranges->origins->of[start]) ==
+                   ptx_origin_is_fixed(ranges->origins->of[merge])
+               ? start
+               : 0;
+}
+
+static void find_step(struct ptx_ranges *ranges, uint32_t index, int edge) {
+    const struct ptx_value *value = &ranges->ssa->values[index];
+    struct range_value *merge = &ranges->values[index];
     struct linear next;
     bool moves =
-        ranges->values[merge].is_needed && !range_is_empty(ranges->values[merge].forward) &&
+        merge->is_needed && !range_is_empty(merge->forward) &&
         find_linear(ranges, value->inputs[edge], value->block, &next, &(unsigned){MAX_CHAIN}) &&
-        next.merge == merge;
-    return moves ? next.addend : RANGE_EMPTY;
+        next.merge == index;
+    merge->step = moves ? next.addend : RANGE_EMPTY;
+    merge->is_steady = moves && next.is_steady;
 }
 
 static struct range passes_by_comparison(struct ptx_ranges *ranges, uint32_t header,
@@ -189,7 +219,7 @@ struct range range_count_passes(struct ptx_ranges *ranges, uint32_t header) {
         can_repeat = range_assume(ranges, tests[i]);
     const struct ptx_ssa_block *node = &ssa->blocks[header];
     for (uint32_t i = node->first_merge; i < node->first_merge + node->merge_count; i++)
-        ranges->values[i].step = step_of(ranges, i, edge);
+        find_step(ranges, i, edge);
     for (size_t i = 0; i < count && can_repeat; i++)
         passes = range_meet(ranges, passes, passes_by(ranges, header, tests[i], 0));
     range_undo(ranges, mark);
@@ -204,6 +234,8 @@ struct range range_of_counter(const struct ptx_ranges *ranges, const struct rang
 
 bool range_limit_passes(struct ptx_ranges *ranges, uint32_t header, struct range passes) {
     const struct ptx_ssa_block *node = &ranges->ssa->blocks[header];
+    uint32_t pass = range_pass_of(ranges, node->first_merge);
+    range_set(ranges, pass, range_meet(ranges, ranges->values[pass].now, passes));
     bool is_possible = range_require(ranges, passes);
     for (uint32_t i = node->first_merge; is_possible && i < node->first_merge + node->merge_count;
          i++) {

@@ -24,6 +24,8 @@ struct range_value {
     uint32_t epoch; /* When `now` was last brought up to date. */
     uint8_t width;
     bool is_needed, is_counted;
+    bool is_uniform; /* It comes from the launch's numbers alone. */
+    bool is_steady;  /* Its step is the same on every pass. */
     struct range_operation operation;
     /* Of a merge: what came in on this pass by forward and by back edges; what the back edges
      * brought on the last pass; and what all passes are assumed to bring. */
@@ -37,6 +39,14 @@ struct range_change {
     struct range old;
 };
 
+/* A comparison that holds on the way here. */
+struct range_comparison {
+    uint32_t test;
+    enum relation relation;
+    bool is_signed;
+    size_t mark; /* It holds while the log is this long. */
+};
+
 struct ptx_ranges {
     const struct ptx_ssa *ssa;
     const struct ptx_origins *origins;
@@ -44,12 +54,15 @@ struct ptx_ranges {
     struct formulas *formulas; /* The facts' own, once the guesses hold. */
     struct range grid[3], block[3], block_index[3], thread_index[3];
     struct range_value *values;
-    uint32_t reach;        /* One more value: empty for a launch that does not come this way. */
+    /* Past the function's values stands this one, which is empty for a launch that does not come
+     * this way. Then each block has one, for the pass that its loop is in. */
+    uint32_t reach;
     bool *reached;         /* By block. */
     struct range *entries; /* By block: the reach of its forward edges. */
     struct range *passes;  /* By block: those of the loop that it heads. */
     size_t *marks;         /* By depth in the dominator tree. */
     VECTOR(struct range_change) log;
+    VECTOR(struct range_comparison) comparisons;
     uint32_t epoch;
     unsigned depth;
     uint64_t work, earlier_work; /* Values computed, since the start and before it. */
@@ -126,6 +139,15 @@ static inline struct range range_unsigned(const struct ptx_ranges *ranges, struc
                : range_apply(ranges, RANGE_UNSIGNED, a, (struct range){0}, width);
 }
 
+/* `a` for the launches in which `b` fits the width, and otherwise anything. */
+static inline struct range range_if_fitting(const struct ptx_ranges *ranges, struct range a,
+                                            struct range b, unsigned width) {
+    struct interval any = interval_any(width);
+    return b.known.low >= any.low && b.known.high <= any.high
+               ? a
+               : range_apply(ranges, RANGE_IF_FITTING, a, b, width);
+}
+
 /* ---- range_values.c ---- */
 
 struct range_operation range_decode(const struct ptx_instruction *instruction);
@@ -156,6 +178,9 @@ struct range_condition range_edge_condition(const struct ptx_ssa *ssa, uint32_t 
 
 /* ---- range_loops.c ---- */
 
+/* For `is_uniform`, once its operands have theirs. No range's soundness rests on it. */
+bool range_is_uniform(const struct ptx_ranges *ranges, uint32_t value);
+
 /* At a loop's header, with its merges not yet set: the numbers of its passes, from 0. If they are
  * counted, each merge's `step` is known. */
 struct range range_count_passes(struct ptx_ranges *ranges, uint32_t header);
@@ -171,3 +196,14 @@ struct range range_of_counter(const struct ptx_ranges *ranges, const struct rang
 bool range_limit_passes(struct ptx_ranges *ranges, uint32_t header, struct range passes);
 /* A loop's counters move together, so when one has been narrowed the others follow. */
 bool range_follow_counter(struct ptx_ranges *ranges, uint32_t value);
+/* The value that a loop's merge has on the way in, or 0 if there are several ways. */
+uint32_t range_start_of(const struct ptx_ranges *ranges, uint32_t merge);
+
+static inline uint32_t range_pass_of(const struct ptx_ranges *ranges, uint32_t merge) {
+    return ranges->reach + 1 + ranges->ssa->values[merge].block;
+}
+
+/* ---- range_sums.c ---- */
+
+/* Another range for the value, which costs more and may be sharper. */
+struct range range_by_comparisons(struct ptx_ranges *ranges, uint32_t value);

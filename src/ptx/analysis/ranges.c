@@ -37,7 +37,8 @@ struct ptx_ranges *ptx_ranges_prepare(struct arena *arena, const struct ptx_orig
     struct ptx_ranges *ranges = ARENA_NEW(arena, struct ptx_ranges);
     ranges->ssa = ssa;
     ranges->origins = origins;
-    ranges->values = ARENA_ARRAY(arena, struct range_value, ssa->value_count + 1);
+    ranges->values =
+        ARENA_ARRAY(arena, struct range_value, ssa->value_count + 1 + ssa->flow.block_count);
     ranges->reach = ssa->value_count;
     ranges->reached = ARENA_ARRAY(arena, bool, ssa->flow.block_count);
     ranges->entries = ARENA_ARRAY(arena, struct range, ssa->flow.block_count);
@@ -68,8 +69,10 @@ struct ptx_ranges *ptx_ranges_prepare(struct arena *arena, const struct ptx_orig
         }
     }
     VECTOR_FREE(&pending);
-    for (uint32_t i = 0; i < ssa->value_count; i++)
+    for (uint32_t i = 0; i < ssa->value_count; i++) {
         ranges->values[i].width = (uint8_t)ptx_value_width(ssa, i);
+        ranges->values[i].is_uniform = ranges->values[i].is_needed && range_is_uniform(ranges, i);
+    }
     return ranges;
 }
 
@@ -86,7 +89,7 @@ struct range ptx_range_of_reach(const struct ptx_ranges *ranges) {
 }
 
 struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
-                                  const struct ptx_access *access) {
+                                  const struct ptx_access *access, enum range_effort effort) {
     uint32_t operand = access->operand, size_operand = access->size_operand;
     const struct ptx_instruction *instruction = &ranges->ssa->function->instructions[index];
     const uint32_t *reads = ranges->ssa->steps[index].reads;
@@ -104,6 +107,8 @@ struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
     }
     struct range base =
         is_read ? range_read_operand(ranges, instruction, operand, 64) : RANGE_EMPTY;
+    if (effort == RANGE_THOROUGH && is_read && reads[operand] && !ranges->is_following)
+        base = range_meet(ranges, base, range_by_comparisons(ranges, reads[operand]));
     base = range_when(ranges, base, ptx_range_of_reach(ranges));
     range_undo(ranges, mark);
     if (access->stride_operand) {
@@ -199,6 +204,8 @@ static void set_merges(struct ptx_ranges *ranges, const struct pass *pass, uint3
         range_set(ranges, i, range);
     }
     ranges->passes[block] = passes;
+    if (range_is_counted(passes))
+        range_set(ranges, range_pass_of(ranges, node->first_merge), passes);
     ranges->epoch += range_is_counted(passes);
 }
 
@@ -309,6 +316,7 @@ bool ptx_ranges_solve(struct ptx_ranges *ranges, const struct ptx_facts *facts, 
     ranges->is_following = false;
     for (uint32_t i = 0; i < ranges->ssa->flow.block_count; i++) {
         ranges->reached[i] = i == 0;
+        ranges->values[ranges->reach + 1 + i].now = range_of(RANGE_ENDLESS);
         ranges->passes[i] = range_of(RANGE_ENDLESS);
     }
     struct pass pass = {.grew = true, .wanted = wanted, .context = context};
@@ -328,6 +336,7 @@ bool ptx_ranges_solve(struct ptx_ranges *ranges, const struct ptx_facts *facts, 
         walk(ranges, &pass);
     }
     VECTOR_FREE(&ranges->log);
+    VECTOR_FREE(&ranges->comparisons);
     return settled && ranges->work < MAX_WORK;
 }
 
@@ -382,4 +391,5 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
         at = next;
     }
     VECTOR_FREE(&ranges->log);
+    VECTOR_FREE(&ranges->comparisons);
 }

@@ -41,9 +41,12 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
 
 /* Empty for a launch that does not run the instruction. */
 struct range ptx_range_of_reach(const struct ptx_ranges *ranges);
+/* The second also relates the address to the comparisons on the way to it. */
+enum range_effort { RANGE_QUICK, RANGE_THOROUGH };
+
 /* Empty if nothing is read. */
 struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t instruction,
-                                  const struct ptx_access *access);
+                                  const struct ptx_access *access, enum range_effort effort);
 /* How many bytes the access has. */
 struct range ptx_range_of_size(struct ptx_ranges *ranges, uint32_t instruction,
                                const struct ptx_access *access);

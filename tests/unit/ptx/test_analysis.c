@@ -27,7 +27,8 @@ static void note_access(void *context, uint32_t instruction) {
     struct survey *survey = context;
     struct ptx_access accesses[PTX_MAX_ACCESSES];
     if (ptx_accesses_of(&survey->function->instructions[instruction], accesses) == 1)
-        survey->offsets = ptx_range_of_address(survey->ranges, instruction, accesses).known;
+        survey->offsets =
+            ptx_range_of_address(survey->ranges, instruction, accesses, RANGE_THOROUGH).known;
 }
 
 /* The offsets from %base that the body's one store may reach, in a block of 1,024 threads. */
@@ -85,11 +86,39 @@ static void a_limit_that_moves_counts_no_loop(void **state) {
         assert_true(offsets_stored(moving[i]).high > 9);
 }
 
+/* Three passes of 1,024, of which the mask lets 2,500 through. */
+static void a_mask_bounds_a_pointer_that_moves_by_itself(void **state) {
+    (void)state;
+#define WITH_MASK(mask)                                                                   \
+    "mov.u32 %i, %tid.x; mov.u32 %n, 2500; mad.wide.u32 %at, %i, 4, %base;\nloop:\n" mask \
+    "@%p st.global.u32 [%at], 1; add.s64 %at, %at, 4096; sub.s32 %n, %n, 1024;\n"         \
+    "setp.gt.s32 %p, %n, 0; @%p bra loop;"
+    assert_int_equal(offsets_stored(WITH_MASK("setp.lt.s32 %p, %i, %n;")).high, 4 * 2499);
+    assert_int_equal(offsets_stored(WITH_MASK("setp.le.s32 %p, %i, %n;")).high, 4 * 2500);
+    assert_int_equal(offsets_stored(WITH_MASK("setp.gt.s32 %p, %i, %n;")).high, 4 * 3071);
+}
+
+/* Every thread whose product wraps to 0 passes the test. */
+static void a_sum_that_wraps_bounds_nothing(void **state) {
+    (void)state;
+#define IF_SMALL(shift) \
+    "mov.u32 %i, %tid.x; shl.b32 %n, %i, " shift "; setp.gt.u32 %p, %n, 64; @%p ret;\n" STORE_AT_I
+    assert_int_equal(offsets_stored(IF_SMALL("0")).high, 64);
+    assert_true(offsets_stored(IF_SMALL("30")).high >= 1020);
+#define WIDENED(conversion)                                            \
+    "mov.u32 %i, %tid.x; sub.s32 %n, %i, 1; " conversion " %at, %n;\n" \
+    "add.s64 %at, %base, %at; st.global.u8 [%at], 1;"
+    assert_int_equal(offsets_stored(WIDENED("cvt.s64.s32")).high, 1022);
+    assert_int_equal(offsets_stored(WIDENED("cvt.u64.u32")).high, UINT32_MAX);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recursion_through_a_plain_function_is_refused),
         cmocka_unit_test(a_test_of_the_low_byte_leaves_the_rest_open),
         cmocka_unit_test(a_limit_that_moves_counts_no_loop),
+        cmocka_unit_test(a_mask_bounds_a_pointer_that_moves_by_itself),
+        cmocka_unit_test(a_sum_that_wraps_bounds_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
