@@ -78,7 +78,7 @@ def main():
     c = torch.empty_like(a)
     launch = matmul[(size // 128, size // 128)]
     measure("Triton matmul", c, lambda: launch(c, a, b, size, size, size, 128, 64, num_warps=8))
-    # With a last tile that is part full, some of its copies are left to be checked.
+    # Its last tile is part full, so its masks matter.
     depth = size - 16
     left, right = a[:, :depth].contiguous(), b[:depth].clone()
     measure(
