@@ -200,6 +200,9 @@ static void fix_overrun(struct fault_report *report) {
                     "the last valid index is %" PRIu64 "; look for <= where < is meant, or "
                     "a step past the edge",
                     length - 1);
+        if (subject->space == PTX_SHARED)
+            finding_fix(finding, "%s; if it is meant to hold that element, give %s %" PRIu64,
+                        finding->fix, name, length + 1);
     } else if (is_flat && length && (fault->lowest - subject->data) / FAR > subject->size) {
         finding_fix(finding,
                     "keep the index below %" PRIu64 "; one this far out is likely to come from "

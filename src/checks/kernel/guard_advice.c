@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_GUARDS = 8 };
+enum { MOST_GUARDS = 8, MOST_STEPS = 256 };
 
 /* A test of whether a part of the index is below an argument. */
 struct index_guard {
@@ -52,7 +52,7 @@ static uint64_t weight_in(struct guard_search *search, const struct trace_step *
 
 static void add_guards(struct guard_search *search, const struct trace_step *branch,
                        const struct trace_step *test, unsigned depth) {
-    enum { DEEPEST = 4, MOST_STEPS = 256 };
+    enum { DEEPEST = 4 };
     if (!test || !trace_is_computed(test) || depth > DEEPEST || search->count == MOST_GUARDS)
         return;
     for (unsigned i = 0; test->operation != TRACE_COMPARE && i < test->source_count; i++)
@@ -116,17 +116,37 @@ static bool fix_unheeded(struct fault_report *report, const struct guard_search 
     return true;
 }
 
-/* The two limits are the array's extents, and the rows lie as far apart as there are rows. */
-static bool fix_row_length(struct fault_report *report, const struct index_guard *row,
+/* An argument with this value that the index depends on, or null. */
+static const struct trace_step *find_argument(const struct trail *trail, int64_t value) {
+    const struct trace_step *found = NULL;
+    for (size_t i = 0; i < trail->slice.capacity; i++) {
+        const struct trace_step *step = trail->slice.slots[i].value;
+        if (step && step->operation == TRACE_ARGUMENT && !trace_format_of(step->type) &&
+            trace_integer(step->value, step->type) == value &&
+            (!found || step->number < found->number))
+            found = step;
+    }
+    return found;
+}
+
+/* The column's limit and another argument are the array's extents, and the index has only the
+ * other in it. */
+static bool fix_row_length(struct fault_report *report, struct guard_search *search,
                            const struct index_guard *column, int64_t length) {
-    if (row->value >= row->limit || column->value >= column->limit || row->limit <= column->limit ||
-        length % row->limit || length / row->limit / column->limit != column->weight ||
-        length / row->limit % column->limit || row->weight != row->limit * column->weight)
+    if (column->value >= column->limit || column->limit < 2 || column->weight != 1 ||
+        length % column->limit || length / column->limit <= column->limit ||
+        find_argument(search->trail, column->limit))
+        return false;
+    const struct trace_step *rows = find_argument(search->trail, length / column->limit);
+    const char *name = rows ? trail_name(search->trail, rows) : NULL;
+    search->steps_left = MOST_STEPS;
+    if (!name || (int64_t)weight_in(search, search->index, rows) < 2)
         return false;
     finding_fix(report->finding,
-                "the index that runs to %s is also multiplied by that, %" PRId64
-                ": multiply it by %s, %" PRId64 ", or else multiply the other index in its place",
-                row->limit_name, row->limit, column->limit_name, column->limit);
+                "the index steps by %s, %" PRId64
+                ", from row to row, but a row's length is %s, %" PRId64
+                ": step by that, or else multiply the other index in its place",
+                name, length / column->limit, column->limit_name, column->limit);
     return true;
 }
 
@@ -153,10 +173,9 @@ bool guard_advice(struct fault_report *report, struct trail *trail, const struct
     for (const struct index_guard *guard = first; guard < end; guard++)
         if (fix_unheeded(report, &search, guard, length))
             return true;
-    for (const struct index_guard *row = first; row < end; row++)
-        for (const struct index_guard *column = first; column < end; column++)
-            if (fix_row_length(report, row, column, length))
-                return true;
+    for (const struct index_guard *guard = first; guard < end; guard++)
+        if (fix_row_length(report, &search, guard, length))
+            return true;
     for (const struct index_guard *guard = first; guard < end; guard++)
         if (fix_loose_mask(report, guard))
             return true;

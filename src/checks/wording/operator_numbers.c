@@ -175,6 +175,16 @@ static void choose_fix(struct finding *finding, const struct surveyed_operator *
         finding_fix(finding,
                     "an optimizer's usual eps of 1e-8 is 0 in float16: keep the parameters "
                     "in float32 and use autocast, or pass eps=1e-4");
+    else if (account->cause == NAN_ZERO_TIMES_INFINITY && surveyed->given & CUWHY_GIVEN_INFINITY)
+        finding_fix(finding,
+                    "to put an infinity where a mask is set, use masked_fill or torch.where, "
+                    "and not a product");
+    else if (account->infinity == INFINITY_OVERFLOW && infinity->name &&
+             (op->backward_site || op->words[CUWHY_OPERATOR_RECORDS] >= 0))
+        finding_fix(finding,
+                    "if the values grow from step to step, lower the learning rate or clip "
+                    "the gradients; otherwise %s",
+                    finding->fix);
     else if (account->cause != NAN_UNKNOWN || account->infinity != INFINITY_UNKNOWN)
         return;
     else if (is_one_of(op, " acos asin atanh "))

@@ -61,6 +61,23 @@ template <bool Fixed> __global__ void row_length(float *out, int rows, int colum
         out[row * (Fixed ? columns : rows) + column] = 1; // BLAME row_length
 }
 
+template <bool Fixed>
+__global__ void inner_length(const float *b, float *out, int inner, int columns) {
+    if (threadIdx.x >= columns)
+        return;
+    float sum = 0;
+    for (int k = 0; k < inner; k++)
+        sum += b[k * (Fixed ? columns : inner) + threadIdx.x]; // BLAME inner_length
+    out[threadIdx.x] = sum;
+}
+
+template <int Length> __global__ void halo(float *x) {
+    __shared__ float tile[Length];
+    tile[threadIdx.x + 1] = x[threadIdx.x]; // BLAME halo
+    __syncthreads();
+    x[threadIdx.x] = tile[threadIdx.x / 2 + 1];
+}
+
 __global__ void far_half(float *half) {
     half[threadIdx.x] = 1; // BLAME far_half
 }
@@ -298,6 +315,9 @@ static void together() {
     no_braces<<<4, 32>>>(filled(100, 0.f), filled(fixed ? 128 : 100, 0.f), 100);
     after_loop<<<1, 1>>>(filled(fixed ? 6 : 5, 0), filled(2, 0), 5);
     (fixed ? row_length<true> : row_length<false>)<<<8, 8>>>(filled(21, 0.f), 7, 3);
+    (fixed ? inner_length<true> : inner_length<false>)<<<1, 8>>>(filled(36, 0.f), filled(4, 0.f), 9,
+                                                                 4);
+    (fixed ? halo<33> : halo<32>)<<<1, 32>>>(filled(32, 0.f));
     far_half<<<1, 32>>>(filled(64, 0.f) + 32 * (fixed ? 1 : sizeof(float)));
     last_part<<<1, 32>>>(filled(34, 0.) + 2 * (fixed ? 1 : sizeof(double)));
     strided<<<2, 32>>>(filled(1000, 0.f), 1000, !fixed);

@@ -66,6 +66,23 @@ def half_adam():
     weights.sum()
 
 
+def times_infinity():
+    above = torch.ones(3, 3, device="cuda").triu(1)
+    if FIXED:
+        mask = above.masked_fill(above > 0, -torch.inf)
+    else:
+        mask = above * -torch.inf  # BLAME times_infinity
+    mask.softmax(-1).sum()
+
+
+def diverging():
+    weights = values(3, -2)
+    for _ in range(8):
+        loss = (weights[0] ** 2 * weights[1] ** 2 - weights[0] ** 2).square()  # BLAME diverging
+        (gradient,) = torch.autograd.grad(loss, weights)
+        weights = (weights - (1e-5 if FIXED else 1) * gradient).detach().requires_grad_()
+
+
 def fetched():
     x = torch.tensor([0.0, 2], device="cuda")
     ratios = x / (x + EPSILON)  # BLAME fetched
@@ -118,6 +135,14 @@ def harmless():
 
 for scenario in (logarithm, in_place, softmax, masked_row, distance, where_trap, ignored, harmless):
     scenario()
-for scenario in (divergence, half_adam, fetched, wrong_element, left_out):
+for scenario in (
+    divergence,
+    half_adam,
+    times_infinity,
+    diverging,
+    fetched,
+    wrong_element,
+    left_out,
+):
     scenario()
 print("ok")
