@@ -163,12 +163,10 @@ static bool fix_loose_mask(struct fault_report *report, const struct index_guard
 
 bool guard_advice(struct fault_report *report, struct trail *trail, const struct trace_step *index,
                   int64_t length) {
-    enum { FURTHEST = 4096 };
     struct guard_search search = {trail, index, .access = report->fault->trail.step};
     for (const struct trace_step *step = search.access;
-         step && search.access->number - step->number < FURTHEST; step = step->previous)
-        if (step->operation == TRACE_BRANCH)
-            add_guards(&search, step, step->sources[0], 0);
+         (step = trail_branch_before(step, search.access));)
+        add_guards(&search, step, step->sources[0], 0);
     const struct index_guard *first = search.guards, *end = first + search.count;
     for (const struct index_guard *guard = first; guard < end; guard++)
         if (fix_unheeded(report, &search, guard, length))

@@ -163,13 +163,24 @@ static void add_tests_in(struct trail *trail, const struct trace_step *test, int
         VECTOR_PUSH(&trail->shown, test);
 }
 
-void trail_add_tests(struct trail *trail, const struct trace_step *before, int64_t index) {
+const struct trace_step *trail_branch_before(const struct trace_step *step,
+                                             const struct trace_step *end) {
     enum { FURTHEST = 4096 };
+    /* The branch that leads to a TRACE_INDEX is the framework's own check of that index. */
+    bool is_frameworks = step->operation == TRACE_INDEX;
+    while ((step = step->previous) && end->number - step->number < FURTHEST) {
+        if (step->operation == TRACE_BRANCH && !is_frameworks)
+            return step;
+        is_frameworks =
+            step->operation == TRACE_INDEX || (is_frameworks && step->operation != TRACE_BRANCH);
+    }
+    return NULL;
+}
+
+void trail_add_tests(struct trail *trail, const struct trace_step *before, int64_t index) {
     size_t most = trail->shown.count + MOST_TESTS;
-    for (const struct trace_step *step = before; step && before->number - step->number < FURTHEST;
-         step = step->previous)
-        if (step->operation == TRACE_BRANCH)
-            add_tests_in(trail, step->sources[0], index, most, 0);
+    for (const struct trace_step *step = before; (step = trail_branch_before(step, before));)
+        add_tests_in(trail, step->sources[0], index, most, 0);
 }
 
 static int compare_steps(const void *left, const void *right) {

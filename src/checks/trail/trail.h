@@ -105,6 +105,9 @@ unsigned trail_wrap_width(const struct trail *trail);
 
 /* Finds the slice, and chooses the steps to show. */
 void trail_slice(struct trail *trail, const struct trace_step *root);
+/* The thread's last branch before the step, or null if that is far before `end`. */
+const struct trace_step *trail_branch_before(const struct trace_step *step,
+                                             const struct trace_step *end);
 /* Also shows the last tests of a value in the slice, or of `index`, that the thread passed before
  * the step. */
 void trail_add_tests(struct trail *trail, const struct trace_step *before, int64_t index);

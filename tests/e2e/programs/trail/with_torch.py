@@ -68,10 +68,8 @@ def half_adam():
 
 def times_infinity():
     above = torch.ones(3, 3, device="cuda").triu(1)
-    if FIXED:
-        mask = above.masked_fill(above > 0, -torch.inf)
-    else:
-        mask = above * -torch.inf  # BLAME times_infinity
+    filled = above.masked_fill(above > 0, -torch.inf)
+    mask = filled if FIXED else above * -torch.inf  # BLAME times_infinity
     mask.softmax(-1).sum()
 
 
