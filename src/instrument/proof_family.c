@@ -6,7 +6,7 @@
 /* These bound the time and the memory that a family can cost. */
 enum { MOST_SAMPLES = 16, MOST_OUTCOMES = 64, MOST_WORK = 8000000 };
 
-struct outcome {
+struct family_outcome {
     struct check_proof proof;
     uint64_t launches;
 };
@@ -105,9 +105,9 @@ static void add_sample(struct proof_family *family, const int64_t *shape) {
     formulas_free(facts.formulas);
 }
 
-static struct outcome *keep_outcome(struct proof_family *family) {
+static struct family_outcome *keep_outcome(struct proof_family *family) {
     struct conditions *conditions = &family->conditions;
-    struct outcome *outcome = ARENA_NEW(&family->arena, struct outcome);
+    struct family_outcome *outcome = ARENA_NEW(&family->arena, struct family_outcome);
     struct check_proof *proof = &outcome->proof;
     *proof = *family->common;
     proof->needs = arena_copy(&family->arena, proof->needs, family->layout->plan->point_count);
@@ -123,7 +123,7 @@ static struct outcome *keep_outcome(struct proof_family *family) {
 }
 
 /* Null if it is one outcome too many. */
-static struct outcome *judge(struct proof_family *family, const int64_t *shape) {
+static struct family_outcome *judge(struct proof_family *family, const int64_t *shape) {
     struct conditions *conditions = &family->conditions;
     const struct interval *results = formula_program_run(conditions->program, shape);
     const struct range *ranges = conditions->ranges.items;
@@ -131,15 +131,15 @@ static struct outcome *judge(struct proof_family *family, const int64_t *shape) 
         conditions->needs[i] = shape_needs(
             family->layout, shape, &family->layout->plan->points[conditions->points.items[i]],
             (struct check_reach){results[ranges[0].formula], results[ranges[1].formula]});
-    struct outcome *known = name_map_get(&conditions->outcomes, (const char *)conditions->needs,
-                                         conditions->points.count);
+    struct family_outcome *known = name_map_get(
+        &conditions->outcomes, (const char *)conditions->needs, conditions->points.count);
     return known || conditions->outcomes.count == MOST_OUTCOMES ? known : keep_outcome(family);
 }
 
 /* The formulas may lack a step that no sample needed. So the launches of an outcome that leaves
  * checks are analysed by themselves, ever more seldom. */
 static bool is_worth_a_sample(struct proof_family *family, const int64_t *shape,
-                              struct outcome *outcome) {
+                              struct family_outcome *outcome) {
     uint64_t launches = ++outcome->launches;
     if (!outcome->proof.need_count || launches & (launches - 1) ||
         family->sample_count == MOST_SAMPLES ||
@@ -154,7 +154,7 @@ static bool is_worth_a_sample(struct proof_family *family, const int64_t *shape,
 const struct check_proof *proof_family_prove(struct proof_family *family, const int64_t *shape) {
     if (!family->common->need_count)
         return family->common;
-    struct outcome *outcome = family->sample_count ? judge(family, shape) : NULL;
+    struct family_outcome *outcome = family->sample_count ? judge(family, shape) : NULL;
     if (!family->sample_count || (outcome && is_worth_a_sample(family, shape, outcome))) {
         add_sample(family, shape);
         outcome = judge(family, shape);

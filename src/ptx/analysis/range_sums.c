@@ -13,7 +13,7 @@ enum { MOST_TERMS = 8, MOST_COMPARISONS = 12, MOST_VALUES = 96 };
 struct sum {
     struct range constant;
     unsigned count;
-    struct term {
+    struct sum_term {
         uint32_t part;
         struct range factor;
     } terms[MOST_TERMS];
@@ -53,13 +53,13 @@ static unsigned place_of(const struct sum *sum, uint32_t part) {
 static bool add_multiple(const struct ptx_ranges *ranges, struct sum *sum, const struct sum *other,
                          struct range factor) {
     sum->constant = plus(ranges, sum->constant, times(ranges, other->constant, factor));
-    for (const struct term *each = other->terms; each < other->terms + other->count; each++) {
+    for (const struct sum_term *each = other->terms; each < other->terms + other->count; each++) {
         unsigned place = place_of(sum, each->part);
         if (place == MOST_TERMS)
             return false;
         if (place == sum->count)
-            sum->terms[sum->count++] = (struct term){each->part, number(0)};
-        struct term *term = &sum->terms[place];
+            sum->terms[sum->count++] = (struct sum_term){each->part, number(0)};
+        struct sum_term *term = &sum->terms[place];
         term->factor = plus(ranges, term->factor, times(ranges, each->factor, factor));
         if (is_number(term->factor, 0))
             *term = sum->terms[--sum->count];
@@ -69,7 +69,7 @@ static bool add_multiple(const struct ptx_ranges *ranges, struct sum *sum, const
 
 static struct range range_of_sum(struct ptx_ranges *ranges, const struct sum *sum) {
     struct range total = number(0);
-    for (const struct term *each = sum->terms; each < sum->terms + sum->count; each++)
+    for (const struct sum_term *each = sum->terms; each < sum->terms + sum->count; each++)
         total = plus(ranges, total, times(ranges, each->factor, range_read(ranges, each->part)));
     return plus(ranges, total, sum->constant);
 }
@@ -248,8 +248,8 @@ static bool zero_of(struct ptx_ranges *ranges, struct range_comparison compariso
  */
 static struct range cancelling_factor(const struct ptx_ranges *ranges, const struct sum *sum,
                                       const struct sum *zero) {
-    const struct term *finest = NULL;
-    for (const struct term *each = zero->terms; each < zero->terms + zero->count; each++) {
+    const struct sum_term *finest = NULL;
+    for (const struct sum_term *each = zero->terms; each < zero->terms + zero->count; each++) {
         struct interval factor = each->factor.known;
         if (place_of(sum, each->part) == sum->count)
             return RANGE_EMPTY;
