@@ -5,6 +5,14 @@ function(cuwhy_part name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
+# For hot code: GCC's string instructions take longer to start than a small struct takes to clear.
+function(cuwhy_clear_with_stores target)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE
+      -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+  endif()
+endfunction()
+
 # A cmocka program for each test_*.c in the current folder, linked with the folder's other C files
 # and the given parts. Tests run in their source folder, beside their data.
 function(cuwhy_unit_tests)

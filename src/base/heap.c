@@ -21,7 +21,8 @@ void *heap_aligned(size_t size, size_t alignment) {
 }
 
 void *heap_resize(void *memory, size_t size) {
-    return require(realloc(memory, size ? size : 1));
+    size = size ? size : 1;
+    return require(memory ? realloc(memory, size) : malloc(size));
 }
 
 void *heap_copy(const void *memory, size_t size) {

@@ -43,6 +43,9 @@ enum channel_counter {
     CHANNEL_LAUNCHES,
     CHANNEL_CHECKED, /* Launches whose kernel ran with checks inside it. */
     CHANNEL_REPLAYED,
+    /* Each of these counts as both, at the cost of one. */
+    CHANNEL_CALLS_AND_LAUNCHES,
+    CHANNEL_LAUNCHES_AND_CHECKED,
     CHANNEL_COUNTER_COUNT
 };
 

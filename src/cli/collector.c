@@ -151,9 +151,11 @@ void collector_read_counters(struct collector *collector) {
     struct report *report = collector->report;
     struct report_coverage *coverage = &report->coverage;
     struct wire_shared *shared = collector->mailbox.shared;
-    coverage->calls = shared->counts[CHANNEL_CALLS];
-    coverage->launches = shared->counts[CHANNEL_LAUNCHES];
-    coverage->checked = shared->counts[CHANNEL_CHECKED];
+    uint64_t launching_calls = shared->counts[CHANNEL_CALLS_AND_LAUNCHES];
+    uint64_t checked_launches = shared->counts[CHANNEL_LAUNCHES_AND_CHECKED];
+    coverage->calls = shared->counts[CHANNEL_CALLS] + launching_calls;
+    coverage->launches = shared->counts[CHANNEL_LAUNCHES] + launching_calls + checked_launches;
+    coverage->checked = shared->counts[CHANNEL_CHECKED] + checked_launches;
     coverage->replayed = shared->counts[CHANNEL_REPLAYED];
     for (size_t i = 0; i < coverage->gave_up.list.count && i < COUNT_OF(shared->give_ups); i++)
         coverage->gave_up.list.items[i]->count += atomic_exchange(&shared->give_ups[i], 0);

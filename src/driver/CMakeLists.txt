@@ -2,6 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(cuda SHARED ${sources})
 target_link_libraries(cuda PRIVATE checks ledger host_interposing instrument vgpu)
+cuwhy_clear_with_stores(cuda)
 set(export_list ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(hot_path ${CMAKE_CURRENT_SOURCE_DIR}/hot_path.ld)
 target_link_options(cuda PRIVATE LINKER:-T,${hot_path}

@@ -1,5 +1,6 @@
 #include "driver/exports.h"
 
+#include "api/effects.h"
 #include "driver/intercept.h"
 
 #define WORD(argument) api_first_word(&(argument), sizeof(argument))
@@ -11,7 +12,7 @@
         return CUDA_SUCCESS;                                                                \
     const uint64_t words[] = {__VA_ARGS__};                                                 \
     CUresult answer = intercept_begin(&call, API_##symbol, words) ? (handle) : call.result; \
-    if (may_be_brief(API_##symbol) && intercept_may_be_skipped())                           \
+    if (may_be_brief(API_##symbol) && is_worth_a_shortcut(&call))                           \
         shortcuts[API_##symbol] = call.target;                                              \
     return intercept_end(&call, answer)
 
@@ -41,6 +42,12 @@ static inline bool may_be_brief(enum api_id id) {
     default:
         return false;
     }
+}
+
+/* A brief launch succeeds only as part of a run, which most programs never have. */
+static inline bool is_worth_a_shortcut(const struct call *call) {
+    return (api_effect_of(call->id) != EFFECT_LAUNCHES || call->keeps_epoch) &&
+           intercept_may_be_skipped();
 }
 
 static inline bool begins_briefly(struct call *call, enum api_id id) {

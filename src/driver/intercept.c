@@ -9,6 +9,7 @@
 #include "checks/order/host_race.h"
 #include "driver/backend_start.h"
 #include "driver/effects.h"
+#include "driver/launch_runs.h"
 #include "driver/rehearsal.h"
 #include "driver/trace.h"
 #include "driver/work.h"
@@ -26,7 +27,7 @@ CUresult forward_unchanged(struct call *call) {
                target(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11]);
 }
 
-static void report_missing_entry(struct call *call) {
+__attribute__((noinline)) static void report_missing_entry(struct call *call) {
     struct finding *finding = finding_create(FINDING_UNSUPPORTED, FINDING_WARNING);
     finding->stops_program = true;
     finding_place(finding, "call", call_site(call));
@@ -42,10 +43,8 @@ static void report_missing_entry(struct call *call) {
     call_report(call, finding);
 }
 
-static bool refuses_wild_pointer(struct call *call) {
+__attribute__((noinline)) static bool refuses_wild_pointer(struct call *call) {
     const struct api_entry *entry = &api_entries[call->id];
-    if (!backend->is_virtual)
-        return false;
     struct finding *finding = wild_pointers_find(call_name(call), entry->parameters,
                                                  call->arguments, entry->parameter_count);
     if (!finding)
@@ -57,12 +56,6 @@ static bool refuses_wild_pointer(struct call *call) {
 
 bool intercept_may_be_skipped(void) {
     return !backend->is_virtual && !settings_get()->trace;
-}
-
-static _Atomic uint64_t epoch = 1;
-
-uint64_t intercept_epoch(void) {
-    return epoch;
 }
 
 /* Where a program is found when its kernel never ends. */
@@ -97,7 +90,8 @@ bool intercept_begin(struct call *call, enum api_id id, const uint64_t *argument
         call->result = CUDA_ERROR_NOT_SUPPORTED;
         report_missing_entry(call);
     }
-    bool goes_on = call->target && !rehearsal_skips(call) && !refuses_wild_pointer(call);
+    bool goes_on = call->target &&
+                   !(backend->is_virtual && (rehearsal_skips(call) || refuses_wild_pointer(call)));
     if (usually_blocks(id))
         call->awaited = work_note_wait();
     /* A wait has no handler, and may last too long for a pin. */
@@ -107,17 +101,21 @@ bool intercept_begin(struct call *call, enum api_id id, const uint64_t *argument
 }
 
 static void conclude(struct call *call, CUresult result) {
-    bool has_waited = api_effect_is_wait(api_effect_of(call->id));
+    const struct settings *settings = settings_get();
+    enum api_effect effect = api_effect_of(call->id);
+    bool has_waited = api_effect_is_wait(effect);
     if (has_waited)
         call->pin = pin_begin();
-    channel_kernel_ended(call->awaited);
+    if (call->awaited.slot)
+        channel_kernel_ended(call->awaited);
     call->result = result;
     has_waited =
         result == CUDA_SUCCESS ? has_waited || call->has_waited : result != CUDA_ERROR_NOT_READY;
     work_collect(has_waited ? BACKEND_WAITED : BACKEND_NOT_WAITED);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && !(call->described && effect == EFFECT_LAUNCHES))
         effects_apply(call);
-    trace_call(call);
+    if (settings->trace || settings->timeline)
+        trace_call(call);
     if (result == CUDA_ERROR_NOT_SUPPORTED && backend->explain_unsupported)
         backend->explain_unsupported(call, NULL);
     if (result != CUDA_SUCCESS)
@@ -125,7 +123,7 @@ static void conclude(struct call *call, CUresult result) {
     /* A wait that fails is not followed, though the work is over. */
     if (result != CUDA_SUCCESS && has_waited)
         host_race_forget();
-    epoch++;
+    launch_runs_end();
 }
 
 CUresult intercept_end(struct call *call, CUresult result) {

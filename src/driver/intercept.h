@@ -29,9 +29,6 @@ CUresult forward_unchanged(struct call *call);
 /* Whether a call that only asks, and succeeds, could do without the two functions below. */
 bool intercept_may_be_skipped(void);
 
-/* Changes with each call that may order work, or change what a stream's handle stands for. */
-uint64_t intercept_epoch(void);
-
 /* False if the handler must not run, for a missing entry, a rehearsal or a wild pointer. */
 bool intercept_begin(struct call *call, enum api_id id, const uint64_t *arguments);
 CUresult intercept_end(struct call *call, CUresult result);

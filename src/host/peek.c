@@ -15,18 +15,25 @@
 
 enum { PAGE = 4096 };
 
-uintptr_t peek_stack_top(void) {
-    static _Thread_local struct {
-        void *bottom;
-        size_t size;
-        bool asked;
-    } stack;
+struct own_stack {
+    void *bottom;
+    size_t size;
+    bool is_asked;
+};
+
+__attribute__((noinline)) static void ask_for_stack(struct own_stack *stack) {
     pthread_attr_t attributes;
-    if (!stack.asked && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &stack.bottom, &stack.size);
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &stack->bottom, &stack->size);
         pthread_attr_destroy(&attributes);
     }
-    stack.asked = true;
+    stack->is_asked = true;
+}
+
+uintptr_t peek_stack_top(void) {
+    static _Thread_local struct own_stack stack;
+    if (!stack.is_asked)
+        ask_for_stack(&stack);
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), bottom = (uintptr_t)stack.bottom;
     return here - bottom < stack.size ? bottom + stack.size : 0;
 }

@@ -29,6 +29,7 @@ void *rebind_dynamic_address(const struct dl_phdr_info *object, uintptr_t value)
 struct bindings {
     const struct dl_phdr_info *object;
     const struct name_map *functions;
+    void *function;        /* In their place, for every name. */
     bool with_own;         /* The object's calls of functions that it has itself. */
     uintptr_t start, size; /* If not 0, only calls that are bound to this range. */
     size_t slot_count;
@@ -61,7 +62,8 @@ static void rebind_table(struct bindings *bindings, int table_tag, int size_tag)
             (symbol->st_shndx != SHN_UNDEF && !bindings->with_own))
             continue;
         const char *name = names + symbol->st_name;
-        void *function = name_map_get(bindings->functions, name, strlen(name));
+        void *function = bindings->function ? bindings->function
+                                            : name_map_get(bindings->functions, name, strlen(name));
         bindings->slot_count += function != NULL;
         if (function)
             write_slot(bindings, slot, function);
@@ -150,6 +152,31 @@ bool rebind_one(const void *in_object, const char *name, void *function) {
         dl_iterate_phdr(rebind_if_it, &one);
     name_map_free(&one.functions);
     return one.is_called;
+}
+
+struct one_caller {
+    uintptr_t code;
+    struct bindings bindings;
+};
+
+static int rebind_if_caller(struct dl_phdr_info *object, __attribute__((unused)) size_t size,
+                            void *data) {
+    const struct one_caller *caller = data;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            caller->code - object->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+            rebind_object(object, caller->bindings);
+            return true;
+        }
+    }
+    return false;
+}
+
+void rebind_caller(uintptr_t code, const void *bound, void *function) {
+    struct bindings bindings = {
+        .function = function, .with_own = true, .start = (uintptr_t)bound, .size = 1};
+    dl_iterate_phdr(rebind_if_caller, &(struct one_caller){code, bindings});
 }
 
 static int rebind_each(struct dl_phdr_info *object, __attribute__((unused)) size_t size,

@@ -23,6 +23,8 @@ CUWHY_EXPORT void cuwhy_rebind_new_objects(void);
 
 /* Sends one library's calls of a function to another. False if the loader binds none of them. */
 bool rebind_one(const void *in_object, const char *name, void *function);
+/* Sends the calls that the object with this code has bound to one function to another. */
+void rebind_caller(uintptr_t code, const void *bound, void *function);
 /* Sends all other objects' calls that are bound to a library's range to these functions, by name.
  */
 void rebind_library(uintptr_t start, uintptr_t size, const struct name_map *functions);

@@ -6,6 +6,7 @@
 #include "host/compiled_lines.h"
 #include "host/lock.h"
 #include "host/stack.h"
+#include "host/stack_shapes.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -70,20 +71,7 @@ static const struct site *intern(struct site_stack *stack) {
     return &interned->site;
 }
 
-/* A stack that is known takes one turn of the lock. */
-const struct site *site_here(void) {
-    struct site_stack stack;
-    stack.count = 0;
-    site_python_prepare();
-    LOCKED(LOCK_SITES);
-    site_native_walk(&stack);
-    site_python_walk(&stack);
-    return intern(&stack);
-}
-
-const struct site *site_in_python(void) {
-    return site_in_python_through(NULL);
-}
+/* ---- Stacks that have been seen before ---- */
 
 /* Stands for all that intern() adds to the native frames. */
 static uint64_t python_key(void) {
@@ -91,32 +79,78 @@ static uint64_t python_key(void) {
     return hash_step(site_python_digest(), loan && may_borrow() ? (uintptr_t)loan : 0);
 }
 
-/* PyTorch asks at every launch, with cold caches, so a known stack's frames are not looked up. */
-const struct site *site_in_python_through(const struct site_frame *frame) {
-    /* Read with no lock. Halves that two threads wrote do not give the key of either. */
-    static struct recent_site {
-        const struct site *_Atomic site;
-        _Atomic uint64_t key_xor_site;
-    } recent_sites[4096];
-    site_python_prepare();
-    uint64_t key = hash_step(python_key(), (uintptr_t)frame);
-    struct recent_site *recent = &recent_sites[key % COUNT_OF(recent_sites)];
+/* Read with no lock. Halves that two threads wrote do not give the key of either. */
+static struct recent_site {
+    const struct site *_Atomic site;
+    _Atomic uint64_t key_xor_site;
+} recent_sites[4096];
+
+/* `native` stands for the native frames. */
+static const struct site *recall(uint64_t python, uint64_t native) {
+    uint64_t key = hash_step(python, native);
+    const struct recent_site *recent = &recent_sites[key % COUNT_OF(recent_sites)];
     const struct site *site = recent->site;
-    if (site && (recent->key_xor_site ^ (uintptr_t)site) == key)
-        return site;
-    struct site_stack stack;
-    stack.frames[0] = frame;
-    stack.count = frame != NULL;
-    LOCKED(LOCK_SITES);
-    site_python_walk(&stack);
-    site = intern(&stack);
-    /* A loan may have begun or ended before the lock was taken. */
-    if (key == hash_step(python_key(), (uintptr_t)frame)) {
+    return (recent->key_xor_site ^ (uintptr_t)site) == key ? site : NULL;
+}
+
+/* Needs LOCK_SITES. A loan may have begun or ended before that was taken. */
+static const struct site *remember(const struct site *site, uint64_t python, uint64_t native) {
+    uint64_t key = hash_step(python, native);
+    struct recent_site *recent = &recent_sites[key % COUNT_OF(recent_sites)];
+    if (python == python_key()) {
         recent->site = site;
         recent->key_xor_site = key ^ (uintptr_t)site;
     }
     return site;
 }
+
+__attribute__((noinline)) static const struct site *walk_all(struct stack_extent extent,
+                                                             uint64_t python) {
+    struct site_stack stack;
+    stack.count = 0;
+    LOCKED(LOCK_SITES);
+    site_native_walk(&stack);
+    uint64_t native = stack_shape_learn(extent, &stack);
+    site_python_walk(&stack);
+    return native ? remember(intern(&stack), python, native) : intern(&stack);
+}
+
+__attribute__((noinline)) const struct site *site_here(void) {
+    struct stack_extent extent =
+        stack_extent_from((const uintptr_t *)__builtin_frame_address(0) + 1);
+    site_python_prepare();
+    uint64_t python = python_key();
+    for (unsigned choice = 0; choice < STACK_SHAPE_CHOICES; choice++) {
+        uint64_t native = stack_shape_digest(extent, choice);
+        const struct site *site = native ? recall(python, native) : NULL;
+        if (site)
+            return site;
+    }
+    return walk_all(extent, python);
+}
+
+__attribute__((noinline)) static const struct site *walk_python(const struct site_frame *frame,
+                                                                uint64_t python) {
+    struct site_stack stack;
+    stack.frames[0] = frame;
+    stack.count = frame != NULL;
+    LOCKED(LOCK_SITES);
+    site_python_walk(&stack);
+    return remember(intern(&stack), python, (uintptr_t)frame);
+}
+
+const struct site *site_in_python_through(const struct site_frame *frame) {
+    site_python_prepare();
+    uint64_t python = python_key();
+    const struct site *site = recall(python, (uintptr_t)frame);
+    return site ? site : walk_python(frame, python);
+}
+
+const struct site *site_in_python(void) {
+    return site_in_python_through(NULL);
+}
+
+/* ---- Rarer stacks, and what a site says ---- */
 
 const struct site *site_of_failure(void) {
     struct site_stack stack;

@@ -7,11 +7,18 @@
 #include "base/finding.h"
 #include "host/framework.h"
 
-enum { SITE_MOST_NATIVE = 32, SITE_MOST_PYTHON = 64 };
+enum {
+    SITE_MOST_NATIVE = 32,
+    SITE_MOST_PYTHON = 64,
+    SITE_MOST_STEPS = SITE_MOST_NATIVE + 24, /* With cuwhy's own frames. */
+};
 
 struct site_stack {
     const struct site_frame *frames[SITE_MOST_NATIVE + SITE_MOST_PYTHON];
     size_t count;
+    /* Where a native walk found each return address. Null for an interrupted instruction. */
+    const uintptr_t *slots[SITE_MOST_STEPS];
+    size_t slot_count;
 };
 
 /* Fills an empty stack with the native frames above cuwhy's own, up to Python's interpreter. Needs

@@ -15,8 +15,6 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { MOST_STEPS = SITE_MOST_NATIVE + 24 };
-
 /* The function that a return address leads into. */
 struct hop {
     struct site_frame frame;
@@ -37,7 +35,7 @@ struct backtrace_step {
 };
 
 struct backtrace {
-    struct backtrace_step steps[MOST_STEPS];
+    struct backtrace_step steps[SITE_MOST_STEPS];
     size_t count;
 };
 
@@ -111,7 +109,8 @@ const struct site_frame *site_native_frame(uintptr_t address) {
 }
 
 /* False when the stack is complete. */
-static bool add_hop(struct site_stack *stack, const struct hop *hop) {
+static bool add_hop(struct site_stack *stack, const struct hop *hop, const uintptr_t *slot) {
+    stack->slots[stack->slot_count++] = slot;
     if (hop->interpreter)
         return false;
     if (!hop->ours)
@@ -120,7 +119,8 @@ static bool add_hop(struct site_stack *stack, const struct hop *hop) {
      * either, the Python line is all that a user needs. */
     if (hop->in_pytorch || (hop->under_python && hop->varies))
         return false;
-    return !hop->outermost && stack->count < SITE_MOST_NATIVE;
+    return !hop->outermost && stack->count < SITE_MOST_NATIVE &&
+           stack->slot_count < SITE_MOST_STEPS;
 }
 
 static _Unwind_Reason_Code add_step(struct _Unwind_Context *context, void *data) {
@@ -131,13 +131,13 @@ static _Unwind_Reason_Code add_step(struct _Unwind_Context *context, void *data)
     if (address)
         backtrace->steps[backtrace->count++] = interrupted ? (struct backtrace_step){address + 1, 0}
                                                            : (struct backtrace_step){address, slot};
-    return address && backtrace->count < MOST_STEPS ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return address && backtrace->count < SITE_MOST_STEPS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static void learn(struct hop *hop, const struct backtrace *backtrace, size_t index) {
     const struct backtrace_step *step = &backtrace->steps[index];
     if (index + 1 == backtrace->count) {
-        hop->outermost = backtrace->count < MOST_STEPS;
+        hop->outermost = backtrace->count < SITE_MOST_STEPS;
     } else if (step->slot) {
         size_t distance = step[1].slot - step->slot;
         hop->varies |= step[1].slot <= step->slot || (hop->distance && hop->distance != distance);
@@ -150,14 +150,14 @@ static void unwind(struct site_stack *stack, uintptr_t first) {
     struct backtrace backtrace;
     backtrace.count = 0;
     _Unwind_Backtrace(add_step, &backtrace);
-    size_t index = 0;
+    size_t index = stack->slot_count = 0;
     while (first && index < backtrace.count && backtrace.steps[index].address != first)
         index++;
     for (bool more = true; more && index < backtrace.count; index++) {
         struct hop *hop = hop_of(backtrace.steps[index].address);
         lock_take(LOCK_SITES);
         learn(hop, &backtrace, index);
-        more = add_hop(stack, hop);
+        more = add_hop(stack, hop, (const uintptr_t *)backtrace.steps[index].slot);
         lock_release(LOCK_SITES);
     }
 }
@@ -167,7 +167,7 @@ __attribute__((no_sanitize("address"))) static bool follow_hops(struct site_stac
                                                                 const uintptr_t *slot) {
     for (uintptr_t top = peek_stack_top(); (uintptr_t)slot < top;) {
         const struct hop *hop = map_get(&hops, *slot);
-        if (hop && !add_hop(stack, hop))
+        if (hop && !add_hop(stack, hop, slot))
             return true;
         if (!hop || hop->varies || !hop->distance)
             break;
@@ -179,6 +179,7 @@ __attribute__((no_sanitize("address"))) static bool follow_hops(struct site_stac
 
 /* Both ways start from this function's return address, so that the slow one teaches the quick. */
 __attribute__((noinline)) void site_native_walk(struct site_stack *stack) {
+    stack->slot_count = 0;
     if (follow_hops(stack, (const uintptr_t *)__builtin_frame_address(0) + 1))
         return;
     lock_release(LOCK_SITES);

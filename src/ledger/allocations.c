@@ -29,7 +29,7 @@ static struct {
 } freed;
 static struct map variables; /* A `struct variable_addresses` for each module. */
 static _Atomic uint64_t last_serial, device_bytes, changes, written_unseen_serial;
-static atomic_bool has_had_blocks;
+static _Atomic uint64_t ledger_version = 1; /* Changes under LOCK_LEDGER. */
 /* These two are under LOCK_LEDGER. */
 static uint64_t last_node_serial;
 static unsigned capture_count;
@@ -63,26 +63,50 @@ static struct allocation *first_within(const struct range_tree *tree, uint64_t a
     return first && first->node.start < end ? first : NULL;
 }
 
+static struct reserved_range *reservation_at(uint64_t address) {
+    struct reserved_range *range =
+        RANGE_ITEM(range_at_or_before(&reservations, address), struct reserved_range, node);
+    return range && address - range->node.start < range->size ? range : NULL;
+}
+
+static struct allocation *block_or_holder(uint64_t address) {
+    struct allocation *block = holder(&blocks, address);
+    return block ? block : holder(&allocations, address);
+}
+
+struct recent_place {
+    uint64_t address, version;
+    struct allocation_place place;
+};
+
+__attribute__((noinline)) static const struct allocation_place *
+find_place(struct recent_place *recent, uint64_t address) {
+    LOCKED(LOCK_LEDGER);
+    struct allocation *whole = holder(&allocations, address), *own = holder(&blocks, address);
+    own = own ? own : whole;
+    struct allocation *before =
+        !own || own->node.start == address || own->pooled ? block_or_holder(address - 1) : NULL;
+    bool ends_here = before && !before->freed_at && end_of(before) == address;
+    *recent = (struct recent_place){
+        address, ledger_version, {whole, own, ends_here ? before : NULL, reservation_at(address)}};
+    return &recent->place;
+}
+
 /* Launches and library calls ask about the same few addresses again and again. */
+const struct allocation_place *allocation_place_of(uint64_t address) {
+    static _Thread_local struct recent_place places[32];
+    struct recent_place *recent = &places[hash_step(0, address) % COUNT_OF(places)];
+    if (recent->address != address || recent->version != ledger_version)
+        return find_place(recent, address);
+    return &recent->place;
+}
+
 struct allocation *allocation_at(uint64_t address) {
-    static _Thread_local struct recent_lookup {
-        uint64_t address, changes;
-        struct allocation *allocation;
-    } lookups[32];
-    struct recent_lookup *recent = &lookups[hash_step(0, address) % COUNT_OF(lookups)];
-    if (recent->address != address || recent->changes != changes) {
-        LOCKED(LOCK_LEDGER);
-        *recent = (struct recent_lookup){address, changes, holder(&allocations, address)};
-    }
-    return recent->allocation;
+    return allocation_place_of(address)->whole;
 }
 
 struct allocation *allocation_or_block_at(uint64_t address) {
-    if (!has_had_blocks)
-        return allocation_at(address);
-    LOCKED(LOCK_LEDGER);
-    struct allocation *block = holder(&blocks, address);
-    return block ? block : holder(&allocations, address);
+    return allocation_place_of(address)->own;
 }
 
 struct allocation *allocation_before(uint64_t address) {
@@ -124,6 +148,10 @@ uint64_t allocation_changes(void) {
     return changes;
 }
 
+uint64_t allocation_version(void) {
+    return ledger_version;
+}
+
 uint64_t allocation_last_serial(void) {
     return last_serial;
 }
@@ -155,9 +183,12 @@ static uint64_t bytes_held(const struct allocation *allocation) {
     return counts && !allocation->freed_at ? allocation->size : 0;
 }
 
+static void raise_version(void) {
+    atomic_store_explicit(&ledger_version, ledger_version + 1, memory_order_release);
+}
+
 static void note_change(const struct allocation *allocation, uint64_t added_bytes) {
-    if (allocation->kind == ALLOCATION_BLOCK && !has_had_blocks)
-        has_had_blocks = true;
+    raise_version();
     if (allocation->kind != ALLOCATION_BLOCK ||
         (allocation->serial <= last_node_serial && !allocation->meets_capture)) {
         changes++;
@@ -365,13 +396,8 @@ struct allocation *allocation_dropped_block(uint64_t address, uint64_t node_seri
 
 /* ---- Memory that is one object to the program ---- */
 
-static struct reserved_range *reservation_at(uint64_t address) {
-    struct reserved_range *range =
-        RANGE_ITEM(range_at_or_before(&reservations, address), struct reserved_range, node);
-    return range && address - range->node.start < range->size ? range : NULL;
-}
-
 static void remove_reservation(struct reserved_range *range) {
+    raise_version();
     if (range)
         range_remove(&reservations, &range->node);
     free(range);

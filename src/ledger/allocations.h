@@ -55,6 +55,17 @@ struct allocation {
 struct allocation *allocation_at(uint64_t address);
 /* Likewise, but a pool's block where one holds the address. */
 struct allocation *allocation_or_block_at(uint64_t address);
+
+/* All that a launch asks about a pointer. Each record may be null. */
+struct allocation_place {
+    struct allocation *whole;  /* As allocation_at() gives. */
+    struct allocation *own;    /* As allocation_or_block_at() gives. */
+    struct allocation *ending; /* The live one of either sort that ends at the address. */
+    bool is_reserved;          /* By reservation_add(). */
+};
+
+/* The answer lasts until the thread asks again. */
+const struct allocation_place *allocation_place_of(uint64_t address);
 /* The last allocation, or block, that starts at or before the address, live or freed; or null. */
 struct allocation *allocation_before(uint64_t address);
 struct allocation *allocation_block_before(uint64_t address);
@@ -72,6 +83,8 @@ uint64_t allocation_last_serial(void);
 uint64_t allocation_device_bytes(void);
 /* Grows whenever an allocation, comes or goes, or a block that a graph may need. */
 uint64_t allocation_changes(void);
+/* Grows with those changes, and with those of every block and reserved range. Never 0. */
+uint64_t allocation_version(void);
 
 /* Something that cuwhy does not follow may have written any memory that exists now. */
 void allocation_note_unseen_writes(void);

@@ -41,12 +41,6 @@ bool call_is_from_runtime(struct call *call) {
     return runtime_call_name() || runtime_made_call(call_site(call));
 }
 
-CUstream call_stream(const struct call *call, CUstream stream) {
-    if (stream)
-        return stream;
-    return api_entries[call->id].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-}
-
 uint64_t call_argument(const struct call *call, const char *type) {
     const struct api_entry *entry = &api_entries[call->id];
     for (size_t i = 0; i < entry->parameter_count; i++)

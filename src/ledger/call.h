@@ -14,7 +14,7 @@ struct call {
     bool is_brief;             /* It has only the fields above, and no pin; see driver/exports.c. */
     bool explained;            /* Set it to keep a failure from being reported. */
     bool described;            /* Its handler has said what it did; see api/effects.h. */
-    bool keeps_epoch;          /* It does not end a run of launches; see driver/launch.c. */
+    bool keeps_epoch;          /* It does not end a run of launches; see driver/launch_runs.h. */
     bool has_waited;           /* It waited for work, as a synchronous copy does. */
     bool blames_earlier_work;  /* Its failure is the error that a kernel left behind. */
     uint64_t cause;            /* The finding that explained its failure, or 0. */
@@ -49,7 +49,11 @@ enum cuwhy_framework call_framework(struct call *call);
 /* For CUWHY_CUDA_C: whether the program called the runtime API rather than the driver. */
 bool call_is_from_runtime(struct call *call);
 /* A stream argument, with 0 replaced by CU_STREAM_LEGACY or CU_STREAM_PER_THREAD. */
-CUstream call_stream(const struct call *call, CUstream stream);
+static inline CUstream call_stream(const struct call *call, CUstream stream) {
+    if (stream)
+        return stream;
+    return api_entries[call->id].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
 
 /* The first argument of this type, as the API's table spells it; 0 if there is none. */
 uint64_t call_argument(const struct call *call, const char *type);

@@ -55,13 +55,8 @@ bool context_primary_is_active(CUdevice device) {
     return BACKEND(cuDevicePrimaryCtxGetState)(device, &flags, &active) == CUDA_SUCCESS && active;
 }
 
-struct context *context_current(void) {
-    CUcontext handle = NULL;
-    if (BACKEND(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS || !handle)
-        return NULL;
-    struct context *context = latest;
-    if (!context || context->handle != handle)
-        context = context_find(handle);
+__attribute__((noinline)) static struct context *context_of_current(CUcontext handle) {
+    struct context *context = context_find(handle);
     if (context && !context->destroyed)
         return context;
     /* NVIDIA's runtime can make or revive a context unseen. */
@@ -73,6 +68,15 @@ struct context *context_current(void) {
     if (BACKEND(cuCtxGetDevice)(&device) == CUDA_SUCCESS)
         return context_add(handle, device, !context && !context_primary(device), NULL);
     return context;
+}
+
+struct context *context_current(void) {
+    CUcontext handle = NULL;
+    if (BACKEND(cuCtxGetCurrent)(&handle) != CUDA_SUCCESS || !handle)
+        return NULL;
+    struct context *context = latest;
+    return context && context->handle == handle && !context->destroyed ? context
+                                                                       : context_of_current(handle);
 }
 
 bool context_retire(struct context *context, const char *call, const struct site *site) {

@@ -21,8 +21,9 @@ struct context {
     cause_mark stray_copy; /* A graph's copy or fill may have left an illegal address in it. */
     _Atomic unsigned attachments; /* By cuCtxAttach. */
     struct context *older;
-    _Atomic CUstream own_stream; /* Belongs to driver/card/own_calls.c. */
-    _Atomic bool has_peers;      /* It has been given access to another device's memory. */
+    struct stream *_Atomic legacy_stream; /* Null until it is first used. */
+    _Atomic CUstream own_stream;          /* Belongs to driver/card/own_calls.c. */
+    _Atomic bool has_peers;               /* It has been given access to another device's memory. */
     /* These belong to driver/card/ too. */
     struct launch_log *_Atomic launch_log;
     struct guard_kernel *_Atomic guard_kernel;

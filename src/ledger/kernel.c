@@ -2,6 +2,7 @@
 #include "api/backend.h"
 #include "base/checks.h"
 #include "base/heap.h"
+#include "base/numbers.h"
 #include "base/settings.h"
 #include "channel/channel.h"
 #include "host/site.h"
@@ -11,22 +12,31 @@
 
 #include <string.h>
 
-enum { MOST_SLOTS = 8192 };
+enum { MOST_SLOTS = 8192, CACHE_LINE = 64 };
 
 static _Atomic uint64_t attribute_changes;
 static struct arena kernel_memory;
 static struct map functions, portable_kernels; /* By CUfunction and by CUkernel. */
+
+/* The kernels that were last looked up, by a hash of their `recent_handle`. They are read with no
+ * lock, and changed under LOCK_LEDGER. */
+static struct kernel *_Atomic *recent_kernel(const void *handle) {
+    static struct kernel *_Atomic recent_kernels[1024];
+    return &recent_kernels[hash_step(0, (uintptr_t)handle) % COUNT_OF(recent_kernels)];
+}
 
 struct kernel *kernel_add(struct module *module, const char *symbol, void *handle,
                           bool is_portable) {
     LOCKED(LOCK_LEDGER);
     struct kernel *kernel = name_map_get(&module->kernels, symbol, strlen(symbol));
     if (!kernel) {
-        kernel = ARENA_NEW(&kernel_memory, struct kernel);
+        size_t size = round_up(sizeof *kernel, CACHE_LINE);
+        kernel = memset(heap_aligned(size, CACHE_LINE), 0, size);
         kernel->module = module;
         kernel->name = kernel->symbol = arena_string(&kernel_memory, symbol);
         name_map_put(&module->kernels, kernel->symbol, strlen(symbol), kernel);
     }
+    *recent_kernel(handle) = NULL;
     map_put(is_portable ? &portable_kernels : &functions, (uintptr_t)handle, kernel);
     map_remove(is_portable ? &functions : &portable_kernels, (uintptr_t)handle);
     return kernel;
@@ -40,20 +50,36 @@ static struct kernel *kernel_of_handle(const void *handle) {
 
 static struct kernel *known_kernel(const void *handle) {
     LOCKED(LOCK_LEDGER);
-    return kernel_of_handle(handle);
+    struct kernel *kernel = kernel_of_handle(handle);
+    if (kernel && kernel->described) {
+        kernel->recent_handle = handle;
+        *recent_kernel(handle) = kernel;
+    }
+    return kernel;
 }
 
-void kernel_add_alias(const void *known, CUfunction handle) {
+__attribute__((noinline)) static void add_alias(const void *known, CUfunction handle) {
     lock_take(LOCK_LEDGER);
     struct kernel *kernel = kernel_of_handle(known);
     bool is_new = kernel && known != handle && map_get(&functions, (uintptr_t)handle) != kernel;
+    if (kernel)
+        kernel->alias_source = known;
     lock_release(LOCK_LEDGER);
     if (is_new)
         kernel_add(kernel->module, kernel->symbol, handle, false);
 }
 
+/* Libraries ask for a kernel's function again at each launch. */
+void kernel_add_alias(const void *known, CUfunction handle) {
+    const struct kernel *kernel = *recent_kernel(handle);
+    if (!kernel || kernel->recent_handle != handle || kernel->alias_source != known ||
+        kernel->module->unloaded_at)
+        add_alias(known, handle);
+}
+
 void kernel_forget(CUfunction handle) {
     LOCKED(LOCK_LEDGER);
+    *recent_kernel(handle) = NULL;
     map_remove(&functions, (uintptr_t)handle);
     map_remove(&portable_kernels, (uintptr_t)handle);
 }
@@ -249,11 +275,16 @@ const char *kernel_short_name(struct arena *arena, const char *symbol) {
     return strlen(name.qualified) > LONGEST_USEFUL_NAME ? name.base : name.qualified;
 }
 
-struct kernel *kernel_find(CUfunction handle, CUdevice device) {
+__attribute__((noinline)) static struct kernel *look_up(CUfunction handle, CUdevice device) {
     struct kernel *kernel = known_kernel(handle);
     if (!kernel && handle)
         kernel = ask_backend(handle);
     if (kernel && !kernel->described && !kernel->module->unloaded_at)
         describe(kernel, handle, device);
     return kernel;
+}
+
+struct kernel *kernel_find(CUfunction handle, CUdevice device) {
+    struct kernel *kernel = *recent_kernel(handle);
+    return kernel && kernel->recent_handle == handle ? kernel : look_up(handle, device);
 }

@@ -69,18 +69,33 @@ struct launch {
     bool cooperative, may_overlap;
     /* For one that a kernel has made: where. `site` is then that of the host's launch. */
     const struct fault_access *made_at;
-    struct launch_note note;
     uint64_t node_serial; /* From allocation_note_graph_node(). Only for a graph's launch. */
 
-    /* `kernel->signature.size` bytes, zero where the program's could not be read. */
-    uint8_t *bytes;
     uint32_t readable_slots;   /* Fewer than the kernel has if its argument list is too short. */
     uint64_t unreadable_entry; /* The entry after those, if the list itself could be read. */
     bool packed;               /* The arguments came in one buffer, */
     size_t packed_size;        /* of this size. */
-    VECTOR(struct argument) described; /* By the adapter; meaningful only with `note.words`. */
+    struct launch_note note;
+    /* `kernel->signature.size` bytes, zero where the program's could not be read. */
+    uint8_t *bytes;
+    struct {
+        struct argument *items;
+        size_t count;
+    } described; /* By the adapter; meaningful only with `note.words`. */
+    /* These lie inside the record, unless structs hold more than one for each parameter. */
     VECTOR(struct kernel_pointer) pointers;
     VECTOR(struct launch_owner) owners; /* By pointer. Only for a graph's launch. */
+    bool has_spilled_pointers;
+    bool has_stray_pointer; /* A declared pointer is neither null nor among `pointers`. */
+
+    /* While allocation_version() stays at this, the same request would make the same launch, and be
+     * treated alike. Whatever goes by more than the ledger, or finds a fault, sets it to 0. */
+    uint64_t valid_for_version;
+    bool is_repeat; /* It has been made before; see ledger/launch_repeats.h. */
+    /* How a card made it, for its repeats. These belong to driver/card/. */
+    struct checked_kernel *checked_kernel;
+    const char *why_unchecked;
+    void **checked_parameters; /* Freed when it can no longer be repeated. */
 
     bool arguments_wrong; /* A finding has said so, and faults that follow from it are left out. */
     _Atomic bool is_outdated; /* A graph repeats it, and its pointers' allocations have changed. */
@@ -91,9 +106,8 @@ struct launch {
 
 /* Reads the request's arguments, and finds what each pointer may reach. */
 struct launch *launch_create(struct call *call, const struct launch_request *request,
-                             struct kernel *kernel, struct context *context);
-/* The part of that which finds the pointers. */
-void launch_find_pointers(struct launch *launch);
+                             struct kernel *kernel, struct context *context,
+                             struct launch_note note);
 /* Borrows the child. */
 struct launch *launch_of_child(const struct launch *root, struct kernel *kernel,
                                const struct exec_child *child);
@@ -106,6 +120,14 @@ struct launch *launch_rebind(const struct launch *launch);
 /* For use after the call has returned. Both are thread-safe, and take null. */
 struct launch *launch_retain(struct launch *launch);
 void launch_release(struct launch *launch);
+
+/* For an old launch that will soon be released, and whose memory a new one will then take. */
+static inline void launch_prefetch(const struct launch *launch) {
+    enum { LINE = 64, USUAL_SIZE = 8 * LINE };
+#pragma GCC unroll 8
+    for (uintptr_t at = 0; at < USUAL_SIZE; at += LINE)
+        __builtin_prefetch((const void *)((uintptr_t)launch + at));
+}
 
 enum { LAUNCH_WARP_SIZE = 32 };
 

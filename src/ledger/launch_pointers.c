@@ -1,16 +1,13 @@
 /* The object that each pointer among a launch's arguments may reach. */
 #include "base/numbers.h"
-#include "ledger/launch.h"
+#include "ledger/launch_parts.h"
 
 #include <string.h>
 
-/* `whole` is the allocation at the address. Gives its block there, if it has one, or itself. */
-static struct allocation *mark_used(struct allocation *whole, uint64_t address) {
-    if (!whole)
-        return NULL;
-    struct allocation *own = whole->pooled ? allocation_or_block_at(address) : NULL;
-    own = own ? own : whole;
-    if (!own->used || !whole->used)
+/* Gives the allocation's block at the place, if it has one, or else the allocation. */
+static struct allocation *mark_used(const struct allocation_place *place) {
+    struct allocation *whole = place->whole, *own = whole && whole->pooled ? place->own : whole;
+    if (whole && (!own->used || !whole->used))
         own->used = whole->used = true;
     return own;
 }
@@ -19,70 +16,95 @@ static bool is_really_freed(const struct allocation *allocation, uint64_t addres
     return allocation->freed_at && allocation_is_still_freed(allocation, address);
 }
 
-static void hold_to_view(struct launch *launch, uint32_t offset, const struct argument *view) {
-    struct allocation *allocation = allocation_at(view->start);
-    const struct allocation *own = mark_used(allocation, view->start);
+static void hold_to_view(struct launch *launch, uint32_t offset, uint64_t view_start,
+                         uint64_t view_size) {
+    const struct allocation_place *place = allocation_place_of(view_start);
+    const struct allocation *allocation = place->whole, *own = mark_used(place);
     /* A view of memory that the ledger lacks gets no bounds, since it may still be valid. */
-    if (!allocation && view->size)
+    if (!allocation && view_size)
         return;
-    struct kernel_pointer pointer = {offset, view->start, view->size, false};
-    if (allocation && view->size) {
-        pointer.freed = is_really_freed(own, view->start);
+    struct kernel_pointer pointer = {offset, view_start, view_size, false};
+    if (allocation && view_size) {
+        if (own->freed_at)
+            launch->valid_for_version = 0;
+        pointer.freed = is_really_freed(own, view_start);
         uint64_t start = allocation->node.start, size = allocation->size;
-        if (view->size > start + size - view->start)
-            allocation_find_whole(view->start, &start, &size);
-        pointer.size = min_u64(view->size, start + size - view->start);
+        if (view_size > start + size - view_start)
+            allocation_find_whole(view_start, &start, &size);
+        pointer.size = min_u64(view_size, start + size - view_start);
     }
-    VECTOR_PUSH(&launch->pointers, pointer);
+    launch_add_pointer(launch, pointer);
 }
 
 /* Memory that is mapped or registered in pieces is one object to the program. */
-static bool hold_to_whole(struct launch *launch, uint32_t offset, uint64_t address,
-                          const struct allocation *inside) {
-    struct kernel_pointer pointer = {.offset = offset};
-    bool may_be_piece = !inside || inside->kind == ALLOCATION_REGISTERED ||
-                        (inside->kind == ALLOCATION_MAPPED && !inside->freed_at);
-    if (!may_be_piece || !allocation_find_whole(address, &pointer.base, &pointer.size))
-        return false;
-    mark_used(allocation_at(address), address);
-    VECTOR_PUSH(&launch->pointers, pointer);
-    return true;
+static bool may_be_piece(const struct allocation_place *place) {
+    const struct allocation *inside = place->own;
+    if (!inside)
+        return place->is_reserved;
+    return inside->kind == ALLOCATION_REGISTERED ||
+           (inside->kind == ALLOCATION_MAPPED && !inside->freed_at);
+}
+
+/* For an address that no live allocation holds. It takes the driver to tell whether the program has
+ * since got that memory in a way that cuwhy does not see. */
+__attribute__((noinline)) static void hold_to_edge(struct launch *launch, uint32_t offset,
+                                                   uint64_t address,
+                                                   struct allocation_place place) {
+    const struct allocation *freed = place.own, *ending = place.ending;
+    launch->valid_for_version = 0;
+    if (freed ? !is_really_freed(freed, address) : backend_knows_address(address))
+        return;
+    struct kernel_pointer pointer = {offset, freed ? freed->node.start : address, 0, false};
+    if (ending && !(freed && freed->node.start == address))
+        pointer.base = min_u64(pointer.base, ending->node.start);
+    else
+        pointer.freed = true;
+    pointer.size = (freed ? freed->node.start + freed->size : address) - pointer.base;
+    mark_used(allocation_place_of(address - !freed));
+    launch_add_pointer(launch, pointer);
 }
 
 /* A bare pointer at the boundary of two objects may be the end of the first, so it gets both. */
 static void hold_to_allocation(struct launch *launch, uint32_t offset) {
-    uint64_t address;
+    uint64_t address, start, size;
     memcpy(&address, launch->bytes + offset, sizeof address);
     if (address >> 32 == 0)
         return;
-    struct argument buffer = {0};
-    if (notes_find_buffer(address, &buffer.start, &buffer.size)) {
-        hold_to_view(launch, offset, &buffer);
+    if (launch->note.holds_buffers && notes_find_buffer(address, &start, &size)) {
+        hold_to_view(launch, offset, start, size);
         return;
     }
-    struct allocation *inside = allocation_or_block_at(address);
-    if (hold_to_whole(launch, offset, address, inside))
+    const struct allocation_place *place = allocation_place_of(address);
+    const struct allocation *inside = place->own, *ending = place->ending;
+    if (!may_be_piece(place) || !allocation_find_whole(address, &start, &size)) {
+        if (!inside || inside->freed_at) {
+            if (inside || ending)
+                hold_to_edge(launch, offset, address, *place);
+            return;
+        }
+        start = ending ? min_u64(inside->node.start, ending->node.start) : inside->node.start;
+        size = inside->node.start + inside->size - start;
+    }
+    mark_used(place);
+    launch_add_pointer(launch, (struct kernel_pointer){offset, start, size, false});
+}
+
+static void hold_parameter(struct launch *launch, const struct parameter *parameter,
+                           const struct slot *slot) {
+    bool is_shaped = parameter->kind == PARAMETER_SHAPED_ARRAY;
+    if (is_shaped || (launch->described.count && slot->size == sizeof(void *))) {
+        struct argument view = launch_argument(launch, parameter);
+        if (view.kind == CUWHY_ARGUMENT_ARRAY || view.kind == CUWHY_ARGUMENT_BUFFER) {
+            slot += is_shaped ? parameter_data_slot(parameter) - parameter->slot : 0;
+            hold_to_view(launch, slot->offset, view.start, view.size);
+            return;
+        }
+    }
+    if (parameter->kind == PARAMETER_SCALAR && parameter->type && parameter->type->kind == 'f')
         return;
-    struct allocation *ending = NULL;
-    if (!inside || inside->node.start == address || inside->pooled)
-        ending = allocation_or_block_at(address - 1);
-    if (ending && (ending->freed_at || ending->node.start + ending->size != address))
-        ending = NULL;
-    if (inside && inside->freed_at && !is_really_freed(inside, address))
-        return;
-    if (!inside && (!ending || backend_knows_address(address)))
-        return;
-    struct kernel_pointer pointer = {.offset = offset};
-    uint64_t end = inside ? inside->node.start + inside->size : address;
-    pointer.base = inside ? inside->node.start : address;
-    if (ending && !(inside && inside->freed_at && inside->node.start == address))
-        pointer.base = min_u64(pointer.base, ending->node.start);
-    else
-        pointer.freed = inside->freed_at != NULL;
-    pointer.size = end - pointer.base;
-    address -= !inside;
-    mark_used(allocation_at(address), address);
-    VECTOR_PUSH(&launch->pointers, pointer);
+    uint32_t end = slot->offset + slot->size;
+    for (uint32_t at = (uint32_t)round_up(slot->offset, 8); at + 8 <= end; at += 8)
+        hold_to_allocation(launch, at);
 }
 
 void launch_find_pointers(struct launch *launch) {
@@ -94,21 +116,12 @@ void launch_find_pointers(struct launch *launch) {
         if (parameter->slot >= launch->readable_slots)
             continue;
         const struct slot *slot = &signature->slots[parameter->slot];
-        if (skips_structs && slot->size > sizeof(void *))
-            continue;
-        struct argument argument = launch_argument(launch, parameter);
-        if (parameter->kind == PARAMETER_SHAPED_ARRAY) {
-            hold_to_view(launch, slot[parameter_data_slot(parameter) - parameter->slot].offset,
-                         &argument);
-        } else if (slot->size == sizeof(void *) && (argument.kind == CUWHY_ARGUMENT_ARRAY ||
-                                                    argument.kind == CUWHY_ARGUMENT_BUFFER)) {
-            hold_to_view(launch, slot->offset, &argument);
-        } else if (parameter->kind != PARAMETER_SCALAR || !parameter->type ||
-                   parameter->type->kind != 'f') {
-            uint32_t end = slot->offset + slot->size;
-            for (uint32_t at = (uint32_t)round_up(slot->offset, 8); at + 8 <= end; at += 8)
-                hold_to_allocation(launch, at);
-        }
+        size_t earlier = launch->pointers.count;
+        if (!skips_structs || slot->size <= sizeof(void *))
+            hold_parameter(launch, parameter, slot);
+        if (parameter->kind == PARAMETER_POINTER && launch->pointers.count == earlier &&
+            launch_slot_value(launch, parameter->slot))
+            launch->has_stray_pointer = true;
     }
 }
 

@@ -26,33 +26,37 @@ struct module {
     struct card_kernel *card_kernels; /* Belongs to driver/card/. */
 };
 
+/* What every launch reads comes first, to share a cache line. */
 struct kernel {
     struct module *module;
-    const char *symbol;
+    const void *_Atomic recent_handle; /* Belongs to ledger/kernel.c. */
+    const char *_Atomic listed_reason; /* Why it was last listed as unchecked. */
+    /* These belong to driver/card/. */
+    _Atomic bool survives_host_pointers, skips_arguments;
+    _Atomic bool is_stock; /* PyTorch's own, or of one of NVIDIA's libraries. */
     /* These are filled by kernel_find(). */
+    bool selected; /* By --kernel. */
+    bool shown;    /* By --show or --dump. */
+    _Atomic bool described;
     const char *name; /* The user's. */
     struct signature signature;
     struct site_frame declared; /* Its line is 0 if that is not known. */
-    bool selected;              /* By --kernel. */
-    bool shown;                 /* By --show or --dump. */
-    _Atomic bool described;
 
-    const char *_Atomic listed_reason;  /* Why it was last listed as unchecked. */
+    const char *symbol;
+    const void *_Atomic alias_source;   /* Belongs to ledger/kernel.c. */
     _Atomic uint32_t readable_launches; /* How often its arguments were all readable. */
     _Atomic bool has_known_stack;       /* Belongs to checks/launch/stacks.c. */
     _Atomic bool has_checked_types;     /* Belongs to checks/outputs/types.c. */
     /* Belongs to checks/order/host_race.c. */
     _Atomic enum { SIGNALLING_UNKNOWN, NEVER_SIGNALS, MAY_SIGNAL } signalling;
-    /* These belong to driver/card/. */
-    _Atomic bool survives_host_pointers, skips_arguments;
-    _Atomic bool is_stock; /* PyTorch's own, or of one of NVIDIA's libraries. */
+    /* These belong to driver/card/ too. */
     _Atomic uint32_t replays, trails;
     struct card_kernel *_Atomic card;
 };
 
 /* On a card, as far as is known yet. */
 static inline bool kernel_runs_unchecked(const struct kernel *kernel) {
-    return !kernel || kernel->module->why_no_ptx || kernel->listed_reason || !kernel->selected;
+    return !kernel || kernel->listed_reason || kernel->module->why_no_ptx || !kernel->selected;
 }
 
 /* Takes over the image, and copies its bytes unless they are part of a loaded object. */

@@ -16,9 +16,14 @@ static struct arena strings;
 static struct value_type types[MOST_TYPES] = {[1] = {"value", 'V', 0, 1}};
 static atomic_uint type_count = 2; /* 0 is none, and 1 stands for those past the limit. */
 static atomic_bool has_adapter;
-static _Thread_local struct launch_note next_launch;
-static _Thread_local uint64_t *held_words;
-static _Thread_local uint32_t held_word_count;
+
+static _Thread_local struct {
+    struct launch_note note;
+    int64_t *long_words; /* On the heap, if there is no room below. */
+    uint64_t *held_words;
+    uint32_t held_word_count;
+    int64_t words[64];
+} next_launch;
 
 uint32_t cuwhy_adapter_version(void) {
     has_adapter = true;
@@ -189,25 +194,31 @@ const struct variable_note *notes_numbered_variable(const struct cuwhy_image *no
 }
 
 void cuwhy_next_launch(const int64_t *words, uint32_t word_count, uint32_t flags) {
-    free(next_launch.words);
-    next_launch = (struct launch_note){.flags = flags};
-    if (words) {
-        next_launch.words = heap_copy(words, word_count * sizeof *words);
-        next_launch.word_count = word_count;
+    if (next_launch.long_words) {
+        free(next_launch.long_words);
+        next_launch.long_words = NULL;
     }
+    if (!words || (flags & CUWHY_GRID_BY_FORALL && !word_count))
+        words = NULL;
+    else if (word_count <= COUNT_OF(next_launch.words))
+        words = memcpy(next_launch.words, words, word_count * sizeof *words);
+    else
+        words = next_launch.long_words = heap_copy(words, word_count * sizeof *words);
+    next_launch.note = (struct launch_note){words, words ? word_count : 0, (uint16_t)flags, false};
 }
 
 void cuwhy_hold_buffers(const int64_t *words, uint32_t word_count) {
-    free(held_words);
-    held_words = word_count ? heap_copy(words, word_count * sizeof *words) : NULL;
-    held_word_count = word_count;
+    free(next_launch.held_words);
+    next_launch.held_words = word_count ? heap_copy(words, word_count * sizeof *words) : NULL;
+    next_launch.held_word_count = word_count;
 }
 
 bool notes_find_buffer(uint64_t address, uint64_t *start, uint64_t *size) {
-    for (uint32_t i = 0; i + 3 <= held_word_count; i += 3) {
-        if (address - held_words[i] < held_words[i + 1]) {
-            *start = held_words[i];
-            *size = held_words[i + 1];
+    const uint64_t *held = next_launch.held_words;
+    for (uint32_t i = 0; i + 3 <= next_launch.held_word_count; i += 3) {
+        if (address - held[i] < held[i + 1]) {
+            *start = held[i];
+            *size = held[i + 1];
             return true;
         }
     }
@@ -219,7 +230,8 @@ void cuwhy_set_break_hook(void (*hook)(void)) {
 }
 
 struct launch_note notes_take_launch(void) {
-    struct launch_note note = next_launch;
-    next_launch = (struct launch_note){0};
+    struct launch_note note = next_launch.note;
+    note.holds_buffers = next_launch.held_word_count != 0;
+    next_launch.note = (struct launch_note){0};
     return note;
 }

@@ -57,15 +57,16 @@ const struct variable_note *notes_find_variable(const struct cuwhy_image *notes,
 const struct variable_note *notes_numbered_variable(const struct cuwhy_image *notes,
                                                     uint32_t number);
 
-/* What cuwhy_next_launch() said. */
+/* What cuwhy_next_launch() and cuwhy_hold_buffers() said. */
 struct launch_note {
-    int64_t *words; /* To free(); null if nothing was said about the arguments. */
+    const int64_t *words; /* Null if nothing was said about the arguments. */
     uint32_t word_count;
-    uint32_t flags; /* enum cuwhy_launch_flag */
+    uint16_t flags; /* enum cuwhy_launch_flag */
+    bool holds_buffers;
 };
 
 /* Whether a buffer given to cuwhy_hold_buffers() holds the address; if so, gives its extent. */
 bool notes_find_buffer(uint64_t address, uint64_t *start, uint64_t *size);
 
-/* Uses up the calling thread's note. */
+/* Uses up the calling thread's note. Its words last until the thread is given another. */
 struct launch_note notes_take_launch(void);

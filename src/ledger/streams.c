@@ -7,7 +7,7 @@
 
 static struct handle_table streams, events;
 static atomic_uint last_stream_number;
-static atomic_bool captures_expected;
+static atomic_uint capture_count; /* Errs toward too many. */
 
 static bool is_default(CUstream handle) {
     return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
@@ -33,6 +33,8 @@ static struct stream *default_stream(CUstream handle) {
                             .context = context,
                             .number = key ? ++last_stream_number : 0};
         map_put(&context->default_streams, key, stream);
+        if (!key)
+            context->legacy_stream = stream;
     }
     return stream;
 }
@@ -73,12 +75,15 @@ static bool identify(const struct stream *stream, CUstream handle,
     return true;
 }
 
-bool stream_identify_known(CUstream handle, struct stream_identity *identity) {
-    return identify(stream_find(handle), handle, identity);
+bool stream_identify_known(CUstream handle, const struct context *current,
+                           struct stream_identity *identity) {
+    const struct stream *stream =
+        current && handle == CU_STREAM_LEGACY ? current->legacy_stream : NULL;
+    return identify(stream ? stream : stream_find(handle), handle, identity);
 }
 
 bool stream_identify(CUstream handle, struct stream_identity *identity) {
-    return stream_identify_known(handle, identity) ||
+    return stream_identify_known(handle, NULL, identity) ||
            identify(ask_about_stream(handle), handle, identity);
 }
 
@@ -86,19 +91,28 @@ void stream_retire(struct stream *stream, const struct site *site) {
     handle_retire(&streams, &stream->record, site);
 }
 
-void stream_expect_captures(void) {
-    captures_expected = true;
+void stream_expect_capture(bool is_expected) {
+    if (is_expected)
+        capture_count++;
+    else
+        capture_count--;
 }
 
-bool stream_is_capturing(CUstream handle) {
+bool stream_may_be_captured(void) {
+    return capture_count;
+}
+
+__attribute__((noinline)) static bool ask_if_capturing(CUstream handle) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (!captures_expected || handle == CU_STREAM_LEGACY)
-        return false;
     const struct stream *stream = stream_find(handle);
     /* A card's driver crashes on a stream that is gone, and that is for the program's call. */
     return !(stream && stream->record.destroyed_at) &&
            BACKEND(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool stream_is_capturing(CUstream handle) {
+    return capture_count && handle != CU_STREAM_LEGACY && ask_if_capturing(handle);
 }
 
 struct event *event_find(CUevent handle) {
@@ -130,8 +144,8 @@ void stream_note_capture(CUstream handle, const struct site *site) {
     LOCKED(LOCK_LEDGER);
     if (stream && site)
         map_put(&capture_sites, stream->record.serial, (void *)site);
-    else if (stream)
-        map_remove(&capture_sites, stream->record.serial);
+    else if (stream && map_remove(&capture_sites, stream->record.serial))
+        capture_count--;
 }
 
 const struct site *stream_capture_site(CUstream handle) {

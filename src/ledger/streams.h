@@ -35,18 +35,23 @@ struct stream *stream_find(CUstream handle);
 /* For a handle that the back end has just accepted: one that we did not see made is added. False if
  * even the back end says nothing of it. */
 bool stream_identify(CUstream handle, struct stream_identity *identity);
-/* For any handle: false, and changes nothing, unless the ledger has it as a live stream. */
-bool stream_identify_known(CUstream handle, struct stream_identity *identity);
+/* For any handle: false, and changes nothing, unless the ledger has it as a live stream.
+ * `current` is the thread's context, or null if that is not at hand. */
+bool stream_identify_known(CUstream handle, const struct context *current,
+                           struct stream_identity *identity);
 struct stream *stream_add(CUstream handle, struct context *context, unsigned flags,
                           const struct site *site);
 void stream_retire(struct stream *stream, const struct site *site);
 
-/* Call before a capture begins: from then on, the back end is asked about streams. */
-void stream_expect_captures(void);
+/* Call before a capture begins, and with false if it is refused. The back end is asked about
+ * streams until the capture has ended. */
+void stream_expect_capture(bool is_expected);
 /* Where a capture has begun on the stream; null once it has ended. */
 void stream_note_capture(CUstream handle, const struct site *site);
 /* Where the capture began that the stream leads, or else the only one under way; or null. */
 const struct site *stream_capture_site(CUstream handle);
+/* False if no stream is being captured. */
+bool stream_may_be_captured(void);
 /* Whether work on the stream goes into a graph. */
 bool stream_is_capturing(CUstream handle);
 

@@ -9,9 +9,9 @@
 /* The words among a launch's arguments that may be pointers. Large structs are left out, since
  * their unused parts hold old values. */
 struct pointer_words {
-    uint64_t values[10];
-    uint8_t slots[10];
     uint8_t count;
+    uint8_t slots[10];
+    uint64_t values[10];
 };
 
 /* `parameters` is the launch's list, which the driver has read without harm; or null. */

@@ -4,8 +4,9 @@
 
 #include <string.h>
 
+static _Atomic uint64_t last_id;
+
 struct work *work_create(enum work_kind kind, const char *name, struct call *call) {
-    static _Atomic uint64_t last_id;
     struct work *work = heap_resize(NULL, sizeof *work);
     *work = (struct work){.references = 1,
                           .id = ++last_id,
@@ -21,14 +22,22 @@ struct work *work_create(enum work_kind kind, const char *name, struct call *cal
     return work;
 }
 
+void work_fill_for_launch(struct work *work, struct launch *launch) {
+    *work = (struct work){.references = 1,
+                          .kind = WORK_LAUNCH,
+                          .name = launch->kernel->name,
+                          .site = launch->site,
+                          .framework = launch->framework,
+                          .from_runtime = launch->from_runtime,
+                          .last_allocation = allocation_last_serial(),
+                          .precision = SPANS_UNKNOWN,
+                          .launch = launch};
+}
+
 struct work *work_of_launch(struct launch *launch) {
-    struct work *work = work_create(WORK_LAUNCH, launch->kernel->name, NULL);
-    work->site = launch->site;
-    work->framework = launch->framework;
-    work->from_runtime = launch->from_runtime;
-    work->precision = SPANS_UNKNOWN;
-    work->launch = launch_retain(launch);
-    launch->latest_work = work->id;
+    struct work *work = heap_resize(NULL, sizeof *work);
+    work_fill_for_launch(work, launch_retain(launch));
+    launch->latest_work = work->id = ++last_id;
     return work;
 }
 

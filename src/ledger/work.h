@@ -108,6 +108,9 @@ struct work_result {
  * launches and callbacks are complete from the start. */
 struct work *work_create(enum work_kind kind, const char *name, struct call *call);
 struct work *work_of_launch(struct launch *launch);
+/* Likewise, for work that nothing will keep or compare. It borrows the launch, has no id, and is
+ * not released. */
+void work_fill_for_launch(struct work *work, struct launch *launch);
 /* For WORK_RECORD_EVENT and WORK_WAIT_FOR_EVENT, with an event that the back end has accepted. */
 struct work *work_of_event(enum work_kind kind, CUevent event);
 /* The same for an event that exists only in cuwhy's account of the order. */

@@ -5,11 +5,13 @@
 #include "driver/backend_start.h"
 #include "driver/library_work.h"
 #include "driver/rehearsal.h"
+#include "host/rebind.h"
 #include "host/site.h"
 #include "libraries/callers.h"
 #include "libraries/entry.h"
 #include "libraries/openblas.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -53,6 +55,8 @@ uint64_t library_forward(struct library_call *call) {
 uint64_t library_forward_to(const struct library_call *call, void *function,
                             const uint64_t *given) {
     const struct library_signature *signature = call->entry->signature;
+    if (!signature->single_mask)
+        return relay_call(function, given, signature->count, signature->real_mask);
     uint64_t words[LIBRARY_MOST_PARAMETERS];
     memcpy(words, given, signature->count * sizeof *words);
     for (uint32_t rest = signature->single_mask; rest; rest &= rest - 1) {
@@ -175,6 +179,18 @@ static uint64_t dispatch_to_stand_in(struct library_entry *entry, const struct r
     return result;
 }
 
+/* For a call that is not followed from this caller. One that keeps coming gets the real function
+ * for itself, which takes a look through its relocations. */
+static void *pass_through(struct library_entry *entry, const struct relay_frame *frame) {
+    enum { OFTEN = 256, MOST_TRIES = 4 };
+    if (entry->passed_calls < OFTEN * MOST_TRIES && ++entry->passed_calls % OFTEN == 0) {
+        int saved_errno = errno;
+        rebind_caller((uintptr_t)relay_return_address(frame), entry->relay, entry->original);
+        errno = saved_errno;
+    }
+    return entry->original;
+}
+
 void *library_dispatch(void *data, struct relay_frame *frame, uint64_t *result) {
     struct library_entry *entry = data;
     const struct library_row *row = entry->row;
@@ -182,10 +198,10 @@ void *library_dispatch(void *data, struct relay_frame *frame, uint64_t *result) 
     backend_start();
     const struct site_frame *caller = NULL;
     if (!backend->is_virtual && (!row || row->flags & LIBRARY_VIRTUAL_ONLY))
-        return entry->original;
+        return pass_through(entry, frame);
     if (!backend->is_virtual && !is_wrapped && !(row->flags & LIBRARY_ALWAYS_FOLLOWED) &&
         !(caller = library_caller_at((uintptr_t)relay_return_address(frame))))
-        return entry->original;
+        return pass_through(entry, frame);
     if (!entry->library->needs_no_card)
         channel_count(CHANNEL_CALLS);
     if (backend->is_virtual && !is_wrapped) {

@@ -37,6 +37,7 @@ struct library_entry {
     const struct name_map *originals; /* Of its copy of the library, by symbol. */
     void *relay;
     void *_Atomic original;
+    _Atomic uint32_t passed_calls;                     /* That were not followed, up to a limit. */
     const struct library_signature *_Atomic signature; /* Null until the first call. */
     const uint8_t *_Atomic places;                     /* For library_bind(). */
 };

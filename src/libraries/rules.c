@@ -141,7 +141,10 @@ void library_check_types(struct library_call *call) {
         uint32_t i = (uint32_t)__builtin_ctz(rest);
         uint64_t value = call->words[i];
         enum parameter_type type = signature->types[i];
-        if (type == TYPE_COUNT || type == TYPE_WIDE_COUNT)
+        bool is_count = type == TYPE_COUNT || type == TYPE_WIDE_COUNT;
+        if (is_count ? (int64_t)value >= 0 : !value)
+            continue;
+        if (is_count)
             library_require_range(call, (const int64_t *)&call->words[i], 0, INT64_MAX);
         else if (type == TYPE_OPERATION && value > OPERATION_ADJOINT)
             refuse_choice(call, i, "0 for none, 1 for the transpose or 2 for its conjugate");

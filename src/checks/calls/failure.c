@@ -101,8 +101,9 @@ static bool is_copy_of(const struct unmade_object *object, uint64_t size) {
                                     (object->is_in_use || object->launches == launch_count));
 }
 
+/* Only a change matters, so threads may lose each other's counts. */
 void failure_note_launch(void) {
-    atomic_fetch_add_explicit(&launch_count, 1, memory_order_relaxed);
+    atomic_store_explicit(&launch_count, launch_count + 1, memory_order_relaxed);
 }
 
 uint64_t failure_behind(const char *type, uint64_t value) {

@@ -298,7 +298,7 @@ void limits_explain_block(struct call *call, CUfunction function, const uint32_t
         return;
     struct launch_request request = {.function = function, .grid = {1, 1, 1}};
     memcpy(request.block, block, sizeof request.block);
-    struct launch *launch = launch_create(call, &request, kernel, context);
+    struct launch *launch = launch_create(call, &request, kernel, context, notes_take_launch());
     limits_explain_launch(call, &request, launch);
     launch_release(launch);
 }

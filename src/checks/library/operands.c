@@ -188,7 +188,8 @@ static struct finding *word_stray(struct library_work *work,
     return finding;
 }
 
-static bool check_on_host(struct library_work *work, struct library_operand *operand) {
+__attribute__((noinline)) static bool check_on_host(struct library_work *work,
+                                                    struct library_operand *operand) {
     const struct allocation *owner = allocation_at(operand->address);
     if (owner && !owner->freed_at && allocation_is_on_device(owner)) {
         struct finding *finding = library_finding(work, FINDING_KERNEL_ARGUMENTS, operand->name);
@@ -284,7 +285,8 @@ static void report_shortage(struct library_work *work, const struct library_oper
     send(work, finding);
 }
 
-static void check_on_device(struct library_work *work, const struct library_operand *operand) {
+__attribute__((noinline)) static void check_on_device(struct library_work *work,
+                                                      const struct library_operand *operand) {
     uint64_t extent = library_operand_extent(operand), start, size;
     if (!extent)
         return;

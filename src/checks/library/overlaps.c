@@ -20,10 +20,11 @@ static uint64_t first_run(const struct library_operand *operand, uint32_t axes) 
     return run;
 }
 
-static void check_batch(struct library_work *work, const struct library_operand *result) {
+__attribute__((noinline)) static void check_batch(struct library_work *work,
+                                                  const struct library_operand *result) {
     uint32_t axes = own_axes(result);
     if (result->form == LIBRARY_ARRAY || result->rank != axes + 1 || result->shape[axes] < 2 ||
-        !result->batch_name || (uint64_t)result->strides[axes] >= first_run(result, axes) ||
+        (uint64_t)result->strides[axes] >= first_run(result, axes) ||
         !library_operand_extent(result))
         return;
     struct finding *finding = library_finding(work, FINDING_DATA_RACE, result->name);
@@ -48,14 +49,15 @@ static bool overlap(const struct library_operand *input, const struct library_op
     /* A sparse product reads only what its indices name. */
     if (input->access & CUWHY_PARTLY)
         return input->address == result->address && input->shape[0] == result->shape[0];
-    return starts_in(input, result) || starts_in(result, input);
+    return input->address >= result->address ? starts_in(input, result) : starts_in(result, input);
 }
 
-static void check_input(struct library_work *work, const struct library_operand *input,
-                        const struct library_operand *result) {
+__attribute__((noinline)) static void check_input(struct library_work *work,
+                                                  const struct library_operand *input,
+                                                  const struct library_operand *result) {
     /* A member with one element is written after all that it depends on has been read. */
-    if (!overlap(input, result) || !library_operand_extent(input) ||
-        !library_operand_extent(result) || library_is_unused(input) ||
+    if (!library_operand_extent(input) || !library_operand_extent(result) ||
+        library_is_unused(input) ||
         (result->shape[0] == 1 && (result->form != LIBRARY_MATRIX || result->shape[1] == 1)))
         return;
     struct finding *finding = library_finding(work, FINDING_DATA_RACE, input->name);
@@ -76,9 +78,10 @@ void library_check_overlaps(struct library_work *work) {
     for (const struct library_operand *result = work->operands; result < end; result++) {
         if (!(result->access & CUWHY_WRITES) || result->access & CUWHY_PARTLY || result->is_on_host)
             continue;
-        check_batch(work, result);
+        if (result->batch_name)
+            check_batch(work, result);
         for (const struct library_operand *input = work->operands; input < end; input++)
-            if (input->is_apart)
+            if (input->is_apart && overlap(input, result))
                 check_input(work, input, result);
     }
 }

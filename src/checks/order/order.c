@@ -106,20 +106,18 @@ static void start(struct order_step *step, const struct work *work) {
 static void note_launch(struct timeline *timeline, struct work *work) {
     atomic_store_explicit(&launch_count, launch_count + 1, memory_order_relaxed);
     work->place = (struct order_place){timeline->slot, timeline->last->tick};
-    timeline_note_launch(timeline, work);
+    timeline_note_launch(timeline, work, launch_count);
 }
 
-static void note_writes(const struct work *work) {
+static void note_writes(const struct work *work, bool wants_spans) {
     /* Another thread may be collecting it already. */
-    if (__atomic_load_n(&work->is_complete, __ATOMIC_ACQUIRE) && order_wants_spans())
+    if (wants_spans && __atomic_load_n(&work->is_complete, __ATOMIC_ACQUIRE))
         writers_note(work);
     questions_note_work(work);
 }
 
-void order_submit(struct work *work) {
-    note_writes(work);
-    lock_take(LOCK_ORDER);
-    struct timeline *timeline = timeline_of(&work->stream);
+/* Releases LOCK_ORDER. */
+__attribute__((noinline)) static void add_step(struct timeline *timeline, struct work *work) {
     struct order_step *step = timeline_add_step(timeline, order_wants_spans() ? work : NULL);
     if (work->kind == WORK_LAUNCH || work->kind == WORK_GRAPH)
         note_launch(timeline, work);
@@ -127,6 +125,20 @@ void order_submit(struct work *work) {
     if (work->has_run && work->step)
         step_note_begun(work->step);
     unlock_and_report();
+}
+
+/* With no spans to check, a launch needs a step only so that the host can see it end. */
+void order_submit(struct work *work) {
+    bool wants_spans = order_wants_spans();
+    note_writes(work, wants_spans);
+    lock_take(LOCK_ORDER);
+    struct timeline *timeline = timeline_of(&work->stream);
+    if (work->kind != WORK_LAUNCH || wants_spans || !timeline_can_share_step(timeline)) {
+        add_step(timeline, work);
+        return;
+    }
+    note_launch(timeline, work);
+    lock_release(LOCK_ORDER);
 }
 
 void order_complete(struct work *work, bool has_run) {
@@ -278,7 +290,7 @@ void order_graph_free(struct order_graph *graph) {
 
 void order_submit_graph(struct order_graph *graph, struct work *whole, struct work *const *works) {
     struct order_step **steps = HEAP_ARRAY(struct order_step *, graph->count + 1);
-    note_writes(whole);
+    note_writes(whole, order_wants_spans());
     for (size_t i = 0; i < graph->count; i++)
         if (works[i])
             questions_note_work(works[i]);
@@ -333,15 +345,15 @@ bool order_latest_launch(const struct context *context, struct order_launch *lau
     const struct timeline *each = timelines_recent(context);
     for (unsigned count = 0; each && count < MOST_STREAMS; each = each->next_busy, count++)
         for (size_t i = 0; i < TIMELINE_LAUNCHES; i++)
-            if (each->launches[i].tick > launch->tick &&
+            if (each->launches[i].number > launch->number &&
                 !host_has_seen(each->slot, each->launches[i].tick))
                 *launch = each->launches[i];
     return launch->tick;
 }
 
 static int latest_first(const void *a, const void *b) {
-    uint64_t first = ((const struct order_launch *)a)->tick;
-    uint64_t second = ((const struct order_launch *)b)->tick;
+    uint64_t first = ((const struct order_launch *)a)->number;
+    uint64_t second = ((const struct order_launch *)b)->number;
     return (first < second) - (first > second);
 }
 

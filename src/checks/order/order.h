@@ -66,7 +66,8 @@ bool order_has_held_streams(void);
 struct order_launch {
     const char *kernel;
     const struct site *site;
-    uint64_t tick; /* Later launches have higher ones. */
+    uint64_t number; /* Later launches have higher ones. */
+    uint64_t tick;   /* Of its step, which the launches beside it may share. */
 };
 
 /* The latest launch that the host has not seen end, among the streams that were last given work.

@@ -106,9 +106,12 @@ struct order_step *step_create(uint32_t slot, struct work *work) {
 }
 
 void step_follow(struct order_step *step, struct order_step *before) {
-    if (before && before->state == STEP_PASSED) {
+    if (!before)
+        return;
+    before->is_followed = true;
+    if (before->state == STEP_PASSED) {
         inherit(step, before);
-    } else if (before) {
+    } else {
         VECTOR_PUSH(&step->before, retain(before));
         VECTOR_PUSH(&before->after, retain(step));
         step->waiting++;

@@ -24,6 +24,7 @@ struct order_step {
     enum { STEP_WAITING, STEP_REACHED, STEP_PASSED } state;
     bool is_open;                     /* What it waits for is known to have happened. */
     bool is_closed;                   /* It has been reached, and waits for a signal. */
+    bool is_followed;                 /* By some other step. */
     bool is_sought;                   /* Its signal's sender has been looked for. */
     unsigned waiting;                 /* For so many of `before`. */
     struct order_step *older, *newer; /* Among those that have not passed. */

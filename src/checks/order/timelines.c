@@ -21,6 +21,7 @@ struct context_timelines {
 
 static struct map contexts; /* By their records. */
 static size_t busy_count;
+static struct timeline *latest_timeline; /* That was asked for. */
 
 static struct context_timelines *timelines_of(const struct context *context) {
     struct context_timelines *all = map_get(&contexts, (uintptr_t)context);
@@ -158,7 +159,7 @@ struct timeline *timeline_find(const struct context *context, uint64_t stream_se
     return all ? map_get(&all->by_serial, stream_serial) : NULL;
 }
 
-struct timeline *timeline_of(const struct stream_identity *stream) {
+__attribute__((noinline)) static struct timeline *look_up(const struct stream_identity *stream) {
     struct context_timelines *all = timelines_of(stream->context);
     struct timeline *timeline = map_get(&all->by_serial, stream->serial);
     if (!timeline) {
@@ -167,6 +168,13 @@ struct timeline *timeline_of(const struct stream_identity *stream) {
         map_put(&all->by_serial, stream->serial, timeline);
     }
     return timeline;
+}
+
+struct timeline *timeline_of(const struct stream_identity *stream) {
+    if (!latest_timeline || latest_timeline->stream.serial != stream->serial ||
+        latest_timeline->stream.context != stream->context)
+        latest_timeline = look_up(stream);
+    return latest_timeline;
 }
 
 /* Makes a new step the last of a slot. */
@@ -181,6 +189,7 @@ static struct order_step *append(struct order_step **last, uint32_t slot, struct
 struct order_step *timeline_add_step(struct timeline *timeline, struct work *work) {
     if (!timeline->is_busy)
         make_busy(timeline);
+    timeline->ends_with_launch = false;
     struct order_step *step = append(&timeline->last, timeline->slot, work);
     follow_once(step, timeline->context->barrier, &timeline->followed_barrier);
     if (!timeline->stream.non_blocking)
@@ -188,24 +197,43 @@ struct order_step *timeline_add_step(struct timeline *timeline, struct work *wor
     return step;
 }
 
-void timeline_note_launch(struct timeline *timeline, const struct work *work) {
+static bool has_followed(const struct order_step *step, uint64_t followed) {
+    return !step || step->tick == followed;
+}
+
+bool timeline_can_share_step(const struct timeline *timeline) {
+    const struct context_timelines *all = timeline->context;
+    if (!timeline->ends_with_launch || timeline->last->is_followed ||
+        host_has_seen(timeline->slot, timeline->last->tick) ||
+        !has_followed(all->barrier, timeline->followed_barrier))
+        return false;
+    if (timeline->stream.handle == CU_STREAM_LEGACY)
+        return !all->unjoined.count;
+    return timeline->stream.non_blocking || has_followed(all->legacy, timeline->followed_legacy);
+}
+
+void timeline_note_launch(struct timeline *timeline, const struct work *work, uint64_t number) {
     struct order_launch *place = &timeline->launches[0];
     bool same = false;
     for (size_t i = 0; i < TIMELINE_LAUNCHES && !same; i++) {
         struct order_launch *launch = &timeline->launches[i];
         same = launch->kernel == work->name && launch->site == work->site;
-        if (same || launch->tick < place->tick)
+        if (same || launch->number < place->number)
             place = launch;
     }
     if (!same)
         timeline->dropped_launch = place->tick;
-    *place = (struct order_launch){work->name, work->site, timeline->last->tick};
-    unlink_busy(timeline);
-    link_busy(timeline);
+    *place = (struct order_launch){work->name, work->site, number, timeline->last->tick};
+    timeline->ends_with_launch = work->kind == WORK_LAUNCH;
+    if (timeline->previous_busy) {
+        unlink_busy(timeline);
+        link_busy(timeline);
+    }
 }
 
 static void end(struct timeline *timeline) {
     timeline->has_ended = true;
+    latest_timeline = NULL;
     if (!timeline->is_busy)
         destroy(timeline);
 }

@@ -13,6 +13,7 @@ struct timeline {
     struct context_timelines *context;
     uint32_t slot;
     struct order_step *last;
+    bool ends_with_launch;
     bool has_ended; /* Its stream has been destroyed. */
 
     struct order_launch launches[TIMELINE_LAUNCHES];
@@ -28,7 +29,11 @@ struct timeline {
 struct timeline *timeline_of(const struct stream_identity *stream);
 /* The next step on it, which the caller may give more to follow, and must then start. */
 struct order_step *timeline_add_step(struct timeline *timeline, struct work *work);
-void timeline_note_launch(struct timeline *timeline, const struct work *work);
+/* Whether its last step is a launch's, and a new step would stand just as that one does: nothing
+ * has waited for it, and there is nothing more to wait for. */
+bool timeline_can_share_step(const struct timeline *timeline);
+/* The launch has the timeline's last step. */
+void timeline_note_launch(struct timeline *timeline, const struct work *work, uint64_t number);
 /* Null if the stream has had no work. */
 struct timeline *timeline_find(const struct context *context, uint64_t stream_serial);
 void timeline_end(struct timeline *timeline);

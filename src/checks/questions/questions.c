@@ -75,7 +75,8 @@ static void read_options(void) {
 
 static bool is_anything_asked(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (settings_get()->why || settings_get()->follow)
+    const struct settings *settings = settings_get();
+    if (settings->why || settings->follow)
         pthread_once(&once, read_options);
     return asked.count;
 }
@@ -188,9 +189,7 @@ static bool choose_watches(struct launch_inquiry *inquiry) {
     return backend->is_virtual ? inquiry->questions.watch_count : reaches_any;
 }
 
-struct launch_inquiry *inquiry_begin(const struct launch *launch) {
-    if (!is_anything_asked())
-        return NULL;
+__attribute__((noinline)) static struct launch_inquiry *begin_inquiry(const struct launch *launch) {
     struct launch_inquiry *inquiry = HEAP_NEW(struct launch_inquiry);
     problem_list problems = {0};
     lock_take(LOCK_QUESTIONS);
@@ -216,6 +215,10 @@ struct launch_inquiry *inquiry_begin(const struct launch *launch) {
         return inquiry;
     inquiry_drop(inquiry);
     return NULL;
+}
+
+struct launch_inquiry *inquiry_begin(const struct launch *launch) {
+    return is_anything_asked() ? begin_inquiry(launch) : NULL;
 }
 
 struct exec_questions *inquiry_questions(struct launch_inquiry *inquiry) {
@@ -287,11 +290,10 @@ static bool writes(const struct work *work, const struct asked_element *element)
     return false;
 }
 
-void questions_note_work(const struct work *work) {
+__attribute__((noinline)) static void answer_from_work(const struct work *work) {
     bool is_kernel = work->kind == WORK_LAUNCH && work->launch;
     bool is_unseen = is_kernel && work->parent && !backend->is_virtual;
-    if (!asked.count || (work->kind != WORK_COPY && work->kind != WORK_LAUNCH) ||
-        (is_kernel && !is_unseen))
+    if ((work->kind != WORK_COPY && work->kind != WORK_LAUNCH) || (is_kernel && !is_unseen))
         return;
     for (unsigned i = 0;; i++) {
         lock_take(LOCK_QUESTIONS);
@@ -309,4 +311,9 @@ void questions_note_work(const struct work *work) {
                                   is_unseen ? "a graph's kernels are not replayed" : NULL),
                     &element);
     }
+}
+
+void questions_note_work(const struct work *work) {
+    if (asked.count)
+        answer_from_work(work);
 }

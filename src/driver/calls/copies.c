@@ -10,7 +10,7 @@
 #include "checks/outputs/types.h"
 #include "checks/wording/wording.h"
 #include "driver/intercept.h"
-#include "driver/launch.h"
+#include "driver/launch_runs.h"
 #include "driver/work.h"
 #include "host/peek.h"
 

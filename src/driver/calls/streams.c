@@ -85,11 +85,13 @@ CUresult on_cuEventElapsedTime(struct call *call, float *milliseconds, CUevent s
 /* ---- Captures ---- */
 
 static CUresult begin_capture(struct call *call, CUstream stream) {
-    stream_expect_captures();
+    stream_expect_capture(true);
     if (forward_unchanged(call) == CUDA_SUCCESS) {
         allocation_note_capture(true);
         captures_begin(call);
         stream_note_capture(call_stream(call, stream), call_site(call));
+    } else {
+        stream_expect_capture(false);
     }
     return call->result;
 }

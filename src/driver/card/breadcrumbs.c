@@ -58,6 +58,8 @@ struct launch_log {
     uint64_t last_number;
     struct map streams; /* By serial number. */
     size_t streams_after_sweep;
+    uint64_t latest_serial; /* Of the stream that was last asked for, or 0. */
+    struct stream_log *latest_stream;
 };
 
 static struct map origins;
@@ -69,7 +71,7 @@ static struct launch_log *log_of(struct context *context) {
     return context->launch_log;
 }
 
-static void open_counters(struct context *context) {
+__attribute__((noinline)) static void open_counters(struct context *context) {
     lock_take(LOCK_LAUNCH_LOG);
     struct launch_log *log = log_of(context);
     bool is_first = !log->has_tried;
@@ -121,13 +123,27 @@ static void drop_first(struct stream_log *stream) {
     stream->count--;
 }
 
-static void make_room(const struct launch_log *log, struct stream_log *stream) {
-    uint64_t breadcrumb = passed(log, stream);
-    while (stream->count && has_ended(entry_at(stream, 0), breadcrumb))
-        drop_first(stream);
+/* Launches in a row mostly have one place in the order, which is then asked about once. */
+static void drop_ended(const struct launch_log *log, struct stream_log *stream) {
+    uint64_t breadcrumb = passed(log, stream), ended_tick = 0;
+    for (; stream->count; drop_first(stream)) {
+        const struct log_entry *entry = entry_at(stream, 0);
+        if (entry->number <= breadcrumb || entry->place.tick == ended_tick)
+            continue;
+        if (!order_has_ended(entry->place))
+            break;
+        ended_tick = entry->place.tick;
+    }
+}
+
+__attribute__((noinline)) static void make_room(const struct launch_log *log,
+                                                struct stream_log *stream) {
+    enum { FORGOTTEN_AT_ONCE = 32 };
+    drop_ended(log, stream);
     if (stream->count == MOST_ENTRIES) {
-        stream->forgotten = *entry_at(stream, 0);
-        drop_first(stream);
+        stream->forgotten = *entry_at(stream, FORGOTTEN_AT_ONCE - 1);
+        stream->first += FORGOTTEN_AT_ONCE;
+        stream->count -= FORGOTTEN_AT_ONCE;
     } else if (stream->count == stream->capacity) {
         size_t capacity = stream->capacity ? 2 * stream->capacity : 4;
         struct log_entry *entries = HEAP_ARRAY(struct log_entry, capacity);
@@ -165,7 +181,8 @@ static void sweep(struct launch_log *log) {
     log->streams_after_sweep = kept.count;
 }
 
-static struct stream_log *stream_of(struct launch_log *log, uint64_t serial) {
+__attribute__((noinline)) static struct stream_log *look_up(struct launch_log *log,
+                                                            uint64_t serial) {
     enum { FEW_STREAMS = 256 };
     struct stream_log *stream = map_get(&log->streams, serial);
     if (stream)
@@ -176,14 +193,36 @@ static struct stream_log *stream_of(struct launch_log *log, uint64_t serial) {
     return stream;
 }
 
+static struct stream_log *stream_of(struct launch_log *log, uint64_t serial) {
+    if (log->latest_serial != serial) {
+        log->latest_stream = look_up(log, serial);
+        log->latest_serial = serial;
+    }
+    return log->latest_stream;
+}
+
 /* ---- Launches ---- */
 
-static struct launch_origin *origin_of(const struct launch_mark *mark) {
-    uint64_t key = hash_step((uintptr_t)mark->kernel, (uintptr_t)mark->site);
+/* Counts the launch if its origin is young. One that is not is found without being touched. */
+static void find_origin(struct launch_mark *mark) {
+    static struct grown_origin {
+        uint64_t key;
+        struct launch_origin *origin;
+    } grown_origins[1024];
+    uint64_t key = hash_step((uintptr_t)mark->kernel, (uintptr_t)mark->site << 16);
+    struct grown_origin *grown = &grown_origins[key % COUNT_OF(grown_origins)];
+    if (grown->key == key) {
+        mark->origin = grown->origin;
+        return;
+    }
     struct launch_origin *origin = map_get(&origins, key);
     if (!origin)
         map_put(&origins, key, origin = ARENA_NEW(&origin_memory, struct launch_origin));
-    return origin;
+    mark->origin = origin;
+    mark->is_young = origin->launch_count < YOUNG_LAUNCHES;
+    origin->launch_count += mark->is_young;
+    if (!mark->is_young)
+        *grown = (struct grown_origin){key, origin};
 }
 
 /* A kernel of the user's or of another package is far likelier to fail than a stock one. */
@@ -206,16 +245,12 @@ static bool is_due(const struct stream_log *stream) {
 
 /* Gives the address to write the breadcrumb to, or 0. */
 static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *mark) {
-    struct stream_log *stream = mark->log = stream_of(log, mark->stream->serial);
+    struct stream_log *stream = mark->log;
     bool is_watched = mark->graph ? private_graph_wants_breadcrumbs(mark->graph)
                                   : kernel_runs_unchecked(mark->kernel);
     bool stands_alone = false;
-    stream->users++;
-    mark->after = stream->last_breadcrumb;
     if (is_watched) {
-        mark->origin = origin_of(mark);
-        mark->is_young = mark->origin->launch_count < YOUNG_LAUNCHES;
-        mark->origin->launch_count += mark->is_young;
+        find_origin(mark);
         stands_alone = mark->is_young || can_afford_own_breadcrumbs(stream, mark->kernel);
     }
     bool is_wanted = stream->wants_breadcrumb || stands_alone || (is_watched && is_due(stream));
@@ -231,19 +266,8 @@ static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *m
     return stream->counter ? log->device_counters + stream->counter * sizeof(uint32_t) : 0;
 }
 
-void breadcrumbs_before_launch(struct launch_mark *mark) {
-    struct context *context = mark->stream->context;
-    if (!(context->launch_log && context->launch_log->has_tried) &&
-        kernel_runs_unchecked(mark->kernel))
-        open_counters(context);
-    lock_take(LOCK_LAUNCH_LOG);
-    CUdeviceptr counter = plan_breadcrumb(log_of(context), mark);
-    lock_release(LOCK_LAUNCH_LOG);
-    if (mark->is_young && mark->kernel &&
-        (mark->kernel->is_stock || site_framework(mark->site) == CUWHY_PYTORCH))
-        mark->origin->callers = callers_add(mark->origin->callers);
-    if (!counter)
-        return;
+__attribute__((noinline)) static void drop_breadcrumb(struct launch_mark *mark,
+                                                      CUdeviceptr counter) {
     CUresult result = BACKEND(cuStreamWriteValue32_v2)(
         mark->stream->handle, counter, (uint32_t)mark->breadcrumb, CU_STREAM_WRITE_VALUE_DEFAULT);
     LOCKED(LOCK_LAUNCH_LOG);
@@ -252,6 +276,38 @@ void breadcrumbs_before_launch(struct launch_mark *mark) {
     mark->log->launches_since = 0;
     if (result == CUDA_SUCCESS)
         mark->after = mark->log->last_breadcrumb = mark->breadcrumb;
+}
+
+/* Releases LOCK_LAUNCH_LOG. */
+__attribute__((noinline)) static void watch(struct launch_log *log, struct launch_mark *mark) {
+    CUdeviceptr counter = plan_breadcrumb(log, mark);
+    lock_release(LOCK_LAUNCH_LOG);
+    if (mark->is_young && mark->kernel &&
+        (mark->kernel->is_stock || site_framework(mark->site) == CUWHY_PYTORCH))
+        mark->origin->callers = callers_add(mark->origin->callers);
+    if (counter)
+        drop_breadcrumb(mark, counter);
+}
+
+void breadcrumbs_before_launch(struct launch_mark *mark) {
+    struct context *context = mark->stream->context;
+    bool may_be_watched = kernel_runs_unchecked(mark->kernel);
+    if (may_be_watched && !(context->launch_log && context->launch_log->has_tried))
+        open_counters(context);
+    lock_take(LOCK_LAUNCH_LOG);
+    struct launch_log *log = log_of(context);
+    struct stream_log *stream = mark->log = stream_of(log, mark->stream->serial);
+    stream->users++;
+    mark->after = stream->last_breadcrumb;
+    /* The entry is written once the driver has had the launch, by when it has come from memory. */
+    if (stream->count < stream->capacity) {
+        __builtin_prefetch(entry_at(stream, stream->count));
+        __builtin_prefetch(&entry_at(stream, stream->count)->suspect.pointers);
+    }
+    if (may_be_watched || mark->graph || stream->wants_breadcrumb)
+        watch(log, mark);
+    else
+        lock_release(LOCK_LAUNCH_LOG);
 }
 
 void breadcrumbs_after_launch(const struct launch_mark *mark, const struct work *work) {

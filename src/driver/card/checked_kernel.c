@@ -160,7 +160,7 @@ static CUresult load(struct checked_kernel *checked) {
 
 /* A load waits for every running kernel, and holds up all launches meanwhile. Those kernels may be
  * waiting for this very launch, so they get only a moment, once. */
-static const char *try_to_load(struct checked_kernel *checked) {
+__attribute__((noinline)) static const char *try_to_load(struct checked_kernel *checked) {
     enum { PATIENCE_MILLISECONDS = 100, OTHER_THREAD_MILLISECONDS = 2000 };
     static const char busy[] = "its checked form could not be loaded while other work was running";
     OWN_CALLS(checked->context);
@@ -180,7 +180,8 @@ static const char *try_to_load(struct checked_kernel *checked) {
 /* ---- Launching ---- */
 
 /* The program can set these at any time. */
-static bool copy_attributes(struct checked_kernel *checked) {
+__attribute__((noinline)) static bool copy_attributes(struct checked_kernel *checked,
+                                                      uint64_t changes) {
     static const CUfunction_attribute copied[] = {
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
         CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
@@ -189,9 +190,6 @@ static bool copy_attributes(struct checked_kernel *checked) {
         CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
         CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
         CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
-    uint64_t changes = kernel_attribute_changes() + 1;
-    if (checked->attribute_changes == changes)
-        return true;
     bool is_same = true;
     for (size_t i = 0; i < COUNT_OF(copied); i++) {
         uint32_t value = attribute_of(checked->original, copied[i]);
@@ -217,7 +215,8 @@ const char *checked_kernel_ready(struct checked_kernel *checked, const struct la
     const char *why_not = checked->state == CHECKED_LOADED ? NULL : try_to_load(checked);
     if (why_not)
         return why_not;
-    if (!copy_attributes(checked))
+    uint64_t changes = kernel_attribute_changes() + 1;
+    if (checked->attribute_changes != changes && !copy_attributes(checked, changes))
         return "its checked form does not take its attributes";
     if (threads_of(launch) > checked->original_max_threads ||
         launch->dynamic_shared_size > checked->dynamic_shared ||

@@ -7,6 +7,7 @@
 #include "checks/order/order.h"
 #include "driver/card/allocation_table.h"
 #include "driver/card/checked_kernel.h"
+#include "driver/card/checked_parameters.h"
 #include "driver/card/deferral.h"
 #include "host/peek.h"
 
@@ -91,12 +92,10 @@ static void free_state(void *record) {
 }
 
 /* Threads that come together each make a plan, and the first to end is kept. */
-static struct card_kernel *state_of(const struct launch *launch, CUfunction handle) {
+__attribute__((noinline)) static struct card_kernel *add_state(const struct launch *launch,
+                                                               CUfunction handle) {
     struct kernel *kernel = launch->kernel;
-    struct card_kernel *kept = kernel->card;
-    if (kept)
-        return kept;
-    struct card_kernel *state = HEAP_NEW(struct card_kernel);
+    struct card_kernel *kept = NULL, *state = HEAP_NEW(struct card_kernel);
     state->kernel = kernel;
     make_plan(state, launch, handle);
     if (!atomic_compare_exchange_strong(&kernel->card, &kept, state)) {
@@ -138,8 +137,10 @@ static void list_host_pointers(struct launch_attempt *attempt) {
     const uint32_t *offsets = check_prover_pointers(attempt->state->prover, &count);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = check_launch_address(&attempt->checked, offsets[i]);
-        if (address < FAULT_NEAR_BYTES || check_launch_pointer(&attempt->checked, offsets[i]) ||
-            backend_knows_address(address) || !peek_readable((const void *)address, 1))
+        if (address < FAULT_NEAR_BYTES || check_launch_pointer(&attempt->checked, offsets[i]))
+            continue;
+        attempt->launch->valid_for_version = 0;
+        if (backend_knows_address(address) || !peek_readable((const void *)address, 1))
             continue;
         while (attempt->pointers.count < attempt->launch->pointers.count)
             VECTOR_PUSH(&attempt->pointers,
@@ -194,14 +195,16 @@ static const struct check_proof *prove_launch(struct launch_attempt *attempt) {
 static void check_maps(const struct launch_attempt *attempt) {
     size_t count;
     const uint32_t *offsets = check_prover_maps(attempt->state->prover, &count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        attempt->launch->valid_for_version = 0;
         unchecked_report_freed_map(attempt->launch, offsets[i]);
+    }
 }
 
-static void take_sample(struct checked_launch *choice, const struct launch_attempt *attempt,
-                        const struct check_proof *proof) {
-    choice->sample_count = 0;
-    for (size_t i = 0; order_wants_spans() && i < proof->touch_count; i++) {
+__attribute__((noinline)) static void take_sample(struct checked_launch *choice,
+                                                  const struct launch_attempt *attempt,
+                                                  const struct check_proof *proof) {
+    for (size_t i = 0; i < proof->touch_count; i++) {
         const struct check_touch *touch = &proof->touches[i];
         const struct kernel_pointer *object =
             check_launch_pointer(&attempt->checked, touch->argument);
@@ -295,28 +298,24 @@ static struct checked_kernel *find_usable(struct launch_attempt *attempt,
     return is_outgrown ? NULL : checked;
 }
 
-/* The launch's parameters and then the check parameter, in one piece of memory. */
-static void **make_parameters(const struct launch_attempt *attempt, struct checked_kernel *checked,
-                              CUstream stream) {
-    const struct ptx_function *kernel = attempt->state->plan->kernel;
-    void **parameters = heap_resize(NULL, (kernel->parameter_count + 1) * sizeof *parameters +
-                                              checked->rewrite.parameter_size);
-    for (uint32_t i = 0; i < kernel->parameter_count; i++)
-        parameters[i] = attempt->launch->bytes + kernel->parameters[i]->offset;
-    void *last = parameters[kernel->parameter_count] = parameters + kernel->parameter_count + 1;
-
-    /* What is allocated now says nothing of when a graph will run. */
-    size_t table_count = 0;
-    const struct check_bounds *table =
-        checked->rewrite.table_capacity && stream
-            ? table_entries(checked->rewrite.table_capacity, &table_count)
-            : NULL;
-    struct check_head head = {.records = checked->slots.device_records,
-                              .launch =
-                                  fault_reports_expect(&checked->slots, attempt->launch, stream)};
-    check_fill_parameter(&checked->rewrite, &attempt->checked, checked->addresses, head, table,
-                         table_count, last);
-    return parameters;
+/* Null if the launch needs none after all, or if it cannot be had; `why_not` then tells which. */
+__attribute__((noinline)) static struct checked_kernel *
+obtain_checked(struct launch_attempt *attempt, const struct check_proof *proof, CUstream stream,
+               const char **why_not) {
+    struct card_kernel *state = attempt->state;
+    struct checked_kernel *checked = NULL;
+    if (deferral_is_open(&state->deferral, state->plan, proof, attempt->launch, stream)) {
+        if (!atomic_exchange(&state->has_asked_cache, true))
+            checked = add_checked(attempt, proof, COMPILE_FROM_CACHE);
+        if (!checked && deferral_clears(&state->deferral, state->plan, proof, attempt->launch,
+                                        attempt->handle, stream))
+            return NULL;
+    }
+    if (!checked && !why_not_compiled(state))
+        checked = add_checked(attempt, proof, COMPILE_IF_NEEDED);
+    if (!checked)
+        *why_not = why_not_compiled(state);
+    return checked;
 }
 
 /* ---- The choice ---- */
@@ -341,13 +340,15 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
         return left_out;
     if (!attempt->launch->kernel->selected)
         return "--kernel does not select it";
-    struct card_kernel *state = attempt->state = state_of(attempt->launch, attempt->handle);
+    struct card_kernel *state = attempt->launch->kernel->card;
+    attempt->state = state = state ? state : add_state(attempt->launch, attempt->handle);
     if (!state->plan)
         return state->why_no_plan.bytes;
     if (!is_well_formed(attempt->launch))
         return "its arguments could not be read";
     const struct check_proof *proof = prove_launch(attempt);
-    take_sample(choice, attempt, proof);
+    if (order_wants_spans())
+        take_sample(choice, attempt, proof);
     if (!(settings_get()->checks & CHECK_BOUNDS))
         return left_out;
     if (stream)
@@ -357,32 +358,42 @@ static const char *choose(struct checked_launch *choice, struct launch_attempt *
     if (!proof->need_count || why_fixed)
         return proof->need_count ? why_fixed : NULL;
     struct checked_kernel *checked = find_usable(attempt, proof);
-    if (!checked &&
-        deferral_is_open(&state->deferral, state->plan, proof, attempt->launch, stream)) {
-        if (!atomic_exchange(&state->has_asked_cache, true))
-            checked = add_checked(attempt, proof, COMPILE_FROM_CACHE);
-        if (!checked && deferral_clears(&state->deferral, state->plan, proof, attempt->launch,
-                                        attempt->handle, stream))
-            return NULL;
+    const char *why_not = NULL;
+    if (!checked) {
+        attempt->launch->valid_for_version = 0;
+        checked = obtain_checked(attempt, proof, stream, &why_not);
     }
-    if (!checked && !why_not_compiled(state))
-        checked = add_checked(attempt, proof, COMPILE_IF_NEEDED);
-    const char *why_not =
-        checked ? checked_kernel_ready(checked, attempt->launch) : why_not_compiled(state);
-    if (why_not)
-        return why_not;
-    choice->function = checked->function;
-    choice->parameters = make_parameters(attempt, checked, stream);
-    return NULL;
+    if (checked)
+        why_not = checked_kernel_ready(checked, attempt->launch);
+    if (checked && !why_not)
+        checked_parameters_make(choice, attempt->launch, &attempt->checked, checked, stream);
+    else
+        attempt->launch->valid_for_version = 0;
+    return why_not;
+}
+
+__attribute__((noinline)) static void choose_anew(struct checked_launch *choice,
+                                                  struct launch *launch, CUfunction handle,
+                                                  CUstream stream, const char *why_fixed) {
+    struct launch_attempt attempt = {
+        .launch = launch, .handle = handle, .checked = check_launch_of(launch)};
+    launch->why_unchecked = choice->why_unchecked = choose(choice, &attempt, stream, why_fixed);
+    if (attempt.pointers.items)
+        VECTOR_FREE(&attempt.pointers);
 }
 
 void checked_launch_choose(struct checked_launch *choice, struct launch *launch, CUfunction handle,
                            CUstream stream, const char *why_fixed) {
-    struct launch_attempt attempt = {
-        .launch = launch, .handle = handle, .checked = check_launch_of(launch)};
     choice->function = NULL;
-    choice->parameters = NULL;
+    choice->parameters = choice->heap_memory = NULL;
     choice->sample_count = 0;
-    choice->why_unchecked = choose(choice, &attempt, stream, why_fixed);
-    VECTOR_FREE(&attempt.pointers);
+    if (!launch->is_repeat) {
+        choose_anew(choice, launch, handle, stream, why_fixed);
+        return;
+    }
+    /* The program may have changed the kernel's attributes since. */
+    struct checked_kernel *checked = launch->checked_kernel;
+    choice->why_unchecked = checked ? checked_kernel_ready(checked, launch) : launch->why_unchecked;
+    if (checked && !choice->why_unchecked)
+        checked_parameters_repeat(choice, launch, stream);
 }

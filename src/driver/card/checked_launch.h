@@ -8,13 +8,15 @@
 #include "ledger/launch.h"
 
 struct checked_launch {
-    /* What to launch in the program's place, or null. The parameters are to free(). */
+    /* What to launch in the program's place, or null. */
     CUfunction function;
     void **parameters;
+    void *heap_memory;         /* To free() once the parameters have been used. */
     const char *why_unchecked; /* Null if it is proved safe or has a function. */
+    size_t sample_count;
+    uint64_t room[128]; /* For the parameters, if they are few. */
     /* Bytes that it surely touches, if the race check is on. */
     struct span sample[CHECK_MAX_TOUCHES];
-    size_t sample_count;
 };
 
 /* `handle` is the program's. With no stream the launch is a graph's. `why_fixed` is null, or says

@@ -89,7 +89,8 @@ static void sweep_kept(struct context_reports *reports, bool drops_all) {
     reports->kept_after_sweep = kept.count;
 }
 
-static void keep(struct context_reports *reports, const struct expected_launch *expected) {
+__attribute__((noinline)) static void keep(struct context_reports *reports,
+                                           const struct expected_launch *expected) {
     if (map_get(&reports->kept, expected->number))
         return;
     if (reports->kept.count > 2 * reports->kept_after_sweep + RECENT_LAUNCHES)
@@ -105,8 +106,15 @@ uint32_t fault_reports_expect(struct report_slots *slots, struct launch *launch,
         return 1;
     reports->last_number += reports->last_number == UINT32_MAX ? 2 : 1;
     struct expected_launch *expected = &reports->recent[reports->last_number % RECENT_LAUNCHES];
-    launch_release(expected->launch);
-    *expected = (struct expected_launch){launch_retain(launch), reports->last_number,
+    if (expected->launch != launch) {
+        launch_release(expected->launch);
+        launch_retain(launch);
+        const struct launch *next =
+            reports->recent[(reports->last_number + 1) % RECENT_LAUNCHES].launch;
+        if (next)
+            launch_prefetch(next);
+    }
+    *expected = (struct expected_launch){launch, reports->last_number,
                                          stream == CU_STREAM_PER_THREAD ? NULL : stream};
     if (!stream)
         keep(reports, expected);
@@ -243,8 +251,8 @@ static bool has_rung(void) {
     return is_turn_taken;
 }
 
-struct work_result *fault_reports_take(enum backend_wait wait) {
-    if (!first_result && (has_rung() || (wait == BACKEND_ENDING && context_count))) {
+__attribute__((noinline)) static struct work_result *take(enum backend_wait wait) {
+    if (!first_result) {
         take_turn();
         for (size_t i = 0; i < context_count; i++)
             if (contexts[i].context && contexts[i].slots)
@@ -258,6 +266,11 @@ struct work_result *fault_reports_take(enum backend_wait wait) {
     if (result)
         first_result = result->next;
     return result ? &result->result : NULL;
+}
+
+struct work_result *fault_reports_take(enum backend_wait wait) {
+    return first_result || has_rung() || (wait == BACKEND_ENDING && context_count) ? take(wait)
+                                                                                   : NULL;
 }
 
 void fault_reports_release(struct work_result *taken) {

@@ -37,7 +37,7 @@ void card_prepare_node(struct graph_plan *plan, struct plan_node *node) {
     checked_launch_choose(&choice, node->checked_launch, node->note.function, NULL, NULL);
     node->why_unchecked =
         choice.function ? put_in_graph(plan, node, &choice) : choice.why_unchecked;
-    free((void *)choice.parameters);
+    free(choice.heap_memory);
     node->sample_count = choice.sample_count;
     if (choice.sample_count)
         node->sample = heap_copy(choice.sample, choice.sample_count * sizeof *choice.sample);

@@ -59,9 +59,11 @@ static const char *make_launch(struct call *call, const struct launch_request *r
     if (choice.function && launch_forward(call, request, choice.function, choice.parameters, NULL))
         choice.why_unchecked = "its checked form could not be launched";
     if (!choice.function || choice.why_unchecked)
-        launch_forward(call, request, request->function, request->parameters, request->extra);
-    free((void *)choice.parameters);
-    work_add_spans(work, choice.sample, choice.sample_count);
+        launch_forward_as_given(call, request);
+    if (choice.heap_memory)
+        free(choice.heap_memory);
+    if (choice.sample_count)
+        work_add_spans(work, choice.sample, choice.sample_count);
     work->precision = SPANS_SAMPLED;
     return choice.why_unchecked;
 }
@@ -87,18 +89,23 @@ static bool may_skip_arguments(const struct launch *launch) {
            (launch->kernel->module->why_no_ptx || site_is_in_library(launch->site));
 }
 
-static void count_launch(const struct launch *launch, const char *why_unchecked) {
-    channel_count(CHANNEL_LAUNCHES);
-    if (!why_unchecked) {
-        channel_count(CHANNEL_CHECKED);
-        return;
-    }
+__attribute__((noinline)) static void note_unchecked(const struct launch *launch,
+                                                     const char *reason) {
     if (!launch->kernel->listed_reason)
         note_caller(launch);
-    kernel_list_unchecked(launch->kernel, why_unchecked);
+    kernel_list_unchecked(launch->kernel, reason);
     unchecked_report_freed_arguments(launch);
     if (may_skip_arguments(launch))
         launch->kernel->skips_arguments = true;
+}
+
+static void finish(const struct call *call, struct work *work, const char *why_unchecked) {
+    work->is_complete = true;
+    if (call->result != CUDA_SUCCESS)
+        return;
+    channel_count(why_unchecked ? CHANNEL_LAUNCHES : CHANNEL_LAUNCHES_AND_CHECKED);
+    if (why_unchecked)
+        note_unchecked(work->launch, why_unchecked);
 }
 
 /* The launch's stream was sound before it, so a failure now is its own. */
@@ -113,15 +120,18 @@ static void await_end(struct launch *launch, CUstream stream, int64_t host_point
         show_arguments(launch, SHOW_AFTER);
 }
 
-void card_launch(struct call *call, const struct launch_request *request, struct work *work) {
+/* For a launch that may be waited for, shown or replayed. */
+__attribute__((noinline)) static void launch_closely(struct call *call,
+                                                     const struct launch_request *request,
+                                                     CUstream stream, struct work *work,
+                                                     struct launch_inquiry *inquiry) {
     struct launch *launch = work->launch;
     struct kernel *kernel = launch->kernel;
-    CUstream stream = call_stream(call, request->stream);
     int64_t host_pointer = kernel->survives_host_pointers ? -1 : find_host_pointer(launch);
     bool pins_failure = settings_get()->sync_launches || host_pointer >= 0 || kernel->shown ||
                         launch->arguments_wrong;
-    struct launch_inquiry *inquiry = inquiry_begin(launch);
     bool replays = replay_is_due(launch) || (inquiry && !launch->arguments_wrong);
+    launch->valid_for_version = 0;
     CUresult state = pins_failure || replays ? wait_for(launch, stream) : CUDA_ERROR_UNKNOWN;
     if (state == CUDA_SUCCESS && kernel->shown)
         show_arguments(launch, SHOW_BEFORE);
@@ -139,14 +149,29 @@ void card_launch(struct call *call, const struct launch_request *request, struct
         inquiry_answer(inquiry, "that launch could not be replayed");
     else if (!replay)
         inquiry_drop(inquiry);
-    work->is_complete = true;
+    finish(call, work, why_unchecked);
     if (call->result != CUDA_SUCCESS)
         return;
-    count_launch(launch, why_unchecked);
     if (state == CUDA_SUCCESS && pins_failure)
         await_end(launch, stream, host_pointer);
     if (host_pointer >= 0)
         kernel->survives_host_pointers = true;
+}
+
+void card_launch(struct call *call, const struct launch_request *request, struct work *work) {
+    const struct launch *launch = work->launch;
+    const struct settings *settings = settings_get();
+    CUstream stream = call_stream(call, request->stream);
+    struct launch_inquiry *inquiry = inquiry_begin(launch);
+    if (inquiry || settings->checks & ~(CHECK_API | CHECK_BOUNDS) || settings->sync_launches ||
+        launch->kernel->shown || launch->arguments_wrong ||
+        (launch->has_stray_pointer && !launch->kernel->survives_host_pointers)) {
+        launch_closely(call, request, stream, work, inquiry);
+        return;
+    }
+    const char *why_unchecked = make_launch(call, request, stream, work);
+    allocation_note_unseen_writes();
+    finish(call, work, why_unchecked);
 }
 
 void cuwhy_settle(void) {

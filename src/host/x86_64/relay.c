@@ -119,6 +119,12 @@ void *relay_create(void *target, void (*notice)(const char *name), const char *n
 
 void relay_read(const struct relay_frame *frame, uint64_t *words, size_t count,
                 uint32_t real_mask) {
+    if (!real_mask && count > INTEGER_REGISTERS) {
+        memcpy(words, frame->integers, sizeof frame->integers);
+        memcpy(words + INTEGER_REGISTERS, frame->stack,
+               (count - INTEGER_REGISTERS) * sizeof *words);
+        return;
+    }
     for (size_t i = 0, integers = 0, reals = 0, on_stack = 0; i < count; i++)
         if (real_mask >> i & 1)
             words[i] = reals < REAL_REGISTERS ? frame->reals[reals++][0] : frame->stack[on_stack++];
@@ -134,7 +140,12 @@ uint64_t relay_call(void *target, const uint64_t *words, size_t count, uint32_t 
     struct stack_words {
         uint64_t words[MOST_ON_STACK];
     } stack;
-    for (size_t i = 0, integers = 0, reals = 0, on_stack = 0; i < count; i++)
+    bool is_in_order = !real_mask && count > INTEGER_REGISTERS;
+    if (is_in_order) {
+        memcpy(w, words, sizeof w);
+        memcpy(stack.words, words + INTEGER_REGISTERS, (count - INTEGER_REGISTERS) * sizeof *words);
+    }
+    for (size_t i = 0, integers = 0, reals = 0, on_stack = 0; !is_in_order && i < count; i++)
         if (real_mask >> i & 1 && reals < REAL_REGISTERS)
             memcpy(&r[reals++], &words[i], sizeof *r);
         else if (!(real_mask >> i & 1) && integers < INTEGER_REGISTERS)

@@ -18,7 +18,7 @@ static const uint64_t image = UINT64_C(1) << 56;
 static struct launch *launch_on_image(void) {
     allocation_add(&(struct allocation){.node.start = image, .size = 400});
     struct launch_request request = {.parameters = (void *[]){&(uint64_t){image}}};
-    return launch_create(&(struct call){0}, &request, &kernel, NULL);
+    return launch_create(&(struct call){0}, &request, &kernel, NULL, notes_take_launch());
 }
 
 static void only_launches_and_callbacks_wait_to_be_completed(void **state) {
