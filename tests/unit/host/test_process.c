@@ -54,11 +54,17 @@ static const char *known_version(void) {
     return "3.12.1";
 }
 
+static void *slot_of(const void *type, int slot) {
+    (void)slot;
+    return (void *)type;
+}
+
 /* Each word of this interpreter points to its start, or else to nowhere. */
 static void the_probe_refuses_an_interpreter_that_only_has_a_known_name(void **state) {
     (void)state;
     static uintptr_t words[64];
-    struct python_symbols python = {known_version, .type_type = words, .code_type = words};
+    struct python_symbols python = {known_version, .type_slot = slot_of, .type_type = words,
+                                    .code_type = words};
     for (size_t wild = 0; wild < 64; wild++) {
         for (size_t i = 0; i < 64; i++)
             words[i] = i == wild ? 8 : (uintptr_t)words;
