@@ -19,6 +19,14 @@ SECTIONS {
       .text.on_cuCtxGetCurrent .text.cuKernelGetAttribute .text.on_cuKernelGetAttribute
       .text.cuKernelGetFunction .text.on_cuKernelGetFunction .text.kernel_add_alias .text.note_usage
       .text.map_get .text.map_put .text.find_slot* .text.hash_integer)
+    /* A launch from Python, and a pool's new array. */
+    *(.text.call_function .text.call_instance .text.send_arguments* .text.python_arguments_send
+      .text.python_array_read .text.read_fields* .text.write_words* .text.read_axes*
+      .text.cuwhy_next_launch .text.cuPointerGetAttribute .text.on_cuPointerGetAttribute
+      .text.cuFuncSetBlockShape .text.on_cuFuncSetBlockShape .text.staged* .text.cuCtxGetDevice
+      .text.on_cuCtxGetDevice .text.cuwhy_pool_allocate .text.cuwhy_pool_free)
+    *python/arguments.c.o(.text.make_room*)
+    *pools.c.o(.text.allocate .text.release .text.ignore .text.find_argument*)
     /* A repeat. */
     *(.text.intercept_begin .text.backend_start .text.host_race_call_begins .text.call_enter
       .text.launch_alone* .text.context_current .text.stream_is_capturing
@@ -70,7 +78,7 @@ SECTIONS {
       .bss.written_unseen_serial .bss.attribute_changes .bss.first_result .bss.context_count
       .bss.is_turn_taken .bss.launch_count .bss.latest_timeline .bss.pending_kinds .bss.owners.*
       .bss.holders .bss.origins .bss.lines .bss.report_usage .bss.is_followed .bss.stock
-      .bss.stock_count .bss.own_callers .bss.changes
+      .bss.stock_count .bss.own_callers .bss.changes .bss.python_api .bss.class_launcher
     )
   }
 } INSERT BEFORE .bss;
