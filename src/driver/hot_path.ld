@@ -20,7 +20,7 @@ SECTIONS {
       .text.cuKernelGetFunction .text.on_cuKernelGetFunction .text.kernel_add_alias .text.note_usage
       .text.map_get .text.map_put .text.find_slot* .text.hash_integer)
     /* A launch from Python, and a pool's new array. */
-    *(.text.call_function .text.call_instance .text.send_arguments* .text.python_arguments_send
+    *(.text.call_with_* .text.call_instance .text.send_arguments* .text.python_arguments_send
       .text.python_array_read .text.read_fields* .text.write_words* .text.read_axes*
       .text.cuwhy_next_launch .text.cuPointerGetAttribute .text.on_cuPointerGetAttribute
       .text.cuFuncSetBlockShape .text.on_cuFuncSetBlockShape .text.staged* .text.cuCtxGetDevice

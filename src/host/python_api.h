@@ -78,6 +78,8 @@ extern struct python_api {
 #define DECLARE(name, symbol) void *name;
     PYTHON_API_OBJECTS(DECLARE)
 #undef DECLARE
+    /* PyObject_Vectorcall, or null before 3.11. */
+    void *(*call_with_array)(void *function, void *const *values, size_t count, void *keywords);
 } python_api;
 
 /* Fills that in. False if the process lacks one of them. Hold no lock. */

@@ -126,18 +126,20 @@ static bool add_argument(struct word_list *words, struct cuwhy_reader *reader, v
     return count || describe_in_python(words, describer, argument);
 }
 
-bool python_arguments_send(struct cuwhy_reader *reader, void *tuple, size_t length,
+bool python_arguments_send(struct cuwhy_reader *reader, const struct python_items *items,
                            const struct cuwhy_argument_places *places) {
     struct word_list words;
     words.items = words.usual;
     words.count = 0;
     words.capacity = USUAL_WORDS;
+    size_t length = items->length;
     size_t count = places->count ? places->count : length - min_u64(places->first, length);
     bool is_sound = true;
     for (size_t i = 0; i < count && is_sound; i++) {
         ssize_t index = places->count ? places->indices[i] : (ssize_t)(places->first + i);
+        index += index < 0 ? (ssize_t)length : 0;
         void *argument =
-            python_api.PyTuple_GetItem(tuple, index < 0 ? index + (ssize_t)length : index);
+            items->tuple ? python_api.PyTuple_GetItem(items->tuple, index) : items->array[index];
         is_sound = argument && add_argument(&words, reader, argument);
     }
     if (is_sound)

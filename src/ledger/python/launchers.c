@@ -26,19 +26,21 @@ static struct python_launcher create(struct cuwhy_reader *reader,
 
 /* ---- A call ---- */
 
-/* The tuple that has the kernel's arguments, and its length; null if the call has none there. */
-static void *find_holder(const struct python_launcher *launcher, void *arguments, ssize_t *length) {
+/* False if the call has no tuple where the kernel's arguments should be. */
+static bool find_holder(const struct python_launcher *launcher, void *arguments,
+                        struct python_items *items) {
     if (!launcher->has_places)
-        return NULL;
+        return false;
+    void *holder = arguments;
     ssize_t index = launcher->places.holder;
-    *length = python_api.PyTuple_Size(arguments);
-    if (index == CUWHY_NO_HOLDER)
-        return arguments;
-    void *holder = python_api.PyTuple_GetItem(arguments, index < 0 ? index + *length : index);
-    if (holder && (*length = python_api.PyTuple_Size(holder)) >= 0)
-        return holder;
-    python_api.PyErr_Clear();
-    return NULL;
+    if (index != CUWHY_NO_HOLDER)
+        holder = python_api.PyTuple_GetItem(
+            arguments, index < 0 ? index + python_api.PyTuple_Size(arguments) : index);
+    ssize_t length = holder ? python_api.PyTuple_Size(holder) : -1;
+    if (length < 0)
+        python_api.PyErr_Clear();
+    *items = (struct python_items){.tuple = holder, .length = (size_t)length};
+    return length >= 0;
 }
 
 static bool send_picked(const struct python_launcher *launcher, void *arguments, void *keywords) {
@@ -47,8 +49,9 @@ static bool send_picked(const struct python_launcher *launcher, void *arguments,
     bool is_sound = picked == python_api.none;
     ssize_t length = picked && !is_sound ? python_api.PyTuple_Size(picked) : -1;
     if (length >= 0)
-        is_sound = python_arguments_send(launcher->reader, picked, (size_t)length,
-                                         &(struct cuwhy_argument_places){0});
+        is_sound = python_arguments_send(
+            launcher->reader, &(struct python_items){.tuple = picked, .length = (size_t)length},
+            &(struct cuwhy_argument_places){0});
     python_api.Py_DecRef(picked);
     return is_sound;
 }
@@ -56,11 +59,10 @@ static bool send_picked(const struct python_launcher *launcher, void *arguments,
 /* False if the call must end with the exception that is set. */
 static bool send_arguments(const struct python_launcher *launcher, void *arguments,
                            void *keywords) {
-    ssize_t length = 0;
-    void *holder = find_holder(launcher, arguments, &length);
-    bool is_sound =
-        holder ? python_arguments_send(launcher->reader, holder, (size_t)length, &launcher->places)
-               : send_picked(launcher, arguments, keywords);
+    struct python_items items;
+    bool is_sound = find_holder(launcher, arguments, &items)
+                        ? python_arguments_send(launcher->reader, &items, &launcher->places)
+                        : send_picked(launcher, arguments, keywords);
     return is_sound || python_arguments_excuse(launcher->reader);
 }
 
@@ -72,11 +74,34 @@ static void *end_call(void *result) {
 
 /* ---- As a function ---- */
 
-static void *call_function(void *capsule, void *arguments, void *keywords) {
+static void *call_with_tuple(void *capsule, void *arguments, void *keywords) {
     const struct python_launcher *launcher = python_api.PyCapsule_GetPointer(capsule, NULL);
     if (!send_arguments(launcher, arguments, keywords))
         return NULL;
     return end_call(python_api.PyObject_Call(launcher->launch, arguments, keywords));
+}
+
+static void *call_with_array(void *capsule, void *const *values, ssize_t count, void *keywords) {
+    const struct python_launcher *launcher = python_api.PyCapsule_GetPointer(capsule, NULL);
+    struct python_items items = {.array = values, .length = (size_t)count};
+    if (!python_arguments_send(launcher->reader, &items, &launcher->places) &&
+        !python_arguments_excuse(launcher->reader))
+        return NULL;
+    return end_call(python_api.call_with_array(launcher->launch, values, (size_t)count, keywords));
+}
+
+/* A function whose last arguments are the kernel's takes them as an array, like any in Python, and
+ * Triton's takes a tuple. Turning one form into the other and back would cost more than the rest.
+ */
+static struct python_method_definition *choose_form(const struct cuwhy_argument_places *places) {
+    static struct python_method_definition with_tuple = {"launch", (void *)call_with_tuple,
+                                                         PYTHON_TAKES_TUPLE | PYTHON_TAKES_KEYWORDS,
+                                                         NULL},
+                                           with_array = {"launch", (void *)call_with_array,
+                                                         PYTHON_TAKES_ARRAY | PYTHON_TAKES_KEYWORDS,
+                                                         NULL};
+    bool are_last = places && places->holder == CUWHY_NO_HOLDER && !places->count;
+    return are_last && python_api.call_with_array ? &with_array : &with_tuple;
 }
 
 static void destroy(struct python_launcher *launcher) {
@@ -92,8 +117,6 @@ static void destroy_capsule(void *capsule) {
 
 void *cuwhy_launcher(struct cuwhy_reader *reader, const struct cuwhy_argument_places *places,
                      void *pick, void *launch) {
-    static struct python_method_definition method = {
-        "launch", (void *)call_function, PYTHON_TAKES_TUPLE | PYTHON_TAKES_KEYWORDS, NULL};
     struct python_launcher *launcher = HEAP_NEW(struct python_launcher);
     *launcher = create(reader, places, pick, launch);
     python_api.Py_IncRef(launch);
@@ -102,7 +125,7 @@ void *cuwhy_launcher(struct cuwhy_reader *reader, const struct cuwhy_argument_pl
         destroy(launcher);
         return NULL;
     }
-    void *function = python_api.PyCFunction_NewEx(&method, capsule, NULL);
+    void *function = python_api.PyCFunction_NewEx(choose_form(places), capsule, NULL);
     python_api.Py_DecRef(capsule);
     return function;
 }
