@@ -232,7 +232,14 @@ static bool covers(struct checked_kernel *checked, const struct launch_attempt *
     return true;
 }
 
-/* The newest that covers the proof. Those of destroyed contexts are dropped on the way. */
+/* An older one may have fewer checks, but also a table that has been outgrown. */
+static bool is_cheaper(const struct checked_kernel *older, const struct checked_kernel *newer) {
+    uint32_t capacity = older->rewrite.table_capacity;
+    return older->rewrite.slot_count < newer->rewrite.slot_count &&
+           (!capacity || capacity >= newer->rewrite.table_capacity);
+}
+
+/* The cheapest that covers the proof. Those of destroyed contexts are dropped on the way. */
 static struct checked_kernel *find_checked(const struct launch_attempt *attempt,
                                            const struct check_proof *proof, uint32_t *earlier) {
     struct checked_kernel *found = NULL, *dropped = NULL;
@@ -245,7 +252,8 @@ static struct checked_kernel *find_checked(const struct launch_attempt *attempt,
             continue;
         }
         *earlier += each->context == attempt->launch->context;
-        found = !found && covers(each, attempt, proof) ? each : found;
+        if ((!found || is_cheaper(each, found)) && covers(each, attempt, proof))
+            found = each;
         link = &each->next;
     }
     lock_release(LOCK_CHECKED_KERNELS);
