@@ -1,6 +1,7 @@
 """Times the host's part of a launch from each Python framework, in rounds.
 
 Each kernel takes three arrays and a count, and indexes by loaded values, so that it is rewritten.
+It is launched with the same arguments, and with a count that differs from the last launch's.
 """
 
 import importlib.util
@@ -19,10 +20,10 @@ extern "C" __global__ void gather(float *out, const float *values, const int *in
 HOST = np.zeros(COUNT, np.float32), np.ones(COUNT, np.float32), np.arange(COUNT, dtype=np.int32)
 
 
-def in_batches(launch, wait):
+def in_batches(launch, wait, counts):
     def batch():
-        for _ in range(BATCH):
-            launch()
+        for count in counts:
+            launch(count)
 
     def timed():
         wait()
@@ -39,25 +40,26 @@ def from_numba():
         if cuda.threadIdx.x < count:
             out[cuda.threadIdx.x] = values[index[cuda.threadIdx.x]]
 
-    arguments = (*map(cuda.to_device, HOST), COUNT)
-    return in_batches(lambda: gather[1, COUNT](*arguments), cuda.synchronize)
+    arrays = tuple(map(cuda.to_device, HOST))
+    return lambda count: gather[1, COUNT](*arrays, count), cuda.synchronize, int
 
 
 def from_cupy():
     import cupy
 
     gather = cupy.RawKernel(SOURCE, "gather")
-    arguments = (*map(cupy.asarray, HOST), np.int32(COUNT))
-    return in_batches(lambda: gather((1,), (COUNT,), arguments), cupy.cuda.Device().synchronize)
+    arrays = tuple(map(cupy.asarray, HOST))
+    wait = cupy.cuda.Device().synchronize
+    return lambda count: gather((1,), (COUNT,), (*arrays, count)), wait, np.int32
 
 
 def from_pycuda():
     from pycuda import autoprimaryctx, compiler, gpuarray
 
     gather = compiler.SourceModule(SOURCE, no_extern_c=True).get_function("gather")
-    arguments = (*map(gpuarray.to_gpu, HOST), np.int32(COUNT))
+    arrays = tuple(map(gpuarray.to_gpu, HOST))
     wait = autoprimaryctx.context.synchronize
-    return in_batches(lambda: gather(*arguments, block=(COUNT, 1, 1)), wait)
+    return lambda count: gather(*arrays, count, block=(COUNT, 1, 1)), wait, np.int32
 
 
 def from_triton():
@@ -72,15 +74,16 @@ def from_triton():
         found = tl.load(values + tl.load(index + lanes, mask=inside), mask=inside)
         tl.store(out + lanes, found, mask=inside)
 
-    arguments = (*(torch.from_numpy(array).cuda() for array in HOST), COUNT, COUNT)
-    return in_batches(lambda: gather[(1,)](*arguments), torch.cuda.synchronize)
+    arrays = tuple(torch.from_numpy(array).cuda() for array in HOST)
+    return lambda count: gather[(1,)](*arrays, count, COUNT), torch.cuda.synchronize, int
 
 
 FRAMEWORKS = {"Numba": from_numba, "CuPy": from_cupy, "PyCUDA": from_pycuda, "Triton": from_triton}
-serve(
-    {
-        f"launch from {name}": prepare()
-        for name, prepare in FRAMEWORKS.items()
-        if importlib.util.find_spec(name.lower())
-    }
-)
+jobs = {}
+for name, prepare in FRAMEWORKS.items():
+    if importlib.util.find_spec(name.lower()):
+        launch, wait, count_type = prepare()
+        changing = [count_type(17 + i % 15) for i in range(BATCH)]
+        jobs[f"launch from {name}"] = in_batches(launch, wait, [count_type(COUNT)] * BATCH)
+        jobs[f"launch from {name}, changing"] = in_batches(launch, wait, changing)
+serve(jobs)
