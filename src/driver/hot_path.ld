@@ -50,7 +50,7 @@ SECTIONS {
       .text.call_site .text.site_framework .text.call_is_from_runtime .text.runtime_call_name
       .text.runtime_made_call .text.launch_read_arguments .text.launch_find_pointers
       .text.launch_argument .text.launch_slot_value .text.allocation_place_of .text.mark_used*
-      .text.check_arguments* .text.arguments_check .text.traits_of .text.choose_anew*
+      .text.check_arguments* .text.arguments_check .text.traits_of .text.launch_confirm_pointers .text.choose_anew*
       .text.check_prove .text.shape_describe .text.name_map_get .text.find_name* .text.hash_bytes
       .text.check_prover_pointers .text.check_prover_maps .text.order_wants_spans
       .text.checked_parameters_make .text.check_fill_parameter .text.find_place

@@ -155,8 +155,7 @@ capture(struct call *call, const struct launch_request *request, struct launch *
 static void run(struct call *call, const struct launch_request *request, struct launch *launch,
                 struct launch_mark *mark) {
     unsigned checks = settings_get()->checks;
-    /* A card is done with the work when the call returns, unless that is held against other work.
-     */
+    /* On a card, only the race check keeps the work beyond the call. */
     struct work passing, *work = &passing;
     if (backend->is_virtual || checks & CHECK_RACE)
         work = work_of_launch(launch);

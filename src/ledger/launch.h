@@ -91,6 +91,9 @@ struct launch {
     /* While allocation_version() stays at this, the same request would make the same launch, and be
      * treated alike. Whatever goes by more than the ledger, or finds a fault, sets it to 0. */
     uint64_t valid_for_version;
+    /* It rests on more allocations than its pointers' own, so it is not enough that those are alike
+     * at a later version. */
+    bool depends_on_others;
     bool is_repeat; /* It has been made before; see ledger/launch_repeats.h. */
     /* How a card made it, for its repeats. These belong to driver/card/. */
     struct checked_kernel *checked_kernel;

@@ -12,6 +12,10 @@ void launch_read_arguments(struct launch *launch, const struct launch_request *r
 void launch_scale_strides(struct launch *launch);
 void launch_find_pointers(struct launch *launch);
 
+/* Whether launch_find_pointers() would give a valid launch the same ones now. If so, makes it valid
+ * for the present version. */
+bool launch_confirm_pointers(struct launch *launch);
+
 /* Adds the request's arguments to a hash. False if they cannot be read without care. */
 bool launch_hash_arguments(uint64_t *hash, const struct launch_request *request,
                            const struct kernel *kernel, const struct launch_note *note);

@@ -1,4 +1,5 @@
 /* The object that each pointer among a launch's arguments may reach. */
+#include "base/heap.h"
 #include "base/numbers.h"
 #include "ledger/launch_parts.h"
 
@@ -82,6 +83,7 @@ static void hold_to_allocation(struct launch *launch, uint32_t offset) {
                 hold_to_edge(launch, offset, address, *place);
             return;
         }
+        launch->depends_on_others |= ending != NULL;
         start = ending ? min_u64(inside->node.start, ending->node.start) : inside->node.start;
         size = inside->node.start + inside->size - start;
     }
@@ -123,6 +125,36 @@ void launch_find_pointers(struct launch *launch) {
             launch_slot_value(launch, parameter->slot))
             launch->has_stray_pointer = true;
     }
+}
+
+static bool have_same_pointers(const struct launch *a, const struct launch *b) {
+    if (a->pointers.count != b->pointers.count)
+        return false;
+    for (size_t i = 0; i < a->pointers.count; i++) {
+        const struct kernel_pointer *one = &a->pointers.items[i], *other = &b->pointers.items[i];
+        if (one->offset != other->offset || one->base != other->base || one->size != other->size)
+            return false;
+    }
+    return true;
+}
+
+bool launch_confirm_pointers(struct launch *launch) {
+    struct kernel_pointer room[16];
+    struct launch again = {.kernel = launch->kernel,
+                           .framework = launch->framework,
+                           .readable_slots = launch->readable_slots,
+                           .bytes = launch->bytes,
+                           .described = launch->described,
+                           .pointers = {room, 0, COUNT_OF(room)},
+                           .valid_for_version = allocation_version()};
+    launch_find_pointers(&again);
+    bool is_same =
+        again.valid_for_version && !again.depends_on_others && have_same_pointers(launch, &again);
+    if (again.has_spilled_pointers)
+        VECTOR_FREE(&again.pointers);
+    if (is_same)
+        launch->valid_for_version = again.valid_for_version;
+    return is_same;
 }
 
 bool launch_reaches_host(const struct launch *launch) {

@@ -40,6 +40,12 @@ static bool has_dimensions(const struct launch *launch, const struct launch_requ
            launch->may_overlap == request->may_overlap;
 }
 
+/* A pool hands out the same blocks at each step of a loop. */
+static bool is_still_valid(struct launch *launch) {
+    return launch->valid_for_version == allocation_version() ||
+           (!launch->depends_on_others && launch_confirm_pointers(launch));
+}
+
 static struct launch_shelf *find_shelf(uint64_t hash) {
     struct launch_shelf *shelf = &launch_shelves[hash % COUNT_OF(launch_shelves)];
     uint32_t tag = (uint32_t)(hash >> 32);
@@ -64,9 +70,9 @@ struct launch *launch_recall(const struct launch_request *request, const struct 
         *shelf = NULL;
     if (!*shelf || !launch)
         return NULL;
-    if (launch->valid_for_version == allocation_version() && launch->kernel == kernel &&
-        launch->context == context && launch->site == site && has_dimensions(launch, request) &&
-        has_note(launch, note) && launch_has_arguments_of(launch, request)) {
+    if (launch->kernel == kernel && launch->context == context && launch->site == site &&
+        has_dimensions(launch, request) && has_note(launch, note) &&
+        launch_has_arguments_of(launch, request) && is_still_valid(launch)) {
         launch->is_repeat = true;
         return launch;
     }

@@ -1,6 +1,6 @@
 /* Programs make the same launches again and again. One that has been seen twice is kept, and stands
  * for the next if nothing that it rests on has changed: its kernel, site, context, dimensions,
- * arguments and note, and the ledger's allocations. These functions are thread-safe. */
+ * arguments and note, and the memory that it may reach. These functions are thread-safe. */
 #pragma once
 
 #include "ledger/launch.h"

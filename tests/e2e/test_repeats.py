@@ -13,6 +13,7 @@ KINDS = {
     "scalar": "out-of-bounds",
     "grid": "out-of-bounds",
     "freed": "use-after-free",
+    "held": "use-after-free",
     "smaller": "out-of-bounds",
     "stream": "out-of-bounds",
     "reset": "out-of-bounds",

@@ -433,7 +433,7 @@ static void check_views(struct check *check) {
     }
 }
 
-struct argument_findings arguments_check(struct launch *launch) {
+__attribute__((noinline)) static struct argument_findings check_all(struct launch *launch) {
     struct check check = {launch, &launch->kernel->signature, launch->kernel->name, {{0}}, false};
     const struct cuwhy_image *notes = launch->kernel->module->notes;
     if (!check.signature->known)
@@ -451,4 +451,11 @@ struct argument_findings arguments_check(struct launch *launch) {
     else if (!launch->arguments_wrong && launch->readable_slots < check.signature->slot_count)
         report_unreadable(&check);
     return check.findings;
+}
+
+/* With no adapter, only a list that is too short or a buffer of the wrong size can be told. */
+struct argument_findings arguments_check(struct launch *launch) {
+    bool is_plain = !launch->note.words && !launch->kernel->module->notes && !launch->packed &&
+                    launch->readable_slots == launch->kernel->signature.slot_count;
+    return is_plain ? (struct argument_findings){0} : check_all(launch);
 }

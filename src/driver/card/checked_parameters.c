@@ -43,6 +43,7 @@ void checked_parameters_make(struct checked_launch *choice, struct launch *launc
     if (size > sizeof choice->room)
         choice->heap_memory = heap_resize(NULL, size);
     launch->checked_kernel = checked;
+    launch->depends_on_others |= checked->rewrite.table_capacity != 0;
     /* What is allocated now says nothing of when a graph will run. */
     void *memory = choice->heap_memory ? choice->heap_memory : choice->room;
     give(choice, launch, fill(memory, launch, bounds, stream != NULL), stream);

@@ -24,6 +24,10 @@ __global__ void stage(int *to, const int *from) {
     to[threadIdx.x] += staged[from[threadIdx.x]];
 }
 
+__global__ void follow(int *to, int *const *holder) {
+    to[threadIdx.x] += (*holder)[threadIdx.x];
+}
+
 static int *ones(int count) {
     int *device;
     std::vector<int> host(count, 1);
@@ -145,6 +149,10 @@ static void run(const char *name) {
     } else if (is("freed")) {
         int *other = ones(N), *spare = ones(N);
         repeat([&] { fill<<<1, N>>>(other); }, [&] { cudaFree(wrong ? other : spare); });
+    } else if (is("held")) {
+        int *other = ones(N), *spare = ones(N), **holder = (int **)ones(N);
+        cudaMemcpy(holder, &other, sizeof other, cudaMemcpyHostToDevice);
+        repeat([&] { follow<<<1, N>>>(out, holder); }, [&] { cudaFree(wrong ? other : spare); });
     } else if (is("smaller")) {
         repeat(step, [] { cudaFree(in), in = ones(N - wrong); });
     } else if (is("stream")) {

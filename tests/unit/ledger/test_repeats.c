@@ -149,6 +149,28 @@ static void the_same_address_gets_its_new_bounds(void **state) {
     assert_int_equal(first_pointer.size, 0);
 }
 
+static void a_block_that_comes_back_alike_changes_nothing(void **state) {
+    (void)state;
+    allocation_add_block(array, 64, NULL);
+    assert_ends_repeats();
+    allocation_retire_block(array, NULL);
+    allocation_add_block(array, 64, NULL);
+    assert_true(repeats());
+    assert_true(allocation_or_block_at(array)->used);
+}
+
+/* A back end may go by where the two meet. */
+static void a_pointer_between_two_objects_is_looked_at_again(void **state) {
+    (void)state;
+    given.values.pointer = array + 64;
+    allocation_add_block(array, 128, NULL);
+    assert_ends_repeats();
+    allocation_add_block(array, 64, NULL);
+    allocation_add_block(array + 64, 64, NULL);
+    assert_ends_repeats();
+    assert_int_equal(first_pointer.size, 128);
+}
+
 static void the_note_counts(void **state) {
     (void)state;
     int64_t head = CUWHY_HEAD(CUWHY_ARGUMENT_ARRAY, cuwhy_type("float32", 'f', 4), 1);
@@ -194,6 +216,8 @@ int main(void) {
         cmocka_unit_test_setup(packed_arguments_count_with_their_size, begin),
         cmocka_unit_test_setup(launches_that_take_turns_all_repeat, begin),
         cmocka_unit_test_setup(the_same_address_gets_its_new_bounds, begin),
+        cmocka_unit_test_setup(a_block_that_comes_back_alike_changes_nothing, begin),
+        cmocka_unit_test_setup(a_pointer_between_two_objects_is_looked_at_again, begin),
         cmocka_unit_test_setup(the_note_counts, begin),
         cmocka_unit_test_setup(a_list_that_the_note_shows_to_be_short_is_read_with_care, begin),
         cmocka_unit_test_setup(structs_may_hold_more_pointers_than_there_are_parameters, begin),
