@@ -9,7 +9,7 @@ SECTIONS {
       .text.site_in_python_through .text.site_python_prepare .text.site_python_interpreter
       .text.site_python_digest .text.python_key* .text.python_first_frame .text.python_frames_digest
       .text.breadcrumbs_before_launch .text.lock_take .text.lock_release .text.launch_forward
-      .text.breadcrumbs_after_launch .text.pointer_words_from_list .text.channel_count_many
+      .text.origins_find .text.breadcrumbs_after_launch .text.pointer_words_from_list .text.channel_count_many
       .text.connection_get .text.settings_get .text.channel_clock .text.order_has_ended
       .text.host_has_seen .text.clock_get .text.cuLaunchKernelEx .text.on_cuLaunchKernelEx
       .text.read_attributes* .text.read_given*)

@@ -2,9 +2,9 @@
 
 #include "base/heap.h"
 #include "base/numbers.h"
+#include "driver/card/origins.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/private_graph.h"
-#include "host/site.h"
 
 #include <sys/mman.h>
 
@@ -13,18 +13,11 @@ enum {
     MOST_ENTRIES = 4096, /* Several times what the driver queues before it makes the host wait. */
     /* A breadcrumb costs the host and the card some microseconds each. So they stand around the
      * first launches of a kernel from a line, and otherwise about this far apart. */
-    YOUNG_LAUNCHES = 16,
     MOST_LAUNCHES_APART = 32,
     NANOSECONDS_APART = 2000000,
     /* Those of a kernel that is not stock have their own, at up to this rate. */
     NANOSECONDS_FOR_A_PAIR = 500000,
     MOST_IN_A_BURST = 256,
-};
-
-/* A kernel, as launched from one line. It lasts for ever. */
-struct launch_origin {
-    uint32_t launch_count;
-    const struct callers *_Atomic callers;
 };
 
 struct log_entry {
@@ -61,9 +54,6 @@ struct launch_log {
     uint64_t latest_serial; /* Of the stream that was last asked for, or 0. */
     struct stream_log *latest_stream;
 };
-
-static struct map origins;
-static struct arena origin_memory;
 
 static struct launch_log *log_of(struct context *context) {
     if (!context->launch_log)
@@ -203,28 +193,6 @@ static struct stream_log *stream_of(struct launch_log *log, uint64_t serial) {
 
 /* ---- Launches ---- */
 
-/* Counts the launch if its origin is young. One that is not is found without being touched. */
-static void find_origin(struct launch_mark *mark) {
-    static struct grown_origin {
-        uint64_t key;
-        struct launch_origin *origin;
-    } grown_origins[1024];
-    uint64_t key = hash_step((uintptr_t)mark->kernel, (uintptr_t)mark->site << 16);
-    struct grown_origin *grown = &grown_origins[key % COUNT_OF(grown_origins)];
-    if (grown->key == key) {
-        mark->origin = grown->origin;
-        return;
-    }
-    struct launch_origin *origin = map_get(&origins, key);
-    if (!origin)
-        map_put(&origins, key, origin = ARENA_NEW(&origin_memory, struct launch_origin));
-    mark->origin = origin;
-    mark->is_young = origin->launch_count < YOUNG_LAUNCHES;
-    origin->launch_count += mark->is_young;
-    if (!mark->is_young)
-        *grown = (struct grown_origin){key, origin};
-}
-
 /* A kernel of the user's or of another package is far likelier to fail than a stock one. */
 static bool can_afford_own_breadcrumbs(struct stream_log *stream, const struct kernel *kernel) {
     if (!kernel || kernel->is_stock)
@@ -250,7 +218,7 @@ static CUdeviceptr plan_breadcrumb(struct launch_log *log, struct launch_mark *m
                                   : kernel_runs_unchecked(mark->kernel);
     bool stands_alone = false;
     if (is_watched) {
-        find_origin(mark);
+        origins_find(mark);
         stands_alone = mark->is_young || can_afford_own_breadcrumbs(stream, mark->kernel);
     }
     bool is_wanted = stream->wants_breadcrumb || stands_alone || (is_watched && is_due(stream));
@@ -282,9 +250,8 @@ __attribute__((noinline)) static void drop_breadcrumb(struct launch_mark *mark,
 __attribute__((noinline)) static void watch(struct launch_log *log, struct launch_mark *mark) {
     CUdeviceptr counter = plan_breadcrumb(log, mark);
     lock_release(LOCK_LAUNCH_LOG);
-    if (mark->is_young && mark->kernel &&
-        (mark->kernel->is_stock || site_framework(mark->site) == CUWHY_PYTORCH))
-        mark->origin->callers = callers_add(mark->origin->callers);
+    if (mark->is_young)
+        origins_note_callers(mark);
     if (counter)
         drop_breadcrumb(mark, counter);
 }
