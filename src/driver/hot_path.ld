@@ -9,10 +9,10 @@ SECTIONS {
       .text.site_in_python_through .text.site_python_prepare .text.site_python_interpreter
       .text.site_python_digest .text.python_key* .text.python_first_frame .text.python_frames_digest
       .text.breadcrumbs_before_launch .text.lock_take .text.lock_release .text.launch_forward
-      .text.origins_find .text.breadcrumbs_after_launch .text.pointer_words_from_list .text.channel_count_many
-      .text.connection_get .text.settings_get .text.channel_clock .text.order_has_ended
-      .text.host_has_seen .text.clock_get .text.cuLaunchKernelEx .text.on_cuLaunchKernelEx
-      .text.read_attributes* .text.read_given*)
+      .text.origins_find .text.breadcrumbs_after_launch .text.pointer_words_from_list
+      .text.channel_count_many .text.connection_get .text.settings_get .text.channel_clock
+      .text.order_has_ended .text.host_has_seen .text.clock_get .text.cuLaunchKernelEx
+      .text.on_cuLaunchKernelEx .text.read_attributes* .text.read_given*)
     *breadcrumbs.c.o(.text.watch* .text.make_room*)
     /* What frameworks and libraries ask on the way. */
     *(.text.cuDevicePrimaryCtxGetState .text.on_cuDevicePrimaryCtxGetState .text.cuCtxGetCurrent
@@ -50,12 +50,13 @@ SECTIONS {
       .text.call_site .text.site_framework .text.call_is_from_runtime .text.runtime_call_name
       .text.runtime_made_call .text.launch_read_arguments .text.launch_find_pointers
       .text.launch_argument .text.launch_slot_value .text.allocation_place_of .text.mark_used*
-      .text.check_arguments* .text.arguments_check .text.traits_of .text.launch_confirm_pointers .text.choose_anew*
-      .text.check_prove .text.shape_describe .text.name_map_get .text.find_name* .text.hash_bytes
-      .text.check_prover_pointers .text.check_prover_maps .text.order_wants_spans
+      .text.check_arguments* .text.arguments_check .text.traits_of .text.launch_confirm_pointers
+      .text.choose_anew* .text.check_prove .text.shape_describe .text.name_map_get .text.find_name*
+      .text.hash_bytes .text.check_prover_pointers .text.check_prover_maps .text.order_wants_spans
       .text.checked_parameters_make .text.check_fill_parameter .text.find_place
       .text.range_at_or_before)
-    *launch.c.o(.text.allocate) *checked_launch.c.o(.text.covers*) *checked_parameters.c.o(.text.fill)
+    *launch.c.o(.text.allocate) *checked_launch.c.o(.text.covers*)
+    *checked_parameters.c.o(.text.fill)
     /* A library's call. */
     *(.text.relay_handle .text.library_dispatch .text.relay_return_address .text.library_caller_at
       .text.library_signature_of .text.relay_read .text.library_find .text.library_check_types
