@@ -45,7 +45,7 @@ def print_table(results: Results) -> Results:
 
 
 def print_summary(results: Results) -> None:
-    kernels = [name for name in results["plain"] if not name.startswith("launch")]
+    kernels = results["plain"]
     ratios = [
         [rows[name][0] / results["plain"][name][0] for name in kernels if name in rows]
         for rows in list(results.values())[1:]
@@ -55,10 +55,15 @@ def print_summary(results: Results) -> None:
         row(f"**{title}**", "", *cells)
 
 
+def build(runner: Runner, source: str, *flags: str) -> str:
+    binary = str(runner.folder / Path(source).stem)
+    command = ["nvcc", "-O2", "-arch=native", "-lineinfo", str(HERE / source), *flags]
+    subprocess.run([*command, "-o", binary], check=True)
+    return binary
+
+
 def kernels(runner: Runner, chosen: list[str]) -> Results:
-    binary = str(runner.folder / "kernels")
-    flags = ["-O2", "-arch=native", "-lineinfo"]
-    subprocess.run(["nvcc", *flags, HERE / "kernels.cu", "-o", binary], check=True)
+    binary = build(runner, "kernels.cu")
     columns = ALWAYS + [each for each in (*FOR_KERNELS, "sanitizer") if each in chosen]
     results: Results = {column: {} for column in columns}
     for program, column in product([script("founding"), script("tensors"), [binary]], columns):
@@ -69,12 +74,13 @@ def kernels(runner: Runner, chosen: list[str]) -> Results:
 
 
 def launches(runner: Runner, _chosen: list[str]) -> Results:
-    return print_table(runner.measure_in_turns(script("launches"), ALWAYS))
+    from_c = runner.measure_in_turns([build(runner, "launches.cu")], ALWAYS)
+    from_python = runner.measure_in_turns(script("launches"), ALWAYS)
+    return print_table({column: from_c[column] | from_python[column] for column in ALWAYS})
 
 
 def libraries(runner: Runner, _chosen: list[str]) -> Results:
-    binary = str(runner.folder / "library_calls")
-    subprocess.run(["nvcc", "-O2", HERE / "library_calls.c", "-lcublas", "-o", binary], check=True)
+    binary = build(runner, "library_calls.c", "-lcublas")
     return print_table(runner.measure_in_turns([binary], ALWAYS))
 
 

@@ -1,6 +1,5 @@
 // Times CUDA C kernels: kernels REPEATS [SHRINK]. Prints names, microseconds and checksums.
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
@@ -99,19 +98,6 @@ __global__ void chase(int *sums, const Node *nodes, int hops) {
     sums[thread] = sum;
 }
 
-__global__ void nothing() {
-}
-
-__global__ void fetch(int *to, const int *from) {
-    to[0] = from[from[0]];
-}
-
-__global__ void copy(int *to, const int *from, int n) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n)
-        to[i] = from[i];
-}
-
 template <class T> static T *on_device(const std::vector<T> &host) {
     T *device;
     cudaMalloc(&device, host.size() * sizeof(T));
@@ -153,21 +139,6 @@ template <class Run> static void measure(const char *name, void *result, size_t 
         cudaEventElapsedTime(&times[i], marks[i], marks[i + 1]);
     std::sort(times.begin(), times.end());
     print(name, times[repeats / 2] * 1e3, result, words);
-}
-
-// The host's time in the launch call, in batches that are too short to fill the driver's queue.
-template <class Run> static void measure_launch(const char *name, int *result, Run run) {
-    constexpr int BATCH = 200;
-    std::vector<double> times(4 * repeats);
-    for (double &time : times) {
-        auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < BATCH; i++)
-            run();
-        time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-        cudaDeviceSynchronize();
-    }
-    std::sort(times.begin(), times.end());
-    print(name, times[times.size() / 2] / BATCH * 1e6, result, 1);
 }
 
 static void dense() {
@@ -227,12 +198,4 @@ int main(int count, char **words) {
     dense();
     sparse();
     linked();
-    int *cell = on_device(std::vector<int>(1));
-    measure_launch("launch, empty kernel", cell, [&] { nothing<<<1, 1>>>(); });
-    measure_launch("launch, rewritten kernel", cell, [&] { fetch<<<1, 1>>>(cell, cell); });
-    int size = 0, *from = random_below<int>(1 << 16, 4), *to = random_below<int>(1 << 16, 4);
-    measure_launch("launch, a new size each time", to, [&] {
-        size = size % (1 << 16) + 1;
-        copy<<<(size + 255) / 256, 256>>>(to, from, size);
-    });
 }
