@@ -91,6 +91,23 @@ static void hold_to_allocation(struct launch *launch, uint32_t offset) {
     launch_add_pointer(launch, (struct kernel_pointer){offset, start, size, false});
 }
 
+/* For a declared pointer that no object holds. A card gives small allocations parts of one page,
+ * and lets an access to the rest of it pass. If another allocation follows, the pointer may have
+ * been offset to reach that one. */
+__attribute__((noinline)) static void hold_past_end(struct launch *launch, uint32_t offset,
+                                                    uint64_t address) {
+    enum { DEVICE_PAGE = 2 << 20 };
+    const struct allocation *before = allocation_before(address),
+                            *after = allocation_after(address);
+    if (!before || before->freed_at || before->kind != ALLOCATION_DEVICE || before->pooled ||
+        (before->node.start + before->size - 1) / DEVICE_PAGE != address / DEVICE_PAGE ||
+        (after && after->node.start - address < DEVICE_PAGE) || backend_knows_address(address))
+        return;
+    launch->valid_for_version = 0;
+    launch_add_pointer(launch,
+                       (struct kernel_pointer){offset, before->node.start, before->size, false});
+}
+
 static void hold_parameter(struct launch *launch, const struct parameter *parameter,
                            const struct slot *slot) {
     bool is_shaped = parameter->kind == PARAMETER_SHAPED_ARRAY;
@@ -121,9 +138,11 @@ void launch_find_pointers(struct launch *launch) {
         size_t earlier = launch->pointers.count;
         if (!skips_structs || slot->size <= sizeof(void *))
             hold_parameter(launch, parameter, slot);
-        if (parameter->kind == PARAMETER_POINTER && launch->pointers.count == earlier &&
-            launch_slot_value(launch, parameter->slot))
-            launch->has_stray_pointer = true;
+        if (parameter->kind != PARAMETER_POINTER || launch->pointers.count > earlier ||
+            !launch_slot_value(launch, parameter->slot))
+            continue;
+        hold_past_end(launch, slot->offset, launch_slot_value(launch, parameter->slot));
+        launch->has_stray_pointer |= launch->pointers.count == earlier;
     }
 }
 

@@ -27,8 +27,12 @@ TOGETHER = {
         BOUNDS,
         "steps by inner, 9, from row to row, but a row's length is columns, 4",
     ),
-    "halo": (BOUNDS, "if it is meant to hold that element, give tile 33"),
-    "far_half": (BOUNDS, "half already points 512 bytes", "add 32 and not 128"),
+    "halo": (BOUNDS, "if it is meant to hold that element, give tile 21"),
+    "far_half": (
+        BOUNDS,
+        "half points past the end.*points 128 bytes from the start",
+        "add 8 and not 32",
+    ),
     "last_part": (BOUNDS, "added to part.*add 2 and not 16"),
     "rotate": (BOUNDS, r"write \(i % n \+ n\) % n"),
     "rotate_by_constant": (BOUNDS, "remainder of a negative"),
@@ -175,10 +179,14 @@ def test_corrected_program_is_silent(run):
 @pytest.mark.parametrize(
     ("framework", "scenario"), [(name, each) for name, table in PYTHON.items() for each in table]
 )
-def test_cause_in_python(run, framework, scenario):
+def test_cause_in_python(run, cuwhy, framework, scenario):
+    # A card does not find a tensor's unwritten elements.
+    found = [each for each in PYTHON[framework] if cuwhy.device != "gpu" or each != "short_rows"]
+    if scenario not in found:
+        pytest.skip("holds only on the virtual GPU")
     result = run(f"with_{framework}.py")
     check(result, scenario, PYTHON[framework][scenario])
-    assert len(result.findings) == len(PYTHON[framework]), str(result)
+    assert len(result.findings) == len(found), str(result)
 
 
 @pytest.mark.parametrize("framework", PYTHON)
@@ -218,7 +226,9 @@ def test_a_card_has_trails_without_a_replay(run, scenario):
 
 
 @pytest.mark.virtual
-@pytest.mark.parametrize("scenario", ["in_place", "pitched", "root", "normalize"])
+@pytest.mark.parametrize(
+    "scenario", ["in_place", "pitched", "root", "normalize", "far_half", "last_part"]
+)
 def test_a_card_takes_the_rest_from_replays(run, scenario):
     check(run("trail.cu", "together", on_simulated_card=True), scenario, TOGETHER[scenario])
 

@@ -330,6 +330,9 @@ void fault_word_bounds(struct fault_report *report) {
     if (is_negative)
         finding_title(finding, "%s %s %s, before the start of %s", report->kernel,
                       fault_verb(&fault->access), element, subject_again(subject));
+    else if (subject->data > end)
+        finding_title(finding, "%s %s %s, but %s points past the end of its allocation",
+                      report->kernel, fault_verb(&fault->access), element, subject_again(subject));
     else
         finding_title(finding, "%s %s %s, but %s has %s", report->kernel,
                       fault_verb(&fault->access), element, subject_again(subject),
@@ -340,8 +343,9 @@ void fault_word_bounds(struct fault_report *report) {
              subject_index(subject, fault->highest));
     fault_note_subject(report);
     if (subject->parameter && subject->data != subject->base && !subject->shape)
-        finding_note(finding, "%s points %" PRIu64 " bytes into that allocation",
-                     subject_again(subject), subject->data - subject->base);
+        finding_note(finding, "%s points %" PRIu64 " bytes %s that allocation",
+                     subject_again(subject), subject->data - subject->base,
+                     subject->data > end ? "from the start of" : "into");
     if (is_negative)
         finding_fix(finding,
                     "skip or clamp the access where the index is below 0; if it cannot be, "

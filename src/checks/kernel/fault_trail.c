@@ -226,7 +226,7 @@ static bool fix_offset_argument(struct trail_diagnosis *self) {
         return false;
     struct finding *finding = self->report->finding;
     const char *name = parameter ? parameter->name : "the pointer";
-    if (offset >= owner->size)
+    if (self->report->subject.data != pointer->value)
         finding_note(finding,
                      "as it is passed, %s already points %" PRIu64
                      " bytes from that allocation's start",

@@ -71,6 +71,7 @@ __global__ void inner_length(const float *b, float *out, int inner, int columns)
     out[threadIdx.x] = sum;
 }
 
+// A card may fail a launch that overruns its shared memory by much, so these arrays are short.
 template <int Length> __global__ void halo(float *x) {
     __shared__ float tile[Length];
     tile[threadIdx.x + 1] = x[threadIdx.x]; // BLAME halo
@@ -133,11 +134,11 @@ __global__ void short_loop(int *x, int n, int step) {
 }
 
 __global__ void grid_index(int *out, int step) {
-    __shared__ int tile[32];
+    __shared__ int tile[8];
     tile[blockIdx.x * step + threadIdx.x] = 1; // BLAME grid_index
     __syncthreads();
     if (blockIdx.x == 0)
-        out[threadIdx.x] = tile[31 - threadIdx.x];
+        out[threadIdx.x] = tile[7 - threadIdx.x];
 }
 
 __global__ void high_limit(float *x, int n) {
@@ -317,8 +318,8 @@ static void together() {
     (fixed ? row_length<true> : row_length<false>)<<<8, 8>>>(filled(21, 0.f), 7, 3);
     (fixed ? inner_length<true> : inner_length<false>)<<<1, 8>>>(filled(36, 0.f), filled(4, 0.f), 9,
                                                                  4);
-    (fixed ? halo<33> : halo<32>)<<<1, 32>>>(filled(32, 0.f));
-    far_half<<<1, 32>>>(filled(64, 0.f) + 32 * (fixed ? 1 : sizeof(float)));
+    (fixed ? halo<21> : halo<20>)<<<1, 20>>>(filled(32, 0.f));
+    far_half<<<1, 8>>>(filled(16, 0.f) + 8 * (fixed ? 1 : sizeof(float)));
     last_part<<<1, 32>>>(filled(34, 0.) + 2 * (fixed ? 1 : sizeof(double)));
     strided<<<2, 32>>>(filled(1000, 0.f), 1000, !fixed);
     rotate<<<1, 20>>>(filled(20, 0.f), filled(20, 0.f), 20, fixed ? -17 : 3);
@@ -333,7 +334,7 @@ static void together() {
     short_step<<<2, 32>>>(filled(64, 0), fixed ? 32 : 2);
     short_update<<<2, 32>>>(filled(64, 0), fixed ? 32 : 2);
     short_loop<<<2, 32>>>(filled(200, 0), 200, fixed ? 64 : 32);
-    grid_index<<<2, 32>>>(filled(32, 0), fixed ? 0 : 32);
+    grid_index<<<2, 8>>>(filled(8, 0), fixed ? 0 : 8);
     high_limit<<<4, 32>>>(filled(100, 0.f), fixed ? 100 : 400);
     float *cleared;
     cudaMalloc(&cleared, 32 * sizeof(float));
