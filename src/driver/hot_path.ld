@@ -65,8 +65,9 @@ SECTIONS {
       .text.library_scalar .text.library_require_range .text.describe_gemm .text.cublas_matrix
       .text.cublas_skip_if .text.add_matrix* .text.library_work_check .text.library_check_operand
       .text.check_on_host .text.check_on_device .text.library_operand_extent .text.allocation_at
-      .text.allocation_or_block_at .text.library_check_overlaps .text.library_work_submit)
-    *dispatch.c.o(.text.begin .text.describe) *products.c.o(.text.describe_product)
+      .text.allocation_or_block_at .text.library_check_overlaps .text.library_work_submit
+      .text.library_work_takes_turns .text.sound_calls_*)
+    *dispatch.c.o(.text.begin .text.find_object .text.describe) *products.c.o(.text.describe_product)
   }
 } INSERT BEFORE .text;
 

@@ -65,12 +65,16 @@ static CUresult queue(struct library_work *library) {
     return result;
 }
 
-CUresult library_work_submit(struct library_work *library) {
+bool library_work_takes_turns(void) {
     const struct settings *settings = settings_get();
+    return backend->is_virtual || settings->checks & (CHECK_INIT | CHECK_RACE) || settings->trace ||
+           settings->timeline;
+}
+
+CUresult library_work_submit(struct library_work *library) {
     if (!backend->is_virtual && !library->is_checked)
         list_unchecked(library);
-    if (!backend->is_virtual && !(settings->checks & (CHECK_INIT | CHECK_RACE)) &&
-        !settings->trace && !settings->timeline)
+    if (!library_work_takes_turns())
         return CUDA_SUCCESS;
     bool is_captured = stream_is_capturing(library->stream);
     CUresult result = is_captured ? capture(library) : queue(library);

@@ -9,3 +9,5 @@ bool library_work_check(struct library_work *work);
  * each time that a captured graph runs. On a card, call this just before the real library. Gives
  * the error that a launch there would. */
 CUresult library_work_submit(struct library_work *work);
+/* False where that only lists the call, as on a card with the default checks. */
+bool library_work_takes_turns(void);

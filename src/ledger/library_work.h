@@ -69,6 +69,7 @@ struct library_work {
     bool waits;             /* The call returns only once it has run. */
     bool lists_its_results; /* It writes nothing but its operands. */
     bool is_checked;        /* On a card: all its operands have been. */
+    bool is_doubtful;       /* Its checks made a finding, or went by more than the ledger. */
     uint64_t cause;         /* A finding about its operands, or 0. */
     CUresult failure;       /* The error that those would leave on a card. */
     void (*compute)(struct library_run *run);

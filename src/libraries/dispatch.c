@@ -10,6 +10,7 @@
 #include "libraries/callers.h"
 #include "libraries/entry.h"
 #include "libraries/openblas.h"
+#include "libraries/sound_calls.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -67,7 +68,7 @@ uint64_t library_forward_to(const struct library_call *call, void *function,
     return relay_call(function, words, signature->count, signature->real_mask);
 }
 
-static void describe(struct library_call *call) {
+static void find_object(struct library_call *call) {
     const struct library_row *row = call->row;
     call->is_stopped = row->flags & LIBRARY_TAKES_NULL && !call->words[0];
     if (row->kind && !(row->flags & LIBRARY_CREATES))
@@ -79,24 +80,42 @@ static void describe(struct library_call *call) {
         call->work.lacks_stream = !handle->has_stream;
         call->scalars_on_device = handle->scalars_on_device;
     }
+}
+
+static void describe(struct library_call *call) {
+    const struct library_row *row = call->row;
     if (!(row->flags & LIBRARY_NO_RULES))
         library_check_types(call);
     if (row->describe && !call->is_stopped)
         row->describe(call);
 }
 
+/* Says whether the call has work for the card. */
+static bool check_on_card(struct library_call *call, const struct site_frame *caller) {
+    uint64_t key = sound_calls_key(call);
+    if (sound_calls_have(key)) {
+        call->work.is_checked = true;
+        call->work.short_site = site_in_python_through(caller);
+        return true;
+    }
+    describe(call);
+    if (call->is_stopped || !call->work.operand_count)
+        return false;
+    library_work_check(&call->work);
+    if (!call->work.compute)
+        return false;
+    call->work.short_site = site_in_python_through(caller);
+    library_work_submit(&call->work);
+    sound_calls_add(key, call);
+    return true;
+}
+
 static void call_on_card(struct library_call *call, const struct site_frame *caller) {
     struct library_work *outer = library_work_in_progress;
     ledger_pin pin = pin_begin();
-    describe(call);
-    if (!call->is_stopped && call->work.operand_count) {
-        library_work_check(&call->work);
-        if (call->work.compute) {
-            call->work.short_site = site_in_python_through(caller);
-            library_work_submit(&call->work);
-            library_work_in_progress = &call->work;
-        }
-    }
+    find_object(call);
+    if (check_on_card(call, caller))
+        library_work_in_progress = &call->work;
     pin_end(&pin);
     call->result = library_forward(call);
     library_work_in_progress = outer;
@@ -151,6 +170,7 @@ static void stand_in(struct library_call *call) {
     if (!row) {
         library_unsupported(call, "%s", call->work.name);
     } else {
+        find_object(call);
         describe(call);
         submit(call);
         if (!call->is_stopped && !call->result && row->apply)

@@ -57,6 +57,9 @@ struct library_kind {
     /* Its record begins with a `struct library_handle`, and every call that makes one has a row. */
     bool is_handle;
     bool is_small; /* The program holds an int for it, and not a pointer. */
+    /* What its computing calls describe follows from their own words and the pointer mode, and not
+     * from descriptors, other settings or the host's memory. */
+    bool has_plain_calls;
 };
 
 struct library_handle {

@@ -35,7 +35,9 @@ def on_both(cuwhy, nvcc, tmp_path_factory):
     def run(*arguments):
         on_card = cuwhy.run(program, *arguments, options=CHECKS, env=env)
         reference = cuwhy.run(program, *arguments, options=CHECKS, device="virtual")
-        assert on_card.stdout == reference.stdout
+        # What an invalid access reads on a real card depends on what lies there.
+        if cuwhy.device != "gpu" or "fixed" in arguments:
+            assert on_card.stdout == reference.stdout
         for count in ("launches", "checked"):
             assert on_card.coverage[count] == reference.coverage[count]
         return on_card, reference

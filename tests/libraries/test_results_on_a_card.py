@@ -25,3 +25,15 @@ def test_only_a_librarys_own_calls_come_to_bypass_cuwhy(cuwhy, cc, tmp_path):
     program = "libraries/after_stock_calls.py", blas, stock
     cuwhy.run(*program, "64", **options).assert_silent(prints="direct")
     cuwhy.run(*program, "65", **options).assert_finding("out-of-bounds", blame=True)
+
+
+@pytest.mark.virtual
+def test_a_repeated_call_is_checked_again_after_a_change(cuwhy, cc, tmp_path):
+    library = tmp_path / "libcublas.so.13"
+    shutil.copy(cc("libraries/idle_blas.c", "-shared", "-fPIC"), library)
+    options = {"options": ["--check", "api,bounds"], "env": {"CUWHY_SIMULATED_CARD": 1}}
+    program = "libraries/repeated_call.py", library
+    cuwhy.run(*program, "nothing", **options).assert_silent(prints="ok")
+    kinds = {"memory": "use-after-free", "count": "out-of-bounds", "mode": "kernel-arguments"}
+    for change, kind in kinds.items():
+        cuwhy.run(*program, change, **options).assert_finding(kind, blame=True)

@@ -13,6 +13,7 @@
 struct finding *library_finding(struct library_work *work, enum finding_kind kind,
                                 const char *subject) {
     struct finding *finding = finding_create(kind, FINDING_ERROR);
+    work->is_doubtful = true;
     finding->kernel = work->name;
     finding_place(finding, "call", library_work_site(work));
     finding_key(finding, "%s %s", work->name, subject);
@@ -296,7 +297,10 @@ __attribute__((noinline)) static void check_on_device(struct library_work *work,
     uint32_t alignment = operand->type->size / (operand->type->kind == 'c' ? 2 : 1);
     uint64_t room = owner ? owner->node.start + owner->size - operand->address : 0;
     bool is_aligned = !(operand->address & (alignment - 1));
-    if ((owner && !owner->freed_at && extent <= room && is_aligned) || library_is_unused(operand))
+    if (owner && !owner->freed_at && extent <= room && is_aligned)
+        return;
+    work->is_doubtful = true;
+    if (library_is_unused(operand))
         return;
     if (!owner) {
         if (!is_unknown_but_reachable(operand->address))

@@ -12,7 +12,8 @@ const struct library_kind cublas_handle = {.name = "cuBLAS handle",
                                            .size = sizeof(struct cublas_settings),
                                            .status = CUBLAS_NOT_INITIALIZED,
                                            .stream_call = "cublasSetStream",
-                                           .is_handle = true};
+                                           .is_handle = true,
+                                           .has_plain_calls = true};
 
 const struct library_status cublas_statuses[] = {
     {0, "CUBLAS_STATUS_SUCCESS"},

@@ -9,3 +9,11 @@ int cublasCreate_v2(void **handle) {
 int cublasScopy_v2(void) {
     return 0;
 }
+
+int cublasSscal_v2(void) {
+    return 0;
+}
+
+int cublasSetPointerMode_v2(void) {
+    return 0;
+}
