@@ -242,6 +242,14 @@ def test_a_failed_card_says_what_it_lost(run):
     assert re.search(ALONE["far_data"][1], words(replayed.assert_finding(BOUNDS)))
 
 
+@pytest.mark.virtual
+def test_a_card_follows_cupys_nans(run):
+    result = run("with_cupy.py", on_simulated_card=True)
+    for scenario, expected in PYTHON["cupy"].items():
+        check(result, scenario, expected)
+    assert len(result.findings) == len(PYTHON["cupy"]), str(result)
+
+
 def test_a_card_surveys_an_operators_tensors(run, cuwhy):
     result = run("surveyed.py", "views", checks="numbers", on_simulated_card=cuwhy.device != "gpu")
     found = {each["kernel"]: words(each) for each in result.findings}

@@ -28,9 +28,10 @@ assert ratios[1:].sum().get() == 1
 assert ((shares / shares).astype(np.float16) * 2)[1:].get() == 2
 
 # These are used, although the last thing to be fetched has none.
-offset = 1 if FIXED else 0
+# A card replays only a kernel's first launches, so they have a type of their own.
+offset, shares = 1 if FIXED else 0, shares.astype(np.float32)
 fetched = shares / (shares + offset)  # BLAME fetched
-(-fetched.astype(np.float32)).copy().get()
+(-fetched.astype(np.float16)).copy().get()
 fetched[1:].get()
 compared = shares / (shares + offset)  # BLAME compared
 bool(cp.allclose(compared, 1))
