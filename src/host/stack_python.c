@@ -161,23 +161,10 @@ static const struct site_frame *add_frame(const void *key, size_t key_size, char
     return known;
 }
 
-static uint64_t hash_tail(const char *bytes, size_t size, uint64_t hash) {
-    enum { TAIL = 32 };
-    hash = hash_step(hash, size);
-    if (size < sizeof hash)
-        return hash_bytes(bytes, size, hash);
-    for (size_t back = sizeof hash; back <= TAIL; back += sizeof hash) {
-        uint64_t word;
-        memcpy(&word, bytes + (back < size ? size - back : 0), sizeof word);
-        hash = hash_step(hash, word);
-    }
-    return hash;
-}
-
 static uint64_t hash_content(const struct python_place *place) {
     struct python_characters table = python_line_table(layout, place->code);
     struct python_characters file = python_string(layout, place->file);
-    return hash_tail(table.data, table.count, hash_tail(file.data, file.count * file.width, 0));
+    return hash_bytes(table.data, table.count, hash_bytes(file.data, file.count * file.width, 0));
 }
 
 /* Lets go of the lock for a frame that is new. */

@@ -43,8 +43,8 @@ struct allocation {
     cause_mark unwritten; /* Parts of it were left unwritten. */
     /* It is shorter than a copy or a kernel needs. */
     cause_mark shortage;
-    _Atomic uint64_t size_needed;
-    const void *_Atomic needed_by; /* The kernel, or null. */
+    _Atomic uint64_t size_needed, size_given; /* The second is less than `size` for a view. */
+    const void *_Atomic needed_by;            /* The kernel, or null. */
 
     /* Among its context's live ones, or among the freed. Only allocations.c uses these. */
     struct allocation *older, *newer;

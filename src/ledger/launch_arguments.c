@@ -69,6 +69,9 @@ void launch_unpack_note(struct launch *launch) {
             argument->data = (uint64_t)word[0];
             argument->start = (uint64_t)word[1];
             argument->size = (uint64_t)word[2];
+            /* An empty view has no address, whatever its storage. */
+            if (!argument->data)
+                argument->start = argument->size = 0;
             argument->rank = rank_in(head);
             argument->shape = word + 3;
             argument->strides = word + 3 + argument->rank;

@@ -110,6 +110,12 @@ def test_start_of_an_array_is_told_from_the_end_of_its_neighbour(on_card, progra
     on_card(program, "neighbour", "fixed").assert_silent()
 
 
+@pytest.mark.parametrize("scenario", ["freed_managed", "freed_pinned", "freed_async"])
+def test_loaded_pointer_to_any_freed_memory(on_card, program, scenario):
+    on_card(program, scenario).assert_finding("use-after-free", blame="freed")
+    on_card(program, scenario, "fixed").assert_silent()
+
+
 def test_tile_is_held_to_its_array(on_card, program):
     on_card(program, "tile").assert_finding("out-of-bounds", blame="tile", says="fill_tile writes")
 
@@ -143,6 +149,15 @@ def test_numba_loops_are_proved_and_axes_checked(on_card, tmp_path):
     on_card("card_rows.py").assert_finding("out-of-bounds", blame=True, says="axis 1")
 
 
+def test_a_reinterpreted_tensor_keeps_its_bounds(on_card):
+    result = on_card("triton_edges.py", "reinterpreted")
+    result.assert_finding("out-of-bounds", blame="reinterpreted", says=r"cells\[1500\]")
+
+
+def test_an_empty_slice_is_a_null_pointer(on_card):
+    on_card("triton_edges.py", "empty").assert_finding("kernel-arguments", says="null pointer")
+
+
 def test_launch_that_fails_still_fails(on_card, program):
     result = on_card(program, "too_wide")
     assert "cudaSuccess\n" not in result.stdout
@@ -174,6 +189,10 @@ def test_sizes_that_keep_changing_are_still_proved(on_card, nvcc, tmp_path):
     on_card(program, "fixed", XDG_CACHE_HOME=tmp_path).assert_silent(prints="cudaSuccess")
     assert not checked_kernels(tmp_path)
     on_card(program).assert_finding("out-of-bounds", blame=True, says="sum_rows reads")
+
+
+def test_a_line_that_is_watched_no_longer_is_said(on_card, nvcc):
+    assert "faulted in 200 launches" in on_card(nvcc("card_changing.cu"), "always").stderr
 
 
 @pytest.mark.parametrize("scenario", FAULTS)

@@ -52,3 +52,14 @@ def test_what_the_program_handles_is_no_finding(cuwhy, nvcc, scenario):
 )
 def test_what_it_has_not_handled_is_one(cuwhy, nvcc, scenario, kind):
     assert cuwhy.run(nvcc("host/handled.cu"), scenario).kinds == [kind]
+
+
+@pytest.mark.parametrize("where", ["before", "another-end"])
+def test_a_short_array_accounts_only_for_overruns_of_its_own_end(cuwhy, where):
+    result = cuwhy.run("two_overruns.py", where)
+    assert [finding["kernel"] for finding in result.findings] == ["first", "second"], str(result)
+
+
+def test_rows_that_run_into_each_other_are_one_overrun(cuwhy):
+    result = cuwhy.run("triton_edges.py", "axis", options=["--check", "all"])
+    result.assert_finding("out-of-bounds", blame="axis")

@@ -32,8 +32,18 @@ def describe(tensor: Any) -> tuple[int, ...]:
     return (_head(dtype, tensor.dim()), *place, *tensor.shape, *strides)
 
 
+def _describe_reinterpreted(wrapper: Any) -> tuple[int, ...]:
+    """Its type is not its tensor's, and on purpose."""
+    if not hasattr(wrapper.base, "untyped_storage"):
+        return launchers.UNKNOWN
+    storage = wrapper.base.untyped_storage()
+    return (core.BUFFER, wrapper.data_ptr(), storage.data_ptr(), storage.nbytes())
+
+
 def choose_describer(type_: type) -> launchers.Describer:
     torch = sys.modules.get("torch")
     if torch and type_ in (torch.Tensor, torch.nn.Parameter):
         return launchers.Readable(describe, array_layouts.of_tensors(torch))
+    if type_ is getattr(sys.modules.get("triton"), "TensorWrapper", None):
+        return _describe_reinterpreted
     return describe if hasattr(type_, "untyped_storage") else launchers.UNKNOWN

@@ -368,6 +368,7 @@ static void note_consequences(const struct inquiry *inquiry, const struct examin
         *wording_freed_mark(allocation) = cause_of(finding);
     if (allocation && is_too_long(culprit)) {
         allocation->size_needed = size_needed(culprit);
+        allocation->size_given = allocation->size;
         allocation->needed_by = NULL;
         allocation->shortage = cause_of(finding);
     }

@@ -222,7 +222,10 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
     case FAULT_RACE:
         /* A store that runs past the last row has run into each row after the first. */
         if (is_overrun(other) && other->access.kind == FAULT_WRITE && same_object(fault, other) &&
-            !fault->race.updates && fault->access.instruction == other->access.instruction &&
+            !fault->race.updates &&
+            (fault->access.instruction == other->access.instruction ||
+             (fault->access.kind == FAULT_WRITE && access_location(&fault->access) &&
+              access_same_line(&fault->access, &other->access))) &&
             fault->other.kind == FAULT_WRITE && access_same_line(&fault->other, &other->access))
             return true;
         /* Threads that all read 0 for an index go on to share an element. */
@@ -237,9 +240,18 @@ static bool is_symptom(const struct launch *launch, const struct fault *fault,
     }
 }
 
+/* Whether it runs off the very end that was found too near, and about as far. An allocation may
+ * hold several arrays, one after another or side by side. */
+static bool has_same_shortage(const struct allocation *allocation, const struct fault *fault) {
+    enum { WIDEST_ELEMENT = 64 };
+    uint64_t start = allocation->node.start;
+    return fault->object.base + fault->object.size == start + allocation->size_given &&
+           fault->lowest >= fault->object.base &&
+           start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT;
+}
+
 /* The standing finding about an earlier call that shows the fault's pointer or size wrong, or 0. */
 static uint64_t cause_in_a_call(const struct launch *launch, const struct fault *fault) {
-    enum { WIDEST_ELEMENT = 64 };
     if (fault->kind == FAULT_FAR_ACCESS && fault->object.kind == FAULT_NO_OBJECT)
         return fault->access.address < FAULT_NULL_REACH ? failure_behind_null(fault->access.address)
                                                         : 0;
@@ -249,8 +261,7 @@ static uint64_t cause_in_a_call(const struct launch *launch, const struct fault 
     if (allocation && allocation->freed_at && fault->kind == FAULT_USE_AFTER_FREE)
         cause = *wording_freed_mark(allocation);
     else if (allocation && is_overrun(fault) && fault->kind != FAULT_INDEX &&
-             allocation->needed_by != launch->kernel &&
-             allocation->node.start + allocation->size_needed - fault->highest <= WIDEST_ELEMENT)
+             allocation->needed_by != launch->kernel && has_same_shortage(allocation, fault))
         cause = allocation->shortage;
     return cause_stands(cause) ? cause : 0;
 }
@@ -397,6 +408,8 @@ static void note_shortage(const struct fault_report *report) {
     if (!allocation || !report->size_needed)
         return;
     allocation->size_needed = report->subject.data - allocation->node.start + report->size_needed;
+    allocation->size_given =
+        report->fault->object.base + report->fault->object.size - allocation->node.start;
     allocation->needed_by = report->launch->kernel;
     allocation->shortage = cause_of(report->finding);
 }

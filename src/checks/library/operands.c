@@ -282,6 +282,7 @@ static void report_shortage(struct library_work *work, const struct library_oper
     struct finding *finding = word_shortage(work, operand, owner, room, extent);
     owner->shortage = cause_of(finding);
     owner->size_needed = operand->access & CUWHY_WRITES ? needed : 0;
+    owner->size_given = owner->size;
     owner->needed_by = NULL;
     send(work, finding);
 }

@@ -43,11 +43,11 @@ static int by_address(const void *left, const void *right) {
 }
 
 /* Registered memory may be part of a larger array that the card can also reach, and mapped memory
- * is often one of several pieces of an array. Freed host memory is soon the host's again. */
+ * is often one of several pieces of an array. */
 static bool has_own_bounds(const struct allocation *allocation) {
     return allocation->size && allocation->kind != ALLOCATION_REGISTERED &&
            allocation->kind != ALLOCATION_MAPPED &&
-           (!allocation->freed_at || allocation->kind == ALLOCATION_DEVICE);
+           (!allocation->freed_at || allocation->kind != ALLOCATION_VARIABLE);
 }
 
 static struct allocation_tables *build(uint64_t changes) {

@@ -5,6 +5,7 @@
 #include "driver/card/extent.h"
 #include "driver/card/own_calls.h"
 #include "driver/card/trails.h"
+#include "host/peek.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -172,6 +173,14 @@ static void add_result(struct card_result *result) {
     last_result = result;
 }
 
+/* The table's freed memory may have become the host's again, which some cards can reach. */
+static bool is_hosts_again(const struct check_record *record) {
+    const struct allocation *freed = record->object & CHECK_FROM_TABLE && record->bounds.size < 0
+                                         ? allocation_at(record->address)
+                                         : NULL;
+    return freed && freed->freed_at && peek_readable((const void *)record->address, 1);
+}
+
 /* All of one launch's faults, with the one that ended it last. Takes over the launch. */
 static void deliver(struct report_slots *slots, uint32_t number, struct launch *launch) {
     struct card_result *result = HEAP_NEW(struct card_result);
@@ -187,8 +196,10 @@ static void deliver(struct report_slots *slots, uint32_t number, struct launch *
         bool is_fatal = !slot || sticky_kind(state) == FINDING_OUT_OF_BOUNDS ||
                         (state == CUDA_ERROR_LAUNCH_FAILED && slots->plan->maps_addresses);
         if (!launch || record.point_plus_one > slots->plan->point_count ||
-            (launch->is_outdated && !is_fatal))
+            (!is_fatal && (launch->is_outdated || is_hosts_again(&record))))
             continue;
+        if (slots->deliveries[slot] == MOST_DELIVERIES)
+            channel_give_up("bounds", "a line faulted in 200 launches, and is watched no longer");
         struct check_launch checked = check_launch_of(launch);
         VECTOR_PUSH(&result->faults,
                     check_fault_of(slots->plan, &checked, &record,

@@ -19,14 +19,16 @@ __global__ void fill(float *values, int count) {
 
 int main(int count, char **words) {
     bool fixed = count > 1 && !strcmp(words[1], "fixed");
+    bool always = count > 1 && !strcmp(words[1], "always");
     for (int step = 0; step < 300; step++) {
-        int rows = 1 + step * 7 % 150, columns = 1 + step % 23;
+        int rows = 1 + step * 7 % 150, columns = always ? 1 : 1 + step % 23;
         float *sums, *table;
         cudaMalloc(&sums, rows * sizeof(float));
         cudaMalloc(&table, rows * columns * sizeof(float));
         fill<<<1 + step % 3, 64>>>(table, rows * columns);
-        int told = columns + (!fixed && step == 280);
+        int told = columns + (always || (!fixed && step == 280));
         sum_rows<<<(rows + 31) / 32, 32>>>(sums, table, rows, told);
+        cudaDeviceSynchronize();
         cudaFree(sums);
         cudaFree(table);
     }

@@ -311,6 +311,25 @@ static void linked_list() {
     chase<<<1, 64>>>(out, nodes);
 }
 
+static void other_freed_row(bool is_managed, bool is_pinned) {
+    int *row;
+    if (is_managed)
+        cudaMallocManaged(&row, 100 * sizeof(int));
+    else if (is_pinned)
+        cudaMallocHost(&row, 100 * sizeof(int));
+    else
+        cudaMallocAsync(&row, 100 * sizeof(int), 0);
+    cudaMemset(row, 0, 100 * sizeof(int));
+    int **both = on_device<int *>({in, row});
+    if (extra && is_pinned)
+        cudaFreeHost(row);
+    else if (extra && !is_managed)
+        cudaFreeAsync(row, 0);
+    else if (extra)
+        cudaFree(row);
+    read_rows<<<1, 64>>>(out, both, 5);
+}
+
 static void variables() {
     int start = 40, seen[16];
     cudaMemcpyToSymbol(launches, &start, sizeof start);
@@ -364,6 +383,8 @@ static void run(const char *name) {
         if (extra)
             cudaFree(row);
         read_rows<<<1, 64>>>(out, both, 5);
+    } else if (is("freed_managed") || is("freed_pinned") || is("freed_async")) {
+        other_freed_row(is("freed_managed"), is("freed_pinned"));
     } else if (is("null")) {
         rows(extra ? nullptr : in, 5);
     } else if (is("one_based")) {

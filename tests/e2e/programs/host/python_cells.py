@@ -19,7 +19,9 @@ def allocate():
 
 
 def run_cell(number):
-    cell = compile("\n" * number + "allocate()", f"cell-{number}.py", "exec")
+    # Odd ones differ only at the head of their table of lines.
+    name = "cell-19.py" if number % 2 else f"cell-{number}.py"
+    cell = compile("\n" * number + "allocate()" + "\nrest = len(sites) + 1" * 20, name, "exec")
     addresses.add(id(cell))
     for _ in range(2):
         exec(cell)
