@@ -17,7 +17,7 @@ def main() -> None:
     source = "".join(FUNCTION % number for number in range(line_count // FUNCTION.count("\n")))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernels.py").write_text(f'SOURCE = """{source}"""')
-        sys.path.append(folder)
+        sys.path.insert(0, folder)
         __import__("kernels")
         wall, cpu = time.perf_counter(), time.process_time()
         origin = sources.find_origin(f"#define N 1\n{source}")

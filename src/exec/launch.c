@@ -91,8 +91,12 @@ static void end(struct exec_run *run, struct exec_result *result) {
 }
 
 struct exec_run *exec_start(const struct exec_launch *launch) {
-    struct exec_run *run = heap_aligned(sizeof *run, _Alignof(struct exec_run));
+    /* glibc cannot give a freed aligned block out again once a small one is cut from it, so
+     * heap_aligned() would cost each launch this much memory. */
+    void *memory = heap_resize(NULL, sizeof(struct exec_run) + _Alignof(struct exec_run));
+    struct exec_run *run = (void *)round_up((uintptr_t)memory, _Alignof(struct exec_run));
     begin(run, launch);
+    run->memory = memory;
     NOTIFY_SOME(run->observers, launch_begins, run);
     return run;
 }
@@ -189,7 +193,7 @@ void exec_finish(struct exec_run *run, const struct fault_standstill *standstill
     end(run, result);
     aside_free(&run->aside);
     exec_memory_end_launch(run->launch->memory);
-    free(run);
+    free(run->memory);
 }
 
 void exec_run(const struct exec_launch *launch, struct exec_result *result) {

@@ -11,6 +11,7 @@ struct block;
 enum { MOST_WORKERS = 64, MOST_GIVE_UPS = 8, REMEMBERED_REGIONS = 32 };
 
 struct exec_run {
+    void *memory; /* That it lies in. */
     const struct exec_launch *launch;
     const struct exec_kernel *kernel;
     const struct exec_program *program;
