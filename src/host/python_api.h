@@ -85,6 +85,12 @@ extern struct python_api {
 /* Fills that in. False if the process lacks one of them. Hold no lock. */
 bool python_api_find(void);
 
+/* Gives a new reference to it. */
+static inline void *python_share(void *object) {
+    python_api.Py_IncRef(object);
+    return object;
+}
+
 /* Borrowed. */
 static inline void *python_type_of(void *object) {
     void *type = python_api.PyObject_Type(object);

@@ -51,9 +51,11 @@ static void judge(void *context, uint32_t instruction) {
         const struct check_point *point = &plan->points[i];
         struct check_reach reach = reach_of(attempt, point, RANGE_QUICK);
         note_direction(attempt, point, reach.offset);
-        if (shape_has_object(point) && shape_needs(attempt->layout, attempt->shape, point, reach))
-            reach = reach_of(attempt, point, RANGE_THOROUGH);
-        attempt->proof->needs[i] = shape_needs(attempt->layout, attempt->shape, point, reach);
+        uint8_t needs = shape_needs(attempt->layout, attempt->shape, point, reach);
+        if (needs && shape_has_object(point))
+            needs = shape_needs(attempt->layout, attempt->shape, point,
+                                reach_of(attempt, point, RANGE_THOROUGH));
+        attempt->proof->needs[i] = needs;
     }
 }
 

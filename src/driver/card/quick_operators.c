@@ -17,11 +17,6 @@ static int64_t number_of(void *number) {
     return (int64_t)python->PyLong_AsUnsignedLongLongMask(number);
 }
 
-static void *share(void *object) {
-    python->Py_IncRef(object);
-    return object;
-}
-
 static bool is_plain(const void *type) {
     for (ssize_t i = 0, count = python->PyTuple_Size(plain_types); i < count; i++)
         if (python->PyTuple_GetItem(plain_types, i) == type)
@@ -164,7 +159,7 @@ static void *tell_inputs(void *self, void *const *given, ssize_t count) {
     enum { FORM, HEADS, KEYWORD_HEADS, ARGUMENTS, KEYWORDS, RECORDS, BACKWARD, COUNT };
     (void)self;
     if (count != COUNT)
-        return share(python->none);
+        return python_share(python->none);
     struct quick_call call;
     begin(&call, given[FORM], 0, given[BACKWARD]);
     call.records = number_of(given[RECORDS]);
@@ -179,14 +174,14 @@ static void *tell_inputs(void *self, void *const *given, ssize_t count) {
     if (is_whole)
         submit(&call, false);
     VECTOR_FREE(&call.words);
-    return is_whole ? python->PyLong_FromLong(call.given) : share(python->none);
+    return is_whole ? python->PyLong_FromLong(call.given) : python_share(python->none);
 }
 
 static void *tell_results(void *self, void *const *given, ssize_t count) {
     enum { FORM, RESULTS, GIVEN, BACKWARD, COUNT };
     (void)self;
     if (count != COUNT)
-        return share(python->none);
+        return python_share(python->none);
     struct quick_call call;
     begin(&call, given[FORM], CUWHY_CONTINUED, given[BACKWARD]);
     call.given = (unsigned)number_of(given[GIVEN]);
@@ -194,7 +189,7 @@ static void *tell_results(void *self, void *const *given, ssize_t count) {
     if (is_whole)
         submit(&call, true);
     VECTOR_FREE(&call.words);
-    return share(is_whole ? python->truth : python->none);
+    return python_share(is_whole ? python->truth : python->none);
 }
 
 static bool reads_sample(void *sample) {
@@ -213,11 +208,11 @@ void *cuwhy_operator_tellers(const char *path, void *types, void *sample) {
     bool has_api = library && tensors_learn(library);
     if (library)
         dlclose(library);
-    plain_types = share(types);
+    plain_types = python_share(types);
     implementation_name = python->PyUnicode_InternFromString("_cdata");
     gradient_name = python->PyUnicode_InternFromString("requires_grad");
     if (!has_api || !reads_sample(sample))
-        return share(python->none);
+        return python_share(python->none);
     return python->Py_BuildValue("NN", python->PyCFunction_NewEx(&methods[0], NULL, NULL),
                                  python->PyCFunction_NewEx(&methods[1], NULL, NULL));
 }

@@ -26,11 +26,6 @@ static bool read_number(void *value, int64_t *number) {
     return python_integer(value, number);
 }
 
-static void *none(void) {
-    python_api.Py_IncRef(python_api.none);
-    return python_api.none;
-}
-
 static void *allocate(void *self, void *const *values, ssize_t count, void *keywords) {
     (void)self;
     int64_t address, size;
@@ -43,7 +38,7 @@ static void *allocate(void *self, void *const *values, ssize_t count, void *keyw
         cuwhy_pool_allocate((uint64_t)address, (uint64_t)size);
         python_api.PyEval_RestoreThread(thread);
     }
-    return none();
+    return python_share(python_api.none);
 }
 
 static void *release(void *self, void *const *values, ssize_t count, void *keywords) {
@@ -52,12 +47,12 @@ static void *release(void *self, void *const *values, ssize_t count, void *keywo
     if (!read_number(find_argument(values, count, keywords, 0, address_keyword), &address))
         return NULL;
     cuwhy_pool_free((uint64_t)address);
-    return none();
+    return python_share(python_api.none);
 }
 
 static void *ignore(void *self, void *const *values, ssize_t count, void *keywords) {
     (void)self, (void)values, (void)count, (void)keywords;
-    return none();
+    return python_share(python_api.none);
 }
 
 void *cuwhy_pool_functions(void) {

@@ -46,6 +46,11 @@ struct interval interval_any(unsigned width) {
     return (struct interval){-high - 1, high, UINT64_MAX};
 }
 
+bool interval_fits(struct interval a, unsigned width) {
+    struct interval any = interval_any(width);
+    return a.low >= any.low && a.high <= any.high;
+}
+
 struct interval interval_between(int64_t low, int64_t high) {
     return tighten((struct interval){low, high, UINT64_MAX});
 }

@@ -33,6 +33,7 @@ uint64_t interval_alignment(struct interval a);
 
 /* Width 1 is a predicate: 0 or 1. */
 struct interval interval_any(unsigned width);
+bool interval_fits(struct interval a, unsigned width);
 struct interval interval_between(int64_t low, int64_t high);
 /* The numbers [low, high] with only these bits set, as they wrap at the width. */
 struct interval interval_wrapped(__int128 low, __int128 high, uint64_t bits, unsigned width);

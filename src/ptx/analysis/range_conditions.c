@@ -60,8 +60,7 @@ static bool narrow_comparison(struct ptx_ranges *ranges, const struct ptx_instru
                               struct range_operation operation, bool truth) {
     if (!range_are_comparable(ranges, instruction, &operation.is_signed))
         return true;
-    if (truth &&
-        !range_narrow(ranges, earlier_test(ranges, instruction), range_of(interval_of(true))))
+    if (truth && !range_narrow(ranges, earlier_test(ranges, instruction), range_of_number(true)))
         return false;
     enum relation relation = truth ? operation.relation : relation_negated(operation.relation);
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
@@ -101,8 +100,8 @@ static bool narrow_choice(struct ptx_ranges *ranges, const struct ptx_instructio
     for (uint32_t operand = 1; operand <= 2; operand++) {
         struct range choice =
             range_meet(ranges, range_read_operand(ranges, instruction, operand, width), result);
-        truths = range_join(ranges, truths,
-                            range_when(ranges, range_of(interval_of(operand == 1)), choice));
+        truths =
+            range_join(ranges, truths, range_when(ranges, range_of_number(operand == 1), choice));
     }
     const uint32_t *reads = ptx_step_of(ranges->ssa, instruction)->reads;
     return range_narrow(ranges, reads[3], truths) &&
@@ -139,7 +138,7 @@ static bool narrow_operands(struct ptx_ranges *ranges, const struct ptx_instruct
                 ? range_truncate(ranges, result, operation.width)
                 : range_if_fitting(ranges, result, range_read(ranges, reads[1]), width));
     case PTX_OP_NOT:
-        return width != 1 || range_narrow(ranges, reads[1], range_of(interval_of(!truth)));
+        return width != 1 || range_narrow(ranges, reads[1], range_of_number(!truth));
     case PTX_OP_AND:
     case PTX_OP_OR:
         if (width != 1)
@@ -177,7 +176,7 @@ bool range_narrow(struct ptx_ranges *ranges, uint32_t value, struct range range)
 }
 
 bool range_assume(struct ptx_ranges *ranges, struct range_condition condition) {
-    return range_narrow(ranges, condition.value, range_of(interval_of(condition.truth)));
+    return range_narrow(ranges, condition.value, range_of_number(condition.truth));
 }
 
 struct range_condition range_guard_of(const struct ptx_ssa *ssa,

@@ -79,7 +79,7 @@ static bool find_linear(struct ptx_ranges *ranges, uint32_t value, uint32_t head
         return false;
     --*budget;
     if (ssa->values[value].inputs) {
-        *linear = (struct linear){value, range_of(interval_of(0)), true};
+        *linear = (struct linear){value, range_of_number(0), true};
         return ssa->values[value].block == header;
     }
     const struct ptx_instruction *instruction = ptx_sole_definition(ssa, value);

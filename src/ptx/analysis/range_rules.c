@@ -124,9 +124,7 @@ struct interval range_rule_apply(struct range_rule rule,
     case RANGE_COMPARE:
         return compared(rule, a, b);
     case RANGE_IF_FITTING:
-        return b.low >= interval_any(width).low && b.high <= interval_any(width).high
-                   ? a
-                   : interval_any(64);
+        return interval_fits(b, width) ? a : interval_any(64);
     case RANGE_MEET:
         return interval_meet(a, b);
     case RANGE_RESTRICT:

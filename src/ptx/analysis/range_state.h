@@ -79,6 +79,14 @@ struct range_condition {
 
 #define RANGE_EMPTY range_of(INTERVAL_EMPTY)
 
+static inline struct range range_of_number(int64_t number) {
+    return range_of(interval_of(number));
+}
+
+static inline struct range range_any(unsigned width) {
+    return range_of(interval_any(width));
+}
+
 static inline bool range_is_empty(struct range a) {
     return interval_is_empty(a.known);
 }
@@ -142,10 +150,7 @@ static inline struct range range_unsigned(const struct ptx_ranges *ranges, struc
 /* `a` for the launches in which `b` fits the width, and otherwise anything. */
 static inline struct range range_if_fitting(const struct ptx_ranges *ranges, struct range a,
                                             struct range b, unsigned width) {
-    struct interval any = interval_any(width);
-    return b.known.low >= any.low && b.known.high <= any.high
-               ? a
-               : range_apply(ranges, RANGE_IF_FITTING, a, b, width);
+    return interval_fits(b.known, width) ? a : range_apply(ranges, RANGE_IF_FITTING, a, b, width);
 }
 
 /* ---- range_values.c ---- */

@@ -24,10 +24,6 @@ struct summing {
     unsigned budget; /* Of values to look into. */
 };
 
-static struct range number(int64_t value) {
-    return range_of(interval_of(value));
-}
-
 static bool is_number(struct range range, int64_t value) {
     return interval_equals(range.known, interval_of(value));
 }
@@ -58,7 +54,7 @@ static bool add_multiple(const struct ptx_ranges *ranges, struct sum *sum, const
         if (place == MOST_TERMS)
             return false;
         if (place == sum->count)
-            sum->terms[sum->count++] = (struct sum_term){each->part, number(0)};
+            sum->terms[sum->count++] = (struct sum_term){each->part, range_of_number(0)};
         struct sum_term *term = &sum->terms[place];
         term->factor = plus(ranges, term->factor, times(ranges, each->factor, factor));
         if (is_number(term->factor, 0))
@@ -68,7 +64,7 @@ static bool add_multiple(const struct ptx_ranges *ranges, struct sum *sum, const
 }
 
 static struct range range_of_sum(struct ptx_ranges *ranges, const struct sum *sum) {
-    struct range total = number(0);
+    struct range total = range_of_number(0);
     for (const struct sum_term *each = sum->terms; each < sum->terms + sum->count; each++)
         total = plus(ranges, total, times(ranges, each->factor, range_read(ranges, each->part)));
     return plus(ranges, total, sum->constant);
@@ -155,7 +151,7 @@ static bool add_result(struct summing *summing, struct sum *sum, uint32_t value)
     case PTX_OP_MOV:
     case PTX_OP_CVTA:
         return instruction->operands[1].kind == PTX_REGISTER &&
-               add_operand(summing, sum, instruction, 1, width, number(1));
+               add_operand(summing, sum, instruction, 1, width, range_of_number(1));
     case PTX_OP_CVT:
         if (width != 8 * ptx_type_size(instruction->mnemonic->types[0]))
             return false;
@@ -170,21 +166,22 @@ static bool add_result(struct summing *summing, struct sum *sum, uint32_t value)
         /* fall through */
     case PTX_OP_ADD:
     case PTX_OP_SUB:
-        return add_operand(summing, sum, instruction, 1, width, number(1)) &&
+        return add_operand(summing, sum, instruction, 1, width, range_of_number(1)) &&
                add_operand(summing, sum, instruction, 2, width,
-                           number(operation.opcode == PTX_OP_SUB ? -1 : 1));
+                           range_of_number(operation.opcode == PTX_OP_SUB ? -1 : 1));
     case PTX_OP_NEG:
-        return add_operand(summing, sum, instruction, 1, width, number(-1));
+        return add_operand(summing, sum, instruction, 1, width, range_of_number(-1));
     case PTX_OP_SHL: {
         struct interval count = range_read_operand(ranges, instruction, 2, 32).known;
         return interval_is_single(count) && count.low >= 0 && count.low < width - 1 &&
-               add_operand(summing, sum, instruction, 1, width, number((int64_t)1 << count.low));
+               add_operand(summing, sum, instruction, 1, width,
+                           range_of_number((int64_t)1 << count.low));
     }
     case PTX_OP_MUL:
         return add_product(summing, sum, instruction, operation);
     case PTX_OP_MAD:
         return add_product(summing, sum, instruction, operation) &&
-               add_operand(summing, sum, instruction, 3, width, number(1));
+               add_operand(summing, sum, instruction, 3, width, range_of_number(1));
     default:
         return false;
     }
@@ -198,17 +195,19 @@ static bool add_counter(struct summing *summing, struct sum *sum, uint32_t value
     if (!start)
         return false;
     struct range_rule rule = {.code = RANGE_COUNTER, .width = counter->width};
-    struct sum passes = {number(0), 1, {{range_pass_of(ranges, value), number(1)}}};
+    struct sum passes = {
+        range_of_number(0), 1, {{range_pass_of(ranges, value), range_of_number(1)}}};
     *sum = sum_of_value(summing, start);
-    return add_multiple(ranges, sum, &passes,
-                        RANGE_STEP(ranges, rule, number(0), counter->step, number(1)));
+    return add_multiple(
+        ranges, sum, &passes,
+        RANGE_STEP(ranges, rule, range_of_number(0), counter->step, range_of_number(1)));
 }
 
 static struct sum sum_of_value(struct summing *summing, uint32_t value) {
     struct ptx_ranges *ranges = summing->ranges;
     if (ranges->values[value].is_uniform)
         return (struct sum){.constant = range_read(ranges, value)};
-    struct sum sum = {.constant = number(0)};
+    struct sum sum = {.constant = range_of_number(0)};
     ranges->work++;
     if (summing->budget && ranges->values[value].width > 1) {
         summing->budget--;
@@ -216,7 +215,7 @@ static struct sum sum_of_value(struct summing *summing, uint32_t value) {
                                               : add_result(summing, &sum, value))
             return sum;
     }
-    return (struct sum){number(0), 1, {{value, number(1)}}};
+    return (struct sum){range_of_number(0), 1, {{value, range_of_number(1)}}};
 }
 
 /* ---- Taking comparisons out ---- */
@@ -230,13 +229,14 @@ static bool zero_of(struct ptx_ranges *ranges, struct range_comparison compariso
     *zero = widened_operand(&summing, instruction, 1, width, true);
     struct sum right = widened_operand(&summing, instruction, 2, width, true);
     bool are_both_varying = zero->count && right.count;
-    if (!add_multiple(ranges, zero, &right, number(-1)))
+    if (!add_multiple(ranges, zero, &right, range_of_number(-1)))
         return false;
     struct range a = range_read_operand(ranges, instruction, 1, width);
     struct range b = range_read_operand(ranges, instruction, 2, width);
     struct range gap = range_apply(ranges, RANGE_SUBTRACT, b, a, 64);
     if (are_both_varying && (comparison.is_signed || (a.known.low >= 0 && b.known.low >= 0))) {
-        gap = range_restrict(ranges, gap, relation_mirrored(comparison.relation), number(0), true);
+        gap = range_restrict(ranges, gap, relation_mirrored(comparison.relation),
+                             range_of_number(0), true);
         gap = range_if_fitting(ranges, range_if_fitting(ranges, gap, a, 63), b, 63);
     }
     zero->constant = plus(ranges, zero->constant, gap);
@@ -263,8 +263,8 @@ static struct range cancelling_factor(const struct ptx_ranges *ranges, const str
     struct range own = sum->terms[place_of(sum, finest->part)].factor;
     if (llabs(factor) > 1)
         own = RANGE_STEP(ranges, ((struct range_rule){RANGE_DIVIDE, 64, true, 0}), own,
-                         number(llabs(factor)));
-    return times(ranges, own, number(factor > 0 ? -1 : 1));
+                         range_of_number(llabs(factor)));
+    return times(ranges, own, range_of_number(factor > 0 ? -1 : 1));
 }
 
 struct range range_by_comparisons(struct ptx_ranges *ranges, uint32_t value) {

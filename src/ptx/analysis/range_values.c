@@ -69,14 +69,6 @@ struct range_operation range_decode(const struct ptx_instruction *instruction) {
     return operation;
 }
 
-static struct range anything(unsigned width) {
-    return range_of(interval_any(width));
-}
-
-static struct range constant(int64_t number) {
-    return range_of(interval_of(number));
-}
-
 static struct range special_range(const struct ptx_ranges *ranges, const char *name) {
     const char *dot = strchr(name, '.');
     unsigned axis = dot ? (unsigned)(dot[1] - 'x') : 3;
@@ -90,8 +82,8 @@ static struct range special_range(const struct ptx_ranges *ranges, const char *n
         return ranges->grid[axis];
     if (axis < 3 &&
         (string_starts_with(name, "%clusterid.") || string_starts_with(name, "%cluster_ctaid.")))
-        return range_join(ranges, constant(0), ranges->block_index[axis]);
-    return string_equals(name, "%laneid") ? range_of(interval_between(0, 31)) : anything(64);
+        return range_join(ranges, range_of_number(0), ranges->block_index[axis]);
+    return string_equals(name, "%laneid") ? range_of(interval_between(0, 31)) : range_any(64);
 }
 
 struct range range_read(struct ptx_ranges *ranges, uint32_t index) {
@@ -117,15 +109,15 @@ struct range range_read_operand(struct ptx_ranges *ranges,
         operand = operand->elements;
     if (operand->kind == PTX_REGISTER && !operand->selector && !operand->negated) {
         uint32_t value = ptx_step_of(ranges->ssa, instruction)->reads[index];
-        struct range range = value ? range_read(ranges, value) : anything(width);
+        struct range range = value ? range_read(ranges, value) : range_any(width);
         return ranges->values[value].width > width ? range_truncate(ranges, range, width) : range;
     }
     if (width == 1)
-        return operand->kind == PTX_INTEGER ? constant(operand->value != 0) : anything(1);
+        return operand->kind == PTX_INTEGER ? range_of_number(operand->value != 0) : range_any(1);
     if (operand->kind == PTX_INTEGER || operand->kind == PTX_VARIABLE)
         return range_of(interval_truncate(interval_of(operand->value), width));
     if (operand->kind != PTX_SPECIAL)
-        return anything(width);
+        return range_any(width);
     /* Those that have a formula are of 31 bits. */
     struct range special = special_range(ranges, operand->name);
     return special.formula && width >= 32 ? special : range_truncate(ranges, special, width);
@@ -147,7 +139,7 @@ static struct range operand_for(struct ptx_ranges *ranges, uint32_t value, uint3
     const struct ptx_instruction *instruction = ranges->ssa->values[value].instruction;
     if (!ptx_origin_is_fixed(ranges->origins->of[value]) &&
         ptx_origin_is_fixed(ptx_origin_of_operand(ranges->origins, instruction, operand)))
-        return anything(width);
+        return range_any(width);
     return range_read_operand(ranges, instruction, operand, width);
 }
 
@@ -159,9 +151,10 @@ static struct range widened(const struct ptx_ranges *ranges, struct range a,
 static struct range loaded(const struct ptx_ranges *ranges, uint32_t value,
                            struct range_operation operation) {
     uint32_t place = operation.width > 1 ? ranges->facts->places[value] : 0;
-    struct range range = anything(operation.width);
+    struct range range = range_any(operation.width);
     if (place && ranges->facts->numbers[place] != PTX_UNKNOWN_NUMBER)
-        range = range_truncate(ranges, constant(ranges->facts->numbers[place]), operation.width);
+        range =
+            range_truncate(ranges, range_of_number(ranges->facts->numbers[place]), operation.width);
     else if (place && ranges->formulas)
         range.formula = formula_of_number(ranges->formulas, place, operation.width);
     return ranges->values[value].width > operation.width ? widened(ranges, range, operation)
@@ -172,7 +165,7 @@ static struct range compared(struct ptx_ranges *ranges, const struct ptx_instruc
                              struct range_operation operation) {
     struct range_rule rule = {RANGE_COMPARE, 0, operation.is_signed, operation.relation};
     if (!range_are_comparable(ranges, instruction, &rule.is_signed))
-        return anything(1);
+        return range_any(1);
     struct range a = range_read_operand(ranges, instruction, 1, operation.width);
     struct range b = range_read_operand(ranges, instruction, 2, operation.width);
     return RANGE_STEP(ranges, rule, a, b);
@@ -190,7 +183,7 @@ static struct range selected(struct ptx_ranges *ranges, uint32_t value, unsigned
         /* Assuming at every level of nested choices would cost exponential time. */
         bool truth = (operand == 1) != instruction->operands[3].negated;
         if (ranges->depth || range_assume(ranges, (struct range_condition){condition, truth})) {
-            struct range chosen = range_meet(ranges, constant(operand == 1), truths);
+            struct range chosen = range_meet(ranges, range_of_number(operand == 1), truths);
             struct range choice = operand_for(ranges, value, operand, width);
             result = range_join(ranges, result, range_when(ranges, choice, chosen));
         }
@@ -203,7 +196,7 @@ static struct range selected(struct ptx_ranges *ranges, uint32_t value, unsigned
 static struct range multiplied(const struct ptx_ranges *ranges, struct range a, struct range b,
                                struct range_operation operation) {
     if (operation.is_high && operation.width != 32)
-        return anything(operation.width);
+        return range_any(operation.width);
     if (!operation.is_high && !(operation.is_wide && operation.width <= 32))
         return range_apply(ranges, RANGE_MULTIPLY, a, b, operation.width);
     return range_apply(ranges, operation.is_high ? RANGE_MULTIPLY_HIGH : RANGE_MULTIPLY,
@@ -221,7 +214,7 @@ static struct range extracted(const struct ptx_ranges *ranges, const struct rang
     struct interval start = operands[2].known, count = operands[3].known, mask = low_bits(count);
     unsigned width = operation.width;
     if (interval_is_empty(mask) || start.low < 0 || start.high > width - count.low)
-        return anything(width);
+        return range_any(width);
     struct range shifted = range_apply(ranges, RANGE_SHIFT_RIGHT, operands[1], operands[2], width);
     struct range field = range_apply(ranges, RANGE_AND, shifted, range_of(mask), width);
     return operation.is_signed && field.known.high > mask.low / 2
@@ -233,9 +226,9 @@ static struct range inserted(const struct ptx_ranges *ranges, const struct range
                              unsigned width) {
     struct interval start = operands[3].known, mask = low_bits(operands[4].known);
     if (interval_is_empty(mask) || !interval_is_single(start) || start.low < 0 || start.low > 31)
-        return anything(width);
+        return range_any(width);
     struct range field = range_apply(ranges, RANGE_AND, operands[1], range_of(mask), width);
-    struct range rest = range_truncate(ranges, constant(~(mask.low << start.low)), width);
+    struct range rest = range_truncate(ranges, range_of_number(~(mask.low << start.low)), width);
     field = range_apply(ranges, RANGE_SHIFT_LEFT, field, operands[3], width);
     rest = range_apply(ranges, RANGE_AND, operands[2], rest, width);
     return range_apply(ranges, RANGE_OR, field, rest, width);
@@ -251,7 +244,7 @@ static struct range pointer_bits(const struct ptx_ranges *ranges, uint32_t value
     if (touched < ranges->facts->alignments[ranges->origins->of[value].object])
         return if_aligned;
     if (touched >> 31)
-        return anything(width);
+        return range_any(width);
     struct interval change = interval_between(-(int64_t)touched, (int64_t)touched);
     return range_apply(ranges, RANGE_ADD, offset, range_of(change), width);
 }
@@ -284,18 +277,18 @@ static struct range arithmetic(const struct ptx_ranges *ranges, uint32_t value,
         return a;
     case PTX_OP_CVTA:
     case PTX_OP_MAPA:
-        return is_pointer ? a : anything(width);
+        return is_pointer ? a : range_any(width);
     case PTX_OP_CVT:
         if (width_of(instruction->mnemonic->types[0]) != width)
-            return anything(width);
+            return range_any(width);
         return range_truncate(ranges, is_pointer ? a : widened(ranges, a, operation), width);
     case PTX_OP_NEG:
-        return range_apply(ranges, RANGE_SUBTRACT, constant(0), a, width);
+        return range_apply(ranges, RANGE_SUBTRACT, range_of_number(0), a, width);
     case PTX_OP_NOT:
-        return range_apply(ranges, RANGE_SUBTRACT, constant(width == 1 ? 1 : -1), a,
+        return range_apply(ranges, RANGE_SUBTRACT, range_of_number(width == 1 ? 1 : -1), a,
                            width == 1 ? 8 : width);
     case PTX_OP_ABS:
-        b = range_apply(ranges, RANGE_SUBTRACT, constant(0), a, width);
+        b = range_apply(ranges, RANGE_SUBTRACT, range_of_number(0), a, width);
         return RANGE_STEP(ranges, ((struct range_rule){RANGE_MAXIMUM, 0, true, 0}), a, b);
     case PTX_OP_MUL:
         return multiplied(ranges, a, b, operation);
@@ -324,7 +317,7 @@ static struct range arithmetic(const struct ptx_ranges *ranges, uint32_t value,
     case PTX_OP_CLZ:
         return range_of(interval_between(0, operation.width));
     default:
-        return anything(width);
+        return range_any(width);
     }
 }
 
@@ -333,18 +326,18 @@ static struct range arithmetic(const struct ptx_ranges *ranges, uint32_t value,
 static struct range shuffled(const struct ptx_ranges *ranges,
                              const struct ptx_instruction *instruction) {
     const struct ptx_ssa *ssa = ranges->ssa;
-    struct range count = constant(0);
+    struct range count = range_of_number(0);
     const struct ptx_instruction *source =
         ptx_sole_definition(ssa, ptx_step_of(ssa, instruction)->reads[1]);
     if (source && source->mnemonic->opcode == PTX_OP_SHR && source->operand_count == 3 &&
         source->operands[2].kind == PTX_INTEGER) {
-        count = constant(source->operands[2].value);
+        count = range_of_number(source->operands[2].value);
         source = ptx_sole_definition(ssa, ptx_step_of(ssa, source)->reads[1]);
     }
     if (!source || source->mnemonic->opcode != PTX_OP_MOV || ranges->is_following ||
         source->operands[1].kind != PTX_SPECIAL ||
         !string_equals(source->operands[1].name, "%tid.x"))
-        return anything(32);
+        return range_any(32);
     return range_apply(ranges, RANGE_SHIFT_RIGHT, ranges->thread_index[0], count, 32);
 }
 
@@ -354,7 +347,7 @@ static struct range result_of(struct ptx_ranges *ranges, uint32_t value) {
     unsigned width = ranges->values[value].width;
     bool is_pointer = ptx_origin_is_fixed(ranges->origins->of[value]);
     if (is_pointer && ranges->origins->introduced[value])
-        return constant(0);
+        return range_of_number(0);
     switch (operation.opcode) {
     case PTX_OP_LD:
         return loaded(ranges, value, operation);
@@ -368,7 +361,7 @@ static struct range result_of(struct ptx_ranges *ranges, uint32_t value) {
         break;
     }
     if (!operation.opcode || !ptx_opcode_is(operation.opcode, PTX_PURE) || width > 64)
-        return anything(width);
+        return range_any(width);
     bool is_distance = false;
     if (operation.opcode == PTX_OP_SUB)
         is_distance = range_are_comparable(ranges, instruction, &is_distance) && is_distance;
@@ -392,6 +385,6 @@ struct range range_compute(struct ptx_ranges *ranges, uint32_t index) {
         return result;
     if (!value->previous || ptx_origin_is_fixed(ranges->origins->of[value->previous]) !=
                                 ptx_origin_is_fixed(ranges->origins->of[index]))
-        return anything(ranges->values[index].width);
+        return range_any(ranges->values[index].width);
     return range_join(ranges, result, range_read(ranges, value->previous));
 }

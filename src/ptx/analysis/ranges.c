@@ -113,24 +113,24 @@ struct range ptx_range_of_address(struct ptx_ranges *ranges, uint32_t index,
     range_undo(ranges, mark);
     if (access->stride_operand) {
         struct range stride = range_read_operand(ranges, instruction, access->stride_operand, 32);
-        stride = range_apply(ranges, RANGE_MULTIPLY, stride,
-                             range_of(interval_of(access->stride_bytes)), 64);
+        stride =
+            range_apply(ranges, RANGE_MULTIPLY, stride, range_of_number(access->stride_bytes), 64);
         base = range_apply(ranges, RANGE_ADD, base, stride, 64);
     }
     int64_t offset = instruction->operands[operand].value;
-    return offset ? range_apply(ranges, RANGE_ADD, base, range_of(interval_of(offset)), 64) : base;
+    return offset ? range_apply(ranges, RANGE_ADD, base, range_of_number(offset), 64) : base;
 }
 
 struct range ptx_range_of_size(struct ptx_ranges *ranges, uint32_t index,
                                const struct ptx_access *access) {
     const struct ptx_instruction *instruction = &ranges->ssa->function->instructions[index];
     if (!access->length_operand)
-        return range_of(interval_of(access->size));
+        return range_of_number(access->size);
     struct ptx_origin origin =
         ptx_origin_of_operand(ranges->origins, instruction, access->length_operand);
     return range_unsigned(ranges,
                           ptx_origin_is_fixed(origin)
-                              ? range_of(interval_any(32))
+                              ? range_any(32)
                               : range_read_operand(ranges, instruction, access->length_operand, 32),
                           32);
 }
@@ -151,7 +151,7 @@ static struct range input_of(struct ptx_ranges *ranges, uint32_t merge, uint32_t
     uint32_t input = value->inputs[ptx_edge_of(ranges->ssa, from, value->block)];
     if (!input || ptx_origin_is_fixed(ranges->origins->of[input]) !=
                       ptx_origin_is_fixed(ranges->origins->of[merge]))
-        return range_of(interval_any(ranges->values[merge].width));
+        return range_any(ranges->values[merge].width);
     return range_read(ranges, input);
 }
 
@@ -273,7 +273,7 @@ static void walk(struct ptx_ranges *ranges, struct pass *pass) {
 static struct range dimension(const struct ptx_ranges *ranges, uint32_t place, int64_t largest) {
     int64_t number = ranges->facts->numbers[place];
     if (number != PTX_UNKNOWN_NUMBER)
-        return range_of(interval_of(number));
+        return range_of_number(number);
     return (struct range){interval_between(1, largest),
                           ranges->formulas ? formula_of_number(ranges->formulas, place, 64) : 0};
 }
@@ -299,10 +299,10 @@ static void start(struct ptx_ranges *ranges, const struct ptx_facts *facts) {
     ranges->work = 0;
     ranges->epoch = 1;
     set_dimensions(ranges);
-    ranges->values[ranges->reach].now = range_of(interval_of(true));
+    ranges->values[ranges->reach].now = range_of_number(true);
     for (uint32_t i = 0; i < ranges->ssa->value_count; i++) {
         struct range_value *value = &ranges->values[i];
-        value->now = range_of(interval_any(value->width));
+        value->now = range_any(value->width);
         value->epoch = 0;
         value->is_counted = false;
         value->forward = value->back = value->last_back = value->step = RANGE_EMPTY;
@@ -374,8 +374,8 @@ void ptx_ranges_follow(struct ptx_ranges *ranges, const struct ptx_facts *facts,
     start(ranges, facts);
     ranges->is_following = true;
     for (unsigned axis = 0; axis < 3; axis++) {
-        ranges->block_index[axis] = range_of(interval_of(block[axis]));
-        ranges->thread_index[axis] = range_of(interval_of(thread[axis]));
+        ranges->block_index[axis] = range_of_number(block[axis]);
+        ranges->thread_index[axis] = range_of_number(thread[axis]);
     }
     for (uint32_t at = 0, steps = 0; at != PTX_NO_BLOCK && steps < MAX_FOLLOWED;) {
         for (uint32_t i = ssa->flow.blocks[at].first; i < ssa->flow.blocks[at].end; i++, steps++) {

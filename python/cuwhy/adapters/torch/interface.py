@@ -46,8 +46,8 @@ scale_loss = core.declare("cuwhy_scale_loss", None, c_uint32)
 guard_quickly = core.declare(
     "cuwhy_guard_quickly", c_uint32, c_char_p, c_uint32, c_uint32, c_uint32
 )
-make_tellers = ctypes.PYFUNCTYPE(py_object, c_char_p, py_object, py_object)(
-    ("cuwhy_operator_tellers", core.library)
+make_tellers = core.declare_with_gil(
+    "cuwhy_operator_tellers", py_object, c_char_p, py_object, py_object
 )
 written_elements = core.declare(
     "cuwhy_written_elements", None, c_uint64, c_uint64, c_uint32, c_void_p, c_uint32
